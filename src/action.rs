@@ -123,4 +123,15 @@ pub enum Direction {
 impl Action {
     /// What an imported action begins with if it is the agent's answer.
     pub const COMPLETE: &str = "TASK_COMPLETE";
+
+    pub fn target_mut(&mut self) -> Option<&mut Target> {
+        match self {
+            Self::Click { target, .. }
+            | Self::Hover { target }
+            | Self::Select { target, .. }
+            | Self::Drag { target, .. } => Some(target),
+            Self::Type { target, .. } | Self::Scroll { target, .. } => target.as_mut(),
+            _ => None,
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 // Each group imports only from those above it.
 mod action;
+mod canvas;
 mod chat;
 mod observation;
 mod prompt;
@@ -15,7 +16,9 @@ mod taxonomy;
 mod text;
 mod verdict;
 
+mod archive;
 mod model;
+
 mod trace;
 
 mod search;
@@ -30,6 +33,7 @@ mod report;
 mod agent;
 
 mod episode;
+mod replay;
 
 mod job;
 

@@ -19,9 +19,12 @@ pub struct Observation {
     pub screenshot: Option<Image>,
     /// Visible and uncovered, in reading order. A `ref` counts them from 1.
     pub controls: Vec<Control>,
-    /// For a question, all of the page's text, in sight or not. The agent is not shown it.
+    /// For a question or a live replay, all of the page's text, in sight or not. The agent is not shown it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// The agent is not shown this either.
+    #[serde(default)]
+    pub scene: Scene,
     /// Of the area that a `scroll` without a target would move.
     pub scroll: Option<Scroll>,
     /// What happened by itself since the last action ended.
@@ -82,6 +85,13 @@ pub struct Element {
     pub options: Vec<String>,
 }
 
+impl Element {
+    /// Whatever state it is in.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.role, &self.label) == (&other.role, &other.label)
+    }
+}
+
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.label.is_empty() { f.write_str(&self.role) } else { write!(f, "{} {:?}", self.role, self.label) }
@@ -101,9 +111,36 @@ impl Rect {
         Point { x: self.x + self.width / 2.0, y: self.y + self.height / 2.0 }
     }
 
+    pub fn holds(self, Point { x, y }: Point) -> bool {
+        (self.x..=self.x + self.width).contains(&x) && (self.y..=self.y + self.height).contains(&y)
+    }
+
+    /// Of its overlap with the other.
+    pub fn shared_size(self, other: Self) -> f64 {
+        let across = (self.x + self.width).min(other.x + other.width) - self.x.max(other.x);
+        let down = (self.y + self.height).min(other.y + other.height) - self.y.max(other.y);
+        across.max(0.0) * down.max(0.0)
+    }
+
     pub fn size(self) -> f64 {
         self.width * self.height
     }
+}
+
+/// What a replay is compared by.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Scene {
+    /// The text in sight.
+    pub lines: Vec<Line>,
+    /// What changes by itself, in sight or not: carousels, clocks, videos.
+    pub moving: Vec<Rect>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Line {
+    pub text: String,
+    /// Of the element that holds it.
+    pub rect: Rect,
 }
 
 /// Pixels out of sight.

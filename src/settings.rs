@@ -20,6 +20,28 @@ pub struct Settings {
     pub search: SearchSettings,
     #[serde(flatten)]
     pub browser: BrowserSettings,
+    #[serde(flatten)]
+    pub archive: ArchiveSettings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ArchiveSettings {
+    pub no_record: bool,
+    /// The earlier run that this one stands on: its name, `@`, and when it began.
+    pub archive: Option<String>,
+    /// All of its actions are repeated, and no model is called.
+    pub replay: bool,
+    /// Or those before this step are.
+    pub from_step: Option<usize>,
+    /// On the real sites, and not on its recorded pages.
+    pub live: bool,
+}
+
+impl ArchiveSettings {
+    pub fn is_offline(&self) -> bool {
+        self.archive.is_some() && !self.live
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

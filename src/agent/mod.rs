@@ -1,6 +1,7 @@
 //! What chooses the next action. The loop knows only this trait.
 
 mod model;
+mod recorded;
 mod reference;
 
 use std::time::Duration;
@@ -8,11 +9,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use model::ModelAgent;
+pub use recorded::Recorded;
 pub use reference::Reference;
 
 use crate::action::Action;
 use crate::dialect::View;
-use crate::trace::Turn;
+use crate::trace::{Outcome, Turn};
 
 /// One agent serves one episode.
 #[async_trait]
@@ -31,6 +33,8 @@ pub struct Decision {
 
 #[derive(Debug)]
 pub enum AgentError {
+    /// It has no more to do, and the episode ends so.
+    Over(Outcome),
     /// This episode is lost.
     Provider(String),
     /// Every episode would be, so the run stops.

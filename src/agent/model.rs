@@ -43,6 +43,7 @@ impl Agent for ModelAgent {
             failed_calls: setbacks.failures,
             thought,
             unreadable: actions.as_ref().err().cloned(),
+            replays: None,
         };
         Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: setbacks.lost })
     }

@@ -26,6 +26,7 @@ use super::tabs::Tab;
 use super::tracker::{Tracker, auto_attach};
 use super::trouble::Gist;
 use super::{Browser, BrowserError, Warden, hook, trouble};
+use crate::archive::Tape;
 use crate::observation::{self, Image, Observation, Trouble};
 
 const JPEG_QUALITY: i64 = 85;
@@ -61,8 +62,9 @@ impl Context {
         of: &Browser,
         start: Option<&Url>,
         warden: Option<Arc<dyn Warden>>,
+        tape: Arc<Tape>,
     ) -> Result<Self, BrowserError> {
-        let (browser, guard) = (of.cdp.browser(), Arc::new(Guard::new(of.network.clone(), start)));
+        let (browser, guard) = (of.cdp.browser(), Arc::new(Guard::new(of.network.clone(), start, tape.is_offline())));
         let scratch = of.process.as_ref().map_or_else(std::env::temp_dir, |process| process.scratch().to_owned());
         let (downloads, gate) = (tempfile::tempdir_in(scratch)?, Gate::open(guard.clone()).await?);
         let through_gate = CreateBrowserContextParams {
@@ -78,7 +80,10 @@ impl Context {
             guard,
             warden,
             own_pages: Default::default(),
-            own_hook: of.process.is_none().then(|| hook::enable(of.gated)),
+            own_hook: of.process.is_none().then(|| hook::enable(of.gated, &tape)),
+            tape,
+            recording: Default::default(),
+            shim: Default::default(),
             downloads_folder: downloads.path().to_owned(),
             state: Default::default(),
             changed: Default::default(),
@@ -92,7 +97,7 @@ impl Context {
         };
         tokio::try_join!(browser.call(auto_attach()), browser.call(keep_downloads))?;
         if tracker.own_hook.is_none() {
-            browser.call(hook::enable(true)).await?;
+            browser.call(hook::enable(true, &tracker.tape)).await?;
         }
         let (survey, cards) = Default::default();
         let context = Self {
@@ -116,6 +121,16 @@ impl Context {
         let frame = self.top_frame().await?;
         frame.evaluate(EvaluateParams::new(format!("fetch('{NOWHERE}').catch(() => 0)"))).await?;
         Ok(self.gate.failure(NOWHERE).is_some())
+    }
+
+    pub fn tape(&self) -> &Tape {
+        &self.tracker.tape
+    }
+
+    /// Returns when the episode's archive is whole. It does not need the browser to be alive.
+    pub async fn end_recording(&self) -> std::io::Result<()> {
+        self.tracker.recording.end(self.tape()).await;
+        self.tape().finish().await
     }
 
     pub async fn close(self) -> Result<(), BrowserError> {
@@ -201,6 +216,7 @@ impl Context {
             screenshot: Some(Image { name: name.to_owned(), ..screenshot }),
             controls: self.survey.controls.iter().map(|listed| listed.control.clone()).collect(),
             text: None,
+            scene: self.survey.scene.clone(),
             scroll: self.survey.scroll(),
             notices: state.take_notices(),
             trouble,

@@ -2,8 +2,11 @@
 //!
 //! The generated types reject an event when a newer Chromium adds a value to any of its enums.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+use crate::archive::{self, Headers};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "method", content = "params", rename_all_fields = "camelCase")]
@@ -40,6 +43,8 @@ pub enum Event {
     Requested(Requested),
     #[serde(rename = "Network.responseReceived")]
     Responded { request_id: String, response: Response },
+    #[serde(rename = "Network.responseReceivedExtraInfo")]
+    RawHeaders { request_id: String, headers: Map<String, Value> },
     #[serde(rename = "Network.dataReceived")]
     Received { request_id: String, data_length: u64 },
     #[serde(rename = "Network.loadingFinished")]
@@ -105,17 +110,39 @@ pub struct Requested {
 }
 
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Request {
+    pub method: String,
     pub url: String,
+    headers: Map<String, Value>,
+    #[serde(default)]
+    post_data_entries: Vec<Value>,
     #[serde(rename = "postData")]
     pub form: Option<String>,
+}
+
+impl Request {
+    pub fn to_archive(&self) -> archive::Request {
+        let parts =
+            self.post_data_entries.iter().filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
+        let (method, url) = (self.method.clone(), self.url.clone());
+        archive::Request { method, url, headers: headers_of(&self.headers), body: parts.flatten().collect() }
+    }
+}
+
+/// The protocol joins a header's values with line breaks.
+pub fn headers_of(fields: &Map<String, Value>) -> Headers {
+    let lines = fields
+        .iter()
+        .flat_map(|(name, value)| value.as_str().unwrap_or_default().split('\n').map(move |line| (name, line)));
+    Headers(lines.map(|(name, line)| (name.clone(), line.to_owned())).collect())
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Response {
     pub status: u16,
-    pub headers: serde_json::Map<String, Value>,
+    pub headers: Map<String, Value>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -125,20 +152,29 @@ pub struct Paused {
     pub frame_id: String,
     pub request: Request,
     pub resource_type: String,
+    /// Its id in the Network domain's events.
+    pub network_id: Option<String>,
+    /// Present if it has failed.
+    pub response_error_reason: Option<String>,
     /// Present once the response has begun.
-    pub response_headers: Option<Vec<Header>>,
+    response_status_code: Option<u16>,
+    response_status_text: Option<String>,
+    #[serde(default)]
+    response_headers: Vec<Header>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Header {
+struct Header {
     name: String,
     value: String,
 }
 
 impl Paused {
-    /// The response's, in lower case.
-    pub fn header(&self, name: &str) -> Option<String> {
-        let header = self.response_headers.iter().flatten().find(|header| header.name.eq_ignore_ascii_case(name))?;
-        Some(header.value.trim().to_lowercase())
+    /// Without its body, and without its cookies, which the browser leaves out here.
+    pub fn response(&self) -> Option<archive::Response> {
+        let headers =
+            Headers(self.response_headers.iter().map(|each| (each.name.clone(), each.value.clone())).collect());
+        let reason = self.response_status_text.clone().unwrap_or_default();
+        Some(archive::Response { status: self.response_status_code?, reason, headers, body: Vec::new() })
     }
 }

@@ -23,11 +23,12 @@ const DEEPEST: usize = 8;
 pub const WORLD: &str = "gilnun";
 pub const LIBRARY: &str = "globalThis[Symbol.for('gilnun')]";
 
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 12] = [
     include_str!("scripts/dom.js"),
     include_str!("scripts/describe.js"),
     include_str!("scripts/reach.js"),
     include_str!("scripts/scroll.js"),
+    include_str!("scripts/scene.js"),
     include_str!("scripts/activity.js"),
     include_str!("scripts/gist.js"),
     include_str!("scripts/survey.js"),
@@ -37,14 +38,18 @@ const MODULES: [&str; 11] = [
     include_str!("scripts/glyphs.js"),
 ];
 
-/// The modules as one script. They share a scope, so imports are dropped and no two may declare the same name.
 static INSTALL: LazyLock<String> = LazyLock::new(|| {
-    let lines = || MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
-    let exports = lines().filter_map(|line| line.strip_prefix("export ")?.split('(').next()?.rsplit(' ').next());
-    let body = lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
-    let (body, exports) = (body.collect::<Vec<_>>().join("\n"), exports.collect::<Vec<_>>().join(", "));
+    let lines = MODULES.iter().flat_map(|module| module.lines());
+    let exports = lines.filter_map(|line| line.strip_prefix("export ")?.split('(').next()?.rsplit(' ').next());
+    let (body, exports) = (in_one_scope(&MODULES), exports.collect::<Vec<_>>().join(", "));
     format!("void ({LIBRARY} ??= (() => {{ 'use strict';\n{body}\nreturn {{ {exports} }}; }})())")
 });
+
+/// Modules as one script. They share a scope, so imports are dropped and no two may declare the same name.
+pub fn in_one_scope(modules: &[&str]) -> String {
+    let lines = modules.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
+    Vec::from_iter(lines.map(|line| line.strip_prefix("export ").unwrap_or(line))).join("\n")
+}
 
 /// One document.
 #[derive(Clone)]

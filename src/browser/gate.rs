@@ -100,6 +100,9 @@ fn server_named(target: TargetAddr) -> Result<(Host, u16), url::ParseError> {
 
 async fn connect(guard: &Guard, (host, port): &(Host, u16)) -> Result<TcpStream, Failure> {
     let sites = |why: String| Failure { why, is_proxys: false };
+    if guard.is_offline {
+        return Err(sites("the pages are recorded, and there is no network".to_owned()));
+    }
     let connecting = async {
         match guard.route(host, *port).await.map_err(|barrier| sites(barrier.to_string()))? {
             Route::Direct(addresses) => {

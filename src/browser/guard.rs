@@ -75,15 +75,17 @@ pub struct Guard {
     start: Option<(Host, u16)>,
     /// Public hosts are refused too, and not even looked up.
     confined: bool,
+    /// An archive stands in for the network. The same addresses are refused, but no name is looked up.
+    pub is_offline: bool,
     /// Each name is looked up once, so it cannot pass the test with one address and be reached at another.
     resolved: Mutex<HashMap<String, Vec<IpAddr>>>,
 }
 
 impl Guard {
-    pub fn new(network: Arc<Network>, start: Option<&Url>) -> Self {
+    pub fn new(network: Arc<Network>, start: Option<&Url>, is_offline: bool) -> Self {
         let is_practice = start.and_then(Url::host_str).is_some_and(|host| network.practice.contains_key(host));
         let confined = network.named_only || is_practice;
-        Self { network, start: start.and_then(server_of), confined, resolved: Mutex::default() }
+        Self { network, start: start.and_then(server_of), confined, is_offline, resolved: Mutex::default() }
     }
 
     /// Why a page may not be opened, if it may not.
@@ -138,7 +140,7 @@ impl Guard {
             return Some(vec![fixed.address]);
         } else if site::is_localhost(name) {
             return Some(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
-        } else if site::is_reserved(name) {
+        } else if site::is_reserved(name) || self.is_offline {
             return None;
         } else if let Some(known) = self.resolved.lock().get(name) {
             return Some(known.clone());
@@ -169,7 +171,7 @@ mod tests {
             resolve: vec!["inside.example.com=10.0.0.5".parse().unwrap()],
             ..BrowserSettings::default()
         };
-        Guard::new(Network::new(&settings, None, []), Some(&"http://127.0.0.1:8000/".parse().unwrap()))
+        Guard::new(Network::new(&settings, None, []), Some(&"http://127.0.0.1:8000/".parse().unwrap()), false)
     }
 
     #[tokio::test]
@@ -191,7 +193,7 @@ mod tests {
         for (named_hosts_only, start) in [(true, "http://127.0.0.1:8000/"), (false, "http://shop.test/")] {
             let settings = BrowserSettings { named_hosts_only, ..BrowserSettings::default() };
             let network = Network::new(&settings, None, [("shop.test".to_owned(), "127.0.0.1:1".parse().unwrap())]);
-            let guard = Guard::new(network, Some(&start.parse().unwrap()));
+            let guard = Guard::new(network, Some(&start.parse().unwrap()), false);
             assert!(refused(&guard, "http://203.0.113.9").await && !refused(&guard, start).await);
         }
     }

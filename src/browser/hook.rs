@@ -1,4 +1,4 @@
-//! The hook that every navigation passes, in any tab or frame, redirects included.
+//! The hook that every navigation passes, in any tab or frame, redirects included. Recording and playback use it too.
 //!
 //! The gate would stop a forbidden one too, but with an error page. Stopped here, the page stays as it was.
 
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::cdp::browser_protocol::fetch::{
     AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams, ContinueWithAuthParams, EnableParams,
-    FailRequestParams, FulfillRequestParams, GetResponseBodyParams, HeaderEntry, RequestPattern, RequestStage,
+    FailRequestParams, FulfillRequestParams, HeaderEntry, RequestPattern, RequestStage,
 };
 use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
@@ -16,17 +16,19 @@ use url::Url;
 use super::cdp::Session;
 use super::event::Paused;
 use super::tracker::Tracker;
+use super::{playback, record};
+use crate::archive::{Headers, Tape};
 use crate::observation::Notice;
 use crate::text;
 
-const LARGEST_PDF: u64 = 30 << 20;
+const LARGEST_PDF: usize = 30 << 20;
 
 /// Without a gate, every request has to come this way, and not only those for documents.
-pub fn enable(gated: bool) -> EnableParams {
+pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
     let pattern =
         |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
-    let requests = pattern(gated.then_some(ResourceType::Document), RequestStage::Request);
-    let responses = pattern(Some(ResourceType::Document), RequestStage::Response);
+    let requests = pattern((gated && !tape.is_offline()).then_some(ResourceType::Document), RequestStage::Request);
+    let responses = pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response);
     EnableParams { patterns: Some(vec![requests, responses]), handle_auth_requests: Some(true) }
 }
 
@@ -43,8 +45,8 @@ pub async fn rule_on(tracker: Arc<Tracker>, from: Session, paused: Paused) {
     let (Paused { request, frame_id, .. }, is_page) = (&paused, paused.resource_type == "Document");
     // The browser's own pages, such as its PDF viewer, come through here too.
     let url = Url::parse(&request.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    if paused.response_headers.is_some() {
-        keep_pdf(&tracker, &from, &paused).await;
+    if paused.response().is_some() || paused.response_error_reason.is_some() {
+        return record::pass_on(tracker, from, paused).await;
     } else if let Some(html) = tracker.own_page(&request.url) {
         return from.tell(FulfillRequestParams {
             response_headers: Some(vec![HeaderEntry::new("content-type", "text/html; charset=utf-8")]),
@@ -62,22 +64,20 @@ pub async fn rule_on(tracker: Arc<Tracker>, from: Session, paused: Paused) {
                 tracker.refused(frame_id, notice);
             }
             return from.tell(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
+        } else if tracker.tape.is_offline() {
+            return playback::answer(&tracker, &from, paused).await;
         }
     }
     from.tell(ContinueRequestParams::new(paused.request_id));
 }
 
-/// The browser's viewer gives no text, and asking the site again would repeat a POST. So `read` gets a copy now.
-async fn keep_pdf(tracker: &Tracker, from: &Session, paused: &Paused) -> Option<()> {
-    let is_small = paused
-        .header("content-length")
-        .and_then(|length| length.parse().ok())
-        .is_none_or(|length: u64| length <= LARGEST_PDF);
-    let is_shown = !paused.header("content-disposition").is_some_and(|manner| manner.starts_with("attachment"));
-    paused.header("content-type").filter(|kind| kind.starts_with("application/pdf") && is_small && is_shown)?;
-    let body = from.call(GetResponseBodyParams::new(paused.request_id.clone())).await.ok()?;
-    let bytes = if body.base64_encoded { BASE64_STANDARD.decode(body.body).ok()? } else { body.body.into_bytes() };
-    tokio::fs::write(tracker.pdf_path(&paused.request.url), bytes).await.ok()
+pub fn is_shown_pdf(paused: &Paused, headers: &Headers) -> bool {
+    let begins = |name, start| headers.get(name).is_some_and(|value| value.trim().to_lowercase().starts_with(start));
+    let is_small = record::stated_length(headers).is_none_or(|length| length <= LARGEST_PDF);
+    paused.resource_type == "Document"
+        && is_small
+        && begins("content-type", "application/pdf")
+        && !begins("content-disposition", "attachment")
 }
 
 impl Tracker {
@@ -110,6 +110,11 @@ impl Tracker {
             "<!doctype html><link rel=icon href=data:,><title>표시할 수 없음</title><p>이 페이지는 표시할 수 없습니다.";
         self.own_pages.lock().insert(ADDRESS.to_owned(), html.to_owned());
         ADDRESS
+    }
+
+    /// The browser's viewer gives no text, and asking the site again would repeat a POST. So `read` gets a copy as it passes.
+    pub async fn keep_pdf(&self, url: &str, body: &[u8]) {
+        _ = tokio::fs::write(self.pdf_path(url), body).await;
     }
 
     /// Where the copy of the PDF at this address is, if there is one.

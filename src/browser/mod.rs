@@ -18,10 +18,13 @@ mod keyboard;
 mod keys;
 mod mouse;
 mod navigate;
+mod playback;
 mod process;
 mod proxy;
 mod read;
+mod record;
 mod settle;
+mod shim;
 mod shortcut;
 mod state;
 mod survey;
@@ -44,6 +47,7 @@ pub use hook::Warden;
 pub use process::find;
 pub use proxy::Proxy;
 
+use crate::archive::Tape;
 use crate::settings::BrowserSettings;
 use cdp::{Cdp, CdpError};
 use guard::Shield;
@@ -101,7 +105,7 @@ impl Browser {
         let mut browser =
             Self { version, gated: true, cdp, settings: settings.clone(), network, process, tracker: None, _shield };
         if browser.process.is_none() {
-            let context = browser.context(None, None).await?;
+            let context = browser.context(None, None, Arc::default()).await?;
             browser.gated = context.reaches_gate().await?;
             context.close().await?;
         }
@@ -113,15 +117,16 @@ impl Browser {
         &mut self,
         start: Option<&Url>,
         warden: Option<Arc<dyn Warden>>,
+        tape: Arc<Tape>,
     ) -> Result<Context, BrowserError> {
-        let context = Context::new(self, start, warden).await?;
+        let context = Context::new(self, start, warden, tape).await?;
         self.tracker = Some(context.tracker.clone());
         Ok(context)
     }
 
     /// Whether Hangul has glyphs. Without a font, every syllable is drawn as the same box.
     pub async fn draws_hangul(&mut self) -> Result<bool> {
-        let context = self.context(None, None).await?;
+        let context = self.context(None, None, Arc::default()).await?;
         let draws = context.top_frame().await?.call("drawsHangul", ()).await?;
         context.close().await?;
         Ok(draws)

@@ -53,7 +53,10 @@ impl Context {
     /// Marks the line between what was going on and what the coming action causes.
     pub(super) async fn begin_watch(&self) -> Result<()> {
         self.await_navigation().await?;
-        let tab = self.tab()?;
+        let (tab, shift) = (self.tab()?, self.tracker.tape.clock_shift_ms());
+        if shift.is_some() {
+            self.tracker.shim.renew(&self.tracker.tape);
+        }
         // What is done in a popup often has its effect in the opener.
         let opener = tab.opener.as_ref().and_then(|id| {
             let mut state = self.state();
@@ -64,7 +67,7 @@ impl Context {
             if matches!(top, Err(CdpError::Timeout(_))) {
                 self.unfreeze().await;
             }
-            join_all(top.iter().chain(&below).map(|frame| frame.call::<()>("begin", ()))).await;
+            join_all(top.iter().chain(&below).map(|frame| frame.call::<()>("begin", (shift,)))).await;
         }
         self.state().traffic.watch();
         Ok(())

@@ -16,7 +16,7 @@ use super::cdp::{CdpError, Result};
 use super::frame::{Frame, LIBRARY, Node};
 use super::trouble::Gist;
 use crate::action::{Direction, Point};
-use crate::observation::{Control, Rect, Scroll};
+use crate::observation::{Control, Rect, Scene, Scroll};
 
 /// Of the objects that the browser holds for one survey.
 const GROUP: &str = "survey";
@@ -27,6 +27,7 @@ const MAJOR_SHARE: f64 = 0.4;
 #[derive(Default)]
 pub struct Survey {
     pub controls: Vec<Listed>,
+    pub scene: Scene,
     areas: Vec<(Node, Area)>,
     /// Each frame's visible box, the top one's first.
     gists: Vec<(Option<Rect>, Gist)>,
@@ -73,6 +74,7 @@ struct Report {
     entries: Vec<Entry>,
     scrollers: Vec<Area>,
     gist: Gist,
+    scene: Scene,
 }
 
 /// A control, or a frame with the part of it that is in sight.
@@ -86,15 +88,17 @@ struct Entry {
 impl Survey {
     pub async fn of(frame: &Frame, clip: Option<Rect>) -> Result<Self> {
         let listening = listening(frame, clip).await?;
-        let Report { entries, scrollers, gist } = frame.call("survey", (clip, listening)).await?;
+        let Report { entries, scrollers, gist, scene } = frame.call("survey", (clip, listening)).await?;
         let areas = scrollers.into_iter().map(|area| (frame.node(area.handle.clone()), area)).collect();
-        let mut survey = Self { controls: Vec::new(), areas, gists: vec![(clip, gist)] };
+        let mut survey = Self { controls: Vec::new(), scene, areas, gists: vec![(clip, gist)] };
         for part in
             join_all(entries.into_iter().map(|entry| Self::of_entry(frame.node(entry.handle.clone()), entry))).await
         {
             survey.controls.extend(part.controls);
             survey.areas.extend(part.areas);
             survey.gists.extend(part.gists);
+            survey.scene.lines.extend(part.scene.lines);
+            survey.scene.moving.extend(part.scene.moving);
         }
         Ok(survey)
     }
@@ -124,6 +128,8 @@ impl Survey {
             area.rect = placement.rect(area.rect);
             exposed.next() == Some(true)
         });
+        let Scene { lines, moving } = &mut survey.scene;
+        lines.iter_mut().map(|line| &mut line.rect).chain(moving).for_each(|rect| *rect = placement.rect(*rect));
         Ok(survey)
     }
 

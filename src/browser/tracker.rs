@@ -16,8 +16,11 @@ use super::event::{Event, TargetInfo};
 use super::frame::WORLD;
 use super::guard::Guard;
 use super::process::LANGUAGES;
+use super::record::Recording;
+use super::shim::Shim;
 use super::state::State;
 use super::{Warden, commit, hook};
+use crate::archive::Tape;
 use crate::observation::Notice;
 use crate::settings::{BrowserSettings, Dialogs};
 use crate::{site, text};
@@ -33,6 +36,9 @@ pub struct Tracker {
     pub own_pages: Mutex<HashMap<String, String>>,
     /// For a browser that others use too: the hook for each of our own targets, in place of one for the whole browser.
     pub own_hook: Option<fetch::EnableParams>,
+    pub tape: Arc<Tape>,
+    pub recording: Recording,
+    pub shim: Shim,
     pub downloads_folder: PathBuf,
     pub state: Mutex<State>,
     /// Rings after every event.
@@ -41,6 +47,14 @@ pub struct Tracker {
 
 impl Listener for Tracker {
     fn hear(self: Arc<Self>, from: Session, event: Event) {
+        if self.tape.records_network() {
+            self.recording.hear(&event, &self.tape);
+        }
+        match &event {
+            Event::Committed { frame } => self.shim.visited(&frame.url, &self.tape),
+            Event::Detached { session_id } => self.shim.forget(session_id),
+            _ => {}
+        }
         match event {
             Event::Attached { session_id, target_info } => self.attach(&from, from.other(&session_id), target_info),
             Event::Paused(paused) => _ = tokio::spawn(hook::rule_on(self.clone(), from, paused)),
@@ -78,13 +92,20 @@ impl Tracker {
         if let Some(hook) = self.own_hook.as_ref().filter(|_| is_ours && info.r#type != "worker") {
             session.tell(hook.clone());
         }
-        if is_ours && (has_document || info.r#type == "worker") {
+        let is_part = is_ours && (has_document || info.r#type == "worker");
+        let is_recorded = self.tape.records_network() && (is_part || is_ours && info.r#type.ends_with("_worker"));
+        if is_part || is_recorded {
             session.tell(network::EnableParams {
                 max_total_buffer_size: Some(0),
                 max_resource_buffer_size: Some(0),
                 max_post_data_size: Some(0),
                 ..Default::default()
             });
+        }
+        if is_recorded {
+            self.recording.set_up(&session);
+        }
+        if is_part {
             session.tell(auto_attach());
             if has_document {
                 self.set_up_document(&session, is_page);
@@ -123,7 +144,7 @@ impl Tracker {
             ..page::AddScriptToEvaluateOnNewDocumentParams::new(include_str!("scripts/apps.js"))
         });
         if !self.settings.no_shim {
-            session.tell(page::AddScriptToEvaluateOnNewDocumentParams::new(include_str!("scripts/shim.js")));
+            self.shim.install(session, &self.tape);
         }
         if is_page {
             let (width, height) = (self.settings.viewport.width, self.settings.viewport.height);

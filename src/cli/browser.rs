@@ -80,10 +80,14 @@ pub struct BrowsingArgs {
 
 const SITES: &str = "Reaching sites";
 
+/// Read here rather than by clap, whose errors would quote a password.
+pub fn proxy(flag: Option<String>) -> Result<Option<Proxy>> {
+    flag.or(variable("GILNUN_PROXY")).map(|proxy| proxy.parse()).transpose()
+}
+
 impl BrowsingArgs {
-    /// Read here rather than by clap, whose errors would quote a password.
     pub fn proxy(&self) -> Result<Option<Proxy>> {
-        self.proxy.clone().or(variable("GILNUN_PROXY")).map(|proxy| proxy.parse()).transpose()
+        proxy(self.proxy.clone())
     }
 
     pub fn settings(&self) -> Result<BrowserSettings> {

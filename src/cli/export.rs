@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::anyhow;
 use clap::value_parser;
 
 use super::progress::say;
@@ -15,7 +16,7 @@ pub struct Args {
     run: PathBuf,
     #[arg(long, value_name = "NAME")]
     format: Format,
-    /// A new folder, or a file that ends in .zip
+    /// A new folder, or a file that ends in .zip, or for one episode in .gif
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// The repeat that a submission is made of
@@ -24,11 +25,30 @@ pub struct Args {
     /// For tasks that state none [default: the least of the task's level]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     reference_length: Option<u32>,
+    /// For gif: only the task with this id (may be repeated)
+    #[arg(long, value_name = "ID")]
+    only: Vec<String>,
+    /// For bundle: leave out all that pages and models said, and keep the actions and rulings
+    #[arg(long)]
+    without_content: bool,
+    /// For bundle: also leave out gold answers, checks, and the agent's answers and actions
+    #[arg(long)]
+    without_answers: bool,
 }
 
-pub fn run(Args { run, format, out, repeat, reference_length }: Args) -> Done {
-    let run = Run::open(&run).map_err(Failure::Input)?;
-    let notes = exchange::export(&run, &Export { format, repeat, reference_length }, &out).map_err(Failure::Input)?;
+pub fn run(Args { run, format, out, repeat, reference_length, only, without_content, without_answers }: Args) -> Done {
+    let misplaced = match format {
+        Format::Bundle => !only.is_empty(),
+        _ => without_content || without_answers || (format != Format::Gif && !only.is_empty()),
+    };
+    if misplaced {
+        return Err(Failure::Input(anyhow!(
+            "--only is for --format gif, and --without-content and --without-answers for bundle"
+        )));
+    }
+    let run = Run::open_whole(&run).map_err(Failure::Input)?;
+    let export = Export { format, repeat, reference_length, only, without_content, without_answers };
+    let notes = exchange::export(&run, &export, &out).map_err(Failure::Input)?;
     say(format!("Wrote {}. {}", out.display(), notes.join("\n")));
     Ok(())
 }

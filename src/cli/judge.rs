@@ -62,7 +62,7 @@ pub struct MethodArgs {
 }
 
 pub async fn run(args: Args) -> Done {
-    let run = Run::open(&args.run).map_err(Failure::Input)?;
+    let run = Run::open_whole(&args.run).map_err(Failure::Input)?;
     let methods = args.bench.methods.for_tasks(run.manifest.settings.search.mode.is_some());
     let judges = methods.and_then(|methods| args.bench.judges(&methods)).map_err(Failure::Input)?;
     args.bench.check_only(std::slice::from_ref(&run)).map_err(Failure::Input)?;

@@ -9,6 +9,7 @@ mod judge;
 mod model;
 mod practice;
 mod progress;
+mod replay;
 mod report;
 mod run;
 mod search;
@@ -39,9 +40,11 @@ enum Command {
     Judge(judge::Args),
     /// Find out how often a model judges wrongly, on practice episodes whose truth is known
     Audit(audit::Args),
+    /// Repeat a run's actions on its recorded pages, with no model and no network, and compare each step
+    Replay(replay::Args),
     /// Set out the figures of runs, and compare them
     Report(report::Args),
-    /// Write a run as a leaderboard submission, or as Harbor trajectories
+    /// Write a run as a leaderboard submission, Harbor trajectories, animations, or a bundle to share
     Export(export::Args),
     /// Make a run of another agent's Online-Mind2Web submission, or runs of its human labels
     Import(import::Args),
@@ -92,6 +95,7 @@ fn execute(command: Command) -> Done {
             Command::Audit(args) => audit::run(args).await,
             Command::Export(args) => export::run(args),
             Command::Import(args) => import::run(args).await,
+            Command::Replay(args) => replay::run(args).await,
             Command::Report(args) => report::run(args),
             Command::Tasks(args) => tasks::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,

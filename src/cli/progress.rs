@@ -107,9 +107,12 @@ impl Progress for Bar {
         self.show(&counts);
 
         let ruling = success.map_or("", |success| if success { ", pass" } else { ", fail" });
-        let detail = episode
-            .outcome
-            .detail()
+        let followed = episode.replay.as_ref().map(|replay| {
+            replay.divergences.first().map_or("faithful".to_owned(), |first| format!("diverged at {first}"))
+        });
+        let detail = followed
+            .as_deref()
+            .or(episode.outcome.detail())
             .or(episode.answer.as_deref())
             .map(|detail| format!(": {}", printable(detail, 160)));
         let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);

@@ -1,17 +1,14 @@
 //! Draws the controls' numbers on a copy of the screenshot. The page itself is never touched.
 
-use std::convert::Infallible;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use embedded_graphics::mono_font::MonoTextStyleBuilder;
 use embedded_graphics::mono_font::ascii::FONT_9X15_BOLD;
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
-use image::codecs::jpeg::JpegEncoder;
-use image::{Rgb, RgbImage};
 
+use crate::canvas::Canvas;
 use crate::observation::{Control, Image, Rect};
 
 /// Dark enough for white digits, and far enough apart to tell neighbours' boxes from each other.
@@ -24,8 +21,7 @@ const COLOURS: [Rgb888; 5] = [
 ];
 
 pub fn draw(screenshot: &Image, controls: &[Control]) -> Result<Image> {
-    let picture = image::load_from_memory(&screenshot.data).context("cannot decode the screenshot")?;
-    let mut canvas = Canvas(picture.into_rgb8());
+    let mut canvas = Canvas::of(&screenshot.data)?;
     let marks: Vec<_> = controls.iter().map(|control| outline(control.rect)).zip(COLOURS.into_iter().cycle()).collect();
     for (outline, colour) in &marks {
         let Ok(()) = outline.into_styled(PrimitiveStyle::with_stroke(*colour, 1)).draw(&mut canvas);
@@ -41,9 +37,7 @@ pub fn draw(screenshot: &Image, controls: &[Control]) -> Result<Image> {
         let Ok(_) = Text::with_baseline(&number, tag.top_left, style.build(), Baseline::Top).draw(&mut canvas);
         taken.push(tag);
     }
-    let mut jpeg = Vec::new();
-    JpegEncoder::new_with_quality(&mut jpeg, 90).encode_image(&canvas.0)?;
-    Ok(Image::new(screenshot.name.replace("screenshots/", "marked/"), canvas.0.dimensions(), jpeg))
+    canvas.into_jpeg(screenshot.name.replace("screenshots/", "marked/"))
 }
 
 fn outline(rect: Rect) -> Rectangle {
@@ -63,26 +57,4 @@ fn place(outline: &Rectangle, size: Size, screen: &Rectangle, taken: &[Rectangle
     let has_side = is_free(&at((-width, 0))) && is_free(&at((-width - 8, 0)));
     let outside = [(0, -height), (0, outline.size.height as i32)].map(at);
     if has_side { at((-width, 0)) } else { outside.into_iter().find(is_free).unwrap_or(at((0, 0))) }
-}
-
-struct Canvas(RgbImage);
-
-impl OriginDimensions for Canvas {
-    fn size(&self) -> Size {
-        self.0.dimensions().into()
-    }
-}
-
-impl DrawTarget for Canvas {
-    type Color = Rgb888;
-    type Error = Infallible;
-
-    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(&mut self, pixels: I) -> Result<(), Infallible> {
-        for Pixel(point, colour) in pixels {
-            if let Some(pixel) = point.try_into().ok().and_then(|(x, y)| self.0.get_pixel_mut_checked(x, y)) {
-                *pixel = Rgb([colour.r(), colour.g(), colour.b()]);
-            }
-        }
-        Ok(())
-    }
 }

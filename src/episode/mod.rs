@@ -32,6 +32,8 @@ pub struct Stage<'a> {
     pub agent: &'a mut dyn Agent,
     /// Absent in search-only mode.
     pub browser: Option<&'a mut Context>,
+    /// Each observation is to have all of its page's text.
+    pub keeps_text: bool,
     pub desk: &'a Desk,
     pub pacer: &'a Pacer,
     pub recorder: &'a mut Recorder,
@@ -110,7 +112,8 @@ impl Loop<'_> {
         let (name, mut notices) = (Recorder::screenshot_name(self.steps.len()), Vec::new());
         loop {
             let began = Instant::now();
-            let mut observation = searching::observe_screened(browser, self.stage.desk, &name).await?;
+            let mut observation =
+                searching::observe_screened(browser, self.stage.desk, self.stage.keeps_text, &name).await?;
             notices.append(&mut observation.notices);
             let is_queued = observation.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Queue);
             if !is_queued || self.queued.as_secs() >= self.stage.limits.max_queue_seconds {
@@ -147,6 +150,7 @@ impl Loop<'_> {
 
     /// Carries the actions out in order, up to the first that ends the episode or fails in the browser.
     async fn act(&mut self, actions: Vec<Action>, step: &mut Step) -> Result<Option<Ending>, Fault> {
+        self.stage.browser.iter().for_each(|browser| browser.tape().begin_turn(step.index + 1));
         for action in actions {
             if let Some(ending) = self.ending(&action) {
                 step.actions.push(Deed { action, result: Effect::default() });
@@ -205,7 +209,7 @@ impl Loop<'_> {
     async fn last_screen(&mut self) -> Option<Observation> {
         let name = Recorder::screenshot_name(self.steps.len());
         match self.last.take() {
-            None => self.stage.browser.as_mut()?.observe(&name).await.ok(),
+            None => searching::observe_with_text(self.stage.browser.as_mut()?, self.stage.keeps_text, &name).await.ok(),
             seen => seen,
         }
     }
@@ -218,6 +222,7 @@ pub async fn play(stage: Stage<'_>) -> anyhow::Result<Played> {
     let (ending, last) = match episode.play().await {
         Ok(ending) => (ending, episode.last_screen().await),
         Err(Fault::Provider(culprit, message)) => (Ending::error(culprit, message), episode.last_screen().await),
+        Err(Fault::Over(outcome)) => (outcome.into(), episode.last_screen().await),
         Err(Fault::Browser(error)) => (Ending::error(Culprit::Browser, error), None),
         Err(Fault::Fatal(error)) => return Err(error),
     };
@@ -249,6 +254,8 @@ impl From<Outcome> for Ending {
 enum Fault {
     #[error(transparent)]
     Browser(#[from] BrowserError),
+    #[error("the agent has no more to do")]
+    Over(Outcome),
     #[error("{1}")]
     Provider(Culprit, String),
     #[error(transparent)]
@@ -259,6 +266,7 @@ impl From<AgentError> for Fault {
     fn from(error: AgentError) -> Self {
         match error {
             AgentError::Provider(message) => Self::Provider(Culprit::Provider, message),
+            AgentError::Over(outcome) => Self::Over(outcome),
             AgentError::Fatal(error) => Self::Fatal(error),
         }
     }

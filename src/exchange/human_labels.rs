@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Import, bare_episode, read_json};
+use super::{Import, read_json};
 use crate::observation::{Trouble, TroubleKind};
 use crate::task::Task;
 use crate::text::printable;
-use crate::trace::{Outcome, file_name};
+use crate::trace::{Episode, Outcome, file_name};
 use crate::verdict::{PEOPLE, Verdict};
 
 pub const FORMAT: &str = "online-mind2web-human-labels";
@@ -51,7 +51,7 @@ pub fn read(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
                 };
             let reasons = vec!["labelled by Online-Mind2Web's annotators".to_owned()];
             let verdict = Verdict { judge: PEOPLE.to_owned(), success, reasons, ..Verdict::default() };
-            let episode = bare_episode(task.clone(), outcome);
+            let episode = Episode::bare(task.clone(), outcome);
             writer.begin(&episode.slot())?.finish(&episode, success.and(Some(&verdict)))?;
         }
     }

@@ -1,6 +1,8 @@
 //! Brings other harnesses' trajectories in as runs, and writes runs out in their formats.
 
 mod atif;
+mod bundle;
+mod gif;
 mod grammar;
 mod human_labels;
 mod leaderboard;
@@ -12,7 +14,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use jiff::Timestamp;
 use serde::Serialize;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
@@ -21,7 +22,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::settings::{AgentSettings, Settings};
 use crate::task::{Source, Suite, Task};
 use crate::text;
-use crate::trace::{Episode, Manifest, Outcome, Run, Slot, Totals, Writer};
+use crate::trace::{Manifest, Run, Slot, Writer};
 
 /// Far above any real submission.
 const LARGEST_ARCHIVE: u128 = 64 << 30;
@@ -37,6 +38,10 @@ pub enum Format {
     /// Harbor's Agent Trajectory Interchange Format, v1.8
     #[value(alias = "harbor")]
     Atif,
+    /// An animation of each episode, with its actions drawn in
+    Gif,
+    /// The run itself, without cookies and authorisation headers, for others to check and replay
+    Bundle,
 }
 
 pub struct Export {
@@ -45,6 +50,11 @@ pub struct Export {
     pub repeat: u32,
     /// For tasks that have none.
     pub reference_length: Option<u32>,
+    /// The tasks to animate. None means all.
+    pub only: Vec<String>,
+    /// What a bundle leaves out.
+    pub without_content: bool,
+    pub without_answers: bool,
 }
 
 pub struct Import {
@@ -60,8 +70,14 @@ pub fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let notes = match export.format {
         Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,
+        Format::Bundle => bundle::write(run, export, &draft.folder)?,
+        Format::Gif if has_ending(out, "gif") => {
+            let folder = gif::write_one(run, &export.only, &draft.folder)?;
+            return Draft { folder, ..draft }.keep().map(|()| Vec::new());
+        }
+        Format::Gif => gif::write(run, &export.only, &draft.folder)?,
     };
-    if is_zip(out) { draft.zip() } else { draft.keep() }.map(|()| notes)
+    if has_ending(out, "zip") { draft.zip() } else { draft.keep() }.map(|()| notes)
 }
 
 pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
@@ -71,7 +87,7 @@ pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
         path.display()
     );
     let draft = Draft::beside(out)?;
-    let notes = if is_zip(path) {
+    let notes = if has_ending(path, "zip") {
         let unpacked = draft.scratch.path().join("unpacked");
         unzip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
         submission::read(&unpacked, import, &draft.folder)?
@@ -128,8 +144,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn is_zip(path: &Path) -> bool {
-    path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("zip")) && !path.is_dir()
+fn has_ending(path: &Path, ending: &str) -> bool {
+    path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case(ending)) && !path.is_dir()
 }
 
 fn unzip(path: &Path, to: &Path) -> Result<()> {
@@ -188,25 +204,5 @@ impl Import {
         let planned = tasks.iter().map(|task| Slot { task: task.id.clone(), repeat: 1 }).collect();
         let manifest = Manifest::new(settings, &suite, Default::default(), planned)?;
         Writer::open(folder, Manifest { imported: Some(format.to_owned()), ..manifest }, false)
-    }
-}
-
-/// An episode of which only the task and the outcome are known. Its times are those of the import.
-fn bare_episode(task: Task, outcome: Outcome) -> Episode {
-    let (now, totals) = (Timestamp::now(), Totals::default());
-    let (answer, response, confidence, browser, last) = Default::default();
-    Episode {
-        task,
-        repeat: 1,
-        attempt: 1,
-        outcome,
-        answer,
-        response,
-        confidence,
-        totals,
-        started: now,
-        ended: now,
-        browser,
-        last,
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{Import, bare_episode, read_json};
+use super::{Import, read_json};
 use crate::action::Action;
 use crate::observation::{Image, Observation};
 use crate::task::Task;
@@ -190,7 +190,7 @@ impl Attempt {
             (_, None) => Outcome::GaveUp { reason: "it gave no final answer".to_owned() },
             (_, Some(_)) => Outcome::Answered,
         };
-        let (episode, mut totals) = (bare_episode(self.task, outcome), Totals::default());
+        let (episode, mut totals) = (Episode::bare(self.task, outcome), Totals::default());
         let mut recorder = writer.begin(&episode.slot())?;
         for (index, Move { action, url, thought, screenshot }) in self.moves.into_iter().enumerate() {
             let step = Step {

@@ -43,6 +43,11 @@ impl Server {
     }
 }
 
+/// Each name that leads to the server, with its address.
+pub fn routes(server: SocketAddr) -> impl Iterator<Item = (String, SocketAddr)> {
+    hosts().into_iter().chain([Folder::HOST.to_owned()]).map(move |host| (host, server))
+}
+
 /// The sites' host names, in order.
 pub fn hosts() -> Vec<String> {
     let mut hosts: Vec<_> = Sites::iter().filter_map(|path| Some(path.split_once('/')?.0.to_owned())).collect();

@@ -122,7 +122,8 @@ pub fn warnings(run: &Reported, first: &Reported) -> Vec<String> {
         warnings.extend((ours.prompts != theirs.prompts).then(|| format!("Its prompts differ from those of {other}.")));
         let (ours, theirs) = (serde_json::json!(ours.settings), serde_json::json!(theirs.settings));
         let differing = ours.as_object().into_iter().flatten().filter(|(name, value)| theirs[name] != **value);
-        let flags = differing.filter(|(name, _)| *name != "model" && !name.ends_with("_url"));
+        let flags =
+            differing.filter(|(name, _)| !["model", "no_record"].contains(&name.as_str()) && !name.ends_with("_url"));
         let flags = Vec::from_iter(flags.map(|(name, _)| format!("--{}", name.replace('_', "-")))).join(", ");
         warnings.extend((!flags.is_empty()).then(|| format!("Its settings differ from those of {other}: {flags}.")));
     }

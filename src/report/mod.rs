@@ -9,6 +9,7 @@ mod document;
 mod entries;
 mod questions;
 mod render;
+mod reuse;
 mod sections;
 mod statistics;
 mod tally;
@@ -21,6 +22,7 @@ use serde::Serialize;
 
 pub use entries::Choice;
 pub use render::plain_table;
+pub use reuse::Reuse;
 
 use crate::settings::REFERENCE;
 use crate::trace::Run;
@@ -84,6 +86,8 @@ pub struct Summary {
     pub calibration: Option<Calibration>,
     /// Absent for site tasks.
     pub questions: Option<Questions>,
+    /// For a run that stands on an earlier one.
+    pub reuse: Option<Reuse>,
     /// With each run before it in the report.
     pub comparisons: Vec<Comparison>,
     pub warnings: Vec<String>,
@@ -106,10 +110,14 @@ impl<'a> Report<'a> {
 
     /// What a reader must know, and a table of plain numbers has no place for.
     pub fn cautions(&self) -> impl Iterator<Item = String> {
-        self.summaries.iter().flat_map(|Summary { name, planned, all, warnings, .. }| {
+        self.summaries.iter().flat_map(|Summary { name, planned, all, warnings, reuse, .. }| {
             let unfinished =
                 document::counted(planned.saturating_sub(all.score.episodes), "Not finished, and in no figure: {}.");
-            unfinished.into_iter().chain(warnings.clone()).map(move |text| format!("Warning for {name}: {text}"))
+            unfinished
+                .into_iter()
+                .chain(reuse.iter().map(Reuse::origin))
+                .chain(warnings.clone())
+                .map(move |text| format!("Warning for {name}: {text}"))
         })
     }
 
@@ -167,6 +175,7 @@ impl Reported<'_> {
             analysis: Analysis::of(&entries, manifest.repeats()),
             calibration: bets.and_then(|bets| Calibration::of(&bets)),
             questions,
+            reuse: Reuse::of(self.run, self.entries.all.iter().map(|entry| &entry.episode)),
             comparisons,
             warnings,
         }

@@ -6,7 +6,7 @@ use super::document::{Block, at_least, counted, notes, percent, rate, span, tabl
 use super::entries::Entry;
 use super::questions::{Calibration, MeanSearches, Questions, Split};
 use super::tally::{Group, Tally};
-use super::{Report, Summary, charts};
+use super::{Report, Reuse, Summary, charts};
 use crate::settings::flag_value;
 use crate::text::printable;
 use crate::verdict::{CHECK, MATCH, PEOPLE};
@@ -21,6 +21,7 @@ pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
         let entries = &run.entries.all;
         let first = blocks.len();
         blocks.extend(heading(summary));
+        blocks.extend(summary.reuse.iter().flat_map(Reuse::blocks));
         match &summary.questions {
             None => blocks.extend(site_tasks(summary, in_full)),
             Some(questions) => blocks.extend(questions.splits.iter().flat_map(|split| self::split(split, questions))),

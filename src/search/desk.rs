@@ -1,6 +1,6 @@
 //! One episode's search budget. Every way of searching pays here, and nowhere else.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use super::leaks::Leaks;
 use crate::observation::{Effect, Notice, Searched, Withheld};
 use crate::remote::{ErrorKind, RemoteError, Setbacks};
 use crate::task::Task;
-use crate::trace::Searching;
+use crate::trace::{Searching, Step};
 
 const SPENT: &str = "No searches are left.";
 
@@ -35,12 +35,22 @@ struct Books {
     just_paid: Option<String>,
     /// Pages whose text gave them away.
     withdrawn: HashSet<String>,
+    /// What the next searches are to give, since they repeat an earlier episode's.
+    recorded: VecDeque<(Searched, Option<String>)>,
 }
 
 impl Desk {
     pub fn new(searcher: Option<Arc<Searcher>>, budget: usize, task: &Task) -> Self {
         let leaks = task.is_question().then(|| Leaks::of(&task.brief.instruction));
         Self { searcher, task: task.id.clone(), budget, leaks, books: Mutex::default() }
+    }
+
+    /// Its first searches get what those of these steps got, and ask no provider.
+    pub fn repeating(self, steps: &[Step]) -> Self {
+        let results = steps.iter().flat_map(|step| &step.actions).map(|deed| &deed.result);
+        self.books.lock().recorded =
+            results.filter_map(|result| Some((result.search.clone()?, result.error.clone()))).collect();
+        self
     }
 
     /// Absent for a site task that was given no budget, and so has no search at all.
@@ -60,9 +70,27 @@ impl Desk {
 
     /// A query that is refused is paid for like any other, and its fault is feedback. An error is the provider's.
     pub async fn search(&self, query: &str, setbacks: &mut Setbacks) -> Result<Effect, RemoteError> {
-        let Some(searcher) = self.searcher.as_ref().filter(|_| self.spend(&mut self.books.lock())) else {
-            return Ok(Effect { error: Some(SPENT.to_owned()), ..Effect::default() });
+        let recorded = self.books.lock().recorded.pop_front();
+        let (searched, error) = match (recorded, &self.searcher) {
+            (Some((searched, error)), _) if self.spend(&mut self.books.lock()) => {
+                (Searched { reused: true, failed_calls: Vec::new(), ..searched }, error)
+            }
+            (None, Some(searcher)) if self.spend(&mut self.books.lock()) => self.ask(searcher, query, setbacks).await?,
+            _ => return Ok(Effect { error: Some(SPENT.to_owned()), ..Effect::default() }),
         };
+        let used = &mut self.books.lock().used;
+        used.leaks += searched.withheld.len();
+        used.reused_searches += usize::from(searched.reused);
+        used.failed_searches += usize::from(error.is_some());
+        Ok(Effect { search: Some(searched), error, ..Effect::default() })
+    }
+
+    async fn ask(
+        &self,
+        searcher: &Searcher,
+        query: &str,
+        setbacks: &mut Setbacks,
+    ) -> Result<(Searched, Option<String>), RemoteError> {
         let found = match query.trim() {
             "" => Err(RemoteError { kind: ErrorKind::Rejected, message: "it has no query".to_owned() }),
             _ => searcher.search(&self.task, query, setbacks).await,
@@ -81,11 +109,7 @@ impl Desk {
             }
         }
         searched.failed_calls = std::mem::take(&mut setbacks.failures);
-        let used = &mut self.books.lock().used;
-        used.leaks += searched.withheld.len();
-        used.reused_searches += usize::from(searched.reused);
-        used.failed_searches += usize::from(error.is_some());
-        Ok(Effect { search: Some(searched), error, ..Effect::default() })
+        Ok((searched, error))
     }
 
     pub fn begin_action(&self) {

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{EPISODE, STEPS, Slot, Step, write_json, write_verdict};
+use super::{ARCHIVE, EPISODE, Fidelity, STEPS, Slot, Step, write_json, write_verdict};
+use crate::archive::Served;
 use crate::chat::Usage;
 use crate::observation::{Image, Notice, Observation, Trouble};
 use crate::task::Task;
@@ -35,11 +36,48 @@ pub struct Episode {
     pub ended: Timestamp,
     /// The browser's name and version, if there was one.
     pub browser: Option<String>,
+    /// Of its pages' random numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<String>,
+    /// If its pages came from an archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Served>,
+    /// If it repeats an earlier episode's actions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Fidelity>,
     /// The screen after the last action, if a browser could give one.
     pub last: Option<Observation>,
 }
 
 impl Episode {
+    /// One of which no more than this is known. It ends now.
+    pub fn bare(task: Task, outcome: Outcome) -> Self {
+        let (now, totals) = (Timestamp::now(), Totals::default());
+        let (answer, response, confidence, browser, seed, archive, replay, last) = Default::default();
+        let (repeat, attempt, started, ended) = (1, 1, now, now);
+        Self {
+            task,
+            repeat,
+            attempt,
+            outcome,
+            answer,
+            response,
+            confidence,
+            totals,
+            started,
+            ended,
+            browser,
+            seed,
+            archive,
+            replay,
+            last,
+        }
+    }
+
+    pub fn has_diverged(&self) -> bool {
+        self.replay.as_ref().is_some_and(|replay| !replay.divergences.is_empty())
+    }
+
     pub fn slot(&self) -> Slot {
         Slot { task: self.task.id.clone(), repeat: self.repeat }
     }
@@ -249,7 +287,11 @@ impl Recorder {
         write_json(&self.folder.join("abandoned.json"), episode)
     }
 
-    fn save(&self, image: &Image) -> io::Result<()> {
+    pub fn archive_path(&self) -> PathBuf {
+        self.folder.join(ARCHIVE)
+    }
+
+    pub fn save(&self, image: &Image) -> io::Result<()> {
         let path = self.folder.join(&image.name);
         path.parent().map(fs::create_dir_all).transpose()?;
         fs::write(path, &image.data)

@@ -31,6 +31,9 @@ pub struct Manifest {
     /// The format that it was imported from. Its settings then mean nothing, apart from the model's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<String>,
+    /// It is a bundle from which the pages' content was taken out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
     /// Every episode that was asked for, so that a report knows which are missing.
     pub planned: Vec<Slot>,
 }
@@ -68,8 +71,15 @@ impl Manifest {
             prompts,
             earlier_base_urls: Vec::new(),
             imported: None,
+            withheld: false,
             planned,
         })
+    }
+
+    /// For a run that repeats this one's actions.
+    pub fn repeated(&self, settings: Settings, planned: Vec<Slot>) -> Self {
+        let (gilnun, created) = (env!("CARGO_PKG_VERSION").to_owned(), Timestamp::now());
+        Self { format: FORMAT, gilnun, created, settings, planned, ..self.clone() }
     }
 
     pub fn repeats(&self) -> usize {

@@ -2,6 +2,7 @@
 
 mod account;
 mod episode;
+mod fidelity;
 mod manifest;
 mod step;
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use episode::{Culprit, Episode, Limit, Outcome, Recorder, Searching, Status, Totals, Whose};
+pub use fidelity::{Aspect, Divergence, Fidelity};
 pub use manifest::{Manifest, Slot};
 pub use step::{Deed, Step, Timings, Turn};
 
@@ -24,6 +26,7 @@ use crate::verdict::{Exchange, Verdict};
 const MANIFEST: &str = "run.json";
 const EPISODE: &str = "episode.json";
 const STEPS: &str = "steps.jsonl";
+const ARCHIVE: &str = "network.warc.gz";
 const VERDICTS: &str = "verdicts";
 const LOCK: &str = ".lock";
 
@@ -62,6 +65,16 @@ impl Run {
         let path = self.episode_folder(slot).join(EPISODE);
         let remedy = "delete that episode's folder, and the run's command will do it again";
         path.exists().then(|| read_json(&path).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))).transpose()
+    }
+
+    /// The final episodes of these tasks, or of all if none is named.
+    pub fn episodes(&self, only: &[String]) -> Result<Vec<Episode>> {
+        let slots = self.manifest.planned.iter().filter(|slot| only.is_empty() || only.contains(&slot.task));
+        let episodes = slots.filter_map(|slot| self.episode(slot).transpose()).collect::<Result<Vec<_>>>()?;
+        match only.iter().find(|id| episodes.iter().all(|episode| episode.task.id != **id)) {
+            Some(id) => bail!("{} has no finished episode of the task {id}", self.folder.display()),
+            None => Ok(episodes),
+        }
     }
 
     /// All of the slot's verdicts, in the order of their judges' names.
@@ -112,6 +125,21 @@ impl Run {
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
+    pub fn archive_path(&self, slot: &Slot) -> PathBuf {
+        self.episode_folder(slot).join(ARCHIVE)
+    }
+
+    /// For work that needs more of a run than its figures.
+    pub fn open_whole(folder: &Path) -> Result<Self> {
+        let run = Self::open(folder)?;
+        ensure!(
+            !run.manifest.withheld,
+            "{} was shared without its content, so it can only be reported on",
+            folder.display()
+        );
+        Ok(run)
+    }
+
     fn calls_path(&self, slot: &Slot, judge: &str) -> PathBuf {
         self.episode_folder(slot).join(VERDICTS).join(format!("{}.calls.jsonl", file_name(judge)))
     }
@@ -121,7 +149,12 @@ impl Run {
         self.folder.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    fn episode_folder(&self, slot: &Slot) -> PathBuf {
+    /// Tells it from another run of the same name.
+    pub fn identity(&self) -> String {
+        format!("{}@{:.0}", self.name(), self.manifest.created)
+    }
+
+    pub fn episode_folder(&self, slot: &Slot) -> PathBuf {
         self.folder.join("episodes").join(slot.name())
     }
 }

@@ -1,5 +1,7 @@
 //! One line of `steps.jsonl`.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +39,9 @@ pub struct Turn {
     /// Why the reply gave no action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
+    /// The step of an earlier run that this one repeats. No model was called for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replays: Option<usize>,
 }
 
 /// An action that was tried.
@@ -63,6 +68,13 @@ pub struct Timings {
 }
 
 impl Step {
+    /// From the observation to the action: the time that the page had to itself.
+    pub fn pause(&self) -> Duration {
+        Duration::from_millis(
+            self.timings.agent_ms.saturating_add(self.timings.retry_ms).saturating_add(self.timings.pace_ms),
+        )
+    }
+
     /// Images that were sent to the model but are not the screenshot itself.
     pub(super) fn derived_images(&self) -> impl Iterator<Item = &Image> {
         let screenshot = self.observation.screenshot.as_ref().map(|image| &image.name);
@@ -72,7 +84,7 @@ impl Step {
     /// Lets go of what is large and already on disk, so that a long episode's memory stays small.
     pub fn shed(mut self) -> Self {
         self.turn.request = None;
-        (self.observation.controls, self.observation.text) = Default::default();
+        (self.observation.controls, self.observation.text, self.observation.scene) = Default::default();
         for searched in self.actions.iter_mut().filter_map(|deed| deed.result.search.as_mut()) {
             searched.raw.take();
         }

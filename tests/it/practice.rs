@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::rig::*;
 
 #[test]
-fn the_reference_agent_passes_every_task_and_is_never_called_a_model() {
+fn the_reference_agent_passes_every_task_and_replays_and_is_never_called_a_model() {
     let rig = Rig::empty();
     let ran = Ran::of(&mut rig.gilnun("run practice --model reference --out run --jobs 2")).exits(0);
     let report = rig.report();
@@ -19,6 +19,10 @@ fn the_reference_agent_passes_every_task_and_is_never_called_a_model() {
     let steps = traces.iter().flat_map(|trace| &trace.steps);
     let used: BTreeSet<_> = steps.map(|step| step["actions"][0]["action"].as_str().unwrap()).collect();
     assert_eq!(used.len(), 15, "every action but search and give_up: {used:?}");
+
+    // A replay starts no practice server.
+    assert_eq!(rig.does("replay run --jobs 2 --json").json()["replay"]["share"], 1.0);
+    assert_eq!(rig.does("report run-replay --json").json()[0]["rate"], 1.0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 // Tells whether this frame is still reacting to an action, apart from whatever was moving before it.
 
 import { overlap, viewport } from "./dom.js";
+import { noteMoved } from "./scene.js";
 
 // A node that goes on changing for longer than this is a ticker, not a transition.
 const TRANSITION_MS = 1200;
@@ -37,7 +38,22 @@ function noteChange(node) {
   stirred ||= !tickers.has(node);
 }
 
-const observer = new MutationObserver((records) => records.forEach((record) => noteChange(record.target)));
+const observer = new MutationObserver((records) => {
+  const nodes = records.map((record) => record.target);
+  nodes.forEach(noteChange);
+  noteMoved(nodes.filter((node) => !watching || tickers.has(node)), false);
+});
+
+/**
+ * The shim says so when a timer that no action set has just run. Whatever is still to be reported is that timer's work.
+ * @param {Event} event
+ */
+function noteTick(event) {
+  const nodes = observer.takeRecords().map((record) => record.target);
+  nodes.forEach((node) => restless.add(node));
+  if (!watching) nodes.forEach(noteChange);
+  noteMoved(nodes, event.type === "gilnun:beat");
+}
 
 /** @param {Document | ShadowRoot} root */
 export function watchRoot(root) {
@@ -51,27 +67,31 @@ function noteScroll(event) {
 }
 
 watchRoot(document);
-// The shim says so when a timer that no action set has just run. Whatever is still to be reported is that timer's work.
-addEventListener("gilnun:tick", () => observer.takeRecords().forEach((record) => restless.add(record.target)));
+addEventListener("gilnun:tick", noteTick);
+addEventListener("gilnun:beat", noteTick);
 addEventListener("beforeprint", () => (printed = true));
 
 /**
  * Speaks to the shim in the page's own world, with which this one shares nothing but events.
  * @param {"act" | "rest" | "busy"} word
+ * @param {number | null} detail
  * @returns {boolean} whether the shim said yes
  */
-function tellShim(word, detail = 0) {
+function tellShim(word, detail = null) {
   return !dispatchEvent(new CustomEvent(`gilnun:${word}`, { cancelable: true, detail }));
 }
 
-/** An action is about to happen. */
-export function begin() {
+/**
+ * An action is about to happen.
+ * @param {number | null} clockShift for a recorded page, in milliseconds
+ */
+export function begin(clockShift) {
   watching = true;
   changed = stirred = false;
   tickers = new WeakSet();
   firstChange = new WeakMap();
   earlierAnimations = new WeakSet(document.getAnimations());
-  tellShim("act");
+  tellShim("act", clockShift);
 }
 
 /** The action is over, and what moves from now on moves by itself. */

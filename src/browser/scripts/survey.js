@@ -5,6 +5,7 @@ import { describe, roleOf } from "./describe.js";
 import { everyElement, handleOf, isFrame, lineage, overlap, parentOf, shadowOf, viewport } from "./dom.js";
 import { gist } from "./gist.js";
 import { clipInside, reach } from "./reach.js";
+import { scene } from "./scene.js";
 import { scrollers } from "./scroll.js";
 
 /** @import {Rect} from "./dom.js" */
@@ -67,7 +68,7 @@ export function survey(given, listening) {
     const spot = controls.has(element) && reach(element, clip, (hit) => controls.has(hit));
     if (spot) entries.push({ handle: handleOf(element), control: { ...describe(element, "clickable"), ...spot } });
   }
-  return { entries, scrollers: scrollers(visible, clip), gist: gist() };
+  return { entries, scrollers: scrollers(visible, clip), gist: gist(), scene: scene(visible) };
 }
 
 /**

@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
@@ -13,16 +12,17 @@ use crate::browser::Network;
 use crate::cli::browser::{BrowserArgs, BrowsingArgs};
 use crate::cli::judge::MethodArgs;
 use crate::cli::model::ModelArgs;
+use crate::cli::replay;
 use crate::cli::search::{Search, SearchArgs};
 use crate::cli::suite::Selection;
-use crate::episode::Pacer;
 use crate::job::{Job, Workshop};
 use crate::judge::Judge;
 use crate::prompt::Prompts;
-use crate::search::Folder;
-use crate::settings::{AgentSettings, DialectName, Limits, Observe, SearchSettings, Settings};
+use crate::settings::{
+    AgentSettings, ArchiveSettings, DialectName, Limits, Observe, REFERENCE, SearchSettings, Settings,
+};
 use crate::task::{Suite, Task};
-use crate::trace::{self, Manifest, Writer};
+use crate::trace::{self, Manifest, Run, Writer};
 use crate::{dialect, practice};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
@@ -80,6 +80,28 @@ pub struct Args {
     browser: BrowserArgs,
     #[command(flatten)]
     pub browsing: BrowsingArgs,
+    #[command(flatten)]
+    archive: ArchiveArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Recorded pages")]
+struct ArchiveArgs {
+    /// Keep no archive of the pages, so that the run cannot be replayed offline
+    #[arg(long)]
+    no_record: bool,
+    /// Work on the pages that this run recorded, with no network
+    #[arg(long, value_name = "RUN")]
+    archive: Option<PathBuf>,
+    /// First repeat that run's actions before this step, counted from 0
+    #[arg(long, value_name = "N", requires = "archive")]
+    from_step: Option<usize>,
+    /// Repeat them, and go on, on the real sites
+    #[arg(long, requires = "from_step")]
+    live: bool,
+    /// Do not ask before forms are sent to public sites again
+    #[arg(long, requires = "live")]
+    yes: bool,
 }
 
 #[derive(clap::Args)]
@@ -119,6 +141,7 @@ impl Args {
         let (mut settings, prompts) =
             (self.settings(search.settings)?, Arc::new(Prompts::load(self.agent.prompts.as_deref())?));
         settings.browser.named_hosts_only |= search.confines;
+        let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
         let with_browser = settings.search.needs_browser();
         let model = match self.model.connect(with_browser)? {
             Some(model) => {
@@ -133,17 +156,43 @@ impl Args {
         let digests = model.as_ref().map(|agent| prompts.digests(agent.dialect.family())).unwrap_or_default();
         let judges = self.judges(suite, &prompts)?;
         let source = with_browser.then(|| self.browser.source()).transpose()?;
-        let sites = practice::hosts().into_iter().chain([Folder::HOST.to_owned()]).map(|host| (host, practice.address));
-        let network = Network::new(&settings.browser, self.browsing.proxy()?, sites);
+        let network = Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address));
         // Every task comes before any repeat, so that a run that is cut short still covers the suite.
         let jobs: Vec<_> = (1..=self.repeat)
             .flat_map(|repeat| tasks.iter().map(move |task| Job { task: task.clone(), repeat }))
             .collect();
+        earlier.iter().try_for_each(|run| replay::vet(run, &settings.archive, &jobs, self.archive.yes))?;
         let folder = self.out.clone().unwrap_or_else(|| default_folder(&suite.source.name, &settings));
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
+        let pacer = replay::pacer(&manifest.settings.archive, self.browsing.pace);
         let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
-        let pacer = Pacer::new(Duration::from_secs_f64(self.browsing.pace));
-        Ok((Workshop { writer, model, source, network, pacer, searcher: search.searcher, judges }, jobs))
+        Ok((Workshop { writer, model, source, network, pacer, searcher: search.searcher, judges, earlier }, jobs))
+    }
+
+    fn earlier(&self, folder: &Path, settings: &mut Settings) -> Result<Run> {
+        let run = Run::open_whole(folder)?;
+        let (theirs, shown) = (&run.manifest.settings, folder.display());
+        settings.archive.archive = Some(run.identity());
+        ensure!(
+            settings.search.needs_browser() || settings.archive.from_step.is_some(),
+            "search-only mode opens no pages; to meet that run's results, give --reuse-searches"
+        );
+        if settings.archive.from_step.is_some() {
+            ensure!(
+                settings.agent.model != REFERENCE,
+                "a solution begins at its first move, so --from-step needs a model"
+            );
+            ensure!(
+                (theirs.browser.viewport, theirs.search.mode) == (settings.browser.viewport, settings.search.mode),
+                "the actions of {shown} need the --viewport ({}) and the --mode that it had",
+                theirs.browser.viewport
+            );
+        }
+        // With no network these reach nothing, and without them some recorded pages would be refused.
+        let inherited = theirs.browser.allow_host.iter().filter(|host| !settings.browser.allow_host.contains(host));
+        let inherited = Vec::from_iter(inherited.filter(|_| !settings.archive.live).cloned());
+        settings.browser.allow_host.extend(inherited);
+        Ok(run)
     }
 
     fn judges(&self, suite: &Suite, prompts: &Arc<Prompts>) -> Result<Vec<Judge>> {
@@ -158,6 +207,7 @@ impl Args {
 
     fn settings(&self, search: SearchSettings) -> Result<Settings> {
         let (Self { model, agent, browsing, .. }, with_browser) = (self, search.needs_browser());
+        let ArchiveArgs { no_record, from_step, live, .. } = self.archive;
         Ok(Settings {
             agent: AgentSettings {
                 model: model.model.clone().unwrap_or_default(),
@@ -176,6 +226,7 @@ impl Args {
             },
             search,
             browser: browsing.settings()?,
+            archive: ArchiveSettings { no_record, from_step, live, ..ArchiveSettings::default() },
         })
     }
 }
@@ -184,6 +235,9 @@ impl Args {
 fn default_folder(suite: &str, settings: &Settings) -> PathBuf {
     let model = settings.agent.model.rsplit('/').next().unwrap_or_default();
     let mode = if settings.search.needs_browser() { "" } else { "-search-only" };
-    let plain = format!("{suite}-{model}{mode}").to_lowercase().replace(['.', ':', ' '], "-");
+    let ArchiveSettings { archive, from_step, live, .. } = &settings.archive;
+    let start = from_step.map(|step| format!("-from-{step}")).unwrap_or_default();
+    let pages = archive.as_ref().map_or("", |_| if *live { "-live" } else { "-archive" });
+    let plain = format!("{suite}-{model}{mode}{pages}{start}").to_lowercase().replace(['.', ':', ' '], "-");
     Path::new("traces").join(trace::file_name(&plain))
 }

@@ -43,11 +43,20 @@ pub async fn play(args: &Args) -> Done<Arc<Workshop>> {
     let mut search = args.search.open(&suite, args.retries).map_err(Failure::Input)?;
     let practice = practice::Server::start(0, search.folder.take()).await?;
     let (workshop, jobs) = args.prepare(&suite, &tasks, search, &practice).map_err(Failure::Input)?;
+    let width = Width { jobs: args.jobs.get(), site_jobs: args.browsing.site_jobs.get() };
+    carry_out(workshop, jobs, width, args.retry).await
+}
+
+/// Does those of the jobs that are not finished, with a progress bar.
+pub async fn carry_out(workshop: Workshop, jobs: Vec<Job>, mut width: Width, retry: bool) -> Done<Arc<Workshop>> {
     let (workshop, total) = (Arc::new(workshop), jobs.len());
     let run = &workshop.writer.run;
-    let jobs = unfinished(run, jobs, args.retry)?;
+    let jobs = unfinished(run, jobs, retry)?;
+    if workshop.settings().archive.is_offline() {
+        width.site_jobs = width.jobs;
+    }
 
-    judge::until_interrupted(judge::catch_up(&workshop.judges, run, &[], args.jobs.get())).await?;
+    judge::until_interrupted(judge::catch_up(&workshop.judges, run, &[], width.jobs)).await?;
     let folder = run.folder.display();
     if jobs.is_empty() {
         say(format!("All {total} episodes in {folder} are played already."));
@@ -61,7 +70,6 @@ pub async fn play(args: &Args) -> Done<Arc<Workshop>> {
         let place = browser.as_ref().map_or("search-only mode", |browser| &browser.version);
         say(format!("{verb} {folder}: {} of {total} episodes to do, in {place}.", jobs.len()));
         let bar = Arc::new(Bar::new(jobs.len()));
-        let width = Width { jobs: args.jobs.get(), site_jobs: args.browsing.site_jobs.get() };
         let stop = async {
             stop.await;
             anyhow!("interrupted")
@@ -92,10 +100,14 @@ async fn preflight(workshop: &Workshop, jobs: &[Job]) -> Result<Option<Browser>>
     }
     judge::reach(&workshop.judges).await?;
     let Some(mut browser) = workshop.launch().await? else { return Ok(None) };
-    if let Some(proxy) = &workshop.network.proxy {
+    if let Some(proxy) = workshop.network.proxy.as_ref().filter(|_| !workshop.settings().archive.is_offline()) {
         proxy.reach().await?;
     }
     if !browser.gated {
+        ensure!(
+            !workshop.settings().archive.is_offline(),
+            "the browser at --cdp-url is on another machine, where it cannot be kept off the network; use one here"
+        );
         let Settings { browser: BrowserSettings { resolve, .. }, search, .. } = workshop.settings();
         let is_practice = |job: &Job| job.task.brief.site().is_some_and(|site| practice::hosts().contains(&site.name));
         let is_rerouted =

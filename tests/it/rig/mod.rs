@@ -147,6 +147,21 @@ impl Rig {
         trace
     }
 
+    /// Replays the run into `again`, and requires that all was faithful and that no server heard of it.
+    #[track_caller]
+    pub fn replay(&self) -> Trace {
+        let traffic = || [self.site.hits().len(), self.outside.hits().len(), self.model.calls().len()];
+        let before = traffic();
+        assert_eq!(self.does("replay run --out again --json").json()["replay"]["share"], 1.0);
+        assert_eq!(traffic(), before);
+        self.trace_in("again")
+    }
+
+    /// The first task's, in another run.
+    pub fn trace_in(&self, run: &str) -> Trace {
+        Trace::find(&self.folder.path().join(run), self.tasks[0]["task_id"].as_str().unwrap()).unwrap()
+    }
+
     pub fn trace(&self, id: &str) -> Trace {
         Trace::find(&self.out(), id).unwrap_or_else(|| panic!("{id} has no final episode"))
     }

@@ -93,6 +93,19 @@ impl Trace {
         controls.iter().map(|control| control["label"].as_str().unwrap()).collect()
     }
 
+    /// Its archive, unzipped. Each byte is one character.
+    pub fn archive(&self) -> String {
+        let (file, mut bytes) = (std::fs::File::open(self.folder.join("network.warc.gz")).unwrap(), Vec::new());
+        std::io::Read::read_to_end(&mut flate2::read::MultiGzDecoder::new(file), &mut bytes).unwrap();
+        bytes.into_iter().map(char::from).collect()
+    }
+
+    /// The text in sight before this step.
+    pub fn sight(&self, step: usize) -> String {
+        let lines = self.steps[step]["observation"]["scene"]["lines"].as_array().unwrap();
+        Vec::from_iter(lines.iter().map(|line| line["text"].as_str().unwrap())).join("\n")
+    }
+
     pub fn verdict(&self) -> Option<Value> {
         Some(serde_json::from_slice(&std::fs::read(self.folder.join("verdicts/check.json")).ok()?).unwrap())
     }

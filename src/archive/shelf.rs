@@ -1,0 +1,204 @@
+//! Chooses which recorded exchange answers a request.
+//!
+//! One address gives different answers as an episode goes on, so each exchange belongs to an era. While the recorded
+//! actions are followed, that is its turn. For an agent that goes its own way, it is the number of changes, such as
+//! POSTs, that had been sent to its site.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::key::{self, Volatile};
+use super::{Exchange, Gap, Reader, Request};
+use crate::site::Site;
+use crate::text;
+
+const MOST_MISSED: usize = 20;
+
+pub struct Shelf {
+    reader: Reader,
+    volatile: Volatile,
+    /// For each exchange of the reader.
+    places: Vec<Place>,
+    /// The exchanges for each exact key, each plain one and each bare one, by its digest.
+    indexes: [HashMap<String, Vec<usize>>; 3],
+    /// By site: how far its recorded changes have been sent again.
+    changes: HashMap<Option<Site>, usize>,
+    pub served: Served,
+}
+
+struct Place {
+    turn: usize,
+    changes: usize,
+    is_cancelled: bool,
+    is_used: bool,
+}
+
+/// How well an archive served an episode.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Served {
+    pub answered: usize,
+    /// Of those, by a request that differs only in what changes each time.
+    pub loose: usize,
+    /// Of those, pages and data that were recorded only after a change which this agent had not made.
+    pub early: usize,
+    /// Requests that it did not have. None went to the network.
+    pub misses: usize,
+    /// The first of them.
+    pub missed: Vec<String>,
+}
+
+pub struct Found {
+    pub exchange: Exchange,
+    /// It has answered before.
+    pub is_repeat: bool,
+}
+
+impl Shelf {
+    pub fn open(path: &Path, recorded: Timestamp) -> io::Result<Self> {
+        let (reader, volatile) = (Reader::open(path)?, Volatile::around(recorded));
+        if reader.is_torn {
+            tracing::warn!(
+                "{} is torn; the {} requests before the tear are used",
+                path.display(),
+                reader.exchanges().len()
+            );
+        }
+        let (mut places, mut indexes) = (Vec::new(), <[HashMap<_, Vec<_>>; 3]>::default());
+        let mut counts = HashMap::<_, usize>::new();
+        for (number, Exchange { when, request, answer }) in reader.exchanges().enumerate() {
+            let changes = counts.entry(Site::of(&request.url)).or_default();
+            places.push(Place {
+                turn: when.turn,
+                changes: *changes,
+                is_cancelled: *answer == Err(Gap::Cancelled),
+                is_used: false,
+            });
+            if *answer != Err(Gap::Missed) {
+                *changes += usize::from(request.is_change());
+                indexes
+                    .iter_mut()
+                    .zip(keys(&volatile, request))
+                    .for_each(|(index, key)| index.entry(key).or_default().push(number));
+            }
+        }
+        Ok(Self { reader, volatile, places, indexes, changes: HashMap::new(), served: Served::default() })
+    }
+
+    /// `turn` is given while the recorded actions are followed.
+    pub fn take(&mut self, request: &Request, turn: Option<usize>) -> Option<Found> {
+        let indexes = self.indexes.iter().zip(keys(&self.volatile, request)).take(if turn.is_some() { 3 } else { 2 });
+        let (looseness, fitting) =
+            indexes.enumerate().find_map(|(level, (index, key))| Some((level, index.get(&key)?)))?;
+        let changes = self.changes.entry(Site::of(&request.url)).or_default();
+        let (now, era) = (turn.unwrap_or(*changes), |place: &Place| turn.map_or(place.changes, |_| place.turn));
+        // The next of this era; else the latest so far; else the first to come.
+        let rank = |number: &usize| {
+            let (place, order) = (&self.places[*number], *number as i64);
+            let standing = match era(place) {
+                era if era == now && !place.is_used => (0, order),
+                era if era <= now => (1, -order),
+                _ => (2, order),
+            };
+            (place.is_cancelled, standing)
+        };
+        let number = fitting.iter().copied().min_by_key(rank)?;
+        let (mut exchange, place) = (self.reader.whole(number)?, &mut self.places[number]);
+        if request.is_change() {
+            *changes = (*changes).max(place.changes + 1);
+        }
+        if let Ok(response) = &mut exchange.answer {
+            let kind = response.headers.get("content-type").unwrap_or_default();
+            let tells_state = kind.contains("html") || kind.contains("json");
+            self.served.answered += 1;
+            self.served.loose += usize::from(looseness > 0);
+            self.served.early += usize::from(turn.is_none() && place.changes > now && tells_state);
+            if let Some((old, new)) = key::callback(&exchange.request.url).zip(key::callback(&request.url)) {
+                *response = response.clone().with_body(renamed(&response.body, old, new));
+            }
+        }
+        Some(Found { exchange, is_repeat: std::mem::replace(&mut place.is_used, true) })
+    }
+
+    pub fn note_miss(&mut self, request: &Request) {
+        let told = format!("{} {}", request.method, text::clip(&request.url, 300));
+        self.served.misses += 1;
+        if self.served.missed.len() < MOST_MISSED && !self.served.missed.contains(&told) {
+            self.served.missed.push(told);
+        }
+    }
+}
+
+fn keys(volatile: &Volatile, request: &Request) -> [String; 3] {
+    [key::exact(request), volatile.plain(request), volatile.bare(request)].map(text::digest)
+}
+
+/// A JSONP reply, calling another function. Only what comes before its data is touched.
+fn renamed(body: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let call = format!("{old}(");
+    let end = body.windows(call.len()).position(|part| part == call.as_bytes()).map_or(0, |at| at + call.len());
+    [String::from_utf8_lossy(&body[..end]).replace(old, new).as_bytes(), &body[end..]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::archive::{Headers, Response, When, Writer};
+
+    fn request(line: &str) -> Request {
+        let (method, path) = line.split_once(' ').unwrap();
+        Request { method: method.to_owned(), url: format!("http://a.test{path}"), ..Request::default() }
+    }
+
+    fn shelf(recorded: &[(usize, &str, &str)]) -> Shelf {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let mut writer = Writer::create(&path).unwrap();
+        for (&(turn, line, body), order) in recorded.iter().zip(0..) {
+            let headers = Headers(vec![("Content-Type".to_owned(), "application/json".to_owned())]);
+            let answer = Ok(Response { status: 200, headers, body: body.into(), ..Response::default() });
+            writer
+                .add(&Exchange { when: When { order, turn, ..When::default() }, request: request(line), answer })
+                .unwrap();
+        }
+        Shelf::open(&path, Timestamp::default()).unwrap()
+    }
+
+    fn given(shelf: &mut Shelf, asked: &[(Option<usize>, &str)]) -> String {
+        let body = |found: Found| String::from_utf8(found.exchange.answer.unwrap().body).unwrap();
+        String::from_iter(
+            asked.iter().map(|(turn, line)| shelf.take(&request(line), *turn).map_or("-".to_owned(), body)),
+        )
+    }
+
+    const CART: &str = "GET /cart";
+    const ADD: &str = "POST /add";
+
+    #[test]
+    fn a_replay_that_polls_more_or_less_often_still_gets_each_turns_answers() {
+        let mut shelf =
+            shelf(&[(0, CART, "0"), (0, CART, "0"), (0, CART, "0"), (1, CART, "1"), (1, CART, "2"), (3, CART, "3")]);
+        assert_eq!(given(&mut shelf, &[0, 1, 1, 1, 2, 3].map(|turn| (Some(turn), CART))), "012223");
+    }
+
+    #[test]
+    fn another_agent_sees_a_change_only_once_it_has_made_it() {
+        let recorded = [(0, CART, "0"), (1, ADD, "+"), (1, CART, "1"), (2, "GET /receipt", "r")];
+        let mut shelf = shelf(&recorded);
+        assert_eq!(
+            given(&mut shelf, &[CART, CART, "POST /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
+            "00-r0+1"
+        );
+        assert_eq!((shelf.served.answered, shelf.served.early), (6, 1));
+    }
+
+    #[test]
+    fn a_jsonp_reply_calls_the_new_function() {
+        let mut shelf = shelf(&[(0, "GET /j?callback=f1", "f1 && f1({f1: 'f1('})")]);
+        assert_eq!(given(&mut shelf, &[(None, "GET /j?callback=g22")]), "g22 && g22({f1: 'f1('})");
+        assert_eq!(shelf.served.loose, 1);
+    }
+}
