@@ -141,7 +141,10 @@ impl Tracker {
         session.tell(runtime::SetMaxCallStackSizeToCaptureParams::new(32));
         session.tell(page::AddScriptToEvaluateOnNewDocumentParams {
             world_name: Some(WORLD.to_owned()),
-            ..page::AddScriptToEvaluateOnNewDocumentParams::new(include_str!("scripts/apps.js"))
+            ..page::AddScriptToEvaluateOnNewDocumentParams::new(concat!(
+                include_str!("scripts/apps.js"),
+                include_str!("scripts/beats.js")
+            ))
         });
         if !self.settings.no_shim {
             self.shim.install(session, &self.tape);

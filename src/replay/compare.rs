@@ -67,6 +67,13 @@ impl Original<'_> {
         Ok(Some((Fidelity { steps, faithful, divergences, picture: name }, picture)))
     }
 
+    /// On a page that has just loaded, what moves may only be found out while the agent thinks.
+    fn later_moving(&self, step: usize, seen: &Observation) -> Vec<Rect> {
+        let place = |seen: &Observation| (seen.url.clone(), seen.scroll.map(|scroll| scroll.above));
+        let next = self.steps.get(step + 1).map(|step| &step.observation).or(self.episode.last.as_ref());
+        next.filter(|next| place(next) == place(seen)).map(|next| next.scene.moving.clone()).unwrap_or_default()
+    }
+
     fn ending(&self, episode: &Episode, check: Option<&Verdict>, reached: usize) -> Result<Option<String>> {
         let told = |outcome: &Outcome| {
             outcome.status().name().to_owned()
@@ -116,7 +123,7 @@ impl Comparison<'_> {
                 )
             };
             let (is_comparable, is_live) = (!(is_failure(then) && is_failure(now)), self.original.settings.live);
-            let moving = moving(then, now);
+            let moving = [moving(then, now), self.original.later_moving(step, then)].concat();
             found.extend(
                 text(then, now, &moving, is_live).filter(|_| is_comparable).map(|detail| (Aspect::Text, detail)),
             );

@@ -45,13 +45,13 @@ fn another_model_works_on_the_recorded_pages_and_its_misses_are_counted() {
 fn a_model_takes_over_at_a_step_with_the_history_so_far() {
     let rig = recorded();
     let (hits, calls) = (rig.site.hits().len(), rig.model.calls().len());
-    let (trace, report) = other_model(&rig, json!([click("장바구니")]), "--from-step 1");
+    let (trace, report) = other_model(&rig, json!([null, click("장바구니")]), "--from-step 1");
     assert_eq!(Vec::from_iter(trace.steps.iter().map(|step| step["replays"].as_u64())), [Some(0), None, None]);
     assert_has(&rig.prompts()[calls], &["담기", "loaded again"]);
     assert_eq!(json!([report["rate"], report["reuse"]["replay"]["share"]]), json!([1.0, 1.0]));
     assert_eq!((rig.site.hits().len(), rig.model.calls().len()), (hits, calls + 2));
 
-    let (trace, _) = other_model(&rig, json!([click("소개")]), "--from-step 1 --live");
+    let (trace, _) = other_model(&rig, json!([null, click("소개")]), "--from-step 1 --live");
     assert_eq!(trace.sight(2), "소개글");
     rig.run("--archive run --out late --from-step 3").fails(2, &["only 3 steps"]);
     rig.run("--archive run --out small --from-step 1 --viewport 800x600").fails(2, &["1280x720"]);

@@ -48,7 +48,7 @@ fn original_bytes_redirects_forms_and_cookies_come_back() {
 #[test]
 fn frames_popups_workers_and_requests_to_other_sites_are_recorded() {
     let start = format!(
-        r#"{SHOW}<iframe src="{{other}}/frame"></iframe><button onclick="open('/popup')">창</button><script>
+        r#"{SHOW}<iframe src="{{other}}/frame"></iframe><button onclick="window.open('/popup')">창</button><script>
         new Worker('/worker.js').onmessage = event => show(event.data);
         navigator.serviceWorker.onmessage = event => show(event.data);
         navigator.serviceWorker.register('/service.js');

@@ -41,19 +41,8 @@ function noteChange(node) {
 const observer = new MutationObserver((records) => {
   const nodes = records.map((record) => record.target);
   nodes.forEach(noteChange);
-  noteMoved(nodes.filter((node) => !watching || tickers.has(node)), false);
+  noteMoved(nodes.filter((node) => !watching || tickers.has(node)));
 });
-
-/**
- * The shim says so when a timer that no action set has just run. Whatever is still to be reported is that timer's work.
- * @param {Event} event
- */
-function noteTick(event) {
-  const nodes = observer.takeRecords().map((record) => record.target);
-  nodes.forEach((node) => restless.add(node));
-  if (!watching) nodes.forEach(noteChange);
-  noteMoved(nodes, event.type === "gilnun:beat");
-}
 
 /** @param {Document | ShadowRoot} root */
 export function watchRoot(root) {
@@ -67,8 +56,8 @@ function noteScroll(event) {
 }
 
 watchRoot(document);
-addEventListener("gilnun:tick", noteTick);
-addEventListener("gilnun:beat", noteTick);
+// The shim says so when a timer that no action set has just run. Whatever is still to be reported is that timer's work.
+addEventListener("gilnun:tick", () => observer.takeRecords().forEach((record) => restless.add(record.target)));
 addEventListener("beforeprint", () => (printed = true));
 
 /**

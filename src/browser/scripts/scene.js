@@ -16,15 +16,22 @@ const movedOnce = new WeakSet();
 const movers = new Set();
 
 /**
- * Something that changes once may be a late result. It is a mover from its second change, or if an interval did it.
- * @param {Node[]} nodes that have just changed with no action behind it
- * @param {boolean} byInterval
+ * @param {Iterable<Node>} nodes
+ * @returns {Set<Element>} the elements that they are or are in, apart from the whole page's
  */
-export function noteMoved(nodes, byInterval) {
+function partsOf(nodes) {
+  const elements = [...nodes].flatMap((node) => (node instanceof Element ? node : (node.parentElement ?? [])));
+  return new Set(elements.filter((element) => element !== document.body && element !== document.documentElement));
+}
+
+/**
+ * Something that changes once may be a late result, so it is a mover only from its second change.
+ * @param {Node[]} nodes that have just changed with no action behind it
+ */
+export function noteMoved(nodes) {
   movers.forEach((mover) => mover.isConnected || movers.delete(mover));
-  for (const element of new Set(nodes.map((node) => (node instanceof Element ? node : node.parentElement)))) {
-    if (!element || element === document.body || element === document.documentElement) continue;
-    if ((byInterval || movedOnce.has(element)) && movers.size < MOST_MOVERS) movers.add(element);
+  for (const element of partsOf(nodes)) {
+    if (movedOnce.has(element) && movers.size < MOST_MOVERS) movers.add(element);
     movedOnce.add(element);
   }
 }
@@ -47,6 +54,7 @@ export function scene(visible) {
       if (text && element.checkVisibility({ visibilityProperty: true })) lines.push({ text, rect: wholePixels(element) });
     }
   }
+  const beating = partsOf(Reflect.get(globalThis, Symbol.for("gilnun.beating")) ?? []);
   const endless = document.getAnimations().filter(({ effect }) => effect?.getTiming().iterations === Infinity);
   const animated = endless.flatMap(({ effect }) => (effect instanceof KeyframeEffect && effect.target) || []);
   /** @param {Element} element spacers and headings are GIFs too, and one that moves is seldom tiny */
@@ -54,6 +62,6 @@ export function scene(visible) {
   /** @param {Rect} rect */
   const fits = ({ width, height }) =>
     width * height > 0 && Math.min(width, innerWidth) * Math.min(height, innerHeight) <= LARGEST_MOVER * screen.width * screen.height;
-  const moving = [...new Set([...movers, ...animated, ...visible.filter(movesAlways)])].map(wholePixels).filter(fits);
+  const moving = [...new Set([...movers, ...beating, ...animated, ...visible.filter(movesAlways)])].map(wholePixels).filter(fits);
   return { lines, moving: moving.slice(0, MOST_MOVERS) };
 }

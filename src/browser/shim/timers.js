@@ -13,7 +13,7 @@ const currentEvent = Object.getOwnPropertyDescriptor(window, "event")?.get;
 const REPEATS_MS = 1000;
 const FAST_INTERVAL_MS = 500;
 
-/** @typedef {{key: string, delay: number, since: number, repeats: boolean, caused: boolean}} Timer */
+/** @typedef {{key: string, delay: number, since: number, repeats: boolean, recurs: boolean, caused: boolean}} Timer */
 /** @type {Map<unknown, Timer>} */
 const pending = new Map();
 /** @type {Map<string, boolean>} timers that are set with no action, by delay and source */
@@ -65,7 +65,8 @@ const watchSetting = (native, repeats) =>
       const delay = (typeof args[1] === "object" ? 0 : +args[1]) || 0;
       const isFunction = typeof callback === "function";
       const key = `${delay} ${isFunction ? apply(sourceOf, callback, []) : typeof callback === "string" && callback}`;
-      const timer = { key, delay, since: now(), repeats, caused: isCaused(key, repeats) };
+      const timer = { key, delay, since: now(), repeats, recurs: repeats, caused: isCaused(key, repeats) };
+      if (running?.key === key) running.recurs = true;
       const done = () => repeats || pending.delete(id);
       if (isFunction) {
         args[0] = function () {
@@ -75,7 +76,8 @@ const watchSetting = (native, repeats) =>
             return timer.caused ? apply(callback, this, arguments) : gilnunIdleTimer(callback, this, arguments);
           } finally {
             running = null;
-            if (!timer.caused && (watching || repeats)) tell(new Event(repeats ? "gilnun:beat" : "gilnun:tick"));
+            if (watching && !timer.caused) tell(new Event("gilnun:tick"));
+            if (timer.recurs && !timer.caused) tell(new Event("gilnun:beat"));
           }
         };
       }
