@@ -19,7 +19,7 @@ pub struct Observation {
     pub screenshot: Option<Image>,
     /// Visible and uncovered, in reading order. A `ref` counts them from 1.
     pub controls: Vec<Control>,
-    /// For a question or a live replay, all of the page's text, in sight or not. The agent is not shown it.
+    /// For a question, all of the page's text, in sight or not. The agent is not shown it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     /// The agent is not shown this either.
@@ -134,6 +134,9 @@ pub struct Scene {
     pub lines: Vec<Line>,
     /// What changes by itself, in sight or not: carousels, clocks, videos.
     pub moving: Vec<Rect>,
+    /// In a live replay, every line of the page, in sight or not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub whole: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

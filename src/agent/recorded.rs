@@ -68,8 +68,7 @@ impl Agent for Recorded {
         if self.is_paced {
             tokio::time::sleep(step.pause().min(LONGEST_PAUSE)).await;
         }
-        let until_action = step.pause().saturating_add(Duration::from_millis(step.timings.observe_ms));
-        self.tape.set_clock(step.started.checked_add(until_action).unwrap_or(step.started));
+        step.page_time().into_iter().for_each(|time| self.tape.set_clock(time));
         let mut turn = Turn { replays: Some(step.index), failed_calls: Vec::new(), ..step.turn };
         turn.reply.iter_mut().for_each(|reply| reply.usage = Some(Usage::default()));
         Ok(Decision { turn, actions, ..Decision::default() })
@@ -84,7 +83,7 @@ fn aim(deed: &Deed, then: &Observation, now: &Observation, is_live: bool) -> Res
     let Some(old) = control_at(*target, deed, then).filter(|_| is_live || matches!(target, Target::Ref { .. })) else {
         return Ok(action);
     };
-    let Some((index, new)) = counterpart(old, &then.controls, &now.controls) else {
+    let Some((index, new)) = counterpart(old, then, now) else {
         *target = Target::Point(deed.result.point.unwrap_or(old.point));
         return if is_live { Err(old.element.clone()) } else { Ok(action) };
     };
@@ -109,13 +108,26 @@ fn control_at<'a>(target: Target, deed: &Deed, seen: &'a Observation) -> Option<
     }
 }
 
-/// Of several that are alike, the one at the same rank if there are as many as there were, and otherwise the nearest.
-fn counterpart<'a>(old: &Control, then: &[Control], now: &'a [Control]) -> Option<(usize, &'a Control)> {
-    let is_like = |control: &Control| control.element.is_like(&old.element);
-    let (earlier, mut later) =
-        (then.iter().filter(|each| is_like(each)), now.iter().enumerate().filter(|(_, each)| is_like(each)));
-    if earlier.clone().count() == later.clone().count() {
-        return later.nth(earlier.take_while(|control| !std::ptr::eq(*control, old)).count());
+/// Where several are alike, as the buttons of a list's rows are, the text around them must agree too.
+fn counterpart<'a>(old: &Control, then: &Observation, now: &'a Observation) -> Option<(usize, &'a Control)> {
+    fn alike<'a>(old: &Control, seen: &'a Observation) -> Vec<(usize, &'a Control)> {
+        seen.controls.iter().enumerate().filter(|(_, control)| control.element.is_like(&old.element)).collect()
     }
-    later.min_by_key(|(_, control)| (control.point.x - old.point.x).hypot(control.point.y - old.point.y) as u64)
+    let (mut earlier, mut later) = (alike(old, then), alike(old, now));
+    if earlier.len() > 1 || later.len() > 1 {
+        let wanted = surroundings(old, then);
+        earlier.retain(|(_, control)| surroundings(control, then) == wanted);
+        later.retain(|(_, control)| surroundings(control, now) == wanted);
+    }
+    let rank = earlier.iter().position(|(_, control)| std::ptr::eq(*control, old))?;
+    later.get(rank).copied().filter(|_| earlier.len() == later.len())
+}
+
+/// The texts of its row, or if it stands alone there the nearest one above it.
+fn surroundings<'a>(Control { element, point, .. }: &Control, seen: &'a Observation) -> Vec<&'a str> {
+    let others = || seen.scene.lines.iter().filter(|line| line.text != element.label);
+    let row = Vec::from_iter(others().filter(|line| line.rect.holds(Point { x: line.rect.x, y: point.y })));
+    let above = others().filter(|line| line.rect.y < point.y && line.rect.holds(Point { x: point.x, y: line.rect.y }));
+    let above = above.max_by_key(|line| line.rect.y as i64).filter(|_| row.is_empty());
+    row.into_iter().chain(above).map(|line| line.text.as_str()).collect()
 }

@@ -17,12 +17,13 @@ const AFTER_S: i64 = 3 * 3600;
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"[?&\n]([\w.-]+)=([^&#\n]*)|"([\w.-]+)"\s*:\s*("[^"]*"|[\d.]+)|name="([\w.-]+)"\r\n\r\n([^\r]*)"#)
 });
-static NONCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)nonce|[cx]srf|timestamp|cache_?bust|^[_-]*(|ts|cb|rnd|rand|random|dummy|nocache|(req|request|trace)[_-]?id)$",
-    )
-});
-static CALLBACK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[?&](?:\w*callback|jsonp|cb)=([\w$.]+)(?:&|$)"));
+static NONCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)nonce|[cx]srf|cache_?bust|^_*(|rnd|rand|random|dummy|nocache)$"));
+/// These may also name something that was chosen.
+static LIKELY_NONCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^_*(ts|cb|timestamp|(req|request|trace)[_-]?id)$"));
+static CALLBACK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)[?&](?:\w*callback|jsonp|cb)=([a-z_$][\w$.]*)(?:&|$)"));
 
 pub struct Volatile {
     /// In seconds. A page's clock is the recording's, and a worker's is the real one.
@@ -56,18 +57,19 @@ impl Volatile {
     /// Also without any value that looks random. That could be a product's code, so it serves only where the actions are
     /// known to be the recorded ones.
     pub(super) fn bare(&self, request: &Request) -> String {
-        blank_fields(&self.plain(request), |_, value| {
+        blank_fields(&self.plain(request), |name, value| {
             let value = value.trim_matches('"');
             let has = |holds: fn(&u8) -> bool| value.as_bytes().iter().any(holds);
             let is_token = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.*".contains(&byte));
-            value.len() >= 10 && is_token && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
+            let looks_random = value.len() >= 10 && is_token && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
+            looks_random || (value.len() >= 6 && LIKELY_NONCE.is_match(name))
         })
     }
 
     /// Whether two addresses that the same actions led to are the same place.
     pub fn is_same_place(&self, a: &str, b: &str) -> bool {
-        static SESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i);jsessionid=[^?#/]*"));
-        let bare = |url| self.bare(&Request { url: SESSION.replace(url, "").into_owned(), ..Request::default() });
+        static FLEETING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i);jsessionid=[^?#/]*|^blob:.*"));
+        let bare = |url| self.bare(&Request { url: FLEETING.replace(url, "").into_owned(), ..Request::default() });
         bare(a) == bare(b)
     }
 
@@ -141,6 +143,8 @@ mod tests {
         for (a, b) in [
             ("/a?q=%BC%AD%BF%EF&_=1", "/a?q=%BA%CE%BB%EA&_=1"),
             ("/a?brand=1", "/a?brand=2"),
+            ("/a?requestId=101", "/a?requestId=102"),
+            ("/a?cb=1", "/a?cb=2"),
             ("/a?item=1234567890", "/a?item=1234567891"),
             ("/a?leaves=1778115600000", "/a?leaves=1778119200000"),
             ("/a?day=1778198400123", "/a?day=1778284800123"),

@@ -4,7 +4,7 @@
 //! actions are followed, that is its turn. For an agent that goes its own way, it is the number of changes, such as
 //! POSTs, that had been sent to its site.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
 
@@ -25,9 +25,18 @@ pub struct Shelf {
     places: Vec<Place>,
     /// The exchanges for each exact key, each plain one and each bare one, by its digest.
     indexes: [HashMap<String, Vec<usize>>; 3],
-    /// By site: how far its recorded changes have been sent again.
-    changes: HashMap<Option<Site>, usize>,
+    sites: HashMap<Option<Site>, Progress>,
     pub served: Served,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// How far its recorded changes have been sent again.
+    changes: usize,
+    /// It was sent a change that the archive has no answer of its own for.
+    is_astray: bool,
+    /// The recorded requests that actions caused, and that have not been made again. Even a GET may fill a cart.
+    undone: BTreeSet<usize>,
 }
 
 struct Place {
@@ -44,8 +53,9 @@ pub struct Served {
     pub answered: usize,
     /// Of those, by a request that differs only in what changes each time.
     pub loose: usize,
-    /// Of those, pages and data that were recorded only after a change which this agent had not made.
-    pub early: usize,
+    /// Of those, pages and data that may show another state than this agent brought about: they were recorded after
+    /// requests that it did not make, or it has sent their site changes that were not recorded.
+    pub doubtful: usize,
     /// Requests that it did not have. None went to the network.
     pub misses: usize,
     /// The first of them.
@@ -69,33 +79,33 @@ impl Shelf {
             );
         }
         let (mut places, mut indexes) = (Vec::new(), <[HashMap<_, Vec<_>>; 3]>::default());
-        let mut counts = HashMap::<_, usize>::new();
-        for (number, Exchange { when, request, answer }) in reader.exchanges().enumerate() {
-            let changes = counts.entry(Site::of(&request.url)).or_default();
-            places.push(Place {
-                turn: when.turn,
-                changes: *changes,
-                is_cancelled: *answer == Err(Gap::Cancelled),
-                is_used: false,
-            });
+        let (mut counts, mut sites) = (HashMap::<_, usize>::new(), HashMap::<_, Progress>::new());
+        for (number, exchange @ Exchange { when, request, answer }) in reader.exchanges().enumerate() {
+            let (site, is_cancelled) = (Site::of(&request.url), *answer == Err(Gap::Cancelled));
+            let changes = counts.entry(site.clone()).or_default();
+            places.push(Place { turn: when.turn, changes: *changes, is_cancelled, is_used: false });
             if *answer != Err(Gap::Missed) {
                 *changes += usize::from(request.is_change());
+                sites
+                    .entry(site)
+                    .or_default()
+                    .undone
+                    .extend((when.turn > 0 && bears_on_state(exchange)).then_some(number));
                 indexes
                     .iter_mut()
                     .zip(keys(&volatile, request))
                     .for_each(|(index, key)| index.entry(key).or_default().push(number));
             }
         }
-        Ok(Self { reader, volatile, places, indexes, changes: HashMap::new(), served: Served::default() })
+        Ok(Self { reader, volatile, places, indexes, sites, served: Served::default() })
     }
 
     /// `turn` is given while the recorded actions are followed.
     pub fn take(&mut self, request: &Request, turn: Option<usize>) -> Option<Found> {
+        let site = self.sites.entry(Site::of(&request.url)).or_default();
         let indexes = self.indexes.iter().zip(keys(&self.volatile, request)).take(if turn.is_some() { 3 } else { 2 });
-        let (looseness, fitting) =
-            indexes.enumerate().find_map(|(level, (index, key))| Some((level, index.get(&key)?)))?;
-        let changes = self.changes.entry(Site::of(&request.url)).or_default();
-        let (now, era) = (turn.unwrap_or(*changes), |place: &Place| turn.map_or(place.changes, |_| place.turn));
+        let fitting = Vec::from_iter(indexes.map(|(index, key)| index.get(&key)));
+        let (now, era) = (turn.unwrap_or(site.changes), |place: &Place| turn.map_or(place.changes, |_| place.turn));
         // The next of this era; else the latest so far; else the first to come.
         let rank = |number: &usize| {
             let (place, order) = (&self.places[*number], *number as i64);
@@ -106,22 +116,29 @@ impl Shelf {
             };
             (place.is_cancelled, standing)
         };
-        let number = fitting.iter().copied().min_by_key(rank)?;
-        let (mut exchange, place) = (self.reader.whole(number)?, &mut self.places[number]);
+        let number = fitting.iter().flatten().next().and_then(|closest| closest.iter().copied().min_by_key(rank));
+        site.is_astray |=
+            turn.is_none() && request.is_change() && number.is_none_or(|number| self.places[number].is_used);
+        let (number, mut exchange) = number.and_then(|number| Some((number, self.reader.whole(number)?)))?;
+
+        let place = &self.places[number];
+        let has_skipped = site.undone.first().is_some_and(|first| self.places[*first].turn < place.turn);
+        self.served.doubtful +=
+            usize::from(turn.is_none() && (site.is_astray || has_skipped) && bears_on_state(&exchange));
         if request.is_change() {
-            *changes = (*changes).max(place.changes + 1);
+            site.changes = site.changes.max(place.changes + 1);
+            site.undone.remove(&number);
+        } else {
+            fitting.iter().flatten().flat_map(|alike| alike.iter()).for_each(|alike| _ = site.undone.remove(alike));
         }
         if let Ok(response) = &mut exchange.answer {
-            let kind = response.headers.get("content-type").unwrap_or_default();
-            let tells_state = kind.contains("html") || kind.contains("json");
             self.served.answered += 1;
-            self.served.loose += usize::from(looseness > 0);
-            self.served.early += usize::from(turn.is_none() && place.changes > now && tells_state);
+            self.served.loose += usize::from(fitting[0].is_none());
             if let Some((old, new)) = key::callback(&exchange.request.url).zip(key::callback(&request.url)) {
                 *response = response.clone().with_body(renamed(&response.body, old, new));
             }
         }
-        Some(Found { exchange, is_repeat: std::mem::replace(&mut place.is_used, true) })
+        Some(Found { exchange, is_repeat: std::mem::replace(&mut self.places[number].is_used, true) })
     }
 
     pub fn note_miss(&mut self, request: &Request) {
@@ -131,6 +148,14 @@ impl Shelf {
             self.served.missed.push(told);
         }
     }
+}
+
+/// Whether it may change or show what its site knows of the visitor. Pictures, styles and libraries do not.
+fn bears_on_state(Exchange { request, answer, .. }: &Exchange) -> bool {
+    let Ok(response) = answer else { return false };
+    let kind = response.headers.get("content-type").unwrap_or_default().to_lowercase();
+    let is_static = ["image", "font", "css", "script", "video", "audio"].iter().any(|word| kind.contains(word));
+    request.is_change() || key::callback(&request.url).is_some() || (!is_static && response.status < 400)
 }
 
 fn keys(volatile: &Volatile, request: &Request) -> [String; 3] {
@@ -189,10 +214,26 @@ mod tests {
         let recorded = [(0, CART, "0"), (1, ADD, "+"), (1, CART, "1"), (2, "GET /receipt", "r")];
         let mut shelf = shelf(&recorded);
         assert_eq!(
-            given(&mut shelf, &[CART, CART, "POST /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
+            given(&mut shelf, &[CART, CART, "GET /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
             "00-r0+1"
         );
-        assert_eq!((shelf.served.answered, shelf.served.early), (6, 1));
+        assert_eq!((shelf.served.answered, shelf.served.doubtful), (6, 1));
+    }
+
+    #[test]
+    fn a_page_is_doubtful_after_anything_skipped_or_added() {
+        let recorded = [(1, "GET /add?apple", ""), (2, "POST /pear", ""), (3, "POST /plum", ""), (4, CART, "")];
+        for (asked, is_doubtful) in [
+            (&["GET /add?apple", "POST /pear", "POST /plum"][..], false),
+            (&["POST /pear", "POST /plum"], true),
+            (&["GET /add?apple", "POST /plum"], true),
+            (&["GET /add?apple", "POST /pear", "POST /plum", "POST /plum"], true),
+            (&["GET /add?apple", "POST /pear", "POST /plum", "POST /empty"], true),
+        ] {
+            let mut shelf = shelf(&recorded);
+            asked.iter().chain([&CART]).for_each(|line| _ = shelf.take(&request(line), None));
+            assert_eq!(shelf.served.doubtful > 0, is_doubtful, "{asked:?}");
+        }
     }
 
     #[test]

@@ -19,6 +19,8 @@ const LONG_POLL: Duration = Duration::from_secs(5);
 pub struct Tape {
     /// Of its pages' random numbers. Without one, they are left alone.
     pub seed: Option<String>,
+    /// It repeats an episode on the live web, where what was in sight may have moved anywhere on its page.
+    pub is_retracing: bool,
     /// Each answer takes as long as it did.
     is_paced: bool,
     shelf: Option<Mutex<Shelf>>,
@@ -60,6 +62,10 @@ impl Tape {
         tape
     }
 
+    pub fn retracing(self) -> Self {
+        Self { is_retracing: true, ..self }
+    }
+
     pub fn is_offline(&self) -> bool {
         self.shelf.is_some()
     }
@@ -70,6 +76,10 @@ impl Tape {
 
     pub fn begin_turn(&self, turn: usize) {
         self.position.lock().turn = turn;
+    }
+
+    pub fn turn(&self) -> usize {
+        self.position.lock().turn
     }
 
     /// From now on the agent goes its own way.
@@ -99,6 +109,13 @@ impl Tape {
             // A scribe that has stopped says why in `finish`.
             _ = sender.send(exchange);
         }
+    }
+
+    /// No hook sees a WebSocket, so it is neither recorded nor answered.
+    pub fn note_socket(&self, url: &str) {
+        let request = Request { method: "GET".to_owned(), url: url.to_owned(), ..Request::default() };
+        self.shelf.iter().for_each(|shelf| shelf.lock().note_miss(&request));
+        self.keep(Exchange { when: self.stamp(), request, answer: Err(Gap::Stream) });
     }
 
     /// The recorded answer, when it is due, with the time at which it was first given.

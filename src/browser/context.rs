@@ -27,7 +27,7 @@ use super::tracker::{Tracker, auto_attach};
 use super::trouble::Gist;
 use super::{Browser, BrowserError, Warden, hook, trouble};
 use crate::archive::Tape;
-use crate::observation::{self, Image, Observation, Trouble};
+use crate::observation::{self, Image, Observation, Scene, Trouble};
 
 const JPEG_QUALITY: i64 = 85;
 /// A page that is replaced while it is being looked at is looked at again, this often.
@@ -201,6 +201,7 @@ impl Context {
         let screenshot = if survey.shows_pdf() { self.still_picture(tab, screenshot).await? } else { screenshot };
         self.survey = survey;
         let trouble = self.trouble(tab);
+        let whole = if self.tape().is_retracing { self.all_lines().await? } else { Vec::new() };
         let mut state = self.state();
         let title = |tab: &Tab| {
             let found = titles.iter().find(|info| info.target_id == tab.id);
@@ -216,7 +217,7 @@ impl Context {
             screenshot: Some(Image { name: name.to_owned(), ..screenshot }),
             controls: self.survey.controls.iter().map(|listed| listed.control.clone()).collect(),
             text: None,
-            scene: self.survey.scene.clone(),
+            scene: Scene { whole, ..self.survey.scene.clone() },
             scroll: self.survey.scroll(),
             notices: state.take_notices(),
             trouble,

@@ -52,6 +52,8 @@ pub enum Event {
     #[serde(rename = "Network.loadingFailed")]
     Failed { request_id: String, error_text: String },
 
+    #[serde(rename = "Network.webSocketCreated")]
+    SocketOpened { url: String },
     #[serde(rename = "Network.webSocketFrameSent")]
     SocketSent {},
     #[serde(rename = "Network.webSocketFrameReceived")]
@@ -90,6 +92,7 @@ pub struct TargetInfo {
 #[serde(rename_all = "camelCase")]
 pub struct FrameInfo {
     pub id: String,
+    pub parent_id: Option<String>,
     pub loader_id: String,
     pub url: String,
     pub url_fragment: Option<String>,

@@ -58,9 +58,18 @@ impl Context {
 
     /// The text of each visible element that the selector finds, or else of each frame. Nothing if the selector is invalid.
     pub async fn texts(&self, selector: Option<&str>) -> Result<Option<Vec<String>>, BrowserError> {
-        let top: Option<Vec<String>> = self.top_frame().await?.call("plainTexts", (selector,)).await?;
+        Ok(self.gather("plainTexts", selector).await?)
+    }
+
+    /// Each text that a scene would have if the whole page were in sight.
+    pub(super) async fn all_lines(&self) -> Result<Vec<String>, CdpError> {
+        Ok(self.gather("allLines", None).await?.unwrap_or_default())
+    }
+
+    async fn gather(&self, function: &'static str, selector: Option<&str>) -> Result<Option<Vec<String>>, CdpError> {
+        let top: Option<Vec<String>> = self.top_frame().await?.call(function, (selector,)).await?;
         let frames = Frame::all_below(&self.tracker, &self.tab()?).await;
-        let below = join_all(frames.iter().map(|frame| frame.call::<Vec<String>>("plainTexts", (selector,)))).await;
+        let below = join_all(frames.iter().map(|frame| frame.call::<Vec<String>>(function, (selector,)))).await;
         Ok(top.map(|top| top.into_iter().chain(below.into_iter().flatten().flatten()).collect()))
     }
 }

@@ -1,7 +1,7 @@
 //! Copies each response into the episode's archive as it passes the hook.
 //!
-//! The hook can give a body only by holding it back until its end. That suits what a page uses whole. Pages and data of
-//! unknown or great length may be used as they arrive, so those go straight on, and the browser keeps a copy.
+//! The hook can give a body only by holding it back until its end. That suits what a page uses whole. Pages and data may
+//! be used as they arrive, so those go straight on, and the browser keeps a copy.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,8 +23,6 @@ use super::hook;
 use super::tracker::Tracker;
 use crate::archive::{Exchange, Gap, Headers, LARGEST_BODY, Request, Response, Tape, When};
 
-/// A body of this size comes with its headers, near enough.
-const SMALL_BODY: usize = 64 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(300);
 const COPY_WITHIN: Duration = Duration::from_secs(5);
 /// Cookies come in an event of their own, a little before or after their response.
@@ -107,7 +105,9 @@ impl Recording {
 
 /// Lets a response or a failure go on to its page, unchanged.
 pub async fn pass_on(tracker: Arc<Tracker>, from: Session, paused: Paused) {
-    let (Tracker { recording, tape, .. }, id) = (&*tracker, paused.network_id.clone().unwrap_or_default());
+    let Tracker { recording, tape, .. } = &*tracker;
+    // A preflight may come under the id of the request that it is for.
+    let id = paused.network_id.clone().filter(|_| paused.request.method != "OPTIONS").unwrap_or_default();
     let _copying = recording.copying.token();
     let asked = recording.books.lock().unanswered.remove(&id);
     let passing = Passing { tracker: &tracker, from, paused: &paused, is_watched: asked.is_some() };
@@ -142,9 +142,8 @@ impl Passing<'_> {
         let (Response { status, headers, .. }, paused) = (&response, self.paused);
         let (length, kind) = (stated_length(headers), headers.get("content-type").unwrap_or_default().to_lowercase());
         let is_redirect = [301, 302, 303, 307, 308].contains(status) && headers.get("location").is_some();
-        let may_be_used_early = ["Document", "XHR", "Fetch", "EventSource", "Media"]
-            .contains(&paused.resource_type.as_str())
-            && length.is_none_or(|length| length > SMALL_BODY);
+        let may_be_used_early =
+            ["Document", "XHR", "Fetch", "EventSource", "Media"].contains(&paused.resource_type.as_str());
         let can_tap = self.is_watched && self.tracker.recording.keeps_copies.load(Ordering::Relaxed);
         let is_stream = STREAMS.iter().any(|stream| kind.contains(stream)) || paused.resource_type == "Media";
         let body = if is_redirect || [204, 304].contains(status) || paused.request.method == "HEAD" {

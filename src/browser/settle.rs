@@ -54,9 +54,7 @@ impl Context {
     pub(super) async fn begin_watch(&self) -> Result<()> {
         self.await_navigation().await?;
         let (tab, shift) = (self.tab()?, self.tracker.tape.clock_shift_ms());
-        if shift.is_some() {
-            self.tracker.shim.renew(&self.tracker.tape);
-        }
+        self.tracker.shim.renew(&self.tracker.tape);
         // What is done in a popup often has its effect in the opener.
         let opener = tab.opener.as_ref().and_then(|id| {
             let mut state = self.state();

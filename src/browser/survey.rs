@@ -128,7 +128,7 @@ impl Survey {
             area.rect = placement.rect(area.rect);
             exposed.next() == Some(true)
         });
-        let Scene { lines, moving } = &mut survey.scene;
+        let Scene { lines, moving, .. } = &mut survey.scene;
         lines.iter_mut().map(|line| &mut line.rect).chain(moving).for_each(|rect| *rect = placement.rect(*rect));
         Ok(survey)
     }

@@ -51,7 +51,8 @@ impl Listener for Tracker {
             self.recording.hear(&event, &self.tape);
         }
         match &event {
-            Event::Committed { frame } => self.shim.visited(&frame.url, &self.tape),
+            Event::Committed { frame } if frame.parent_id.is_none() => self.shim.visited(&frame.url, &self.tape),
+            Event::SocketOpened { url } => self.tape.note_socket(url),
             Event::Detached { session_id } => self.shim.forget(session_id),
             _ => {}
         }

@@ -49,6 +49,6 @@ pub fn run(Args { run, format, out, repeat, reference_length, only, without_cont
     let run = Run::open_whole(&run).map_err(Failure::Input)?;
     let export = Export { format, repeat, reference_length, only, without_content, without_answers };
     let notes = exchange::export(&run, &export, &out).map_err(Failure::Input)?;
-    say(format!("Wrote {}. {}", out.display(), notes.join("\n")));
+    say(format!("Wrote {}. {}", out.display(), notes.join("\n")).trim_end());
     Ok(())
 }

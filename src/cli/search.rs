@@ -1,6 +1,6 @@
 //! The flags that give an agent its search, shared by `run` and `doctor`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -61,7 +61,8 @@ pub struct Search {
 }
 
 impl SearchArgs {
-    pub fn open(&self, suite: &Suite, retries: usize) -> Result<Search> {
+    /// `recorded` is a run whose pages are used, and so whose results should be too.
+    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize) -> Result<Search> {
         let has_questions = suite.has_questions();
         ensure!(
             has_questions || self.mode != Some(Mode::SearchOnly),
@@ -85,7 +86,12 @@ impl SearchArgs {
             "these tasks need a search: give --search with perplexity, brave, exa, tavily, searxng or index",
         )?;
         let backend = self.provider.open(provider, &mut search)?;
-        let earlier = self.earlier(&mut search.settings)?;
+        let mut earlier = self.earlier(&mut search.settings)?;
+        if let Some(run) =
+            recorded.map(Run::open).transpose()?.filter(|run| run.manifest.settings.search.search == Some(provider))
+        {
+            earlier.add(&run)?;
+        }
         Ok(Search { searcher: Some(Arc::new(Searcher::new(backend, earlier, retries))), ..search })
     }
 

@@ -32,8 +32,6 @@ pub struct Stage<'a> {
     pub agent: &'a mut dyn Agent,
     /// Absent in search-only mode.
     pub browser: Option<&'a mut Context>,
-    /// Each observation is to have all of its page's text.
-    pub keeps_text: bool,
     pub desk: &'a Desk,
     pub pacer: &'a Pacer,
     pub recorder: &'a mut Recorder,
@@ -112,8 +110,7 @@ impl Loop<'_> {
         let (name, mut notices) = (Recorder::screenshot_name(self.steps.len()), Vec::new());
         loop {
             let began = Instant::now();
-            let mut observation =
-                searching::observe_screened(browser, self.stage.desk, self.stage.keeps_text, &name).await?;
+            let mut observation = searching::observe_screened(browser, self.stage.desk, &name).await?;
             notices.append(&mut observation.notices);
             let is_queued = observation.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Queue);
             if !is_queued || self.queued.as_secs() >= self.stage.limits.max_queue_seconds {
@@ -145,7 +142,11 @@ impl Loop<'_> {
         self.timings.agent_ms = millis(began.elapsed().saturating_sub(decision.uncharged));
         self.timings.retry_ms = millis(decision.uncharged);
         let (index, turn, (actions, timings)) = (self.steps.len(), decision.turn, Default::default());
-        Ok((Step { index, started, observation, searches_left, turn, actions, timings }, decision.actions))
+        let clock_shift_ms = self.stage.browser.as_ref().and_then(|browser| browser.tape().clock_shift_ms());
+        Ok((
+            Step { index, started, clock_shift_ms, observation, searches_left, turn, actions, timings },
+            decision.actions,
+        ))
     }
 
     /// Carries the actions out in order, up to the first that ends the episode or fails in the browser.
@@ -209,7 +210,7 @@ impl Loop<'_> {
     async fn last_screen(&mut self) -> Option<Observation> {
         let name = Recorder::screenshot_name(self.steps.len());
         match self.last.take() {
-            None => searching::observe_with_text(self.stage.browser.as_mut()?, self.stage.keeps_text, &name).await.ok(),
+            None => self.stage.browser.as_mut()?.observe(&name).await.ok(),
             seen => seen,
         }
     }

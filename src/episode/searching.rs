@@ -48,28 +48,14 @@ impl Warden for Desk {
     }
 }
 
-pub async fn observe_with_text(
-    browser: &mut Context,
-    is_wanted: bool,
-    name: &str,
-) -> Result<Observation, BrowserError> {
-    let mut seen = browser.observe(name).await?;
-    if is_wanted && !browser.shows_own_page() {
-        seen.text = Some(browser.texts(None).await.ok().flatten().unwrap_or_default().join("\n"));
-    }
-    Ok(seen)
-}
-
-pub async fn observe_screened(
-    browser: &mut Context,
-    desk: &Desk,
-    keeps_text: bool,
-    name: &str,
-) -> Result<Observation, BrowserError> {
+pub async fn observe_screened(browser: &mut Context, desk: &Desk, name: &str) -> Result<Observation, BrowserError> {
     let mut notices = Vec::new();
     for withdrawn in 0..MOST_WITHDRAWALS {
-        let mut seen = observe_with_text(browser, keeps_text || desk.screens_pages(), name).await?;
+        let mut seen = browser.observe(name).await?;
         notices.append(&mut seen.notices);
+        if desk.screens_pages() && !browser.shows_own_page() {
+            seen.text = Some(browser.texts(None).await.ok().flatten().unwrap_or_default().join("\n"));
+        }
         let Some(leak) = seen.text.as_ref().and_then(|text| desk.screen(&seen.url, &format!("{}\n{text}", seen.title)))
         else {
             return Ok(Observation { notices, text: seen.text.map(|text| clip(&text, MOST_TEXT)), ..seen });

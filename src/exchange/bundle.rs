@@ -15,9 +15,10 @@ use crate::trace::{Episode, Manifest, Outcome, Run, Slot, Step, Turn};
 use crate::verdict::{NO_ANSWER, Verdict};
 
 const WITHHELD: &str = "(withheld)";
-/// A header whose name has one of these is left out.
-const SECRETS: [&str; 10] =
-    ["cookie", "authorization", "authentication", "auth-", "token", "csrf", "xsrf", "api-key", "apikey", "session"];
+/// A request keeps only these headers, since a site may give a secret any name.
+const HARMLESS: [&str; 5] = ["host", "accept", "accept-language", "content-type", "user-agent"];
+/// A replayed page may need any of a response's, so that loses only those whose names have one of these.
+const SECRETS: [&str; 10] = ["cookie", "auth", "token", "jwt", "secret", "csrf", "xsrf", "-key", "apikey", "session"];
 
 pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let withheld = export.without_content || export.without_answers;
@@ -35,7 +36,9 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let left = match (export.without_answers, withheld) {
         (true, _) => "The tasks' wording is still in it.",
         (_, true) => "Addresses, typed text and answers are still in it.",
-        _ => "Pages, screenshots, addresses and what forms sent are still in it, and may hold a session's token.",
+        _ => {
+            "Pages, screenshots, addresses, what forms sent and the seed of pages' random numbers are still in it, and may hold a session's token."
+        }
     };
     Ok(vec![format!("Episodes written: {written} of {}. {left}", run.manifest.planned.len())])
 }
@@ -54,12 +57,12 @@ fn copy_whole(run: &Run, slot: &Slot, copy: &Run) -> Result<()> {
 
 fn copy_archive(from: &Path, to: &Path) -> Result<()> {
     let (mut reader, mut writer) = (Reader::open(from)?, Writer::create(to)?);
-    // Those of CORS hold no secret, and a replayed page needs them.
-    let is_secret = |name: &str| SECRETS.iter().any(|part| name.contains(part)) && !name.starts_with("access-control-");
+
+    let is_secret = |name: &str| SECRETS.iter().any(|part| name.contains(part)) && !name.contains("page");
     let count = reader.exchanges().len();
     for index in 0..count {
         let mut exchange = reader.whole(index).context("it changed while it was read")?;
-        exchange.request.headers.remove(is_secret);
+        exchange.request.headers.remove(|name| !HARMLESS.contains(&name));
         exchange.answer.iter_mut().for_each(|response| response.headers.remove(is_secret));
         writer.add(&exchange)?;
     }
@@ -76,7 +79,7 @@ fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &R
         failure.iter_mut().for_each(|failure| withhold(&mut failure.quote));
         copy.add_verdict(&slot, &Verdict { judge, success, site_fault, failure, usage, ..Verdict::default() })?;
     }
-    (episode.last, episode.response) = (None, None);
+    (episode.last, episode.response, episode.seed) = (None, None, None);
     match &mut episode.outcome {
         Outcome::GaveUp { reason } if reason != NO_ANSWER => withhold(reason),
         Outcome::Blocked { evidence } | Outcome::Unreachable { evidence } => {

@@ -197,6 +197,7 @@ impl Attempt {
                 index,
                 started: Timestamp::now(),
                 observation: observation(index, url, screenshot.as_deref())?,
+                clock_shift_ms: None,
                 searches_left: None,
                 turn: Turn { thought, ..Turn::default() },
                 actions: action.into_iter().map(|action| Deed { action, result: Default::default() }).collect(),

@@ -53,19 +53,9 @@ impl Attempt<'_> {
         };
         let (played, checked) = match context {
             Ok(mut context) => {
-                let (brief, limits, keeps_text, agent) =
-                    (&task.brief, self.limits(), settings.archive.live, &mut *agent);
-                let stage = Stage {
-                    brief,
-                    limits,
-                    agent,
-                    browser: context.as_mut(),
-                    keeps_text,
-                    desk: &desk,
-                    pacer,
-                    recorder,
-                    on_step,
-                };
+                let (brief, limits, agent) = (&task.brief, self.limits(), &mut *agent);
+                let stage =
+                    Stage { brief, limits, agent, browser: context.as_mut(), desk: &desk, pacer, recorder, on_step };
                 let played = episode::play(stage).await?;
                 let (checked, is_sound) = self.close(context, &played).await?;
                 *spare = browser.filter(|_| is_sound);
@@ -84,6 +74,7 @@ impl Attempt<'_> {
             started,
             browser: version,
             seed: tape.seed.clone().filter(|_| !settings.browser.no_shim),
+            clock: self.original.filter(|_| tape.is_offline()).map(|original| original.episode.page_time()),
             archive: tape.served(),
             last,
             ..Episode::bare(task, outcome)

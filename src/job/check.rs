@@ -30,8 +30,8 @@ pub async fn apply(conditions: &[Condition], played: &Played, browser: &mut Cont
         }
     }
     let tests_pages = conditions.iter().any(|condition| condition.on == Subject::Page);
-    if tests_pages && browser.tape().served().is_some_and(|served| served.early > 0) {
-        obstacles.push("the archive gave pages that show changes which this agent never made".to_owned());
+    if tests_pages && browser.tape().served().is_some_and(|served| served.doubtful > 0) {
+        obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
     }
     let success = (!faults.is_empty() || obstacles.is_empty()).then_some(faults.is_empty());
     Some(Verdict {

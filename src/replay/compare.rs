@@ -7,10 +7,10 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Original;
-use super::pictures::Pair;
+use super::pictures::{Cell, Pair};
 use crate::archive::Volatile;
 use crate::observation::{Effect, Image, Line, Notice, Observation, Rect, TroubleKind};
-use crate::text::{clip, fold, pattern, readable_address};
+use crate::text::{clip, pattern, readable_address};
 use crate::trace::{Aspect, Divergence, Episode, Fidelity, Outcome, Run, Step};
 use crate::verdict::{CHECK, Verdict};
 
@@ -31,6 +31,8 @@ struct Comparison<'a> {
     volatile: Volatile,
     divergences: Vec<Divergence>,
     picture: Option<Image>,
+    /// The share of each screen.
+    masked: Vec<f64>,
 }
 
 impl Original<'_> {
@@ -45,9 +47,16 @@ impl Original<'_> {
             return Ok(None);
         }
         let (steps, count) = (run.steps(&episode.slot())?, self.repeated().len());
-        let volatile = Volatile::around(self.episode.started);
-        let mut comparison =
-            Comparison { original: self, run, episode, volatile, divergences: Vec::new(), picture: None };
+        let volatile = Volatile::around(self.episode.page_time());
+        let mut comparison = Comparison {
+            original: self,
+            run,
+            episode,
+            volatile,
+            divergences: Vec::new(),
+            picture: None,
+            masked: Vec::new(),
+        };
         let again = Vec::from_iter(steps.iter().filter(|step| step.turn.replays.is_some()));
         for (then, now) in self.repeated().iter().zip(&again) {
             comparison.step(then, now)?;
@@ -59,12 +68,13 @@ impl Original<'_> {
         let ending = self.ending(episode, check, again.len())?.map(|detail| (Aspect::Outcome, detail));
         comparison.screens(again.len(), then.zip(now), Vec::from_iter(ending))?;
 
-        let Comparison { divergences, picture, .. } = comparison;
+        let Comparison { divergences, picture, masked, .. } = comparison;
+        let masked = masked.iter().sum::<f64>() / masked.len().max(1) as f64;
         let steps = count.max(1);
         let unfaithful = divergences.iter().map(|found| found.step.min(steps - 1)).chain(again.len()..count);
         let faithful = steps - BTreeSet::from_iter(unfaithful).len();
         let name = picture.as_ref().map(|picture| picture.name.clone());
-        Ok(Some((Fidelity { steps, faithful, divergences, picture: name }, picture)))
+        Ok(Some((Fidelity { steps, faithful, masked, divergences, picture: name }, picture)))
     }
 
     /// On a page that has just loaded, what moves may only be found out while the agent thinks.
@@ -128,7 +138,9 @@ impl Comparison<'_> {
                 text(then, now, &moving, is_live).filter(|_| is_comparable).map(|detail| (Aspect::Text, detail)),
             );
             pair = self.pair(then, now, &moving)?;
-            let share = pair.as_ref().map_or(0.0, Pair::differing_share);
+            let [share, masked] =
+                [Cell::Different, Cell::Moving].map(|cell| pair.as_ref().map_or(0.0, |pair| pair.share(cell)));
+            self.masked.push(masked);
             if is_comparable && !is_live && share > TOLERATED_PICTURE {
                 found.push((Aspect::Picture, format!("{:.1}% of the screen differs", 100.0 * share)));
             }
@@ -178,8 +190,8 @@ fn text(then: &Observation, now: &Observation, moving: &[Rect], is_live: bool) -
         }
     }
     if is_live {
-        let page = fold(now.text.as_deref().unwrap_or_default());
-        lost.retain(|line| !line.split('…').all(|part| page.contains(&fold(part))));
+        let page = HashSet::<_>::from_iter(now.scene.whole.iter().map(|line| CLOCK.replace_all(line, "…")));
+        lost.retain(|line| !page.contains(line.as_str()));
         gained.retain(|_| !lost.is_empty());
     }
     changed(lost.first(), gained.first())

@@ -53,10 +53,12 @@ impl<'a> Original<'a> {
     }
 
     pub fn serve(&self, tape: Tape, is_paced: bool) -> Result<Tape> {
-        if self.settings.live || self.episode.browser.is_none() {
+        if self.settings.live {
+            return Ok(tape.retracing());
+        } else if self.episode.browser.is_none() {
             return Ok(tape);
         }
-        let (path, started) = (self.run.archive_path(&self.episode.slot()), self.episode.started);
+        let (path, started) = (self.run.archive_path(&self.episode.slot()), self.episode.page_time());
         let shelf =
             Shelf::open(&path, started).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
         Ok(tape.served_from(shelf, started, is_paced))

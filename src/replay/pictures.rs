@@ -11,12 +11,14 @@ use image::{Rgb, RgbImage, imageops};
 use crate::canvas::Canvas;
 use crate::observation::{Image, Rect};
 
-/// The side of a JPEG's blocks, so that the ripples of a change stay in its own cell.
+/// The side of a JPEG's blocks.
 const CELL: u32 = 16;
 /// In any channel.
 const VISIBLE_CHANGE: u8 = 24;
 /// Text that changes pushes its neighbours along.
 const MARGIN: f64 = 16.0;
+/// A JPEG's colours run this far into the next cell.
+const BLEED: f64 = 2.0;
 const HEADER: u32 = 32;
 const GAP: u32 = 12;
 
@@ -28,7 +30,7 @@ pub struct Pair {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cell {
+pub enum Cell {
     Same,
     Different,
     Moving,
@@ -43,7 +45,12 @@ impl Pair {
         };
         let judge = |(x, y): (u32, u32)| {
             let side = f64::from(CELL);
-            let around = Rect { x: f64::from(x) - MARGIN, y: y.into(), width: side + 2.0 * MARGIN, height: side };
+            let around = Rect {
+                x: f64::from(x) - MARGIN,
+                y: f64::from(y) - BLEED,
+                width: side + 2.0 * MARGIN,
+                height: side + 2.0 * BLEED,
+            };
             match moving.iter().any(|mover| mover.shared_size(around) > 0.0) {
                 true => Cell::Moving,
                 false if pixels((x, y)).any(differs) => Cell::Different,
@@ -56,8 +63,8 @@ impl Pair {
         Ok(Self { then, now, cells })
     }
 
-    pub fn differing_share(&self) -> f64 {
-        self.cells.iter().filter(|(_, cell)| *cell == Cell::Different).count() as f64 / self.cells.len() as f64
+    pub fn share(&self, wanted: Cell) -> f64 {
+        self.cells.iter().filter(|(_, cell)| *cell == wanted).count() as f64 / self.cells.len() as f64
     }
 
     pub fn side_by_side(self, step: usize) -> Result<Image> {

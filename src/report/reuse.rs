@@ -23,7 +23,7 @@ pub struct Reuse {
 pub struct Requests {
     pub answered: usize,
     pub loose: usize,
-    pub early: usize,
+    pub doubtful: usize,
     pub misses: usize,
     pub episodes_with_misses: usize,
 }
@@ -35,6 +35,8 @@ pub struct Followed {
     pub faithful: usize,
     /// Of the steps.
     pub share: f64,
+    /// The mean share of a screen that was not compared, since it moves by itself.
+    pub masked: f64,
     pub diverged: Vec<Diverged>,
 }
 
@@ -60,7 +62,7 @@ impl Reuse {
         let archive = episodes.iter().any(|episode| episode.archive.is_some()).then(|| Requests {
             answered: sum(|served| served.answered),
             loose: sum(|served| served.loose),
-            early: sum(|served| served.early),
+            doubtful: sum(|served| served.doubtful),
             misses: sum(|served| served.misses),
             episodes_with_misses: sum(|served| usize::from(served.misses > 0)),
         });
@@ -86,6 +88,7 @@ impl Reuse {
             steps,
             faithful,
             share: faithful as f64 / steps as f64,
+            masked: replays().map(|replay| replay.masked * replay.steps as f64).sum::<f64>() / steps as f64,
             diverged: episodes.iter().filter_map(diverged).collect(),
         });
         Some(Self {
@@ -116,18 +119,24 @@ impl Reuse {
 
     pub(super) fn blocks(&self) -> Vec<Block> {
         let mut lines = vec![Some(self.origin())];
-        if let Some(Requests { answered, loose, early, misses, episodes_with_misses }) = self.archive {
+        if let Some(Requests { answered, loose, doubtful, misses, episodes_with_misses }) = self.archive {
             let within = counted(episodes_with_misses, ", in {} of the episodes").unwrap_or_default();
             lines.push(Some(format!("Requests answered from the archive: {answered}, of them {loose} by a loose match. Misses: {misses}{within}.")));
-            lines.push(counted(early, "Pages and data that show a change which the agent had not made: {}."));
+            lines.push(counted(
+                doubtful,
+                "Pages and data that may show another state than the agent brought about: {}.",
+            ));
         }
-        let Some(Followed { episodes, steps, faithful, share, diverged }) = &self.replay else {
+        let Some(Followed { episodes, steps, faithful, share, masked, diverged }) = &self.replay else {
             return vec![notes(lines)];
         };
         let (share, whole) = (percent(Some(*share)), episodes - diverged.len());
         lines.push(Some(format!(
             "Faithful: {faithful} of {steps} steps ({share}), and {whole} of {episodes} episodes."
         )));
+        lines.push((*masked > 0.0).then(|| {
+            format!("Not compared, since it moves by itself: {} of the screen, on average.", percent(Some(*masked)))
+        }));
         let told = |Diverged { episode, at, picture, misses, first_missed, folder }: &Diverged| {
             notes([
                 Some(format!("{episode} diverged at {at}")),

@@ -39,6 +39,9 @@ pub struct Episode {
     /// Of its pages' random numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<String>,
+    /// On recorded pages, the time at which their clock started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Timestamp>,
     /// If its pages came from an archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archive: Option<Served>,
@@ -53,7 +56,7 @@ impl Episode {
     /// One of which no more than this is known. It ends now.
     pub fn bare(task: Task, outcome: Outcome) -> Self {
         let (now, totals) = (Timestamp::now(), Totals::default());
-        let (answer, response, confidence, browser, seed, archive, replay, last) = Default::default();
+        let (answer, response, confidence, browser, seed, clock, archive, replay, last) = Default::default();
         let (repeat, attempt, started, ended) = (1, 1, now, now);
         Self {
             task,
@@ -68,10 +71,16 @@ impl Episode {
             ended,
             browser,
             seed,
+            clock,
             archive,
             replay,
             last,
         }
+    }
+
+    /// When it started, by its pages' clock.
+    pub fn page_time(&self) -> Timestamp {
+        self.clock.unwrap_or(self.started)
     }
 
     pub fn has_diverged(&self) -> bool {

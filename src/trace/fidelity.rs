@@ -7,6 +7,8 @@ pub struct Fidelity {
     /// The recorded steps that it was to repeat. The ending counts with the last of them.
     pub steps: usize,
     pub faithful: usize,
+    /// The mean share of a screen that was not compared, since it moves by itself.
+    pub masked: f64,
     /// In order. Steps that were never reached have none, and are not faithful.
     pub divergences: Vec<Divergence>,
     /// The two screens at the first of those, side by side: a path in the episode's folder.

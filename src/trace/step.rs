@@ -15,6 +15,9 @@ pub struct Step {
     /// Counted from 0, like the screenshots.
     pub index: usize,
     pub started: Timestamp,
+    /// On recorded pages: from the real time to theirs, at the action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_shift_ms: Option<i64>,
     pub observation: Observation,
     /// Before this step. Absent in a run that has no search.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,6 +71,13 @@ pub struct Timings {
 }
 
 impl Step {
+    /// When the action began, by its page's clock.
+    pub fn page_time(&self) -> Option<Timestamp> {
+        let until_action = self.pause().saturating_add(Duration::from_millis(self.timings.observe_ms));
+        let real = self.started.checked_add(until_action).ok()?.as_millisecond();
+        Timestamp::from_millisecond(real.checked_add(self.clock_shift_ms.unwrap_or(0))?).ok()
+    }
+
     /// From the observation to the action: the time that the page had to itself.
     pub fn pause(&self) -> Duration {
         Duration::from_millis(

@@ -37,7 +37,10 @@ fn another_model_works_on_the_recorded_pages_and_its_misses_are_counted() {
 
     // The only cart in the archive is a full one, and this agent put nothing in it.
     let (_, report) = other_model(&rig, json!([]), "");
-    assert_eq!(json!([report["successes"], report["unjudged"], report["reuse"]["archive"]["early"]]), json!([0, 1, 1]));
+    assert_eq!(
+        json!([report["successes"], report["unjudged"], report["reuse"]["archive"]["doubtful"]]),
+        json!([0, 1, 1])
+    );
     assert_eq!(rig.site.hits().len(), hits);
 }
 

@@ -91,7 +91,10 @@ fn streams_and_large_files_reach_the_page_and_are_noted() {
         .page("/chunks", Page::bytes("application/json", "조각").never_ending())
         .page("/large", Page::bytes("video/mp4", vec![255; 21_000_000]))
         .page("/silent", Page::never())
-        .page("/endless", Page::from(format!("<p>첫머리{}", " ".repeat(2000))).never_ending());
+        .page(
+            "/endless",
+            Page::from(format!("<p>첫머리{}", " ".repeat(2000))).header("content-length", "3000").never_ending(),
+        );
     let trace = rig.solve();
     assert_has(&(trace.sight(1) + &trace.sight(2)), &["사건", "조각", "21000000", "첫머리"]);
     let notes =

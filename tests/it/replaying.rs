@@ -51,9 +51,11 @@ fn a_cart_that_is_polled_gives_each_steps_answer_past_timestamps_and_callbacks()
 fn chance_is_the_same_again_and_differs_between_loads_and_episodes() {
     let page = r#"<p id=out></p><button onclick="draw()">뽑기</button><script>
         const draw = () => out.textContent = [Math.random(), crypto.randomUUID(), crypto.getRandomValues(new Uint32Array(1))];
-        draw(); setInterval(() => Math.random(), 30)</script>"#;
+        draw(); setInterval(() => Math.random(), 30)</script><iframe src=id></iframe><iframe src=id></iframe>"#;
     let rig = Rig::new(page, json!([click("뽑기"), click("뽑기"), press("F5")])).task("u", "{site}/", json!([]));
+    let rig = rig.page("/id", "<script>document.write(Math.random())</script>");
     let trace = rig.solve();
+    assert_eq!(std::collections::HashSet::<_>::from_iter(trace.sight(0).lines()).len(), 4);
     let drawn = Vec::from_iter((0..4).map(|step| trace.sight(step)).chain([rig.trace("u").sight(0)]));
     let shape = regex::Regex::new(r"^0\.\d+,[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12},\d+\n")
         .unwrap();
@@ -74,6 +76,7 @@ fn the_clock_is_the_recorded_one_and_cookies_outlive_the_real_date() {
     }
     assert_eq!(first_divergence(&rig, "--out again")["aspect"], "text");
     assert_eq!([0, 1].map(|step| rig.trace_in("again").sight(step)), ["2020,2020,1970,true,hide=1"; 2]);
+    rig.does("replay again").exits(0);
 }
 
 #[test]
@@ -128,8 +131,8 @@ fn a_torn_archive_serves_up_to_the_tear_and_nothing_goes_live() {
     rig.write(path, &whole[..whole.len() - 20]);
     let ran = rig.does("replay run --out again").exits(1);
     assert_has(&ran.stderr, &["is torn"]);
-    assert_has(&ran.stdout, &["diverged at step 1: it is at", &rig.fill("the first being GET {site}/done")]);
-    assert_has(&rig.trace_in("again").archive(), &["not-recorded: missed"]);
+    assert_has(&ran.stdout, &["diverged at step 1: it is at", "Misses: 2"]);
+    assert_has(&rig.trace_in("again").archive(), &["not-recorded: missed", "/socket"]);
     assert_eq!(rig.site.hits().len(), hits);
 }
 
@@ -145,8 +148,24 @@ fn a_live_replay_finds_a_moved_control_and_stops_at_one_that_is_gone() {
     let rig = rig.page("/", "<h1>안내</h1><a href=trap>탈퇴</a>");
     assert_has(&first_divergence(&rig, "--live --out gone").to_string(), &["신청", "is gone"]);
     assert!(rig.site.hits().iter().all(|hit| hit.path != "/trap"));
-    let rig = rig.page("/", link).page("/done", "<h1>마감</h1>");
+    let rig = rig.page("/", link).page("/done", "<h1>미완료</h1>");
     assert_eq!(first_divergence(&rig, "--live --out closed")["step"], 1);
+}
+
+#[test]
+fn a_live_replay_presses_the_button_of_the_same_row_or_none() {
+    let rows = |items: &[&str]| {
+        String::from_iter(
+            items.iter().map(|item| format!("<p>{item} <button onclick=\"fetch('done?{item}')\">삭제</button>")),
+        )
+    };
+    let rig = Rig::new(rows(&["사과", "배"]), json!([{"action": "click", "ref": 2}]));
+    rig.solve();
+    let rig = rig.page("/", rows(&["배", "감", "사과"]));
+    rig.does("replay run --live --out shuffled").exits(0);
+    let rig = rig.page("/", rows(&["사과", "감"]));
+    rig.does("replay run --live --out gone").exits(1);
+    assert_eq!(rig.received(), ["배", "배"]);
 }
 
 #[test]

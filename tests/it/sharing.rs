@@ -12,12 +12,14 @@ fn all_text(rig: &Rig, folder: &str) -> String {
 
 #[test]
 fn a_bundle_has_no_cookie_or_authorisation_and_still_replays() {
-    let start =
-        "<button onclick=\"fetch('/done', {headers: {authorization: atob('QmVhcmVyIGhpZGRlbg==')}})\">보내기</button>";
+    let start = "<button onclick=\"fetch('/done', {headers: {'x-pass': atob('c2VjcmV0'), authorization: atob('QmVhcmVyIGhpZGRlbg==')}})\">보내기</button>";
     let rig = Rig::new(Page::from(start).header("set-cookie", "id=unseen"), json!([click("보내기")]));
     assert_has(&rig.solve().archive(), &["Bearer hidden", "id=unseen"]);
     rig.does("export run --format bundle --out shared").exits(0);
-    assert_lacks(&(rig.trace_in("shared").archive() + &all_text(&rig, "shared")), &["Bearer hidden", "id=unseen"]);
+    assert_lacks(
+        &(rig.trace_in("shared").archive() + &all_text(&rig, "shared")),
+        &["x-pass: secret", "Bearer hidden", "id=unseen"],
+    );
     assert_has(&rig.does("replay shared").exits(0).stdout, &["2 of 2 steps", "Misses: 0."]);
 }
 

@@ -1,19 +1,23 @@
 // What a replay is compared by: the text in sight, and the parts of the page that move by themselves.
 
-import { tidy } from "./dom.js";
+import { everyElement, tidy } from "./dom.js";
 
 /** @import {Rect} from "./dom.js" */
 
 const MOST_LINES = 500;
 const MOST_MOVERS = 100;
+const ARRIVAL_MS = 1000;
+const STILL_MS = 15_000;
 const ALWAYS_MOVING = "video, marquee, img[src*='.gif' i]";
 // Leaving out more than this share of the screen would leave nothing to compare.
 const LARGEST_MOVER = 0.75;
 
-/** @type {WeakSet<Element>} */
-const movedOnce = new WeakSet();
-/** @type {Set<Element>} */
-const movers = new Set();
+/** @type {WeakMap<Element, number>} when each first changed by itself */
+const firstMoved = new WeakMap();
+/** @type {Map<Element, number>} when each last did */
+const movers = new Map();
+
+const forgetStill = () => movers.forEach((last, mover) => (mover.isConnected && performance.now() - last < STILL_MS) || movers.delete(mover));
 
 /**
  * @param {Iterable<Node>} nodes
@@ -25,14 +29,15 @@ function partsOf(nodes) {
 }
 
 /**
- * Something that changes once may be a late result, so it is a mover only from its second change.
+ * A late result also comes with no action, and perhaps in pieces. A mover goes on changing.
  * @param {Node[]} nodes that have just changed with no action behind it
  */
 export function noteMoved(nodes) {
-  movers.forEach((mover) => mover.isConnected || movers.delete(mover));
+  forgetStill();
   for (const element of partsOf(nodes)) {
-    if (movedOnce.has(element) && movers.size < MOST_MOVERS) movers.add(element);
-    movedOnce.add(element);
+    const first = firstMoved.get(element) ?? performance.now();
+    firstMoved.set(element, first);
+    if (performance.now() - first > ARRIVAL_MS && (movers.has(element) || movers.size < MOST_MOVERS)) movers.set(element, performance.now());
   }
 }
 
@@ -45,15 +50,27 @@ function wholePixels(element) {
   return { x: Math.round(x), y: Math.round(y), width: Math.round(width), height: Math.round(height) };
 }
 
+/**
+ * @param {Element} element
+ * @returns {string[]} the texts that are directly in it
+ */
+function linesOf(element) {
+  const texts = [];
+  for (let node = element.firstChild; node; node = node.nextSibling) {
+    const text = node instanceof Text && tidy(node.data, 300);
+    if (text) texts.push(text);
+  }
+  return texts.length && element.checkVisibility({ visibilityProperty: true }) ? texts : [];
+}
+
+export function allLines() {
+  return [...new Set([...everyElement()].flatMap(linesOf))].slice(0, 20 * MOST_LINES);
+}
+
 /** @param {Element[]} visible */
 export function scene(visible) {
-  const lines = [];
-  for (const element of visible) {
-    for (let node = element.firstChild; node && lines.length < MOST_LINES; node = node.nextSibling) {
-      const text = node instanceof Text && tidy(node.data, 300);
-      if (text && element.checkVisibility({ visibilityProperty: true })) lines.push({ text, rect: wholePixels(element) });
-    }
-  }
+  const lines = visible.flatMap((element) => linesOf(element).map((text) => ({ text, rect: wholePixels(element) })));
+  forgetStill();
   const beating = partsOf(Reflect.get(globalThis, Symbol.for("gilnun.beating")) ?? []);
   const endless = document.getAnimations().filter(({ effect }) => effect?.getTiming().iterations === Infinity);
   const animated = endless.flatMap(({ effect }) => (effect instanceof KeyframeEffect && effect.target) || []);
@@ -62,6 +79,6 @@ export function scene(visible) {
   /** @param {Rect} rect */
   const fits = ({ width, height }) =>
     width * height > 0 && Math.min(width, innerWidth) * Math.min(height, innerHeight) <= LARGEST_MOVER * screen.width * screen.height;
-  const moving = [...new Set([...movers, ...beating, ...animated, ...visible.filter(movesAlways)])].map(wholePixels).filter(fits);
-  return { lines, moving: moving.slice(0, MOST_MOVERS) };
+  const moving = [...new Set([...movers.keys(), ...beating, ...animated, ...visible.filter(movesAlways)])].map(wholePixels).filter(fits);
+  return { lines: lines.slice(0, MOST_LINES), moving: moving.slice(0, MOST_MOVERS) };
 }

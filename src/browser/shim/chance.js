@@ -7,7 +7,11 @@ import { occasion } from "./timers.js";
 const { imul } = Math;
 const NativeMap = Map;
 
-let pageSeed = "";
+/** @typedef {{seed: string, visits: Record<string, number>, turn: number}} Settings */
+/** @type {Settings | undefined} */
+let settings;
+/** @type {{of: Document, seed: string} | undefined} */
+let page;
 let actions = 0;
 /** @type {Map<string, () => number>} */
 let streams = new NativeMap();
@@ -32,9 +36,21 @@ function streamFor(text) {
   return next;
 }
 
+/** A new frame's first page may take over the blank one's window, so this is settled only when a number is drawn. */
+function pageSeed() {
+  if (page?.of !== document) {
+    const address = location.origin + location.pathname;
+    // Frames load side by side in any order, so a count of them would differ in a replay.
+    const load = window === top ? (settings?.visits[address] ?? 0) : `${settings?.turn} ${placeOf(window)}`;
+    page = { of: document, seed: `${settings?.seed} ${address} ${load}` };
+    streams = new NativeMap();
+  }
+  return page.seed;
+}
+
 function currentStream() {
-  const key = occasion();
-  const stream = streams.get(key) ?? streamFor(`${pageSeed} ${actions} ${key}`);
+  const [start, key] = [pageSeed(), occasion()];
+  const stream = streams.get(key) ?? streamFor(`${start} ${actions} ${key}`);
   streams.set(key, stream);
   return stream;
 }
@@ -63,12 +79,20 @@ function seedAll() {
   );
 }
 
+/**
+ * @param {Window} frame
+ * @returns {string} its place among the frames of each of its ancestors
+ */
+function placeOf(frame) {
+  if (frame === frame.parent) return "";
+  let index = 0;
+  while (index < frame.parent.length && frame.parent[index] !== frame) index++;
+  return `${placeOf(frame.parent)}/${index}`;
+}
+
 addEventListener("gilnun:settings", (event) => {
-  const { seed: episode, visits } = /** @type {CustomEvent<{seed: string, visits: Record<string, number>}>} */ (event).detail;
-  const page = location.origin + location.pathname;
-  if (!pageSeed) seedAll();
-  // Frames with no address of their own differ only by their place.
-  pageSeed = `${episode} ${page} ${visits[page] ?? 0} ${page.startsWith("http") ? "" : parent.length}`;
+  if (!settings) seedAll();
+  settings = /** @type {CustomEvent<Settings>} */ (event).detail;
 });
 addEventListener("gilnun:act", () => {
   actions++;

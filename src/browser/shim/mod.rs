@@ -21,7 +21,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct Shim {
-    /// How often each page has been loaded, so that it draws other numbers each time, and the same ones in a replay.
+    /// How often a tab has loaded each page, so that it draws other numbers each time, and the same ones in a replay.
     visits: Mutex<BTreeMap<String, usize>>,
     /// By id: each session that has the shim, and its latest script of settings.
     sessions: Arc<Mutex<HashMap<String, Installed>>>,
@@ -56,7 +56,8 @@ impl Shim {
     /// A script cannot be changed, so a new one is added and the old one then removed. Meanwhile the later one wins.
     pub fn renew(&self, tape: &Tape) {
         let Some(seed) = &tape.seed else { return };
-        let detail = json!({"seed": seed, "visits": *self.visits.lock(), "shift": tape.clock_shift_ms()});
+        let detail =
+            json!({"seed": seed, "visits": *self.visits.lock(), "turn": tape.turn(), "shift": tape.clock_shift_ms()});
         let script = format!("dispatchEvent(new CustomEvent('gilnun:settings', {{detail: {detail}}}))");
         for (id, installed) in self.sessions.lock().iter_mut() {
             installed.sent += 1;

@@ -90,7 +90,7 @@ struct ArchiveArgs {
     /// Keep no archive of the pages, so that the run cannot be replayed offline
     #[arg(long)]
     no_record: bool,
-    /// Work on the pages that this run recorded, with no network
+    /// Work on the pages that this run recorded, and open no others. Searches that it did not make still go to --search
     #[arg(long, value_name = "RUN")]
     archive: Option<PathBuf>,
     /// First repeat that run's actions before this step, counted from 0
@@ -167,6 +167,10 @@ impl Args {
         let pacer = replay::pacer(&manifest.settings.archive, self.browsing.pace);
         let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
         Ok((Workshop { writer, model, source, network, pacer, searcher: search.searcher, judges, earlier }, jobs))
+    }
+
+    pub fn recorded_pages(&self) -> Option<&Path> {
+        self.archive.archive.as_deref().filter(|_| !self.archive.live)
     }
 
     fn earlier(&self, folder: &Path, settings: &mut Settings) -> Result<Run> {

@@ -40,7 +40,7 @@ pub async fn play(args: &Args) -> Done<Arc<Workshop>> {
             .map_err(Failure::Input)?,
     };
     let tasks = args.selection.of(&suite)?;
-    let mut search = args.search.open(&suite, args.retries).map_err(Failure::Input)?;
+    let mut search = args.search.open(&suite, args.recorded_pages(), args.retries).map_err(Failure::Input)?;
     let practice = practice::Server::start(0, search.folder.take()).await?;
     let (workshop, jobs) = args.prepare(&suite, &tasks, search, &practice).map_err(Failure::Input)?;
     let width = Width { jobs: args.jobs.get(), site_jobs: args.browsing.site_jobs.get() };
