@@ -6,11 +6,13 @@
 mod action;
 mod canvas;
 mod chat;
+mod label;
 mod observation;
 mod prompt;
 mod remote;
 mod settings;
 mod site;
+mod spreadsheet;
 mod task;
 mod taxonomy;
 mod text;
@@ -31,6 +33,7 @@ mod practice;
 mod report;
 
 mod agent;
+mod review;
 
 mod episode;
 mod replay;

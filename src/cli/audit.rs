@@ -11,9 +11,8 @@ use super::{Done, Failure, print, run};
 use crate::judge::Method;
 use crate::report::audit::{self, Audit};
 use crate::settings::REFERENCE;
+use crate::task::flaws::SUITES;
 use crate::trace::Run;
-
-const SUITES: [&str; 2] = ["practice-flawed", "practice-questions-flawed"];
 
 #[derive(clap::Args)]
 #[command(mut_arg("methods", |methods| methods.help("What is audited (may be repeated) [default: all]")))]
@@ -36,10 +35,7 @@ pub async fn run(args: Args) -> Done {
     let judges =
         args.bench.judges(if named.is_empty() { Method::value_variants() } else { named }).map_err(Failure::Input)?;
     reach(&judges).await?;
-    let (mut runs, mut cut_off) = (Vec::new(), 0);
-    for suite in SUITES {
-        runs.push(args.play(suite, &args.out.join(suite)).await?);
-    }
+    let (runs, mut cut_off) = (play_flawed(&args.out, args.browser.as_deref()).await?, 0);
     args.bench.check_only(&runs).map_err(Failure::Input)?;
     for run in &runs {
         cut_off += until_interrupted(catch_up(&judges, run, &args.bench.only, args.bench.jobs.get())).await?;
@@ -51,21 +47,23 @@ pub async fn run(args: Args) -> Done {
     Ok(require_all(cut_off)?)
 }
 
-impl Args {
-    /// As `gilnun run` would.
-    async fn play(&self, suite: &str, folder: &Path) -> Done<Run> {
-        #[derive(Parser)]
-        struct Command {
-            #[command(flatten)]
-            args: run::Args,
-        }
+/// Plays what is not in the folder yet, as `gilnun run` would.
+pub async fn play_flawed(out: &Path, browser: Option<&Path>) -> Done<Vec<Run>> {
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: run::Args,
+    }
+    let mut runs = Vec::new();
+    for suite in SUITES {
         let mut words =
             Vec::from(["run", suite, "--model", REFERENCE, "--jobs", "2", "--retry", "--out"].map(OsString::from));
-        words.push(std::path::absolute(folder)?.into());
-        words.extend(self.browser.iter().flat_map(|browser| ["--browser".into(), browser.into()]));
+        words.push(std::path::absolute(out.join(suite))?.into());
+        words.extend(browser.iter().flat_map(|browser| ["--browser".into(), browser.into()]));
         run::play(&Command::try_parse_from(words)?.args).await?;
-        let run = Run::open(folder)?;
+        let run = Run::open(&out.join(suite))?;
         audit::mark_truths(&run)?;
-        Ok(run)
+        runs.push(run);
     }
+    Ok(runs)
 }

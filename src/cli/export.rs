@@ -16,7 +16,7 @@ pub struct Args {
     run: PathBuf,
     #[arg(long, value_name = "NAME")]
     format: Format,
-    /// A new folder, or a file that ends in .zip, or for one episode in .gif
+    /// A new folder, or a file that ends in .zip, or .gif for one episode, or .csv or .jsonl for labels
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// The repeat that a submission is made of
@@ -46,7 +46,7 @@ pub fn run(Args { run, format, out, repeat, reference_length, only, without_cont
             "--only is for --format gif, and --without-content and --without-answers for bundle"
         )));
     }
-    let run = Run::open_whole(&run).map_err(Failure::Input)?;
+    let run = if format == Format::Labels { Run::open(&run) } else { Run::open_whole(&run) }.map_err(Failure::Input)?;
     let export = Export { format, repeat, reference_length, only, without_content, without_answers };
     let notes = exchange::export(&run, &export, &out).map_err(Failure::Input)?;
     say(format!("Wrote {}. {}", out.display(), notes.join("\n")).trim_end());

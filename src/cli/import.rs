@@ -5,14 +5,18 @@ use std::path::PathBuf;
 use super::progress::say;
 use super::{Done, Failure, suite};
 use crate::exchange::{self, Import};
+use crate::trace::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An Online-Mind2Web submission, v1 or v2, as a folder or a zip; or its human_label.json
+    /// An Online-Mind2Web submission, v1 or v2, as a folder or a zip; or its human_label.json. With --into, a file of labels
     path: PathBuf,
     /// A new folder for the run. Human labels get a run for each agent inside it
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "into")]
+    out: Option<PathBuf>,
+    /// Add people's labels, from CSV or JSON Lines, to this run
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["out", "agent", "tasks", "without_screenshots"])]
+    into: Option<PathBuf>,
     /// The agent's name in reports [default: the submission's]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -24,7 +28,11 @@ pub struct Args {
     without_screenshots: bool,
 }
 
-pub async fn run(Args { path, out, agent, tasks, without_screenshots }: Args) -> Done {
+pub async fn run(Args { path, out, into, agent, tasks, without_screenshots }: Args) -> Done {
+    let Some(out) = out else {
+        let added = Run::open(&into.unwrap_or_default()).and_then(|run| exchange::labels::read(&path, &run));
+        return added.map(say).map_err(Failure::Input);
+    };
     let suite = match &tasks {
         Some(name) => Some(suite::open(name, false).await?),
         None => None,

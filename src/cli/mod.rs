@@ -11,6 +11,7 @@ mod practice;
 mod progress;
 mod replay;
 mod report;
+mod review;
 mod run;
 mod search;
 mod suite;
@@ -42,11 +43,13 @@ enum Command {
     Audit(audit::Args),
     /// Repeat a run's actions on its recorded pages, with no model and no network, and compare each step
     Replay(replay::Args),
+    /// Serve a web app in which people look at episodes and label them
+    Review(review::Args),
     /// Set out the figures of runs, and compare them
     Report(report::Args),
-    /// Write a run as a leaderboard submission, Harbor trajectories, animations, or a bundle to share
+    /// Write a run as a leaderboard submission, Harbor trajectories, animations, a bundle to share, or its labels
     Export(export::Args),
-    /// Make a run of another agent's Online-Mind2Web submission, or runs of its human labels
+    /// Make a run of another agent's Online-Mind2Web submission, or runs of its human labels; or add labels to a run
     Import(import::Args),
     /// List the named suites, or the tasks of one suite or file
     Tasks(tasks::Args),
@@ -96,6 +99,7 @@ fn execute(command: Command) -> Done {
             Command::Export(args) => export::run(args),
             Command::Import(args) => import::run(args).await,
             Command::Replay(args) => replay::run(args).await,
+            Command::Review(args) => review::run(args).await,
             Command::Report(args) => report::run(args),
             Command::Tasks(args) => tasks::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,

@@ -17,7 +17,7 @@ pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
         let (steps, folder) = (run.steps(slot)?, out.join(slot.name()));
         let screens = Vec::from_iter(steps.iter().map(|step| &step.observation).chain(&episode.last));
         for image in screens.iter().filter_map(|seen| seen.screenshot.as_ref()) {
-            let bytes = run.picture(slot, image)?;
+            let bytes = run.picture(slot, &image.name)?;
             put(&folder.join(&image.name), bytes)?;
         }
         put_json(&folder.join("trajectory.json"), &trajectory(run, &episode, &steps, &screens)?)?;

@@ -82,7 +82,7 @@ fn animation(run: &Run, episode: &Episode, font: &FontVec) -> Result<Vec<u8>> {
     encoder.set_repeat(Repeat::Infinite)?;
     for (seen, deeds, caption, milliseconds) in moves.chain(last.map(|last| (last, &[][..], ending, END_MS))) {
         let Some(screenshot) = &seen.screenshot else { continue };
-        let mut screen = Canvas::of(&run.picture(&slot, screenshot)?)?;
+        let mut screen = Canvas::of(&run.picture(&slot, &screenshot.name)?)?;
         deeds.iter().for_each(|deed| mark(&mut screen, deed));
         // An imported episode's screenshots need not be of one size.
         let (width, height) = *size.get_or_insert(screen.0.dimensions());

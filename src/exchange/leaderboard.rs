@@ -142,7 +142,7 @@ impl<'a> Attempt<'a> {
 
     fn picture(&self, seen: Option<&Observation>) -> Result<Vec<u8>> {
         match seen.and_then(|seen| seen.screenshot.as_ref()) {
-            Some(image) => self.run.picture(&self.episode.slot(), image),
+            Some(image) => self.run.picture(&self.episode.slot(), &image.name),
             None => png(RgbImage::from_pixel(1280, 720, Rgb([255; 3])).into()),
         }
     }

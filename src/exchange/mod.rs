@@ -5,6 +5,7 @@ mod bundle;
 mod gif;
 mod grammar;
 mod human_labels;
+pub mod labels;
 mod leaderboard;
 mod submission;
 
@@ -42,6 +43,8 @@ pub enum Format {
     Gif,
     /// The run itself, without cookies and authorisation headers, for others to check and replay
     Bundle,
+    /// People's labels with their history, as a file that ends in .csv or .jsonl
+    Labels,
 }
 
 pub struct Export {
@@ -71,6 +74,15 @@ pub fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
         Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,
         Format::Bundle => bundle::write(run, export, &draft.folder)?,
+        Format::Labels => {
+            ensure!(
+                ["csv", "jsonl"].iter().any(|ending| has_ending(out, ending)),
+                "give an --out that ends in .csv or .jsonl"
+            );
+            let ((text, count), folder) = (labels::write(run, has_ending(out, "csv"))?, draft.folder.join("labels"));
+            put(&folder, text)?;
+            return Draft { folder, ..draft }.keep().map(|()| vec![format!("Labels written: {count}.")]);
+        }
         Format::Gif if has_ending(out, "gif") => {
             let folder = gif::write_one(run, &export.only, &draft.folder)?;
             return Draft { folder, ..draft }.keep().map(|()| Vec::new());

@@ -48,16 +48,16 @@ impl<'a> Case<'a> {
     }
 
     /// A site task cannot be ruled on without any.
-    pub fn some_screens(&self) -> Result<Vec<Screen<'_>>, Halt> {
+    pub(super) fn some_screens(&self) -> Result<Vec<Screen<'_>>, Halt> {
         Some(self.screens())
             .filter(|screens| !screens.is_empty())
             .ok_or(Halt::Unclear("it has no screenshots".to_owned()))
     }
 
     /// As a JPEG, which is what models are sent.
-    pub fn picture(&self, screen: &Screen) -> Result<Part, Halt> {
+    pub(super) fn picture(&self, screen: &Screen) -> Result<Part, Halt> {
         let load = || -> Result<Vec<u8>> {
-            let bytes = self.run.picture(&self.episode.slot(), screen.image)?;
+            let bytes = self.run.picture(&self.episode.slot(), &screen.image.name)?;
             if image::guess_format(&bytes)? == ImageFormat::Jpeg {
                 return Ok(bytes);
             }
@@ -70,7 +70,7 @@ impl<'a> Case<'a> {
     }
 
     /// Each picture after its number.
-    pub fn numbered<'s>(&self, screens: impl IntoIterator<Item = &'s Screen<'s>>) -> Result<Vec<Part>, Halt> {
+    pub(super) fn numbered<'s>(&self, screens: impl IntoIterator<Item = &'s Screen<'s>>) -> Result<Vec<Part>, Halt> {
         let pair = |screen: &Screen| Ok([Part::Text(format!("Screen {}:", screen.number)), self.picture(screen)?]);
         Ok(screens.into_iter().map(pair).collect::<Result<Vec<_>, Halt>>()?.concat())
     }

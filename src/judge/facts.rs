@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::case::Case;
@@ -34,35 +35,65 @@ pub fn of(case: &Case) -> Vec<String> {
     facts
 }
 
-/// Each place's description, and its text made comparable.
-fn places(case: &Case) -> Vec<(String, String)> {
+/// A text that the agent had before it.
+#[derive(Serialize)]
+pub struct Place {
+    step: usize,
+    #[serde(flatten)]
+    source: Source,
+    /// Made comparable.
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "source", rename_all = "snake_case")]
+enum Source {
+    Page,
+    Read,
+    Result { rank: usize },
+}
+
+impl Place {
+    fn has(&self, value: &str) -> bool {
+        let [_, bare] = super::exact::without_glosses(value);
+        holds(&self.text, &comparable(if bare.trim().is_empty() { value } else { &bare }))
+    }
+
+    fn told(&self) -> String {
+        match (&self.source, self.step) {
+            (Source::Page, step) => format!("the page that was open at step {step}"),
+            (Source::Read, step) => format!("the text that it read at step {step}"),
+            (Source::Result { rank }, step) => format!("result {rank} of the search at step {step}"),
+        }
+    }
+}
+
+/// Where a question's gold answer was, word for word.
+pub fn sightings(case: &Case) -> Vec<Place> {
+    let Some(gold) = &case.episode.task.rubric.answer else { return Vec::new() };
+    places(case).into_iter().filter(|place| place.has(gold)).collect()
+}
+
+fn places(case: &Case) -> Vec<Place> {
     let mut places = Vec::new();
-    for (number, seen) in case.observations() {
-        let deeds = case.steps.get(number).into_iter().flat_map(|step| &step.actions);
-        let labels = Vec::from_iter(seen.controls.iter().map(|control| control.element.label.as_str())).join("\n");
-        places.push((format!("the page that was open at step {number}"), seen.text.clone().unwrap_or(labels)));
-        for deed in deeds {
-            places.extend(
-                deed.result
-                    .read
-                    .iter()
-                    .map(|read| (format!("the text that it read at step {number}"), read.text.clone())),
-            );
+    for (step, seen) in case.observations() {
+        let mut add = |source, text: &str| places.push(Place { step, source, text: comparable(&nfc(text)) });
+        let labels = seen.controls.iter().map(|control| control.element.label.as_str());
+        let in_sight = Vec::from_iter(seen.scene.lines.iter().map(|line| line.text.as_str()).chain(labels)).join("\n");
+        add(Source::Page, seen.text.as_ref().unwrap_or(&in_sight));
+        for deed in case.steps.get(step).into_iter().flat_map(|step| &step.actions) {
+            deed.result.read.iter().for_each(|read| add(Source::Read, &read.text));
             for (result, rank) in deed.result.search.iter().flat_map(|found| &found.results).zip(1..) {
-                places.push((
-                    format!("result {rank} of the search at step {number}"),
-                    format!("{}\n{}", result.title, result.snippet),
-                ));
+                add(Source::Result { rank }, &format!("{}\n{}", result.title, result.snippet));
             }
         }
     }
-    places.into_iter().map(|(place, text)| (place, comparable(&nfc(&text)))).collect()
+    places
 }
 
-fn sighting(what: &str, value: &str, places: &[(String, String)]) -> String {
-    let [_, bare] = super::exact::without_glosses(value);
-    let wanted = comparable(if bare.trim().is_empty() { value } else { &bare });
-    let found = Vec::from_iter(places.iter().filter(|(_, text)| holds(text, &wanted)).map(|(place, _)| place.as_str()));
+fn sighting(what: &str, value: &str, places: &[Place]) -> String {
+    let found = Vec::from_iter(places.iter().filter(|place| place.has(value)).map(Place::told));
     let (what, rest) = (format!("{what} {:?}", clip(value, 100)), found.len().saturating_sub(MOST_PLACES));
     match found[..found.len() - rest].join("; ") {
         shown if shown.is_empty() => format!("{what} is nowhere in the recorded text, word for word."),

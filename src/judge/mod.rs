@@ -15,12 +15,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::ValueEnum;
 
+pub use case::Case;
+pub use facts::sightings;
+
 use crate::model::Model;
 use crate::prompt::Prompts;
 use crate::settings::flag_value;
 use crate::trace::{Episode, Run, Whose};
 use crate::verdict::{self, Verdict};
-use case::Case;
 use hearing::{Halt, Hearing};
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]

@@ -156,11 +156,12 @@ impl Comparison<'_> {
     fn pair(&self, then: &Observation, now: &Observation, moving: &[Rect]) -> Result<Option<Pair>> {
         let Some((then, now)) = then.screenshot.as_ref().zip(now.screenshot.as_ref()) else { return Ok(None) };
         // The last one is not on disk yet.
-        let now = if now.data.is_empty() { self.run.picture(&self.episode.slot(), now)? } else { now.data.to_vec() };
+        let now =
+            if now.data.is_empty() { self.run.picture(&self.episode.slot(), &now.name)? } else { now.data.to_vec() };
         let then = self
             .original
             .run
-            .picture(&self.original.episode.slot(), then)
+            .picture(&self.original.episode.slot(), &then.name)
             .map_err(|error| anyhow::anyhow!("{error:#}"))?;
         Pair::of(&then, &now, moving).map(Some)
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::annotators::Annotators;
 use super::entries::Entry;
 use super::statistics::{all_from, mean};
 use super::tally::Score;
@@ -16,6 +17,8 @@ use crate::verdict::{MATCH, MODES};
 pub struct Analysis {
     pub judges: Vec<JudgeFigures>,
     pub modes: Modes,
+    /// Absent until someone has labelled an episode.
+    pub annotators: Option<Annotators>,
     /// Empty without repeats.
     pub pass_at_k: Vec<PassAt>,
     /// The share of all episodes that succeeded within each number of steps at which one did.
@@ -74,6 +77,7 @@ impl Analysis {
         Self {
             judges: judges(entries),
             modes: Modes::of(entries),
+            annotators: Annotators::of(entries),
             pass_at_k: if is_ruled { pass_at_k(entries, repeats) } else { Vec::new() },
             by_steps: within(entries, |totals| totals.steps as u64),
             by_tokens: if is_metered { within(entries, tokens) } else { Vec::new() },

@@ -1,11 +1,12 @@
 //! A report's figures as plain numbers in rows, for a spreadsheet.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Report;
 use super::entries::Entry;
 use super::tally::Tally;
+use crate::spreadsheet;
 
 pub fn of_groups(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
@@ -45,14 +46,14 @@ pub fn of_groups(report: &Report) -> Result<String> {
             }
         }
     }
-    write(&rows)
+    spreadsheet::write(&rows)
 }
 
 pub fn of_episodes(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for run in &report.runs {
         for entry @ Entry { episode, verdict, failure, .. } in &run.entries.all {
-            let (task, totals) = (&episode.task, &episode.totals);
+            let (task, totals, settled) = (&episode.task, &episode.totals, entry.labels.settled());
             let labeller =
                 if episode.plain_failure().is_some() { Some("rule") } else { run.entries.labeller.as_deref() };
             let secondary = failure.iter().flat_map(|failure| &failure.secondary).map(ToString::to_string);
@@ -64,33 +65,12 @@ pub fn of_episodes(report: &Report) -> Result<String> {
                 "judge": verdict.as_ref().map(|verdict| &verdict.judge),
                 "primary": failure.as_ref().map(|failure| failure.primary), "secondary": Vec::from_iter(secondary).join(" "),
                 "labeller": failure.as_ref().and(labeller),
+                "people_outcome": settled.map(|settled| settled.outcome as u8), "people_primary": settled.and_then(|settled| settled.primary),
                 "steps": totals.steps, "searches": totals.searching.searches, "confidence": episode.confidence,
                 "input_tokens": totals.usage.input_tokens, "output_tokens": totals.usage.output_tokens,
                 "instruction": task.brief.instruction, "answer": episode.answer, "gold": task.rubric.answer,
             }));
         }
     }
-    write(&rows)
-}
-
-/// The byte order mark is what makes Excel read Hangul as UTF-8.
-fn write(rows: &[Value]) -> Result<String> {
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
-    for (index, row) in rows.iter().filter_map(Value::as_object).enumerate() {
-        if index == 0 {
-            writer.write_record(row.keys())?;
-        }
-        writer.write_record(row.values().map(cell))?;
-    }
-    Ok(String::from_utf8(writer.into_inner()?)?)
-}
-
-/// An apostrophe keeps a text from being run as a formula.
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) if crate::text::fold(text).starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-        Value::String(text) => text.clone(),
-        number => number.to_string(),
-    }
+    spreadsheet::write(&rows)
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use crate::trace::{Episode, Run, Whose};
+use crate::label::History;
+use crate::trace::{Episode, Run, Slot, Whose};
 use crate::verdict::{CHECK, Failure, MATCH, MODES, PEOPLE, Verdict};
 
 /// Whose rulings count. Two models' are never mixed.
@@ -17,6 +18,7 @@ pub struct Choice<'a> {
     pub labeller: Option<&'a str>,
 }
 
+#[derive(Default)]
 pub struct Entries {
     /// In the order planned.
     pub all: Vec<Entry>,
@@ -32,6 +34,10 @@ pub struct Entry {
     pub verdict: Option<Verdict>,
     /// The chosen labeller's, or a plain one. Only an episode that the agent failed has one.
     pub failure: Option<Failure>,
+    /// People's. They are in no figure but their own.
+    pub labels: History,
+    /// Its place in the order in which people label.
+    pub draw: String,
 }
 
 /// All that a rate needs to know of an episode.
@@ -45,33 +51,37 @@ pub struct Mark<'a> {
 
 impl Entries {
     pub fn of(run: &Run, choice: Choice) -> Result<Self> {
-        let (mut all, mut counts) = (Vec::new(), BTreeMap::<String, usize>::new());
+        let (mut all, mut histories) = (Vec::new(), run.histories()?);
         for slot in &run.manifest.planned {
-            let Some(episode) = run.episode(slot)? else { continue };
-            let mut verdicts = run.verdicts(slot)?;
-            for verdict in &mut verdicts {
-                (verdict.findings, verdict.evidence) = Default::default();
-                *counts.entry(verdict.judge.clone()).or_default() += usize::from(verdict.is_complete());
-            }
+            let Some(entry) = Entry::read(run, slot)? else { continue };
             all.push(Entry {
-                episode: Episode { last: None, response: None, ..episode },
-                verdicts,
-                verdict: None,
-                failure: None,
+                labels: histories.remove(&(slot.clone(), entry.episode.attempt)).unwrap_or_default(),
+                ..entry
             });
+        }
+        let mut entries = Self { all, ..Self::default() };
+        entries.choose(choice).map(|()| entries)
+    }
+
+    /// Settles which verdict and which failure count for each.
+    pub fn choose(&mut self, choice: Choice) -> Result<()> {
+        let mut counts = BTreeMap::<String, usize>::new();
+        for verdict in self.all.iter().flat_map(|entry| &entry.verdicts) {
+            *counts.entry(verdict.judge.clone()).or_default() += usize::from(verdict.is_complete());
         }
         let (labellers, judges): (BTreeMap<_, _>, _) =
             counts.into_iter().partition(|(name, _)| method_of(name) == MODES);
         let judge = pick(&judges, choice.judge, choice.overrules)?;
         let labeller = pick(&labellers, choice.labeller, choice.overrules && choice.labeller.is_some())?;
-        for entry in &mut all {
+        for entry in &mut self.all {
             let own = [CHECK, PEOPLE].iter().filter(|_| !choice.overrules || choice.judge.is_none());
             let own = own.filter_map(|name| entry.by(name)).find(|verdict| verdict.success.is_some());
             entry.verdict = own.or_else(|| entry.under(judge.as_deref())).cloned();
             let labelled = || entry.by(labeller.as_deref()?)?.failure.clone();
             entry.failure = entry.episode.plain_failure().or_else(labelled).filter(|_| entry.is_agents_failure());
         }
-        Ok(Self { all, judge, labeller })
+        (self.judge, self.labeller) = (judge, labeller);
+        Ok(())
     }
 }
 
@@ -103,6 +113,21 @@ fn pick(counts: &BTreeMap<String, usize>, wanted: Option<&str>, must_exist: bool
 }
 
 impl Entry {
+    /// Without its labels, and with no verdict chosen.
+    pub fn read(run: &Run, slot: &Slot) -> Result<Option<Self>> {
+        let Some(episode) = run.episode(slot)? else { return Ok(None) };
+        let mut verdicts = run.verdicts(slot)?;
+        verdicts.iter_mut().for_each(|verdict| (verdict.findings, verdict.evidence) = Default::default());
+        let (episode, (verdict, failure, labels)) =
+            (Episode { last: None, response: None, ..episode }, Default::default());
+        Ok(Some(Self { episode, verdicts, verdict, failure, labels, draw: run.draw(slot) }))
+    }
+
+    /// Whether people are asked to label it. A lost episode is a failure whatever they say.
+    pub fn is_drawn(&self) -> bool {
+        self.episode.outcome.status().whose() == Whose::Agent
+    }
+
     pub fn by(&self, judge: &str) -> Option<&Verdict> {
         self.verdicts.iter().find(|verdict| verdict.judge == judge)
     }
@@ -130,6 +155,16 @@ impl Entry {
 
     pub fn success(&self) -> Option<bool> {
         self.mark().success
+    }
+
+    /// In a word.
+    pub fn ruling(&self) -> &'static str {
+        match self.success() {
+            _ if !self.is_runnable() => "lost",
+            Some(true) => "pass",
+            Some(false) => "fail",
+            None => "unjudged",
+        }
     }
 
     pub fn is_agents_failure(&self) -> bool {

@@ -1,9 +1,12 @@
 //! Counts runs' episodes, and sets the figures out. It reads traces and never opens a browser.
 
+mod agreement;
 mod analysis;
+mod annotators;
 pub mod audit;
 mod charts;
 mod compare;
+mod correction;
 mod csv;
 mod document;
 mod entries;
@@ -20,7 +23,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
 
-pub use entries::Choice;
+pub use entries::{Choice, Entries, Entry};
 pub use render::plain_table;
 pub use reuse::Reuse;
 
@@ -28,7 +31,6 @@ use crate::settings::REFERENCE;
 use crate::trace::Run;
 use analysis::Analysis;
 use compare::Comparison;
-use entries::Entries;
 use questions::{Calibration, Questions};
 use tally::{Group, Tally, groups};
 

@@ -1,6 +1,7 @@
 //! Chooses what a report says, and in which words.
 
 use super::analysis::{Analysis, JudgeFigures, Modes};
+use super::annotators::Annotators;
 use super::compare::Paired;
 use super::document::{Block, at_least, counted, notes, percent, rate, span, table, tokens};
 use super::entries::Entry;
@@ -189,7 +190,7 @@ fn tally_notes(all: &Tally, cluster: Option<&str>, unjudged: &str) -> Vec<Option
     ]
 }
 
-fn analysis_blocks(Analysis { judges, modes, pass_at_k, .. }: &Analysis, tally: &Tally) -> Vec<Block> {
+fn analysis_blocks(Analysis { judges, modes, pass_at_k, annotators, .. }: &Analysis, tally: &Tally) -> Vec<Block> {
     let judge_row = |JudgeFigures { name, score, compared, agreed, usage }: &JudgeFigures| {
         let agreement = if *compared > 0 { format!("{agreed} of {compared}") } else { "-".to_owned() };
         let used = [usage.input_tokens, usage.output_tokens].map(|count| tokens(count, false));
@@ -208,6 +209,7 @@ fn analysis_blocks(Analysis { judges, modes, pass_at_k, .. }: &Analysis, tally: 
         table("Repeats", "k, tasks, pass@k (any of k), pass^k (all of k)", repeats),
     ];
     blocks.extend(mode_blocks(modes));
+    blocks.extend(annotators.iter().flat_map(Annotators::blocks));
     blocks
 }
 

@@ -9,12 +9,16 @@ use serde_json::{Map, Value};
 use super::{Suite, Task};
 use crate::taxonomy::Code;
 
+/// The catalog's suites that are made of them.
+pub const SUITES: [&str; 2] = ["practice-flawed", "practice-questions-flawed"];
+
 /// What is so of an episode, by its making.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Truth {
     /// Absent for a sound episode.
     pub mode: Option<Code>,
     pub about: String,
+    pub about_korean: String,
     /// A site task's actions are all sound, and its answer is not.
     #[serde(default)]
     pub only_in_answer: bool,
@@ -55,6 +59,11 @@ pub fn apply(suite: &mut Suite) -> Result<()> {
 
 /// By task id.
 pub fn truths() -> Result<BTreeMap<String, Truth>> {
-    let sound = || Truth { mode: None, about: "the task's own solution".to_owned(), only_in_answer: false };
+    let sound = || Truth {
+        mode: None,
+        about: "the task's own solution".to_owned(),
+        about_korean: "과제의 기준 풀이 그대로다".to_owned(),
+        only_in_answer: false,
+    };
     Ok(variants()?.into_iter().flat_map(|variant| [(variant.of, sound()), (variant.id, variant.truth)]).collect())
 }

@@ -25,7 +25,7 @@ pub fn records(text: &str) -> Result<Vec<Record>> {
         for item in items(value) {
             let line = lines.of(item);
             let Ok(Entries::<Value>(fields)) = serde_json::from_str(item.get()) else {
-                bail!(at_line(line, "expected a task, as an object with its fields"));
+                bail!(at_line(line, "expected a record, as an object with its fields"));
             };
             records.push(Record { line, fields });
         }

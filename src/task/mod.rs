@@ -23,6 +23,7 @@ use url::Url;
 use crate::site::Site;
 use crate::text;
 use check::Condition;
+pub use record::Record;
 
 /// One job for an agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -161,17 +162,27 @@ fn at_line(line: usize, cause: impl std::fmt::Display) -> anyhow::Error {
     AtLine { line, cause: format!("{cause:#}") }.into()
 }
 
-fn records(bytes: &[u8]) -> Result<Vec<record::Record>> {
+/// What a file's records are.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub is_field: fn(&str) -> bool,
+    /// A sentence on the fields that each needs.
+    pub expected: &'static str,
+}
+
+/// In any format that a task file may have.
+pub fn records(bytes: &[u8], kind: Kind) -> Result<Vec<record::Record>> {
     if parquet::is_parquet(bytes) {
         return parquet::records(bytes);
     }
     let text = decode::text(bytes)?;
-    if json::is_json(&text) { json::records(&text) } else { table::records(&text) }
+    if json::is_json(&text) { json::records(&text) } else { table::records(&text, kind) }
 }
 
 /// `unit` is what the file's places are called.
 fn parse_tasks(bytes: &[u8], unit: &str) -> Result<Vec<Task>> {
-    let records = records(bytes)?;
+    let records =
+        records(bytes, Kind { is_field: |name| record::Field::named(name).is_some(), expected: record::EXPECTED })?;
     ensure!(!records.is_empty(), "it holds no tasks");
     let mut lines = HashMap::new();
     let mut tasks: Vec<Task> = Vec::new();

@@ -3,20 +3,20 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::at_line;
-use super::record::{EXPECTED, Field, Record};
+use super::record::Record;
+use super::{Kind, at_line};
 use crate::text;
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
 /// Titles and notes may stand above the header, but not more rows of them than this.
 const HEADER_WITHIN: usize = 50;
 
-pub fn records(text: &str) -> Result<Vec<Record>> {
-    let Some((delimiter, header)) = header(text) else {
+pub fn records(text: &str, kind: Kind) -> Result<Vec<Record>> {
+    let Some((delimiter, header)) = header(text, kind) else {
         let Some((index, first)) = text.lines().enumerate().find(|(_, line)| !line.trim().is_empty()) else {
             return Ok(Vec::new());
         };
-        let cause = format!("found no header row; the file begins {:?}. {EXPECTED}", text::printable(first, 80));
+        let cause = format!("found no header row; the file begins {:?}. {}", text::printable(first, 80), kind.expected);
         bail!(at_line(index + 1, cause));
     };
     rows(text, delimiter)
@@ -27,8 +27,8 @@ pub fn records(text: &str) -> Result<Vec<Record>> {
 }
 
 /// The earliest row that names the most fields, under whichever delimiter shows them.
-fn header(text: &str) -> Option<(u8, Row)> {
-    let known = |row: &Row| row.cells.iter().filter_map(|cell| Field::named(cell)).count();
+fn header(text: &str, kind: Kind) -> Option<(u8, Row)> {
+    let known = |row: &Row| row.cells.iter().filter(|cell| (kind.is_field)(cell)).count();
     DELIMITERS
         .into_iter()
         .flat_map(|delimiter| rows(text, delimiter).take(HEADER_WITHIN).map(move |row| (delimiter, row)))

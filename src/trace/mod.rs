@@ -3,12 +3,14 @@
 mod account;
 mod episode;
 mod fidelity;
+mod labels;
 mod manifest;
 mod step;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
+use std::io::{self, BufRead, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
@@ -16,10 +18,10 @@ use serde::de::DeserializeOwned;
 
 pub use episode::{Culprit, Episode, Limit, Outcome, Recorder, Searching, Status, Totals, Whose};
 pub use fidelity::{Aspect, Divergence, Fidelity};
+pub use labels::Labels;
 pub use manifest::{Manifest, Slot};
 pub use step::{Deed, Step, Timings, Turn};
 
-use crate::observation::Image;
 use crate::text;
 use crate::verdict::{Exchange, Verdict};
 
@@ -31,7 +33,7 @@ const VERDICTS: &str = "verdicts";
 const LOCK: &str = ".lock";
 
 /// A run folder, open for reading.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Run {
     pub folder: PathBuf,
     pub manifest: Manifest,
@@ -98,6 +100,20 @@ impl Run {
         Ok(steps)
     }
 
+    /// One step, with its request.
+    pub fn step(&self, slot: &Slot, index: usize) -> Result<Option<Step>> {
+        let path = self.episode_folder(slot).join(STEPS);
+        let mut lines = io::BufReader::new(File::open(&path)?).split(b'\n');
+        let step = lines.nth(index).map(|line| Ok::<_, anyhow::Error>(serde_json::from_slice(&line?)?));
+        step.transpose().with_context(|| format!("{} is damaged", path.display()))
+    }
+
+    /// Changes whenever the slot gets a final episode or a verdict.
+    pub fn stamp(&self, slot: &Slot) -> [Option<SystemTime>; 2] {
+        [EPISODE, VERDICTS]
+            .map(|name| fs::metadata(self.episode_folder(slot).join(name)).and_then(|file| file.modified()).ok())
+    }
+
     /// The calls that a judge has made on the slot.
     pub fn calls(&self, slot: &Slot, judge: &str) -> Result<Vec<Exchange>> {
         read_lines(&self.calls_path(slot, judge))
@@ -117,12 +133,17 @@ impl Run {
         append().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// The picture's bytes. Its name is data, so it cannot lead out of the episode's folder.
-    pub fn picture(&self, slot: &Slot, image: &Image) -> Result<Vec<u8>> {
-        let is_inside = Path::new(&image.name).components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(is_inside, "the screenshot {:?} is outside its episode's folder", image.name);
-        let path = self.episode_folder(slot).join(&image.name);
-        fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+    /// The picture's bytes. Its name is data, so neither it nor a link may lead out of the run's folder.
+    pub fn picture(&self, slot: &Slot, name: &str) -> Result<Vec<u8>> {
+        let path = self.episode_folder(slot).join(name);
+        let cannot_read = || format!("cannot read {}", path.display());
+        let real = path.canonicalize().with_context(cannot_read)?;
+        let is_plain = Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        ensure!(
+            is_plain && real.starts_with(self.folder.canonicalize()?),
+            "the screenshot {name:?} is outside its run's folder"
+        );
+        fs::read(real).with_context(cannot_read)
     }
 
     pub fn archive_path(&self, slot: &Slot) -> PathBuf {

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
@@ -84,31 +84,6 @@ fn corners() -> Rig {
         const next = () => t.style.inset = corners.shift(); next(); t.onclick = () => { fetch('done'); next() }</script>";
     let hit = json!({"action": "click", "at": "magenta"});
     Rig::new(page, json!([{"action": "scroll", "direction": "down"}, hit, hit, hit, hit]))
-}
-
-/// Starts the browser that gilnun would use, with these flags, and gives its DevTools port.
-fn running_browser(rig: &Rig, flags: &[&str]) -> (Started, String) {
-    let doctor = Ran::of(&mut rig.gilnun("doctor")).stdout;
-    let (program, profile) =
-        (doctor.lines().next().unwrap().split_once(" at ").unwrap().1, rig.folder.path().join("own"));
-    let browser = Started::new(
-        Command::new(program)
-            .args(["--headless", "--remote-debugging-port=0", "--disable-background-networking", "--no-first-run"])
-            .args([
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--disable-features=AutofillServerCommunication",
-            ])
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .arg(format!("--user-data-dir={}", profile.display()))
-            .args(flags)
-            .arg("about:blank")
-            .env("TMPDIR", rig.folder.path())
-            .stderr(Stdio::null()),
-    );
-    let port =
-        || Some(std::fs::read_to_string(profile.join("DevToolsActivePort")).ok()?.split_once('\n')?.0.to_owned());
-    wait_until("the browser listens", || port().is_some());
-    (browser, port().unwrap())
 }
 
 #[test]

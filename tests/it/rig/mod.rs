@@ -1,6 +1,8 @@
 //! A site, a scripted model and a scratch folder, for one test.
 
+mod browser;
 mod model;
+mod review;
 mod search;
 mod server;
 mod trace;
@@ -12,7 +14,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub use browser::{Tab, running_browser};
 pub use model::{KEY, Model};
+pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
 pub use server::{Hit, Page, Server};
 pub use trace::{Ran, Trace};

@@ -1,0 +1,98 @@
+//! `gilnun review`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::value_parser;
+use tokio::net::TcpListener;
+
+use super::progress::say;
+use super::{Done, Failure, audit, interruption, print};
+use crate::review::{Review, Team};
+use crate::trace::Run;
+
+const USUAL_PORT: u16 = 8642;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Runs, or folders of them
+    #[arg(required_unless_present = "training", value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// [default: 8642, or any free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The address to listen on. Any but a loopback one needs --annotator or --lead
+    #[arg(long, default_value = "127.0.0.1", value_name = "IP")]
+    host: IpAddr,
+    /// Someone who may label, with a link of their own (may be repeated) [default: anyone here, under any name]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    annotator: Vec<String>,
+    /// The same for someone who sees everything, and adjudicates
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    lead: Vec<String>,
+    /// The number of people to whom the queue gives each episode
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = value_parser!(u8).range(1..))]
+    per_episode: u8,
+    /// Show everyone the verdicts, the models' names and others' labels from the start
+    #[arg(long)]
+    no_blind: bool,
+    /// Offer a training round. Its practice episodes are played into this folder the first time
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "traces/audit", value_name = "DIR")]
+    training: Option<PathBuf>,
+    /// The Chromium or Chrome that plays them [default: $CHROME, or the one that is installed]
+    #[arg(long, value_name = "PATH", requires = "training")]
+    browser: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Done {
+    let runs = args.open().map_err(Failure::Input)?;
+    let training = match &args.training {
+        Some(folder) => audit::play_flawed(folder, args.browser.as_deref()).await?,
+        None => Vec::new(),
+    };
+    let home = runs.iter().chain(&training).next().context("there is no run")?.folder.clone();
+    let team = Team::new(&args.annotator, &args.lead, !args.no_blind, &home).map_err(Failure::Input)?;
+    let (stop, listener) = (interruption()?, args.listen().await.map_err(Failure::Input)?);
+    let review = Review::open(runs, training, team, args.per_episode.into(), listener.local_addr()?.port())
+        .map_err(Failure::Input)?;
+
+    let address = listener.local_addr()?;
+    let shown =
+        if args.host.is_unspecified() { format!("THIS-MACHINE:{}", address.port()) } else { address.to_string() };
+    let links =
+        Vec::from_iter(review.team.tokens().map(|(name, token)| format!("http://{shown}/#token={token}  {name}")));
+    say(if links.is_empty() {
+        "Serving until Ctrl-C:"
+    } else {
+        "Serving until Ctrl-C. Give each person their own link:"
+    });
+    print(if links.is_empty() { format!("http://{shown}/") } else { links.join("\n") })?;
+    if !args.host.is_loopback() {
+        say("This is plain HTTP. On a network that you do not trust, put it behind TLS or an SSH tunnel.");
+    }
+    tokio::select! {
+        ended = review.serve(listener) => Ok(ended?),
+        () = stop => Ok(()),
+    }
+}
+
+impl Args {
+    fn open(&self) -> Result<Vec<Run>> {
+        ensure!(
+            self.host.is_loopback() || !self.annotator.is_empty() || !self.lead.is_empty(),
+            "others could reach {}, so each person needs a token; name them with --annotator and --lead",
+            self.host
+        );
+        Ok(self.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    async fn listen(&self) -> Result<TcpListener> {
+        let bind = |port| TcpListener::bind(SocketAddr::new(self.host, port));
+        let bound = match (bind(self.port.unwrap_or(USUAL_PORT)).await, self.port) {
+            (Err(_), None) => bind(0).await,
+            (bound, _) => bound,
+        };
+        bound.with_context(|| format!("cannot listen on {}; choose another --port or --host", self.host))
+    }
+}

@@ -1,0 +1,67 @@
+// What the server sends, and what a view is.
+
+export type Call = "success" | "failure" | "not_executable";
+export type Point = { x: number; y: number };
+export type Usage = { input_tokens: number; output_tokens: number };
+
+export type Mode = { code: string; english: string; korean: string; question: string; site: string; korean_meaning: string };
+export type Viewer = { name: string; is_lead: boolean; sees_all: boolean };
+export type Session = { viewer: Viewer | null; needs_token: boolean; has_training: boolean; modes: Mode[] };
+
+export type Ruling = { outcome: Call | null; primary: string | null; secondary: string[]; step: number | null; note: string };
+export type Label = Ruling & { annotator: string; adjudicates: boolean; blind: boolean; made: string };
+
+export type Row = {
+  id: string; task: string | null; repeat: number; instruction: string; level: string | null; site: string | null;
+  outcome: string; steps: number; is_replay: boolean; is_training: boolean; labelled_by: number; mine: Label | null;
+  /** Absent while the viewer is blind to it. */
+  known: {
+    run: string; ruling: string; judge: string | null; mode: string | null; labels: Label[]; first: Label | null;
+    settled: { outcome: Call; primary: string | null } | null; disputed: boolean; adjudicated: boolean;
+    truth: { mode: string | null; about: string; about_korean: string } | null;
+  } | null;
+};
+export type List = {
+  rows: Row[]; found: number; page: number; pages: number; finished: number; planned: number; choices: Record<string, string[]>;
+};
+
+export type Notice = { kind: string; told: string; message?: string; accepted?: boolean; url?: string; name?: string; option?: string };
+export type Screen = { url: string; title: string; size: [number, number] | null; tabs: number; trouble: string | null; notices: Notice[] };
+export type Deed = {
+  action: {
+    action: string; text?: string; option?: string; keys?: string; url?: string; query?: string; direction?: string;
+    enter?: boolean; to?: Point; seconds?: number; tab?: number | null;
+  };
+  point: Point | null; hit: { role: string; label: string } | null; error: string | null; notices: Notice[];
+  read: { page: number; pages: number; text: string } | null;
+  results: { title: string; url: string; snippet: string }[] | null;
+};
+export type Step = {
+  screen: Screen; thought: string | null; unreadable: string | null; deeds: Deed[]; searches_left: number | null;
+  timings: Record<string, number>; usage: Usage | null;
+};
+export type Verdict = {
+  judge: string; success: boolean | null; site_fault?: boolean; reasons: string[];
+  findings?: { subject: string; step: number | null; ruling: string; reason: string }[];
+  failure?: { primary: string; secondary: string[]; step: number; quote: string; confidence: number };
+};
+export type Episode = {
+  attempt: number; instruction: string; types: string[]; date: string | null; gold: string | null;
+  sightings: { step: number; source: string; rank?: number }[];
+  detail: string | null; answer: string | null; confidence: number | null;
+  totals: { charged_ms: number; searches: number; usage: Usage }; search_budget: number;
+  steps: Step[]; last: Screen | null;
+  known: {
+    model: string; verdicts: Verdict[];
+    replay: { steps: number; faithful: number; picture: string | null; divergences: { step: number; detail: string }[] } | null;
+  } | null;
+};
+export type Opened = { row: Row; episode: Episode; history: Label[] | null; siblings: Row[]; neighbours: (string | null)[] };
+export type Exchange = {
+  request: { messages: { role: string; parts: { text?: string; image?: object }[] }[]; tools?: object } | null;
+  reply: { text: string; calls: object[]; raw: object | null } | null;
+};
+
+/** By a key's code, with `Shift+` before it if that is held. */
+export type Keys = Record<string, () => void>;
+export type View = { element: HTMLElement; title: string; keys?: Keys; shown?: () => void; leave?: () => void };

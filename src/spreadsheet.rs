@@ -1,0 +1,35 @@
+//! CSV that Excel opens as it is, and in which no text is a formula.
+
+use anyhow::Result;
+use serde_json::Value;
+
+/// From objects with the same keys. The byte order mark is what makes Excel read Hangul as UTF-8.
+pub fn write(rows: &[Value]) -> Result<String> {
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
+    for (index, row) in rows.iter().filter_map(Value::as_object).enumerate() {
+        if index == 0 {
+            writer.write_record(row.keys())?;
+        }
+        writer.write_record(row.values().map(cell))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// An apostrophe keeps a text from being run.
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) if needs_guard(text) => format!("'{text}"),
+        Value::String(text) => text.clone(),
+        number => number.to_string(),
+    }
+}
+
+/// A cell's text as it was before it was written.
+pub fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell)
+}
+
+fn needs_guard(text: &str) -> bool {
+    crate::text::fold(text).trim_start_matches('\'').starts_with(['=', '+', '-', '@'])
+}

@@ -1,0 +1,131 @@
+//! A run's labels, in SQLite. Rows are only ever added, and each is on disk before its saving is confirmed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
+use serde_json::{Value, json};
+
+use super::{Run, Slot};
+use crate::label::{History, Label};
+
+const FILE: &str = "labels.sqlite";
+const VERSION: u32 = 1;
+const SCHEMA: &str = include_str!("labels.sql");
+
+pub struct Labels(Connection);
+
+/// By slot and attempt.
+pub type Histories = HashMap<(Slot, u32), History>;
+
+impl Labels {
+    /// Nothing if the run has never been labelled.
+    pub fn of(run: &Run) -> Result<Option<Self>> {
+        let is_there = run.folder.join(FILE).symlink_metadata().is_ok();
+        is_there.then(|| Self::connect(run, OpenFlags::empty())).transpose()
+    }
+
+    pub fn create(run: &Run) -> Result<Self> {
+        Self::connect(run, OpenFlags::SQLITE_OPEN_CREATE)
+    }
+
+    /// A file that cannot be written is opened for reading.
+    fn connect(run: &Run, flags: OpenFlags) -> Result<Self> {
+        let path = run.folder.join(FILE);
+        let open = || {
+            ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
+            // A relative path could be read as a URI.
+            let mut connection =
+                Connection::open_with_flags(std::path::absolute(&path)?, flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            connection.busy_timeout(Duration::from_secs(10))?;
+            connection.pragma_update(None, "synchronous", "EXTRA")?;
+            let version = |connection: &Connection| {
+                connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+            };
+            if version(&connection)? == 0 {
+                let setting_up = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+                setting_up.execute_batch(SCHEMA)?;
+                setting_up.pragma_update(None, "user_version", VERSION)?;
+                setting_up.commit()?;
+            }
+            ensure!(version(&connection)? <= VERSION, "a newer gilnun wrote it; install that");
+            Ok(Self(connection))
+        };
+        open().with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// All of them or none. Gives how many were not there already.
+    pub fn add(&mut self, labels: &[Label]) -> Result<usize> {
+        let (adding, mut added) = (self.0.transaction_with_behavior(TransactionBehavior::Immediate)?, 0);
+        for Label { id, task, repeat, attempt, annotator, adjudicates, ruling, blind, made } in labels {
+            added += adding.execute(
+                "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                params![
+                    id,
+                    task,
+                    repeat,
+                    attempt,
+                    annotator,
+                    adjudicates,
+                    ruling.outcome as u8,
+                    ruling.primary.map(|code| code.to_string()),
+                    json!(ruling.secondary).to_string(),
+                    ruling.step.map(|step| step as i64),
+                    ruling.note,
+                    blind,
+                    made.to_string(),
+                ],
+            )?;
+        }
+        adding.commit()?;
+        Ok(added)
+    }
+
+    /// Those after the row of this number, each with its own.
+    pub fn after(&self, row: i64) -> Result<Vec<(i64, Label)>> {
+        let mut query = self.0.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
+        let read = query.query_and_then([row], |row| Ok((row.get("number")?, label_of(row)?)))?;
+        read.collect::<Result<_>>().with_context(|| format!("{FILE} is damaged"))
+    }
+}
+
+fn label_of(row: &Row) -> Result<Label> {
+    let (text, number) = (|name| row.get::<_, Option<String>>(name), |name| row.get::<_, Option<u32>>(name));
+    let outcome =
+        number("outcome")?.and_then(|stored| crate::label::Call::ALL.into_iter().find(|call| *call as u32 == stored));
+    Ok(serde_json::from_value(json!({
+        "id": text("id")?, "task": text("task")?, "repeat": number("repeat")?, "attempt": number("attempt")?,
+        "annotator": text("annotator")?, "adjudicates": number("adjudicates")? == Some(1), "outcome": outcome,
+        "primary": text("primary_mode")?, "secondary": serde_json::from_str::<Value>(&text("secondary_modes")?.unwrap_or_default())?,
+        "step": number("step")?, "note": text("note")?, "blind": number("blind")? == Some(1), "made": text("made")?,
+    }))?)
+}
+
+impl Run {
+    /// In the order in which they were stored, those on earlier attempts too.
+    pub fn labels(&self) -> Result<Vec<Label>> {
+        let rows = Labels::of(self)?.map(|labels| labels.after(0)).transpose()?;
+        Ok(rows.into_iter().flatten().map(|(_, label)| label).collect())
+    }
+
+    pub fn histories(&self) -> Result<Histories> {
+        let mut histories = Histories::new();
+        for label in self.labels()? {
+            histories.entry(label.episode()).or_default().add(label);
+        }
+        Ok(histories)
+    }
+
+    /// Its place in the order in which episodes are given to annotators: a fixed shuffle, so any beginning of it is a
+    /// random sample.
+    pub fn draw(&self, slot: &Slot) -> String {
+        crate::text::digest(format!("{} {}", self.manifest.created, slot.name()))[..16].to_owned()
+    }
+}
+
+impl Label {
+    pub fn episode(&self) -> (Slot, u32) {
+        (Slot { task: self.task.clone(), repeat: self.repeat }, self.attempt)
+    }
+}
