@@ -15,6 +15,7 @@ import { t } from "./words.js";
 /** @import {Opened, Ruling, View} from "./shapes.js" */
 
 const MOST_SIGHTINGS = 6;
+const SCROLL_PX = 160;
 /** Fields of the address that belong to one episode, and not to the list that led there. */
 const OWN_FIELDS = { step: null, prompt: null };
 
@@ -29,7 +30,7 @@ export function answerLines({ row, episode: { answer, confidence, detail, gold, 
     "dl",
     "answers",
     h("dt", {}, t(answer === null ? `outcome.${row.outcome}` : "answer")),
-    h("dd", { id: "answer" }, answer ?? detail, confidence !== null && h("span", "faint", ` ${t("confidence", confidence)}`)),
+    h("dd", { id: "answer" }, answer ?? (row.outcome === "limit" ? t(`limit.${detail}`) : detail), confidence !== null && h("span", "faint", ` ${t("confidence", confidence)}`)),
     gold && [h("dt", {}, t("gold")), h("dd", { id: "gold", class: "line" }, h("mark", {}, gold), h("span", "faint", t(places.length ? "seen_at" : "never_seen")), places, more)],
   );
 }
@@ -85,8 +86,7 @@ export async function episodeView(id) {
   const bar = h(
     "div",
     "bar",
-    facts(opened),
-    left > 0 && h("span", { class: "faint", id: "left" }, t("left", left)),
+    h("span", { class: "faint", id: "left" }, left > 0 && t("left", left)),
     h("button", { class: "quiet", onclick: toList }, t("key.list"), kbd("Esc")),
     h("button", { class: "quiet", onclick: previous }, t("previous"), kbd("[")),
     h("button", { class: "quiet", onclick: next }, t(from && !row.mine ? "skip" : "next"), kbd("]")),
@@ -95,19 +95,25 @@ export async function episodeView(id) {
   const aside = h(
     "aside",
     {},
+    bar,
     // An adjudicator reads the others' labels first.
     isLearnt ? truthPanel(opened, next) : row.known?.disputed ? [people, form.element] : [form.element, people],
     verdictPanel(opened, show),
     replayPanel(opened, show),
     pairs.length > 0 && h("section", { id: "siblings" }, h("h2", {}, t("key.compare"), kbd("C")), h("ul", "entries", pairs)),
   );
-  const task = h("section", "task", bar, h("h1", {}, episode.instruction), answerLines(opened, show));
+  const task = h("section", "task", facts(opened), h("h1", {}, episode.instruction), answerLines(opened, show));
+  const trace = h("div", "trace", task, screens.outline, screens.element, screens.details);
+  /** @param {number} top which of the two scrolls depends on the window's width */
+  const scroll = (top) => [trace, screens.details].forEach((pane) => pane.scrollBy({ top }));
   return {
     title: row.task ?? t("tab.training"),
-    element: h("article", "episode", h("div", "trace", task, screens.element, screens.details), aside),
+    element: h("article", "episode", trace, aside),
     keys: {
       ...screens.keys,
       ...(isLearnt ? { Enter: next } : form.keys),
+      ArrowDown: () => scroll(SCROLL_PX),
+      ArrowUp: () => scroll(-SCROLL_PX),
       KeyP: togglePrompt,
       KeyC: () => siblings[0] && go(`/compare/${id}/${siblings[0].id}`),
       BracketLeft: previous,

@@ -40,7 +40,7 @@ export function showDialog(kind, key, ...content) {
 
 export function showHelp() {
   const groups = {
-    looking: [["← →", "step"], ["Home End", "ends"], ["Space", "play"], ["V", "zoom"], ["P", "prompt"], ["D", "definitions"], ["C", "compare"]],
+    looking: [["← →", "step"], ["Home End", "ends"], ["↑ ↓", "scroll"], ["Space", "play"], ["V", "zoom"], ["P", "prompt"], ["D", "definitions"], ["C", "compare"]],
     labelling: [["S", "success"], ["X", "not_executable"], ["F", "failure"], ["0 … 8", "primary"], ["Shift 0 … 8", "secondary"], ["W", "wrong"], ["N", "note"], ["Enter", "save"]],
     moving: [["[ ]", "neighbour"], ["Z", "back"], ["Esc", "list"], ["↑ ↓ Enter", "rows"], ["/", "search"], ["Q", "queue"]],
   };

@@ -60,8 +60,8 @@ function verdictEntry({ judge, success, site_fault, reasons, findings = [], fail
   return h(
     "li",
     {},
-    h("div", "line", h("b", {}, judge === "check" || judge === "match" ? t(`judge.${judge}`) : judge), counts && h("span", "faint", t("counts")), judge.includes(":") && h("span", "chip", t("model_labelled"))),
-    h("div", "line", modes ?? verdictChip(ruling)),
+    h("div", "line", h("b", {}, judge === "check" || judge === "match" ? t(`judge.${judge}`) : judge), modes ?? verdictChip(ruling)),
+    h("small", {}, [judge.includes(":") && t("model_labelled"), counts && t("counts")].filter(Boolean).join(" · ")),
     reasons.map((reason) => h("p", {}, linked(reason, show))),
     failure?.quote && h("blockquote", {}, failure.quote),
     found.length > 0 && h("details", { open: found.length <= 6 }, h("summary", {}, t("findings", found.length)), h("ul", "entries", found)),
