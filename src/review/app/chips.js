@@ -4,10 +4,16 @@ import { h } from "./dom.js";
 import { session } from "./server.js";
 import { language, t } from "./words.js";
 
-/** @import {Mode, Row, Ruling} from "./shapes.js" */
+/** @import {Episode, Mode, Row, Ruling} from "./shapes.js" */
 
 /** @param {Mode} mode */
 export const nameOf = (mode) => (language === "ko" ? mode.korean : mode.english);
+
+/**
+ * @param {Mode} mode
+ * @param {Episode} episode a question's definitions differ from a site task's
+ */
+export const meaningOf = (mode, { gold }) => (language === "ko" ? mode.korean_meaning : gold ? mode.question : mode.site);
 
 /** @param {string} code */
 export const modeName = (code) => session.modes.filter((mode) => mode.code === code).map(nameOf).join();

@@ -1,10 +1,10 @@
 // The label that is being made. Until the server has stored it, it is kept in this browser.
 
-import { nameOf } from "./chips.js";
+import { meaningOf, nameOf } from "./chips.js";
 import { fill, h, kbd } from "./dom.js";
 import { showDialog, warn } from "./overlays.js";
 import { ask, session } from "./server.js";
-import { language, t } from "./words.js";
+import { t } from "./words.js";
 
 /** @import {Call, Keys, Mode, Opened, Ruling} from "./shapes.js" */
 
@@ -66,12 +66,10 @@ export function labelForm({ row, episode, history }, page) {
   }
 
   const markStep = () => change({ step: draft.step === page.step() ? null : page.step(), outcome: draft.outcome === "not_executable" ? draft.outcome : "failure" });
-  /** @param {Mode} mode */
-  const meaning = (mode) => (language === "ko" ? mode.korean_meaning : episode.gold ? mode.question : mode.site);
-  const define = () => showDialog("definitions", "KeyD", h("h2", {}, t("modes")), h("dl", {}, session.modes.map((mode) => [h("dt", {}, `${mode.code} ${nameOf(mode)}`), h("dd", {}, meaning(mode))])), h("p", "faint", t("primary_about")));
+  const define = () => showDialog("definitions", "KeyD", h("h2", {}, t("modes")), h("dl", {}, session.modes.map((mode) => [h("dt", {}, `${mode.code} ${nameOf(mode)}`), h("dd", {}, meaningOf(mode, episode))])), h("p", "faint", t("primary_about")));
   /** @param {Mode | undefined} mode */
   function explain(mode = session.modes.find(({ code }) => code === draft.primary)) {
-    fill(definition, mode ? meaning(mode) : t("modes_hint"));
+    fill(definition, mode ? meaningOf(mode, episode) : t("modes_hint"));
   }
 
   const [heading, calls, modes, definition, foot] = [h("h2"), h("div", "calls"), h("div", { class: "modes", onmouseleave: () => explain() }), h("p", "definition"), h("div", "foot")];

@@ -1,7 +1,8 @@
 // What others made of an episode: people's labels, programs' verdicts, and for a training episode the truth.
 
-import { labelChip, modeName, stepLink, truthChip, verdictChip } from "./chips.js";
+import { labelChip, meaningOf, modeName, stepLink, truthChip, verdictChip } from "./chips.js";
 import { h, kbd } from "./dom.js";
+import { session } from "./server.js";
 import { language, t } from "./words.js";
 
 /** @import {Label, Opened, Verdict} from "./shapes.js" */
@@ -94,7 +95,7 @@ export function replayPanel({ row, episode }, show) {
  * @param {Opened} opened
  * @param {() => void} next
  */
-export function truthPanel({ row: { known } }, next) {
+export function truthPanel({ row: { known }, episode }, next) {
   const [truth, first] = [known?.truth, known?.first];
   if (!truth || !first) return null;
   const grade = (first.outcome === "success") === !!truth.mode ? "wrong" : first.primary === truth.mode ? "right" : "partly";
@@ -103,8 +104,10 @@ export function truthPanel({ row: { known } }, next) {
     { id: "truth", class: grade },
     h("h2", {}, t(`grade.${grade}`)),
     h("p", "line", t("your_first"), labelChip(first), t("truth"), truthChip(truth)),
-    truth.mode && h("p", {}, h("b", {}, `${truth.mode} ${modeName(truth.mode)}`)),
-    h("p", {}, language === "ko" ? truth.about_korean : truth.about),
+    h("p", {}, t("scripted", language === "ko" ? truth.about_korean : truth.about)),
+    session.modes
+      .filter(({ code }) => code === truth.mode || code === first.primary)
+      .map((mode) => h("div", {}, h("b", {}, `${mode.code} ${modeName(mode.code)}`), h("p", "faint", meaningOf(mode, episode)))),
     h("button", { class: "primary", onclick: next }, t("next"), kbd("Enter")),
   );
 }

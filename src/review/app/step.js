@@ -10,15 +10,15 @@ import { t } from "./words.js";
 
 /** @param {Deed} deed */
 export function deedLine({ action, hit, error }) {
-  const given = action.text ?? action.option ?? action.keys ?? action.url ?? action.query ?? action.seconds ?? action.tab;
-  return h(
-    "span",
-    "deed",
+  const given = action.text ?? action.option ?? action.keys ?? action.url ?? action.query ?? action.tab;
+  const parts = [
     h("b", {}, t(`action.${action.action}`), action.direction && ` ${t(`direction.${action.direction}`)}`),
+    action.seconds !== undefined && t("seconds", action.seconds),
     hit && h("span", "hit", hit.label || hit.role),
-    (given || given === 0) && h("q", {}, given, action.enter && " ⏎"),
+    (given || given === 0) && h("q", {}, given, action.enter && "\u00a0⏎"),
     error && h("span", "chip fail", t("failed")),
-  );
+  ];
+  return h("span", "deed", parts.filter(Boolean).map((part, index) => [index > 0 && " ", part]));
 }
 
 /** @param {Notice} notice */

@@ -33,6 +33,7 @@ const WORDS = {
   training_next: ["Label the next of {0}", "남은 {0}개 연습하기"],
   your_first: ["You said", "내 답"],
   truth: ["The answer", "정답"],
+  scripted: ["Its script: {0}.", "대본: {0}."],
   "grade.right": ["Right", "맞았습니다"],
   "grade.partly": ["The right outcome, but not its mode", "실패는 맞았고, 유형이 다릅니다"],
   "grade.wrong": ["Not this time", "틀렸습니다"],
