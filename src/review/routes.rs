@@ -142,10 +142,14 @@ async fn asset(uri: Uri) -> Answer<Response> {
 }
 
 async fn session(State(review): Shared, viewer: Result<Viewer, Response>) -> Json<Value> {
-    let has_training = review.catalog.lock().items().any(|item| item.truth.is_some());
-    Json(
-        json!({"viewer": viewer.ok(), "needs_token": review.team.needs_token(), "has_training": has_training, "modes": modes()}),
-    )
+    let (catalog, viewer) = (review.catalog.lock(), viewer.ok());
+    Json(json!({
+        "runs": Vec::from_iter(catalog.runs().filter(|_| viewer.as_ref().is_some_and(|viewer| viewer.sees_all)).map(Run::name)),
+        "viewer": viewer,
+        "needs_token": review.team.needs_token(),
+        "has_training": catalog.items().any(|item| item.truth.is_some()),
+        "modes": modes(),
+    }))
 }
 
 #[derive(Deserialize)]
@@ -301,12 +305,22 @@ fn picture(
     })
 }
 
-async fn report(State(review): Shared, viewer: Viewer) -> Answer<impl IntoResponse> {
+#[derive(Deserialize)]
+struct Subject {
+    /// Without it, all are compared.
+    run: Option<String>,
+}
+
+async fn report(State(review): Shared, viewer: Viewer, Query(subject): Query<Subject>) -> Answer<impl IntoResponse> {
     if !viewer.sees_all {
         return Err(refuse(StatusCode::FORBIDDEN, "the report names the models and the verdicts, so it is for leads"));
     }
     block_in_place(|| {
-        let runs = Vec::from_iter(review.catalog.lock().runs().cloned());
+        let mut runs = Vec::from_iter(review.catalog.lock().runs().cloned());
+        runs.retain(|run| subject.run.as_ref().is_none_or(|name| *name == run.name()));
+        if runs.is_empty() {
+            return Err(missing());
+        }
         let page = Report::of(&runs, Choice::default())?.render(Format::Html, false)?;
         Ok(([(header::CONTENT_SECURITY_POLICY, REPORT_POLICY)], Html(page)))
     })

@@ -19,7 +19,7 @@ fn nothing_that_would_bias_a_label_is_sent_before_it_is_in() {
 
     let all = || {
         String::from_iter(
-            ["episodes", &format!("episodes/{id}"), &format!("episodes/{id}/steps/0")]
+            ["session", "episodes", &format!("episodes/{id}"), &format!("episodes/{id}/steps/0")]
                 .map(|path| review.ask(A, path, None).to_string()),
         )
     };
@@ -38,6 +38,10 @@ fn nothing_that_would_bias_a_label_is_sent_before_it_is_in() {
         [1, 0, 1]
     );
     assert_has(&Review::send(review.request("lead.C", "/api/report", None)).text, &["Disputed: 1"]);
+    assert_eq!(
+        ["by-the-model", "other"].map(|run| review.status("lead.C", &format!("/api/report?run={run}"), None)),
+        [200, 404]
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 // The small views: signing in, the queue's door, the training round and the report.
 
-import { go } from "./address.js";
+import { address, field, go } from "./address.js";
 import { labelChip, truthChip } from "./chips.js";
 import { h, kbd } from "./dom.js";
 import { warn } from "./overlays.js";
@@ -92,5 +92,7 @@ export async function trainingView() {
 /** @returns {View} */
 export function reportView() {
   if (!session.viewer?.sees_all) return message(t("tab.report"), h("p", {}, t("report_withheld")));
-  return { title: t("tab.report"), element: h("iframe", { class: "report", src: "/api/report", title: t("tab.report") }) };
+  const links = [null, ...session.runs].map((run) => h("a", { href: address("/report", { run }), "aria-current": run === field("run") && "page" }, run ?? t("all_runs")));
+  const page = h("iframe", { src: address("/api/report"), title: t("tab.report") });
+  return { title: t("tab.report"), element: h("section", "report", session.runs.length > 1 && h("nav", {}, links), page) };
 }

@@ -25,6 +25,7 @@ const WORDS = {
   needs_link: ["Open the link that the lead gave you. Each person has their own.", "책임자에게 받은 개인 링크로 들어오세요."],
   queue_done: ["Your queue is empty", "남은 작업이 없습니다"],
   queue_done_about: ["Each finished episode has your label, or enough of other people's.", "끝난 에피소드마다 내 라벨이 있거나, 필요한 인원이 이미 맡았습니다."],
+  all_runs: ["All runs", "전체 비교"],
   report_withheld: ["The report names the models and their verdicts, so it is for leads. Sign in as one to read it.", "보고서에는 모델 이름과 판정이 나오므로 책임자만 볼 수 있습니다. 책임자로 다시 들어오세요."],
 
   no_training: ["To offer a training round, start the server like this:", "연습을 하려면 서버를 이렇게 시작하세요."],
