@@ -129,7 +129,13 @@ impl Annotators {
                 agreement,
             ),
             judge.table("People (rows) and the ruling that counts", &RULINGS, |call| call.name().to_owned()),
-            notes([judge.note("success")]),
+            notes([
+                judge.note("success"),
+                counted(
+                    *disputed,
+                    "Until they are adjudicated, disputed episodes may be missing from these comparisons: {}.",
+                ),
+            ]),
             labeller.table("People's primary modes (rows) and the model's", &codes, Code::to_string),
             notes([labeller.note("the primary mode")]),
         ]
@@ -218,10 +224,8 @@ impl<People: Ord + Copy, Model: Ord + Copy + ToString> Confusion<People, Model> 
     }
 
     fn note(&self, on: &str) -> Option<String> {
-        counted(
-            self.compared,
-            &format!("They agree on {on} for {} of {{}}, with a kappa of {}.", self.agreed, figure(self.kappa)),
-        )
+        let kappa = self.kappa.map(|kappa| format!(", with a kappa of {kappa:.2}")).unwrap_or_default();
+        counted(self.compared, &format!("They agree on {on} for {} of {{}}{kappa}.", self.agreed))
     }
 }
 
