@@ -11,6 +11,9 @@ pub enum Action {
         button: Button,
         #[serde(default = "one")]
         count: u32,
+        /// Modifiers, such as `Control+Shift`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        held: Option<String>,
     },
     Hover {
         target: Target,
@@ -31,10 +34,13 @@ pub enum Action {
     Press {
         keys: String,
     },
-    /// Scrolls what lies under the target, or else the page, by most of its height.
+    /// Scrolls what lies under the target, or else the page.
     Scroll {
         target: Option<Target>,
         direction: Direction,
+        /// Without it, most of the height of what moves.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pixels: Option<u32>,
     },
     Drag {
         target: Target,
@@ -123,6 +129,26 @@ pub enum Direction {
 impl Action {
     /// What an imported action begins with if it is the agent's answer.
     pub const COMPLETE: &str = "TASK_COMPLETE";
+
+    pub fn click(at: Point) -> Self {
+        Self::Click { target: Target::Point(at), button: Button::Left, count: 1, held: None }
+    }
+
+    /// Where it was aimed, unless that was by a control's number.
+    pub fn point(&self) -> Option<Point> {
+        if let Target::Point(point) = self.clone().target_mut()? { Some(*point) } else { None }
+    }
+
+    /// With each of its points converted.
+    pub fn moved(mut self, convert: impl Fn(Point) -> Point) -> Self {
+        if let Some(Target::Point(point)) = self.target_mut() {
+            *point = convert(*point);
+        }
+        if let Self::Drag { to, .. } = &mut self {
+            *to = convert(*to);
+        }
+        self
+    }
 
     pub fn target_mut(&mut self) -> Option<&mut Target> {
         match self {

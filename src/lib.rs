@@ -1,11 +1,14 @@
 //! gilnun evaluates web agents on the live Korean web, and records every step.
 //!
+//! [`main`] is the `gilnun` command, and [`run_with`] is the same with an agent of your own.
+//!
 //! `docs/architecture.md` is the map, and `src/episode/mod.rs` is the place to begin reading.
 
 // Each group imports only from those above it.
 mod action;
 mod canvas;
 mod chat;
+mod hub;
 mod label;
 mod observation;
 mod prompt;
@@ -44,4 +47,5 @@ mod runner;
 
 mod cli;
 
-pub use cli::main;
+pub use agent::{OwnAgent, Sight};
+pub use cli::{main, run_with};

@@ -14,7 +14,12 @@ use serde::Serialize;
 #[folder = "prompts"]
 struct BuiltIn;
 
+/// A model's own system prompt and tools, under the names that its repository has for them. They are not templates.
+pub const TRAINED: [&str; 2] = ["system_prompt.md", "tools.json"];
+
 pub struct Prompts {
+    /// The texts of `TRAINED`.
+    pub trained: Option<[String; 2]>,
     templates: Environment<'static>,
     /// The names of those that differ from the built-in ones.
     replaced: Vec<String>,
@@ -41,8 +46,19 @@ impl Prompts {
                 .with_context(|| format!("the prompt {name} is not valid"))?;
         }
         let names = Vec::from_iter(BuiltIn::iter()).join(", ");
-        ensure!(found || overrides.is_none(), "the --prompts folder has none of {names}");
-        Ok(Self { templates, replaced })
+        let trained = overrides.filter(|folder| TRAINED.iter().any(|name| folder.join(name).exists()));
+        let read = |folder: &Path, name| {
+            let path = folder.join(name);
+            crate::text::read_settings(&path).with_context(|| format!("cannot read {}", path.display()))
+        };
+        let trained =
+            trained.map(|folder| anyhow::Ok([read(folder, TRAINED[0])?, read(folder, TRAINED[1])?])).transpose()?;
+        ensure!(
+            found || trained.is_some() || overrides.is_none(),
+            "the --prompts folder has none of {names}, {}",
+            TRAINED.join(", ")
+        );
+        Ok(Self { trained, templates, replaced })
     }
 
     pub fn render(&self, name: &str, values: impl Serialize) -> Result<String> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, ensure};
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::HeaderMap;
+use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode};
 use url::Url;
 
@@ -33,6 +34,12 @@ impl Endpoint {
         ensure!(is_sendable, "the key for {title} has a space or a character that no key has; set it again");
         let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let client = if is_local { client.no_proxy() } else { client };
+        // The client would carry a key to another host in any header but `Authorization`.
+        let host = base.host().map(|host| host.to_owned());
+        let client = client.redirect(Policy::custom(move |next| {
+            let is_home = next.url().host().map(|host| host.to_owned()) == host && next.previous().len() < 10;
+            if is_home { next.follow() } else { next.stop() }
+        }));
         Ok(Self {
             client: client.connect_timeout(Duration::from_secs(15)).build()?,
             key,
@@ -41,11 +48,13 @@ impl Endpoint {
         })
     }
 
-    /// The address of `path`. The base may already end in `usual`, since people copy whole addresses from manuals.
+    /// The address of `path`. The base may already end in `usual`, or in its first parts, since people copy whole addresses from manuals.
     pub fn address(&self, path: &str, usual: &str) -> Url {
         let mut url = self.base.clone();
         let root = self.base.path().trim_end_matches('/');
-        url.set_path(&format!("{}{path}", root.strip_suffix(usual).unwrap_or(root)));
+        let beginnings = usual.match_indices('/').skip(1).map(|(end, _)| &usual[..end]).chain([usual]);
+        let root = beginnings.filter_map(|beginning| root.strip_suffix(beginning)).last().unwrap_or(root);
+        url.set_path(&format!("{root}{path}"));
         url
     }
 
@@ -94,6 +103,12 @@ pub struct RemoteError {
     pub kind: ErrorKind,
     /// Holds no key.
     pub message: String,
+}
+
+impl RemoteError {
+    pub fn fatal(message: impl ToString) -> Self {
+        Self { kind: ErrorKind::Fatal, message: message.to_string() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -149,7 +164,11 @@ pub fn passing(headers: &HeaderMap) -> ErrorKind {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let seconds = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
     let until = || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    match seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until) {
+    after(seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until))
+}
+
+pub fn after(pause: Option<Duration>) -> ErrorKind {
+    match pause {
         Some(pause) if pause > LONGEST_PAUSE => ErrorKind::Fatal,
         pause => ErrorKind::Passing(pause),
     }

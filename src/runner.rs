@@ -1,6 +1,7 @@
 //! A pool of workers on this machine. It decides which job is next, and when a run cannot go on.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -22,8 +23,11 @@ const MOST_SILENT_SITES: usize = 10;
 /// Hears how a run is going.
 pub trait Progress: Send + Sync {
     fn stepped(&self, job: &Job, step: &Step);
-    fn finished(&self, finished: &Finished);
+    fn finished(&self, workshop: &Workshop, finished: &Finished);
 }
+
+/// A job, and the run that it is for.
+pub type Assignment = (Arc<Workshop>, Job);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Width {
@@ -34,8 +38,7 @@ pub struct Width {
 
 /// Does the jobs, until they are done, one stops the run, or `stop` comes. No browser outlives it.
 pub async fn run(
-    workshop: Arc<Workshop>,
-    jobs: Vec<Job>,
+    jobs: Vec<Assignment>,
     width: Width,
     mut spare: Option<Browser>,
     progress: Arc<dyn Progress>,
@@ -45,7 +48,7 @@ pub async fn run(
     let pool = Arc::new(Pool { queue: Mutex::new(Queue::new(jobs, width.site_jobs)), freed: Notify::new(), progress });
     let mut running = JoinSet::new();
     for _ in 0..workers {
-        running.spawn(pool.clone().work(Worker { workshop: workshop.clone(), browser: spare.take() }));
+        running.spawn(pool.clone().work(Worker { browser: spare.take() }));
     }
     let all_done = async {
         while let Some(ended) = running.join_next().await {
@@ -69,16 +72,16 @@ struct Pool {
 
 impl Pool {
     async fn work(self: Arc<Self>, mut worker: Worker) -> Result<()> {
-        while let Some(job) = self.next().await {
-            let finished = worker.run(&job, &|step| self.progress.stepped(&job, step)).await?;
-            self.progress.finished(&finished);
-            self.queue.lock().release(&job, &finished.episode.outcome)?;
+        while let Some((workshop, job)) = self.next().await {
+            let finished = worker.run(&workshop, &job, &|step| self.progress.stepped(&job, step)).await?;
+            self.progress.finished(&workshop, &finished);
+            self.queue.lock().release(&workshop, &job, &finished.episode.outcome)?;
             self.freed.notify_waiters();
         }
         Ok(())
     }
 
-    async fn next(&self) -> Option<Job> {
+    async fn next(&self) -> Option<Assignment> {
         loop {
             let freed = self.freed.notified();
             {
@@ -95,22 +98,22 @@ impl Pool {
 }
 
 struct Queue {
-    waiting: VecDeque<(Option<Site>, Job)>,
+    waiting: VecDeque<(Option<Site>, Assignment)>,
     busy: HashMap<Site, usize>,
     site_jobs: usize,
-    /// Of the latest episodes.
-    errors: usize,
+    /// Of each run's latest episodes.
+    errors: HashMap<PathBuf, usize>,
     silent: HashSet<Site>,
 }
 
 impl Queue {
-    fn new(jobs: Vec<Job>, site_jobs: usize) -> Self {
-        let waiting = jobs.into_iter().map(|job| (public_site(&job), job)).collect();
-        Self { waiting, busy: HashMap::new(), site_jobs, errors: 0, silent: HashSet::new() }
+    fn new(jobs: Vec<Assignment>, site_jobs: usize) -> Self {
+        let waiting = jobs.into_iter().map(|job| (public_site(&job.1), job)).collect();
+        Self { waiting, busy: HashMap::new(), site_jobs, errors: HashMap::new(), silent: HashSet::new() }
     }
 
     /// The first job whose site has room.
-    fn take(&mut self) -> Option<Job> {
+    fn take(&mut self) -> Option<Assignment> {
         let has_room = |site: &Site| self.busy.get(site).is_none_or(|busy| *busy < self.site_jobs);
         let index = self.waiting.iter().position(|(site, _)| site.as_ref().is_none_or(has_room))?;
         let (site, job) = self.waiting.remove(index)?;
@@ -120,11 +123,12 @@ impl Queue {
         Some(job)
     }
 
-    fn release(&mut self, job: &Job, outcome: &Outcome) -> Result<()> {
+    fn release(&mut self, workshop: &Workshop, job: &Job, outcome: &Outcome) -> Result<()> {
         if let Some(busy) = public_site(job).and_then(|site| self.busy.get_mut(&site)) {
             *busy -= 1;
         }
-        self.errors = if outcome.status() == Status::Error { self.errors + 1 } else { 0 };
+        let errors = self.errors.entry(workshop.writer.run.folder.clone()).or_default();
+        *errors = if outcome.status() == Status::Error { *errors + 1 } else { 0 };
         match (outcome, public_site(job)) {
             (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == TroubleKind::Network => {
                 _ = self.silent.insert(site)
@@ -136,7 +140,7 @@ impl Queue {
             return Ok(());
         }
         ensure!(
-            self.errors < MOST_ERRORS,
+            *errors < MOST_ERRORS,
             "{MOST_ERRORS} episodes in a row were lost, since {why}. Mend that, and {remedy}"
         );
         ensure!(

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// The `--model` that plays a task's own solution. It is a script, and no report may call it a model.
 pub const REFERENCE: &str = "reference";
+/// What a `--model` begins with if it is an agent that came through the library.
+pub const OWN: &str = "own/";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -56,6 +58,18 @@ pub struct AgentSettings {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     pub history_chars: usize,
+    #[serde(default)]
+    pub effort: Option<String>,
+    /// With the values of fields that look secret masked.
+    #[serde(default)]
+    pub extra: Option<serde_json::Value>,
+    /// This and the next two are absent where the dialect's own way holds.
+    #[serde(default)]
+    pub coordinates: Option<Space>,
+    #[serde(default)]
+    pub max_pixels: Option<u32>,
+    #[serde(default)]
+    pub screenshots: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -137,12 +151,33 @@ pub struct BrowserSettings {
     pub ignore_certificate_errors: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum DialectName {
-    /// One JSON object a turn
-    #[default]
-    Json,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DialectName(pub String);
+
+impl DialectName {
+    pub const JSON: &str = "json";
+}
+
+impl Default for DialectName {
+    fn default() -> Self {
+        Self(Self::JSON.to_owned())
+    }
+}
+
+/// What a model's x and y count.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Space {
+    /// Of the picture that is sent
+    Pixels,
+    /// Pixels of the page, however the picture is resized
+    Viewport,
+    /// 0 to 1000 on each axis
+    Thousandths,
+    /// 0 to 100
+    Percent,
+    /// 0 to 1
+    Fraction,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ValueEnum)]

@@ -120,6 +120,20 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Small sums keep more digits, since one call often costs less than a cent.
+pub fn dollars(sum: f64) -> String {
+    if sum >= 1.0 || sum == 0.0 { format!("${sum:.2}") } else { format!("${sum:.4}") }
+}
+
+/// A small file of the user's, however an editor saved it.
+pub fn read_settings(path: &std::path::Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path)?;
+    Ok(match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode(&bytes).0.into_owned(),
+        None => utf8_or_cp949(bytes),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! What chooses the next action. The loop knows only this trait.
 
 mod model;
+mod own;
 mod recorded;
 mod reference;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use model::ModelAgent;
+pub use own::{Factory, OwnAgent, Sight, factory};
 pub use recorded::Recorded;
 pub use reference::Reference;
 
@@ -20,6 +22,11 @@ use crate::trace::{Outcome, Turn};
 #[async_trait]
 pub trait Agent: Send {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError>;
+
+    /// How many of the latest steps must keep their screenshots in memory.
+    fn recall(&self) -> usize {
+        0
+    }
 }
 
 #[derive(Debug, Default)]

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Agent, AgentError, Decision};
+use crate::action::Action;
 use crate::dialect::{Dialect, Parsed, View};
 use crate::model::Model;
-use crate::remote::{ErrorKind, Setbacks, persist};
-use crate::trace::Turn;
+use crate::remote::{ErrorKind, Setbacks};
+use crate::trace::{Ledger, Turn};
 
 /// At this squeeze an eighth of the history and of the list is left. Less would not be a fair prompt.
 const TIGHTEST: u32 = 3;
@@ -18,6 +19,7 @@ pub struct ModelAgent {
     pub model: Arc<dyn Model>,
     pub dialect: Arc<dyn Dialect>,
     pub retries: usize,
+    pub ledger: Ledger,
 }
 
 #[async_trait]
@@ -26,7 +28,7 @@ impl Agent for ModelAgent {
         let (mut setbacks, mut squeeze) = (Setbacks::default(), 0);
         let (request, reply) = loop {
             let request = self.dialect.render(view, squeeze).map_err(AgentError::Fatal)?;
-            match persist(|| self.model.complete(&request), self.retries, &mut setbacks).await {
+            match self.ledger.ask(&*self.model, &request, self.retries, &mut setbacks).await {
                 Ok(reply) => break (request, reply),
                 Err(error) if error.kind == ErrorKind::TooLong && squeeze < TIGHTEST => {
                     setbacks.failures.push(error.message);
@@ -37,6 +39,9 @@ impl Agent for ModelAgent {
             }
         };
         let Parsed { thought, actions } = self.dialect.parse(view, &reply);
+        // There is no person here to consent, and to go on would be to consent for one.
+        let stopped = reply.stop.as_ref().map(|stop| vec![Action::GiveUp { text: stop.to_string(), confidence: None }]);
+        let actions = stopped.map_or(actions, Ok);
         let turn = Turn {
             request: Some(request),
             reply: Some(reply),
@@ -46,5 +51,9 @@ impl Agent for ModelAgent {
             replays: None,
         };
         Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: setbacks.lost })
+    }
+
+    fn recall(&self) -> usize {
+        self.dialect.recall()
     }
 }

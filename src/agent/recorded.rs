@@ -43,7 +43,7 @@ impl Recorded {
             return Err(AgentError::Over(Outcome::GaveUp { reason: format!("the {gone} is gone") }));
         }
         self.scrolls.push(direction);
-        Ok(Decision { actions: vec![Action::Scroll { target: None, direction }], ..Decision::default() })
+        Ok(Decision { actions: vec![Action::Scroll { target: None, direction, pixels: None }], ..Decision::default() })
     }
 }
 
@@ -72,6 +72,10 @@ impl Agent for Recorded {
         let mut turn = Turn { replays: Some(step.index), failed_calls: Vec::new(), ..step.turn };
         turn.reply.iter_mut().for_each(|reply| reply.usage = Some(Usage::default()));
         Ok(Decision { turn, actions, ..Decision::default() })
+    }
+
+    fn recall(&self) -> usize {
+        self.then.as_ref().map_or(0, |agent| agent.recall())
     }
 }
 

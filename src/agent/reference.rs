@@ -79,7 +79,7 @@ impl Reference {
                 self.looking = Direction::Up;
             }
             ensure!(self.looking == Direction::Down || room.0 > 0, "no control is labelled {:?}", wanted.parts().0);
-            return Ok(Action::Scroll { target: None, direction: self.looking });
+            return Ok(Action::Scroll { target: None, direction: self.looking, pixels: None });
         }
         let action = next.aimed_at(found.map(|(index, control)| (index + 1, control.point)))?;
         self.moves.pop_front();

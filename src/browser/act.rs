@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::cdp::CdpError;
 use super::frame::Hit;
+use super::mouse::Presses;
 use super::{BrowserError, Context};
 use crate::action::{Action, Point, Target};
 use crate::observation::Effect;
@@ -62,10 +63,12 @@ impl Context {
             return Ok(());
         }
         match action {
-            Action::Click { target, button, count } => self.click(*target, *button, *count, effect).await,
+            Action::Click { target, button, count, held } => {
+                self.click(*target, Presses::new(*button, *count, held.as_deref())?, effect).await
+            }
             Action::Hover { target } => self.hover(*target, effect).await,
             Action::Drag { target, to } => self.drag(*target, *to, effect).await,
-            Action::Scroll { target, direction } => self.scroll(*target, *direction, effect).await,
+            Action::Scroll { target, direction, pixels } => self.scroll(*target, *direction, *pixels, effect).await,
             Action::Type { target, text, enter } => self.type_text(*target, text, *enter, effect).await,
             Action::Select { target, option } => self.select(*target, option, effect).await,
             Action::Press { keys } => self.press(keys).await,
@@ -116,10 +119,8 @@ impl Context {
         if (0.0..viewport.width.into()).contains(&point.x) && (0.0..viewport.height.into()).contains(&point.y) {
             return Ok(point);
         }
-        fail(format!(
-            "({}, {}) is outside the {viewport} screenshot. Scroll to bring the target into view.",
-            point.x, point.y
-        ))
+        // It gives no figures, since the model may count in other units.
+        fail("That point is outside the screenshot. Scroll to bring the target into view.")
     }
 }
 

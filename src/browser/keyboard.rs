@@ -11,7 +11,8 @@ use super::act::{Acted, delivered, fail};
 use super::cdp::Session;
 use super::frame::Hit;
 use super::keys::{Chord, process_key};
-use crate::action::{Button, Target};
+use super::mouse::Presses;
+use crate::action::Target;
 use crate::observation::{Effect, Element};
 use crate::text;
 
@@ -78,7 +79,7 @@ impl Context {
         }
         self.hold_if_committing(&hit.node, &hit.element).await?;
         let before = self.focused().await?.0.node.handle;
-        self.click_at(point, Button::Left, 1).await?;
+        self.click_at(point, Presses::PLAIN).await?;
         if let Ok(Some(focus)) = self.field_reached(&hit, &before).await {
             return Ok(focus);
         }
@@ -148,12 +149,12 @@ impl Context {
 /// Why nothing was typed in that element, and whether it was clicked.
 fn why_not(element: &Element, was_aimed_at: bool) -> &'static str {
     match element.role.as_str() {
-        "select" => "That is a select, so nothing was done. Use the select action.",
+        "select" => "That is a select, so nothing was done. Choose from its options instead.",
         "slider" => "That is a slider, so nothing was done. Drag it, or click it and press the arrow keys.",
         "textbox" => {
             "That field is read-only or disabled, so nothing was typed. A picker or a button near it may fill it in."
         }
-        _ if !was_aimed_at => "No text field has the focus, so nothing was typed. Give a field as the target.",
+        _ if !was_aimed_at => "No text field has the focus, so nothing was typed. Aim at a field first.",
         role if NOT_FIELDS.contains(&role) => "That is not a text field, so nothing was done. To press it, use click.",
         _ => "That spot was clicked, but no text field took the focus, so nothing was typed.",
     }

@@ -9,10 +9,11 @@ pub const SHIFT: i64 = 8;
 const MODIFIERS: [(&str, i64); 3] = [("Control", CONTROL), ("Alt", ALT), ("Shift", SHIFT)];
 
 /// A model that learnt on a Mac means Control by Meta, so that is how it is read.
-const ALIASES: [(&str, &[&str]); 13] = [
-    ("Control", &["ctrl", "meta", "cmd", "command", "super", "win", "controlormeta"]),
-    ("Alt", &["option"]),
-    ("Enter", &["return", "엔터"]),
+const ALIASES: [(&str, &[&str]); 16] = [
+    ("Control", &["ctrl", "meta", "cmd", "command", "super", "win", "controlormeta", "controll", "ctrlleft", "superl"]),
+    ("Alt", &["option", "altl", "altleft"]),
+    ("Shift", &["shiftl", "shiftleft"]),
+    ("Enter", &["return", "kpenter", "엔터"]),
     ("Escape", &["esc"]),
     (" ", &["space", "spacebar"]),
     ("Delete", &["del"]),
@@ -20,9 +21,11 @@ const ALIASES: [(&str, &[&str]); 13] = [
     ("ArrowDown", &["down"]),
     ("ArrowLeft", &["left"]),
     ("ArrowRight", &["right"]),
-    ("PageUp", &["pgup"]),
-    ("PageDown", &["pgdn"]),
+    ("PageUp", &["pgup", "prior"]),
+    ("PageDown", &["pgdn", "next"]),
     ("+", &["plus"]),
+    ("-", &["minus"]),
+    ("=", &["equal"]),
 ];
 
 /// A key, with the modifiers that are held for it.
@@ -48,11 +51,7 @@ impl Chord {
             Some(held) => (held, "+"),
             None => chord.rsplit_once('+').filter(|_| chord != "+").unwrap_or(("", chord)),
         };
-        let mut modifiers = 0;
-        for name in held.split('+').filter(|name| !name.is_empty()) {
-            let found = named(name).and_then(|key| MODIFIERS.iter().find(|(modifier, _)| *modifier == key.key));
-            modifiers |= found.ok_or(name)?.1;
-        }
+        let modifiers = modifiers(held)?;
         // `Control+A` is how people write Control and the A key, without Shift.
         let last = match modifiers {
             0 => last.to_owned(),
@@ -94,6 +93,14 @@ impl Chord {
         let commands = [("a", "selectAll"), ("c", "copy"), ("v", "paste"), ("x", "cut"), ("z", "undo"), ("y", "redo")];
         commands.iter().find(|(key, _)| self.is(CONTROL, key)).map(|(_, command)| *command)
     }
+}
+
+/// Reads `Control+Shift`. The error is the name that is no modifier.
+pub fn modifiers(held: &str) -> Result<i64, &str> {
+    held.split('+').filter(|name| !name.is_empty()).try_fold(0, |bits, name| {
+        let found = named(name).and_then(|key| MODIFIERS.iter().find(|(modifier, _)| *modifier == key.key));
+        Ok(bits | found.ok_or(name)?.1)
+    })
 }
 
 fn named(name: &str) -> Option<&'static KeyDefinition> {

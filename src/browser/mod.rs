@@ -83,7 +83,7 @@ pub struct Browser {
     /// Whether it can reach a gate on this machine's loopback, as one on another machine cannot.
     pub gated: bool,
     cdp: Cdp,
-    settings: BrowserSettings,
+    pub settings: BrowserSettings,
     network: Arc<Network>,
     process: Option<Process>,
     /// The latest context's, kept so that someone lets new targets run between episodes.

@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use super::Context;
 use super::act::{Acted, delivered, fail};
 use super::frame::Node;
+use super::keys;
 use super::survey::{Area, Survey};
 use crate::action::{Button, Direction, Point, Target};
 use crate::observation::{Effect, Rect};
@@ -16,27 +17,50 @@ use crate::observation::{Effect, Rect};
 const SCROLL_SHARE: f64 = 0.8;
 const DRAG_STEPS: u32 = 12;
 
-impl Context {
-    pub(super) async fn click(&mut self, target: Target, button: Button, count: u32, effect: &mut Effect) -> Acted {
+/// How a button is pressed.
+#[derive(Clone, Copy)]
+pub(super) struct Presses {
+    button: Button,
+    count: u32,
+    modifiers: i64,
+}
+
+impl Presses {
+    pub const PLAIN: Self = Self { button: Button::Left, count: 1, modifiers: 0 };
+
+    pub fn new(button: Button, count: u32, held: Option<&str>) -> Acted<Self> {
         if !(1..=3).contains(&count) {
             return fail("\"count\" must be 1, 2 or 3.");
         }
+        let modifiers = keys::modifiers(held.unwrap_or_default());
+        Ok(Self {
+            button,
+            count,
+            modifiers: modifiers.or(fail("Only Control, Shift and Alt can be held for a click."))?,
+        })
+    }
+}
+
+impl Context {
+    pub(super) async fn click(&mut self, target: Target, presses: Presses, effect: &mut Effect) -> Acted {
         let (point, hit) = self.aim(target, effect).await?;
         self.hold_if_committing(&hit.node, &hit.element).await?;
-        let opens_list = button == Button::Left && hit.element.role == "select" && hit.node.ask("holdDropdown").await?;
-        self.click_at(point, button, if opens_list { 1 } else { count }).await?;
+        let opens_list =
+            presses.button == Button::Left && hit.element.role == "select" && hit.node.ask("holdDropdown").await?;
+        self.click_at(point, if opens_list { Presses::PLAIN } else { presses }).await?;
         if opens_list {
             self.open_dropdown(hit.node).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn click_at(&self, point: Point, button: Button, count: u32) -> Acted {
+    pub(super) async fn click_at(&self, point: Point, Presses { button, count, modifiers }: Presses) -> Acted {
+        let event = |kind| DispatchMouseEventParams { modifiers: Some(modifiers), ..event(kind, point) };
         let presses = (1..=count).flat_map(|nth| {
-            [Kind::MousePressed, Kind::MouseReleased].map(|kind| with_button(event(kind, point), button, nth))
+            [Kind::MousePressed, Kind::MouseReleased].map(|kind| with_button(event(kind), button, nth))
         });
         self.state().input_live = true;
-        self.send(std::iter::once(event(Kind::MouseMoved, point)).chain(presses)).await
+        self.send(std::iter::once(event(Kind::MouseMoved)).chain(presses)).await
     }
 
     pub(super) async fn hover(&self, target: Target, effect: &mut Effect) -> Acted {
@@ -60,28 +84,34 @@ impl Context {
         self.send([with_button(event(Kind::MouseReleased, to), Button::Left, 1)]).await
     }
 
-    pub(super) async fn scroll(&self, target: Option<Target>, direction: Direction, effect: &mut Effect) -> Acted {
+    pub(super) async fn scroll(
+        &self,
+        target: Option<Target>,
+        direction: Direction,
+        pixels: Option<u32>,
+        effect: &mut Effect,
+    ) -> Acted {
+        let distance = |area| distance(area, direction, pixels);
         let viewport = self.tracker.settings.viewport;
         let screen = Rect { x: 0.0, y: 0.0, width: viewport.width.into(), height: viewport.height.into() };
         let Some(target) = target else {
             // A wheel at any fixed spot might zoom a map or move a side list instead, so the page is moved directly.
             return match Survey::of(&self.top_frame().await?, None).await?.main_area(direction) {
                 Some((node, area)) => {
-                    let (left, top) = distance(area.rect, direction);
+                    let (left, top) = distance(area.rect);
                     Ok(node.frame.call("scrollElement", (&node.handle, left, top)).await?)
                 }
                 // Some pages move only by script, when they see a wheel.
-                None => self.wheel(screen.centre(), screen, direction).await,
+                None => self.wheel(screen.centre(), distance(screen)).await,
             };
         };
         let (point, hit) = self.aim(target, effect).await?;
         let area = nearest_area(&hit.node, direction).await?.unwrap_or(screen);
         let in_sight = Rect { width: area.width.min(screen.width), height: area.height.min(screen.height), ..area };
-        self.wheel(point, in_sight, direction).await
+        self.wheel(point, distance(in_sight)).await
     }
 
-    async fn wheel(&self, point: Point, area: Rect, direction: Direction) -> Acted {
-        let (across, down) = distance(area, direction);
+    async fn wheel(&self, point: Point, (across, down): (f64, f64)) -> Acted {
         let wheel =
             DispatchMouseEventParams { delta_x: Some(across), delta_y: Some(down), ..event(Kind::MouseWheel, point) };
         self.send([event(Kind::MouseMoved, point), wheel]).await?;
@@ -107,8 +137,8 @@ async fn nearest_area(node: &Node, direction: Direction) -> Acted<Option<Rect>> 
     Ok(None)
 }
 
-fn distance(area: Rect, direction: Direction) -> (f64, f64) {
-    let (across, down) = ((area.width * SCROLL_SHARE).round(), (area.height * SCROLL_SHARE).round());
+fn distance(area: Rect, direction: Direction, pixels: Option<u32>) -> (f64, f64) {
+    let [across, down] = [area.width, area.height].map(|side| pixels.map_or((side * SCROLL_SHARE).round(), f64::from));
     match direction {
         Direction::Up => (0.0, -down),
         Direction::Down => (0.0, down),

@@ -47,7 +47,7 @@ impl Context {
                 self.open_bar(Bar::Address { text: String::new() }, Notice::AddressBar)
             }
             (CONTROL, "f") | (0, "F3") => self.open_bar(Bar::Find { text: String::new(), frame: 0 }, Notice::FindBar),
-            (CONTROL, "+" | "=" | "-") => return fail("Zoom is not available. Scroll, or use read."),
+            (CONTROL, "+" | "=" | "-") => return fail("Zoom is not available. Scroll instead."),
             _ => return Ok(false),
         }
         Ok(true)

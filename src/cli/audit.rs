@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 
+use super::config::Config;
 use super::judge::{BenchArgs, catch_up, reach, require_all, until_interrupted};
 use super::progress::say;
 use super::{Done, Failure, print, run};
@@ -27,21 +28,25 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     browser: Option<PathBuf>,
     #[command(flatten)]
-    bench: BenchArgs,
+    pub bench: BenchArgs,
 }
 
 pub async fn run(args: Args) -> Done {
     let named = &args.bench.methods.methods;
-    let judges =
-        args.bench.judges(if named.is_empty() { Method::value_variants() } else { named }).map_err(Failure::Input)?;
+    let budget = args.bench.cost.budget().map_err(Failure::Input)?;
+    let judges = args
+        .bench
+        .judges(if named.is_empty() { Method::value_variants() } else { named }, &budget)
+        .map_err(Failure::Input)?;
     reach(&judges).await?;
     let (runs, mut cut_off) = (play_flawed(&args.out, args.browser.as_deref()).await?, 0);
     args.bench.check_only(&runs).map_err(Failure::Input)?;
+    runs.iter().try_for_each(|run| run.spending().map(|spent| budget.spend(spent.judges)))?;
     for run in &runs {
         cut_off += until_interrupted(catch_up(&judges, run, &args.bench.only, args.bench.jobs.get())).await?;
     }
     let names = Vec::from_iter(judges.iter().map(|judge| judge.name.as_str()));
-    let audit = Audit::of(&runs, args.bench.model.model.as_deref().unwrap_or_default(), &names, &args.bench.only)?;
+    let audit = Audit::of(&runs, args.bench.model.name(), &names, &args.bench.only)?;
     say(format!("Each ruling's reasons are in {}/*/episodes/NAME/verdicts.", args.out.display()));
     print(if args.json { serde_json::to_string_pretty(&audit)? } else { audit.text() })?;
     Ok(require_all(cut_off)?)
@@ -60,7 +65,7 @@ pub async fn play_flawed(out: &Path, browser: Option<&Path>) -> Done<Vec<Run>> {
             Vec::from(["run", suite, "--model", REFERENCE, "--jobs", "2", "--retry", "--out"].map(OsString::from));
         words.push(std::path::absolute(out.join(suite))?.into());
         words.extend(browser.iter().flat_map(|browser| ["--browser".into(), browser.into()]));
-        run::play(&Command::try_parse_from(words)?.args).await?;
+        run::play(&[Command::try_parse_from(words)?.args], &Config::default(), None).await?;
         let run = Run::open(&out.join(suite))?;
         audit::mark_truths(&run)?;
         runs.push(run);

@@ -4,14 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::model::ModelArgs;
+use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
 use super::{Done, Failure, interruption, print};
-use crate::judge::{self, Judge, Manner, Method, Ruled};
-use crate::model::Model;
+use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
+use crate::model::Budget;
 use crate::prompt::Prompts;
 use crate::report::{Choice, Format, Report};
 use crate::settings::flag_value;
@@ -23,13 +23,13 @@ pub struct Args {
     /// The run's folder
     run: PathBuf,
     #[command(flatten)]
-    bench: BenchArgs,
+    pub bench: BenchArgs,
 }
 
 /// The model that judges, where that is a command's only model.
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| {
-    model.required(true).help("compat/NAME for any Chat Completions server (its key goes in JUDGE_API_KEY or COMPAT_API_KEY)")
+    model.required(true).help("The judge, as for `gilnun run`. With --base-url, JUDGE_API_KEY wins over the provider's usual key")
 }))]
 pub struct BenchArgs {
     /// Episodes judged at once
@@ -48,6 +48,8 @@ pub struct BenchArgs {
     /// Further tries after a call fails in a way that may pass
     #[arg(long, default_value_t = 5, value_name = "N")]
     retries: usize,
+    #[command(flatten)]
+    pub cost: CostArgs,
 }
 
 #[derive(clap::Args)]
@@ -64,10 +66,12 @@ pub struct MethodArgs {
 pub async fn run(args: Args) -> Done {
     let run = Run::open_whole(&args.run).map_err(Failure::Input)?;
     let methods = args.bench.methods.for_tasks(run.manifest.settings.search.mode.is_some());
-    let judges = methods.and_then(|methods| args.bench.judges(&methods)).map_err(Failure::Input)?;
+    let budget = args.bench.cost.budget().map_err(Failure::Input)?;
+    let judges = methods.and_then(|methods| args.bench.judges(&methods, &budget)).map_err(Failure::Input)?;
+    budget.spend(run.spending()?.judges);
     args.bench.check_only(std::slice::from_ref(&run)).map_err(Failure::Input)?;
     let cut_off = until_interrupted(catch_up(&judges, &run, &args.bench.only, args.bench.jobs.get())).await?;
-    print(conclusion(&run, &judges)?.render(Format::Terminal, false)?)?;
+    print(conclusion(&[run], &judges)?.render(Format::Terminal, false)?)?;
     Ok(require_all(cut_off)?)
 }
 
@@ -77,10 +81,9 @@ impl BenchArgs {
         self.only.iter().find(|id| !is_known(id)).map_or(Ok(()), |id| Err(anyhow!("--only {id} matches no task")))
     }
 
-    pub fn judges(&self, methods: &[Method]) -> Result<Vec<Judge>> {
-        let model = self.model.connect_as_judge()?.context("the reference agent cannot judge; name a model")?;
-        let (name, prompts) = (self.model.model.clone().unwrap_or_default(), Prompts::load(self.prompts.as_deref())?);
-        self.methods.judges(methods, &[(name, model)], &Arc::new(prompts), self.retries, self.model.temperature)
+    pub fn judges(&self, methods: &[Method], budget: &Arc<Budget>) -> Result<Vec<Judge>> {
+        let (bench, prompts) = (self.model.bench("--base-url", budget)?, Prompts::load(self.prompts.as_deref())?);
+        self.methods.judges(methods, &[bench], &Arc::new(prompts), self.retries)
     }
 }
 
@@ -101,15 +104,14 @@ impl MethodArgs {
     pub fn judges(
         &self,
         methods: &[Method],
-        models: &[(String, Arc<dyn Model>)],
+        benches: &[Bench],
         prompts: &Arc<Prompts>,
         retries: usize,
-        temperature: Option<f64>,
     ) -> Result<Vec<Judge>> {
-        let (manner, mut judges) = (Manner { retries, max_images: self.max_images, temperature }, Vec::new());
+        let (manner, mut judges) = (Manner { retries, max_images: self.max_images }, Vec::new());
         for method in methods {
-            for (name, model) in models {
-                judges.push(Judge::new(*method, name, model.clone(), prompts.clone(), manner)?);
+            for bench in benches {
+                judges.push(Judge::new(*method, bench, prompts.clone(), manner)?);
             }
         }
         judges.sort_by_key(|judge| judge.method == Method::Modes);
@@ -175,9 +177,9 @@ pub fn require_all(cut_off: usize) -> Result<()> {
 }
 
 /// The report, by these judges where no check has ruled.
-pub fn conclusion<'a>(run: &'a Run, judges: &[Judge]) -> Result<Report<'a>> {
+pub fn conclusion<'a>(runs: &'a [Run], judges: &[Judge]) -> Result<Report<'a>> {
     let first = |labels: bool| {
         judges.iter().find(|judge| (judge.method == Method::Modes) == labels).map(|judge| judge.name.as_str())
     };
-    Report::of(std::slice::from_ref(run), Choice { judge: first(false), overrules: false, labeller: first(true) })
+    Report::of(runs, Choice { judge: first(false), overrules: false, labeller: first(true) })
 }

@@ -2,6 +2,8 @@
 
 mod audit;
 mod browser;
+mod config;
+mod dialect;
 mod doctor;
 mod export;
 mod import;
@@ -17,6 +19,7 @@ mod search;
 mod suite;
 mod tasks;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -25,12 +28,18 @@ use rustix::process::{Resource, Rlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
+use crate::agent::{self, Factory, OwnAgent};
+use config::{Config, ConfigArgs};
+use model::ModelArgs;
+
 /// Evaluates web agents on the live Korean web, and records every step.
 #[derive(Parser)]
 #[command(version, after_help = "To prove a set-up with no model:  gilnun run practice --model reference")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    _config: ConfigArgs,
 }
 
 #[derive(Subcommand)]
@@ -53,15 +62,28 @@ enum Command {
     Import(import::Args),
     /// List the named suites, or the tasks of one suite or file
     Tasks(tasks::Args),
-    /// Check the browser, Korean fonts, disk, a model's server and a search provider
+    /// Check the browser, Korean fonts, disk and a search provider, and whether a model can click and read Hangul
     Doctor(doctor::Args),
     /// Serve the practice sites, to look at them yourself
     Practice(practice::Args),
 }
 
+impl Command {
+    fn model(&mut self) -> Option<&mut ModelArgs> {
+        match self {
+            Self::Run(args) => Some(&mut args.model),
+            Self::Judge(judge::Args { bench, .. }) | Self::Audit(audit::Args { bench, .. }) => Some(&mut bench.model),
+            Self::Doctor(args) => Some(&mut args.model),
+            _ => None,
+        }
+    }
+}
+
 /// Why a command did not do its work.
 enum Failure {
-    /// Bad usage or input: exit 2.
+    /// The flags were wrong, or asked for help.
+    Usage(clap::Error),
+    /// Bad input: exit 2.
     Input(anyhow::Error),
     /// Anything else: exit 1.
     Work(anyhow::Error),
@@ -77,11 +99,33 @@ type Done<T = ()> = Result<T, Failure>;
 
 /// Runs the `gilnun` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    start(std::env::args_os().collect(), None)
+}
+
+/// Runs the `gilnun` command, in which `--model own/NAME` is an agent of your own.
+///
+/// `arguments` begin with the program's name, and `new` makes an agent for each episode. This starts a runtime, so
+/// call it from outside any.
+pub fn run_with<A: OwnAgent>(
+    arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    new: impl Fn() -> A + Send + Sync + 'static,
+) -> ExitCode {
+    start(arguments.into_iter().map(Into::into).collect(), Some(agent::factory(new)))
+}
+
+fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
     progress::start_logging();
     raise_open_file_limit();
-    let (code, error) = match execute(command) {
+    let done = Config::load(words).map_err(Failure::Input).and_then(|config| {
+        config.path.iter().for_each(|path| progress::say(format!("Using the settings in {}.", path.display())));
+        execute(config.commands().map_err(Failure::Usage)?, &config, own)
+    });
+    let (code, error) = match done {
         Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Usage(error)) => {
+            _ = error.print();
+            return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+        }
         Err(Failure::Work(error)) => (1, error),
         Err(Failure::Input(error)) => (2, error),
     };
@@ -89,22 +133,27 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-fn execute(command: Command) -> Done {
+/// There is one command for each model. Those of `run` go together, and any others in turn.
+fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Done {
     let runtime = tokio::runtime::Runtime::new()?;
     let done = runtime.block_on(async {
-        match command {
-            Command::Run(args) => run::run(*args).await,
-            Command::Judge(args) => judge::run(args).await,
-            Command::Audit(args) => audit::run(args).await,
-            Command::Export(args) => export::run(args),
-            Command::Import(args) => import::run(args).await,
-            Command::Replay(args) => replay::run(args).await,
-            Command::Review(args) => review::run(args).await,
-            Command::Report(args) => report::run(args),
-            Command::Tasks(args) => tasks::run(args).await,
-            Command::Doctor(args) => doctor::run(args).await,
-            Command::Practice(args) => practice::run(args).await,
+        let mut runs = Vec::new();
+        for command in commands {
+            match command {
+                Command::Run(args) => runs.push(*args),
+                Command::Judge(args) => judge::run(args).await?,
+                Command::Audit(args) => audit::run(args).await?,
+                Command::Export(args) => export::run(args)?,
+                Command::Import(args) => import::run(args).await?,
+                Command::Replay(args) => replay::run(args).await?,
+                Command::Review(args) => review::run(args).await?,
+                Command::Report(args) => report::run(args)?,
+                Command::Tasks(args) => tasks::run(args).await?,
+                Command::Doctor(args) => doctor::run(args).await?,
+                Command::Practice(args) => practice::run(args).await?,
+            }
         }
+        if runs.is_empty() { Ok(()) } else { run::run(&runs, config, own).await }
     });
     // A DNS lookup cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_background();

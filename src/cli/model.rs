@@ -1,118 +1,245 @@
-//! The flags that name a model and say how to call it, shared by `run`, `judge` and `doctor`.
+//! The flags that name a model and say how to call it and what it may cost, shared by `run`, `judge` and `doctor`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{variable, web_address};
-use crate::model::{Access, Compat, Model, Sampling};
+use crate::dialect::Language;
+use crate::judge::Bench;
+use crate::model::{Access, Api, Budget, Client, Model, Prices, Sampling, merge};
 use crate::remote::public_address;
-use crate::settings::{REFERENCE, Structured};
+use crate::settings::{OWN, REFERENCE, Structured, flag_value};
 
 /// A small model that has lost its way in a long prompt may otherwise write until its context is full.
 const BROWSING_MAX_TOKENS: u32 = 4096;
-const MODEL: Access = Access { title: "the model's server", key_variable: "COMPAT_API_KEY", url_flag: "--base-url" };
-const JUDGE: Access = Access { title: "the judge's server", key_variable: "JUDGE_API_KEY", url_flag: "--judge-url" };
+/// Hosted models count their reasoning too.
+const HOSTED_MAX_TOKENS: u32 = 16_384;
+const JUDGE_KEY: &str = "JUDGE_API_KEY";
+const JUDGES_SERVER: &str = "the judge's server";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Parser)]
 #[command(next_help_heading = "The model")]
 pub struct ModelArgs {
-    /// compat/NAME for any Chat Completions server (its key goes in COMPAT_API_KEY), or `reference` to play the
-    /// tasks' own solutions
+    /// PROVIDER is openai, anthropic, google, openrouter, ollama, or compat for any Chat Completions server. Or a name
+    /// from the settings file, or `reference` to play the tasks' own solutions
     #[arg(long, value_name = "PROVIDER/NAME")]
-    pub model: Option<String>,
-    /// The server's address, such as http://127.0.0.1:8000/v1
+    pub model: Vec<String>,
+    /// What the settings file calls it.
+    #[arg(skip)]
+    pub alias: Option<String>,
+    /// The server's address, such as http://127.0.0.1:8000/v1 [default: the provider's]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// The variable that holds the key [default: the provider's usual one, such as OPENAI_API_KEY or COMPAT_API_KEY]
+    #[arg(long, value_name = "NAME")]
+    key_variable: Option<String>,
     /// Whether to ask for structured output
     #[arg(long, default_value = "auto", value_name = "MODE")]
-    pub structured: Structured,
-    /// Sampling temperature [default: the server's]
+    structured: Structured,
+    /// Sampling temperature [default: the dialect's, or else the server's]
     #[arg(long, value_parser = super::non_negative)]
-    pub temperature: Option<f64>,
-    /// The longest reply, reasoning included [default: 4096 with a browser, and otherwise the server's]
+    temperature: Option<f64>,
+    /// How much the model reasons [default: the server's]
+    #[arg(long, value_name = "LEVEL", value_parser = ["none", "minimal", "low", "medium", "high", "xhigh", "max"])]
+    effort: Option<String>,
+    /// The longest reply, reasoning included [default with a browser: 4096, or 16384 for a hosted model]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_tokens: Option<u32>,
+    /// Fields to merge into every request, such as '{"top_p": 0.9}'. Null takes a field out
+    #[arg(long, value_name = "JSON")]
+    extra: Option<String>,
     /// How long one call may take
     #[arg(long, default_value_t = 600, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     request_timeout: u32,
 }
 
-impl ModelArgs {
-    /// Nothing for the reference agent, or when no model is named.
-    pub fn connect(&self, with_browser: bool) -> Result<Option<Arc<dyn Model>>> {
-        self.connect_by(MODEL, with_browser)
-    }
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Cost")]
+pub struct CostArgs {
+    /// Stop when this many US dollars are spent, counting what was spent before resuming
+    #[arg(long, value_name = "DOLLARS", value_parser = positive)]
+    max_cost: Option<f64>,
+    /// A TOML table of prices, which win over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
 
-    /// For `judge`, where the model is the judge.
-    pub fn connect_as_judge(&self) -> Result<Option<Arc<dyn Model>>> {
-        let key_variable = if variable(JUDGE.key_variable).is_some() { JUDGE.key_variable } else { MODEL.key_variable };
-        self.connect_by(Access { key_variable, url_flag: MODEL.url_flag, ..JUDGE }, false)
-    }
-
-    fn connect_by(&self, access: Access, with_browser: bool) -> Result<Option<Arc<dyn Model>>> {
-        let Some(model) = self.model.as_deref().filter(|model| *model != REFERENCE) else {
-            ensure!(self.base_url.is_none(), "--base-url needs --model compat/NAME");
-            return Ok(None);
-        };
-        let sampling = Sampling {
-            max_tokens: self.max_tokens(with_browser),
-            temperature: self.temperature,
-            structured: self.structured,
-            timeout: self.timeout(),
-        };
-        connect("--model", model, self.base_url()?, variable(access.key_variable), access, sampling).map(Some)
-    }
-
-    /// A judge beside this model. It shares the model's key only if it shares its server.
-    pub fn connect_judge(&self, judge: &str, address: Option<&str>) -> Result<Arc<dyn Model>> {
-        ensure!(
-            address.is_some() || variable(JUDGE.key_variable).is_none(),
-            "JUDGE_API_KEY is set, so say with --judge-url which server it is for"
-        );
-        let own = self.base_url()?;
-        let base = address.map(|typed| web_address(JUDGE.url_flag, typed)).transpose()?.or(own.clone());
-        let is_shared = base.as_ref().map(Url::origin) == own.as_ref().map(Url::origin);
-        let key = variable(JUDGE.key_variable).or(variable(MODEL.key_variable).filter(|_| is_shared));
-        let sampling =
-            Sampling { max_tokens: None, temperature: None, structured: Structured::Auto, timeout: self.timeout() };
-        connect("--judge", judge, base, key, JUDGE, sampling)
-    }
-
-    pub fn max_tokens(&self, with_browser: bool) -> Option<u32> {
-        self.max_tokens.or(with_browser.then_some(BROWSING_MAX_TOKENS))
-    }
-
-    pub fn public_base_url(&self) -> Result<Option<String>> {
-        Ok(self.base_url()?.as_ref().map(public_address))
-    }
-
-    fn base_url(&self) -> Result<Option<Url>> {
-        self.base_url.as_deref().map(|typed| web_address(MODEL.url_flag, typed)).transpose()
-    }
-
-    fn timeout(&self) -> Duration {
-        Duration::from_secs(self.request_timeout.into())
+impl CostArgs {
+    pub fn budget(&self) -> Result<Arc<Budget>> {
+        Ok(Arc::new(Budget::new(Prices::load(self.prices.as_deref())?, self.max_cost)))
     }
 }
 
-fn connect(
-    flag: &str,
-    model: &str,
-    base: Option<Url>,
-    key: Option<String>,
-    access: Access,
-    sampling: Sampling,
-) -> Result<Arc<dyn Model>> {
-    let url_flag = access.url_flag;
-    let Some(name) = model.strip_prefix("compat/").filter(|name| !name.is_empty()) else {
-        bail!(
-            "{flag} {model} names no provider. For a Chat Completions server, write compat/{model} and give {url_flag}"
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|sum: &f64| *sum > 0.0 && sum.is_finite())
+        .ok_or("give a sum above 0")
+}
+
+impl ModelArgs {
+    /// Empty if none is named. By now there is at most one.
+    pub fn name(&self) -> &str {
+        self.model.first().map_or("", String::as_str)
+    }
+
+    pub fn api(&self) -> Option<Api> {
+        Api::of(self.name()).map(|(api, _)| api)
+    }
+
+    /// For an agent. `language` is its dialect's.
+    pub fn sampling(&self, language: Option<&Language>, with_browser: bool) -> Result<Sampling> {
+        let is_hosted = self.api().is_some_and(Api::is_hosted);
+        let usual = with_browser.then_some(if is_hosted { HOSTED_MAX_TOKENS } else { BROWSING_MAX_TOKENS });
+        // Read here rather than by clap, whose errors would quote a secret.
+        let typed = self.extra.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>).transpose();
+        let typed =
+            typed.ok().context("--extra is not a JSON object; write it like '{\"top_p\": 0.9}'")?.map(Value::from);
+        let extra = match (language.and_then(|language| (language.extra)()), typed) {
+            (Some(mut own), Some(typed)) => {
+                merge(&mut own, &typed);
+                Some(own)
+            }
+            (own, typed) => own.or(typed),
+        };
+        Ok(Sampling {
+            max_tokens: self.max_tokens.or(language.and_then(|language| language.max_tokens)).or(usual),
+            temperature: self.temperature.or(language.and_then(|language| language.temperature)),
+            effort: self.effort.clone(),
+            structured: self.structured,
+            extra,
+            timeout: Duration::from_secs(self.request_timeout.into()),
+        })
+    }
+
+    /// Nothing for an agent that is not a model, or when none is named.
+    pub fn connect(&self, sampling: Sampling, budget: &Arc<Budget>) -> Result<Option<Arc<dyn Model>>> {
+        if ["", REFERENCE].contains(&self.name()) || self.name().starts_with(OWN) {
+            return Ok(None);
+        }
+        self.client(self.access("the model's server", "--base-url")?, sampling, budget).map(Some)
+    }
+
+    /// As a judge. `url_flag` is what the user gave its address as.
+    pub fn bench(&self, url_flag: &'static str, budget: &Arc<Budget>) -> Result<Bench> {
+        ensure!(self.name() != REFERENCE, "the reference agent cannot judge; name a model");
+        let mut judge = self.clone();
+        // That key is for a server of one's own choosing, and would be a surprise to a provider with a key of its own.
+        if judge.key_variable.is_none() && judge.base_url.is_some() && variable(JUDGE_KEY).is_some() {
+            judge.key_variable = Some(JUDGE_KEY.to_owned());
+        }
+        judge.seat(judge.access(JUDGES_SERVER, url_flag)?, budget)
+    }
+
+    /// A judge beside this model. With no address it is on the model's server, if it has the model's provider.
+    pub fn bench_beside(&self, name: &str, address: Option<&str>, budget: &Arc<Budget>) -> Result<Bench> {
+        let has_own_key = variable(JUDGE_KEY).is_some();
+        let mut judge = <Self as clap::Parser>::try_parse_from(["gilnun", &format!("--model={name}")])?;
+        let is_alike = judge.api() == self.api() || self.api().is_none();
+        ensure!(
+            address.is_some() || !has_own_key || judge.api().is_some_and(Api::is_hosted),
+            "{JUDGE_KEY} is set, so say with --judge-url which server it is for"
         );
+        judge.base_url = address.map(str::to_owned).or(self.base_url.clone().filter(|_| is_alike));
+        judge.request_timeout = self.request_timeout;
+        let origin = |flags: &Self, flag| anyhow::Ok(flags.base(flag)?.map(|base| base.origin()));
+        let is_shared = is_alike && origin(&judge, "--judge-url")? == origin(self, "--base-url")?;
+        judge.key_variable = match address {
+            Some(_) if has_own_key => Some(JUDGE_KEY.to_owned()),
+            _ => self.key_variable.clone().filter(|_| is_shared),
+        };
+        let mut access = judge.access(JUDGES_SERVER, "--judge-url")?;
+        // The agent's server's key goes to no other.
+        if access.api == Api::Compat && access.key_variable != JUDGE_KEY {
+            (access.key, access.key_variable) = (access.key.filter(|_| is_shared), JUDGE_KEY.to_owned());
+        }
+        judge.seat(access, budget)
+    }
+
+    fn seat(&self, access: Access, budget: &Arc<Budget>) -> Result<Bench> {
+        let sampling = self.sampling(None, false)?;
+        Ok(Bench { name: self.name().to_owned(), model: self.client(access, sampling.clone(), budget)?, sampling })
+    }
+
+    fn client(&self, access: Access, sampling: Sampling, budget: &Arc<Budget>) -> Result<Arc<dyn Model>> {
+        let name = Api::of(self.name()).map_or("", |(_, name)| name);
+        Ok(Arc::new(Client::new(name, access, sampling, budget.clone())?))
+    }
+
+    fn access(&self, title: &'static str, url_flag: &'static str) -> Result<Access> {
+        let (flag, model) = (if url_flag == "--base-url" { "--model" } else { "--judge" }, self.name());
+        let Some(api) = self.api() else {
+            bail!(
+                "{flag} {model} names no provider ({}), and no model of the settings file. \
+                For a Chat Completions server, write compat/{model} and give {url_flag}",
+                Api::names()
+            );
+        };
+        let base = self.base(url_flag)?;
+        let base =
+            base.with_context(|| format!("{flag} compat/NAME needs {url_flag}, such as http://127.0.0.1:8000/v1"))?;
+        let is_name =
+            |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && variable(name).is_some();
+        ensure!(
+            self.key_variable.as_ref().is_none_or(is_name),
+            "the --key-variable of {model} is not the name of a variable that is set; give the name, and not the key"
+        );
+        let usual = api.key_variables();
+        let usual = usual.iter().find(|name| variable(name).is_some()).unwrap_or(&usual[0]);
+        let key_variable = self.key_variable.clone().unwrap_or((*usual).to_owned());
+        let key = variable(&key_variable);
+        let is_home = api.home().is_some_and(|(_, home)| public_address(&base) == home);
+        ensure!(key.is_some() || !(api.is_hosted() && is_home), "{} needs a key; set {key_variable}", flag_value(api));
+        let headers =
+            api.header_variables().iter().filter_map(|(header, name)| Some((*header, variable(name)?))).collect();
+        Ok(Access { api, base, key, headers, title, key_variable, url_flag })
+    }
+
+    pub fn public_base_url(&self) -> Result<Option<String>> {
+        Ok(self.base("--base-url")?.as_ref().filter(|_| self.api().is_some()).map(public_address))
+    }
+
+    fn base(&self, url_flag: &str) -> Result<Option<Url>> {
+        match (&self.base_url, self.api().and_then(Api::home)) {
+            (Some(typed), _) => web_address(url_flag, typed).map(Some),
+            (None, None) => Ok(None),
+            (None, Some((name, home))) => match variable(name) {
+                Some(host) if self.api() == Some(Api::Ollama) && !host.contains("://") => {
+                    ollama_at(name, &host).map(Some)
+                }
+                moved => web_address(name, moved.as_deref().unwrap_or(home)).map(Some),
+            },
+        }
+    }
+}
+
+/// Ollama's own tools take a bare host, or a bare port.
+fn ollama_at(variable: &str, host: &str) -> Result<Url> {
+    let address = if host.starts_with(':') { format!("127.0.0.1{host}") } else { host.replace("0.0.0.0", "127.0.0.1") };
+    let has_port = address.rsplit_once(':').is_some_and(|(_, port)| !port.contains(']'));
+    web_address(variable, &format!("http://{address}{}", if has_port { "" } else { ":11434" }))
+}
+
+/// For a trace: without the values of fields that may be keys.
+pub fn masked(extra: &Value) -> Value {
+    let is_secret = |name: &str| {
+        let name = name.to_lowercase();
+        ["api_key", "apikey", "api-key", "secret", "password", "authorization"].iter().any(|word| name.contains(word))
+            || ["key", "token"].contains(&name.as_str())
+            || ["access_token", "auth_token"].iter().any(|ending| name.ends_with(ending))
     };
-    let base =
-        base.with_context(|| format!("{flag} compat/NAME needs {url_flag}, such as http://127.0.0.1:8000/v1"))?;
-    Ok(Arc::new(Compat::new(name, base, key, access, sampling)?))
+    match extra {
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name, if is_secret(name) { json!("[key]") } else { masked(value) }))
+            .collect(),
+        Value::Array(items) => items.iter().map(masked).collect(),
+        other => other.clone(),
+    }
 }

@@ -9,9 +9,10 @@ use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressS
 use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
-use crate::job::{Finished, Job};
+use crate::chat::Usage;
+use crate::job::{Finished, Job, Workshop};
 use crate::runner::Progress;
-use crate::text::printable;
+use crate::text::{dollars, printable};
 use crate::trace::{Status, Step};
 
 static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -49,6 +50,8 @@ pub struct Bar {
     bar: ProgressBar,
     began: Instant,
     total: usize,
+    /// Each line then names its run.
+    has_several: bool,
     counts: Mutex<Counts>,
 }
 
@@ -56,18 +59,18 @@ pub struct Bar {
 struct Counts {
     outcomes: BTreeMap<Status, usize>,
     passed: usize,
-    tokens: u64,
+    usage: Usage,
     /// At the pace of the episodes finished so far.
     ends: Option<Instant>,
     latest: String,
 }
 
 impl Bar {
-    pub fn new(total: usize) -> Self {
+    pub fn new(total: usize, has_several: bool) -> Self {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len}  {elapsed}  {prefix}\n  {wide_msg}");
         let bar = SCREEN.add(ProgressBar::new(total as u64).with_style(style.unwrap_or(ProgressStyle::default_bar())));
         bar.enable_steady_tick(Duration::from_millis(200));
-        Self { bar, began: Instant::now(), total, counts: Mutex::default() }
+        Self { bar, began: Instant::now(), total, has_several, counts: Mutex::default() }
     }
 
     pub fn clear(&self) {
@@ -78,7 +81,8 @@ impl Bar {
         let left = counts
             .ends
             .map(|ends| format!(", about {} left", HumanDuration(ends.saturating_duration_since(Instant::now()))));
-        self.bar.set_prefix(format!("{} tokens{}", HumanCount(counts.tokens), left.unwrap_or_default()));
+        let cost = counts.usage.cost.map(|cost| format!(" ({})", dollars(cost))).unwrap_or_default();
+        self.bar.set_prefix(format!("{} tokens{cost}{}", HumanCount(counts.usage.tokens()), left.unwrap_or_default()));
         let mut parts: Vec<_> =
             counts.outcomes.iter().map(|(status, count)| format!("{count} {}", status.name())).collect();
         parts.extend((counts.passed > 0).then(|| format!("{} passed", counts.passed)));
@@ -90,13 +94,12 @@ impl Bar {
 impl Progress for Bar {
     fn stepped(&self, job: &Job, step: &Step) {
         let mut counts = self.counts.lock();
-        let usage = step.turn.reply.as_ref().and_then(|reply| reply.usage).unwrap_or_default();
-        counts.tokens = counts.tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
+        counts.usage += step.turn.reply.as_ref().and_then(|reply| reply.usage).unwrap_or_default();
         counts.latest = format!("{}, step {}", printable(&job.task.id, 40), step.index + 1);
         self.show(&counts);
     }
 
-    fn finished(&self, Finished { episode, verdict }: &Finished) {
+    fn finished(&self, workshop: &Workshop, Finished { episode, verdict }: &Finished) {
         let mut counts = self.counts.lock();
         let success = verdict.as_ref().and_then(|verdict| verdict.success);
         *counts.outcomes.entry(episode.outcome.status()).or_default() += 1;
@@ -117,6 +120,7 @@ impl Progress for Bar {
             .map(|detail| format!(": {}", printable(detail, 160)));
         let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);
         let steps = format!("{steps} step{}", if steps == 1 { "" } else { "s" });
-        say(format!("[{done}/{}] {name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default()));
+        let run = if self.has_several { format!("{}: ", workshop.writer.run.name()) } else { String::new() };
+        say(format!("[{done}/{}] {run}{name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default()));
     }
 }

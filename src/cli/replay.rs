@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,7 +15,7 @@ use super::progress::say;
 use super::{Done, Failure, non_negative, print, run};
 use crate::browser::Network;
 use crate::episode::Pacer;
-use crate::job::{Job, Workshop};
+use crate::job::{Job, Player, Workshop};
 use crate::practice;
 use crate::replay::Original;
 use crate::report::Reuse;
@@ -75,7 +76,9 @@ pub async fn run(args: Args) -> Done {
     // Offline, the practice sites keep their names and have no server.
     let server = practice.as_ref().map_or((Ipv4Addr::LOCALHOST, 0).into(), |server| server.address);
     let (workshop, jobs) = args.prepare(server).map_err(Failure::Input)?;
-    let workshop = run::carry_out(workshop, jobs, Width { jobs: args.jobs.get(), site_jobs: 1 }, false).await?;
+    let workshop = Arc::new(workshop);
+    run::carry_out(std::slice::from_ref(&workshop), &jobs, Width { jobs: args.jobs.get(), site_jobs: 1 }, false)
+        .await?;
 
     let run = &workshop.writer.run;
     let episodes = run.episodes(&args.only)?;
@@ -116,8 +119,8 @@ impl Args {
         let here = std::env::current_dir().unwrap_or_default();
         let writer =
             Writer::open(self.out.as_deref().unwrap_or(beside.strip_prefix(here).unwrap_or(&beside)), manifest, false)?;
-        let (model, searcher, judges, earlier) = (None, None, Vec::new(), Some(earlier));
-        Ok((Workshop { writer, model, source, network, pacer, searcher, judges, earlier }, jobs))
+        let (player, searcher, judges, earlier) = (Player::Script, None, Vec::new(), Some(earlier));
+        Ok((Workshop { writer, player, source, network, pacer, searcher, judges, earlier }, jobs))
     }
 }
 
@@ -140,6 +143,6 @@ pub fn vet(earlier: &Run, settings: &ArchiveSettings, jobs: &[Job], is_agreed: b
 }
 
 /// Recorded pages need no sparing.
-pub fn pacer(settings: &ArchiveSettings, seconds: f64) -> Pacer {
-    Pacer::new(Duration::from_secs_f64(if settings.is_offline() { 0.0 } else { seconds }))
+pub fn pacer(settings: &ArchiveSettings, seconds: f64) -> Arc<Pacer> {
+    Pacer::new(Duration::from_secs_f64(if settings.is_offline() { 0.0 } else { seconds })).into()
 }

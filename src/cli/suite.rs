@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 
 use super::{Done, Failure, variable};
-use crate::task::catalog::{self, Hub};
-use crate::task::{Filter, Suite, Task};
+use crate::hub::Hub;
+use crate::task::{Filter, Suite, Task, catalog};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choosing tasks")]
@@ -60,7 +60,7 @@ pub async fn open(name: &Path, refresh: bool) -> Done<Suite> {
     Suite::read(name).map_err(Failure::Input)
 }
 
-fn hub() -> anyhow::Result<Hub> {
+pub fn hub() -> anyhow::Result<Hub> {
     let usual = || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let cache = variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(usual()?.join("gilnun")));
     Ok(Hub {

@@ -1,23 +1,37 @@
 //! How a model is prompted and how its reply is read. Dialects are pure: no browser, no network, no clock.
 
+mod conclusion;
+mod fields;
 mod json;
+mod lens;
 mod marks;
+mod native;
 mod search_only;
 
-use std::sync::{Arc, LazyLock};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::civil::Date;
-use regex::Regex;
+use serde_json::{Value, json};
+
+pub use json::read as read_json;
+pub use lens::Lens;
+pub use native::{LANGUAGES, Language};
 
 use crate::action::Action;
-use crate::chat::{Reply, Request};
-use crate::observation::Observation;
+use crate::chat::{Call, Reply, Request};
+use crate::observation::{Observation, SearchResult, Searched};
 use crate::prompt::Prompts;
-use crate::settings::{DialectName, Mode, Settings};
+use crate::settings::{Mode, Settings};
 use crate::task::Brief;
-use crate::text::pattern;
+use crate::text::{clip, one_line, readable_address};
 use crate::trace::Step;
+
+const MOST_NOTICES: usize = 8;
+/// Shared evenly by a search's snippets.
+const RESULTS_CHARS: usize = 12_000;
+const CUT_OFF: &str = "it was cut off at the output limit. Keep the thought short.";
 
 /// All that an agent knows when it chooses.
 #[derive(Clone, Copy)]
@@ -37,8 +51,18 @@ pub trait Dialect: Send + Sync {
 
     fn parse(&self, view: View, reply: &Reply) -> Parsed;
 
-    /// What the names of its templates begin with.
-    fn family(&self) -> &'static str;
+    /// The SHA-256 of each prompt that it uses.
+    fn digests(&self) -> BTreeMap<String, String>;
+
+    /// Absent if it shows no screenshots.
+    fn lens(&self) -> Option<&Lens> {
+        None
+    }
+
+    /// The most screenshots of earlier steps that it shows again.
+    fn recall(&self) -> usize {
+        0
+    }
 }
 
 #[derive(Debug)]
@@ -48,43 +72,26 @@ pub struct Parsed {
     pub actions: Result<Vec<Action>, String>,
 }
 
-/// A stated confidence, from 0 to 100: `85%`, `about 85`, `8.5/10`, or a share such as `0.85` or `1.0`.
-fn confidence(stated: &str) -> Option<f64> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?<number>-?[0-9]*\.?[0-9]+)[\s*\\]*(?:(?<percent>[%％]|percent|퍼센트)|(?:/|out of)\s*(?<of>[0-9]+))?",
-        )
-    });
-    let found = NUMBER.captures(stated)?;
-    let number: f64 = found["number"].parse().ok()?;
-    let whole = match found.name("of") {
-        Some(whole) => whole.as_str().parse().ok()?,
-        None if found.name("percent").is_none() && found["number"].contains('.') && number <= 1.0 => 1.0,
-        None => 100.0,
-    };
-    Some((number / whole * 1e6).round() / 1e4).filter(|percent| (0.0..=100.0).contains(percent))
-}
-
 pub fn named(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<dyn Dialect>> {
-    match settings.agent.dialect {
+    Ok(match Language::named(&settings.agent.dialect.0) {
         _ if settings.search.mode == Some(Mode::SearchOnly) => {
-            Ok(Arc::new(search_only::SearchOnly::new(settings, &prompts)?))
+            Arc::new(search_only::SearchOnly::new(settings, &prompts)?)
         }
-        DialectName::Json => Ok(Arc::new(json::Json::new(settings, prompts)?)),
-    }
+        Some(language) => Arc::new(native::Native::new(language, settings, prompts)?),
+        None => Arc::new(json::Json::new(settings, prompts)?),
+    })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::confidence;
+/// A search's results, for a template.
+fn results(Searched { results, .. }: &Searched, squeeze: u32) -> Vec<Value> {
+    let shown = |SearchResult { title, url, snippet }: &SearchResult| {
+        let snippet = clip(&one_line(snippet), (RESULTS_CHARS >> squeeze) / results.len());
+        json!({"title": clip(&one_line(title), 200), "url": readable_address(url, 500), "snippet": snippet})
+    };
+    results.iter().map(shown).collect()
+}
 
-    #[test]
-    fn a_confidence_is_read_however_it_is_put() {
-        for stated in ["30%", "30.", "30 (low)", "30/100", "3 out of 10", "30**%", "30 percent", "약 30", "0.3", ".30"]
-        {
-            assert_eq!(confidence(stated), Some(30.0), "{stated}");
-        }
-        assert_eq!(["1.0", "1", "0.5%", "0.57"].map(confidence), [100.0, 1.0, 0.5, 57.0].map(Some));
-        assert_eq!(["high", "150%", "-5", "3/0"].map(confidence), [None; 4]);
-    }
+/// Its own, if it came with one. Some servers take only nine letters and digits.
+fn call_id(call: &Call, step: &Step, index: usize) -> String {
+    if call.id.is_empty() { format!("call{:03}{index:02}", step.index) } else { call.id.clone() }
 }

@@ -203,6 +203,7 @@ impl Loop<'_> {
         (self.stage.on_step)(&step);
         self.totals.add(&step);
         self.steps.push(step.shed());
+        self.steps.iter_mut().nth_back(self.stage.agent.recall()).into_iter().for_each(Step::shed_screenshot);
         Ok(())
     }
 

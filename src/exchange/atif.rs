@@ -42,6 +42,8 @@ fn trajectory(run: &Run, episode: &Episode, steps: &[Step], screens: &[&Observat
     if totals.unmetered == 0 && totals.usage.input_tokens > 0 {
         metrics["total_prompt_tokens"] = json!(totals.usage.input_tokens);
         metrics["total_completion_tokens"] = json!(totals.usage.output_tokens);
+        metrics["total_cached_tokens"] = json!(totals.usage.cached_tokens);
+        metrics["total_cost_usd"] = json!(totals.usage.cost);
     }
     Ok(json!({
         "schema_version": "ATIF-v1.8",
@@ -80,7 +82,10 @@ fn turn(id: usize, step: &Step, after: Option<&Observation>, is_timed: bool) -> 
         "reasoning_content": step.turn.thought,
         "tool_calls": Some(calls).filter(|calls| !calls.is_empty()),
         "observation": {"results": results},
-        "metrics": usage.map(|usage| json!({"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens})),
+        "metrics": usage.map(|usage| json!({
+            "prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens,
+            "cached_tokens": usage.cached_tokens, "cost_usd": usage.cost, "extra": {"reasoning_tokens": usage.reasoning_tokens},
+        })),
         "extra": {"url": step.observation.url},
     })
 }

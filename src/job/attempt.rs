@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Finished, Job, Workshop, check};
-use crate::agent::{Agent, Reference};
+use super::{Finished, Job, Player, Workshop, check};
+use crate::agent::{Agent, ModelAgent, Reference};
 use crate::archive::Tape;
 use crate::browser::{Browser, Context};
 use crate::episode::{self, Ending, Played, Stage};
@@ -118,12 +118,15 @@ impl Attempt<'_> {
     }
 
     fn agent(&self, tape: &Arc<Tape>) -> Result<Box<dyn Agent>> {
-        let own: Box<dyn Agent> = match (&self.workshop.model, self.original) {
+        let own: Box<dyn Agent> = match (&self.workshop.player, self.original) {
             (_, Some(original)) if self.workshop.settings().archive.replay => {
                 return Ok(original.agent(None, tape.clone(), self.is_paced));
             }
-            (Some(model), _) => Box::new(model.clone()),
-            (None, _) => Box::new(Reference::new(&self.job.task)?),
+            (Player::Model(agent), _) => {
+                Box::new(ModelAgent { ledger: self.workshop.writer.run.ledger(None), ..agent.clone() })
+            }
+            (Player::Own(new), _) => new(),
+            (Player::Script, _) => Box::new(Reference::new(&self.job.task)?),
         };
         Ok(match self.original {
             Some(original) => original.agent(Some(own), tape.clone(), self.is_paced),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::ModelAgent;
+use crate::agent::{Factory, ModelAgent};
 use crate::browser::{Browser, Network, Source};
 use crate::episode::Pacer;
 use crate::judge::{self, Judge};
@@ -40,16 +40,23 @@ impl Job {
 /// What all of a run's workers share.
 pub struct Workshop {
     pub writer: Writer,
-    /// Absent when the tasks' own solutions, or an earlier run's actions, are played.
-    pub model: Option<ModelAgent>,
+    pub player: Player,
     /// Absent in search-only mode.
     pub source: Option<Source>,
     pub network: Arc<Network>,
-    pub pacer: Pacer,
+    pub pacer: Arc<Pacer>,
     pub searcher: Option<Arc<Searcher>>,
     pub judges: Vec<Judge>,
     /// The run whose pages or actions are used again.
     pub earlier: Option<Run>,
+}
+
+#[derive(Clone)]
+pub enum Player {
+    /// The tasks' own solutions, or in a replay the earlier run's actions.
+    Script,
+    Model(ModelAgent),
+    Own(Factory),
 }
 
 impl Workshop {
@@ -73,7 +80,6 @@ impl Workshop {
 
 /// Does jobs one after another, in a browser of its own.
 pub struct Worker {
-    pub workshop: Arc<Workshop>,
     /// Started when it is first needed, and again after any trouble.
     pub browser: Option<Browser>,
 }
@@ -85,8 +91,9 @@ pub struct Finished {
 
 impl Worker {
     /// An error means that the whole run must stop. The episode is then left unfinished, for the next run to take up.
-    pub async fn run(&mut self, job: &Job, on_step: &(dyn Fn(&Step) + Sync)) -> Result<Finished> {
-        let (workshop, mut attempts) = (&*self.workshop, 0);
+    pub async fn run(&mut self, workshop: &Workshop, job: &Job, on_step: &(dyn Fn(&Step) + Sync)) -> Result<Finished> {
+        self.browser.take_if(|browser| browser.settings != workshop.settings().browser);
+        let mut attempts = 0;
         let (archive, slot) = (&workshop.settings().archive, job.slot());
         let original = workshop.earlier.as_ref().map(|run| Original::open(run, archive, &slot)).transpose()?;
         // Only an offline replay can be tried at full speed first, since a second try costs nothing and sends nothing.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::Judge;
 use crate::chat::{self, Message, Part, Reply, Request, Role, Usage};
-use crate::remote::{ErrorKind, Setbacks, persist};
+use crate::remote::{ErrorKind, Setbacks};
 use crate::trace::{Run, Slot};
 use crate::verdict::Exchange;
 
@@ -60,30 +60,35 @@ impl<'a> Hearing<'a> {
         schema: Option<Value>,
     ) -> Result<Request, Halt> {
         let parts = [vec![Part::Text(self.judge.prompts.render(template, values)?)], rest].concat();
-        Ok(Request { messages: vec![Message { role: Role::User, parts }], schema: schema.map(Arc::new), tools: None })
+        Ok(Request { messages: vec![Message::new(Role::User, parts)], schema: schema.map(Arc::new), tools: None })
     }
 
-    /// `read` gets a reply's text without its reasoning. One that was cut off is never read.
+    /// `read` gets a reply's text without its reasoning. One that was cut off or refused is never read.
     pub async fn ask<T>(&mut self, request: Request, read: impl Fn(&str) -> Option<T>) -> Result<T, Halt> {
-        let read = |reply: &Reply| read(chat::without_reasoning(&reply.text).trim()).filter(|_| !reply.cut_short);
+        let read = |reply: &Reply| {
+            read(chat::without_reasoning(&reply.text).trim()).filter(|_| !reply.cut_short && reply.stop.is_none())
+        };
         let asked = json!(request);
         if let Some(known) =
             self.calls.iter().filter(|call| json!(call.request) == asked).find_map(|call| read(&call.reply))
         {
             return Ok(known);
         }
-        let mut why = "";
+        let (mut why, ledger) = ("", self.run.ledger(Some(&self.judge.name)));
         for _ in 0..READINGS {
-            let mut setbacks = Setbacks::default();
             let called =
-                persist(|| self.judge.model.complete(&request), self.judge.manner.retries, &mut setbacks).await;
+                ledger.ask(&*self.judge.model, &request, self.judge.manner.retries, &mut Setbacks::default()).await;
             let reply = called.map_err(|error| match error.kind {
                 ErrorKind::Fatal => Halt::Fatal(error.into()),
                 ErrorKind::TooLong => Halt::TooLong(error.message),
                 _ => Halt::Failed(error.message),
             })?;
             let found = read(&reply);
-            why = if reply.cut_short { "was cut off at the output limit" } else { "is not one clear ruling" };
+            why = match (&reply.stop, reply.cut_short) {
+                (Some(_), _) => "is a refusal",
+                (None, true) => "was cut off at the output limit",
+                (None, false) => "is not one clear ruling",
+            };
             let call = Exchange { request: request.clone(), reply };
             self.run.add_call(&self.slot, &self.judge.name, &call)?;
             self.calls.push(call);

@@ -18,7 +18,7 @@ use clap::ValueEnum;
 pub use case::Case;
 pub use facts::sightings;
 
-use crate::model::Model;
+use crate::model::{Model, Sampling};
 use crate::prompt::Prompts;
 use crate::settings::flag_value;
 use crate::trace::{Episode, Run, Whose};
@@ -37,7 +37,16 @@ pub enum Method {
     Modes,
 }
 
+/// A model that may judge.
+pub struct Bench {
+    /// `PROVIDER/NAME`.
+    pub name: String,
+    pub sampling: Sampling,
+    pub model: Arc<dyn Model>,
+}
+
 /// One model with one method.
+#[derive(Clone)]
 pub struct Judge {
     /// `METHOD:PROVIDER/NAME`, and a mark for each setting that makes it another judge.
     pub name: String,
@@ -52,7 +61,6 @@ pub struct Manner {
     pub retries: usize,
     /// In one request.
     pub max_images: NonZeroUsize,
-    pub temperature: Option<f64>,
 }
 
 impl Manner {
@@ -69,8 +77,7 @@ pub struct Ruled {
 impl Judge {
     pub fn new(
         method: Method,
-        name: &str,
-        model: Arc<dyn Model>,
+        Bench { name, sampling, model }: &Bench,
         prompts: Arc<Prompts>,
         manner: Manner,
     ) -> Result<Self> {
@@ -91,11 +98,13 @@ impl Judge {
         let has_own_cap = method != Method::Grader && manner.max_images != Manner::USUAL_IMAGES;
         let marks = [
             prompts.replacement_mark(&family).map(|mark| format!("+{mark}")),
-            manner.temperature.map(|temperature| format!("+t{temperature}")),
+            sampling.temperature.map(|temperature| format!("+t{temperature}")),
+            sampling.effort.as_ref().map(|effort| format!("+{effort}")),
+            sampling.extra.as_ref().map(|extra| format!("+x{}", &crate::text::digest(extra.to_string())[..8])),
             has_own_cap.then(|| format!("+{}images", manner.max_images)),
         ];
         let mark = String::from_iter(marks.into_iter().flatten());
-        Ok(Self { name: format!("{family}:{name}{mark}"), method, model, prompts, manner })
+        Ok(Self { name: format!("{family}:{name}{mark}"), method, model: model.clone(), prompts, manner })
     }
 
     /// Whether the episode is one for this judge, and still without its ruling.

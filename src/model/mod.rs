@@ -1,32 +1,72 @@
 //! Carries a request to a model and its reply back. It knows nothing of actions or browsers.
 
-mod compat;
+mod api;
+mod client;
+mod fault;
+mod price;
+mod schema;
+mod throttle;
+mod wire;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-pub use compat::{Access, Compat};
+pub use api::Api;
+pub use client::{Access, Client};
+pub use price::{Budget, Prices};
 
-use crate::chat::{Reply, Request};
+use crate::chat::{Reply, Request, Usage};
 use crate::remote::RemoteError;
 use crate::settings::Structured;
 
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// One try.
-    async fn complete(&self, request: &Request) -> Result<Reply, RemoteError>;
+    /// One try. `pay` hears of each call that the provider charges for, even one that failed.
+    async fn complete(&self, request: &Request, pay: &Pay) -> Result<Reply, RemoteError>;
 
     /// Whether anything answers at the model's address. It spends no tokens.
     async fn reach(&self) -> Result<(), RemoteError>;
 }
 
+pub type Pay<'a> = dyn Fn(Bill) -> Result<(), RemoteError> + Sync + 'a;
+
+/// What one call used.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Bill {
+    /// `PROVIDER/NAME`.
+    pub model: String,
+    /// Absent when the server did not say.
+    pub usage: Option<Usage>,
+    /// Where its cost is from: the date of a table of prices, or `provider`.
+    pub priced_by: Option<String>,
+    pub failed: bool,
+}
+
 /// How a model is to reply, whatever it is asked.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Default)]
 pub struct Sampling {
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    pub effort: Option<String>,
     pub structured: Structured,
+    /// Merged into each request's body.
+    pub extra: Option<Value>,
     /// For one call.
     pub timeout: Duration,
+}
+
+/// JSON Merge Patch (RFC 7396): objects are merged field by field, and null takes a field out.
+pub fn merge(base: &mut Value, patch: &Value) {
+    let (Some(fields), Some(changes)) = (base.as_object_mut(), patch.as_object()) else {
+        return base.clone_from(patch);
+    };
+    for (name, change) in changes {
+        match change {
+            Value::Null => _ = fields.shift_remove(name),
+            _ => merge(fields.entry(name).or_insert_with(|| serde_json::json!({})), change),
+        }
+    }
 }

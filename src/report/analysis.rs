@@ -72,7 +72,7 @@ pub struct PassAt {
 impl Analysis {
     pub fn of(entries: &[&Entry], repeats: usize) -> Self {
         let is_metered = entries.iter().all(|entry| entry.episode.totals.unmetered == 0);
-        let tokens = |totals: &Totals| totals.usage.input_tokens.saturating_add(totals.usage.output_tokens);
+        let tokens = |totals: &Totals| totals.usage.tokens();
         let is_ruled = Score::of(entries.iter().map(|entry| entry.mark())).rate.is_some();
         Self {
             judges: judges(entries),

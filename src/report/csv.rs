@@ -42,6 +42,7 @@ pub fn of_groups(report: &Report) -> Result<String> {
                     "runnable_episodes": runnable.episodes, "runnable_rate": runnable.rate,
                     "steps": steps, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
                     "unmetered": unmetered, "run_unfinished": summary.planned.saturating_sub(summary.all.score.episodes),
+                    "cached_tokens": usage.cached_tokens, "reasoning_tokens": usage.reasoning_tokens, "cost": usage.cost,
                 }));
             }
         }
@@ -69,6 +70,8 @@ pub fn of_episodes(report: &Report) -> Result<String> {
                 "steps": totals.steps, "searches": totals.searching.searches, "confidence": episode.confidence,
                 "input_tokens": totals.usage.input_tokens, "output_tokens": totals.usage.output_tokens,
                 "instruction": task.brief.instruction, "answer": episode.answer, "gold": task.rubric.answer,
+                "cached_tokens": totals.usage.cached_tokens, "reasoning_tokens": totals.usage.reasoning_tokens,
+                "cost": totals.usage.cost,
             }));
         }
     }

@@ -7,6 +7,7 @@ pub mod audit;
 mod charts;
 mod compare;
 mod correction;
+mod cost;
 mod csv;
 mod document;
 mod entries;
@@ -27,8 +28,8 @@ pub use entries::{Choice, Entries, Entry};
 pub use render::plain_table;
 pub use reuse::Reuse;
 
-use crate::settings::REFERENCE;
-use crate::trace::Run;
+use crate::settings::{OWN, REFERENCE};
+use crate::trace::{Run, Spending};
 use analysis::Analysis;
 use compare::Comparison;
 use questions::{Calibration, Questions};
@@ -61,6 +62,7 @@ struct Reported<'a> {
     /// Distinct within the report.
     name: String,
     entries: Entries,
+    spending: Spending,
 }
 
 /// One run's figures, as `report --json` prints them.
@@ -70,6 +72,8 @@ pub struct Summary {
     pub suite: String,
     /// Absent for the reference agent, which is not one.
     pub model: Option<String>,
+    /// Absent where no model was shown a screen by gilnun.
+    pub dialect: Option<String>,
     pub imported: Option<String>,
     /// The judges whose rulings are in the rate.
     pub ruled_by: Vec<String>,
@@ -78,6 +82,8 @@ pub struct Summary {
     pub planned: usize,
     #[serde(flatten)]
     pub all: Tally,
+    /// Unlike `usage`, it counts failed calls, earlier attempts and judges.
+    pub spending: Spending,
     pub by_level: Vec<Group>,
     /// A task counts under each of its types.
     pub by_type: Vec<Group>,
@@ -101,7 +107,7 @@ impl<'a> Report<'a> {
             let is_shared = runs.iter().filter(|other| other.name() == run.name()).count() > 1;
             let (name, folder) = (run.name(), run.folder.display().to_string());
             let entries = Entries::of(run, choice).with_context(|| format!("cannot report on {folder}"))?;
-            Ok(Reported { run, name: if is_shared { folder } else { name }, entries })
+            Ok(Reported { run, name: if is_shared { folder } else { name }, entries, spending: run.spending()? })
         };
         let runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
         let compared = runs.iter().zip(compare::comparisons(&runs));
@@ -145,7 +151,13 @@ impl Reported<'_> {
         Vec::from_iter(BTreeSet::from_iter(rulings.map(|verdict| verdict.judge.clone())))
     }
 
-    fn summary(&self, comparisons: Vec<Comparison>, warnings: Vec<String>) -> Summary {
+    fn dialect(&self) -> Option<&str> {
+        let (settings, is_ours) = (&self.run.manifest.settings, self.run.manifest.imported.is_none());
+        let is_model = settings.agent.model != REFERENCE && !settings.agent.model.starts_with(OWN);
+        (is_ours && is_model && settings.search.needs_browser()).then_some(&settings.agent.dialect.0)
+    }
+
+    fn summary(&self, comparisons: Vec<Comparison>, mut warnings: Vec<String>) -> Summary {
         let manifest = &self.run.manifest;
         let (questions, mut entries) = (Questions::of(manifest, &self.entries), Vec::from_iter(&self.entries.all));
         let mut all = Tally::of(&entries);
@@ -162,14 +174,24 @@ impl Reported<'_> {
         let answered = entries.iter().filter(|entry| entry.is_runnable() && entry.episode.answer.is_some());
         let stated = answered.filter(|entry| questions.is_none() && entry.episode.confidence.is_some());
         let bets: Option<Vec<_>> = stated.map(|entry| Some((entry.episode.confidence, entry.success()?))).collect();
+        // Calls from before there was a ledger are in no sum.
+        let is_entered = all.usage.cost.is_some() || all.usage.tokens() == 0;
+        let spending = Spending { cost: self.spending.cost.filter(|_| is_entered), ..self.spending.clone() };
+        let is_untrained = self.dialect().is_some() && manifest.prompts.contains_key("kormo-system.md");
+        warnings
+            .extend(is_untrained.then(|| {
+                "Its model got gilnun's own wording, and not the prompt that it was trained with.".to_owned()
+            }));
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),
             model: Some(manifest.settings.agent.model.clone()).filter(|model| model != REFERENCE),
+            dialect: self.dialect().map(str::to_owned),
             imported: manifest.imported.clone(),
             ruled_by: self.ruled_by(),
             labeller: self.entries.labeller.clone(),
             planned: manifest.planned.len(),
+            spending,
             all,
             by_level,
             by_type: groups(&entries, |task| task.types.clone()),

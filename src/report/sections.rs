@@ -7,13 +7,13 @@ use super::document::{Block, at_least, counted, notes, percent, rate, span, tabl
 use super::entries::Entry;
 use super::questions::{Calibration, MeanSearches, Questions, Split};
 use super::tally::{Group, Tally};
-use super::{Report, Reuse, Summary, charts};
+use super::{Report, Reuse, Summary, charts, cost};
 use crate::settings::flag_value;
 use crate::text::printable;
 use crate::verdict::{CHECK, MATCH, PEOPLE};
 
 const RATES: &str = "episodes, successes, rate, 95% interval, unjudged, lost";
-const JUDGE: &str = "gilnun judge RUN --model compat/NAME --base-url URL";
+const JUDGE: &str = "gilnun judge RUN --model PROVIDER/NAME";
 
 /// A suite may have a hundred sites, so they are listed only `in_full`.
 pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
@@ -28,10 +28,14 @@ pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
             Some(questions) => blocks.extend(questions.splits.iter().flat_map(|split| self::split(split, questions))),
         }
         let unfinished = summary.planned.saturating_sub(summary.all.score.episodes);
-        blocks.push(notes([counted(
-            unfinished,
-            "Not finished, and in no figure: {}. The run's own command resumes it.",
-        )]));
+        let unfinished = counted(unfinished, "Not finished, and in no figure: {}. The run's own command resumes it.");
+        // With several runs, the warnings stand beside their comparison.
+        let warnings = summary
+            .warnings
+            .iter()
+            .filter(|_| report.runs.len() == 1)
+            .map(|warning| Some(format!("Warning: {warning}")));
+        blocks.push(notes([cost::note(summary), unfinished].into_iter().chain(warnings)));
         blocks.extend(episodes.then(|| episode_table(entries)));
         if in_full && report.runs.len() > 1 {
             name_tables(&mut blocks[first..], &summary.name);
@@ -76,10 +80,11 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let judges = Some(Vec::from_iter(judges).join(", and ")).filter(|judges| !judges.is_empty() && protocol.is_none());
     let imported = summary.imported.as_ref().map(|format| format!("Imported from {format}."));
     let labeller = summary.labeller.as_ref().map(|labeller| format!("Failures are model-labelled by {labeller}."));
+    let dialect = summary.dialect.as_ref().map(|dialect| format!("Dialect: {}.", printable(dialect, 40)));
     let title = printable(&format!("{}: {} by {agent}", summary.name, summary.suite), 300);
     [
         Block::Heading(title),
-        notes([imported, protocol, judges.map(|judges| format!("Ruled on by {judges}.")), labeller]),
+        notes([imported, dialect, protocol, judges.map(|judges| format!("Ruled on by {judges}.")), labeller]),
     ]
 }
 
@@ -186,6 +191,11 @@ fn tally_notes(all: &Tally, cluster: Option<&str>, unjudged: &str) -> Vec<Option
         counted(all.retried, "Done again after an interruption or a fault: {}. Earlier attempts are in no figure."),
         counted(all.commits_reached, "Held back at a payment or an order: {}."),
         counted(all.cut_short, "Replies cut off at the output limit: {}. --max-tokens raises it."),
+        counted(all.adjusted, "Replies made without a temperature or a forced call, which the model refuses: {}."),
+        counted(
+            all.stopped,
+            "Ended by the provider's refusal or its request for consent, and counted as given up: {}.",
+        ),
         counted(all.unmetered, "Replies that stated no token usage: {}."),
     ]
 }
@@ -277,7 +287,9 @@ fn comparison(summaries: &[Summary]) -> Vec<Block> {
             }
         }
     }
-    let whole_row = |(name, tally): &(String, &Tally)| [rate_cells(name, tally), vec![rate(&tally.runnable)]].concat();
+    let whole_row = |(name, tally): &(String, &Tally)| {
+        [rate_cells(name, tally), vec![rate(&tally.runnable), cost::cell(tally)]].concat()
+    };
     let pairs =
         || summaries.iter().flat_map(|summary| summary.comparisons.iter().map(move |each| (&summary.name, each)));
     let paired = |caption, pick: fn(&super::compare::Comparison) -> &Paired| {
@@ -296,7 +308,7 @@ fn comparison(summaries: &[Summary]) -> Vec<Block> {
     });
     let mut blocks =
         vec![Block::Heading("The runs compared".to_owned()), notes(warnings), charts::of_runs(&wholes, summaries)];
-    blocks.push(table("Success", &format!("<run, {RATES}, rate without the lost"), wholes.iter().map(whole_row)));
+    blocks.push(table("Success", &format!("<run, {RATES}, rate without the lost, cost"), wholes.iter().map(whole_row)));
     blocks.push(paired("Paired differences, on the tasks that both have", |each| &each.all));
     if pairs().any(|(_, each)| each.runnable.tasks != each.all.tasks) {
         blocks.push(paired("Paired differences, on the tasks that all could run", |each| &each.runnable));

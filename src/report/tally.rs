@@ -34,6 +34,10 @@ pub struct Tally {
     pub unmetered: usize,
     /// Replies that the output limit ended.
     pub cut_short: usize,
+    /// Replies to requests that went without a parameter, since the model refuses it.
+    pub adjusted: usize,
+    /// Episodes that a provider ended, by refusing or by asking for a person's consent.
+    pub stopped: usize,
     pub charged_seconds: f64,
     /// Episodes that are not their task's first attempt.
     pub retried: usize,
@@ -78,6 +82,8 @@ impl Tally {
             *outcomes.entry(episode.outcome.status()).or_default() += 1;
             usage += episode.totals.usage;
         }
+        let unmetered = episodes().map(|episode| episode.totals.unmetered).sum();
+        usage.cost = usage.cost.filter(|_| unmetered == 0);
         Self {
             score: Score::of(marks()),
             runnable: Score::of(marks().filter(|mark| mark.is_runnable)),
@@ -85,8 +91,10 @@ impl Tally {
             outcomes,
             steps: episodes().map(|episode| episode.totals.steps).sum(),
             usage,
-            unmetered: episodes().map(|episode| episode.totals.unmetered).sum(),
+            unmetered,
             cut_short: episodes().map(|episode| episode.totals.cut_short).sum(),
+            adjusted: episodes().map(|episode| episode.totals.adjusted).sum(),
+            stopped: episodes().filter(|episode| episode.totals.stopped).count(),
             charged_seconds: episodes().map(|episode| episode.totals.charged_ms).sum::<u64>() as f64 / 1000.0,
             retried: episodes().filter(|episode| episode.attempt > 1).count(),
             commits_reached: episodes().filter(|episode| episode.totals.commit_reached).count(),

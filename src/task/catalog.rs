@@ -1,14 +1,12 @@
 //! The named suites, and their download from the publishers into a cache.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
-use reqwest::StatusCode;
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::{Source, Suite, flaws};
+use crate::hub::{Hub, keep};
 
 /// A suite that has a name.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,13 +36,6 @@ enum Content {
     Path(String),
     /// The first of these that exists, as `CONFIG/SPLIT`. The Hub serves each as Parquet, however it is stored.
     Tables(Vec<String>),
-}
-
-/// How to reach the Hub, and where downloads are kept.
-pub struct Hub {
-    pub endpoint: String,
-    pub token: Option<String>,
-    pub cache: PathBuf,
 }
 
 pub fn entries() -> Result<Vec<Entry>> {
@@ -79,7 +70,7 @@ impl Entry {
         }
         tracing::info!("downloading {} from {} (licence: {})", self.name, self.publisher, self.licence);
         let (bytes, revision) =
-            hub.download(location).await.with_context(|| format!("cannot download {}", self.name))?;
+            download(hub, location).await.with_context(|| format!("cannot download {}", self.name))?;
         let mut suite = Suite::parse(&self.name, &format!("the downloaded {}", self.name), &bytes)?;
         suite.source.revision = revision;
         store(&folder, &suite.source, &bytes)
@@ -98,58 +89,24 @@ impl Entry {
 
 /// Each version keeps its own file, so a refresh does not take away the one that an unfinished run needs.
 fn store(folder: &Path, source: &Source, bytes: &[u8]) -> Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let record = serde_json::to_vec_pretty(source)?;
-    for (name, content) in [(source.sha256.as_str(), bytes), ("source.json", &record)] {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.persist(folder.join(name))?;
-    }
-    Ok(())
+    keep(folder, &source.sha256, bytes)?;
+    keep(folder, "source.json", &serde_json::to_vec_pretty(source)?)
 }
 
-impl Hub {
-    /// The file, and the commit that it is from.
-    async fn download(&self, Location { repository, content }: &Location) -> Result<(Vec<u8>, Option<String>)> {
-        let paths = match content {
-            Content::Path(path) => vec![format!("datasets/{repository}/resolve/main/{path}")],
-            Content::Tables(tables) => {
-                tables.iter().map(|table| format!("api/datasets/{repository}/parquet/{table}/0.parquet")).collect()
-            }
-        };
-        let mut failure = anyhow!("the catalog names no file");
-        for path in paths {
-            match self.get(repository, &path).await {
-                Ok(found) => return Ok(found),
-                Err(error) => failure = error,
-            }
+/// The file, and the commit that it is from.
+async fn download(hub: &Hub, Location { repository, content }: &Location) -> Result<(Vec<u8>, Option<String>)> {
+    let paths = match content {
+        Content::Path(path) => vec![format!("datasets/{repository}/resolve/main/{path}")],
+        Content::Tables(tables) => {
+            tables.iter().map(|table| format!("api/datasets/{repository}/parquet/{table}/0.parquet")).collect()
         }
-        Err(failure)
+    };
+    let mut failure = anyhow!("the catalog names no file");
+    for path in paths {
+        match hub.get(&format!("datasets/{repository}"), &path).await {
+            Ok(found) => return Ok(found),
+            Err(error) => failure = anyhow!("{error}, or download the file yourself and give its path"),
+        }
     }
-
-    async fn get(&self, repository: &str, path: &str) -> Result<(Vec<u8>, Option<String>)> {
-        let by_hand = "or download the file yourself and give its path";
-        // The client drops the token when a redirect leaves the Hub.
-        let client = reqwest::Client::builder().timeout(Duration::from_secs(120)).build()?;
-        let mut request = client.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(token);
-        }
-        let failed = |error: reqwest::Error| {
-            anyhow!("{:#}. Check the network and HF_ENDPOINT, {by_hand}", anyhow!(error.without_url()))
-        };
-        let response = request.send().await.map_err(failed)?;
-        match response.status() {
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
-                "the Hub refused ({status}). Accept the terms at https://huggingface.co/datasets/{repository} \
-                 and set HF_TOKEN to that account's token, {by_hand}"
-            ),
-            status if !status.is_success() => {
-                bail!("the Hub answered {status} for {path}. Try again, {by_hand}")
-            }
-            _ => {}
-        }
-        let revision = response.headers().get("x-repo-commit").and_then(|value| value.to_str().ok()).map(str::to_owned);
-        Ok((response.bytes().await.map_err(failed)?.into(), revision))
-    }
+    Err(failure)
 }

@@ -14,6 +14,7 @@ impl Deed {
         let on = |word: &str| hit.map(|hit| format!("{word} {hit}")).unwrap_or_default();
         let account = match &self.action {
             Action::Click { button: Button::Right, .. } => format!("right-click{}", on("")),
+            Action::Click { held: Some(held), .. } => format!("{}-click{}", clip(held, 40), on("")),
             Action::Click { count: 2, .. } => format!("double-click{}", on("")),
             Action::Click { .. } => format!("click{}", on("")),
             Action::Hover { .. } => format!("hover{}", on(" over")),

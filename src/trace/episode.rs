@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ARCHIVE, EPISODE, Fidelity, STEPS, Slot, Step, write_json, write_verdict};
 use crate::archive::Served;
-use crate::chat::Usage;
+use crate::chat::{Request, Usage};
 use crate::observation::{Image, Notice, Observation, Trouble};
 use crate::task::Task;
 use crate::taxonomy::Code;
@@ -118,6 +118,12 @@ pub struct Totals {
     /// Replies that the output limit ended.
     #[serde(default)]
     pub cut_short: usize,
+    /// Replies to a request that went without a parameter, since the model refuses it.
+    #[serde(default)]
+    pub adjusted: usize,
+    /// The provider ended it, by refusing or by asking for a person's consent.
+    #[serde(default)]
+    pub stopped: bool,
     /// Time that counts against the limit.
     pub charged_ms: u64,
     /// A step was held back from committing a person.
@@ -155,13 +161,15 @@ impl Searching {
 impl Totals {
     pub fn add(&mut self, step: &Step) {
         self.steps += 1;
-        self.cut_short += usize::from(step.turn.reply.as_ref().is_some_and(|reply| reply.cut_short));
-        self.charged_ms += step.timings.observe_ms + step.timings.agent_ms + step.timings.act_ms;
-        match step.turn.reply.as_ref().map(|reply| reply.usage) {
-            Some(Some(usage)) => self.usage += usage,
-            Some(None) => self.unmetered += 1,
-            None => {}
+        if let Some(reply) = &step.turn.reply {
+            self.usage += reply.usage.unwrap_or_default();
+            self.unmetered += usize::from(reply.usage.is_none());
+            self.usage.cost = self.usage.cost.filter(|_| self.unmetered == 0);
+            self.cut_short += usize::from(reply.cut_short);
+            self.adjusted += usize::from(!reply.dropped.is_empty());
+            self.stopped |= reply.stop.is_some();
         }
+        self.charged_ms += step.timings.observe_ms + step.timings.agent_ms + step.timings.act_ms;
         let mut notices = step.actions.iter().flat_map(|deed| &deed.result.notices).chain(&step.observation.notices);
         self.commit_reached |= notices.any(|notice| matches!(notice, Notice::HeldBack { .. }));
     }
@@ -280,7 +288,9 @@ impl Recorder {
 
     /// Images go first, so that no line names a file that is missing.
     pub fn append(&mut self, step: &Step) -> io::Result<()> {
-        step.observation.screenshot.iter().chain(step.derived_images()).try_for_each(|image| self.save(image))?;
+        let sent =
+            step.turn.request.iter().flat_map(Request::images).filter(|image| !self.folder.join(&image.name).exists());
+        step.observation.screenshot.iter().chain(sent).try_for_each(|image| self.save(image))?;
         self.steps.write_all(format!("{}\n", serde_json::to_string(step)?).as_bytes())
     }
 

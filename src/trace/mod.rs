@@ -4,6 +4,7 @@ mod account;
 mod episode;
 mod fidelity;
 mod labels;
+mod ledger;
 mod manifest;
 mod step;
 
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 pub use episode::{Culprit, Episode, Limit, Outcome, Recorder, Searching, Status, Totals, Whose};
 pub use fidelity::{Aspect, Divergence, Fidelity};
 pub use labels::Labels;
+pub use ledger::{Ledger, Spending};
 pub use manifest::{Manifest, Slot};
 pub use step::{Deed, Step, Timings, Turn};
 
@@ -30,6 +32,7 @@ const EPISODE: &str = "episode.json";
 const STEPS: &str = "steps.jsonl";
 const ARCHIVE: &str = "network.warc.gz";
 const VERDICTS: &str = "verdicts";
+const SPENDING: &str = "spending.jsonl";
 const LOCK: &str = ".lock";
 
 /// A run folder, open for reading.
@@ -159,6 +162,11 @@ impl Run {
             folder.display()
         );
         Ok(run)
+    }
+
+    /// The one that is there, if a new command would have to resume it.
+    pub fn with_results(folder: &Path) -> Option<Self> {
+        Self::open(folder).ok().filter(|_| has_results(folder))
     }
 
     fn calls_path(&self, slot: &Slot, judge: &str) -> PathBuf {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
 use crate::chat::{Reply, Request};
-use crate::observation::{Effect, Image, Observation};
+use crate::observation::{Effect, Observation};
 
 /// One turn of the agent: what it saw, what it said, and what came of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +45,14 @@ pub struct Turn {
     /// The step of an earlier run that this one repeats. No model was called for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replays: Option<usize>,
+}
+
+impl Turn {
+    /// The provider's own record of it, to be sent back. An earlier run's may be another model's, and one that was cut off is not whole.
+    pub fn echo(&self) -> serde_json::Value {
+        let reply = self.reply.as_ref().filter(|reply| self.replays.is_none() && !reply.cut_short);
+        reply.map(|reply| reply.raw.clone()).unwrap_or_default()
+    }
 }
 
 /// An action that was tried.
@@ -85,12 +93,6 @@ impl Step {
         )
     }
 
-    /// Images that were sent to the model but are not the screenshot itself.
-    pub(super) fn derived_images(&self) -> impl Iterator<Item = &Image> {
-        let screenshot = self.observation.screenshot.as_ref().map(|image| &image.name);
-        self.turn.request.iter().flat_map(Request::images).filter(move |image| Some(&image.name) != screenshot)
-    }
-
     /// Lets go of what is large and already on disk, so that a long episode's memory stays small.
     pub fn shed(mut self) -> Self {
         self.turn.request = None;
@@ -98,9 +100,10 @@ impl Step {
         for searched in self.actions.iter_mut().filter_map(|deed| deed.result.search.as_mut()) {
             searched.raw.take();
         }
-        if let Some(screenshot) = &mut self.observation.screenshot {
-            screenshot.data = Default::default();
-        }
         self
+    }
+
+    pub fn shed_screenshot(&mut self) {
+        self.observation.screenshot.iter_mut().for_each(|screenshot| screenshot.data = Default::default());
     }
 }

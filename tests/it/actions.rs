@@ -109,7 +109,7 @@ fn read_gives_frames_and_tables_as_markdown_in_parts() {
 #[test]
 fn an_action_that_cannot_be_done_is_feedback_and_the_loop_goes_on() {
     let failing = [
-        (json!({"action": "click", "x": 5000, "y": 10}), "outside the 1280x720 screenshot"),
+        (json!({"action": "click", "x": 5000, "y": 10}), "outside the screenshot"),
         (json!({"action": "click", "ref": 99}), "There is no control 99"),
         (json!({"action": "type", "text": "가"}), "No text field has the focus"),
         (json!({"action": "select", "on": "지역", "option": "대구"}), "There are: 서울 | 부산"),

@@ -4,24 +4,26 @@ mod history;
 mod reply;
 mod schema;
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Dialect, Parsed, View, marks};
+use super::lens::{Lens, Sizing};
+use super::{CUT_OFF, Dialect, MOST_NOTICES, Parsed, View, marks, results};
+use crate::action::Action;
 use crate::chat::{Message, Part, Reply, Request, Role};
-use crate::observation::{Control, Excerpt, SearchResult};
+use crate::observation::{Control, Excerpt};
 use crate::prompt::Prompts;
-use crate::settings::{Dialogs, Observe, Settings};
+use crate::settings::{Dialogs, Observe, Settings, Space};
 use crate::text::{clip, one_line, readable_address as address};
 
 const MOST_CONTROLS: usize = 240;
 const MOST_OPTIONS: usize = 32;
-const MOST_NOTICES: usize = 8;
-/// Shared evenly by a search's snippets.
-const RESULTS_CHARS: usize = 12_000;
+/// Follows the rules when coordinates are not pixels.
+const SCALE: &str = "scale.md";
 
 /// What a reply may use, beyond what every run has.
 #[derive(Clone, Copy)]
@@ -36,6 +38,7 @@ pub struct Json {
     prompts: Arc<Prompts>,
     system: String,
     schema: Arc<Value>,
+    lens: Lens,
     observe: Observe,
     offer: Offer,
     history_chars: usize,
@@ -44,7 +47,7 @@ pub struct Json {
 
 impl Json {
     pub fn new(settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
-        let (observe, viewport) = (settings.agent.observe, settings.browser.viewport);
+        let (observe, lens) = (settings.agent.observe, lens(settings));
         let offer = Offer {
             refs: observe != Observe::Screenshot,
             search: settings.search.search_budget > 0,
@@ -54,16 +57,21 @@ impl Json {
         let values = json!({
             "list": offer.refs,
             "marks": observe == Observe::Marks,
-            "width": viewport.width,
-            "height": viewport.height,
+            "width": lens.extent().width,
+            "height": lens.extent().height,
             "accept_dialogs": accept_dialogs,
             "search_budget": settings.search.search_budget,
             "question": settings.search.mode.is_some(),
         });
+        let mut system = prompts.render("json-system.md", &values)?;
+        if lens.is_relative() {
+            system += &format!("\n- {}", prompts.render(SCALE, values)?);
+        }
         Ok(Self {
-            system: prompts.render("json-system.md", values)?,
+            system,
             prompts,
-            schema: Arc::new(schema::of_actions(offer, viewport)),
+            schema: Arc::new(schema::of_actions(offer, &lens)),
+            lens,
             observe,
             offer,
             history_chars: settings.agent.history_chars,
@@ -73,7 +81,7 @@ impl Json {
 
     fn step_text(&self, view: View, listed: &[Control], squeeze: u32) -> Result<String> {
         let seen = view.observation;
-        let history = history::render(&self.prompts, view, self.history_chars >> squeeze)?;
+        let history = history::render(&self.prompts, &self.lens, view, self.history_chars >> squeeze)?;
         // A reply that could not be read costs the model nothing that it was shown.
         let last = view.steps.iter().rev().find_map(|step| step.actions.last()).map(|deed| &deed.result);
         let read = last.and_then(|result| result.read.as_ref());
@@ -95,7 +103,7 @@ impl Json {
             "history": history,
             "read": read.map(shorten),
             "searches_left": view.searches_left,
-            "results": searched.map(|searched| results(&searched.results, RESULTS_CHARS >> squeeze)),
+            "results": searched.map(|searched| results(searched, squeeze)),
             "url": address(&seen.url, 500),
             "frames": seen.frames.iter().map(|url| address(url, 200)).collect::<Vec<_>>(),
             "tabs": tabs.collect::<Vec<_>>(),
@@ -105,7 +113,7 @@ impl Json {
             "loading": last.and_then(|result| result.settled.as_ref()).is_some_and(|settled| !settled.quiet),
             "list": self.offer.refs,
             "marks": self.observe == Observe::Marks,
-            "controls": listed.iter().map(|control| line(control, MOST_OPTIONS >> squeeze)).collect::<Vec<_>>(),
+            "controls": listed.iter().map(|control| line(control, &self.lens, MOST_OPTIONS >> squeeze)).collect::<Vec<_>>(),
             "unlisted": seen.controls.len() - listed.len(),
         });
         self.prompts.render("json-step.md", values)
@@ -119,9 +127,10 @@ impl Dialect for Json {
         let mut parts = vec![Part::Text(self.step_text(view, listed, squeeze)?)];
         if let Some(screenshot) = &view.observation.screenshot {
             let marked = self.observe == Observe::Marks;
-            parts.push(Part::Image(if marked { marks::draw(screenshot, listed)? } else { screenshot.clone() }));
+            let shown = if marked { &marks::draw(screenshot, listed)? } else { screenshot };
+            parts.push(Part::Image(self.lens.show(shown)?));
         }
-        let messages = vec![Message::text(Role::System, &self.system), Message { role: Role::User, parts }];
+        let messages = vec![Message::text(Role::System, &self.system), Message::new(Role::User, parts)];
         Ok(Request { messages, schema: Some(self.schema.clone()), tools: None })
     }
 
@@ -129,26 +138,34 @@ impl Dialect for Json {
         let mut parsed = reply::parse(&reply.text, self.offer);
         // What stands in the middle of a text that was cut off may be only a draft.
         if reply.cut_short && (parsed.actions.is_err() || !reply.text.trim_end().ends_with('}')) {
-            parsed.actions = Err("it was cut off at the output limit. Keep the thought short.".to_owned());
+            parsed.actions = Err(CUT_OFF.to_owned());
         }
-        parsed
+        let on_page = |action: Action| action.moved(|point| self.lens.to_page(point));
+        Parsed { actions: parsed.actions.map(|actions| actions.into_iter().map(on_page).collect()), ..parsed }
     }
 
-    fn family(&self) -> &'static str {
-        "json-"
+    fn digests(&self) -> BTreeMap<String, String> {
+        let mut digests = self.prompts.digests("json-");
+        digests.extend(self.prompts.digests(SCALE).into_iter().filter(|_| self.lens.is_relative()));
+        digests
+    }
+
+    fn lens(&self) -> Option<&Lens> {
+        Some(&self.lens)
     }
 }
 
-fn results(results: &[SearchResult], room: usize) -> Vec<Value> {
-    let shown = |SearchResult { title, url, snippet }: &SearchResult| {
-        let snippet = clip(&one_line(snippet), room / results.len());
-        json!({"title": clip(&one_line(title), 200), "url": address(url, 500), "snippet": snippet})
-    };
-    results.iter().map(shown).collect()
+/// A reply from an agent that was sent no prompt, and whose points are the page's.
+pub fn read(text: &str, has_search: bool) -> Parsed {
+    reply::parse(text, Offer { refs: true, search: has_search, give_up: true })
+}
+
+fn lens(settings: &Settings) -> Lens {
+    Lens::new(settings, Sizing::Providers, Space::Pixels)
 }
 
 /// A control as the list shows it: `select "지역" = "부산" (120, 64) options: 서울 | 부산`.
-fn line(Control { element, point, .. }: &Control, most_options: usize) -> String {
+fn line(Control { element, point, .. }: &Control, lens: &Lens, most_options: usize) -> String {
     let mut line = element.to_string();
     if let Some(value) = &element.value {
         _ = write!(line, " = {value:?}");
@@ -156,7 +173,8 @@ fn line(Control { element, point, .. }: &Control, most_options: usize) -> String
     if !element.states.is_empty() {
         _ = write!(line, " [{}]", element.states.join(", "));
     }
-    _ = write!(line, " ({:.0}, {:.0})", point.x, point.y);
+    let point = lens.to_model(*point);
+    _ = write!(line, " ({}, {})", point.x, point.y);
     if !element.options.is_empty() {
         let (shown, rest) = element.options.split_at(element.options.len().min(most_options));
         _ = write!(line, " options: {}{}", shown.join(" | "), if rest.is_empty() { "" } else { " | …" });

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{MOST_CONTROLS, Offer};
-use crate::settings::Viewport;
+use crate::dialect::Lens;
 
 #[derive(Clone, Copy)]
 enum Aim {
@@ -47,7 +47,7 @@ pub fn names(offer: Offer) -> Vec<&'static str> {
     offered(offer).map(|(name, ..)| name).collect()
 }
 
-pub fn of_actions(offer: Offer, viewport: Viewport) -> Value {
+pub fn of_actions(offer: Offer, lens: &Lens) -> Value {
     let mut shapes = Vec::new();
     for (name, aim, required, optional) in offered(offer) {
         let targets: &[&[&str]] = match aim {
@@ -59,14 +59,14 @@ pub fn of_actions(offer: Offer, viewport: Viewport) -> Value {
             // A grammar writes required fields first and in order, so the thought comes before the choice.
             let required = [&["thought", "action"], *target, required].concat();
             let properties: Map<_, _> =
-                required.iter().chain(optional).map(|field| (field.to_string(), kind(field, name, viewport))).collect();
+                required.iter().chain(optional).map(|field| (field.to_string(), kind(field, name, lens))).collect();
             shapes.push(json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}));
         }
     }
     json!({"anyOf": shapes})
 }
 
-fn kind(field: &str, action: &str, viewport: Viewport) -> Value {
+fn kind(field: &str, action: &str, lens: &Lens) -> Value {
     let between = |least: u32, most: usize| json!({"type": "integer", "minimum": least, "maximum": most});
     match field {
         "action" => json!({"type": "string", "enum": [action]}),
@@ -78,8 +78,9 @@ fn kind(field: &str, action: &str, viewport: Viewport) -> Value {
         "count" => between(1, 3),
         "page" => between(1, 999),
         "ref" => between(1, MOST_CONTROLS),
-        "x" | "to_x" => between(0, viewport.width as usize - 1),
-        "y" | "to_y" => between(0, viewport.height as usize - 1),
+        "x" | "to_x" | "y" | "to_y" if lens.needs_decimals() => json!({"type": "number"}),
+        "x" | "to_x" => between(0, lens.extent().width as usize - 1),
+        "y" | "to_y" => between(0, lens.extent().height as usize - 1),
         _ => json!({"type": "string"}),
     }
 }
@@ -93,7 +94,7 @@ mod tests {
     fn every_shape_is_in_the_prompt_and_is_read_back() {
         let prompt = include_str!("../../../prompts/json-system.md");
         let all = Offer { refs: true, search: true, give_up: true };
-        for shape in of_actions(all, Viewport::default())["anyOf"].as_array().unwrap() {
+        for shape in of_actions(all, &super::super::lens(&Default::default()))["anyOf"].as_array().unwrap() {
             let sample = |kind: &Value| match kind["type"].as_str().unwrap() {
                 "string" => kind["enum"].get(0).cloned().unwrap_or(json!("가")),
                 "boolean" => json!(true),

@@ -2,12 +2,14 @@
 
 mod reply;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Dialect, Parsed, View};
+use super::{Dialect, Parsed, View, call_id, conclusion};
 use crate::action::Action;
-use crate::chat::{Call, Message, Part, Reply, Request, Role, Tool, ToolChoice, Tools};
+use crate::chat::{Call, Message, Output, Part, Reply, Request, Role, Tool, ToolChoice, Tools};
 use crate::observation::{Effect, SearchResult};
 use crate::prompt::Prompts;
 use crate::settings::Settings;
@@ -21,6 +23,7 @@ pub struct SearchOnly {
     /// Absent when the budget is 0.
     tool: Option<Tool>,
     max_steps: usize,
+    digests: BTreeMap<String, String>,
 }
 
 impl SearchOnly {
@@ -36,6 +39,7 @@ impl SearchOnly {
             system: prompts.render("search-only-system.md", values)?,
             tool: (settings.search.search_budget > 0).then_some(tool),
             max_steps: settings.limits.max_steps,
+            digests: prompts.digests("search-only-"),
         })
     }
 
@@ -53,7 +57,8 @@ impl Dialect for SearchOnly {
         let mut messages =
             vec![Message::text(Role::System, &self.system), Message::text(Role::User, &view.brief.instruction)];
         messages.extend(view.steps.iter().flat_map(|step| exchange(step, squeeze)));
-        let tools = self.tool.clone().map(|tool| Tools { offered: vec![tool], choice: self.choice(view) });
+        let tools =
+            self.tool.clone().map(|tool| Tools { offered: vec![tool], builtin: None, choice: self.choice(view) });
         Ok(Request { messages, schema: None, tools })
     }
 
@@ -61,7 +66,7 @@ impl Dialect for SearchOnly {
     fn parse(&self, view: View, reply: &Reply) -> Parsed {
         let (calls, said) = reply::split(reply);
         if calls.is_empty() || self.choice(view) == ToolChoice::None {
-            return reply::conclusion(reply);
+            return conclusion::read(&reply.text, reply.cut_short);
         }
         let search = |call: &Call| {
             let query = call.arguments["query"].as_str().filter(|_| call.name == TOOL);
@@ -71,25 +76,23 @@ impl Dialect for SearchOnly {
         Parsed { thought, actions: Ok(calls.iter().map(search).collect()) }
     }
 
-    fn family(&self) -> &'static str {
-        "search-only-"
+    fn digests(&self) -> BTreeMap<String, String> {
+        self.digests.clone()
     }
 }
 
 /// The model's turn and the answers to its calls. Calls over the budget are left out, as if never made.
 fn exchange(step: &Step, squeeze: u32) -> Vec<Message> {
     let Some((calls, said)) = step.turn.reply.as_ref().map(reply::split) else { return Vec::new() };
-    let mut turn = Message { role: Role::Assistant, parts: Vec::new() };
+    let mut turn = Message { echo: step.turn.echo(), ..Message::new(Role::Assistant, Vec::new()) };
     turn.parts.extend((!said.is_empty()).then(|| Part::Text(said.to_owned())));
     let mut outputs = Vec::new();
     for (mut call, deed) in calls.into_iter().zip(&step.actions).filter(|(_, deed)| deed.result.search.is_some()) {
-        if call.id.is_empty() {
-            // Some servers take only nine letters and digits.
-            call.id = format!("call{:03}{:02}", step.index, outputs.len());
-        }
+        call.id = call_id(&call, step, outputs.len());
         let left = step.searches_left.unwrap_or_default().saturating_sub(outputs.len() + 1);
-        let output = Part::Output { id: call.id.clone(), text: output(&deed.result, left, squeeze) };
-        outputs.push(Message { role: Role::Tool, parts: vec![output] });
+        let output =
+            Output { failed: deed.result.error.is_some(), ..Output::of(&call, output(&deed.result, left, squeeze)) };
+        outputs.push(Message::new(Role::Tool, vec![Part::Output(output)]));
         turn.parts.push(Part::Call(call));
     }
     [vec![turn], outputs].concat()

@@ -2,7 +2,7 @@
 
 export type Call = "success" | "failure" | "not_executable";
 export type Point = { x: number; y: number };
-export type Usage = { input_tokens: number; output_tokens: number };
+export type Usage = { input_tokens: number; output_tokens: number; cost: number | null };
 
 export type Mode = { code: string; english: string; korean: string; question: string; site: string; korean_meaning: string };
 export type Viewer = { name: string; is_lead: boolean; sees_all: boolean };

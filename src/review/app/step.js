@@ -33,7 +33,9 @@ export const seconds = (milliseconds) => t("seconds", (milliseconds / 1000).toFi
 
 /** @param {Usage | null} usage */
 export function tokens(usage) {
-  return !!usage?.input_tokens && t("tokens", usage.input_tokens.toLocaleString(), usage.output_tokens.toLocaleString());
+  if (!usage?.input_tokens) return false;
+  const cost = usage.cost === null ? "" : ` ($${usage.cost.toFixed(4)})`;
+  return t("tokens", usage.input_tokens.toLocaleString(), usage.output_tokens.toLocaleString()) + cost;
 }
 
 /**

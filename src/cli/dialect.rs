@@ -1,0 +1,158 @@
+//! The flags that say how a model is prompted and read, shared by `run` and `doctor`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::value_parser;
+
+use super::model::{ModelArgs, masked};
+use super::suite::hub;
+use crate::agent::ModelAgent;
+use crate::dialect::{self, LANGUAGES, Language};
+use crate::model::{Api, Budget};
+use crate::prompt::{Prompts, TRAINED};
+use crate::settings::{AgentSettings, DialectName, Observe, Settings, Space, flag_value};
+use crate::trace::Ledger;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The agent")]
+pub struct DialectArgs {
+    /// The language of prompts and replies [default: a GUI model's own, known by its name, and otherwise json]
+    #[arg(long, value_name = "NAME", value_parser = dialects())]
+    dialect: Option<String>,
+    /// What the model is shown, in the json dialect [default: list]
+    #[arg(long, value_name = "MODE")]
+    observe: Option<Observe>,
+    /// What the model's x and y count [default: the dialect's]
+    #[arg(long, value_name = "SPACE")]
+    coordinates: Option<Space>,
+    /// Shrink screenshots to this many pixels, where the model's server would shrink them itself
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(10_000..))]
+    max_pixels: Option<u32>,
+    /// How many of the latest screenshots a request has, outside the json dialect [default: the dialect's]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=100))]
+    screenshots: Option<u16>,
+    /// A folder of templates that replace the built-in prompts, or with KORMo-Web's trained ones
+    #[arg(long, value_name = "DIR")]
+    prompts: Option<PathBuf>,
+    /// Room for earlier steps in each request, in the json dialect
+    #[arg(long, default_value_t = 8000, value_name = "N")]
+    history_chars: usize,
+}
+
+fn dialects() -> PossibleValuesParser {
+    let all = [(DialectName::JSON, "One JSON object a turn, for any model")];
+    let all = all.into_iter().chain(LANGUAGES.iter().map(|language| (language.name, language.about)));
+    PossibleValuesParser::new(all.map(|(name, about)| PossibleValue::new(name).help(about)))
+}
+
+impl DialectArgs {
+    /// The one that was asked for, if that is not what the model would get anyway.
+    pub fn unusual(&self, model: &ModelArgs) -> Option<&str> {
+        let usual = Language::of_model(model.name()).map(|language| language.name);
+        self.dialect.as_deref().filter(|name| *name != DialectName::JSON && Some(*name) != usual)
+    }
+
+    /// `begun` is the dialect of the run that is being resumed.
+    pub fn settings(
+        &self,
+        model: &ModelArgs,
+        with_browser: bool,
+        begun: Option<&DialectName>,
+    ) -> Result<AgentSettings> {
+        let has_list = self.observe.is_some_and(|observe| observe != Observe::Screenshot);
+        let language = match self.dialect.as_ref().or(begun.map(|name| &name.0)) {
+            _ if !with_browser || model.api().is_none() => None,
+            Some(name) => Language::named(name),
+            None => Language::of_model(model.name()).filter(|_| !has_list),
+        };
+        if let Some(Language { name, .. }) = language {
+            ensure!(
+                !has_list,
+                "the {name} dialect shows only screenshots; leave out --observe, or give --dialect json"
+            );
+            let other = language.and_then(Language::api).filter(|api| Some(*api) != model.api());
+            ensure!(
+                other.is_none(),
+                "the {name} dialect needs --model {}/NAME",
+                other.map(flag_value).unwrap_or_default()
+            );
+        }
+        ensure!(
+            language.is_some() || self.screenshots.is_none_or(|count| count == 1) || !with_browser,
+            "the json dialect shows only the current screenshot; leave out --screenshots, or name another --dialect"
+        );
+        let sampling = model.sampling(language, with_browser)?;
+        Ok(AgentSettings {
+            model: model.name().to_owned(),
+            base_url: model.public_base_url()?,
+            dialect: language.map(|language| DialectName(language.name.to_owned())).unwrap_or_default(),
+            observe: if language.is_some() { Observe::Screenshot } else { self.observe.unwrap_or_default() },
+            structured: sampling.structured,
+            temperature: sampling.temperature,
+            max_tokens: sampling.max_tokens,
+            history_chars: self.history_chars,
+            effort: sampling.effort,
+            extra: sampling.extra.as_ref().map(masked),
+            coordinates: self.coordinates,
+            max_pixels: self.max_pixels,
+            screenshots: self.screenshots.map(usize::from),
+        })
+    }
+
+    /// With the model's trained ones, if its dialect has such and they can be had.
+    pub async fn prompts(&self, settings: &AgentSettings) -> Result<Arc<Prompts>> {
+        let mut prompts = Prompts::load(self.prompts.as_deref())?;
+        let repositories = Language::named(&settings.dialect.0).and_then(|language| language.repositories);
+        if let Some((repositories, (_, name))) =
+            repositories.zip(Api::of(&settings.model)).filter(|_| prompts.trained.is_none())
+        {
+            match download(&repositories(name)).await {
+                Ok(trained) => prompts.trained = Some(trained),
+                Err(error) => tracing::warn!(
+                    "{name} gets gilnun's own wording, and may score below its worth, since its trained prompt cannot be had: \
+                    {error:#}. Or put its {} in a folder, and give that as --prompts",
+                    TRAINED.join(" and ")
+                ),
+            }
+        }
+        Ok(Arc::new(prompts))
+    }
+}
+
+async fn download(repositories: &[String]) -> Result<[String; 2]> {
+    let (hub, mut failure) = (hub()?, anyhow::anyhow!("its name does not tell its repository. Serve it under that"));
+    for repository in repositories {
+        match tokio::try_join!(hub.model_text(repository, TRAINED[0]), hub.model_text(repository, TRAINED[1])) {
+            Ok(texts) => return Ok(texts.into()),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+/// Nothing for an agent that is not a model. It enters its calls in no ledger yet.
+pub fn agent(
+    model: &ModelArgs,
+    settings: &Settings,
+    prompts: Arc<Prompts>,
+    budget: &Arc<Budget>,
+    retries: usize,
+) -> Result<Option<ModelAgent>> {
+    let sampling = model.sampling(Language::named(&settings.agent.dialect.0), settings.search.needs_browser())?;
+    let Some(model) = model.connect(sampling, budget)? else { return Ok(None) };
+    Ok(Some(ModelAgent { model, dialect: dialect::named(settings, prompts)?, retries, ledger: Ledger::default() }))
+}
+
+/// The dialect, and what it makes of screenshots and points.
+pub fn described(agent: &ModelAgent, settings: &AgentSettings) -> Option<String> {
+    let lens = agent.dialect.lens()?;
+    Some(format!(
+        "dialect {}, with {} screenshots and coordinates in {}",
+        settings.dialect.0,
+        lens.picture,
+        flag_value(lens.space)
+    ))
+}

@@ -1,0 +1,164 @@
+//! Turns one model's flags into settings, and those into a workshop.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags::{ArchiveArgs, Args};
+use crate::agent::{Factory, Reference};
+use crate::browser::Network;
+use crate::cli::config::Config;
+use crate::cli::progress::say;
+use crate::cli::search::Search;
+use crate::cli::{dialect, replay};
+use crate::job::{Job, Player, Workshop};
+use crate::judge::Judge;
+use crate::model::Budget;
+use crate::practice;
+use crate::prompt::Prompts;
+use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
+use crate::task::Suite;
+use crate::trace::{self, Manifest, Run, Writer};
+
+/// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
+const BROWSING_SECONDS: u64 = 1800;
+
+/// What all of a command's models have in common.
+pub struct Common<'a> {
+    pub suite: &'a Suite,
+    pub jobs: &'a [Job],
+    pub search: Search,
+    pub practice: &'a practice::Server,
+    pub config: &'a Config,
+    pub budget: Arc<Budget>,
+    pub own: Option<Factory>,
+    pub has_several: bool,
+}
+
+impl Args {
+    /// `sibling` is that of a model before it, whose pacing, judges and rules on addresses it shares.
+    pub async fn workshop(&self, common: &Common<'_>, sibling: Option<&Workshop>) -> Result<Workshop> {
+        let Common { suite, jobs, search, practice, budget, .. } = common;
+        let folder = self.folder(common);
+        let mut settings = self.settings(search, Run::with_results(&folder).as_ref())?;
+        let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
+        let prompts = self.agent.prompts(&settings.agent).await?;
+        let player = self.player(common, &settings, prompts.clone())?;
+        let digests = if let Player::Model(agent) = &player { agent.dialect.digests() } else { Default::default() };
+        let source = settings.search.needs_browser().then(|| self.browser.source()).transpose()?;
+        let (judges, network, pacer) = match sibling {
+            Some(Workshop { judges, network, pacer, .. }) => (judges.clone(), network.clone(), pacer.clone()),
+            None => (
+                self.judges(common, &prompts)?,
+                Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address)),
+                replay::pacer(&settings.archive, self.browsing.pace),
+            ),
+        };
+        earlier
+            .iter()
+            .try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || sibling.is_some()))?;
+        let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
+        let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
+        budget.spend(writer.run.spending().map(|spent| spent.agent + spent.judges)?);
+        Ok(Workshop { writer, player, source, network, pacer, searcher: search.searcher.clone(), judges, earlier })
+    }
+
+    fn player(&self, common: &Common, settings: &Settings, prompts: Arc<Prompts>) -> Result<Player> {
+        let name = self.model.name();
+        if let Some(agent) = dialect::agent(&self.model, settings, prompts, &common.budget, self.retries)? {
+            dialect::described(&agent, &settings.agent).iter().for_each(|how| say(format!("{name}: {how}.")));
+            return Ok(Player::Model(agent));
+        }
+        ensure!(settings.search.needs_browser(), "--model {name} opens pages, so it needs --mode browse");
+        if name.starts_with(OWN) {
+            let own =
+                common.own.clone().context("own/NAME is for a program that calls gilnun::run_with with its own agent");
+            return own.map(Player::Own);
+        }
+        ensure!(name == REFERENCE, "--model is empty; write PROVIDER/NAME");
+        common.jobs.iter().try_for_each(|job| Reference::new(&job.task).map(drop))?;
+        Ok(Player::Script)
+    }
+
+    pub fn recorded_pages(&self) -> Option<&Path> {
+        self.archive.archive.as_deref().filter(|_| !self.archive.live)
+    }
+
+    fn earlier(&self, folder: &Path, settings: &mut Settings) -> Result<Run> {
+        let run = Run::open_whole(folder)?;
+        let (theirs, shown) = (&run.manifest.settings, folder.display());
+        settings.archive.archive = Some(run.identity());
+        ensure!(
+            settings.search.needs_browser() || settings.archive.from_step.is_some(),
+            "search-only mode opens no pages; to meet that run's results, give --reuse-searches"
+        );
+        if settings.archive.from_step.is_some() {
+            ensure!(
+                settings.agent.model != REFERENCE,
+                "a solution begins at its first move, so --from-step needs a model"
+            );
+            ensure!(
+                (theirs.browser.viewport, theirs.search.mode) == (settings.browser.viewport, settings.search.mode),
+                "the actions of {shown} need the --viewport ({}) and the --mode that it had",
+                theirs.browser.viewport
+            );
+        }
+        // With no network these reach nothing, and without them some recorded pages would be refused.
+        let inherited = theirs.browser.allow_host.iter().filter(|host| !settings.browser.allow_host.contains(host));
+        let inherited = Vec::from_iter(inherited.filter(|_| !settings.archive.live).cloned());
+        settings.browser.allow_host.extend(inherited);
+        Ok(run)
+    }
+
+    fn judges(&self, Common { suite, config, budget, .. }: &Common, prompts: &Arc<Prompts>) -> Result<Vec<Judge>> {
+        ensure!(
+            self.methods.methods.is_empty() || !self.judge.is_empty(),
+            "--method needs a model; name it with --judge"
+        );
+        let bench = |name: &String| match config.model(name)? {
+            Some(named) => named.bench("its base-url", budget),
+            None => self.model.bench_beside(name, self.judge_url.as_deref(), budget),
+        };
+        let benches = self.judge.iter().map(bench).collect::<Result<Vec<_>>>()?;
+        self.methods.judges(&self.methods.for_tasks(suite.has_questions())?, &benches, prompts, self.retries)
+    }
+
+    fn settings(&self, search: &Search, begun: Option<&Run>) -> Result<Settings> {
+        let (limits, with_browser) = (&self.limits, search.settings.needs_browser());
+        let ArchiveArgs { no_record, from_step, live, .. } = self.archive;
+        let mut browser = self.browsing.settings()?;
+        browser.named_hosts_only |= search.confines;
+        Ok(Settings {
+            agent: self.agent.settings(
+                &self.model,
+                with_browser,
+                begun.map(|run| &run.manifest.settings.agent.dialect),
+            )?,
+            limits: Limits {
+                max_steps: limits.max_steps.into(),
+                max_seconds: limits.max_seconds.or(with_browser.then_some(BROWSING_SECONDS)),
+                max_queue_seconds: limits.max_queue_seconds,
+            },
+            search: search.settings.clone(),
+            browser,
+            archive: ArchiveSettings { no_record, from_step, live, ..ArchiveSettings::default() },
+        })
+    }
+
+    /// The same command names the same folder, which is how it resumes.
+    pub fn folder(&self, Common { suite, search, has_several, .. }: &Common) -> PathBuf {
+        let safe = |name: &str| trace::file_name(&name.to_lowercase().replace(['.', ':', ' '], "-"));
+        let model = self.model.alias.as_deref().or(self.model.name().rsplit('/').next()).unwrap_or_default();
+        if let Some(out) = &self.out {
+            return if *has_several { out.join(safe(model)) } else { out.clone() };
+        }
+        let dialect = self.agent.unusual(&self.model).filter(|_| self.model.alias.is_none());
+        let mode = if search.settings.needs_browser() { dialect } else { Some("search-only") };
+        let ArchiveArgs { archive, from_step, live, .. } = &self.archive;
+        let pages = archive.as_ref().map(|_| if *live { "live" } else { "archive" });
+        let start = from_step.map(|step| format!("from-{step}"));
+        let parts = [Some(suite.source.name.as_str()), Some(model), mode, pages, start.as_deref()];
+        Path::new("traces").join(safe(&Vec::from_iter(parts.into_iter().flatten()).join("-")))
+    }
+}

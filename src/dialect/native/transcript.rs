@@ -1,0 +1,190 @@
+//! An episode as one conversation. A message reads the same in every later request, apart from losing its screenshot,
+//! so that servers can cache all that comes before that.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::notation::Said;
+use super::verb::Pointer;
+use super::{Native, with};
+use crate::chat::{Call, Message, Output, Part, Reply, Role};
+use crate::dialect::{MOST_NOTICES, View, call_id, results};
+use crate::observation::{Excerpt, Notice, Observation};
+use crate::text::{clip, one_line, readable_address, unescape};
+use crate::trace::{Deed, Step};
+
+/// A template's `screenshot`: where the picture goes.
+const PICTURE: &str = "\u{fffc}";
+/// Taking one screenshot out spoils a provider's cache from there on, so hosted models lose them this many at a time.
+const DROPPED_TOGETHER: usize = 10;
+
+/// A call, and what came of it. Without a call, the deeds are another agent's or there were none.
+struct Answered<'a> {
+    call: Option<Call>,
+    deeds: &'a [Deed],
+}
+
+impl Native {
+    pub(super) fn transcript(&self, view: View, squeeze: u32) -> Result<Vec<Message>> {
+        let now = view.steps.len();
+        // The first squeeze takes only screenshots and long texts. Later ones also take the oldest steps.
+        let first = now - now.div_ceil(1 << squeeze.saturating_sub(1));
+        let unshown = (now + 1).saturating_sub((self.screenshots >> squeeze).max(1));
+        let unshown = if squeeze == 0 { unshown - unshown % self.dropped_together() } else { unshown };
+        let task = json!({
+            "instruction": view.brief.instruction,
+            "start_url": view.brief.start_url.as_ref().map(|url| readable_address(url.as_str(), 500)),
+            "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
+            "omitted": first,
+        });
+        let opening = joined(self.fill("task.md", task)?, self.screen(view, first, first >= unshown)?);
+        let mut messages = vec![Message::text(Role::System, &self.system), Message::new(Role::User, opening)];
+        for index in first..now {
+            messages.extend(self.exchange(
+                view,
+                index,
+                self.screen(view, index + 1, index + 1 >= unshown)?,
+                squeeze,
+            )?);
+        }
+        Ok(messages)
+    }
+
+    pub(super) fn dropped_together(&self) -> usize {
+        if self.language.api().is_some() { DROPPED_TOGETHER } else { 1 }
+    }
+
+    /// The model's turn at that step, and then its results with the `screen` that followed.
+    fn exchange(&self, view: View, index: usize, screen: Vec<Part>, squeeze: u32) -> Result<Vec<Message>> {
+        let (step, notation) = (&view.steps[index], &self.language.notation);
+        let (turn, answered) = self.own_turn(step, Pointer::after_all(&view.steps[..index]));
+        let told = answered.iter().map(|each| self.result(step, each, squeeze)).collect::<Result<Vec<_>>>()?;
+        let mut messages = Vec::from_iter(turn);
+        let Some(hosted) = notation.hosted.filter(|_| answered.iter().all(|each| each.call.is_some())) else {
+            let mut parts = joined(told.join("\n"), screen);
+            let role = if messages.is_empty() { Role::User } else { notation.results };
+            if let (Role::Tool, Part::Text(text)) = (role, &mut parts[0]) {
+                parts[0] = Part::Output(Output { text: std::mem::take(text), ..Output::default() });
+            }
+            messages.push(Message::new(role, parts));
+            return Ok(messages);
+        };
+        for (nth, (Answered { call, deeds }, text)) in answered.iter().zip(told).enumerate() {
+            let failed = deeds.last().is_none_or(|deed| deed.result.error.is_some());
+            let url = Some(seen_at(view, index + 1).url.clone());
+            let output =
+                call.iter().map(|call| Output { failed, url: url.clone(), ..Output::of(call, format!("{text}\n")) });
+            let is_last = nth + 1 == answered.len();
+            let shown = screen.iter().filter(|part| is_last || (hosted.shows_each && matches!(part, Part::Image(_))));
+            messages.push(Message::new(Role::Tool, output.map(Part::Output).chain(shown.cloned()).collect()));
+        }
+        Ok(messages)
+    }
+
+    /// A step that repeats an earlier run's is the model's own only if its reply means here what was then done.
+    fn own_turn<'a>(&self, step: &'a Step, pointer: Pointer) -> (Option<Message>, Vec<Answered<'a>>) {
+        let without_calls = vec![Answered { call: None, deeds: &step.actions }];
+        let Some(reply) = &step.turn.reply else { return (None, without_calls) };
+        let said = if reply.cut_short { Said::default() } else { self.language.notation.read(reply) };
+        let plan = self.plan(&said, pointer).ok().filter(|_| step.turn.unreadable.is_none()).unwrap_or_default();
+        let done = Vec::from_iter(step.actions.iter().map(|deed| deed.action.clone()));
+        if step.turn.replays.is_some() && (done.is_empty() || !plan.concat().starts_with(&done)) {
+            return (None, without_calls);
+        }
+        let (mut answered, mut rest) = (Vec::new(), &step.actions[..]);
+        for (nth, call) in said.calls.iter().enumerate() {
+            let deeds;
+            (deeds, rest) = rest.split_at(plan.get(nth).map_or(0, Vec::len).min(rest.len()));
+            answered.push(Answered { call: Some(Call { id: call_id(call, step, nth), ..call.clone() }), deeds });
+        }
+        let parts = self.turn_parts(reply, &answered);
+        let turn =
+            (!parts.is_empty()).then(|| Message { echo: step.turn.echo(), ..Message::new(Role::Assistant, parts) });
+        (turn, if answered.is_empty() { without_calls } else { answered })
+    }
+
+    fn turn_parts(&self, reply: &Reply, answered: &[Answered]) -> Vec<Part> {
+        let (notation, mut text, mut parts) = (&self.language.notation, reply.text.clone(), Vec::new());
+        match notation.hosted {
+            Some(_) => parts.extend(answered.iter().filter_map(|each| each.call.clone()).map(Part::Call)),
+            None => text.extend(reply.calls.iter().map(|call| format!("\n{}", (notation.write)(call)))),
+        }
+        parts.splice(..0, (!text.trim().is_empty()).then_some(Part::Text(text)));
+        parts
+    }
+
+    fn result(&self, step: &Step, Answered { call, deeds }: &Answered, squeeze: u32) -> Result<String> {
+        let effects = || deeds.iter().map(|deed| &deed.result);
+        let notices = || effects().flat_map(|effect| &effect.notices);
+        let shorten =
+            |read: &Excerpt| Excerpt { text: clip(&read.text, read.text.chars().count() >> squeeze), ..*read };
+        let searched = effects().filter(|effect| effect.error.is_none()).find_map(|effect| effect.search.as_ref());
+        let aimed = deeds.iter().find_map(|deed| Some((deed.result.hit.as_ref()?, deed.action.point()?)));
+        let aimed = aimed.map(|(hit, point)| (hit.to_string(), self.lens.to_model(point)));
+        let is_move = |notice: &&Notice| matches!(notice, Notice::Navigated { .. } | Notice::TabOpened { .. });
+        let values = json!({
+            "name": call.as_ref().map(|call| clip(&one_line(&call.name), 40)),
+            "unreadable": step.turn.unreadable,
+            "for_you": Vec::from_iter(deeds.iter().filter(|_| call.is_none()).filter_map(Deed::account)),
+            "skipped": deeds.is_empty(),
+            "error": effects().find_map(|effect| effect.error.as_ref()),
+            "aimed": aimed.map(|(hit, at)| json!({"hit": hit, "x": at.x.to_string(), "y": at.y.to_string()})),
+            "went_to": notices().rev().find_map(|notice| if let Notice::Navigated { url } = notice { Some(plain_address(url)) } else { None }),
+            "opened_tab": notices().find_map(|notice| if let Notice::TabOpened { tab, .. } = notice { Some(tab) } else { None }),
+            "moves": told(notices().filter(is_move)),
+            "notices": told(notices().filter(|notice| !is_move(notice))),
+            "read": effects().find_map(|effect| effect.read.as_ref()).map(shorten),
+            "results": searched.map(|searched| results(searched, squeeze)),
+        });
+        self.fill("result.md", values)
+    }
+
+    /// What was there before that step.
+    fn screen(&self, view: View, index: usize, is_shown: bool) -> Result<Vec<Part>> {
+        let seen = seen_at(view, index);
+        let picture = seen.screenshot.as_ref().filter(|_| is_shown).map(|image| self.lens.show(image)).transpose()?;
+        let tabs = seen.tabs.iter().map(|tab| {
+            json!({"active": tab.active, "title": clip(&one_line(&tab.title), 80), "url": plain_address(&tab.url)})
+        });
+        let values = json!({
+            "step": index + 1,
+            "searches_left": view.steps.get(index).map_or(view.searches_left, |step| step.searches_left),
+            "url": readable_address(&seen.url, 500),
+            "plain_url": plain_address(&seen.url),
+            "tabs": Vec::from_iter(tabs),
+            "notices": told(&seen.notices),
+            "screenshot": picture.as_ref().map(|_| PICTURE),
+        });
+        let text = self.fill("screen.md", values)?;
+        let Some(picture) = picture else { return Ok(vec![Part::Text(text)]) };
+        let (before, after) = text.rsplit_once(PICTURE).unwrap_or((&text, ""));
+        let after = (!after.is_empty()).then(|| Part::Text(after.to_owned()));
+        Ok([Part::Text(before.to_owned()), Part::Image(picture)].into_iter().chain(after).collect())
+    }
+
+    fn fill(&self, template: &str, values: Value) -> Result<String> {
+        self.prompts.render(&format!("{}{template}", self.language.notation.family), with(&self.constants, values))
+    }
+}
+
+fn seen_at<'a>(view: View<'a>, index: usize) -> &'a Observation {
+    view.steps.get(index).map_or(view.observation, |step| &step.observation)
+}
+
+/// As one text, since chat templates put nothing between parts.
+fn joined(text: String, mut screen: Vec<Part>) -> Vec<Part> {
+    if let Some(Part::Text(first)) = screen.first_mut() {
+        first.insert_str(0, &format!("{text}\n"));
+    }
+    screen
+}
+
+fn told<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Vec<String> {
+    notices.into_iter().take(MOST_NOTICES).map(ToString::to_string).collect()
+}
+
+/// With every escape undone, but for those of control characters.
+fn plain_address(url: &str) -> String {
+    let escaped = |c: char| if c.is_control() { format!("%{:02X}", u32::from(c)) } else { c.to_string() };
+    clip(&String::from_iter(unescape(url).chars().map(escaped)), 500)
+}

@@ -1,0 +1,223 @@
+//! One model at one provider: pacing, paying, and finding out which parameters it takes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use reqwest::RequestBuilder;
+use serde_json::Value;
+use url::Url;
+
+use super::fault::{Cause, Fault};
+use super::price::Price;
+use super::throttle::Throttle;
+use super::wire::{Order, Param, Wire};
+use super::{Api, Bill, Budget, Model, Pay, Sampling, merge};
+use crate::chat::{Reply, Request, Stop, Usage};
+use crate::remote::{Endpoint, ErrorKind, Received, RemoteError};
+use crate::settings::{Structured, flag_value};
+
+/// A browsing prompt with its screenshot, and room for a reply, needs about this much.
+const USEFUL_CONTEXT: u64 = 16_384;
+
+/// A model's server, and what the user knows its settings as, for errors to name.
+pub struct Access {
+    pub api: Api,
+    pub base: Url,
+    pub key: Option<String>,
+    pub headers: Vec<(&'static str, String)>,
+    pub title: &'static str,
+    pub key_variable: String,
+    pub url_flag: &'static str,
+}
+
+pub struct Client {
+    name: String,
+    access: Access,
+    wire: Box<dyn Wire>,
+    server: Endpoint,
+    sampling: Sampling,
+    price: Option<Price>,
+    budget: Arc<Budget>,
+    throttle: Throttle,
+    /// Whether it takes each parameter, once it has shown.
+    takes: Mutex<BTreeMap<Param, bool>>,
+    has_answered: AtomicBool,
+}
+
+impl Client {
+    pub fn new(name: &str, access: Access, sampling: Sampling, budget: Arc<Budget>) -> Result<Self> {
+        let model = format!("{}/{name}", flag_value(access.api));
+        let price = budget.prices.of(&model);
+        ensure!(
+            budget.cap.is_none() || price.is_some() || access.api == Api::Openrouter,
+            "{model} has no price, so --max-cost cannot be kept. Give it one with --prices, even if that is 0"
+        );
+        let client = reqwest::Client::builder().timeout(sampling.timeout);
+        let server = Endpoint::new(access.title, access.base.clone(), access.key.clone(), client)?;
+        let takes = Mutex::new(
+            (sampling.structured == Structured::Off).then_some((Param::Schema, false)).into_iter().collect(),
+        );
+        let (name, wire, throttle, has_answered) = (name.to_owned(), access.api.wire(), Throttle::new(), false.into());
+        Ok(Self { name, access, wire, server, sampling, price, budget, throttle, takes, has_answered })
+    }
+
+    fn address(&self, path: &str) -> Url {
+        self.server.address(path, &self.wire.path(&self.name))
+    }
+
+    async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<Received, RemoteError> {
+        let Access { api, key, key_variable, headers, .. } = &self.access;
+        call = match (key, api.key_header(key_variable)) {
+            (Some(key), Some(header)) => call.header(header, key),
+            (Some(key), None) => call.bearer_auth(key),
+            (None, _) => call,
+        };
+        let headers = headers.iter().map(|(name, value)| (*name, value.as_str())).chain(self.wire.headers(body));
+        self.server.send(headers.fold(call, |call, (name, value)| call.header(name, value))).await
+    }
+
+    async fn get(&self, path: &str) -> Result<Received, RemoteError> {
+        self.send(self.server.client.get(self.address(path)).timeout(Duration::from_secs(30)), &Value::Null).await
+    }
+
+    /// The inner error is one that the server gave.
+    async fn post(&self, order: &Order<'_>, pay: &Pay<'_>) -> Result<Result<Reply, Fault>, RemoteError> {
+        let mut body = self.wire.body(order).map_err(|error| RemoteError::fatal(format!("{error:#}")))?;
+        self.sampling.extra.iter().for_each(|extra| merge(&mut body, extra));
+        self.budget.check()?;
+        let (sent, call) = (Instant::now(), self.server.client.post(self.address(&self.wire.path(&self.name))));
+        let received = self.send(call.json(&body), &body).await?;
+        let raw: Value = serde_json::from_str(&received.text).unwrap_or_default();
+        let read = self.wire.reply(&raw).filter(|_| received.status.is_success());
+        let usage = self.settle(self.wire.usage(&raw), read.is_none(), pay)?;
+        if let Some(reply) = read {
+            return Ok(Ok(Reply { usage, raw, ..reply }));
+        }
+        let fault = Fault::of(&received, &raw);
+        match fault.cause {
+            Cause::TooFast(ErrorKind::Passing(pause)) => self.throttle.refused(sent, Instant::now(), pause),
+            Cause::Refused => {
+                let (stop, usage) = (Some(Stop::Refusal(fault.said)), usage.or(Some(Usage::default())));
+                return Ok(Ok(Reply { stop, usage, raw, ..Reply::default() }));
+            }
+            _ => {}
+        }
+        Ok(Err(fault))
+    }
+
+    /// Prices a call and has it paid for. One that failed and states no usage is taken to be free.
+    fn settle(&self, usage: Option<Usage>, failed: bool, pay: &Pay) -> Result<Option<Usage>, RemoteError> {
+        if failed && usage.is_none() {
+            return Ok(None);
+        }
+        let priced = usage.and_then(|usage| match &self.price {
+            Some(price) => Some((price.cost(&usage), price.date.clone())),
+            None => Some((usage.cost?, "provider".to_owned())),
+        });
+        let (cost, priced_by) = priced.unzip();
+        let (usage, model) =
+            (usage.map(|usage| Usage { cost, ..usage }), format!("{}/{}", flag_value(self.access.api), self.name));
+        self.budget.spend(cost.unwrap_or_default());
+        pay(Bill { model, usage, priced_by, failed })?;
+        if cost.is_none() && self.budget.cap.is_some() {
+            return Err(RemoteError::fatal(format!(
+                "{} did not say what a call used, so --max-cost cannot be kept",
+                self.access.title
+            )));
+        }
+        Ok(usage)
+    }
+
+    /// The parameter to try without. Servers word their refusal of a schema in too many ways to match, so that is
+    /// suspected whenever no other is named.
+    fn suspect(&self, order: &Order, fault: &Fault) -> Option<Param> {
+        let (takes, mut sent) = (self.takes.lock(), order.sent());
+        sent.retain(|param| !takes.contains_key(param));
+        let is_schema = |param: &&Param| **param == Param::Schema && fault.cause == Cause::Rejected;
+        sent.iter().find(|param| fault.blames(param.names())).or(sent.iter().find(is_schema)).copied()
+    }
+
+    /// A parameter counts as refused only now that the same request has passed without it.
+    async fn learn(&self, order: &Order<'_>, refusals: Vec<(Param, RemoteError)>) {
+        for (param, error) in refusals {
+            if self.takes.lock().insert(param, false).is_none() {
+                tracing::warn!("going on without {}, since {error}", param.title());
+            }
+        }
+        order.sent().into_iter().for_each(|param| _ = self.takes.lock().entry(param).or_insert(true));
+        self.throttle.answered();
+        if !self.has_answered.swap(true, Ordering::Relaxed) && self.access.api == Api::Ollama {
+            self.check_context().await;
+        }
+    }
+
+    /// Ollama tells the size of a model's context only once the model is loaded.
+    async fn check_context(&self) -> Option<()> {
+        let loaded: Value = serde_json::from_str(&self.get("/api/ps").await.ok()?.text).ok()?;
+        let names = [self.name.clone(), format!("{}:latest", self.name)];
+        let own = loaded["models"].as_array()?.iter().find(|model| names.iter().any(|name| model["name"] == **name))?;
+        let context = own["context_length"].as_u64().filter(|context| *context < USEFUL_CONTEXT)?;
+        tracing::warn!(
+            "Ollama gives {} a context of {context} tokens, and cuts longer prompts without saying so. \
+            Start it with OLLAMA_CONTEXT_LENGTH=32768",
+            self.name
+        );
+        Some(())
+    }
+
+    fn explain(&self, fault: &Fault) -> RemoteError {
+        let Access { api, key_variable, url_flag, .. } = &self.access;
+        let usual = if *api == Api::Compat { ", which usually ends in /v1" } else { "" };
+        let is_effort = self.sampling.effort.is_some() && !self.has_answered.load(Ordering::Relaxed);
+        let (kind, remedy): (_, &str) = match fault.cause {
+            Cause::Key => (ErrorKind::Fatal, &format!(". Check {key_variable}")),
+            Cause::Spent => (ErrorKind::Fatal, ". The quota is spent"),
+            Cause::Missing => (ErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{usual}")),
+            Cause::TooLong => (ErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens"),
+            Cause::Passing(kind) if fault.status < 300 => (kind, ", which is no completion"),
+            Cause::Passing(kind) | Cause::TooFast(kind) => (kind, ""),
+            // A run at another effort would be another experiment.
+            _ if is_effort && fault.blames(&["effort", "think", "reasoning"]) => {
+                (ErrorKind::Fatal, ". Give another --effort, or none")
+            }
+            Cause::Refused | Cause::Rejected => (ErrorKind::Rejected, ""),
+        };
+        self.server.failure(kind, fault.status, &fault.said, remedy)
+    }
+}
+
+#[async_trait]
+impl Model for Client {
+    async fn complete(&self, request: &Request, pay: &Pay) -> Result<Reply, RemoteError> {
+        let began = Instant::now();
+        self.throttle.take_turn().await;
+        let without = self.takes.lock().iter().filter(|(_, takes)| !**takes).map(|(param, _)| *param).collect();
+        let (mut order, mut refusals) = (Order::new(&self.name, request, &self.sampling, without), Vec::new());
+        loop {
+            let waited = began.elapsed();
+            match self.post(&order, pay).await? {
+                Ok(reply) => {
+                    if reply.stop.is_none() {
+                        self.learn(&order, refusals).await;
+                    }
+                    let (structured, dropped) = (order.sent().contains(&Param::Schema), order.missed());
+                    return Ok(Reply { structured, dropped, waited, ..reply });
+                }
+                Err(fault) => {
+                    let param = self.suspect(&order, &fault).ok_or_else(|| self.explain(&fault))?;
+                    refusals.push((param, self.explain(&fault)));
+                    order = order.without(param);
+                }
+            }
+        }
+    }
+
+    async fn reach(&self) -> Result<(), RemoteError> {
+        self.get(self.wire.listing()).await.map(drop)
+    }
+}

@@ -1,0 +1,129 @@
+//! What a failed call means. One reading serves every provider, since gateways pass each other's errors on.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::remote::{ErrorKind, Received, after, passing};
+
+const SPENT: [&str; 8] = [
+    "insufficient_quota",
+    "billing_error",
+    "credit_balance_exhausted",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+];
+const TOO_LONG: [&str; 3] = ["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded"];
+/// vLLM, Anthropic, Gemini and Ollama have no code for an overflow, only these words.
+const TOO_LONG_WORDS: [&str; 6] = [
+    "maximum context length",
+    "maximum model length",
+    "image(s) may be provided",
+    "prompt is too long",
+    "exceeds the maximum number of tokens",
+    "exceeds the context length",
+];
+const REFUSED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
+
+pub struct Fault {
+    pub cause: Cause,
+    pub status: u64,
+    /// The server's own explanation.
+    pub said: String,
+    /// The parameter that it blames, where it has a field for that.
+    param: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Cause {
+    Key,
+    Spent,
+    /// The model's name, or the address.
+    Missing,
+    TooLong,
+    TooFast(ErrorKind),
+    Passing(ErrorKind),
+    /// The content is against the provider's rules.
+    Refused,
+    Rejected,
+}
+
+impl Fault {
+    pub fn of(received: &Received, body: &Value) -> Self {
+        let places = [&body["error"], &body["choices"][0]["error"], &body[0]["error"]];
+        let error = places.into_iter().find(|error| !error.is_null()).unwrap_or(body);
+        let ending = body["stop_reason"].as_str().or(body["candidates"][0]["finishReason"].as_str());
+        let said = error["message"].as_str().or(error.as_str()).or(ending).unwrap_or(&received.text);
+        let details = || error["details"].as_array().into_iter().flatten();
+        let codes = [&error["code"], &error["type"], &error["details"]["error_code"], &body["stop_reason"]];
+        let codes = Vec::from_iter(codes.into_iter().chain(details().map(|detail| &detail["reason"])));
+        let is = |names: &[&str]| names.iter().any(|name| codes.iter().any(|code| code == name));
+        let mut quotas = details().filter_map(|detail| detail["violations"].as_array()).flatten();
+        let is_daily = quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
+        let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
+        let pause = delay.map_or(passing(&received.headers), |delay| after(Duration::try_from_secs_f64(delay).ok()));
+        // A gateway may put the real status inside a 200.
+        let inner = error["code"].as_u64().filter(|_| received.status.is_success());
+        let status = inner.unwrap_or(received.status.as_u16().into());
+        let cause = match status {
+            _ if is(&SPENT) || is_daily || said.contains("credit balance") => Cause::Spent,
+            _ if is(&TOO_LONG) || TOO_LONG_WORDS.iter().any(|words| said.contains(words)) => Cause::TooLong,
+            _ if is(&REFUSED) || error["metadata"]["flagged_input"].is_string() => Cause::Refused,
+            _ if is(&["API_KEY_INVALID"]) => Cause::Key,
+            _ if is(&["rate_limit_exceeded"]) => Cause::TooFast(pause),
+            _ if is(&["invalid_image"]) => Cause::Rejected,
+            401 | 403 => Cause::Key,
+            402 if received.headers.contains_key("retry-after") => Cause::TooFast(pause),
+            402 => Cause::Spent,
+            300..=399 | 404 | 405 => Cause::Missing,
+            413 => Cause::TooLong,
+            429 => Cause::TooFast(pause),
+            _ if received.headers.get("x-should-retry").is_some_and(|should| should == "false") => Cause::Rejected,
+            200..300 | 408 | 409 | 500 | 502.. => Cause::Passing(pause),
+            _ => Cause::Rejected,
+        };
+        Self { cause, status, said: said.to_owned(), param: error["param"].as_str().unwrap_or_default().to_owned() }
+    }
+
+    pub fn blames(&self, names: &[&str]) -> bool {
+        let words = if self.param.is_empty() { &self.said } else { &self.param }.to_lowercase();
+        self.cause == Cause::Rejected && names.iter().any(|name| words.contains(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn cause(status: u16, body: Value) -> Cause {
+        let received =
+            Received { status: status.try_into().unwrap(), headers: Default::default(), text: String::new() };
+        Fault::of(&received, &body).cause
+    }
+
+    #[test]
+    fn a_429_passes_unless_its_details_say_that_the_quota_is_spent() {
+        let gemini =
+            |id: &str| json!({"error": {"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "45.5s"}]}});
+        let pause = ErrorKind::Passing(Some(Duration::from_millis(45_500)));
+        assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), Cause::TooFast(pause));
+        assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), Cause::Spent);
+        let anthropic = |code| json!({"error": {"type": "rate_limit_error", "details": {"error_code": code}}});
+        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), Cause::TooFast(ErrorKind::Passing(None)));
+        assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), Cause::Spent);
+    }
+
+    #[test]
+    fn an_error_inside_a_200_is_read_as_it_would_be_outside() {
+        assert_eq!(cause(200, json!({"error": {"code": 402}})), Cause::Spent);
+        assert_eq!(cause(200, json!({"choices": [{"error": {"code": 400}}]})), Cause::Rejected);
+        assert_eq!(cause(200, json!({"status": "failed", "error": {"code": "invalid_prompt"}})), Cause::Refused);
+        assert_eq!(cause(200, json!({"stop_reason": "model_context_window_exceeded"})), Cause::TooLong);
+        assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Passing(None)));
+    }
+}

@@ -1,0 +1,209 @@
+//! Each API's JSON: writes a request in it, and reads a reply. No file here sends anything.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+pub use anthropic::Anthropic;
+pub use chat::Chat;
+pub use gemini::Gemini;
+pub use responses::Responses;
+
+use super::Sampling;
+use crate::chat::{Message, Part, Reply, Request, Role, ToolChoice, Tools, Usage};
+use crate::observation::Image;
+
+pub trait Wire: Send + Sync {
+    fn path(&self, model: &str) -> String;
+
+    /// The path of its list of models.
+    fn listing(&self) -> &'static str;
+
+    fn headers(&self, _body: &Value) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
+    }
+
+    fn body(&self, order: &Order) -> Result<Value>;
+
+    /// Nothing if the body tells of a failure.
+    fn reply(&self, raw: &Value) -> Option<Reply>;
+
+    fn usage(&self, raw: &Value) -> Option<Usage>;
+}
+
+/// Something that a request can do without, if the model refuses it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Param {
+    Temperature,
+    /// Under that name. Some models know it only by a newer one.
+    MaxTokens,
+    ForcedCall,
+    Caching,
+    Binding,
+    Schema,
+}
+
+impl Param {
+    /// What an error would call it.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Temperature => &["temperature"],
+            Self::MaxTokens => &["max_tokens"],
+            Self::ForcedCall => &["tool_choice", "tool choice", "function_calling_config"],
+            Self::Caching => &["cache_control", "prompt_cache"],
+            Self::Binding => &["block_binding", "anthropic-beta"],
+            Self::Schema => &["schema"],
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Temperature => "a temperature",
+            Self::MaxTokens => "max_tokens, and with max_completion_tokens",
+            Self::ForcedCall => "a forced tool call",
+            Self::Caching => "prompt caching",
+            Self::Binding => "the thinking blocks' binding",
+            Self::Schema => "structured output",
+        }
+    }
+}
+
+/// A request, and how it is to be made.
+pub struct Order<'a> {
+    model: &'a str,
+    request: &'a Request,
+    sampling: &'a Sampling,
+    refused: BTreeSet<Param>,
+    /// Those that the wire asked about, refused or not.
+    wanted: Mutex<BTreeSet<Param>>,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(model: &'a str, request: &'a Request, sampling: &'a Sampling, refused: BTreeSet<Param>) -> Self {
+        Self { model, request, sampling, refused, wanted: Mutex::default() }
+    }
+
+    pub fn without(mut self, param: Param) -> Self {
+        self.refused.insert(param);
+        self
+    }
+
+    pub fn sent(&self) -> Vec<Param> {
+        self.wanted.lock().difference(&self.refused).copied().collect()
+    }
+
+    /// Of those that were left out, the ones that can change what the model says.
+    pub fn missed(&self) -> Vec<String> {
+        let matters = |param: &&Param| matches!(param, Param::Temperature | Param::ForcedCall);
+        self.wanted
+            .lock()
+            .intersection(&self.refused)
+            .filter(matters)
+            .map(|param| param.names()[0].to_owned())
+            .collect()
+    }
+
+    fn may_send(&self, param: Param) -> bool {
+        self.wanted.lock().insert(param);
+        !self.refused.contains(&param)
+    }
+
+    fn schema(&self) -> Option<&Value> {
+        self.request.schema.as_deref().filter(|_| self.may_send(Param::Schema))
+    }
+
+    fn temperature(&self) -> Option<f64> {
+        self.sampling.temperature.filter(|_| self.may_send(Param::Temperature))
+    }
+
+    fn choice(&self, tools: &Tools) -> ToolChoice {
+        match tools.choice {
+            ToolChoice::Required if self.may_send(Param::ForcedCall) => ToolChoice::Required,
+            ToolChoice::None => ToolChoice::None,
+            _ => ToolChoice::Auto,
+        }
+    }
+
+    /// The system prompt, and the other messages.
+    fn messages(&self) -> (Option<&str>, &[Message]) {
+        match &self.request.messages[..] {
+            [Message { role: Role::System, parts, .. }, rest @ ..] => (parts.first().and_then(words), rest),
+            all => (None, all),
+        }
+    }
+}
+
+fn words(part: &Part) -> Option<&str> {
+    match part {
+        Part::Text(text) => Some(text),
+        Part::Output(output) => Some(&output.text),
+        _ => None,
+    }
+}
+
+/// The items of the provider's own record of a turn, without any calls beyond those that the message still has.
+fn echoed(message: &Message, items: &Value, is_call: impl Fn(&Value) -> bool) -> Option<Vec<Value>> {
+    let (mut items, mut calls) = (items.as_array().filter(|items| !items.is_empty())?.clone(), 0);
+    items.retain(|item| {
+        calls += usize::from(is_call(item));
+        !is_call(item) || calls <= message.calls().count()
+    });
+    (calls >= message.calls().count()).then_some(items)
+}
+
+/// Leaves out the fields that are null, since servers differ on what null means.
+fn present(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}
+
+fn base64(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
+fn data_url(image: &Image) -> String {
+    format!("data:image/jpeg;base64,{}", base64(&image.data))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// A call's arguments, which some APIs give as JSON inside a string.
+fn arguments(given: &Value) -> Value {
+    given.as_str().map_or_else(|| given.clone(), |encoded| serde_json::from_str(encoded).unwrap_or_default())
+}
+
+/// Arguments that were not JSON go back as none, since servers refuse anything but an object.
+fn sendable(arguments: &Value) -> Value {
+    Value::Object(arguments.as_object().cloned().unwrap_or_default())
+}
+
+/// OpenAI's two APIs count alike, under these two names for input and output.
+fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
+    let detail = |side: &str, kind: &str| count(&usage[format!("{side}_tokens_details")][format!("{kind}_tokens")]);
+    Some(Usage {
+        input_tokens: usage[format!("{input}_tokens")].as_u64()?,
+        cached_tokens: detail(input, "cached"),
+        cache_write_tokens: detail(input, "cache_write"),
+        output_tokens: usage[format!("{output}_tokens")].as_u64()?,
+        reasoning_tokens: detail(output, "reasoning"),
+        cost: None,
+    })
+}

@@ -1,0 +1,142 @@
+//! OpenAI's Responses. Nothing is stored there, so each request carries the earlier turns' encrypted reasoning.
+
+use anyhow::Result;
+use image::RgbImage;
+use serde_json::{Value, json};
+
+use super::{Order, Param, Wire, arguments, data_url, echoed, items, openai_usage, present, sendable, text, words};
+use crate::canvas::Canvas;
+use crate::chat::{Call, Message, Part, Reply, Role, Stop, Tool, Usage};
+use crate::model::schema;
+use crate::text::digest;
+
+pub struct Responses;
+
+impl Wire for Responses {
+    fn path(&self, _: &str) -> String {
+        "/responses".to_owned()
+    }
+
+    fn listing(&self) -> &'static str {
+        "/models"
+    }
+
+    fn body(&self, order: &Order) -> Result<Value> {
+        let ((system, messages), sampling) = (order.messages(), order.sampling);
+        let format =
+            |wanted| json!({"type": "json_schema", "name": "reply", "schema": schema::strict(wanted), "strict": true});
+        // Requests that begin alike share a key: a conversation's own, and otherwise all with one system prompt.
+        let opening =
+            messages.first().filter(|_| order.request.is_conversation()).and_then(|first| words(first.parts.first()?));
+        let mut body = json!({
+            "model": order.model,
+            "instructions": system,
+            "input": messages.iter().map(input).collect::<Result<Vec<_>>>()?.concat(),
+            "store": false,
+            "max_output_tokens": sampling.max_tokens,
+            "temperature": order.temperature(),
+            "reasoning": sampling.effort.as_ref().map(|effort| json!({"effort": effort})),
+            "text": order.schema().map(|wanted| json!({"format": format(wanted)})),
+            "prompt_cache_key": opening.or(system).filter(|_| order.may_send(Param::Caching)).map(digest),
+        });
+        if let Some(tools) = &order.request.tools {
+            let function = |Tool { name, description, parameters }: &Tool| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
+            body["tools"] = tools.builtin.iter().cloned().chain(tools.offered.iter().map(function)).collect();
+            body["tool_choice"] = json!(order.choice(tools));
+        }
+        Ok(present(body))
+    }
+
+    fn reply(&self, raw: &Value) -> Option<Reply> {
+        let output = raw["output"].as_array().filter(|_| raw["status"] != "failed" && raw["error"].is_null())?;
+        let of_kind = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
+        // A model may comment on its way to the answer. Only the answer is its reply.
+        let has_final = of_kind("message").any(|message| message["phase"] == "final_answer");
+        let said = || of_kind("message").filter(|message| !has_final || message["phase"] != "commentary");
+        let content = || said().flat_map(|message| items(&message["content"]));
+        let ending = raw["incomplete_details"]["reason"].as_str();
+        let refusal =
+            content().find_map(|part| part["refusal"].as_str()).or(ending.filter(|ending| *ending == "content_filter"));
+        let check = of_kind("computer_call").flat_map(|call| items(&call["pending_safety_checks"])).next();
+        let consent = check.map(|check| check["message"].as_str().map_or_else(|| text(&check["code"]), str::to_owned));
+        Some(Reply {
+            text: content().filter_map(|part| part["text"].as_str()).collect(),
+            reasoning: of_kind("reasoning")
+                .flat_map(|item| items(&item["summary"]))
+                .map(|part| text(&part["text"]))
+                .collect(),
+            calls: output.iter().filter_map(call).collect(),
+            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())).or(consent.map(Stop::Consent)),
+            cut_short: raw["status"] == "incomplete" && refusal.is_none(),
+            ..Reply::default()
+        })
+    }
+
+    fn usage(&self, raw: &Value) -> Option<Usage> {
+        openai_usage(&raw["usage"], "input", "output")
+    }
+}
+
+fn input(message: &Message) -> Result<Vec<Value>> {
+    let content = |parts: &mut dyn Iterator<Item = &Part>| Vec::from_iter(parts.filter_map(part));
+    Ok(match message.output() {
+        _ if message.role == Role::Assistant => {
+            echoed(message, &message.echo["output"], |item| call(item).is_some()).unwrap_or_else(|| rewritten(message))
+        }
+        None => vec![json!({"role": "user", "content": content(&mut message.parts.iter())})],
+        Some(output) if !output.builtin => {
+            vec![
+                json!({"type": "function_call_output", "call_id": output.id, "output": content(&mut message.parts.iter())}),
+            ]
+        }
+        // The computer tool's output must be a picture and can be nothing else. So words follow it, and a blank
+        // stands for a screenshot that is no longer sent.
+        Some(output) => {
+            let shown = message
+                .parts
+                .iter()
+                .find_map(|part| if let Part::Image(image) = part { Some(data_url(image)) } else { None });
+            let blank = || Canvas(RgbImage::new(8, 8)).into_jpeg(String::new()).map(|image| data_url(&image));
+            let screenshot = json!({"type": "computer_screenshot", "image_url": shown.map_or_else(blank, Ok)?});
+            vec![
+                json!({"type": "computer_call_output", "call_id": output.id, "output": screenshot}),
+                json!({"role": "user", "content": content(&mut message.parts.iter().filter(|part| words(part).is_some()))}),
+            ]
+        }
+    })
+}
+
+fn part(part: &Part) -> Option<Value> {
+    match part {
+        Part::Image(image) => Some(json!({"type": "input_image", "image_url": data_url(image), "detail": "high"})),
+        other => Some(json!({"type": "input_text", "text": words(other)?})),
+    }
+}
+
+/// A turn of which the provider's own record cannot be used.
+fn rewritten(message: &Message) -> Vec<Value> {
+    let item = |part: &Part| match part {
+        Part::Call(Call { id, arguments, builtin: true, .. }) => Some(json!({
+            "type": "computer_call", "call_id": id, "actions": arguments["actions"], "pending_safety_checks": [], "status": "completed",
+        })),
+        Part::Call(Call { id, name, arguments, .. }) => Some(
+            json!({"type": "function_call", "call_id": id, "name": name, "arguments": sendable(arguments).to_string()}),
+        ),
+        other => Some(json!({"role": "assistant", "content": words(other)?})),
+    };
+    message.parts.iter().filter_map(item).collect()
+}
+
+fn call(item: &Value) -> Option<Call> {
+    let id = text(&item["call_id"]);
+    match item["type"].as_str()? {
+        "function_call" => {
+            Some(Call { id, name: text(&item["name"]), arguments: arguments(&item["arguments"]), builtin: false })
+        }
+        "computer_call" => {
+            let actions = item["actions"].as_array().cloned().unwrap_or_else(|| vec![item["action"].clone()]);
+            Some(Call { id, name: "computer".to_owned(), arguments: json!({"actions": actions}), builtin: true })
+        }
+        _ => None,
+    }
+}
