@@ -34,11 +34,12 @@ impl Endpoint {
         ensure!(is_sendable, "the key for {title} has a space or a character that no key has; set it again");
         let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let client = if is_local { client.no_proxy() } else { client };
-        // The client would carry a key to another host in any header but `Authorization`.
-        let host = base.host().map(|host| host.to_owned());
+        // The client would carry a key to another server in any header but `Authorization`.
+        let mut secured = base.clone();
+        _ = secured.set_scheme("https");
+        let homes = [base.origin(), secured.origin()];
         let client = client.redirect(Policy::custom(move |next| {
-            let is_home = next.url().host().map(|host| host.to_owned()) == host && next.previous().len() < 10;
-            if is_home { next.follow() } else { next.stop() }
+            if homes.contains(&next.url().origin()) && next.previous().len() < 10 { next.follow() } else { next.stop() }
         }));
         Ok(Self {
             client: client.connect_timeout(Duration::from_secs(15)).build()?,

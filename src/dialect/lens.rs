@@ -85,13 +85,19 @@ impl Lens {
         Point { x: axis(point.x, extent.width, page.width), y: axis(point.y, extent.height, page.height) }
     }
 
+    /// As finely as a model would write it.
     pub fn to_model(&self, point: Point) -> Point {
         let digits = match self.space {
             Space::Fraction => 3,
             Space::Percent => 1,
             _ => 0,
         };
-        let axis = |value: f64, extent: u32, side: u32| rounded(value * f64::from(extent) / f64::from(side), digits);
+        let Point { x, y } = self.to_model_exactly(point);
+        Point { x: rounded(x, digits), y: rounded(y, digits) }
+    }
+
+    pub fn to_model_exactly(&self, point: Point) -> Point {
+        let axis = |value: f64, extent: u32, side: u32| value * f64::from(extent) / f64::from(side);
         let (extent, page) = (self.extent(), self.viewport);
         Point { x: axis(point.x, extent.width, page.width), y: axis(point.y, extent.height, page.height) }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use reqwest::{Client, RequestBuilder, redirect};
+use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -65,8 +65,7 @@ pub struct Hosted {
 
 impl Hosted {
     pub fn new(service: Service, base: Url, key: Option<String>) -> Result<Self> {
-        // A key in a header of the provider's own would follow a redirect to any host.
-        let client = Client::builder().timeout(Duration::from_secs(60)).redirect(redirect::Policy::none());
+        let client = Client::builder().timeout(Duration::from_secs(60));
         let client = client.user_agent(concat!("gilnun/", env!("CARGO_PKG_VERSION")));
         Ok(Self { server: Endpoint::new(service.title, base, key, client)?, service })
     }

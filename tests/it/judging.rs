@@ -219,7 +219,10 @@ fn judges_sit_side_by_side_as_episodes_end_and_a_tasks_own_check_counts_first() 
     rig.does("report run --judge compat/org/stand-in").fails(2, &["rubric:compat/org/stand-in, webjudge:"]);
 
     let asked = model.calls().pop().unwrap().text;
-    assert_has(&asked, &["속마음", "lacks", r#"The right answer "100원" is in the text that it read at step 1."#]);
+    assert_has(
+        &asked,
+        &["속마음", "lacks", r#""100원" is in the page that was open at step 1; the text that it read at step 1;"#],
+    );
     let failure = json!({"primary": "F4", "secondary": ["F8"], "step": 1, "quote": "운임은 100원", "quote_found": true, "confidence": 70.0});
     assert_eq!(verdict_of(&rig, "t", "modes")["failure"], failure);
 }
@@ -250,7 +253,7 @@ fn the_labeller_is_told_where_the_answer_was_and_is_not_asked_about_plain_cases(
         &model.calls()[0].text,
         &[
             r#"The right answer "낙산사" is in the page that was open at step 3"#,
-            r#""양양" is in result 2 of the search at step 0; result 2 of the search at step 1."#,
+            r#""양양" is in result 2 of the search at step 0; the page that was open at step 1;"#,
             r#""71" is nowhere"#,
             "/temple was open at step 3",
             "b.example/ was among the results at step 0, and was never opened",

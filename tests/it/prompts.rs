@@ -49,7 +49,8 @@ fn the_trace_holds_each_request_reply_and_screen() {
         json!([episode["answer"], episode["confidence"], episode["steps"], episode["searches"]]),
         json!(["끝", 90.0, 2, 0])
     );
-    assert_eq!(episode["usage"], json!({"input_tokens": 2000, "output_tokens": 40}));
+    let usage = ["input_tokens", "output_tokens", "cached_tokens", "cost"].map(|name| &episode["usage"][name]);
+    assert_eq!(json!(usage), json!([2000, 40, 0, null]));
     assert_has(&std::fs::read_to_string(trace.folder.join("steps.jsonl")).unwrap(), &["과제 <t>"]);
 }
 

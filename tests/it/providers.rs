@@ -1,196 +1,182 @@
-//! The search back ends, and what becomes of their failures.
+//! Each provider's API, against a stand-in that refuses what the real one would.
 
 use serde_json::{Value, json};
 
 use crate::rig::*;
 
-const HOSTED: [&str; 5] = ["perplexity", "brave", "exa", "tavily", "searxng"];
-const DONE: &str = "Exact Answer: 낙산사";
-
-fn asking(queries: Value) -> Rig {
-    Rig::empty().question("q", json!([queries, DONE])).results(&[[
-        "절 안내",
-        "https://a.example/절",
-        "바닷가의 절이다",
-    ]])
-}
-
-fn flags(rig: &Rig, provider: &str) -> String {
-    format!("--mode search-only {}", rig.search.flags(provider))
+fn providers() -> impl Iterator<Item = &'static str> {
+    APIS.into_iter().map(|api| api.provider)
 }
 
 #[test]
-fn each_provider_is_asked_as_the_official_harness_asks_it() {
-    let highlights = json!({"query": "절 & 암자", "numSentences": 3, "highlightsPerUrl": 5});
-    for (provider, expected) in [
-        (
-            "perplexity",
-            json!({"query": "절 & 암자", "max_results": 10, "max_tokens": 3000, "max_tokens_per_page": 3000}),
-        ),
-        (
-            "perplexity-long",
-            json!({"query": "절 & 암자", "max_results": 10, "max_tokens": 10000, "max_tokens_per_page": 4000}),
-        ),
-        ("brave", json!({"q": "절 & 암자", "count": "10", "extra_snippets": "true"})),
-        (
-            "exa",
-            json!({"query": "절 & 암자", "numResults": 10, "type": "fast", "contents": {"text": false, "summary": false, "highlights": highlights}}),
-        ),
-        ("tavily", json!({"query": "절 & 암자", "max_results": 10, "search_depth": "basic"})),
-        ("searxng", json!({"q": "절 & 암자", "format": "json"})),
-    ] {
-        let rig = asking(json!(["절 & 암자"]));
-        let searched = rig.solve_with(&flags(&rig, provider)).result(0)["search"].clone();
-        assert_eq!(json!(rig.search.asked()), json!([expected]));
+fn each_plays_a_practice_task_and_counts_its_tokens_and_cost() {
+    // Three calls of 400 fresh tokens (at Anthropic, 100 of them written to the cache), 600 cached and 20 out.
+    let costs = [None, Some(4350.0), Some(6660.0), Some(1260.0), Some(6000.0), None];
+    for (provider, millionths) in providers().zip(costs) {
+        let rig = Rig::at(provider);
+        rig.model.script("", vec![click("나의 예약"), click("5월 24일 (일) 누리 310 예약 취소")]);
+        rig.does(&format!("run practice --only rail-cancel-return --out run --effort high {}", rig.model.flags()))
+            .exits(0);
+        let (report, calls) = (rig.report(), rig.model.calls());
         assert_eq!(
-            searched["results"],
-            json!([{"title": "절 안내", "url": "https://a.example/절", "snippet": "바닷가의 절이다"}])
+            json!([report["successes"], report["steps"], report["dialect"]]),
+            json!([1, 3, "json"]),
+            "{provider}"
         );
-        assert_has(&searched["raw"].to_string(), &["절 안내"]);
+        assert!(
+            calls.iter().all(|call| call.pictures == 1 && call.body.to_string().to_lowercase().contains(":\"high\""))
+        );
+        assert_eq!(rig.trace("rail-cancel-return").steps[0]["reply"]["structured"], true, "{provider}");
+
+        let (usage, is_hosted) = (&report["usage"], millionths.is_some());
+        let counts =
+            ["input", "cached", "output", "reasoning"].map(|kind| usage[format!("{kind}_tokens")].as_u64().unwrap());
+        assert_eq!(counts, if is_hosted { [3000, 1800, 60, 15] } else { [3000, 0, 60, 0] }, "{provider}");
+        for cost in [&usage["cost"], &report["spending"]["cost"]] {
+            assert_eq!(cost.as_f64().map(|cost| (cost * 1e6).round()), millionths, "{provider}");
+        }
+        assert_has(&rig.does("report run").stdout, &[if is_hosted { "Cost: $0.00" } else { "Cost: unknown" }]);
     }
 }
 
 #[test]
-fn nothing_found_is_an_empty_list_and_more_than_ten_are_cut() {
-    for (provider, given, expected) in HOSTED.map(|provider| (provider, 0, 0)).into_iter().chain([("searxng", 25, 10)])
-    {
-        let rig = asking(json!(["절"])).results(&vec![["", "https://a.example/", "가 나"]; given]);
-        let trace = rig.solve_with(&flags(&rig, provider));
-        assert_eq!(trace.result(0)["search"]["results"].as_array().unwrap().len(), expected, "{provider}");
+fn each_searches_by_tool_calls_gets_its_reasoning_back_and_grades() {
+    for provider in providers() {
+        let moves = json!([["속초 절", "양양 절"], ["큰불"], "Exact Answer: 그 절\nConfidence: 70%"]);
+        let rig = Rig::at(provider).question("q", moves).results(&[["낙산사", "https://a.example/1", "바닷가의 절"]]);
+        let ruling = json!({"final_answer": "그 절", "reasoning": "같다", "correct": true}).to_string();
+        rig.model.instead(move |call| (call.stage() == "grade").then(|| Page::json(call.answered(&ruling, &[]))));
+        let judge = format!("{provider}/{}", rig.model.api.model);
+        let trace = rig.play(&format!("--mode search-only --judge {judge} --method grader"));
+        assert_eq!(json!([trace.episode["answer"], trace.episode["searches"]]), json!(["그 절", 3]), "{provider}");
+        assert_has(&rig.prompts()[2], &["바닷가의 절"]);
+        let report = rig.report();
+        assert_eq!(json!([report["successes"], report["spending"]["calls"]]), json!([1, 4]), "{provider}");
     }
 }
 
 #[test]
-fn a_bad_key_stops_the_run_resumably_and_is_never_shown() {
-    for provider in &HOSTED[..4] {
-        let (rig, variable) = (asking(json!(["절"])), format!("{}_API_KEY", provider.to_uppercase()));
-        let command = || rig.command(&flags(&rig, provider));
-        Ran::of(command().env_remove(&variable)).fails(2, &[&variable]);
-        let refused = Ran::of(command().env(&variable, "wrong-key-0a1b2c3d"));
-        assert_lacks(&refused.stderr, &["wrong-key"]);
-        refused.fails(1, &[&variable, "the same command resumes"]);
-        assert!(Trace::all(&rig.out()).is_empty());
+fn a_parameter_that_the_model_refuses_is_dropped_once_and_reported() {
+    for provider in ["openai", "anthropic", "google"] {
+        let rig = Rig::at(provider).task("t", "{site}/done", json!([act("wait")]));
+        let ran = rig.run("--temperature 0.2").exits(0);
+        assert_has(&ran.stderr, &["going on without a temperature"]);
+        assert_has(&ran.stdout, &["Replies made without a temperature or a forced call, which the model refuses: 2."]);
+        assert_eq!(rig.model.server.hits().iter().filter(|hit| hit.method == "POST").count(), 3);
+        assert_eq!(rig.trace("t").steps[1]["reply"]["dropped"], json!(["temperature"]));
+    }
+}
 
-        assert_eq!(rig.play(&flags(&rig, provider)).episode["searches"], 1);
+#[test]
+fn keys_and_addresses_come_from_the_usual_variables_and_reach_no_trace() {
+    for (provider, address, key) in [
+        ("openai", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+        ("anthropic", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+        ("google", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_API_KEY"),
+        ("openrouter", "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"),
+    ] {
+        let rig = Rig::at(provider).question("q", json!(["Exact Answer: 낙산사"]));
+        let flags = format!("--mode search-only --model {provider}/{}", rig.model.api.model);
+        let with_key = |value| Ran::of(rig.command(&flags).env(address, rig.model.base()).env(key, value));
+        let refused = with_key("sk-wrong-0a1b2c3d");
+        assert_lacks(&refused.stderr, &["sk-wrong"]);
+        refused.fails(1, &[key]);
+        with_key(KEY).exits(0);
         for file in files_under(&rig.out()) {
-            assert_lacks(&std::fs::read_to_string(file).unwrap(), &["wrong-key", SEARCH_KEY]);
+            assert_lacks(&String::from_utf8_lossy(&std::fs::read(file).unwrap()), &[KEY]);
         }
     }
+    let rig = Rig::at("ollama").question("q", json!(["Exact Answer: 낙산사"]));
+    rig.model.server.on("/api/ps", |_| Page::json(json!({"models": [{"name": "gemma4:12b", "context_length": 4096}]})));
+    let host = format!("0.0.0.0:{}", rig.model.server.port);
+    let ran = Ran::of(rig.command("--mode search-only --model ollama/gemma4:12b").env("OLLAMA_HOST", host)).exits(0);
+    assert_has(&ran.stderr, &["a context of 4096 tokens", "OLLAMA_CONTEXT_LENGTH"]);
+}
+
+/// Lays `change` over the first reply, and plays a question.
+fn first_reply_with(provider: &str, change: Value) -> (Rig, Ran) {
+    let (rig, mut change) = (Rig::at(provider).question("q", json!(["Exact Answer: 낙산사"])), Some(change));
+    rig.model.instead(move |call| {
+        let mut body = call.answered("Exact Answer: 초안", &[]);
+        body.as_object_mut().unwrap().extend(change.take()?.as_object().unwrap().clone());
+        Some(Page::json(body))
+    });
+    let ran = rig.run("--mode search-only");
+    (rig, ran)
 }
 
 #[test]
-fn spent_quota_and_a_wrong_set_up_stop_the_run_at_once() {
-    let brave =
-        json!({"type": "ErrorResponse", "error": {"code": "QUOTA_LIMITED", "status": 429, "detail": "Quota exceeded"}});
-    for (provider, status, body, remedy) in [
-        ("perplexity", 401, json!({"error": {"type": "insufficient_quota", "message": "No credit"}}), "quota is spent"),
-        ("brave", 429, brave, "quota is spent"),
-        ("exa", 402, json!({"error": "No credits", "tag": "NO_MORE_CREDITS"}), "credit is spent"),
-        ("tavily", 432, json!({"detail": {"error": "Plan limit"}}), "credit is spent"),
-        ("tavily", 433, json!({"detail": {"error": "Pay-as-you-go limit"}}), "credit is spent"),
-        ("searxng", 403, json!("Forbidden"), "search.formats"),
-        ("exa", 307, json!(""), "--search-url"),
+fn a_refusal_ends_the_episode_with_its_reason() {
+    for (provider, change) in [
+        ("openai", json!({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "SAFETY"}]}]})),
+        ("anthropic", json!({"stop_reason": "refusal", "stop_details": {"explanation": "SAFETY"}})),
+        ("google", json!({"candidates": null, "promptFeedback": {"blockReason": "SAFETY"}})),
+        ("google", json!({"candidates": [{"finishReason": "SAFETY"}]})),
+        (
+            "openrouter",
+            json!({"choices": null, "error": {"code": 403, "message": "SAFETY", "metadata": {"flagged_input": "…"}}}),
+        ),
     ] {
-        let rig = asking(json!(["절"]));
-        let reply = Page::json(body).status(status).header("location", &rig.outside.url());
-        rig.search.instead(move |_| Some(reply.clone()));
-        rig.run(&flags(&rig, provider)).fails(1, &[remedy]);
-        assert_eq!((rig.search.asked().len(), Trace::all(&rig.out()).len(), rig.outside.hits().len()), (1, 0, 0));
+        let (rig, ran) = first_reply_with(provider, change);
+        assert_has(&ran.exits(0).stdout, &["Ended by the provider's refusal"]);
+        assert_eq!(rig.trace("q").episode["reason"], "the model or its provider refused: SAFETY", "{provider}");
     }
 }
 
 #[test]
-fn our_retries_spend_no_budget_and_their_end_is_not_the_agents_failure() {
-    let rig = asking(json!(["절"]));
-    let silent = Page::json(json!({"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}));
-    let mut faults =
-        vec![Page::from("느림").status(429).header("retry-after", "1"), silent.clone(), silent.clone()].into_iter();
-    rig.search.instead(move |_| faults.next());
-    let trace = rig.solve_with("--mode search-only --search-budget 1");
-    assert_eq!((rig.search.asked().len(), trace.episode["searches"].as_u64()), (4, Some(1)));
-    assert_has(&trace.result(0)["search"]["failed_calls"].to_string(), &["429", "CAPTCHA"]);
-    assert!(trace.steps[0]["timings"]["retry_ms"].as_u64().unwrap() >= 3000);
+fn a_failure_inside_a_200_is_tried_again_and_still_paid_for() {
+    for (provider, change) in [
+        ("openai", json!({"status": "failed", "error": {"code": "server_error", "message": "oops"}})),
+        ("anthropic", json!({"stop_reason": "model_context_window_exceeded"})),
+        ("google", json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})),
+        ("openrouter", json!({"choices": [{"finish_reason": "error", "message": {}, "error": {"code": 502}}]})),
+    ] {
+        let (rig, ran) = first_reply_with(provider, change);
+        assert_has(&ran.exits(0).stdout, &["without failed calls and earlier attempts"]);
+        let report = rig.report();
+        assert_eq!(report["successes"], 1, "{provider}");
+        assert_eq!(report["spending"]["cost"], 2.0 * report["usage"]["cost"].as_f64().unwrap());
+    }
+}
 
-    let rig = asking(json!(["절"]));
-    rig.search.instead(move |query| (query == "절").then(|| silent.clone()));
-    assert_eq!(rig.solve_with("--mode search-only").result(0)["search"]["results"], json!([]), "other engines work");
+#[test]
+fn a_passing_429_holds_every_job_back() {
+    let ask = |rig: Rig, id| rig.question(id, json!([["절"], "Exact Answer: 낙산사"]));
+    let (rig, mut seen) = (["a", "b"].into_iter().fold(Rig::at("google"), ask), 0);
+    let too_fast =
+        json!({"error": {"code": 429, "details": [{"violations": [{"quotaId": "PerMinute"}]}, {"retryDelay": "5s"}]}});
+    // The first job's answer is held until well after the second job has been refused.
+    rig.model.instead(move |call| {
+        seen += 1;
+        match seen {
+            1 => Some(
+                Page::json(call.answered("", &[json!({"name": "search_web", "arguments": {"query": "절"}})]))
+                    .after(3000),
+            ),
+            2 => Some(Page::json(too_fast.clone()).status(429)),
+            _ => None,
+        }
+    });
+    rig.play("--mode search-only --jobs 2");
+    let calls = rig.model.calls();
+    assert!(calls[2..].iter().all(|call| (call.at - calls[1].at).as_secs() >= 5));
+    assert_eq!(rig.report()["successes"], 2);
+}
 
-    let rig = asking(json!(["절"]));
-    rig.search.instead(|_| Some(Page::from("<h1>사내망 로그인</h1>")));
-    let lost = rig.play("--mode search-only --retries 0").episode;
+#[test]
+fn extra_fields_go_through_and_a_secret_one_is_not_recorded() {
+    let rig = Rig::at("openrouter").question("q", json!(["Exact Answer: 낙산사"]));
+    rig.play(
+        r#"--mode search-only --extra {"provider":{"only":["a"],"api_key":"hidden-in-extra"},"cache_control":null}"#,
+    );
+    let body = &rig.model.calls()[0].body;
     assert_eq!(
-        json!([lost["status"], lost["culprit"], rig.report()["runnable"]["episodes"]]),
-        json!(["error", "search", 0])
+        json!([body["provider"]["api_key"], body.get("cache_control").is_some()]),
+        json!(["hidden-in-extra", false])
     );
-}
-
-#[test]
-fn a_refused_query_counts_unless_every_query_is_refused() {
-    let long = "절 ".repeat(300);
-    let rig = asking(json!([long, "절"]));
-    let trace = rig.play(&flags(&rig, "brave"));
     assert_eq!(
-        json!([trace.status(), trace.episode["searches"], trace.episode["failed_searches"]]),
-        json!(["answered", 2, 1])
+        rig.read_json("run/run.json")["settings"]["extra"]["provider"],
+        json!({"only": ["a"], "api_key": "[key]"})
     );
-    assert_has(&rig.prompts()[1], &["The search failed, and counts", "절 안내"]);
-
-    let rig = asking(json!([long]));
-    assert_eq!(rig.solve_with(&flags(&rig, "tavily")).episode["failed_searches"], 0);
-
-    let rig = asking(json!(["절"]));
-    rig.search.instead(|_| Some(Page::json(json!({"error": "numSentences is no longer taken"})).status(400)));
-    rig.run(&flags(&rig, "exa")).fails(1, &["numSentences", "even a plain query"]);
-    assert!(Trace::all(&rig.out()).is_empty());
-}
-
-#[test]
-fn a_later_run_reuses_an_earlier_ones_replies_and_asks_for_the_rest() {
-    let rig = asking(json!(["절"]));
-    rig.run("--mode search-only --out first").exits(0);
-    let rig = rig.results(&[["새 결과", "https://b.example/", ""]]);
-    rig.model.script("q", vec![search("절"), search("암자")]);
-    let trace = rig.solve_with("--reuse-searches first");
-    assert_eq!(rig.search.queries(), ["절", "암자"]);
-    let found = [0, 1]
-        .map(|step| &trace.result(step)["search"])
-        .map(|search| json!([search["results"][0]["title"], search["reused"]]));
-    assert_eq!(found, [json!(["절 안내", true]), json!(["새 결과", false])]);
-    assert_eq!(json!([trace.episode["searches"], trace.episode["reused_searches"]]), json!([2, 1]));
-    rig.run(&format!("--out third --reuse-searches first {}", rig.search.flags("exa"))).fails(2, &["went to searxng"]);
-}
-
-#[test]
-fn a_folder_of_pages_is_searched_and_opened_however_it_was_saved() {
-    let rig = Rig::empty().question(
-        "q",
-        json!([
-            search("양양"),
-            click("절 이야기"),
-            act("read"),
-            goto("http://pages.test/.secret.txt"),
-            search("해돋이")
-        ]),
-    );
-    let pages = rig.folder.path().join("pages");
-    std::fs::create_dir_all(pages.join("강원 #1")).unwrap();
-    let html = "<meta charset=euc-kr><title>절 이야기</title><p>양양에는 낙산사가 있다";
-    std::fs::write(pages.join("강원 #1/절.htm"), encoding_rs::EUC_KR.encode(html).0).unwrap();
-    std::fs::write(pages.join("memo.md"), "\u{feff}# 메모\r\n동해의 해돋이").unwrap();
-    std::fs::write(pages.join(".secret.txt"), "양양 비밀번호").unwrap();
-    let trace = rig.solve_with("--search-pages pages");
-    assert_has(trace.result(2)["read"]["text"].as_str().unwrap(), &["양양에는 낙산사가 있다"]);
-    assert_eq!(trace.result(4)["search"]["results"][0]["title"], "메모");
-    assert_lacks(&rig.prompts().concat(), &["비밀번호"]);
-
-    std::fs::write(pages.join("memo.md"), "바뀐 내용").unwrap();
-    rig.run("--search-pages pages").fails(2, &["--search-pages was"]);
-}
-
-#[test]
-fn doctor_tries_a_provider() {
-    let rig = asking(json!([]));
-    let doctor = || rig.gilnun(&format!("doctor {}", rig.search.flags("brave")));
-    assert_has(&Ran::of(&mut doctor()).stdout, &["ok    search   1 results"]);
-    assert_has(&Ran::of(doctor().env("BRAVE_API_KEY", "wrong")).exits(1).stdout, &["FAIL  search", "BRAVE_API_KEY"]);
+    rig.run("--extra top_p=1").fails(2, &["--extra is not a JSON object"]);
 }

@@ -121,7 +121,8 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
 
 #[test]
 fn a_torn_archive_serves_up_to_the_tear_and_nothing_goes_live() {
-    let start = "<a href=done>끝</a><script>new WebSocket('ws://127.0.0.1:{port}/socket')</script>";
+    let start =
+        "<link rel=icon href=data:,><a href=done>끝</a><script>new WebSocket('ws://127.0.0.1:{port}/socket')</script>";
     let rig = Rig::new(start, json!([click("끝")]))
         .page("/done", format!("<link rel=icon href=data:,>{}", "완료 ".repeat(50)));
     rig.solve();

@@ -23,7 +23,7 @@ fn nothing_that_would_bias_a_label_is_sent_before_it_is_in() {
                 .map(|path| review.ask(A, path, None).to_string()),
         )
     };
-    let secrets = ["stand-in", "by-the-model", "lacks", "\"fail\"", "F6", "남의 메모"];
+    let secrets = ["stand-in", "by-the-model", "lacks", "\"fail\"", "\"primary\":\"F6\"", "남의 메모"];
     let filters = ["verdict=fail", "people=failure", "people_mode=F6", "run=by-the-model"];
     assert_lacks(&all(), &secrets);
     assert_eq!(

@@ -47,7 +47,7 @@ pub async fn clicks(agent: &mut ModelAgent, seen: &Observation, viewport: Viewpo
     for (label, _, x, y) in BUTTONS {
         let middle = Point { x: x * f64::from(viewport.width), y: y * f64::from(viewport.height) };
         match first(agent, seen, format!("Click the button {label}."), Action::point).await? {
-            Ok(point) => shots.push((lens.to_model(point), middle)),
+            Ok(point) => shots.push((lens.to_model_exactly(point), middle)),
             Err(other) => instead = Some(other),
         }
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use browser::{Tab, running_browser};
-pub use model::{KEY, Model};
+pub use model::{APIS, Call, KEY, Model};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
 pub use server::{Hit, Page, Server};
@@ -40,6 +40,11 @@ impl Rig {
         let (site, outside) = (Server::start(), Server::start());
         let rig = Self { site, outside, model: Model::start(), search: Search::start(), folder, tasks: Vec::new() };
         rig.page("/done", "<h1>완료</h1>")
+    }
+
+    /// With that provider's stand-in, and no task yet.
+    pub fn at(provider: &str) -> Self {
+        Self { model: Model::of(provider), ..Self::empty() }
     }
 
     /// One task, which starts at this page.
@@ -106,7 +111,10 @@ impl Rig {
     pub fn gilnun(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gilnun"));
         command.args(self.fill(arguments).split_whitespace()).current_dir(&self.folder);
-        command.env("COMPAT_API_KEY", KEY).env("TMPDIR", self.folder.path()).env("GILNUN_CACHE", "cache");
+        command.envs(
+            ["COMPAT", "OPENAI", "ANTHROPIC", "GOOGLE", "OPENROUTER"].map(|name| (format!("{name}_API_KEY"), KEY)),
+        );
+        command.env("TMPDIR", self.folder.path()).env("GILNUN_CACHE", "cache");
         command.envs(["PERPLEXITY", "BRAVE", "EXA", "TAVILY"].map(|name| (format!("{name}_API_KEY"), SEARCH_KEY)));
         command
             .env_remove("JUDGE_API_KEY")

@@ -1,0 +1,93 @@
+//! The settings file, and several models in one command.
+
+use serde_json::json;
+
+use crate::rig::*;
+
+fn table(name: &str, model: &Model, more: &str) -> String {
+    format!(
+        "[models.{name}]\nmodel = '{}/{}'\nbase_url = '{}'\n{more}\n",
+        model.api.provider,
+        model.api.model,
+        model.base()
+    )
+}
+
+#[test]
+fn flags_win_over_a_models_table_and_that_over_the_commands() {
+    let rig = Rig::empty();
+    let run = "[run]\ntasks = 'practice'\nonly = ['rail-fare-mokpo']\nmodel = 'mine'\nno-record = true\nmax-steps = 7\ntemperature = 0.1\nmax-tokens = 50\n";
+    let mine =
+        table("mine", &rig.model, "temperature = 0.2\nmax-tokens = 60\nkey-variable = 'MINE'\nextra = { top_p = 0.5 }");
+    rig.write("gilnun.toml", format!("\u{feff}{run}{mine}"));
+    rig.does("run").fails(2, &["--key-variable"]);
+    let ran = Ran::of(rig.gilnun("run --max-tokens 70").env("MINE", KEY).env("COMPAT_API_KEY", "other")).exits(0);
+    assert_has(&ran.stderr, &["Using the settings in gilnun.toml"]);
+    let settings = &rig.read_json("traces/practice-mine/run.json")["settings"];
+    let chosen = ["model", "no_record", "max_steps", "temperature", "max_tokens"].map(|name| &settings[name]);
+    assert_eq!(json!(chosen), json!(["compat/org/stand-in", true, 7, 0.2, 70]));
+    assert_eq!(rig.model.calls()[0].body["top_p"], 0.5);
+    rig.does("run --no-config").fails(2, &["--model"]);
+    assert_has(&rig.does("run --help").exits(0).stdout, &["--config"]);
+}
+
+#[test]
+fn several_models_take_each_task_in_turn_and_are_compared() {
+    let check = json!([{"on": "answer", "contains": ["끝"]}]);
+    let rig = ["a", "b", "c"]
+        .into_iter()
+        .fold(Rig::empty(), |rig, id| rig.task(id, "{site}/done", json!([])).with("check", check.clone()));
+    let (other, judge) = (Model::of("anthropic"), Model::of("openai"));
+    ["a", "b", "c"].into_iter().for_each(|id| other.script(id, vec![json!(if id == "a" { "끝" } else { "모름" })]));
+    let tables = [
+        table("one", &rig.model, ""),
+        table("two", &other, "dialect = 'anthropic-computer'\nviewport = '800x600'"),
+        table("j", &judge, "effort = 'low'"),
+    ];
+    rig.write("my.toml", tables.concat());
+    let flags = "--config my.toml --model one --model two --judge j --method modes";
+    assert_has(&rig.run(flags).exits(0).stdout, &["The runs compared", "McNemar", "unknown", "$0.0067"]);
+
+    let named = |name, model: &Model| {
+        Vec::from_iter(model.calls().into_iter().map(move |call| (call.at, format!("{name}{}", call.task))))
+    };
+    let mut order = [named(1, &rig.model), named(2, &other)].concat();
+    order.sort();
+    assert_eq!(Vec::from_iter(order.into_iter().map(|(_, turn)| turn)), ["1a", "2a", "2b", "1b", "1c", "2c"]);
+    assert_eq!([&rig.model, &other].map(|model| model.calls()[2].picture().width()), [1280, 800]);
+    assert_eq!(judge.calls()[0].body["reasoning"]["effort"], "low");
+    let reports = rig.does("report run/one run/two --json").json();
+    assert_eq!(json!([reports[0]["successes"], reports[1]["successes"]]), json!([3, 1]));
+    assert_has(&rig.run(flags).exits(0).stderr, &["All 6 episodes"]);
+}
+
+#[test]
+fn a_faulty_file_is_refused_without_quoting_a_secret() {
+    let rig = Rig::new("빈 화면", json!([]));
+    for (text, fault) in [
+        ("[run]\nmax-step = 3", "max-step, which is not one of"),
+        ("jobs = 2", "put it under a command"),
+        ("[runs]", "[runs] is not a command"),
+        ("[run]\nheaded = 'yes'", "headed must be true or false"),
+        ("[run]\njobs = 0", "--jobs"),
+        ("[models.gpt-5.5]\nmodel = 'openai/gpt-5.5'", "needs quotes"),
+        ("[models.a]\nmodel = 'compat/a'\njobs = 2", "jobs, which is not one of"),
+        ("[models.a]\nmodel = 'compat/a'\napi_key = 'sk-hidden'", "keys stay in the environment"),
+        ("[models.a]\napi_key = sk-hidden", "line 2"),
+    ] {
+        rig.write("gilnun.toml", text);
+        let ran = rig.run("");
+        assert_lacks(&ran.stderr, &["sk-hidden"]);
+        ran.fails(2, &["gilnun.toml", fault]);
+    }
+    rig.run("--config missing.toml").fails(2, &["missing.toml"]);
+}
+
+#[test]
+fn models_that_cannot_share_a_command_are_refused() {
+    let rig = Rig::new("빈 화면", json!([]));
+    rig.run(&format!("{} --model openai/gpt-5.4", rig.model.flags())).fails(2, &["one provider for all"]);
+    rig.run(&format!("{} --model compat/other/stand-in", rig.model.flags())).fails(2, &["would share a folder"]);
+    rig.run("--model mine").fails(2, &["names no provider", "settings file"]);
+    assert!(rig.model.server.hits().is_empty());
+}

@@ -1,0 +1,298 @@
+//! GUI models' own languages, in a real browser.
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+/// Each click on the magenta square sends it to the next corner. It is smaller than any wrong scale's error there.
+const CORNERS: &str = "<body style='margin:0'><div id=t style='position:fixed;width:10px;height:10px;background:#f0f'></div>
+    <script>let n = 0; const place = () => { t.style.inset = ['0 auto auto 0', '0 0 auto auto', 'auto auto 0 0', 'auto 0 0 auto'][n % 4] };
+    place(); t.onclick = () => { fetch('/done?' + n++); place() }</script>";
+
+fn call(name: &str, arguments: Value) -> Value {
+    json!({"name": name, "arguments": arguments})
+}
+
+fn enveloped(arguments: Value) -> String {
+    format!("누른다.\n<tool_call>\n{}\n</tool_call>", call("computer_use", arguments))
+}
+
+fn tagged(name: &str, fields: Value) -> String {
+    let field = |(name, value): (&String, &Value)| {
+        format!("<parameter={name}>\n{}\n</parameter>\n", value.as_str().map_or(value.to_string(), str::to_owned))
+    };
+    format!(
+        "생각</think>\n<tool_call>\n<function={name}>\n{}</function>\n</tool_call>",
+        String::from_iter(fields.as_object().unwrap().iter().map(field))
+    )
+}
+
+/// A click on the magenta square as that dialect's models would write it, from the picture that they were sent.
+fn aimed(dialect: &str, seen: &Call) -> (String, Vec<Value>) {
+    let ((x, y), picture) = (seen.magenta().unwrap(), seen.picture());
+    let (across, down) = (x * 1000 / picture.width(), y * 1000 / picture.height());
+    let calls = |name, arguments| (String::new(), vec![call(name, arguments)]);
+    let text = match dialect {
+        "json" => json!({"action": "click", "x": x, "y": y}).to_string(),
+        "kormo-web" => tagged("click", json!({"x": across, "y": down})),
+        "qwen3-vl" | "fara-1.5" => enveloped(json!({"action": "left_click", "coordinate": [across, down]})),
+        "qwen2.5-vl" | "fara" => enveloped(json!({"action": "left_click", "coordinate": [x, y]})),
+        "ui-tars-1.5" => format!("Thought: 누른다.\nAction: click(start_box='({x},{y})')"),
+        "openai-computer" => {
+            return calls("computer", json!({"actions": [{"type": "click", "button": "left", "x": x, "y": y}]}));
+        }
+        "anthropic-computer" => return calls("left_click", json!({"coordinate": [x, y]})),
+        "anthropic-computer-20251124" => {
+            return calls("computer", json!({"action": "left_click", "coordinate": [x, y]}));
+        }
+        _ => return calls("click", json!({"x": across, "y": down})),
+    };
+    (text, Vec::new())
+}
+
+/// `sizes` are those of the pictures that the model's server would leave as they are.
+fn hits_the_corners(provider: &str, model: &str, dialect: &'static str, sizes: [(u32, u32); 2]) {
+    for (viewport, size) in ["1280x720", "1920x1080"].into_iter().zip(sizes) {
+        let rig = Rig::at(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
+        rig.model.instead(move |seen| {
+            let (text, calls) = aimed(dialect, seen);
+            Some(Page::json(seen.answered(&text, &calls)))
+        });
+        let flags = format!("--model {provider}/{model} --base-url {}", rig.model.base());
+        let trace = rig.play(&format!("{flags} --dialect {dialect} --viewport {viewport} --max-steps 4"));
+        assert_eq!(
+            (rig.received().concat(), trace.errors()),
+            ("0123".to_owned(), vec![]),
+            "{dialect} at {viewport}: {}",
+            trace.episode["message"]
+        );
+        assert_eq!(rig.model.calls()[3].picture().dimensions(), size);
+        let sent = trace.steps[3]["request"]["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|message| message["parts"].as_array().unwrap());
+        assert!(sent.filter_map(|part| part["image"]["name"].as_str()).all(|name| trace.folder.join(name).exists()));
+    }
+}
+
+const AS_THEY_ARE: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];
+
+#[test]
+fn open_models_that_count_in_thousandths_hit_the_corners() {
+    hits_the_corners("compat", "org/m", "kormo-web", AS_THEY_ARE);
+    hits_the_corners("ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
+    hits_the_corners("compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
+}
+
+#[test]
+fn open_models_that_count_resized_pixels_hit_the_corners() {
+    for (provider, dialect) in [("compat", "qwen2.5-vl"), ("compat", "fara"), ("openrouter", "ui-tars-1.5")] {
+        hits_the_corners(provider, "org/m", dialect, [(1288, 728), (1932, 1092)]);
+    }
+}
+
+#[test]
+fn providers_computer_tools_hit_the_corners() {
+    hits_the_corners("openai", "gpt-5.4", "openai-computer", AS_THEY_ARE);
+    hits_the_corners("anthropic", "claude-opus-5-5", "anthropic-computer", AS_THEY_ARE);
+    hits_the_corners("google", "gemini-3.8-flash", "gemini-computer", AS_THEY_ARE);
+}
+
+#[test]
+fn a_claude_that_would_get_a_smaller_picture_hits_the_corners_in_any_dialect() {
+    for dialect in ["json", "anthropic-computer-20251124"] {
+        hits_the_corners("anthropic", "org/claude-sonnet-4-6", dialect, [(1280, 720), (1456, 819)]);
+    }
+}
+
+#[test]
+fn a_batch_is_done_in_order_up_to_its_first_failure_and_replays() {
+    let page = "<form action=done><input name=q style='width:300px;height:60px'></form>
+        <p style='height:3000px' onclick='fetch(`done?shift=${event.shiftKey}&y=${scrollY}`)'>긴 글";
+    let first = [
+        call("scroll", json!({"coordinate": [600, 400], "scroll_direction": "down", "scroll_amount": 2})),
+        call("left_click", json!({"text": "shift"})),
+        call("key", json!({"text": "Hyper"})),
+        call("type", json!({"text": "안 됨"})),
+    ];
+    let second = [
+        call("scroll", json!({"scroll_direction": "up", "scroll_amount": 9})),
+        call("left_click", json!({"coordinate": [100, 30]})),
+        call("type", json!({"text": "한글"})),
+        call("key", json!({"text": "Return"})),
+    ];
+    let moves = json!([first, [call("zoom", json!({})), call("screenshot", json!({}))], second, "다 했습니다."]);
+    let rig = Rig::at("anthropic").page("/", page).task("t", "{site}/", moves);
+    let trace = rig.play("--dialect anthropic-computer");
+    assert_eq!(rig.received(), ["shift=true&y=200", "q=한글"]);
+    assert_eq!(trace.episode["answer"], "다 했습니다.");
+    let results = &rig.model.calls()[1].body["messages"][2]["content"];
+    assert_eq!([0, 1, 2, 3].map(|nth| results[nth]["is_error"] == true), [false, false, true, true]);
+    assert_has(
+        &rig.prompts()[2],
+        &["\"Hyper\" is not a key", "Not done, since an action before", "\"zoom\" is not an action"],
+    );
+    rig.replay();
+}
+
+#[test]
+fn a_request_for_consent_ends_the_episode_and_nothing_is_done_or_acknowledged() {
+    for (provider, dialect) in [("openai", "openai-computer"), ("google", "gemini-computer")] {
+        let rig = Rig::at(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
+        rig.model.instead(move |seen| {
+            let mut body = seen.answered("", &aimed(dialect, seen).1);
+            match provider {
+                "openai" => body["output"][1]["pending_safety_checks"] = json!([{"id": "1", "message": "a purchase"}]),
+                _ => {
+                    let decision = json!({"decision": "require_confirmation", "explanation": "a purchase"});
+                    body["candidates"][0]["content"]["parts"][1]["functionCall"]["args"]["safety_decision"] = decision;
+                }
+            }
+            Some(Page::json(body))
+        });
+        let trace = rig.play(&format!("--dialect {dialect}"));
+        assert_eq!(trace.episode["reason"], "the provider asked for a person's consent: a purchase");
+        assert_eq!((rig.received().len(), rig.model.calls().len()), (0, 1));
+    }
+}
+
+#[test]
+fn a_long_conversation_loses_old_screenshots_in_lots_and_old_steps_when_it_overflows() {
+    let look = |provider| match provider {
+        "openai" => call("computer", json!({"actions": [{"type": "screenshot"}]})),
+        _ => call("screenshot", json!({})),
+    };
+    for provider in ["anthropic", "openai"] {
+        let moves = [vec![json!([look(provider)]); 14], vec![json!("끝")]].concat();
+        let rig = Rig::at(provider).task("t", "{site}/done", json!(moves));
+        let is_too_long = |seen: &Call| seen.step == 14 && seen.text.contains("Step 1 of");
+        rig.model
+            .instead(move |seen| is_too_long(seen).then(|| Model::error(400, "context_length_exceeded", "too long")));
+        assert_eq!(rig.solve_with(&format!("--dialect {provider}-computer")).steps.len(), 15);
+        let shown =
+            |seen: &Call| seen.text.matches(" of at most").count() - seen.text.matches("no longer shown").count();
+        assert_eq!(Vec::from_iter(rig.model.calls()[10..].iter().map(shown)), [11, 12, 3, 4, 5, 1, 1]);
+        assert_has(&rig.prompts()[16], &["과제 <t>", "Your first 7 steps are left out"]);
+    }
+}
+
+#[test]
+fn a_hosted_tool_and_a_written_one_search_read_and_answer_a_question() {
+    let answer = "Exact Answer: 낙산사\nConfidence: 80%";
+    let hosted = json!([
+        [call("web_search", json!({"query": "절"}))],
+        [call("navigate", json!({"url": "{site}/p"})), call("read_page", json!({}))],
+        answer
+    ]);
+    let written =
+        ["web_search(query='절')", "goto(url='{site}/p')\n\nread_page()", &format!("finished(content='{answer}')")];
+    let written = json!(written.map(|action| format!("Thought: 찾는다.\nAction: {action}")));
+    for (provider, dialect, moves) in [("google", "gemini-computer", hosted), ("compat", "ui-tars-1.5", written)] {
+        let rig = Rig::at(provider).page("/p", "<p>본문에만 있는 말").question("q", moves).results(&[[
+            "절",
+            "{site}/p",
+            "바닷가",
+        ]]);
+        let trace = rig.solve_with(&format!("--dialect {dialect} --allow-host 127.0.0.1:{{port}}"));
+        assert_eq!(
+            json!([trace.episode["answer"], trace.episode["confidence"], trace.episode["searches"]]),
+            json!(["낙산사", 80.0, 1])
+        );
+        assert_has(&rig.prompts()[2], &["바닷가", "Searches left: 9", "본문에만 있는 말"]);
+    }
+}
+
+fn kormo() -> (Rig, String) {
+    let moves = json!([tagged("click", json!({"x": 500, "y": 500})), tagged("finished", json!({"answer": "끝"}))]);
+    let rig =
+        Rig::new("<a href='done?q=한' style='position:absolute;left:600px;top:340px;padding:20px'>다음</a>", moves);
+    let flags = format!("--model compat/org/KORMo-Web-9B-AWQ --base-url {}", rig.model.base());
+    (rig, flags)
+}
+
+const TOOLS: &str = r#"[{"type": "function", "function": {"name": "click", "description": "trained", "parameters": {"type": "object"}}}]"#;
+
+#[test]
+fn kormo_is_known_by_its_name_and_gets_the_conversation_that_it_was_trained_on() {
+    let (rig, flags) = kormo();
+    let files = [("system_prompt.md", "Trained {{ prompt }}\n"), ("tools.json", TOOLS)];
+    let at_hub = |rig: Rig, (name, text)| {
+        rig.page(&format!("/KORMo-VL/KORMo-Web-9B/resolve/main/{name}"), Page::bytes("text/plain", text))
+    };
+    let rig = files.into_iter().fold(rig, at_hub);
+    let ran = rig.run(&flags).exits(0);
+    assert_has(&ran.stderr, &["dialect kormo-web", "coordinates in thousandths"]);
+    assert_has(&ran.stdout, &["Dialect: kormo-web."]);
+    assert_lacks(&(ran.stdout + &ran.stderr), &["own wording"]);
+
+    let mut body = rig.model.calls()[1].body.clone();
+    body["messages"][3]["content"][1].take();
+    let seen = |url: &str| {
+        format!(
+            "<observation>\nscreen size: 1280 x 720\nCurrent tab: 0\nAvailable tabs:\n- Tab 0 (active): {url}\n\nurl: {url}\n"
+        )
+    };
+    let (start, next) = (rig.fill("{site}/"), rig.fill("{site}/done?q=한"));
+    let result = format!(
+        "Succeed: `click` on link \"다음\" at (500, 500) executed. Page navigated to {next}.\n{}screenshot:\n",
+        seen(&next)
+    );
+    let expected = json!([
+        {"role": "system", "content": files[0].1},
+        {"role": "user", "content": format!("<user_request>\n과제 <t>\n</user_request>\n{}</observation>", seen(&start))},
+        {"role": "assistant", "content": tagged("click", json!({"x": 500, "y": 500}))},
+        {"role": "tool", "content": [{"type": "text", "text": result}, null, {"type": "text", "text": "\n</observation>"}]},
+    ]);
+    assert_eq!(body["messages"], expected);
+    assert_eq!(body["tools"], serde_json::from_str::<Value>(TOOLS).unwrap());
+    let sampling =
+        ["temperature", "top_p", "top_k", "max_tokens", "tool_choice", "chat_template_kwargs"].map(|name| &body[name]);
+    assert_eq!(json!(sampling), json!([0.6, 0.95, 20, 8192, "none", {"enable_thinking": true}]));
+    assert!(rig.read_json("run/run.json")["prompts"]["tools.json"].is_string());
+}
+
+#[test]
+fn kormo_without_its_prompt_is_warned_of_and_cannot_be_mixed_with_a_run_that_has_it() {
+    let (rig, flags) = kormo();
+    let ran = rig.run(&flags).exits(0);
+    assert_has(&ran.stderr, &["gilnun's own wording", "--prompts"]);
+    assert_has(&ran.stdout, &["Warning: Its model got gilnun's own wording"]);
+    rig.write("trained/system_prompt.md", "Trained");
+    rig.run(&format!("{flags} --prompts trained")).fails(2, &["tools.json"]);
+    rig.write("trained/tools.json", TOOLS);
+    rig.run(&format!("{flags} --prompts trained")).fails(2, &["the prompt kormo-system.md differs"]);
+    rig.run(&format!("{flags} --prompts trained --out other")).exits(0);
+    assert_eq!(rig.model.calls()[2].body["messages"][0]["content"], "Trained");
+}
+
+#[test]
+fn a_run_keeps_its_dialect_and_another_dialect_is_told_of_the_steps_done_for_it() {
+    let rig = Rig::new("<a href=done>다음</a>", json!([click("다음")]));
+    let flags = format!("--model compat/org/Qwen3-VL-8B --base-url {}", rig.model.base());
+    rig.solve_with(&format!("{flags} --dialect json"));
+    assert_has(&rig.run(&flags).exits(0).stderr, &["dialect json", "played already"]);
+
+    rig.model.script("t", vec![Value::Null, json!(enveloped(json!({"action": "answer", "text": "이어서"})))]);
+    rig.run(&format!("{flags} --archive run --from-step 1 --out on")).exits(0);
+    assert_eq!(rig.trace_in("on").episode["answer"], "이어서");
+    assert_has(&rig.prompts()[2], &["This was done for you: click link \"다음\"."]);
+}
+
+#[test]
+fn json_can_count_in_other_units() {
+    let page = "<a href=done style='position:fixed;left:960px;top:540px;width:128px;height:72px'>다음</a>";
+    let rig = Rig::new(page, json!([click("다음")]));
+    rig.solve_with("--coordinates thousandths --max-pixels 230400");
+    assert_eq!((rig.received().len(), rig.model.calls()[0].picture().dimensions()), (1, (640, 360)));
+    assert_has(&rig.prompts().concat(), &["\"다음\" (800, 800)", r#"{"action":"click","x":800,"y":800}"#]);
+}
+
+#[test]
+fn flags_that_do_not_suit_the_dialect_are_refused() {
+    let rig = Rig::new("빈 화면", json!([]));
+    rig.run("--dialect gemini-computer").fails(2, &["needs --model google/NAME"]);
+    rig.run("--dialect fara --observe marks").fails(2, &["shows only screenshots"]);
+    rig.run("--screenshots 3").fails(2, &["only the current screenshot"]);
+    rig.run("--dialect qwen").fails(2, &["qwen3-vl", "kormo-web"]);
+}

@@ -1,0 +1,110 @@
+//! Anthropic's Messages, for a model whose thinking is bound to all that came before it.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Api, Call, Heard, Hit, Page, enforceable, items, only, require};
+
+pub const API: Api = Api {
+    provider: "anthropic",
+    model: "claude-opus-5-5",
+    base: "",
+    path: "/v1/messages",
+    key_header: "x-api-key",
+    check,
+    reply,
+    error: |status, message| {
+        Page::json(json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}}))
+            .status(status)
+    },
+};
+
+fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
+    only(body, "model max_tokens system messages thinking output_config cache_control tools tool_choice")?;
+    require(
+        hit.header("anthropic-version") == "2026-10-21" && hit.header("authorization").is_empty(),
+        "invalid headers",
+    )?;
+    require(body["max_tokens"].is_u64(), "max_tokens: Field required")?;
+    require(body["tool_choice"]["type"] != "any", "tool_choice: a forced call is not supported by this model")?;
+    body["output_config"].get("format").map_or(Ok(()), |format| enforceable(&format["schema"], false))?;
+    let has_beta = |name: &str| hit.headers.get_all("anthropic-beta").iter().any(|value| value == name);
+    require(
+        body["tools"][0]["type"] != "computer_20251124" || has_beta("computer-use-2025-11-24"),
+        "unknown tool type",
+    )?;
+    let is_lenient = body["thinking"]["block_binding"].is_object();
+    require(
+        !is_lenient || has_beta("thinking-binding-controls-2026-08-01"),
+        "block_binding: Extra inputs are not permitted",
+    )?;
+    let (messages, mut unanswered) = (items(&body["messages"]), Vec::new());
+    for (index, message) in messages.iter().enumerate() {
+        let blocks = items(&message["content"]);
+        require(
+            message["role"] == ["user", "assistant"][index % 2] && !blocks.is_empty(),
+            "roles must alternate, with content",
+        )?;
+        require(
+            blocks.iter().all(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty())),
+            "blank text",
+        )?;
+        if message["role"] == "assistant" {
+            require(blocks[0]["type"] == "thinking", "a turn must begin with its thinking block")?;
+            require(
+                is_lenient || blocks[0]["signature"] == signature(body, index),
+                "Invalid signature in thinking block",
+            )?;
+            unanswered = Vec::from_iter(blocks.iter().filter(|block| block["type"] == "tool_use"));
+            heard.turns += 1;
+            continue;
+        }
+        let (results, rest) = blocks.split_at_checked(unanswered.len()).ok_or("tool_use without tool_result")?;
+        for (result, used) in results.iter().zip(unanswered.drain(..)) {
+            require(
+                result["tool_use_id"] == used["id"] && result["toolset_name"] == used["toolset_name"],
+                "unexpected tool_result",
+            )?;
+            let inside = items(&result["content"]);
+            require(
+                result["is_error"] != true || inside.iter().all(|block| block["type"] == "text"),
+                "an error may hold only text",
+            )?;
+            content(inside, heard)?;
+        }
+        content(rest, heard)?;
+    }
+    require(unanswered.is_empty(), "tool_use without tool_result")
+}
+
+fn content(blocks: &[Value], heard: &mut Heard) -> Result<(), String> {
+    blocks.iter().try_for_each(|block| match block["type"].as_str() {
+        Some("text") => heard.words(&block["text"]),
+        Some("image") => heard.picture(&block["source"]["media_type"], &block["source"]["data"]),
+        _ => Err("unexpected block".to_owned()),
+    })
+}
+
+/// Of a turn that has this many messages before it.
+fn signature(body: &Value, before: usize) -> String {
+    hex::encode(Sha256::digest(json!([body["system"], body["tools"], items(&body["messages"])[..before]]).to_string()))
+}
+
+fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
+    let body = &call.body;
+    let mut content =
+        vec![json!({"type": "thinking", "thinking": "", "signature": signature(body, items(&body["messages"]).len())})];
+    content.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
+    for (index, each) in calls.iter().enumerate() {
+        let mut block = json!({"type": "tool_use", "id": format!("toolu_{}_{index}", call.step), "name": each["name"], "input": each["arguments"]});
+        if !items(&body["tools"]).iter().any(|tool| tool["name"] == each["name"]) {
+            block["toolset_name"] = json!("computer");
+        }
+        content.push(block);
+    }
+    let usage = json!({
+        "input_tokens": 300, "cache_read_input_tokens": 600, "cache_creation_input_tokens": 100,
+        "output_tokens": 20, "output_tokens_details": {"thinking_tokens": 5},
+    });
+    json!({"type": "message", "content": content, "stop_reason": if calls.is_empty() { "end_turn" } else { "tool_use" }, "usage": usage})
+}

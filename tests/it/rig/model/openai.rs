@@ -1,0 +1,88 @@
+//! OpenAI's Responses, for a reasoning model.
+
+use serde_json::{Value, json};
+
+use super::{Api, Call, Heard, Hit, chat, enforceable, items, only, require};
+
+pub const API: Api = Api { provider: "openai", model: "gpt-5.4", path: "/responses", check, reply, ..chat::COMPAT };
+
+fn check(_: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
+    require(body["temperature"].is_null(), "Unsupported parameter: 'temperature' is not supported with this model.")?;
+    only(
+        body,
+        "model instructions input store max_output_tokens reasoning text tools tool_choice prompt_cache_key service_tier",
+    )?;
+    require(body["prompt_cache_key"].as_str().is_none_or(|key| key.len() <= 64), "string too long")?;
+    body.get("text").map_or(Ok(()), |text| enforceable(&text["format"]["schema"], true))?;
+    for tool in items(&body["tools"]) {
+        only(tool, if tool["type"] == "computer" { "type" } else { "type name description parameters strict" })?;
+    }
+    let (mut unanswered, mut has_reasoned) = (Vec::new(), false);
+    for item in items(&body["input"]) {
+        let kind = item["type"].as_str().unwrap_or("message");
+        require(
+            item["id"].is_null() || has_reasoned || kind == "reasoning",
+            "An item was provided without its required 'reasoning' item",
+        )?;
+        match kind {
+            "reasoning" => {
+                require(item["encrypted_content"] == "sealed", "Items are not persisted when `store` is false")?;
+                (has_reasoned, heard.turns) = (true, heard.turns + 1);
+            }
+            "function_call" | "computer_call" => unanswered.push((format!("{kind}_output"), &item["call_id"])),
+            "function_call_output" | "computer_call_output" => {
+                let call = unanswered.iter().position(|call| *call == (kind.to_owned(), &item["call_id"]));
+                unanswered.remove(call.ok_or("No tool call found for this output")?);
+                match kind {
+                    "computer_call_output" => heard.picture_at(&item["output"]["image_url"])?,
+                    _ => content(&item["output"], heard)?,
+                }
+                has_reasoned = false;
+            }
+            "message" if item["role"] == "user" => content(&item["content"], heard)?,
+            _ => require(item["role"] == "assistant", "invalid item")?,
+        }
+    }
+    require(unanswered.is_empty(), "No tool output found for a call")
+}
+
+fn content(parts: &Value, heard: &mut Heard) -> Result<(), String> {
+    parts.as_array().ok_or("content is required")?.iter().try_for_each(|part| match part["type"].as_str() {
+        Some("input_text") => heard.words(&part["text"]),
+        Some("input_image") => heard.picture_at(&part["image_url"]),
+        _ => Err("unknown part".to_owned()),
+    })
+}
+
+fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
+    let step = call.step;
+    let mut output =
+        vec![json!({"type": "reasoning", "id": format!("rs_{step}"), "summary": [], "encrypted_content": "sealed"})];
+    if !text.is_empty() {
+        let content = json!([{"type": "output_text", "text": enforced(call, text), "annotations": []}]);
+        let phase = if calls.is_empty() { "final_answer" } else { "commentary" };
+        output.push(json!({"type": "message", "id": "msg", "role": "assistant", "status": "completed", "phase": phase, "content": content}));
+    }
+    for (index, each) in calls.iter().enumerate() {
+        let mut item = match each["name"] == "computer" {
+            true => {
+                json!({"type": "computer_call", "actions": each["arguments"]["actions"], "pending_safety_checks": []})
+            }
+            false => json!({"type": "function_call", "name": each["name"], "arguments": each["arguments"].to_string()}),
+        };
+        (item["id"], item["call_id"], item["status"]) =
+            (json!("item"), json!(format!("call_{step}_{index}")), json!("completed"));
+        output.push(item);
+    }
+    let usage = json!({
+        "input_tokens": 1000, "input_tokens_details": {"cached_tokens": 600},
+        "output_tokens": 20, "output_tokens_details": {"reasoning_tokens": 5},
+    });
+    json!({"status": "completed", "error": null, "output": output, "usage": usage})
+}
+
+/// As the schema would have made it, with the action inside another object.
+fn enforced(call: &Call, text: &str) -> String {
+    let is_wrapped = call.body["text"]["format"]["schema"]["properties"]["reply"].is_object();
+    if is_wrapped { format!("{{\"reply\": {text}}}") } else { text.to_owned() }
+}
