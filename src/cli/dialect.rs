@@ -98,7 +98,7 @@ impl DialectArgs {
             extra: sampling.extra.as_ref().map(masked),
             coordinates: self.coordinates,
             max_pixels: self.max_pixels,
-            screenshots: self.screenshots.map(usize::from),
+            screenshots: language.and(self.screenshots).map(usize::from),
         })
     }
 

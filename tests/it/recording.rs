@@ -88,7 +88,7 @@ fn streams_and_large_files_reach_the_page_and_are_noted() {
     );
     let rig = Rig::new(start, json!([act("read"), click("끝없는 쪽")]))
         .page("/events", Page::bytes("text/event-stream", "data: 사건\n\n").never_ending())
-        .page("/chunks", Page::bytes("application/json", "조각").never_ending())
+        .page("/chunks", Page::bytes("application/json", "조각").body_after(500).never_ending())
         .page("/large", Page::bytes("video/mp4", vec![255; 21_000_000]))
         .page("/silent", Page::never())
         .page(
