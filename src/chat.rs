@@ -192,8 +192,14 @@ pub fn without_reasoning(text: &str) -> &str {
     text.split("<think>").next().unwrap_or_default()
 }
 
-/// The outermost JSON objects in a text that have this key.
+/// The outermost JSON objects in a text that have this key. One that is only said again counts once.
 pub fn objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
+    let mut objects = all_objects_with(key, text);
+    objects.dedup();
+    objects
+}
+
+pub fn all_objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
     let (mut objects, mut rest) = (Vec::new(), text);
     while let Some(start) = rest.find('{') {
         let mut stream = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Map<String, Value>>();
@@ -201,7 +207,6 @@ pub fn objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
         rest = &rest[start + if found.is_some() { stream.byte_offset() } else { 1 }..];
         objects.extend(found);
     }
-    objects.dedup();
     objects
 }
 

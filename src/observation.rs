@@ -364,8 +364,12 @@ impl fmt::Display for Notice {
             }
             Self::Download { name, bytes: None } => write!(f, "The download of {:?} failed.", clip(name, 200)),
             Self::Print => f.write_str("The page asked to be printed. There is no printer."),
-            Self::AddressBar => f.write_str("The address bar has the focus. Type an address, with no target."),
-            Self::FindBar => f.write_str("The find bar has the focus. Type the text to find, with no target."),
+            Self::AddressBar => {
+                f.write_str("The address bar has the focus. Type an address, without pointing at anything.")
+            }
+            Self::FindBar => {
+                f.write_str("The find bar has the focus. Type the text to find, without pointing at anything.")
+            }
             Self::Found { text, found: true } => {
                 write!(f, "Found {:?}, now highlighted. Enter finds the next, and Escape ends finding.", clip(text, 80))
             }

@@ -22,7 +22,7 @@ pub struct Prompts {
     pub trained: Option<[String; 2]>,
     templates: Environment<'static>,
     /// The names of those that differ from the built-in ones.
-    replaced: Vec<String>,
+    pub replaced: Vec<String>,
 }
 
 impl Prompts {

@@ -116,6 +116,8 @@ impl RemoteError {
 pub enum ErrorKind {
     /// May pass, after the pause that the server asked for, if any.
     Passing(Option<Duration>),
+    /// The provider could not read what its model wrote. Another try may do.
+    Garbled,
     /// The request does not fit the context window.
     TooLong,
     /// This request is refused, though others may not be.
@@ -146,7 +148,7 @@ pub async fn persist<T, Try: Future<Output = Result<T, RemoteError>>>(
     };
     let result = attempt
         .retry(backoff)
-        .when(|error| matches!(error.kind, ErrorKind::Passing(_)))
+        .when(|error| matches!(error.kind, ErrorKind::Passing(_) | ErrorKind::Garbled))
         .adjust(|error, planned| match error.kind {
             ErrorKind::Passing(Some(asked)) => planned.map(|planned| planned.max(asked)),
             _ => planned,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -73,7 +73,8 @@ struct Pool {
 impl Pool {
     async fn work(self: Arc<Self>, mut worker: Worker) -> Result<()> {
         while let Some((workshop, job)) = self.next().await {
-            let finished = worker.run(&workshop, &job, &|step| self.progress.stepped(&job, step)).await?;
+            let finished = worker.run(&workshop, &job, &|step| self.progress.stepped(&job, step)).await;
+            let finished = finished.with_context(|| workshop.writer.run.name())?;
             self.progress.finished(&workshop, &finished);
             self.queue.lock().release(&workshop, &job, &finished.episode.outcome)?;
             self.freed.notify_waiters();

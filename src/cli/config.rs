@@ -13,6 +13,8 @@ use toml::{Table, Value};
 use super::Cli;
 use super::dialect::DialectArgs;
 use super::model::ModelArgs;
+use crate::model::Api;
+use crate::settings::REFERENCE;
 use crate::text::read_settings;
 
 const USUAL_FILE: &str = "gilnun.toml";
@@ -86,18 +88,20 @@ impl Config {
 
     /// The command, once for each model that it names.
     pub fn commands(&self) -> Result<Vec<super::Command>, clap::Error> {
-        let mut first = self.command(Table::new())?;
+        let mut first = self.command(None)?;
         let names = first.model().map(|flags| flags.model.clone()).unwrap_or_default();
         let for_model = |name: &String| {
-            let mut command = self.command(self.models.get(name).cloned().unwrap_or_default())?;
+            let mut command = self.command(Some(name))?;
             command.model().into_iter().for_each(|flags| self.choose(name, flags));
             Ok(command)
         };
         let mut commands = names.iter().map(for_model).collect::<Result<Vec<_>, clap::Error>>()?;
         // One provider's key must not go to another's server.
         let apis = Vec::from_iter(commands.iter_mut().filter_map(|command| command.model()?.api()));
-        if self.is_typed("base_url") && (apis.is_empty() || apis.iter().any(|api| *api != apis[0])) {
-            let message = "--base-url needs --model PROVIDER/NAME, and one provider for all. \
+        if (self.is_typed("base_url") || self.is_typed("key_variable"))
+            && (names.iter().all(|name| name == REFERENCE) || apis.iter().any(|api| *api != apis[0]))
+        {
+            let message = "--base-url and --key-variable need --model PROVIDER/NAME, and one provider for all. \
                 To give each model a server, name the models in a settings file\n";
             return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
         }
@@ -115,11 +119,28 @@ impl Config {
         Ok(Some(flags))
     }
 
-    fn is_typed(&self, id: &str) -> bool {
+    pub fn is_typed(&self, id: &str) -> bool {
         let has = |flags: &ArgMatches| {
             flags.ids().any(|own| own == id) && flags.value_source(id) == Some(ValueSource::CommandLine)
         };
         self.typed.as_ref().is_some_and(|(_, flags)| has(flags))
+    }
+
+    /// A command's table. Its server and its key are for the provider of its own model, or else for `compat`.
+    fn section(&self, command: &str, model: Option<&str>) -> Table {
+        let mut section = self.sections.get(command).cloned().unwrap_or_default();
+        let api_of = |name: &str| {
+            Api::of(self.models.get(name).and_then(|table| table["model"].as_str()).unwrap_or(name)).map(|(api, _)| api)
+        };
+        let own = section.get("model").and_then(|model| model.as_str().or_else(|| model.get(0)?.as_str()));
+        let is_foreign = model.and_then(api_of) != own.and_then(api_of).or(Some(Api::Compat));
+        let has_other_judge = self.is_typed("judge") && section.contains_key("judge");
+        section.retain(|key, _| match key.replace('_', "-").as_str() {
+            "base-url" | "key-variable" => !is_foreign,
+            "judge-url" => !has_other_judge,
+            _ => true,
+        });
+        section
     }
 
     fn choose(&self, name: &str, flags: &mut ModelArgs) {
@@ -128,11 +149,15 @@ impl Config {
     }
 
     /// Typed flags win over the model's table, and that over the command's.
-    fn command(&self, model: Table) -> Result<super::Command, clap::Error> {
+    fn command(&self, model: Option<&str>) -> Result<super::Command, clap::Error> {
         let (mut words, cli) = (self.words.clone(), Cli::command());
         if let Some(command) = self.typed.as_ref().and_then(|(name, _)| cli.find_subcommand(name)) {
             let typed = command.get_arguments().filter(|arg| self.is_typed(arg.get_id().as_str())).collect();
-            let added = words_for(command, [&model].into_iter().chain(self.sections.get(command.get_name())), typed);
+            // `doctor` tries the set-up that a run would have.
+            let names = [command.get_name()].into_iter().chain((command.get_name() == "doctor").then_some("run"));
+            let sections = Vec::from_iter(names.map(|name| self.section(name, model)));
+            let added =
+                words_for(command, model.and_then(|name| self.models.get(name)).into_iter().chain(&sections), typed);
             let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
             words.splice(end..end, added);
         }

@@ -68,6 +68,9 @@ impl DialectArgs {
             Some(name) => Language::named(name),
             None => Language::of_model(model.name()).filter(|_| !has_list),
         };
+        if let Some(name) = self.dialect.as_ref().filter(|name| !with_browser && *name != DialectName::JSON) {
+            tracing::warn!("search-only mode has a protocol of its own, so --dialect {name} is not used");
+        }
         if let Some(Language { name, .. }) = language {
             ensure!(
                 !has_list,
@@ -143,7 +146,16 @@ pub fn agent(
 ) -> Result<Option<ModelAgent>> {
     let sampling = model.sampling(Language::named(&settings.agent.dialect.0), settings.search.needs_browser())?;
     let Some(model) = model.connect(sampling, budget)? else { return Ok(None) };
-    Ok(Some(ModelAgent { model, dialect: dialect::named(settings, prompts)?, retries, ledger: Ledger::default() }))
+    let dialect = dialect::named(settings, prompts.clone())?;
+    let (used, is_agents) = (dialect.digests(), |name: &str| {
+        ["json-", "native-", "kormo-", "manual-"].iter().any(|own| name.starts_with(own))
+    });
+    for name in
+        prompts.replaced.iter().filter(|name| is_agents(name) && !used.contains_key(*name) && dialect.lens().is_some())
+    {
+        tracing::warn!("the {} dialect does not use {name} from --prompts; check --dialect", settings.agent.dialect.0);
+    }
+    Ok(Some(ModelAgent { model, dialect, retries, ledger: Ledger::default(), squeeze: 0 }))
 }
 
 /// The dialect, and what it makes of screenshots and points.

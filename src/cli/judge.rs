@@ -82,7 +82,7 @@ impl BenchArgs {
     }
 
     pub fn judges(&self, methods: &[Method], budget: &Arc<Budget>) -> Result<Vec<Judge>> {
-        let (bench, prompts) = (self.model.bench("--base-url", budget)?, Prompts::load(self.prompts.as_deref())?);
+        let (bench, prompts) = (self.model.bench(budget)?, Prompts::load(self.prompts.as_deref())?);
         self.methods.judges(methods, &[bench], &Arc::new(prompts), self.retries)
     }
 }
@@ -109,10 +109,14 @@ impl MethodArgs {
         retries: usize,
     ) -> Result<Vec<Judge>> {
         let (manner, mut judges) = (Manner { retries, max_images: self.max_images }, Vec::new());
-        for method in methods {
+        for (_, method) in methods.iter().enumerate().filter(|(nth, method)| !methods[..*nth].contains(method)) {
             for bench in benches {
                 judges.push(Judge::new(*method, bench, prompts.clone(), manner)?);
             }
+        }
+        let mut names = std::collections::HashSet::new();
+        if let Some(twice) = judges.iter().find(|judge| !names.insert(&judge.name)) {
+            anyhow::bail!("two of the judges are both {}, so their verdicts could not be told apart", twice.name);
         }
         judges.sort_by_key(|judge| judge.method == Method::Modes);
         Ok(judges)

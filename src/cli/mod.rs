@@ -137,7 +137,7 @@ fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
 fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Done {
     let runtime = tokio::runtime::Runtime::new()?;
     let done = runtime.block_on(async {
-        let mut runs = Vec::new();
+        let (mut runs, mut examined) = (Vec::new(), Ok(()));
         for command in commands {
             match command {
                 Command::Run(args) => runs.push(*args),
@@ -149,11 +149,11 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
                 Command::Review(args) => review::run(args).await?,
                 Command::Report(args) => report::run(args)?,
                 Command::Tasks(args) => tasks::run(args).await?,
-                Command::Doctor(args) => doctor::run(args).await?,
+                Command::Doctor(args) => examined = examined.and(doctor::run(args).await),
                 Command::Practice(args) => practice::run(args).await?,
             }
         }
-        if runs.is_empty() { Ok(()) } else { run::run(&runs, config, own).await }
+        if runs.is_empty() { examined } else { run::run(&runs, config, own).await }
     });
     // A DNS lookup cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_background();

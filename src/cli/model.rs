@@ -11,7 +11,7 @@ use url::Url;
 use super::{variable, web_address};
 use crate::dialect::Language;
 use crate::judge::Bench;
-use crate::model::{Access, Api, Budget, Client, Model, Prices, Sampling, merge};
+use crate::model::{Access, Api, Budget, Client, Model, Prices, Sampling};
 use crate::remote::public_address;
 use crate::settings::{OWN, REFERENCE, Structured, flag_value};
 
@@ -20,7 +20,6 @@ const BROWSING_MAX_TOKENS: u32 = 4096;
 /// Hosted models count their reasoning too.
 const HOSTED_MAX_TOKENS: u32 = 16_384;
 const JUDGE_KEY: &str = "JUDGE_API_KEY";
-const JUDGES_SERVER: &str = "the judge's server";
 
 #[derive(Clone, clap::Parser)]
 #[command(next_help_heading = "The model")]
@@ -34,7 +33,7 @@ pub struct ModelArgs {
     pub alias: Option<String>,
     /// The server's address, such as http://127.0.0.1:8000/v1 [default: the provider's]
     #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
+    pub base_url: Option<String>,
     /// The variable that holds the key [default: the provider's usual one, such as OPENAI_API_KEY or COMPAT_API_KEY]
     #[arg(long, value_name = "NAME")]
     key_variable: Option<String>,
@@ -101,13 +100,9 @@ impl ModelArgs {
         let typed = self.extra.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>).transpose();
         let typed =
             typed.ok().context("--extra is not a JSON object; write it like '{\"top_p\": 0.9}'")?.map(Value::from);
-        let extra = match (language.and_then(|language| (language.extra)()), typed) {
-            (Some(mut own), Some(typed)) => {
-                merge(&mut own, &typed);
-                Some(own)
-            }
-            (own, typed) => own.or(typed),
-        };
+        let own = language.and_then(|language| (language.extra)());
+        let fields = Vec::from_iter([own, typed].into_iter().flatten().filter_map(|extra| extra.as_object().cloned()));
+        let extra = (!fields.is_empty()).then(|| fields.into_iter().flatten().collect());
         Ok(Sampling {
             max_tokens: self.max_tokens.or(language.and_then(|language| language.max_tokens)).or(usual),
             temperature: self.temperature.or(language.and_then(|language| language.temperature)),
@@ -126,40 +121,55 @@ impl ModelArgs {
         self.client(self.access("the model's server", "--base-url")?, sampling, budget).map(Some)
     }
 
-    /// As a judge. `url_flag` is what the user gave its address as.
-    pub fn bench(&self, url_flag: &'static str, budget: &Arc<Budget>) -> Result<Bench> {
-        ensure!(self.name() != REFERENCE, "the reference agent cannot judge; name a model");
-        let mut judge = self.clone();
-        // That key is for a server of one's own choosing, and would be a surprise to a provider with a key of its own.
-        if judge.key_variable.is_none() && judge.base_url.is_some() && variable(JUDGE_KEY).is_some() {
-            judge.key_variable = Some(JUDGE_KEY.to_owned());
-        }
-        judge.seat(judge.access(JUDGES_SERVER, url_flag)?, budget)
+    /// As a command's only model.
+    pub fn bench(&self, budget: &Arc<Budget>) -> Result<Bench> {
+        self.seat(self.judges_access("--base-url")?, budget)
     }
 
-    /// A judge beside this model. With no address it is on the model's server, if it has the model's provider.
-    pub fn bench_beside(&self, name: &str, address: Option<&str>, budget: &Arc<Budget>) -> Result<Bench> {
-        let has_own_key = variable(JUDGE_KEY).is_some();
+    /// The flags of a judge that has only a name. With no address it is on this model's server, if it has its provider.
+    pub fn judge(&self, name: &str, address: Option<&str>) -> Result<Self> {
         let mut judge = <Self as clap::Parser>::try_parse_from(["gilnun", &format!("--model={name}")])?;
-        let is_alike = judge.api() == self.api() || self.api().is_none();
+        let has_own_key = variable(JUDGE_KEY).is_some();
         ensure!(
             address.is_some() || !has_own_key || judge.api().is_some_and(Api::is_hosted),
             "{JUDGE_KEY} is set, so say with --judge-url which server it is for"
         );
+        let is_alike = judge.api() == self.api() || self.api().is_none();
         judge.base_url = address.map(str::to_owned).or(self.base_url.clone().filter(|_| is_alike));
         judge.request_timeout = self.request_timeout;
-        let origin = |flags: &Self, flag| anyhow::Ok(flags.base(flag)?.map(|base| base.origin()));
-        let is_shared = is_alike && origin(&judge, "--judge-url")? == origin(self, "--base-url")?;
-        judge.key_variable = match address {
-            Some(_) if has_own_key => Some(JUDGE_KEY.to_owned()),
-            _ => self.key_variable.clone().filter(|_| is_shared),
-        };
-        let mut access = judge.access(JUDGES_SERVER, "--judge-url")?;
-        // The agent's server's key goes to no other.
-        if access.api == Api::Compat && access.key_variable != JUDGE_KEY {
-            (access.key, access.key_variable) = (access.key.filter(|_| is_shared), JUDGE_KEY.to_owned());
+        if is_alike && self.shares_server(&judge)? && !(address.is_some() && has_own_key) {
+            judge.key_variable =
+                self.key_variable.clone().or(judge.usual_key_variable().filter(|name| variable(name).is_some()));
+        }
+        Ok(judge)
+    }
+
+    /// That judge, beside this model, whose server's key goes to no other.
+    pub fn bench_beside(&self, judge: &Self, budget: &Arc<Budget>) -> Result<Bench> {
+        let mut access = judge.judges_access("--judge-url")?;
+        if access.key_variable == Api::Compat.key_variables()[0] {
+            let is_meant = self.shares_server(judge)?
+                || judge.key_variable.is_some()
+                || (judge.alias.is_some() && self.api() != Some(Api::Compat));
+            (access.key, access.key_variable) = (access.key.filter(|_| is_meant), JUDGE_KEY.to_owned());
         }
         judge.seat(access, budget)
+    }
+
+    fn shares_server(&self, judge: &Self) -> Result<bool> {
+        Ok(self.base("--base-url")?.map(|base| base.origin()) == judge.base("--judge-url")?.map(|base| base.origin()))
+    }
+
+    /// `JUDGE_API_KEY` is for an address that the user gave, and never for a provider's own.
+    fn judges_access(&self, url_flag: &'static str) -> Result<Access> {
+        ensure!(self.name() != REFERENCE, "the reference agent cannot judge; name a model");
+        let own = (self.base_url.is_some() && variable(JUDGE_KEY).is_some()).then(|| JUDGE_KEY.to_owned());
+        Self { key_variable: self.key_variable.clone().or(own), ..self.clone() }.access("the judge's server", url_flag)
+    }
+
+    fn usual_key_variable(&self) -> Option<String> {
+        let usual = self.api()?.key_variables();
+        usual.iter().find(|name| variable(name).is_some()).or(usual.first()).map(|name| (*name).to_owned())
     }
 
     fn seat(&self, access: Access, budget: &Arc<Budget>) -> Result<Bench> {
@@ -190,9 +200,7 @@ impl ModelArgs {
             self.key_variable.as_ref().is_none_or(is_name),
             "the --key-variable of {model} is not the name of a variable that is set; give the name, and not the key"
         );
-        let usual = api.key_variables();
-        let usual = usual.iter().find(|name| variable(name).is_some()).unwrap_or(&usual[0]);
-        let key_variable = self.key_variable.clone().unwrap_or((*usual).to_owned());
+        let key_variable = self.key_variable.clone().or(self.usual_key_variable()).unwrap_or_default();
         let key = variable(&key_variable);
         let is_home = api.home().is_some_and(|(_, home)| public_address(&base) == home);
         ensure!(key.is_some() || !(api.is_hosted() && is_home), "{} needs a key; set {key_variable}", flag_value(api));
@@ -231,8 +239,8 @@ pub fn masked(extra: &Value) -> Value {
     let is_secret = |name: &str| {
         let name = name.to_lowercase();
         ["api_key", "apikey", "api-key", "secret", "password", "authorization"].iter().any(|word| name.contains(word))
-            || ["key", "token"].contains(&name.as_str())
-            || ["access_token", "auth_token"].iter().any(|ending| name.ends_with(ending))
+            || name == "key"
+            || name.ends_with("token")
     };
     match extra {
         Value::Object(fields) => fields

@@ -85,6 +85,10 @@ impl Lens {
         Point { x: axis(point.x, extent.width, page.width), y: axis(point.y, extent.height, page.height) }
     }
 
+    pub fn is_on_page(&self, Point { x, y }: Point) -> bool {
+        (0.0..self.viewport.width.into()).contains(&x) && (0.0..self.viewport.height.into()).contains(&y)
+    }
+
     /// As finely as a model would write it.
     pub fn to_model(&self, point: Point) -> Point {
         let digits = match self.space {
@@ -152,7 +156,9 @@ fn largest(size: Viewport, fits: impl Fn(Viewport) -> bool) -> Viewport {
 /// Anthropic and OpenAI shrink a larger picture without saying so, and their models then aim at the small one.
 fn is_left_alone(model: &str, Viewport { width, height }: Viewport) -> bool {
     static OLDER_CLAUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"claude-(3|[a-z]+-4([.-][0-6]\b|-20|$))"));
+    static TILED_GPT: LazyLock<Regex> = LazyLock::new(|| pattern(r"gpt-4o|gpt-4\.1($|-20)"));
     let (patch, side, patches) = match model {
+        _ if TILED_GPT.is_match(model) => return width.max(height) <= 2048 && width.min(height) <= 768,
         _ if OLDER_CLAUDE.is_match(model) => (28, 1568, 1568),
         _ if model.contains("claude") => (28, 2576, 4784),
         _ if model.starts_with("openai/") || model.contains("/gpt-") => (32, 2048, 2500),

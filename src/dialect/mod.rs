@@ -31,6 +31,8 @@ use crate::trace::Step;
 const MOST_NOTICES: usize = 8;
 /// Shared evenly by a search's snippets.
 const RESULTS_CHARS: usize = 12_000;
+/// At this squeeze an eighth of a history, a list or a text is left. Less would not be a fair prompt.
+const USUAL_TIGHTEST: u32 = 3;
 const CUT_OFF: &str = "it was cut off at the output limit. Keep the thought short.";
 
 /// All that an agent knows when it chooses.
@@ -57,6 +59,11 @@ pub trait Dialect: Send + Sync {
     /// Absent if it shows no screenshots.
     fn lens(&self) -> Option<&Lens> {
         None
+    }
+
+    /// The last squeeze that is worth trying.
+    fn tightest(&self) -> u32 {
+        USUAL_TIGHTEST
     }
 
     /// The most screenshots of earlier steps that it shows again.

@@ -89,7 +89,7 @@ impl Client {
     async fn post(&self, order: &Order<'_>, pay: &Pay<'_>) -> Result<Result<Reply, Fault>, RemoteError> {
         let mut body = self.wire.body(order).map_err(|error| RemoteError::fatal(format!("{error:#}")))?;
         self.sampling.extra.iter().for_each(|extra| merge(&mut body, extra));
-        self.budget.check()?;
+        let _permit = self.budget.permit().await?;
         let (sent, call) = (Instant::now(), self.server.client.post(self.address(&self.wire.path(&self.name))));
         let received = self.send(call.json(&body), &body).await?;
         let raw: Value = serde_json::from_str(&received.text).unwrap_or_default();
@@ -137,8 +137,9 @@ impl Client {
     /// suspected whenever no other is named.
     fn suspect(&self, order: &Order, fault: &Fault) -> Option<Param> {
         let (takes, mut sent) = (self.takes.lock(), order.sent());
-        sent.retain(|param| !takes.contains_key(param));
-        let is_schema = |param: &&Param| **param == Param::Schema && fault.cause == Cause::Rejected;
+        sent.retain(|param| takes.get(param) != Some(&true));
+        let is_schema =
+            |param: &&Param| **param == Param::Schema && fault.cause == Cause::Rejected && !fault.blames(&["effort"]);
         sent.iter().find(|param| fault.blames(param.names())).or(sent.iter().find(is_schema)).copied()
     }
 
@@ -178,7 +179,10 @@ impl Client {
             Cause::Key => (ErrorKind::Fatal, &format!(". Check {key_variable}")),
             Cause::Spent => (ErrorKind::Fatal, ". The quota is spent"),
             Cause::Missing => (ErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{usual}")),
-            Cause::TooLong => (ErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens"),
+            Cause::TooLong => {
+                (ErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
+            }
+            Cause::Passing(ErrorKind::Garbled) => (ErrorKind::Garbled, ""),
             Cause::Passing(kind) if fault.status < 300 => (kind, ", which is no completion"),
             Cause::Passing(kind) | Cause::TooFast(kind) => (kind, ""),
             // A run at another effort would be another experiment.

@@ -26,6 +26,8 @@ const TOO_LONG_WORDS: [&str; 6] = [
     "exceeds the maximum number of tokens",
     "exceeds the context length",
 ];
+const GARBLED: [&str; 4] =
+    ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "schema_enforcement_failed"];
 const REFUSED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
 
 pub struct Fault {
@@ -57,6 +59,8 @@ impl Fault {
         let error = places.into_iter().find(|error| !error.is_null()).unwrap_or(body);
         let ending = body["stop_reason"].as_str().or(body["candidates"][0]["finishReason"].as_str());
         let said = error["message"].as_str().or(error.as_str()).or(ending).unwrap_or(&received.text);
+        // OpenRouter has the real error inside its own.
+        let said = error["metadata"]["raw"].as_str().map_or(said.to_owned(), |inner| format!("{said}: {inner}"));
         let details = || error["details"].as_array().into_iter().flatten();
         let codes = [&error["code"], &error["type"], &error["details"]["error_code"], &body["stop_reason"]];
         let codes = Vec::from_iter(codes.into_iter().chain(details().map(|detail| &detail["reason"])));
@@ -72,6 +76,7 @@ impl Fault {
             _ if is(&SPENT) || is_daily || said.contains("credit balance") => Cause::Spent,
             _ if is(&TOO_LONG) || TOO_LONG_WORDS.iter().any(|words| said.contains(words)) => Cause::TooLong,
             _ if is(&REFUSED) || error["metadata"]["flagged_input"].is_string() => Cause::Refused,
+            _ if ending.is_some_and(|ending| GARBLED.contains(&ending)) => Cause::Passing(ErrorKind::Garbled),
             _ if is(&["API_KEY_INVALID"]) => Cause::Key,
             _ if is(&["rate_limit_exceeded"]) => Cause::TooFast(pause),
             _ if is(&["invalid_image"]) => Cause::Rejected,
@@ -85,12 +90,13 @@ impl Fault {
             200..300 | 408 | 409 | 500 | 502.. => Cause::Passing(pause),
             _ => Cause::Rejected,
         };
-        Self { cause, status, said: said.to_owned(), param: error["param"].as_str().unwrap_or_default().to_owned() }
+        Self { cause, status, said, param: error["param"].as_str().unwrap_or_default().to_owned() }
     }
 
     pub fn blames(&self, names: &[&str]) -> bool {
         let words = if self.param.is_empty() { &self.said } else { &self.param }.to_lowercase();
-        self.cause == Cause::Rejected && names.iter().any(|name| words.contains(name))
+        // OpenRouter says 404 when none of a model's hosts takes a parameter.
+        matches!(self.cause, Cause::Rejected | Cause::Missing) && names.iter().any(|name| words.contains(name))
     }
 }
 
@@ -124,6 +130,10 @@ mod tests {
         assert_eq!(cause(200, json!({"choices": [{"error": {"code": 400}}]})), Cause::Rejected);
         assert_eq!(cause(200, json!({"status": "failed", "error": {"code": "invalid_prompt"}})), Cause::Refused);
         assert_eq!(cause(200, json!({"stop_reason": "model_context_window_exceeded"})), Cause::TooLong);
+        assert_eq!(
+            cause(200, json!({"error": {"code": 400, "message": "", "metadata": {"raw": "prompt is too long"}}})),
+            Cause::TooLong
+        );
         assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Passing(None)));
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use regex::Regex;
 use serde::Deserialize;
+use tokio::sync::{RwLock, RwLockReadGuard};
 
 use crate::chat::Usage;
 use crate::remote::RemoteError;
@@ -96,21 +97,26 @@ pub struct Budget {
     pub prices: Prices,
     pub cap: Option<f64>,
     spent: Mutex<f64>,
+    /// Each call holds it for reading until it is paid for.
+    under_way: RwLock<()>,
 }
 
 impl Budget {
     pub fn new(prices: Prices, cap: Option<f64>) -> Self {
-        Self { prices, cap, spent: Mutex::default() }
+        Self { prices, cap, spent: Mutex::default(), under_way: RwLock::default() }
     }
 
     pub fn spend(&self, cost: f64) {
         *self.spent.lock() += cost;
     }
 
-    pub fn check(&self) -> Result<(), RemoteError> {
-        let spent = *self.spent.lock();
-        let Some(cap) = self.cap.filter(|cap| spent >= *cap) else { return Ok(()) };
-        let (spent, cap) = (dollars(spent), dollars(cap));
+    /// Leave to make a call. A refusal stops the command, so it waits until the calls under way are paid for.
+    pub async fn permit(&self) -> Result<RwLockReadGuard<'_, ()>, RemoteError> {
+        let permit = self.under_way.read().await;
+        let Some(cap) = self.cap.filter(|cap| *self.spent.lock() >= *cap) else { return Ok(permit) };
+        drop(permit);
+        let _alone = self.under_way.write().await;
+        let (spent, cap) = (dollars(*self.spent.lock()), dollars(cap));
         Err(RemoteError::fatal(format!("{spent} is spent, and --max-cost is {cap}. Raise it to go on")))
     }
 }

@@ -6,10 +6,7 @@ const BOUNDS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minI
 
 /// With an object at its root, and no bounds.
 pub fn plain(schema: &Value) -> Value {
-    let mut schema = schema.clone();
-    if schema["type"] != "object" {
-        schema = json!({"type": "object", "properties": {"reply": schema}, "required": ["reply"], "additionalProperties": false});
-    }
+    let mut schema = schema["anyOf"].as_array().map_or_else(|| schema.clone(), |shapes| merged(shapes));
     visit(&mut schema, &|shape| shape.retain(|name, _| !BOUNDS.contains(&name.as_str())));
     schema
 }
@@ -27,6 +24,24 @@ pub fn strict(schema: &Value) -> Value {
         shape.insert("required".to_owned(), names);
     });
     schema
+}
+
+/// One object with the fields of them all. It requires those that each does.
+fn merged(shapes: &[Value]) -> Value {
+    let mut fields = Map::new();
+    for (name, kind) in shapes.iter().filter_map(|shape| shape["properties"].as_object()).flatten() {
+        if let Some(Value::Array(choices)) = fields.entry(name).or_insert_with(|| kind.clone()).get_mut("enum") {
+            let more = Vec::from_iter(
+                kind["enum"].as_array().into_iter().flatten().filter(|choice| !choices.contains(choice)),
+            );
+            choices.extend(more.into_iter().cloned());
+        }
+    }
+    let is_required = |name: &&String| {
+        shapes.iter().all(|shape| shape["required"].as_array().is_some_and(|all| all.contains(&json!(name))))
+    };
+    let required = Vec::from_iter(fields.keys().filter(is_required));
+    json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
 }
 
 fn visit(schema: &mut Value, change: &dyn Fn(&mut Map<String, Value>)) {

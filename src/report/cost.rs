@@ -5,9 +5,13 @@ use super::tally::Tally;
 use crate::text::dollars;
 use crate::trace::Spending;
 
-/// Of the agent's calls in the counted episodes.
-pub fn cell(tally: &Tally) -> String {
-    match tally.usage.cost {
+/// Of all the agent's calls, failed ones and earlier attempts too.
+pub fn of_agent(Summary { spending, all, .. }: &Summary) -> Option<f64> {
+    all.usage.cost.filter(|_| spending.agent_unpriced == 0).map(|counted| counted.max(spending.agent))
+}
+
+pub fn cell(cost: Option<f64>, tally: &Tally) -> String {
+    match cost {
         Some(cost) => dollars(cost),
         None if tally.usage.tokens() == 0 && tally.unmetered == 0 => "-".to_owned(),
         None => "unknown".to_owned(),
@@ -15,11 +19,11 @@ pub fn cell(tally: &Tally) -> String {
 }
 
 pub fn note(Summary { spending, all, .. }: &Summary) -> Option<String> {
-    let Spending { calls, unpriced, cost, agent, judges, priced_by } = spending;
+    let Spending { calls, unpriced, cost, agent, judges, priced_by, .. } = spending;
     let sources = priced_by.iter().map(|by| {
         if by == "provider" { "the provider's own figures".to_owned() } else { format!("the prices of {by}") }
     });
-    let (sources, counted) = (Vec::from_iter(sources).join(" and "), cell(all));
+    let (sources, counted) = (Vec::from_iter(sources).join(" and "), cell(all.usage.cost, all));
     let (agent, judges) = (dollars(*agent), dollars(*judges));
     Some(match cost {
         Some(cost) => {
@@ -31,9 +35,10 @@ pub fn note(Summary { spending, all, .. }: &Summary) -> Option<String> {
             format!("Cost: {} by {sources}: {agent} for the agent{lost}, and {judges} for judges.", dollars(*cost))
         }
         None if *calls == 0 && counted == "-" => return None,
-        None if unpriced == calls => "Cost: unknown. --prices gives a model a price.".to_owned(),
+        None if unpriced == calls => "Cost: unknown. A run's --prices gives its model a price.".to_owned(),
         None => format!(
-            "Cost: unknown, since some calls have no price. The rest cost {agent} for the agent, and {judges} for judges."
+            "Cost: unknown, since some calls have no price. The rest cost {}.",
+            dollars(spending.agent + spending.judges)
         ),
     })
 }

@@ -42,7 +42,8 @@ pub fn of_groups(report: &Report) -> Result<String> {
                     "runnable_episodes": runnable.episodes, "runnable_rate": runnable.rate,
                     "steps": steps, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
                     "unmetered": unmetered, "run_unfinished": summary.planned.saturating_sub(summary.all.score.episodes),
-                    "cached_tokens": usage.cached_tokens, "reasoning_tokens": usage.reasoning_tokens, "cost": usage.cost,
+                    "cached_tokens": usage.cached_tokens, "reasoning_tokens": usage.reasoning_tokens, "counted_cost": usage.cost,
+                    "run_agent_cost": super::cost::of_agent(summary), "run_cost": summary.spending.cost,
                 }));
             }
         }
@@ -71,7 +72,7 @@ pub fn of_episodes(report: &Report) -> Result<String> {
                 "input_tokens": totals.usage.input_tokens, "output_tokens": totals.usage.output_tokens,
                 "instruction": task.brief.instruction, "answer": episode.answer, "gold": task.rubric.answer,
                 "cached_tokens": totals.usage.cached_tokens, "reasoning_tokens": totals.usage.reasoning_tokens,
-                "cost": totals.usage.cost,
+                "counted_cost": totals.usage.cost,
             }));
         }
     }

@@ -192,6 +192,7 @@ fn tally_notes(all: &Tally, cluster: Option<&str>, unjudged: &str) -> Vec<Option
         counted(all.commits_reached, "Held back at a payment or an order: {}."),
         counted(all.cut_short, "Replies cut off at the output limit: {}. --max-tokens raises it."),
         counted(all.adjusted, "Replies made without a temperature or a forced call, which the model refuses: {}."),
+        counted(all.trimmed, "Steps with less history or fewer screenshots than usual, to fit the server: {}."),
         counted(
             all.stopped,
             "Ended by the provider's refusal or its request for consent, and counted as given up: {}.",
@@ -274,8 +275,11 @@ fn episode_table(entries: &[Entry]) -> Block {
 }
 
 fn comparison(summaries: &[Summary]) -> Vec<Block> {
-    let mut wholes = Vec::new();
-    for Summary { name, all, questions, .. } in summaries {
+    let (mut wholes, mut costs) = (Vec::new(), Vec::new());
+    for summary @ Summary { name, all, questions, .. } in summaries {
+        // A run's cost stands once, beside its first split.
+        costs.resize(wholes.len(), String::new());
+        costs.push(cost::cell(cost::of_agent(summary), all));
         match questions {
             None => wholes.push((name.clone(), all)),
             Some(Questions { mode, splits, .. }) => {
@@ -287,8 +291,9 @@ fn comparison(summaries: &[Summary]) -> Vec<Block> {
             }
         }
     }
-    let whole_row = |(name, tally): &(String, &Tally)| {
-        [rate_cells(name, tally), vec![rate(&tally.runnable), cost::cell(tally)]].concat()
+    costs.resize(wholes.len(), String::new());
+    let whole_row = |((name, tally), cost): (&(String, &Tally), String)| {
+        [rate_cells(name, tally), vec![rate(&tally.runnable), cost]].concat()
     };
     let pairs =
         || summaries.iter().flat_map(|summary| summary.comparisons.iter().map(move |each| (&summary.name, each)));
@@ -308,7 +313,11 @@ fn comparison(summaries: &[Summary]) -> Vec<Block> {
     });
     let mut blocks =
         vec![Block::Heading("The runs compared".to_owned()), notes(warnings), charts::of_runs(&wholes, summaries)];
-    blocks.push(table("Success", &format!("<run, {RATES}, rate without the lost, cost"), wholes.iter().map(whole_row)));
+    blocks.push(table(
+        "Success",
+        &format!("<run, {RATES}, rate without the lost, agent's cost"),
+        wholes.iter().zip(costs).map(whole_row),
+    ));
     blocks.push(paired("Paired differences, on the tasks that both have", |each| &each.all));
     if pairs().any(|(_, each)| each.runnable.tasks != each.all.tasks) {
         blocks.push(paired("Paired differences, on the tasks that all could run", |each| &each.runnable));

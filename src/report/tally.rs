@@ -36,6 +36,8 @@ pub struct Tally {
     pub cut_short: usize,
     /// Replies to requests that went without a parameter, since the model refuses it.
     pub adjusted: usize,
+    /// Steps whose request was shortened to fit.
+    pub trimmed: usize,
     /// Episodes that a provider ended, by refusing or by asking for a person's consent.
     pub stopped: usize,
     pub charged_seconds: f64,
@@ -94,6 +96,7 @@ impl Tally {
             unmetered,
             cut_short: episodes().map(|episode| episode.totals.cut_short).sum(),
             adjusted: episodes().map(|episode| episode.totals.adjusted).sum(),
+            trimmed: episodes().map(|episode| episode.totals.trimmed).sum(),
             stopped: episodes().filter(|episode| episode.totals.stopped).count(),
             charged_seconds: episodes().map(|episode| episode.totals.charged_ms).sum::<u64>() as f64 / 1000.0,
             retried: episodes().filter(|episode| episode.attempt > 1).count(),

@@ -121,6 +121,9 @@ pub struct Totals {
     /// Replies to a request that went without a parameter, since the model refuses it.
     #[serde(default)]
     pub adjusted: usize,
+    /// Steps whose request was shortened to fit.
+    #[serde(default)]
+    pub trimmed: usize,
     /// The provider ended it, by refusing or by asking for a person's consent.
     #[serde(default)]
     pub stopped: bool,
@@ -161,6 +164,7 @@ impl Searching {
 impl Totals {
     pub fn add(&mut self, step: &Step) {
         self.steps += 1;
+        self.trimmed += usize::from(step.turn.squeeze > 0);
         if let Some(reply) = &step.turn.reply {
             self.usage += reply.usage.unwrap_or_default();
             self.unmetered += usize::from(reply.usage.is_none());

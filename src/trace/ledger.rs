@@ -35,6 +35,8 @@ pub struct Spending {
     pub calls: usize,
     /// Of those, the ones whose cost is unknown.
     pub unpriced: usize,
+    #[serde(skip)]
+    pub agent_unpriced: usize,
     /// Of all the calls. Absent while any is unpriced, or if there is none.
     pub cost: Option<f64>,
     /// These two are of the priced calls alone.
@@ -60,13 +62,17 @@ impl Run {
         for line in bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
             // A line that a full disk tore is still a call.
             let line = serde_json::from_slice::<Line>(line).ok();
+            let is_agents = line.as_ref().is_none_or(|line| line.by == AGENT);
             sum.calls += 1;
-            match line.and_then(|Line { by, bill, .. }| Some((bill.usage?.cost?, by, bill.priced_by))) {
-                Some((cost, by, priced_by)) => {
-                    *if by == AGENT { &mut sum.agent } else { &mut sum.judges } += cost;
+            match line.and_then(|Line { bill, .. }| Some((bill.usage?.cost?, bill.priced_by))) {
+                Some((cost, priced_by)) => {
+                    *if is_agents { &mut sum.agent } else { &mut sum.judges } += cost;
                     sum.priced_by.extend(priced_by);
                 }
-                None => sum.unpriced += 1,
+                None => {
+                    sum.unpriced += 1;
+                    sum.agent_unpriced += usize::from(is_agents);
+                }
             }
         }
         Ok(Spending { cost: (sum.calls > 0 && sum.unpriced == 0).then_some(sum.agent + sum.judges), ..sum })

@@ -38,6 +38,9 @@ pub struct Turn {
     /// Calls that failed before the one that was answered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_calls: Vec<String>,
+    /// How many times the request was halved, since the server found it too long.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub squeeze: u32,
     pub thought: Option<String>,
     /// Why the reply gave no action.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,6 +48,10 @@ pub struct Turn {
     /// The step of an earlier run that this one repeats. No model was called for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replays: Option<usize>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Turn {

@@ -62,6 +62,21 @@ fn several_models_take_each_task_in_turn_and_are_compared() {
 }
 
 #[test]
+fn a_server_in_the_file_gets_no_key_that_is_anothers() {
+    let (rig, judge) = (Rig::at("anthropic").question("q", json!(["그 절"])), Model::start());
+    let own = Model::start();
+    rig.write(
+        "gilnun.toml",
+        format!("[run]\nmode = 'search-only'\nbase-url = '{}'\n{}", own.base(), table("j", &judge, "")),
+    );
+    Ran::of(rig.command("--model anthropic/claude-opus-5-5").env("ANTHROPIC_BASE_URL", rig.model.base())).exits(0);
+    assert!(own.server.hits().is_empty());
+    rig.run("--model compat/org/stand-in --judge j --out other")
+        .fails(1, &["the judge's server answered 401", "JUDGE_API_KEY"]);
+    assert!(judge.server.hits().iter().all(|hit| hit.header("authorization").is_empty()));
+}
+
+#[test]
 fn a_faulty_file_is_refused_without_quoting_a_secret() {
     let rig = Rig::new("빈 화면", json!([]));
     for (text, fault) in [

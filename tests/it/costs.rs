@@ -34,6 +34,15 @@ fn the_cap_stops_a_run_resumably_and_counts_what_was_spent_before() {
 }
 
 #[test]
+fn a_call_that_is_under_way_at_the_cap_is_waited_for_and_counted() {
+    let (rig, mut delays) = (questions(2), [3000, 0].into_iter());
+    let search = [json!({"name": "search_web", "arguments": {"query": "절"}})];
+    rig.model.instead(move |call| Some(Page::json(call.answered("", &search)).after(delays.next()?)));
+    rig.run("--mode search-only --prices prices.toml --max-cost 1 --jobs 2").fails(1, &["$2.00 is spent"]);
+    assert_eq!((rig.model.calls().len(), &rig.report()["spending"]["cost"]), (2, &json!(2.0)));
+}
+
+#[test]
 fn a_cost_that_is_not_known_is_never_zero_and_cannot_be_capped() {
     let rig = questions(1);
     rig.run("--mode search-only --max-cost 5").fails(2, &["has no price", "--prices"]);

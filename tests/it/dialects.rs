@@ -38,6 +38,7 @@ fn aimed(dialect: &str, seen: &Call) -> (String, Vec<Value>) {
         "qwen3-vl" | "fara-1.5" => enveloped(json!({"action": "left_click", "coordinate": [across, down]})),
         "qwen2.5-vl" | "fara" => enveloped(json!({"action": "left_click", "coordinate": [x, y]})),
         "ui-tars-1.5" => format!("Thought: 누른다.\nAction: click(start_box='({x},{y})')"),
+        "ui-tars-1.0" => format!("Thought: 누른다.\nAction: click(start_box='({across},{down})')"),
         "openai-computer" => {
             return calls("computer", json!({"actions": [{"type": "click", "button": "left", "x": x, "y": y}]}));
         }
@@ -81,6 +82,7 @@ const AS_THEY_ARE: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];
 #[test]
 fn open_models_that_count_in_thousandths_hit_the_corners() {
     hits_the_corners("compat", "org/m", "kormo-web", AS_THEY_ARE);
+    hits_the_corners("compat", "org/m", "ui-tars-1.0", [(1288, 728), (1932, 1092)]);
     hits_the_corners("ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
     hits_the_corners("compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
 }
@@ -137,6 +139,18 @@ fn a_batch_is_done_in_order_up_to_its_first_failure_and_replays() {
 }
 
 #[test]
+fn a_model_is_told_how_far_its_batch_got_and_where_the_screen_ends() {
+    let at = |x| json!({"type": "click", "button": "left", "x": x, "y": 9});
+    let moves = json!([[call("computer", json!({"actions": [at(9), at(1300), at(9), at(9)]}))], "끝"]);
+    let rig = Rig::at("openai").task("t", "{site}/done", moves);
+    rig.play("--dialect openai-computer");
+    assert_has(
+        &rig.prompts()[1],
+        &["x runs from 0 to 1280", "the 1 before this one were done, and the 2 after it were not"],
+    );
+}
+
+#[test]
 fn a_request_for_consent_ends_the_episode_and_nothing_is_done_or_acknowledged() {
     for (provider, dialect) in [("openai", "openai-computer"), ("google", "gemini-computer")] {
         let rig = Rig::at(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
@@ -174,6 +188,7 @@ fn a_long_conversation_loses_old_screenshots_in_lots_and_old_steps_when_it_overf
             |seen: &Call| seen.text.matches(" of at most").count() - seen.text.matches("no longer shown").count();
         assert_eq!(Vec::from_iter(rig.model.calls()[10..].iter().map(shown)), [11, 12, 3, 4, 5, 1, 1]);
         assert_has(&rig.prompts()[16], &["과제 <t>", "Your first 7 steps are left out"]);
+        assert_eq!(rig.report()["trimmed"], 1);
     }
 }
 
@@ -277,6 +292,28 @@ fn a_run_keeps_its_dialect_and_another_dialect_is_told_of_the_steps_done_for_it(
     rig.run(&format!("{flags} --archive run --from-step 1 --out on")).exits(0);
     assert_eq!(rig.trace_in("on").episode["answer"], "이어서");
     assert_has(&rig.prompts()[2], &["This was done for you: click link \"다음\"."]);
+}
+
+#[test]
+fn a_hosted_tool_goes_on_after_anothers_steps_and_after_a_reply_that_is_empty_or_cut_off() {
+    let mut rig = Rig::at("anthropic").task("t", "{site}/done", json!([[call("screenshot", json!({}))], "끝"]));
+    rig.solve_with("--dialect anthropic-computer");
+    for provider in ["openai", "anthropic", "google"] {
+        rig.model = Model::of(provider);
+        rig.model.instead(|seen| {
+            let body = seen.answered(["", "", "아직", "끝"][seen.step], &[]).to_string();
+            let cut = body.replace("end_turn", "max_tokens").replace("STOP", "MAX_TOKENS").replacen(
+                "completed",
+                "incomplete",
+                1,
+            );
+            Some(Page::bytes("application/json", if seen.step == 2 { cut } else { body }))
+        });
+        let dialect = provider.replace("google", "gemini");
+        rig.run(&format!("--dialect {dialect}-computer --archive run --from-step 1 --out {provider}")).exits(0);
+        assert_eq!(rig.trace_in(provider).episode["answer"], "끝", "{provider}");
+        assert_has(&rig.prompts()[2], &["This was done for you: wait", "it has no action", "cut off"]);
+    }
 }
 
 #[test]

@@ -140,6 +140,28 @@ fn a_failure_inside_a_200_is_tried_again_and_still_paid_for() {
 }
 
 #[test]
+fn a_call_that_stays_malformed_costs_the_model_its_step() {
+    let rig = Rig::at("google").task("t", "{site}/done", json!([]));
+    let malformed = json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]});
+    rig.model.instead(move |call| (call.step == 0).then(|| Page::json(malformed.clone())));
+    let trace = rig.play("--retries 1 --dialect gemini-computer");
+    assert_eq!((trace.status(), trace.steps.len(), rig.model.calls().len()), ("answered", 2, 3));
+    assert_has(&rig.prompts()[2], &["it was malformed"]);
+}
+
+#[test]
+fn a_job_that_is_refused_after_another_has_learnt_why_goes_on() {
+    let (rig, mut delay) = (Rig::empty().question("a", json!(["끝"])).question("b", json!(["끝"])), Some(2000));
+    rig.model.instead(move |call| {
+        call.body["temperature"]
+            .is_number()
+            .then(|| Model::error(400, "bad", "no temperature").after(delay.take().unwrap_or(0)))
+    });
+    rig.play("--mode search-only --temperature 0 --jobs 2");
+    assert_eq!(rig.report()["outcomes"], json!({"answered": 2}));
+}
+
+#[test]
 fn a_passing_429_holds_every_job_back() {
     let ask = |rig: Rig, id| rig.question(id, json!([["절"], "Exact Answer: 낙산사"]));
     let (rig, mut seen) = (["a", "b"].into_iter().fold(Rig::at("google"), ask), 0);

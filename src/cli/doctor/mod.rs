@@ -120,7 +120,8 @@ impl Args {
 async fn examine(mut agent: ModelAgent, settings: &Settings, browser: Option<Browser>, chart: &mut Chart) -> Done {
     let asked = ask(&agent, settings).await;
     let browser = browser.filter(|_| asked.is_ok());
-    chart.add("model", asked)?;
+    let name = &settings.agent.model;
+    chart.add("model", asked.map(|found| format!("{found} ({name})")).with_context(|| name.clone()))?;
     chart.add(
         "dialect",
         Ok(dialect::described(&agent, &settings.agent).unwrap_or_default().replacen("dialect ", "", 1)),

@@ -67,7 +67,9 @@ pub async fn clicks(agent: &mut ModelAgent, seen: &Observation, viewport: Viewpo
     }
     Ok(match instead {
         _ if hits == BUTTONS.len() => Finding::Sound(score),
-        Some(other) => Finding::Doubtful(format!("{score}. In place of a click, {other}. Check --dialect")),
+        Some(other) => Finding::Doubtful(format!(
+            "{score}. In place of a click, {other}. Check --dialect, unless the model is just too weak"
+        )),
         None => Finding::Doubtful(format!(
             "{score}, and no other units fit. The model may aim badly; json's list of controls helps"
         )),

@@ -60,7 +60,15 @@ impl Args {
             .try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || sibling.is_some()))?;
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
         let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
-        budget.spend(writer.run.spending().map(|spent| spent.agent + spent.judges)?);
+        let spent = writer.run.spending()?;
+        budget.spend(spent.agent + spent.judges);
+        if budget.cap.is_some() && spent.unpriced > 0 {
+            tracing::warn!(
+                "{} earlier calls of {} have no price, and do not count towards --max-cost",
+                spent.unpriced,
+                folder.display()
+            );
+        }
         Ok(Workshop { writer, player, source, network, pacer, searcher: search.searcher.clone(), judges, earlier })
     }
 
@@ -116,9 +124,13 @@ impl Args {
             self.methods.methods.is_empty() || !self.judge.is_empty(),
             "--method needs a model; name it with --judge"
         );
-        let bench = |name: &String| match config.model(name)? {
-            Some(named) => named.bench("its base-url", budget),
-            None => self.model.bench_beside(name, self.judge_url.as_deref(), budget),
+        let bench = |name: &String| {
+            let mut judge =
+                config.model(name)?.map_or_else(|| self.model.judge(name, self.judge_url.as_deref()), Ok)?;
+            if config.is_typed("judge_url") {
+                judge.base_url.clone_from(&self.judge_url);
+            }
+            self.model.bench_beside(&judge, budget)
         };
         let benches = self.judge.iter().map(bench).collect::<Result<Vec<_>>>()?;
         self.methods.judges(&self.methods.for_tasks(suite.has_questions())?, &benches, prompts, self.retries)

@@ -59,11 +59,11 @@ fn click(args: &Args, button: Button, count: u32) -> Acts {
     click_holding(args.point_or_pointer("coordinate")?, button, count, args.text("text")?)
 }
 
-fn toolset(_: &Lens) -> Value {
+fn toolset(_: &Lens, _: &str) -> Value {
     let configs = Value::from_iter(DISABLED.map(|member| (member, json!({"enabled": false}))));
     json!({"type": "computer_toolset_20260801", "configs": configs})
 }
 
-fn single_tool(Lens { picture, .. }: &Lens) -> Value {
+fn single_tool(Lens { picture, .. }: &Lens, _: &str) -> Value {
     json!({"type": "computer_20251124", "name": "computer", "display_width_px": picture.width, "display_height_px": picture.height})
 }

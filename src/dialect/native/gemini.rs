@@ -1,11 +1,12 @@
 //! Gemini's computer use, with the verbs of 3.5 and later, and those of the models before.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Language;
 use super::notation::{Hosted, hosted};
 use super::verb::{Acts, Args, GIVING_UP, SEARCHING, Verb, click, drag, hover, nothing, unoffered};
 use crate::action::{Action, Button, Direction, Point};
+use crate::dialect::Lens;
 use crate::dialect::fields::{Fields, Read};
 use crate::model::Api;
 use crate::settings::Space;
@@ -14,11 +15,7 @@ pub const COMPUTER: Language = Language {
     name: "gemini-computer",
     about: "Gemini's computer use",
     models: Some("gemini.*computer-use"),
-    notation: hosted(Hosted {
-        api: Api::Google,
-        tool: |_| json!({"computerUse": {"environment": "ENVIRONMENT_BROWSER"}}),
-        shows_each: true,
-    }),
+    notation: hosted(Hosted { api: Api::Google, tool, shows_each: true }),
     verbs: &[VERBS, EARLIER, SEARCHING, GIVING_UP],
     space: Space::Thousandths,
     ..Language::USUAL
@@ -68,6 +65,13 @@ const EARLIER: &[Verb] = &[
     unoffered("key_combination", |args| args.press("keys")),
     unoffered("wait_5_seconds", |_| Ok(vec![Action::Wait { seconds: 5.0 }])),
 ];
+
+/// No `Action` holds a button or a key down, and the earlier models' `search` would open Google's front page.
+fn tool(_: &Lens, model: &str) -> Value {
+    let is_earlier = ["gemini-2", "gemini-3-", "gemini-3.1"].iter().any(|name| model.contains(name));
+    let excluded: &[_] = if is_earlier { &["search"] } else { &["mouse_down", "mouse_up", "key_down", "key_up"] };
+    json!({"computerUse": {"environment": "ENVIRONMENT_BROWSER", "excludedPredefinedFunctions": excluded}})
+}
 
 fn at(args: &Args) -> Read<Point> {
     whole(args, "x", "y")

@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
 use super::Language;
-use super::notation::{Notation, Said, written};
+use super::notation::{Notation, Said, around, written};
 use super::verb::{SEARCHING, Verb, click, drag, hover, press, unoffered, verb};
 use crate::action::{Action, Button};
 use crate::chat::{Call, Role};
@@ -86,13 +86,16 @@ fn repositories(name: &str) -> Vec<String> {
 /// Values stay text, since only a verb knows whether `007` is a number.
 fn split(text: &str) -> Said {
     static FUNCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<function=([^>]*)>(.*?)</function>"));
-    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<parameter=([^>]*)>\n?(.*?)\n?</parameter>"));
-    let call = |found: Captures| {
-        let fields = PARAMETER.captures_iter(&found[2]).map(|field| (field[1].trim().to_owned(), json!(field[2])));
-        written(found[1].trim(), Map::from_iter(fields).into())
+    let field = |written: &str| {
+        let (name, value) = written.split_once('>')?;
+        let value = value.split("</parameter>").next()?;
+        let value = value.strip_prefix('\n').unwrap_or(value);
+        Some((name.trim().to_owned(), json!(value.strip_suffix('\n').unwrap_or(value))))
     };
-    let start = ["<tool_call>", "<function="].iter().filter_map(|tag| text.find(tag)).min().unwrap_or(text.len());
-    Said { words: text[..start].trim().to_owned(), calls: FUNCTION.captures_iter(text).map(call).collect() }
+    let call = |found: Captures| {
+        written(found[1].trim(), Map::from_iter(found[2].split("<parameter=").skip(1).filter_map(field)).into())
+    };
+    Said { words: around(text, "<function=").0, calls: FUNCTION.captures_iter(text).map(call).collect() }
 }
 
 fn write(call: &Call) -> String {

@@ -36,6 +36,7 @@ use verb::{Args, Pointer, Verb};
 pub const LANGUAGES: &[Language] = &[
     kormo::KORMO_WEB,
     ui_tars::UI_TARS_1_5,
+    ui_tars::UI_TARS_1_0,
     fara::FARA_1_5,
     fara::FARA,
     qwen::QWEN3_VL,
@@ -149,7 +150,7 @@ impl Native {
                 prompts.render(&format!("{}system.md", notation.family), with(&values, json!({"manual": manual})))?
             }
         };
-        let builtin = notation.hosted.map(|hosted| (hosted.tool)(&lens));
+        let builtin = notation.hosted.map(|hosted| (hosted.tool)(&lens, &settings.agent.model));
         let choice = if builtin.is_some() { ToolChoice::Auto } else { ToolChoice::Written };
         let tools = notation.manual.is_none().then_some(Tools { offered: tools, builtin, choice });
         let screenshots = settings.agent.screenshots.unwrap_or(language.screenshots);
@@ -208,6 +209,11 @@ impl Dialect for Native {
 
     fn lens(&self) -> Option<&Lens> {
         Some(&self.lens)
+    }
+
+    /// That leaves one step of 256.
+    fn tightest(&self) -> u32 {
+        9
     }
 
     fn recall(&self) -> usize {

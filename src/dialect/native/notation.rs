@@ -1,11 +1,15 @@
 //! How a model is told of its verbs, and how it writes a call. A language may use one of these, or bring its own.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
 use crate::chat::{self, Call, Reply, Role, Tool};
 use crate::dialect::Lens;
 use crate::dialect::fields::Read;
 use crate::model::Api;
+use crate::text::pattern;
 
 type Object = Map<String, Value>;
 
@@ -29,7 +33,8 @@ pub struct Notation {
 #[derive(Clone, Copy)]
 pub struct Hosted {
     pub api: Api,
-    pub tool: fn(&Lens) -> Value,
+    /// For the model of that name.
+    pub tool: fn(&Lens, &str) -> Value,
     /// Each call's output needs the screenshot, and not only a turn's last.
     pub shows_each: bool,
 }
@@ -50,9 +55,11 @@ pub const ENVELOPE: Notation = Notation {
             let name = object.get("name").and_then(Value::as_str).unwrap_or_default();
             written(name, object.get("arguments").cloned().unwrap_or_default())
         };
-        let words = text.split("<tool_call>").next().unwrap_or_default();
-        let words = words.split("{\"name\"").next().unwrap_or_default().trim().to_owned();
-        Said { words, calls: chat::objects_with("arguments", text).into_iter().map(call).collect() }
+        let (words, calls) = around(text, "{\"name\"");
+        Said {
+            words,
+            calls: chat::all_objects_with("arguments", &with_breaks_escaped(calls)).into_iter().map(call).collect(),
+        }
     },
     write: |call| format!("<tool_call>\n{}\n</tool_call>", json!({"name": call.name, "arguments": call.arguments})),
     results: Role::User,
@@ -67,6 +74,19 @@ pub const fn hosted(hosted: Hosted) -> Notation {
         hosted: Some(hosted),
         ..ENVELOPE
     }
+}
+
+/// The words on both sides of a text's calls, and the text from the first call on. An untagged call begins with `opening`.
+pub fn around<'a>(text: &'a str, opening: &str) -> (String, &'a str) {
+    let (before, calls) = text.split_at(text.find("<tool_call>").or(text.find(opening)).unwrap_or(text.len()));
+    let after = calls.rsplit_once("</tool_call>").map_or("", |(_, after)| after);
+    (format!("{}\n{}", before.trim(), after.trim()).trim().to_owned(), calls)
+}
+
+/// Models write line breaks inside JSON's strings as they are.
+fn with_breaks_escaped(json: &str) -> String {
+    static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"([^"\\]|\\.)*""#));
+    STRING.replace_all(json, |string: &Captures| string[0].replace('\n', "\\n").replace('\t', "\\t")).into_owned()
 }
 
 pub fn written(name: &str, arguments: Value) -> Call {

@@ -12,7 +12,7 @@ use crate::model::Api;
 pub const COMPUTER: Language = Language {
     name: "openai-computer",
     about: "OpenAI's computer tool",
-    notation: hosted(Hosted { api: Api::Openai, tool: |_| json!({"type": "computer"}), shows_each: true }),
+    notation: hosted(Hosted { api: Api::Openai, tool: |_, _| json!({"type": "computer"}), shows_each: true }),
     verbs: &[VERBS, NAVIGATION, SEARCHING, GIVING_UP],
     ..Language::USUAL
 };

@@ -94,6 +94,8 @@ fn kormo_web() {
     check(dialect("kormo-web", None), tagged, lines);
     let lines = "<tool_call><function=hover><parameter=x>1</parameter><parameter=y>0</parameter></function></tool_call> => hover 1.28 0
         못 한다.<tool_call><function=EXIT></function></tool_call> => give_up 못 한다.
+        <function=finished><parameter=answer>5,000원</function> => answer 5,000원
+        <function=hover><parameter=x>0⏎<parameter=y>0</parameter></function> => hover 0 0
         <think><tool_call><function=go_back></function></tool_call> => ! it has no action";
     check(dialect("kormo-web", None), text, lines);
 }
@@ -116,6 +118,12 @@ fn qwen() {
     check(dialect("qwen3-vl", None), enveloped, lines);
     let lines = r#"computer_use "action": "mouse_move", "coordinate": [0, 0] & computer_use "action": "left_click_drag", "coordinate": [500, 500] => hover 0 0; drag 0 0 640 360"#;
     check(dialect("qwen3-vl", None), called, lines);
+    let lines = r#"
+        <tool_call>{"name": "computer_use", "arguments": {"action": "terminate"}}</tool_call> 5,000원 => answer 5,000원
+        {"name": "back", "arguments": {"action": "go_back"}} {"name": "back", "arguments": {"action": "go_back"}} => back; back
+        "1⏎<tool_call>⏎{"name": "computer_use", "arguments": {"action": "answer", "text": "\"가⏎나"}}⏎</tool_call> => answer "가⏎나
+    "#;
+    check(dialect("qwen3-vl", None), text, lines);
     let resized = r#"
         "action": "left_click", "coordinate": [644, 364] => click 640 360 left 1
         "action": "left_click", "coordinate": [100, 200] => click 99.379 197.802 left 1
@@ -160,9 +168,15 @@ fn ui_tars() {
         Action: type(content='it's "가"') => type it's "가"
         Action: type(content='가')⏎⏎wait()⏎ => type 가; wait 5
         Thought: 끝. Action: finished(content='첫 줄⏎⏎둘째 (줄)') => answer 첫 줄⏎⏎둘째 (줄)
+        Action: finished(content='소형=3000, 대형=5000') => answer 소형=3000, 대형=5000
+        Action: finished(content='１, a=2 (5000)⏎⏎2) 끝') => answer １, a=2 (5000)⏎⏎2) 끝
+        Action: click(point='(0,0)')⏎type(content='가')⏎hotkey(key='enter')⏎``` => click 0 0 left 1; type 가; press enter
+        Action: click(start_box=(644,364))⏎이제 기다린다. => click 640 360 left 1
+        Action: type(content='가')⏎이제 기다린다. => type 가
         Thought: click(point='<point>1 1</point>') 할까 => ! it has no action
     "#;
     check(dialect("ui-tars-1.5", None), text, lines);
+    check(dialect("ui-tars-1.0", None), text, "Action: click(start_box='(235,512)') => click 300.8 368.64 left 1");
 }
 
 #[test]
@@ -239,7 +253,7 @@ fn only_a_gui_models_name_gives_a_dialect() {
         ("google/gemini-2.5-computer-use-preview", Some("gemini-computer")),
         ("compat/gemini-2.5-computer-use-preview", None),
         ("compat/faraday", None),
-        ("compat/UI-TARS-7B-DPO", None),
+        ("compat/UI-TARS-7B-DPO", Some("ui-tars-1.0")),
         ("anthropic/claude-opus-5-5", None),
     ] {
         assert_eq!(Language::of_model(model).map(|language| language.name), dialect, "{model}");

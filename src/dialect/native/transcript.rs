@@ -8,7 +8,7 @@ use super::notation::Said;
 use super::verb::Pointer;
 use super::{Native, with};
 use crate::chat::{Call, Message, Output, Part, Reply, Role};
-use crate::dialect::{MOST_NOTICES, View, call_id, results};
+use crate::dialect::{MOST_NOTICES, USUAL_TIGHTEST, View, call_id, results};
 use crate::observation::{Excerpt, Notice, Observation};
 use crate::text::{clip, one_line, readable_address, unescape};
 use crate::trace::{Deed, Step};
@@ -22,6 +22,8 @@ const DROPPED_TOGETHER: usize = 10;
 struct Answered<'a> {
     call: Option<Call>,
     deeds: &'a [Deed],
+    /// Of its actions, those that came after a failure.
+    left: usize,
 }
 
 impl Native {
@@ -58,7 +60,10 @@ impl Native {
     fn exchange(&self, view: View, index: usize, screen: Vec<Part>, squeeze: u32) -> Result<Vec<Message>> {
         let (step, notation) = (&view.steps[index], &self.language.notation);
         let (turn, answered) = self.own_turn(step, Pointer::after_all(&view.steps[..index]));
-        let told = answered.iter().map(|each| self.result(step, each, squeeze)).collect::<Result<Vec<_>>>()?;
+        let told = answered
+            .iter()
+            .map(|each| self.result(step, each, squeeze.min(USUAL_TIGHTEST)))
+            .collect::<Result<Vec<_>>>()?;
         let mut messages = Vec::from_iter(turn);
         let Some(hosted) = notation.hosted.filter(|_| answered.iter().all(|each| each.call.is_some())) else {
             let mut parts = joined(told.join("\n"), screen);
@@ -69,7 +74,7 @@ impl Native {
             messages.push(Message::new(role, parts));
             return Ok(messages);
         };
-        for (nth, (Answered { call, deeds }, text)) in answered.iter().zip(told).enumerate() {
+        for (nth, (Answered { call, deeds, .. }, text)) in answered.iter().zip(told).enumerate() {
             let failed = deeds.last().is_none_or(|deed| deed.result.error.is_some());
             let url = Some(seen_at(view, index + 1).url.clone());
             let output =
@@ -82,20 +87,27 @@ impl Native {
     }
 
     /// A step that repeats an earlier run's is the model's own only if its reply means here what was then done.
+    /// A provider takes no call but one that it made itself.
     fn own_turn<'a>(&self, step: &'a Step, pointer: Pointer) -> (Option<Message>, Vec<Answered<'a>>) {
-        let without_calls = vec![Answered { call: None, deeds: &step.actions }];
+        let without_calls = vec![Answered { call: None, deeds: &step.actions, left: 0 }];
         let Some(reply) = &step.turn.reply else { return (None, without_calls) };
         let said = if reply.cut_short { Said::default() } else { self.language.notation.read(reply) };
         let plan = self.plan(&said, pointer).ok().filter(|_| step.turn.unreadable.is_none()).unwrap_or_default();
         let done = Vec::from_iter(step.actions.iter().map(|deed| deed.action.clone()));
-        if step.turn.replays.is_some() && (done.is_empty() || !plan.concat().starts_with(&done)) {
+        let is_foreign = self.language.api().is_some() || done.is_empty() || !plan.concat().starts_with(&done);
+        if step.turn.replays.is_some() && is_foreign {
             return (None, without_calls);
         }
         let (mut answered, mut rest) = (Vec::new(), &step.actions[..]);
         for (nth, call) in said.calls.iter().enumerate() {
-            let deeds;
-            (deeds, rest) = rest.split_at(plan.get(nth).map_or(0, Vec::len).min(rest.len()));
-            answered.push(Answered { call: Some(Call { id: call_id(call, step, nth), ..call.clone() }), deeds });
+            let planned = plan.get(nth).map_or(0, Vec::len);
+            let (deeds, later) = rest.split_at(planned.min(rest.len()));
+            rest = later;
+            answered.push(Answered {
+                call: Some(Call { id: call_id(call, step, nth), ..call.clone() }),
+                deeds,
+                left: planned - deeds.len(),
+            });
         }
         let parts = self.turn_parts(reply, &answered);
         let turn =
@@ -113,7 +125,7 @@ impl Native {
         parts
     }
 
-    fn result(&self, step: &Step, Answered { call, deeds }: &Answered, squeeze: u32) -> Result<String> {
+    fn result(&self, step: &Step, Answered { call, deeds, left }: &Answered, squeeze: u32) -> Result<String> {
         let effects = || deeds.iter().map(|deed| &deed.result);
         let notices = || effects().flat_map(|effect| &effect.notices);
         let shorten =
@@ -128,6 +140,8 @@ impl Native {
             "for_you": Vec::from_iter(deeds.iter().filter(|_| call.is_none()).filter_map(Deed::account)),
             "skipped": deeds.is_empty(),
             "error": effects().find_map(|effect| effect.error.as_ref()),
+            "batch": (deeds.len() + left > 1).then(|| json!({"done": deeds.len().saturating_sub(1), "left": left})),
+            "off_screen": deeds.iter().filter_map(|deed| deed.action.point()).any(|point| !self.lens.is_on_page(point)),
             "aimed": aimed.map(|(hit, at)| json!({"hit": hit, "x": at.x.to_string(), "y": at.y.to_string()})),
             "went_to": notices().rev().find_map(|notice| if let Notice::Navigated { url } = notice { Some(plain_address(url)) } else { None }),
             "opened_tab": notices().find_map(|notice| if let Notice::TabOpened { tab, .. } = notice { Some(tab) } else { None }),

@@ -1,4 +1,4 @@
-//! ByteDance's UI-TARS 1.5: `Thought:`, and then `Action:` with calls as in Python.
+//! ByteDance's UI-TARS: `Thought:`, and then `Action:` with calls as in Python.
 
 use std::sync::LazyLock;
 
@@ -9,13 +9,15 @@ use super::Language;
 use super::notation::{ENVELOPE, Notation, Said, written};
 use super::verb::{NAVIGATION, SEARCHING, Verb, click, drag, hover, press, unoffered, verb};
 use crate::action::{Action, Button};
+use crate::chat::Call;
 use crate::dialect::fields::Fields;
 use crate::dialect::lens::Sizing;
+use crate::settings::Space;
 use crate::text::pattern;
 
 pub const UI_TARS_1_5: Language = Language {
     name: "ui-tars-1.5",
-    about: "UI-TARS 1.5. For 1.0, add --coordinates thousandths",
+    about: "UI-TARS 1.5",
     models: Some("ui.?tars.?1[._]5"),
     notation: Notation {
         manual: Some("manual-python.md"),
@@ -28,6 +30,14 @@ pub const UI_TARS_1_5: Language = Language {
     screenshots: 5,
     temperature: Some(0.0),
     ..Language::USUAL
+};
+
+pub const UI_TARS_1_0: Language = Language {
+    name: "ui-tars-1.0",
+    about: "The first UI-TARS",
+    models: Some("ui.?tars.?(2|7|72)b"),
+    space: Space::Thousandths,
+    ..UI_TARS_1_5
 };
 
 const AT: &str = "point:point";
@@ -57,34 +67,57 @@ const VERBS: &[Verb] = &[
     unoffered("hover", |args| hover(args.need_point("point")?)),
 ];
 
-/// A value ends at the quote that a next field or the call's end follows, since the model leaves inner ones unescaped.
 fn split(text: &str) -> Said {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*Action:\s*"));
-    static CALL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?ms)^(\w+)\((\s*|.*?['"\d\])]\s*)\)[ \t]*(?:\z|\n\s*\z|\n\s*\n)"#));
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\A|['"\d\])]\s*,)\s*(\w+)\s*=\s*"#));
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*Action:"));
     let label = LABEL.find(text).map(|label| label.range()).or_else(|| text.rfind("Action:").map(|at| at..at + 7));
-    let (words, calls) = label.map_or((text, ""), |label| (&text[..label.start], text[label.end..].trim_start()));
-    let call = |found: Captures| {
-        let (inside, names) = (&found[2], Vec::from_iter(FIELD.captures_iter(&found[2])));
-        let ends = names.iter().skip(1).map(|next| next.get_match().start() + 1).chain([inside.len()]);
-        let fields = names.iter().zip(ends).map(|(name, end)| field(&name[1], &inside[name.get_match().end()..end]));
-        written(&found[1], Map::from_iter(fields).into())
-    };
+    let (words, mut rest) = label.map_or((text, ""), |label| (&text[..label.start], &text[label.end..]));
     let words = words.trim().trim_start_matches("Thought:").trim().to_owned();
-    Said { words, calls: CALL.captures_iter(calls).map(call).collect() }
+    Said { words, calls: std::iter::from_fn(|| call(&mut rest)).collect() }
+}
+
+/// Takes one from the start of the text.
+fn call(rest: &mut &str) -> Option<Call> {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A\s*(?:Action:\s*)?(?:```\w*\s*)?(\w+)\("));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A[\s,]*(\w+)\s*=\s*"));
+    let (name, mut fields) = (take(rest, &OPENING)?, Map::new());
+    while let Some(name) = take(rest, &NAME) {
+        fields.extend([field(name, value(rest)?)]);
+    }
+    *rest = rest.trim_start().strip_prefix(')')?;
+    Some(written(name, fields.into()))
+}
+
+/// The model leaves inner quotes unescaped. So a text ends at the quote that another field or the call's end follows,
+/// and failing that at the last which a bracket follows.
+fn value<'a>(rest: &mut &'a str) -> Option<&'a str> {
+    static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A(\[[^\]]*\]|\([^)]*\)|[^,)]*)"));
+    static NEXT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\A\s*(,\s*(\w*point|\w+_box|direction|content)\s*=|\)\s*(\z|```|\n\s*(Action:\s*)?\w+\())")
+    });
+    let Some(quote) = rest.chars().next().filter(|first| ['\'', '"'].contains(first)) else { return take(rest, &BARE) };
+    let inside = &rest[1..];
+    let mut quotes = inside.match_indices(quote).map(|(at, _)| at);
+    let end = quotes.find(|at| NEXT.is_match(&inside[at + 1..])).or_else(|| inside.rfind(&format!("{quote})")))?;
+    *rest = &inside[end + 1..];
+    Some(&inside[..end])
+}
+
+/// The pattern's first group, if the text begins with it.
+fn take<'a>(rest: &mut &'a str, pattern: &Regex) -> Option<&'a str> {
+    let found = pattern.captures(rest)?;
+    *rest = &rest[found.get_match().end()..];
+    Some(found.get(1)?.as_str())
 }
 
 /// A point has several names, and is `<point>x y</point>` or `(x,y)`, perhaps within box tokens.
-fn field(name: &str, quoted: &str) -> (String, Value) {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?\d+(\.\d+)?"));
+fn field(name: &str, value: &str) -> (String, Value) {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?[0-9]+(\.[0-9]+)?"));
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\([n'"\\])"#));
-    let numbers = || NUMBER.find_iter(quoted).map(|number| json!(number.as_str())).collect();
-    let unquoted = ['\'', '"'].iter().find_map(|quote| quoted.trim().strip_prefix(*quote)?.strip_suffix(*quote));
+    let numbers = || NUMBER.find_iter(value).map(|number| json!(number.as_str())).collect();
     let unescaped = |escape: &Captures| escape[1].replace('n', "\n");
     match name {
         "point" | "start_point" | "start_box" => ("point".to_owned(), numbers()),
         "end_point" | "end_box" => ("end_point".to_owned(), numbers()),
-        _ => (name.to_owned(), json!(ESCAPE.replace_all(unquoted.unwrap_or(quoted.trim()), unescaped))),
+        _ => (name.to_owned(), json!(ESCAPE.replace_all(value, unescaped))),
     }
 }

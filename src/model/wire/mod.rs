@@ -198,12 +198,16 @@ fn sendable(arguments: &Value) -> Value {
 /// OpenAI's two APIs count alike, under these two names for input and output.
 fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
     let detail = |side: &str, kind: &str| count(&usage[format!("{side}_tokens_details")][format!("{kind}_tokens")]);
+    let (input_tokens, stated) =
+        (usage[format!("{input}_tokens")].as_u64()?, usage[format!("{output}_tokens")].as_u64()?);
+    // Some servers count reasoning in the total alone.
+    let unstated = count(&usage["total_tokens"]).saturating_sub(input_tokens).saturating_sub(stated);
     Some(Usage {
-        input_tokens: usage[format!("{input}_tokens")].as_u64()?,
+        input_tokens,
         cached_tokens: detail(input, "cached"),
         cache_write_tokens: detail(input, "cache_write"),
-        output_tokens: usage[format!("{output}_tokens")].as_u64()?,
-        reasoning_tokens: detail(output, "reasoning"),
+        output_tokens: stated + unstated,
+        reasoning_tokens: detail(output, "reasoning").max(unstated),
         cost: None,
     })
 }

@@ -43,6 +43,9 @@ impl Wire for Responses {
             let function = |Tool { name, description, parameters }: &Tool| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
             body["tools"] = tools.builtin.iter().cloned().chain(tools.offered.iter().map(function)).collect();
             body["tool_choice"] = json!(order.choice(tools));
+            if tools.builtin.is_some() {
+                keep_one_picture(&mut body["input"]);
+            }
         }
         Ok(present(body))
     }
@@ -74,6 +77,15 @@ impl Wire for Responses {
 
     fn usage(&self, raw: &Value) -> Option<Usage> {
         openai_usage(&raw["usage"], "input", "output")
+    }
+}
+
+/// Beside the computer tool, the API takes only one picture that is not a call's output. The latest stays.
+fn keep_one_picture(input: &mut Value) {
+    let messages = input.as_array_mut().into_iter().flatten().filter(|item| item["role"] == "user");
+    let parts = messages.filter_map(|message| message["content"].as_array_mut()).flatten();
+    for picture in parts.filter(|part| part["type"] == "input_image").rev().skip(1) {
+        *picture = json!({"type": "input_text", "text": "(The screenshot is no longer shown.)"});
     }
 }
 
@@ -116,9 +128,6 @@ fn part(part: &Part) -> Option<Value> {
 /// A turn of which the provider's own record cannot be used.
 fn rewritten(message: &Message) -> Vec<Value> {
     let item = |part: &Part| match part {
-        Part::Call(Call { id, arguments, builtin: true, .. }) => Some(json!({
-            "type": "computer_call", "call_id": id, "actions": arguments["actions"], "pending_safety_checks": [], "status": "completed",
-        })),
         Part::Call(Call { id, name, arguments, .. }) => Some(
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": sendable(arguments).to_string()}),
         ),

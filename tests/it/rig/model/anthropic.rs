@@ -50,12 +50,13 @@ fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
             "blank text",
         )?;
         if message["role"] == "assistant" {
-            require(blocks[0]["type"] == "thinking", "a turn must begin with its thinking block")?;
+            let has_thought = blocks[0]["type"] == "thinking";
             require(
-                is_lenient || blocks[0]["signature"] == signature(body, index),
+                is_lenient || !has_thought || blocks[0]["signature"] == signature(body, index),
                 "Invalid signature in thinking block",
             )?;
             unanswered = Vec::from_iter(blocks.iter().filter(|block| block["type"] == "tool_use"));
+            require(has_thought || unanswered.is_empty(), "a call must come back with its thinking block")?;
             heard.turns += 1;
             continue;
         }

@@ -17,6 +17,14 @@ fn check(_: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
     for tool in items(&body["tools"]) {
         only(tool, if tool["type"] == "computer" { "type" } else { "type name description parameters strict" })?;
     }
+    let pictures = items(&body["input"])
+        .iter()
+        .flat_map(|item| items(&item["content"]))
+        .filter(|part| part["type"] == "input_image");
+    require(
+        body["tools"][0]["type"] != "computer" || pictures.count() < 2,
+        "Computer tool cannot use multiple image inputs",
+    )?;
     let (mut unanswered, mut has_reasoned) = (Vec::new(), false);
     for item in items(&body["input"]) {
         let kind = item["type"].as_str().unwrap_or("message");
@@ -81,8 +89,14 @@ fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
     json!({"status": "completed", "error": null, "output": output, "usage": usage})
 }
 
-/// As the schema would have made it, with the action inside another object.
+/// As a strict schema would have made it, with null for each field that it has no use for.
 fn enforced(call: &Call, text: &str) -> String {
-    let is_wrapped = call.body["text"]["format"]["schema"]["properties"]["reply"].is_object();
-    if is_wrapped { format!("{{\"reply\": {text}}}") } else { text.to_owned() }
+    let Ok(mut object @ Value::Object(_)) = serde_json::from_str(text) else { return text.to_owned() };
+    let schema = &call.body["text"]["format"]["schema"];
+    assert!(
+        schema["properties"]["action"].is_null()
+            || items(&schema["properties"]["action"]["enum"]).contains(&object["action"])
+    );
+    items(&schema["required"]).iter().for_each(|name| _ = &mut object[name.as_str().unwrap()]);
+    object.to_string()
 }
