@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::StatusCode;
 
+use crate::limit;
+
 pub struct Hub {
     pub endpoint: String,
     pub token: Option<String>,
@@ -46,7 +48,8 @@ impl Hub {
             _ => {}
         }
         let revision = response.headers().get("x-repo-commit").and_then(|value| value.to_str().ok()).map(str::to_owned);
-        Ok((response.bytes().await.map_err(failed)?.into(), revision))
+        let bytes = limit::body(response, limit::FILE_BYTES).await.map_err(failed)?;
+        Ok((bytes.with_context(|| limit::over(limit::FILE_BYTES))?, revision))
     }
 }
 

@@ -8,8 +8,11 @@
 mod action;
 mod canvas;
 mod chat;
+#[cfg(test)]
+mod fuzz;
 mod hub;
 mod label;
+mod limit;
 mod observation;
 mod prompt;
 mod remote;

@@ -9,6 +9,8 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode};
 use url::Url;
 
+use crate::limit;
+
 /// A server that wants a longer pause than this has in effect run out of quota.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
@@ -68,7 +70,15 @@ impl Endpoint {
         };
         let response = call.send().await.map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
-        Ok(Received { status, headers, text: self.redact(response.text().await.map_err(failed)?) })
+        let Some(bytes) = limit::body(response, limit::REPLY_BYTES).await.map_err(failed)? else {
+            return Err(self.failure(
+                ErrorKind::Rejected,
+                status.as_u16().into(),
+                &limit::over(limit::REPLY_BYTES),
+                "",
+            ));
+        };
+        Ok(Received { status, headers, text: self.redact(String::from_utf8_lossy(&bytes).into_owned()) })
     }
 
     /// Servers quote a refused key back. A placeholder such as `EMPTY` is no secret, and may be a word in a reply.

@@ -33,3 +33,16 @@ pub fn unguarded(cell: &str) -> &str {
 fn needs_guard(text: &str) -> bool {
     crate::text::fold(text).trim_start_matches('\'').starts_with(['=', '+', '-', '@'])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_from_its_cell_and_none_is_a_formula() {
+        for text in crate::fuzz::texts(3000) {
+            let written = cell(&Value::from(text.as_str()));
+            assert!(unguarded(&written) == text && !written.starts_with(['=', '+', '-', '@']), "{text:?}");
+        }
+    }
+}

@@ -127,7 +127,7 @@ pub fn dollars(sum: f64) -> String {
 
 /// A small file of the user's, however an editor saved it.
 pub fn read_settings(path: &std::path::Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path)?;
+    let bytes = crate::limit::read(path)?;
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
         Some((encoding, _)) => encoding.decode(&bytes).0.into_owned(),
         None => utf8_or_cp949(bytes),
@@ -171,5 +171,16 @@ mod tests {
         }
         assert!(parse_address("/cart").is_err());
         assert!(parse_address("네이버 쇼핑").is_err());
+    }
+
+    #[test]
+    fn an_address_that_is_shown_to_a_model_leads_to_the_same_place() {
+        for url in crate::fuzz::damaged(&["https://a.kr:81/%EC%84%9C/울?q=%EC%9A%B8&e=%BC%AD#가"], 4000)
+            .iter()
+            .flat_map(|typed| parse_address(typed))
+        {
+            let again = parse_address(&readable_address(url.as_str(), 9999)).unwrap();
+            assert_eq!((again.host(), unescape(again.as_str())), (url.host(), unescape(url.as_str())));
+        }
     }
 }

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use super::{Agent, AgentError, Decision};
 use crate::action::Action;
 use crate::dialect::{Dialect, Parsed, View};
+use crate::limit;
 use crate::model::Model;
 use crate::remote::{ErrorKind, Setbacks};
 use crate::trace::{Ledger, Turn};
@@ -48,6 +49,8 @@ impl Agent for ModelAgent {
             }
         };
         let Parsed { thought, actions } = self.dialect.parse(view, &reply);
+        let too_many = || format!("it has over {} actions. Give a few at a time.", limit::ACTIONS);
+        let actions = actions.and_then(|all| if all.len() > limit::ACTIONS { Err(too_many()) } else { Ok(all) });
         // There is no person here to consent, and to go on would be to consent for one.
         let stopped = reply.stop.as_ref().map(|stop| vec![Action::GiveUp { text: stop.to_string(), confidence: None }]);
         let actions = stopped.map_or(actions, Ok);

@@ -245,4 +245,24 @@ mod tests {
             assert!(length < ends[0] || reader.is_torn != ends.contains(&length));
         }
     }
+
+    #[test]
+    fn any_body_is_read_back_and_a_changed_byte_never_gives_another() {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let written =
+            Vec::from_iter(crate::fuzz::texts(20).zip(0..).map(|(body, order)| exchange(order, Ok(body.as_bytes()))));
+        let mut writer = Writer::create(&path).unwrap();
+        written.iter().for_each(|exchange| writer.add(exchange).unwrap());
+        let (whole, mut rng) = (std::fs::read(&path).unwrap(), fastrand::Rng::with_seed(3));
+        for round in 0..200 {
+            let mut bytes = whole.clone();
+            bytes[rng.usize(..whole.len())] ^= if round == 0 { 0 } else { rng.u8(1..) };
+            std::fs::write(&path, bytes).unwrap();
+            let mut reader = Reader::open(&path).unwrap();
+            let read = Vec::from_iter((0..).map_while(|index| reader.whole(index)));
+            assert!(
+                written.starts_with(&read) && (reader.is_torn || read == written) && (round > 0 || !reader.is_torn)
+            );
+        }
+    }
 }

@@ -155,4 +155,13 @@ mod tests {
     fn every_printable_character_has_a_key() {
         assert!((' '..='~').all(|c| Chord::typing(c).is_some_and(|chord| chord.key.key == c.to_string())));
     }
+
+    #[test]
+    fn damaged_keys_are_refused_or_each_can_be_pressed() {
+        let read = crate::fuzz::damaged(&["ctrl + Shift+a Page_Down", "ctrl++ -"], 3000)
+            .into_iter()
+            .flat_map(|keys| Chord::parse_all(&keys));
+        let chords = read.collect::<Vec<_>>().concat();
+        assert!(!chords.is_empty() && chords.iter().all(|chord| chord.events().len() >= 2));
+    }
 }

@@ -2,11 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{non_negative, variable};
 use crate::browser::{self, Proxy, Source};
+use crate::runner::Width;
 use crate::settings::{AllowedHost, BrowserSettings, Dialogs, Resolution, Viewport};
 
 #[derive(clap::Args)]
@@ -72,12 +74,16 @@ pub struct BrowsingArgs {
     allow_commit: bool,
     /// Episodes at once on any one public site
     #[arg(long, default_value = "1", value_name = "N", help_heading = SITES)]
-    pub site_jobs: NonZeroUsize,
+    site_jobs: NonZeroUsize,
     /// The least time between actions on any one public site
     #[arg(long, default_value_t = 2.0, value_name = "SECONDS", value_parser = non_negative, help_heading = SITES)]
     pub pace: f64,
+    /// How long a public site is left alone after it blocks an episode. It doubles for up to four blocks in a row
+    #[arg(long, default_value_t = BACK_OFF, value_name = "SECONDS", value_parser = non_negative, help_heading = SITES)]
+    back_off: f64,
 }
 
+pub const BACK_OFF: f64 = 60.0;
 const SITES: &str = "Reaching sites";
 
 /// Read here rather than by clap, whose errors would quote a password.
@@ -86,6 +92,10 @@ pub fn proxy(flag: Option<String>) -> Result<Option<Proxy>> {
 }
 
 impl BrowsingArgs {
+    pub fn width(&self, jobs: NonZeroUsize) -> Width {
+        Width { jobs: jobs.get(), site_jobs: self.site_jobs.get(), back_off: Duration::from_secs_f64(self.back_off) }
+    }
+
     pub fn proxy(&self) -> Result<Option<Proxy>> {
         proxy(self.proxy.clone())
     }

@@ -23,7 +23,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
@@ -31,6 +31,7 @@ use url::Url;
 use crate::agent::{self, Factory, OwnAgent};
 use config::{Config, ConfigArgs};
 use model::ModelArgs;
+use progress::LogFormat;
 
 /// Evaluates web agents on the live Korean web, and records every step.
 #[derive(Parser)]
@@ -40,6 +41,16 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     _config: ConfigArgs,
+    /// The form of what goes to stderr
+    #[arg(
+        long,
+        global = true,
+        default_value = "text",
+        env = "GILNUN_LOG_FORMAT",
+        value_name = "FORMAT",
+        display_order = 902
+    )]
+    log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -66,6 +77,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Serve the practice sites, to look at them yourself
     Practice(practice::Args),
+    /// Print a shell's completions, for its own folder of them
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -114,7 +127,8 @@ pub fn run_with<A: OwnAgent>(
 }
 
 fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
-    progress::start_logging();
+    let typed = Cli::command().ignore_errors(true).try_get_matches_from(&words).ok();
+    progress::start_logging(typed.and_then(|flags| flags.get_one("log_format").copied()).unwrap_or(LogFormat::Text));
     raise_open_file_limit();
     let done = Config::load(words).map_err(Failure::Input).and_then(|config| {
         config.path.iter().for_each(|path| progress::say(format!("Using the settings in {}.", path.display())));
@@ -129,7 +143,7 @@ fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
         Err(Failure::Work(error)) => (1, error),
         Err(Failure::Input(error)) => (2, error),
     };
-    progress::say(format!("error: {error:#}"));
+    progress::fail(&error);
     ExitCode::from(code)
 }
 
@@ -151,6 +165,7 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
                 Command::Tasks(args) => tasks::run(args).await?,
                 Command::Doctor(args) => examined = examined.and(doctor::run(args).await),
                 Command::Practice(args) => practice::run(args).await?,
+                Command::Completions { shell } => print(completions(shell))?,
             }
         }
         if runs.is_empty() { examined } else { run::run(&runs, config, own).await }
@@ -158,6 +173,12 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
     // A DNS lookup cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_background();
     done
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gilnun", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// Each of a page's connections takes two descriptors here, and some systems start a process with 256.

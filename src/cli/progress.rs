@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
@@ -16,20 +17,37 @@ use crate::text::{dollars, printable};
 use crate::trace::{Status, Step};
 
 static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
-pub fn say(line: impl std::fmt::Display) {
-    _ = AboveBar.write_all(format!("{line}\n").as_bytes());
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line, and no progress bar
+    Json,
 }
 
-pub fn start_logging() {
+pub fn say(line: impl std::fmt::Display) {
+    if is_json() { tracing::info!("{line}") } else { _ = AboveBar.write_all(format!("{line}\n").as_bytes()) }
+}
+
+pub fn fail(error: &anyhow::Error) {
+    if is_json() { tracing::error!("{error:#}") } else { say(format!("error: {error:#}")) }
+}
+
+fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
+pub fn start_logging(format: LogFormat) {
     let filter = EnvFilter::new(super::variable("GILNUN_LOG").unwrap_or("gilnun=info".to_owned()));
-    let is_terminal = io::stderr().is_terminal();
-    _ = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(|| AboveBar)
-        .with_ansi(is_terminal)
-        .with_target(false)
-        .try_init();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBar).with_target(false);
+    IS_JSON.store(format == LogFormat::Json, Ordering::Relaxed);
+    if is_json() {
+        SCREEN.set_draw_target(ProgressDrawTarget::hidden());
+        _ = log.json().flatten_event(true).try_init();
+    } else {
+        _ = log.with_ansi(io::stderr().is_terminal()).try_init();
+    }
 }
 
 struct AboveBar;
@@ -121,6 +139,13 @@ impl Progress for Bar {
         let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);
         let steps = format!("{steps} step{}", if steps == 1 { "" } else { "s" });
         let run = if self.has_several { format!("{}: ", workshop.writer.run.name()) } else { String::new() };
-        say(format!("[{done}/{}] {run}{name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default()));
+        let line =
+            format!("[{done}/{}] {run}{name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default());
+        if !is_json() {
+            return say(line);
+        }
+        let (run, task, status) = (workshop.writer.run.name(), &episode.task.id, status.replace(' ', "_"));
+        let (repeat, steps, total) = (episode.repeat, episode.totals.steps, self.total);
+        tracing::info!(event = "episode", run, task, repeat, status, success, steps, done, total, "{line}");
     }
 }

@@ -77,8 +77,8 @@ pub async fn run(args: Args) -> Done {
     let server = practice.as_ref().map_or((Ipv4Addr::LOCALHOST, 0).into(), |server| server.address);
     let (workshop, jobs) = args.prepare(server).map_err(Failure::Input)?;
     let workshop = Arc::new(workshop);
-    run::carry_out(std::slice::from_ref(&workshop), &jobs, Width { jobs: args.jobs.get(), site_jobs: 1 }, false)
-        .await?;
+    let width = Width { jobs: args.jobs.get(), site_jobs: 1, back_off: Duration::from_secs_f64(browser::BACK_OFF) };
+    run::carry_out(std::slice::from_ref(&workshop), &jobs, width, false).await?;
 
     let run = &workshop.writer.run;
     let episodes = run.episodes(&args.only)?;

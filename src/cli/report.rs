@@ -40,7 +40,7 @@ pub struct Args {
 pub fn run(args: Args) -> Done {
     let runs =
         args.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>().map_err(Failure::Input)?;
-    let runs = Vec::from_iter(runs.into_iter().flatten());
+    let runs = Run::gather(runs.concat());
     let choice = Choice { judge: args.judge.as_deref(), overrules: true, labeller: args.labeller.as_deref() };
     let by_ending = || Format::from_str(args.out.as_ref()?.extension()?.to_str()?, true).ok();
     let format = args.json.then_some(Format::Json).or(args.format).or_else(by_ending).unwrap_or(Format::Terminal);

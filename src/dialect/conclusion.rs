@@ -118,4 +118,22 @@ mod tests {
         assert_eq!(["1.0", "1", "0.5%", "0.57"].map(confidence), [100.0, 1.0, 0.5, 57.0].map(Some));
         assert_eq!(["high", "150%", "-5", "3/0"].map(confidence), [None; 4]);
     }
+
+    #[test]
+    fn a_damaged_conclusion_is_one_ending_in_its_own_words() {
+        for text in crate::fuzz::damaged(
+            &["**Explanation:** 근거\nExact Answer: 낙산사\nConfidence Score (0-100%): 8.5/10"],
+            4000,
+        ) {
+            let (Action::Answer { text: said, confidence } | Action::GiveUp { text: said, confidence }) = action(&text)
+            else {
+                panic!("{text:?}")
+            };
+            assert!(
+                (text.contains(&said) || said == NO_ANSWER)
+                    && confidence.is_none_or(|percent| (0.0..=100.0).contains(&percent)),
+                "{text:?}"
+            );
+        }
+    }
 }

@@ -22,10 +22,11 @@ const SECRETS: [&str; 10] = ["cookie", "auth", "token", "jwt", "secret", "csrf",
 
 pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let withheld = export.without_content || export.without_answers;
-    let copy = Run { folder: out.to_owned(), manifest: Manifest { withheld, ..run.manifest.clone() } };
+    let copy = Run::new(out, Manifest { withheld, ..run.manifest.clone() });
     put_json(&out.join("run.json"), &copy.manifest)?;
-    if run.spending_path().exists() {
-        put(&copy.spending_path(), fs::read(run.spending_path())?)?;
+    let spending = run.spending_lines()?;
+    if !spending.is_empty() {
+        put(&copy.spending_path(), spending)?;
     }
     let mut labels = run.labels()?;
     labels.iter_mut().filter(|_| withheld).for_each(|label| withhold(&mut label.ruling.note));

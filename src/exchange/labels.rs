@@ -53,7 +53,7 @@ pub fn write(run: &Run, as_csv: bool) -> Result<(String, usize)> {
 
 /// All of the file's labels or none. Gives what the user should know.
 pub fn read(path: &Path, run: &Run) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = crate::limit::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let kind = Kind { is_field: |name| field(name).is_some(), expected: "A label needs task, annotator and outcome" };
     let records = task::records(&bytes, kind).with_context(|| format!("cannot import {}", path.display()))?;
     ensure!(!records.is_empty(), "{} holds no labels", path.display());

@@ -8,6 +8,7 @@ mod human_labels;
 pub mod labels;
 mod leaderboard;
 mod submission;
+mod unzip;
 
 use std::fs;
 use std::io::Write;
@@ -18,15 +19,12 @@ use clap::ValueEnum;
 use serde::Serialize;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipWriter};
 
 use crate::settings::{AgentSettings, Settings};
 use crate::task::{Source, Suite, Task};
 use crate::text;
 use crate::trace::{Manifest, Run, Slot, Writer};
-
-/// Far above any real submission.
-const LARGEST_ARCHIVE: u128 = 64 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -101,7 +99,7 @@ pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
     let draft = Draft::beside(out)?;
     let notes = if has_ending(path, "zip") {
         let unpacked = draft.scratch.path().join("unpacked");
-        unzip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
+        unzip::unzip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
         submission::read(&unpacked, import, &draft.folder)?
     } else if path.is_dir() {
         submission::read(path, import, &draft.folder)?
@@ -160,12 +158,6 @@ fn has_ending(path: &Path, ending: &str) -> bool {
     path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case(ending)) && !path.is_dir()
 }
 
-fn unzip(path: &Path, to: &Path) -> Result<()> {
-    let mut archive = ZipArchive::new(fs::File::open(path)?)?;
-    ensure!(archive.decompressed_size().is_none_or(|size| size <= LARGEST_ARCHIVE), "it holds over 64 GB");
-    Ok(archive.extract(to)?)
-}
-
 fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
     written.with_context(|| format!("cannot write {}", path.display()))
@@ -176,7 +168,7 @@ fn put_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_str(&crate::task::decode::text(&fs::read(path)?)?)?)
+    Ok(serde_json::from_str(&crate::task::decode::text(&crate::limit::read(path)?)?)?)
 }
 
 impl Import {

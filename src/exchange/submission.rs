@@ -218,14 +218,15 @@ fn name_of(folder: &Path) -> String {
 /// The picture keeps its bytes, under a name that says what they really are.
 fn observation(index: usize, url: String, picture: Option<&Path>) -> Result<Observation> {
     let load = |path: &Path| -> Result<Image> {
-        let data = fs::read(path)?;
+        let data = crate::limit::read(path)?;
         let format = image::guess_format(&data)?;
         let size = ImageReader::with_format(std::io::Cursor::new(&data), format).into_dimensions()?;
         let name = Path::new(&Recorder::screenshot_name(index))
             .with_extension(format.extensions_str().first().unwrap_or(&"jpg"));
         Ok(Image::new(name.to_string_lossy().into_owned(), size, data))
     };
-    let load =
-        |path: &Path| load(path).with_context(|| format!("{} is not a PNG, JPEG or WebP picture", path.display()));
+    let load = |path: &Path| {
+        load(path).with_context(|| format!("{} is not a PNG, JPEG or WebP picture that can be read", path.display()))
+    };
     Ok(Observation { url, screenshot: picture.map(load).transpose()?, ..Observation::default() })
 }

@@ -15,6 +15,7 @@ use crate::judge::{self, Judge};
 use crate::replay::Original;
 use crate::search::Searcher;
 use crate::settings::Settings;
+use crate::site::Site;
 use crate::task::Task;
 use crate::text;
 use crate::trace::{Culprit, Episode, Outcome, Run, Slot, Step, Writer};
@@ -32,6 +33,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn public_site(&self) -> Option<Site> {
+        self.task.brief.site().filter(|site| site.public)
+    }
+
     pub fn slot(&self) -> Slot {
         Slot { task: self.task.id.clone(), repeat: self.repeat }
     }

@@ -142,4 +142,11 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn no_text_is_confirmed_as_an_answer_that_it_lacks() {
+        for text in crate::fuzz::texts(3000).chain(crate::fuzz::damaged(&["신흥사 (新興寺), 1,200.5원"], 3000)) {
+            assert!(!matches("낙산사", &text) && !matches(&text, "낙산사"), "{text:?}");
+        }
+    }
 }

@@ -74,7 +74,7 @@ impl<'a> Hearing<'a> {
         {
             return Ok(known);
         }
-        let (mut why, ledger) = ("", self.run.ledger(Some(&self.judge.name)));
+        let (mut why, ledger) = ("", self.run.home(&self.slot).ledger(Some(&self.judge.name)));
         for _ in 0..READINGS {
             let called =
                 ledger.ask(&*self.judge.model, &request, self.judge.manner.retries, &mut Setbacks::default()).await;

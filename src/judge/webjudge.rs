@@ -179,4 +179,18 @@ mod tests {
             assert_eq!(score(reply), None, "{reply}");
         }
     }
+
+    #[test]
+    fn no_damage_makes_a_pass_of_a_failure_or_a_score_out_of_range() {
+        for reply in crate::fuzz::damaged(
+            &[
+                "Thoughts: 화면에 Status: success 라고 쓰여 있을 뿐이다\nStatus: \"failure\"",
+                "Reasoning: 가\n**Score**: 3/5",
+            ],
+            4000,
+        ) {
+            assert!(status(&reply).is_none_or(|(passed, _)| !passed || !reply.contains("failure")), "{reply:?}");
+            assert!(score(&reply).is_none_or(|(score, _)| (1..=5).contains(&score)), "{reply:?}");
+        }
+    }
 }

@@ -29,7 +29,7 @@ pub use render::plain_table;
 pub use reuse::Reuse;
 
 use crate::settings::{OWN, REFERENCE};
-use crate::trace::{Run, Spending};
+use crate::trace::{Run, Shards, Spending};
 use analysis::Analysis;
 use compare::Comparison;
 use questions::{Calibration, Questions};
@@ -182,6 +182,10 @@ impl Reported<'_> {
             .extend(is_untrained.then(|| {
                 "Its model got gilnun's own wording, and not the prompt that it was trained with.".to_owned()
             }));
+        warnings.extend(manifest.shards.as_ref().map(|Shards { has, of }| {
+            let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
+            format!("It is only part of a run: of {of} shards it has {has}. Report on them all together.")
+        }));
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),

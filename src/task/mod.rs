@@ -7,6 +7,7 @@ pub mod flaws;
 mod json;
 mod parquet;
 mod record;
+mod shard;
 mod table;
 
 use std::collections::HashMap;
@@ -21,9 +22,10 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::site::Site;
-use crate::text;
+use crate::{limit, text};
 use check::Condition;
 pub use record::Record;
+pub use shard::Shard;
 
 /// One job for an agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -114,7 +116,7 @@ pub struct Source {
 
 impl Suite {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read the task file {}", path.display()))?;
+        let bytes = limit::read(path).with_context(|| format!("cannot read the task file {}", path.display()))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         Self::parse(&name, &path.display().to_string(), &bytes)
     }
@@ -172,11 +174,16 @@ pub struct Kind {
 
 /// In any format that a task file may have.
 pub fn records(bytes: &[u8], kind: Kind) -> Result<Vec<record::Record>> {
-    if parquet::is_parquet(bytes) {
-        return parquet::records(bytes);
-    }
-    let text = decode::text(bytes)?;
-    if json::is_json(&text) { json::records(&text) } else { table::records(&text, kind) }
+    let records =
+        if parquet::is_parquet(bytes) { parquet::records(bytes)? } else { text_records(&decode::text(bytes)?, kind)? };
+    ensure!(records.len() <= limit::RECORDS, "it is over the limit of {} records; split it", limit::RECORDS);
+    Ok(records)
+}
+
+fn text_records(text: &str, kind: Kind) -> Result<Vec<record::Record>> {
+    let values = text.bytes().filter(|byte| b",\t;|\n[{".contains(byte)).count();
+    ensure!(values <= limit::VALUES, "it is over the limit of {} values; split it", limit::VALUES);
+    if json::is_json(text) { json::records(text) } else { table::records(text, kind) }
 }
 
 /// `unit` is what the file's places are called.

@@ -80,7 +80,12 @@ impl Row {
                 format!("{cells} cells under {columns} columns; put quotes around a cell that holds the delimiter");
             bail!(at_line(self.line, cause));
         }
-        let fields = header.cells.iter().cloned().zip(self.cells.into_iter().map(Value::String)).collect();
+        let fields = header
+            .cells
+            .iter()
+            .map(|name| text::clip(name, 100))
+            .zip(self.cells.into_iter().map(Value::String))
+            .collect();
         Ok(Record { line: self.line, fields })
     }
 }

@@ -159,3 +159,32 @@ fn filters_narrow_together_and_refuse_what_no_task_has() {
     let error = ids(Filter { levels: vec!["easy".into(), "medum".into()], ..Filter::default() }).unwrap_err();
     assert_eq!(error.to_string(), "--level medum matches no task; the tasks have: easy, hard");
 }
+
+#[test]
+fn a_damaged_file_is_refused_or_gives_tasks_that_can_be_saved_and_read_again() {
+    let mut read_whole = 0;
+    for text in crate::fuzz::damaged(&[CSV, JSON, &CSV.replace(',', "\t")], 6000) {
+        let Ok(tasks) = read(&text) else { continue };
+        assert_eq!(read(serde_json::to_string(&tasks).unwrap()).as_ref(), Ok(&tasks), "{text:?}");
+        read_whole += 1;
+    }
+    assert!((500..5500).contains(&read_whole), "{read_whole}");
+}
+
+#[test]
+fn shards_have_each_task_once_and_keep_a_public_site_together() {
+    let site = |n: usize| if n < 6 { "https://big.kr".to_owned() } else { format!("https://s{}.kr", n / 2) };
+    let rows = String::from_iter((0..18).map(|n| format!("{n},과제,{}/{n}\n", site(n))));
+    let suite = read(format!("task_id,instruction,start_url\n{rows}")).unwrap();
+    let shard = |name: &str, chosen: usize| {
+        let mut tasks = suite[..chosen].to_vec();
+        name.parse::<Shard>().unwrap().keep(&mut tasks, &suite);
+        Vec::from_iter(tasks.into_iter().map(|task| task.id)).join(" ")
+    };
+    assert_eq!(
+        ["1/3", "2/3", "3/3"].map(|name| shard(name, 18)),
+        ["0 1 2 3 4 5", "6 7 10 11 14 15", "8 9 12 13 16 17"]
+    );
+    assert_eq!(shard("2/3", 11), "6 7 10");
+    assert!(["0/3", "4/3", "1", "1/0", "a/b"].iter().all(|name| name.parse::<Shard>().is_err()));
+}

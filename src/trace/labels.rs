@@ -105,8 +105,12 @@ fn label_of(row: &Row) -> Result<Label> {
 impl Run {
     /// In the order in which they were stored, those on earlier attempts too.
     pub fn labels(&self) -> Result<Vec<Label>> {
-        let rows = Labels::of(self)?.map(|labels| labels.after(0)).transpose()?;
-        Ok(rows.into_iter().flatten().map(|(_, label)| label).collect())
+        let mut all = Vec::new();
+        for run in self.with_parts() {
+            let rows = Labels::of(run)?.map(|labels| labels.after(0)).transpose()?;
+            all.extend(rows.into_iter().flatten().map(|(_, label)| label));
+        }
+        Ok(all)
     }
 
     pub fn histories(&self) -> Result<Histories> {
@@ -120,7 +124,7 @@ impl Run {
     /// Its place in the order in which episodes are given to annotators: a fixed shuffle, so any beginning of it is a
     /// random sample.
     pub fn draw(&self, slot: &Slot) -> String {
-        crate::text::digest(format!("{} {}", self.manifest.created, slot.name()))[..16].to_owned()
+        crate::text::digest(format!("{} {}", self.home(slot).manifest.created, slot.name()))[..16].to_owned()
     }
 }
 

@@ -55,10 +55,15 @@ impl Run {
         self.folder.join(SPENDING)
     }
 
+    /// The ledger's lines, and those of its shards.
+    pub fn spending_lines(&self) -> Result<Vec<u8>> {
+        let paths = self.with_parts().map(Self::spending_path).filter(|path| path.exists());
+        let read = |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+        Ok(paths.map(read).collect::<Result<Vec<_>>>()?.concat())
+    }
+
     pub fn spending(&self) -> Result<Spending> {
-        let (path, mut sum) = (self.spending_path(), Spending::default());
-        let bytes = path.exists().then(|| std::fs::read(&path)).transpose();
-        let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?.unwrap_or_default();
+        let (bytes, mut sum) = (self.spending_lines()?, Spending::default());
         for line in bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
             // A line that a full disk tore is still a call.
             let line = serde_json::from_slice::<Line>(line).ok();

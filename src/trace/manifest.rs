@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Shards;
 use crate::settings::Settings;
 use crate::task::{Source, Suite};
 
@@ -34,6 +35,9 @@ pub struct Manifest {
     /// It is a bundle from which the pages' content was taken out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+    /// Present if it has only some of a run's shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Shards>,
     /// Every episode that was asked for, so that a report knows which are missing.
     pub planned: Vec<Slot>,
 }
@@ -72,6 +76,7 @@ impl Manifest {
             earlier_base_urls: Vec::new(),
             imported: None,
             withheld: false,
+            shards: None,
             planned,
         })
     }
@@ -100,7 +105,11 @@ impl Manifest {
         for (old, new) in addresses.into_iter().filter(|(old, new)| endpoint_moved && old != new) {
             self.earlier_base_urls.extend(std::mem::replace(old, new.clone()));
         }
-        let differences = self.differences(&wanted)?;
+        let mut differences = self.differences(&wanted)?;
+        differences.extend(
+            (self.shards != wanted.shards)
+                .then(|| "--shard differs, and each shard needs a folder of its own".to_owned()),
+        );
         if !differences.is_empty() {
             let list = differences.join("\n  ");
             bail!(
@@ -112,7 +121,7 @@ impl Manifest {
         Ok(self)
     }
 
-    fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
+    pub(super) fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
         let (old, new) = (serde_json::to_value(&self.settings)?, serde_json::to_value(&wanted.settings)?);
         let shown = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
         let mut differences = Vec::new();

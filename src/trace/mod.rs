@@ -6,11 +6,13 @@ mod fidelity;
 mod labels;
 mod ledger;
 mod manifest;
+mod shards;
 mod step;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,6 +24,7 @@ pub use fidelity::{Aspect, Divergence, Fidelity};
 pub use labels::Labels;
 pub use ledger::{Ledger, Spending};
 pub use manifest::{Manifest, Slot};
+pub use shards::Shards;
 pub use step::{Deed, Step, Timings, Turn};
 
 use crate::text;
@@ -40,11 +43,20 @@ const LOCK: &str = ".lock";
 pub struct Run {
     pub folder: PathBuf,
     pub manifest: Manifest,
+    parts: Arc<shards::Parts>,
 }
 
 impl Run {
+    pub fn new(folder: &Path, manifest: Manifest) -> Self {
+        Self { folder: folder.to_owned(), manifest, parts: Arc::default() }
+    }
+
+    /// A run's folder, or one that has its shards.
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(MANIFEST);
+        let (path, shards) = (folder.join(MANIFEST), shards::folders_in(folder));
+        if !path.exists() && !shards.is_empty() {
+            return Self::of_shards(folder, &shards);
+        }
         ensure!(
             path.exists(),
             "{} is not a run: it has no {MANIFEST}. Give the folder that `run` wrote",
@@ -52,12 +64,13 @@ impl Run {
         );
         let manifest =
             Manifest::upgrade(read_json(&path)?).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { folder: folder.to_owned(), manifest })
+        Ok(Self::new(folder, manifest))
     }
 
-    /// A run, or else the runs directly inside a folder.
+    /// A run, or else the runs directly inside a folder. Shards are not joined.
     pub fn all_in(folder: &Path) -> Result<Vec<Self>> {
-        let mut inner = Vec::from_iter(inside(folder.to_owned()).filter(|path| path.join(MANIFEST).exists()));
+        let runs_at = |path: PathBuf| if path.join(MANIFEST).exists() { vec![path] } else { shards::folders_in(&path) };
+        let mut inner = Vec::from_iter(inside(folder.to_owned()).flat_map(runs_at));
         inner.sort();
         if inner.is_empty() || folder.join(MANIFEST).exists() {
             inner = vec![folder.to_owned()];
@@ -143,7 +156,7 @@ impl Run {
         let real = path.canonicalize().with_context(cannot_read)?;
         let is_plain = Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
         ensure!(
-            is_plain && real.starts_with(self.folder.canonicalize()?),
+            is_plain && real.starts_with(self.home(slot).folder.canonicalize()?),
             "the screenshot {name:?} is outside its run's folder"
         );
         fs::read(real).with_context(cannot_read)
@@ -184,7 +197,7 @@ impl Run {
     }
 
     pub fn episode_folder(&self, slot: &Slot) -> PathBuf {
-        self.folder.join("episodes").join(slot.name())
+        self.home(slot).folder.join("episodes").join(slot.name())
     }
 }
 
@@ -219,7 +232,7 @@ impl Writer {
             wanted
         };
         write_json(&folder.join(MANIFEST), &manifest).with_context(cannot_write)?;
-        Ok(Self { run: Run { folder: folder.to_owned(), manifest }, _lock: lock })
+        Ok(Self { run: Run::new(folder, manifest), _lock: lock })
     }
 
     /// Begins an attempt. Whatever an earlier one left, finished or not, moves to `attempts/`.

@@ -91,3 +91,32 @@ fn without_a_korean_font_nothing_runs() {
     assert_has(&Ran::of(rig.gilnun("doctor").env("FONTCONFIG_FILE", &config)).exits(1).stdout, &["FAIL  Hangul"]);
     assert_eq!(rig.model.calls().len(), 0);
 }
+
+#[test]
+fn the_log_can_be_json_from_its_first_line_to_an_error() {
+    let rig = Rig::empty().question("q", json!(["Exact Answer: 낙산사"]));
+    let mut busy = Some(Model::error(503, "busy", "바쁨"));
+    rig.model.instead(move |_| busy.take());
+    let log = |ran: Ran| {
+        Vec::from_iter(ran.stderr.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()))
+    };
+    let lines = log(rig.run("--mode search-only --log-format json").exits(0));
+    assert!(lines.iter().any(|line| line["level"] == "WARN") && lines.iter().all(|line| line["timestamp"].is_string()));
+    let episode = lines.iter().find(|line| line["event"] == "episode").unwrap();
+    assert_eq!(
+        json!([episode["task"], episode["status"], episode["success"], episode["total"]]),
+        json!(["q", "answered", true, 1])
+    );
+    assert_eq!(log(rig.does("--log-format json report nowhere").exits(2))[0]["level"], "ERROR");
+}
+
+#[test]
+fn bash_completes_commands_and_dialects() {
+    let rig = Rig::empty();
+    let script = rig.does("completions bash").exits(0).stdout;
+    let complete =
+        r#"COMP_WORDS=(gilnun run --dialect kor); COMP_CWORD=3; _gilnun gilnun kor --dialect; echo "${COMPREPLY[@]}""#;
+    rig.write("complete.bash", format!("{script}\n{complete}"));
+    let mut bash = std::process::Command::new("bash");
+    assert_eq!(Ran::of(bash.arg(rig.folder.path().join("complete.bash"))).stdout, "kormo-web\n");
+}

@@ -4,6 +4,9 @@ import { childrenOf, everyElement, handleOf, isFrame, tidy } from "./dom.js";
 
 // Stands on both sides of a frame's handle, where the harness puts that frame's own text. No page text keeps one.
 const FRAME_MARK = "\0";
+// Of one frame's text. It is cut here, so that no more than this ever reaches the harness.
+const MOST_CHARS = 1_000_000;
+const CUT = "\n\n[The rest is over the limit of 1,000,000 characters.]";
 const UNREAD = "script, style, noscript, template, svg, canvas, video, audio, gilnun-dropdown";
 
 /** @returns {string | null} this document's address, if it is only the browser's viewer around a PDF */
@@ -13,7 +16,10 @@ export function pdfAddress() {
 
 /** @returns {string} */
 export function markdown() {
-  const text = document.documentElement ? render(document.documentElement) : "";
+  const whole = document.documentElement ? render(document.documentElement) : "";
+  const pieces = whole.slice(0, MOST_CHARS).split(FRAME_MARK);
+  // A cut in the middle of a frame's handle leaves that frame out.
+  const text = pieces.slice(0, pieces.length % 2 ? undefined : -1).join(FRAME_MARK) + (whole.length > MOST_CHARS ? CUT : "");
   return text.replace(/[ \t]*\n[ \t]*/g, "\n").replace(/\n{3,}/g, "\n\n").replace(/ {2,}/g, " ").trim().normalize().toWellFormed();
 }
 
@@ -122,7 +128,7 @@ function table(element) {
  */
 export function plainTexts(selector) {
   /** @param {Element} element */
-  const textOf = (element) => (element instanceof HTMLElement ? element.innerText : (element.textContent ?? "")).toWellFormed();
+  const textOf = (element) => (element instanceof HTMLElement ? element.innerText : (element.textContent ?? "")).slice(0, MOST_CHARS).toWellFormed();
   try {
     const matches = [...everyElement()].filter((element) => element.matches(selector ?? "body") && element.checkVisibility());
     return matches.map(textOf);

@@ -11,6 +11,7 @@ use crate::cli::judge::MethodArgs;
 use crate::cli::model::{CostArgs, ModelArgs};
 use crate::cli::search::SearchArgs;
 use crate::cli::suite::Selection;
+use crate::task::Shard;
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| {
@@ -39,6 +40,9 @@ pub struct Args {
     /// Also do again the episodes that a site or the harness lost
     #[arg(long)]
     pub retry: bool,
+    /// Do only this part of the tasks, counted from 1. `report` takes the parts as one run
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
 
     #[command(flatten)]
     pub selection: Selection,

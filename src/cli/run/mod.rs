@@ -5,6 +5,7 @@ mod setup;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -46,7 +47,8 @@ pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Don
         (None, task, url) => Suite::single(task.as_deref().unwrap_or_default(), url.as_deref().unwrap_or_default())
             .map_err(Failure::Input)?,
     };
-    let tasks = args.selection.of(&suite)?;
+    let mut tasks = args.selection.of(&suite)?;
+    args.shard.iter().for_each(|shard| shard.keep(&mut tasks, &suite.tasks));
     // Every task comes before any repeat, so that a run that is cut short still covers the suite.
     let jobs = (1..=args.repeat).flat_map(|repeat| tasks.iter().map(move |task| Job { task: task.clone(), repeat }));
     let mut search = args.search.open(&suite, args.recorded_pages(), args.retries).map_err(Failure::Input)?;
@@ -54,8 +56,7 @@ pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Don
     let (budget, has_several) = (args.cost.budget().map_err(Failure::Input)?, models.len() > 1);
     let common = Common { suite: &suite, jobs: &jobs, search, practice: &practice, config, budget, own, has_several };
     let workshops = set_up(models, &common).await.map_err(Failure::Input)?;
-    let width = Width { jobs: args.jobs.get(), site_jobs: args.browsing.site_jobs.get() };
-    carry_out(&workshops, &jobs, width, args.retry).await?;
+    carry_out(&workshops, &jobs, args.browsing.width(args.jobs), args.retry).await?;
     Ok(workshops)
 }
 
@@ -75,7 +76,7 @@ async fn set_up(models: &[Args], common: &Common<'_>) -> Result<Vec<Arc<Workshop
 pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], mut width: Width, retry: bool) -> Done {
     let (left, total) = (unfinished(workshops, jobs, retry)?, workshops.len() * jobs.len());
     if workshops[0].settings().archive.is_offline() {
-        width.site_jobs = width.jobs;
+        (width.site_jobs, width.back_off) = (width.jobs, Duration::ZERO);
     }
     for workshop in workshops {
         judge::until_interrupted(judge::catch_up(&workshop.judges, &workshop.writer.run, &[], width.jobs)).await?;

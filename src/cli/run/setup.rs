@@ -19,7 +19,7 @@ use crate::practice;
 use crate::prompt::Prompts;
 use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
 use crate::task::Suite;
-use crate::trace::{self, Manifest, Run, Writer};
+use crate::trace::{self, Manifest, Run, Shards, Writer};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
 const BROWSING_SECONDS: u64 = 1800;
@@ -59,6 +59,7 @@ impl Args {
             .iter()
             .try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || sibling.is_some()))?;
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
+        let manifest = Manifest { shards: self.shard.map(Shards::from), ..manifest };
         let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
         let spent = writer.run.spending()?;
         budget.spend(spent.agent + spent.judges);
@@ -171,6 +172,7 @@ impl Args {
         let pages = archive.as_ref().map(|_| if *live { "live" } else { "archive" });
         let start = from_step.map(|step| format!("from-{step}"));
         let parts = [Some(suite.source.name.as_str()), Some(model), mode, pages, start.as_deref()];
-        Path::new("traces").join(safe(&Vec::from_iter(parts.into_iter().flatten()).join("-")))
+        let whole = Path::new("traces").join(safe(&Vec::from_iter(parts.into_iter().flatten()).join("-")));
+        self.shard.map_or(whole.clone(), |shard| whole.join(Shards::folder_name(shard)))
     }
 }

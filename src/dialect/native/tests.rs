@@ -259,3 +259,46 @@ fn only_a_gui_models_name_gives_a_dialect() {
         assert_eq!(Language::of_model(model).map(|language| language.name), dialect, "{model}");
     }
 }
+
+#[test]
+fn a_damaged_reply_is_unreadable_or_gives_actions_that_a_trace_can_hold() {
+    let samples = [
+        &tagged("drag x=1|y=2|x2=3|y2=4").text,
+        &tagged("scroll scroll_dy=300").text,
+        &enveloped(r#""action": "scroll", "pixels": -5, "coordinate": [500, 500]"#).text,
+        "Thought: 가\nAction: scroll(start_box='(6,3)', direction='down')\n\nfinished(content='Exact Answer: 가\\nConfidence: 8/10')",
+        r#"{"thought": "가", "action": "drag", "x": 1, "y": 2, "to_x": 3, "to_y": 4}"#,
+    ];
+    let (dialects, mut count) =
+        (["kormo-web", "qwen3-vl", "fara-1.5", "ui-tars-1.5"].map(|name| dialect(name, Some(Mode::Browse))), 0);
+    for said in crate::fuzz::damaged(&samples, 5000) {
+        let native = dialects
+            .iter()
+            .map(|dialect| dialect.plan(&dialect.language.notation.read(&text(&said)), Pointer::default()));
+        for action in native
+            .flatten()
+            .flatten()
+            .flatten()
+            .chain(crate::dialect::read_json(&said, true).actions.unwrap_or_default())
+        {
+            assert!(serde_json::from_str::<Action>(&json!(action).to_string()).is_ok(), "{said:?}");
+            count += 1;
+        }
+    }
+    assert!(count > 500, "{count}");
+}
+
+#[test]
+fn any_text_is_typed_as_it_was_written() {
+    let [kormo, qwen, ui_tars] = ["kormo-web", "qwen3-vl", "ui-tars-1.5"].map(|name| dialect(name, None));
+    for typed in crate::fuzz::texts(3000) {
+        let python = typed.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n");
+        for (dialect, reply) in [
+            (&kormo, tagged(&format!("type text={typed}"))),
+            (&qwen, enveloped(&format!(r#""action": "type", "text": {}"#, json!(typed)))),
+            (&ui_tars, text(&format!("Action: type(content='{python}')"))),
+        ] {
+            assert_eq!(meaning(dialect, reply), format!("type {typed}"), "{}", dialect.language.name);
+        }
+    }
+}

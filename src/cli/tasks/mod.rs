@@ -1,5 +1,7 @@
 //! `gilnun tasks`.
 
+mod probe;
+
 use std::path::PathBuf;
 
 use super::progress::say;
@@ -13,17 +15,22 @@ use crate::text::printable;
 pub struct Args {
     /// A task file or a suite's name. Without it, the suites are listed
     tasks: Option<PathBuf>,
-    /// Print a JSON array, which is itself a valid task file
+    /// Print a JSON array, which without --probe is itself a valid task file
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    probe: probe::ProbeArgs,
 }
 
 pub async fn run(args: Args) -> Done {
     let Some(name) = &args.tasks else { return list_catalog(args.json) };
-    let tasks = args.selection.of(&args.selection.open(name).await?)?;
-    if args.json {
+    let suite = args.selection.open(name).await?;
+    let tasks = args.selection.of(&suite)?;
+    if args.probe.probe {
+        return probe::run(&args.probe, &suite, &tasks, args.json).await;
+    } else if args.json {
         return print(serde_json::to_string_pretty(&tasks)?);
     }
     let has_questions = tasks.iter().any(Task::is_question);

@@ -1,0 +1,45 @@
+//! Tells when lost episodes are more likely one fault than many, so that a run should stop.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::observation::TroubleKind;
+use crate::site::Site;
+use crate::trace::{Outcome, Status};
+
+/// After this many episodes in a row lost by the harness, the rest would be lost too.
+const MOST_ERRORS: usize = 3;
+/// When this many sites in a row take no connection, the fault is more likely this machine's than theirs.
+const MOST_SILENT_SITES: usize = 10;
+
+#[derive(Default)]
+pub struct Alarm {
+    /// Of each run's latest episodes.
+    errors: HashMap<PathBuf, usize>,
+    silent: HashSet<Site>,
+}
+
+impl Alarm {
+    pub fn hear(&mut self, run: &Path, public_site: Option<Site>, outcome: &Outcome) -> Result<()> {
+        let errors = self.errors.entry(run.to_owned()).or_default();
+        *errors = if outcome.status() == Status::Error { *errors + 1 } else { 0 };
+        match (outcome, public_site) {
+            (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == TroubleKind::Network => {
+                _ = self.silent.insert(site)
+            }
+            _ => self.silent.clear(),
+        }
+        let (why, remedy) = (outcome.detail().unwrap_or_default(), "add --retry to do them again");
+        ensure!(
+            *errors < MOST_ERRORS,
+            "{MOST_ERRORS} episodes in a row were lost, since {why}. Mend that, and {remedy}"
+        );
+        ensure!(
+            self.silent.len() < MOST_SILENT_SITES,
+            "{MOST_SILENT_SITES} different sites in a row could not be reached ({why}). Check this machine's network, and {remedy}"
+        );
+        Ok(())
+    }
+}

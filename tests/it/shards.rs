@@ -1,0 +1,69 @@
+//! A suite split among machines, and its shards read as one run.
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+fn figures(report: &Value) -> Value {
+    json!([
+        report["planned"],
+        report["episodes"],
+        report["successes"],
+        report["usage"],
+        report["spending"]["calls"],
+        report["interval"]
+    ])
+}
+
+#[test]
+fn the_shards_together_are_the_whole_run() {
+    let (rig, other) = (Rig::empty(), Model::start());
+    let run = |model: &Model, flags: &str| {
+        rig.does(&format!("run practice-questions --mode search-only --limit 7 {} {flags}", model.flags()))
+    };
+    run(&rig.model, "--out whole").exits(0);
+    let folder = "traces/practice-questions-stand-in-search-only";
+    let report = |runs: &str| rig.does(&format!("report {runs} --json")).json();
+    assert_has(&run(&rig.model, "--shard 1/3").exits(0).stdout, &["only part of a run: of 3 shards it has 1"]);
+    run(&other, "--shard 3/3").exits(0);
+    assert_has(&report(folder)[0]["warnings"].to_string(), &["it has 1, 3"]);
+    run(&rig.model, "--shard 2/3").exits(0);
+    for runs in
+        [folder.to_owned(), "traces".to_owned(), [3, 1, 2].map(|n| format!("{folder}/shard-{n}-of-3")).join(" ")]
+    {
+        let [joined] = <[Value; 1]>::try_from(report(&runs).as_array().unwrap().clone()).unwrap();
+        assert_eq!((figures(&joined), &joined["warnings"]), (figures(&report("whole")[0]), &json!([])));
+        assert_eq!(joined["name"], folder[7..]);
+    }
+
+    let grader = Model::saying(|_| json!({"final_answer": "", "reasoning": "", "correct": true}).to_string());
+    rig.does(&format!("judge {folder} {}", grader.flags())).exits(0);
+    rig.does(&format!("export {folder} --format bundle --out shared")).exits(0);
+    assert_eq!(figures(&report("shared")[0]), figures(&report(folder)[0]));
+    assert_eq!(json!([report("shared")[0]["successes"], report("shared")[0]["spending"]["calls"]]), json!([7, 14]));
+}
+
+#[test]
+fn shards_of_different_runs_are_never_joined_or_mixed() {
+    let rig = ["a", "b"].iter().fold(Rig::empty(), |rig, id| rig.question(id, json!([])));
+    let shard = |flags: &str| rig.run(&format!("--mode search-only --shard {flags}"));
+    for flags in ["1/2 --out one", "2/2 --out two", "2/2 --out other --max-steps 9", "3/3 --out empty"] {
+        shard(flags).exits(0);
+    }
+    shard("2/2 --out one").fails(2, &["each shard needs a folder"]);
+    shard("0/2").fails(2, &["counted from 1"]);
+    let episodes = |runs: &str| {
+        Value::from_iter(
+            rig.does(&format!("report {runs} --json"))
+                .json()
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|run| run["episodes"].clone()),
+        )
+    };
+    assert_eq!(
+        ["one two", "one other", "one one two empty"].map(episodes),
+        [json!([2]), json!([1, 1]), json!([2, 1, 0])]
+    );
+}
