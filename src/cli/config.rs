@@ -15,7 +15,7 @@ use super::dialect::DialectArgs;
 use super::model::ModelArgs;
 use crate::model::Api;
 use crate::settings::REFERENCE;
-use crate::text::read_settings;
+use crate::text::{nfc, read_settings};
 
 const USUAL_FILE: &str = "gilnun.toml";
 
@@ -81,7 +81,7 @@ impl Config {
                 table.get("model").is_some_and(Value::is_str),
                 "[models.{name}] needs model = \"PROVIDER/NAME\". {hint}"
             );
-            self.models.insert(name.clone(), checked(table, &allowed, &format!("models.{name}"))?);
+            self.models.insert(nfc(&name), checked(table, &allowed, &format!("models.{name}"))?);
         }
         Ok(())
     }
@@ -110,7 +110,7 @@ impl Config {
 
     /// One of the named models, with no other flags.
     pub fn model(&self, name: &str) -> Result<Option<ModelArgs>> {
-        let Some(table) = self.models.get(name) else { return Ok(None) };
+        let Some(table) = self.table(name) else { return Ok(None) };
         let words = words_for(&ModelArgs::command(), [table], Vec::new());
         let parsed = ModelArgs::try_parse_from(["gilnun".into()].into_iter().chain(words));
         let mut flags = parsed
@@ -130,7 +130,7 @@ impl Config {
     fn section(&self, command: &str, model: Option<&str>) -> Table {
         let mut section = self.sections.get(command).cloned().unwrap_or_default();
         let api_of = |name: &str| {
-            Api::of(self.models.get(name).and_then(|table| table["model"].as_str()).unwrap_or(name)).map(|(api, _)| api)
+            Api::of(self.table(name).and_then(|table| table["model"].as_str()).unwrap_or(name)).map(|(api, _)| api)
         };
         let own = section.get("model").and_then(|model| model.as_str().or_else(|| model.get(0)?.as_str()));
         let is_foreign = model.and_then(api_of) != own.and_then(api_of).or(Some(Api::Compat));
@@ -143,9 +143,13 @@ impl Config {
         section
     }
 
+    fn table(&self, model: &str) -> Option<&Table> {
+        self.models.get(&nfc(model))
+    }
+
     fn choose(&self, name: &str, flags: &mut ModelArgs) {
-        let own = self.models.get(name).and_then(|table| table["model"].as_str());
-        (flags.model, flags.alias) = (vec![own.unwrap_or(name).to_owned()], own.map(|_| name.to_owned()));
+        let own = self.table(name).and_then(|table| table["model"].as_str());
+        (flags.model, flags.alias) = (vec![own.unwrap_or(name).to_owned()], own.map(|_| nfc(name)));
     }
 
     /// Typed flags win over the model's table, and that over the command's.
@@ -156,8 +160,7 @@ impl Config {
             // `doctor` tries the set-up that a run would have.
             let names = [command.get_name()].into_iter().chain((command.get_name() == "doctor").then_some("run"));
             let sections = Vec::from_iter(names.map(|name| self.section(name, model)));
-            let added =
-                words_for(command, model.and_then(|name| self.models.get(name)).into_iter().chain(&sections), typed);
+            let added = words_for(command, model.and_then(|name| self.table(name)).into_iter().chain(&sections), typed);
             let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
             words.splice(end..end, added);
         }

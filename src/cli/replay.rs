@@ -99,8 +99,9 @@ impl Args {
             say(format!("Lost by the harness, and so not replayed: {}.", lost.len()));
         }
         ensure!(!episodes.is_empty(), "{} has no finished episode to replay", self.run.display());
-        let jobs =
-            Vec::from_iter(episodes.into_iter().map(|episode| Job { task: episode.task, repeat: episode.repeat }));
+        let jobs = Vec::from_iter(
+            episodes.into_iter().map(|episode| Job { task: episode.task.into(), repeat: episode.repeat }),
+        );
 
         let mut settings = earlier.manifest.settings.clone();
         let archive = Some(earlier.identity());

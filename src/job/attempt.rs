@@ -90,7 +90,7 @@ impl Attempt<'_> {
 
     /// On recorded pages, it is the day on which they were recorded.
     fn task(&self) -> Task {
-        let mut task = self.job.task.clone();
+        let mut task = Task::clone(&self.job.task);
         let recorded =
             self.original.filter(|_| self.workshop.settings().archive.is_offline()).map(|original| &original.episode);
         task.brief.today = task

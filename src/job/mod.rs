@@ -28,7 +28,8 @@ const CANNOT_WRITE: &str = "cannot write the trace; check the disk's free space"
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
-    pub task: Task,
+    /// Shared with its other repeats and models.
+    pub task: Arc<Task>,
     pub repeat: u32,
 }
 

@@ -115,9 +115,12 @@ fn pick(counts: &BTreeMap<String, usize>, wanted: Option<&str>, must_exist: bool
 impl Entry {
     /// Without its labels, and with no verdict chosen.
     pub fn read(run: &Run, slot: &Slot) -> Result<Option<Self>> {
-        let Some(episode) = run.episode(slot)? else { return Ok(None) };
+        let Some(mut episode) = run.episode(slot)? else { return Ok(None) };
         let mut verdicts = run.verdicts(slot)?;
         verdicts.iter_mut().for_each(|verdict| (verdict.findings, verdict.evidence) = Default::default());
+        // A report holds thousands of these.
+        verdicts.shrink_to_fit();
+        (episode.task.rubric.check, episode.task.rubric.solution) = Default::default();
         let (episode, (verdict, failure, labels)) =
             (Episode { last: None, response: None, ..episode }, Default::default());
         Ok(Some(Self { episode, verdicts, verdict, failure, labels, draw: run.draw(slot) }))

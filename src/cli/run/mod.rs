@@ -49,6 +49,7 @@ pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Don
     };
     let mut tasks = args.selection.of(&suite)?;
     args.shard.iter().for_each(|shard| shard.keep(&mut tasks, &suite.tasks));
+    let tasks = Vec::from_iter(tasks.into_iter().map(Arc::new));
     // Every task comes before any repeat, so that a run that is cut short still covers the suite.
     let jobs = (1..=args.repeat).flat_map(|repeat| tasks.iter().map(move |task| Job { task: task.clone(), repeat }));
     let mut search = args.search.open(&suite, args.recorded_pages(), args.retries).map_err(Failure::Input)?;

@@ -64,7 +64,7 @@ pub async fn run(args: &ProbeArgs, suite: &Suite, tasks: &[Task], as_json: bool)
         let visit = || {
             let solution = Vec::from_iter(json!({"action": "answer", "text": ""}).as_object().cloned());
             jobs.push(Job {
-                task: Task { rubric: Rubric { solution, ..Rubric::default() }, ..task.clone() },
+                task: Task { rubric: Rubric { solution, ..Rubric::default() }, ..task.clone() }.into(),
                 repeat: 1,
             });
             jobs.len() - 1
