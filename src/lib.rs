@@ -48,6 +48,9 @@ mod job;
 
 mod runner;
 
+#[cfg(feature = "temporal")]
+mod fleet;
+
 mod cli;
 
 pub use agent::{OwnAgent, Sight};

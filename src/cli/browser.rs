@@ -11,7 +11,7 @@ use crate::browser::{self, Proxy, Source};
 use crate::runner::Width;
 use crate::settings::{AllowedHost, BrowserSettings, Dialogs, Resolution, Viewport};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The browser")]
 pub struct BrowserArgs {
     /// The Chromium or Chrome to use [default: $CHROME, or the one that is installed]

@@ -21,7 +21,7 @@ use crate::trace::Ledger;
 pub struct DialectArgs {
     /// The language of prompts and replies [default: a GUI model's own, known by its name, and otherwise json]
     #[arg(long, value_name = "NAME", value_parser = dialects())]
-    dialect: Option<String>,
+    pub dialect: Option<String>,
     /// What the model is shown, in the json dialect [default: list]
     #[arg(long, value_name = "MODE")]
     observe: Option<Observe>,

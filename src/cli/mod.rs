@@ -18,6 +18,7 @@ mod run;
 mod search;
 mod suite;
 mod tasks;
+mod worker;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -73,6 +74,8 @@ enum Command {
     Import(import::Args),
     /// List the named suites, or the tasks of one suite or file
     Tasks(tasks::Args),
+    /// Play the episodes of runs that were submitted with --temporal
+    Worker(worker::Args),
     /// Check the browser, Korean fonts, disk and a search provider, and whether a model can click and read Hangul
     Doctor(doctor::Args),
     /// Serve the practice sites, to look at them yourself
@@ -163,6 +166,7 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
                 Command::Review(args) => review::run(args).await?,
                 Command::Report(args) => report::run(args)?,
                 Command::Tasks(args) => tasks::run(args).await?,
+                Command::Worker(args) => worker::run(args, own.clone()).await?,
                 Command::Doctor(args) => examined = examined.and(doctor::run(args).await),
                 Command::Practice(args) => practice::run(args).await?,
                 Command::Completions { shell } => print(completions(shell))?,

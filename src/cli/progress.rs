@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
 use crate::chat::Usage;
-use crate::job::{Finished, Job, Workshop};
+use crate::job::{Finished, Job};
 use crate::runner::Progress;
 use crate::text::{dollars, printable};
-use crate::trace::{Status, Step};
+use crate::trace::{Run, Status, Step};
 
 static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -91,10 +91,6 @@ impl Bar {
         Self { bar, began: Instant::now(), total, has_several, counts: Mutex::default() }
     }
 
-    pub fn clear(&self) {
-        self.bar.finish_and_clear();
-    }
-
     fn show(&self, counts: &Counts) {
         let left = counts
             .ends
@@ -109,6 +105,12 @@ impl Bar {
     }
 }
 
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
 impl Progress for Bar {
     fn stepped(&self, job: &Job, step: &Step) {
         let mut counts = self.counts.lock();
@@ -117,7 +119,7 @@ impl Progress for Bar {
         self.show(&counts);
     }
 
-    fn finished(&self, workshop: &Workshop, Finished { episode, verdict }: &Finished) {
+    fn finished(&self, run: &Run, Finished { episode, verdict }: &Finished) {
         let mut counts = self.counts.lock();
         let success = verdict.as_ref().and_then(|verdict| verdict.success);
         *counts.outcomes.entry(episode.outcome.status()).or_default() += 1;
@@ -138,13 +140,13 @@ impl Progress for Bar {
             .map(|detail| format!(": {}", printable(detail, 160)));
         let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);
         let steps = format!("{steps} step{}", if steps == 1 { "" } else { "s" });
-        let run = if self.has_several { format!("{}: ", workshop.writer.run.name()) } else { String::new() };
+        let whose = if self.has_several { format!("{}: ", run.name()) } else { String::new() };
         let line =
-            format!("[{done}/{}] {run}{name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default());
+            format!("[{done}/{}] {whose}{name} ({steps}{ruling}) {status}{}", self.total, detail.unwrap_or_default());
         if !is_json() {
             return say(line);
         }
-        let (run, task, status) = (workshop.writer.run.name(), &episode.task.id, status.replace(' ', "_"));
+        let (run, task, status) = (run.name(), &episode.task.id, status.replace(' ', "_"));
         let (repeat, steps, total) = (episode.repeat, episode.totals.steps, self.total);
         tracing::info!(event = "episode", run, task, repeat, status, success, steps, done, total, "{line}");
     }

@@ -61,8 +61,9 @@ pub struct Search {
 }
 
 impl SearchArgs {
-    /// `recorded` is a run whose pages are used, and so whose results should be too.
-    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize) -> Result<Search> {
+    /// `recorded` is a run whose pages are used, and so whose results should be too. One who only submits
+    /// a run needs no key.
+    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize, needs_key: bool) -> Result<Search> {
         let has_questions = suite.has_questions();
         ensure!(
             has_questions || self.mode != Some(Mode::SearchOnly),
@@ -85,7 +86,7 @@ impl SearchArgs {
         let provider = provider.context(
             "these tasks need a search: give --search with perplexity, brave, exa, tavily, searxng or index",
         )?;
-        let backend = self.provider.open(provider, &mut search)?;
+        let backend = self.provider.open(provider, &mut search, needs_key)?;
         let mut earlier = self.earlier(&mut search.settings)?;
         if let Some(run) =
             recorded.map(Run::open).transpose()?.filter(|run| run.manifest.settings.search.search == Some(provider))
@@ -125,7 +126,7 @@ impl ProviderArgs {
     }
 
     /// Notes in `search` what it has opened.
-    pub fn open(&self, provider: Provider, search: &mut Search) -> Result<Box<dyn Backend>> {
+    pub fn open(&self, provider: Provider, search: &mut Search, needs_key: bool) -> Result<Box<dyn Backend>> {
         search.settings.search = Some(provider);
         let Some(service) = Service::of(provider) else {
             ensure!(self.search_url.is_none(), "the index takes no --search-url; name the provider with --search");
@@ -142,7 +143,7 @@ impl ProviderArgs {
             typed.with_context(|| format!("--search {name} needs --search-url, your server's address"))?,
         )?;
         let key = |key| variable(key).with_context(|| format!("--search {name} needs a key; set {key}"));
-        let key = service.key_variable.map(key).transpose()?;
+        let key = service.key_variable.filter(|_| needs_key).map(key).transpose()?;
         search.settings.search_url = Some(public_address(&base));
         Ok(Box::new(Hosted::new(service, base, key)?))
     }

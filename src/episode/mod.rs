@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+#[cfg(feature = "temporal")]
+pub use pacing::Diary;
 pub use pacing::Pacer;
 
 use crate::action::Action;

@@ -1,8 +1,10 @@
 //! Spaces out the actions on each public site, across all of a run's episodes. Korean sites ban a fast visitor for hours.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::action::Action;
@@ -10,23 +12,36 @@ use crate::site::Site;
 use crate::text;
 
 pub struct Pacer {
-    gap: Duration,
+    pub gap: Duration,
     /// When each site may next be visited.
     free_at: Mutex<HashMap<Site, Instant>>,
+    /// Used in place of that, where other processes work on the run too.
+    pub shared: Option<Arc<dyn Diary>>,
+}
+
+#[async_trait]
+pub trait Diary: Send + Sync {
+    /// Books a turn that is `gap` from any other at the site, and gives the time until it.
+    async fn book(&self, site: &str, gap: Duration) -> Duration;
 }
 
 impl Pacer {
     pub fn new(gap: Duration) -> Self {
-        Self { gap, free_at: Mutex::default() }
+        Self { gap, free_at: Mutex::default(), shared: None }
     }
 
     /// Waits for the site's next turn, and gives how long that was.
     pub async fn wait_for(&self, address: &str) -> Duration {
-        let wait = self.book(address, Instant::now());
-        if !wait.is_zero() {
-            tokio::time::sleep(wait).await;
+        let now = Instant::now();
+        let wait = match (&self.shared, Site::of(address)) {
+            (Some(diary), Some(site)) if site.public && !self.gap.is_zero() => diary.book(&site.name, self.gap).await,
+            _ => self.book(address, now),
+        };
+        if wait.is_zero() {
+            return wait;
         }
-        wait
+        tokio::time::sleep(wait).await;
+        now.elapsed()
     }
 
     fn book(&self, address: &str, now: Instant) -> Duration {

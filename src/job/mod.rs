@@ -15,7 +15,6 @@ use crate::judge::{self, Judge};
 use crate::replay::Original;
 use crate::search::Searcher;
 use crate::settings::Settings;
-use crate::site::Site;
 use crate::task::Task;
 use crate::text;
 use crate::trace::{Culprit, Episode, Outcome, Run, Slot, Step, Writer};
@@ -34,8 +33,8 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn public_site(&self) -> Option<Site> {
-        self.task.brief.site().filter(|site| site.public)
+    pub fn public_site(&self) -> Option<String> {
+        self.task.brief.site().filter(|site| site.public).map(|site| site.name)
     }
 
     pub fn slot(&self) -> Slot {

@@ -1,12 +1,11 @@
 //! Tells when lost episodes are more likely one fault than many, so that a run should stop.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use crate::observation::TroubleKind;
-use crate::site::Site;
 use crate::trace::{Outcome, Status};
 
 /// After this many episodes in a row lost by the harness, the rest would be lost too.
@@ -14,16 +13,16 @@ const MOST_ERRORS: usize = 3;
 /// When this many sites in a row take no connection, the fault is more likely this machine's than theirs.
 const MOST_SILENT_SITES: usize = 10;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Alarm {
     /// Of each run's latest episodes.
-    errors: HashMap<PathBuf, usize>,
-    silent: HashSet<Site>,
+    errors: HashMap<String, usize>,
+    silent: HashSet<String>,
 }
 
 impl Alarm {
-    pub fn hear(&mut self, run: &Path, public_site: Option<Site>, outcome: &Outcome) -> Result<()> {
-        let errors = self.errors.entry(run.to_owned()).or_default();
+    pub fn hear(&mut self, run: String, public_site: Option<String>, outcome: &Outcome) -> Result<()> {
+        let errors = self.errors.entry(run).or_default();
         *errors = if outcome.status() == Status::Error { *errors + 1 } else { 0 };
         match (outcome, public_site) {
             (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == TroubleKind::Network => {

@@ -8,25 +8,26 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::browser::Browser;
 use crate::job::{Finished, Job, Worker, Workshop};
-use crate::trace::Step;
-use alarm::Alarm;
-use queue::{Next, Queue};
+use crate::trace::{Run, Step};
+pub use alarm::Alarm;
+pub use queue::{Next, Queue};
 
 /// Hears how a run is going.
 pub trait Progress: Send + Sync {
     fn stepped(&self, job: &Job, step: &Step);
-    fn finished(&self, workshop: &Workshop, finished: &Finished);
+    fn finished(&self, run: &Run, finished: &Finished);
 }
 
 /// A job, and the run that it is for.
 pub type Assignment = (Arc<Workshop>, Job);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Width {
     pub jobs: usize,
     /// Episodes at once that start on any one public site.
@@ -45,7 +46,7 @@ pub async fn run(
 ) -> Result<()> {
     let workers = width.jobs.min(jobs.len());
     let queue = Mutex::new(Queue::new(jobs.into_iter().map(|job| (job.1.public_site(), job)), width));
-    let pool = Arc::new(Pool { queue, alarm: Mutex::default(), freed: Notify::new(), progress });
+    let pool = Arc::new(Pool { queue, alarm: Mutex::default(), freed: Notify::new(), began: Instant::now(), progress });
     let mut running = JoinSet::new();
     for _ in 0..workers {
         running.spawn(pool.clone().work(Worker { browser: spare.take() }));
@@ -68,6 +69,7 @@ struct Pool {
     queue: Mutex<Queue<Assignment>>,
     alarm: Mutex<Alarm>,
     freed: Notify,
+    began: Instant,
     progress: Arc<dyn Progress>,
 }
 
@@ -76,7 +78,7 @@ impl Pool {
         while let Some((workshop, job)) = self.next().await {
             let finished = worker.run(&workshop, &job, &|step| self.progress.stepped(&job, step)).await;
             let finished = finished.with_context(|| workshop.writer.run.name())?;
-            self.progress.finished(&workshop, &finished);
+            self.progress.finished(&workshop.writer.run, &finished);
             self.release(&workshop, &job, &finished)?;
             self.freed.notify_waiters();
         }
@@ -85,10 +87,10 @@ impl Pool {
 
     async fn next(&self) -> Option<Assignment> {
         loop {
-            let (freed, next) = (self.freed.notified(), self.queue.lock().take(Instant::now()));
+            let (freed, next) = (self.freed.notified(), self.queue.lock().take(self.began.elapsed()));
             match next {
                 Next::Job(job) => return Some(job),
-                Next::Wait(Some(until)) => _ = tokio::time::timeout_at(until.into(), freed).await,
+                Next::Wait(Some(until)) => _ = tokio::time::timeout_at((self.began + until).into(), freed).await,
                 Next::Wait(None) => freed.await,
                 Next::Done => return None,
             }
@@ -98,11 +100,11 @@ impl Pool {
     fn release(&self, workshop: &Workshop, job: &Job, finished: &Finished) -> Result<()> {
         let (mut queue, site, outcome) = (self.queue.lock(), job.public_site(), &finished.episode.outcome);
         if let Some((rest, site)) =
-            site.as_ref().and_then(|site| Some((queue.release(site, outcome, Instant::now())?, site)))
+            site.as_ref().and_then(|site| Some((queue.release(site, outcome, self.began.elapsed())?, site)))
         {
-            tracing::warn!("{} blocked an episode, and is left alone for {} s", site.name, rest.as_secs());
+            tracing::warn!("{site} blocked an episode, and is left alone for {} s", rest.as_secs());
         }
-        let heard = self.alarm.lock().hear(&workshop.writer.run.folder, site, outcome);
+        let heard = self.alarm.lock().hear(workshop.writer.run.name(), site, outcome);
         if queue.is_empty() { Ok(()) } else { heard }
     }
 }

@@ -1,42 +1,44 @@
 //! Decides which job is next, so that no public site has too many visitors or is pressed after it has blocked one.
-//! It has no clock, and knows nothing of a job but its site.
+//! It has no clock: a moment is the time since any fixed one. Of a job it knows only its public site's name.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::Width;
 use crate::observation::TroubleKind;
-use crate::site::Site;
 use crate::trace::Outcome;
 
 /// A site's rest doubles for this many blocks in a row. One that still blocks then does so whatever the pace, and
 /// longer rests would only keep the run from ending.
 const DOUBLINGS: u32 = 4;
 
+#[derive(Serialize, Deserialize)]
 pub struct Queue<J> {
-    waiting: VecDeque<(Option<Site>, J)>,
-    sites: HashMap<Site, Visits>,
-    width: Width,
+    waiting: VecDeque<(Option<String>, J)>,
+    sites: HashMap<String, Visits>,
+    pub width: Width,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Visits {
     under_way: usize,
     blocks_in_a_row: u32,
-    rests_until: Option<Instant>,
+    rests_until: Option<Duration>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Next<J> {
     Job(J),
     /// For a job to end, or else until a site's rest does.
-    Wait(Option<Instant>),
+    Wait(Option<Duration>),
     Done,
 }
 
 impl<J> Queue<J> {
     /// Each job comes with its site, if that is a public one.
-    pub fn new(jobs: impl IntoIterator<Item = (Option<Site>, J)>, width: Width) -> Self {
+    pub fn new(jobs: impl IntoIterator<Item = (Option<String>, J)>, width: Width) -> Self {
         Self { waiting: jobs.into_iter().collect(), sites: HashMap::new(), width }
     }
 
@@ -45,7 +47,7 @@ impl<J> Queue<J> {
     }
 
     /// The first job whose site has room.
-    pub fn take(&mut self, now: Instant) -> Next<J> {
+    pub fn take(&mut self, now: Duration) -> Next<J> {
         let rest = |visits: &Visits| visits.rests_until.filter(|until| *until > now);
         let has_room = |visits: &Visits| visits.under_way < self.width.site_jobs && rest(visits).is_none();
         let index = self
@@ -63,7 +65,7 @@ impl<J> Queue<J> {
     }
 
     /// Gives how long the site now rests, if a job waits for it.
-    pub fn release(&mut self, site: &Site, outcome: &Outcome, now: Instant) -> Option<Duration> {
+    pub fn release(&mut self, site: &str, outcome: &Outcome, now: Duration) -> Option<Duration> {
         let visits = self.sites.get_mut(site)?;
         visits.under_way -= 1;
         // A demand for a security program is made of everyone, and is no sign of a site's patience running out.
@@ -73,7 +75,8 @@ impl<J> Queue<J> {
         let doubled = visits.blocks_in_a_row.checked_sub(1)?;
         let rest = self.width.back_off * if doubled < DOUBLINGS { 1 << doubled } else { 1 };
         visits.rests_until = visits.rests_until.max(Some(now + rest));
-        Some(rest).filter(|rest| !rest.is_zero() && self.waiting.iter().any(|(other, _)| other.as_ref() == Some(site)))
+        Some(rest)
+            .filter(|rest| !rest.is_zero() && self.waiting.iter().any(|(other, _)| other.as_deref() == Some(site)))
     }
 }
 
@@ -84,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_site_that_blocks_rests_ever_longer_up_to_a_point_while_others_go_on() {
-        let [a, b] = ["https://a.kr", "https://b.kr"].map(|url| Site::of(url).unwrap());
+        let [a, b] = ["a.kr", "b.kr"].map(|url| url.to_owned());
         let jobs = std::iter::repeat_n((Some(a.clone()), 'a'), 9).chain([(Some(b), 'b'), (None, 'c')]);
         let mut queue = Queue::new(jobs, Width { jobs: 4, site_jobs: 1, back_off: Duration::from_secs(60) });
         let evidence = Trouble {
@@ -94,7 +97,7 @@ mod tests {
             evidence: String::new(),
             typed: false,
         };
-        let (blocked, mut now, mut rests) = (Outcome::Blocked { evidence }, Instant::now(), Vec::new());
+        let (blocked, mut now, mut rests) = (Outcome::Blocked { evidence }, Duration::ZERO, Vec::new());
         assert_eq!(
             [(); 4].map(|()| queue.take(now)),
             [Next::Job('a'), Next::Job('b'), Next::Job('c'), Next::Wait(None)]

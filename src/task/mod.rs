@@ -97,7 +97,7 @@ pub struct Rubric {
 }
 
 /// Tasks, and where they came from.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Suite {
     pub source: Source,
     pub tasks: Vec<Task>,

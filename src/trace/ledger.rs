@@ -63,8 +63,18 @@ impl Run {
     }
 
     pub fn spending(&self) -> Result<Spending> {
-        let (bytes, mut sum) = (self.spending_lines()?, Spending::default());
-        for line in bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+        Ok(Spending::of(&self.spending_lines()?))
+    }
+}
+
+impl Spending {
+    pub fn priced(&self) -> f64 {
+        self.agent + self.judges
+    }
+
+    pub fn of(ledger: &[u8]) -> Self {
+        let mut sum = Self::default();
+        for line in ledger.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
             // A line that a full disk tore is still a call.
             let line = serde_json::from_slice::<Line>(line).ok();
             let is_agents = line.as_ref().is_none_or(|line| line.by == AGENT);
@@ -80,7 +90,7 @@ impl Run {
                 }
             }
         }
-        Ok(Spending { cost: (sum.calls > 0 && sum.unpriced == 0).then_some(sum.agent + sum.judges), ..sum })
+        Self { cost: (sum.calls > 0 && sum.unpriced == 0).then_some(sum.priced()), ..sum }
     }
 }
 

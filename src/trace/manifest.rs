@@ -121,7 +121,7 @@ impl Manifest {
         Ok(self)
     }
 
-    pub(super) fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
+    pub fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
         let (old, new) = (serde_json::to_value(&self.settings)?, serde_json::to_value(&wanted.settings)?);
         let shown = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
         let mut differences = Vec::new();

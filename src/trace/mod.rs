@@ -6,6 +6,8 @@ mod fidelity;
 mod labels;
 mod ledger;
 mod manifest;
+#[cfg(feature = "temporal")]
+mod merge;
 mod shards;
 mod step;
 
@@ -31,11 +33,11 @@ use crate::text;
 use crate::verdict::{Exchange, Verdict};
 
 const MANIFEST: &str = "run.json";
-const EPISODE: &str = "episode.json";
+pub const EPISODE: &str = "episode.json";
 const STEPS: &str = "steps.jsonl";
-const ARCHIVE: &str = "network.warc.gz";
+pub const ARCHIVE: &str = "network.warc.gz";
 const VERDICTS: &str = "verdicts";
-const SPENDING: &str = "spending.jsonl";
+pub const SPENDING: &str = "spending.jsonl";
 const LOCK: &str = ".lock";
 
 /// A run folder, open for reading.
@@ -199,6 +201,15 @@ impl Run {
     pub fn episode_folder(&self, slot: &Slot) -> PathBuf {
         self.home(slot).folder.join("episodes").join(slot.name())
     }
+
+    fn attempts_folder(&self, slot: &Slot) -> PathBuf {
+        self.folder.join("attempts").join(slot.name())
+    }
+
+    /// Whether the slot has no final episode, or with `retry` one that a site or the harness lost.
+    pub fn needs(&self, slot: &Slot, retry: bool) -> Result<bool> {
+        Ok(self.episode(slot)?.is_none_or(|episode| retry && episode.outcome.status().whose() != Whose::Agent))
+    }
 }
 
 /// A run folder that this process alone may write.
@@ -235,17 +246,24 @@ impl Writer {
         Ok(Self { run: Run::new(folder, manifest), _lock: lock })
     }
 
-    /// Begins an attempt. Whatever an earlier one left, finished or not, moves to `attempts/`.
+    /// Begins an attempt.
     pub fn begin(&self, slot: &Slot) -> io::Result<Recorder> {
         let folder = self.run.episode_folder(slot);
-        let earlier = self.run.folder.join("attempts").join(slot.name());
-        let mut attempt = (1..u32::MAX).find(|n| !earlier.join(n.to_string()).exists()).unwrap_or(u32::MAX);
-        if folder.exists() {
-            fs::create_dir_all(&earlier)?;
-            fs::rename(&folder, earlier.join(attempt.to_string()))?;
-            attempt += 1;
+        self.shelve(slot, &folder)?;
+        Recorder::create(folder, self.next_attempt(slot))
+    }
+
+    /// Moves an attempt's folder, if there is one, to `attempts/`.
+    fn shelve(&self, slot: &Slot, attempt: &Path) -> io::Result<()> {
+        if attempt.exists() {
+            fs::create_dir_all(self.run.attempts_folder(slot))?;
+            fs::rename(attempt, self.run.attempts_folder(slot).join(self.next_attempt(slot).to_string()))?;
         }
-        Recorder::create(folder, attempt)
+        Ok(())
+    }
+
+    fn next_attempt(&self, slot: &Slot) -> u32 {
+        (1..u32::MAX).find(|n| !self.run.attempts_folder(slot).join(n.to_string()).exists()).unwrap_or(u32::MAX)
     }
 }
 

@@ -16,6 +16,8 @@ mod dialects;
 mod doctor;
 mod exchange;
 mod faults;
+#[cfg(feature = "temporal")]
+mod fleet;
 mod formats;
 mod frozen;
 mod grading;

@@ -31,9 +31,9 @@ pub struct Args {
     /// The run's folder, or with several models the folder for their runs [default: traces/SUITE-MODEL]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Episodes at once, each in its own browser
-    #[arg(long, default_value = "1", value_name = "N")]
-    pub jobs: NonZeroUsize,
+    /// Episodes at once, each in its own browser [default: 1, or 256 on all of --temporal's workers]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
     /// Episodes for each task
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
     pub repeat: u32,
@@ -77,7 +77,31 @@ pub struct Args {
     pub browsing: BrowsingArgs,
     #[command(flatten)]
     pub archive: ArchiveArgs,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
 }
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Many machines")]
+pub struct FleetArgs {
+    /// Have the workers at this Temporal server play the episodes. The same command attaches again
+    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["browser", "cdp_url"])]
+    pub temporal: Option<String>,
+    /// Where workers leave traces: a folder that all machines share, or s3://BUCKET/PREFIX [default: in the run's folder]
+    #[arg(long, value_name = "PLACE", requires = "temporal")]
+    pub store: Option<String>,
+    /// The task queue of the workers
+    #[arg(long, default_value = QUEUE, value_name = "NAME", requires = "temporal")]
+    pub queue: String,
+    /// Submit, or collect what is finished, and leave
+    #[arg(long, requires = "temporal")]
+    pub detach: bool,
+    /// Stop the run on the workers. The command without this resumes it
+    #[arg(long, requires = "temporal", conflicts_with = "detach")]
+    pub cancel: bool,
+}
+
+pub const QUEUE: &str = "gilnun";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recorded pages")]

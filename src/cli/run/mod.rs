@@ -1,15 +1,22 @@
 //! `gilnun run`: flags become settings and jobs once, everything that can be checked is, and then the runner takes over.
 
 mod flags;
+#[cfg(feature = "temporal")]
+mod outfit;
 mod setup;
+#[cfg(feature = "temporal")]
+mod submit;
 
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub use flags::Args;
+pub use flags::{Args, QUEUE};
+#[cfg(feature = "temporal")]
+pub use outfit::Machine;
 
 use super::config::Config;
 use super::doctor::NO_HANGUL;
@@ -18,30 +25,49 @@ use super::{Done, Failure, interruption, judge, print};
 use crate::agent::Factory;
 use crate::browser::Browser;
 use crate::job::{Job, Player, Workshop};
+use crate::judge::Judge;
 use crate::practice;
 use crate::report::Format;
 use crate::runner::{self, Assignment, Width};
 use crate::settings::{BrowserSettings, Provider, Settings};
 use crate::task::Suite;
-use crate::trace::{Status, Whose};
+use crate::trace::{Run, Status, Whose};
 use setup::Common;
 
 /// `models` has the flags once for each model. They differ only in what a model's own table may set.
 pub async fn run(models: &[Args], config: &Config, own: Option<Factory>) -> Done {
-    let workshops = play(models, config, own).await?;
-    let runs = Vec::from_iter(workshops.iter().map(|workshop| workshop.writer.run.clone()));
-    let report = judge::conclusion(&runs, &workshops[0].judges)?;
+    match &models[0].fleet.temporal {
+        #[cfg(feature = "temporal")]
+        Some(address) => submit::run(address, models, config).await,
+        #[cfg(not(feature = "temporal"))]
+        Some(_) => Err(super::worker::not_built()),
+        None => {
+            let workshops = play(models, config, own).await?;
+            conclude(&runs_of(&workshops), &workshops[0].judges)
+        }
+    }
+}
+
+fn conclude(runs: &[Run], judges: &[Judge]) -> Done {
+    let report = judge::conclusion(runs, judges)?;
     print(format!("\n{}", report.render(Format::Terminal, false)?))?;
     let is_lost = |status: &Status| status.whose() != Whose::Agent;
     if report.summaries.iter().any(|summary| summary.all.outcomes.keys().any(is_lost)) {
         say("If the lost episodes were down to this network or this machine, mend that and add --retry.");
     }
-    say(format!("Each episode: gilnun report {} --episodes", folders(&workshops, " ")));
+    say(format!("Each episode: gilnun report {} --episodes", folders(runs, " ")));
     Ok(())
 }
 
 pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Done<Vec<Arc<Workshop>>> {
-    let args = &models[0];
+    let (args, (suite, jobs)) = (&models[0], chosen(&models[0]).await?);
+    let common = Common::new(models, &suite, &jobs, config, own).await.map_err(Failure::Input)?;
+    let workshops = common.workshops(models).await.map_err(Failure::Input)?;
+    carry_out(&workshops, &jobs, args.browsing.width(args.jobs.unwrap_or(NonZeroUsize::MIN)), args.retry).await?;
+    Ok(workshops)
+}
+
+async fn chosen(args: &Args) -> Done<(Suite, Vec<Job>)> {
     let suite = match (&args.tasks, &args.task, &args.url) {
         (Some(name), ..) => args.selection.open(name).await?,
         (None, task, url) => Suite::single(task.as_deref().unwrap_or_default(), url.as_deref().unwrap_or_default())
@@ -52,37 +78,19 @@ pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Don
     let tasks = Vec::from_iter(tasks.into_iter().map(Arc::new));
     // Every task comes before any repeat, so that a run that is cut short still covers the suite.
     let jobs = (1..=args.repeat).flat_map(|repeat| tasks.iter().map(move |task| Job { task: task.clone(), repeat }));
-    let mut search = args.search.open(&suite, args.recorded_pages(), args.retries).map_err(Failure::Input)?;
-    let (jobs, practice) = (Vec::from_iter(jobs), practice::Server::start(0, search.folder.take()).await?);
-    let (budget, has_several) = (args.cost.budget().map_err(Failure::Input)?, models.len() > 1);
-    let common = Common { suite: &suite, jobs: &jobs, search, practice: &practice, config, budget, own, has_several };
-    let workshops = set_up(models, &common).await.map_err(Failure::Input)?;
-    carry_out(&workshops, &jobs, args.browsing.width(args.jobs), args.retry).await?;
-    Ok(workshops)
-}
-
-async fn set_up(models: &[Args], common: &Common<'_>) -> Result<Vec<Arc<Workshop>>> {
-    ensure!(
-        HashSet::<_>::from_iter(models.iter().map(|args| args.folder(common))).len() == models.len(),
-        "two of the models would share a folder; give them different names in a settings file"
-    );
-    let mut workshops = Vec::<Arc<Workshop>>::new();
-    for args in models {
-        workshops.push(Arc::new(args.workshop(common, workshops.first().map(Arc::as_ref)).await?));
-    }
-    Ok(workshops)
+    Ok((suite, jobs.collect()))
 }
 
 /// Does, for each run, those of the jobs that it has not finished, with a progress bar.
-pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], mut width: Width, retry: bool) -> Done {
-    let (left, total) = (unfinished(workshops, jobs, retry)?, workshops.len() * jobs.len());
-    if workshops[0].settings().archive.is_offline() {
-        (width.site_jobs, width.back_off) = (width.jobs, Duration::ZERO);
-    }
+pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, retry: bool) -> Done {
+    let (runs, width) = (runs_of(workshops), fitted(width, workshops[0].settings()));
+    let left = unfinished(&runs, jobs, retry)?.into_iter().map(|(run, job)| (workshops[run].clone(), job.clone()));
+    let (left, total) = (Vec::from_iter(left), workshops.len() * jobs.len());
     for workshop in workshops {
         judge::until_interrupted(judge::catch_up(&workshop.judges, &workshop.writer.run, &[], width.jobs)).await?;
     }
-    let folders = folders(workshops, ", ");
+    let folders = folders(&runs, ", ");
+    drop(runs);
     if left.is_empty() {
         say(format!("All {total} episodes in {folders} are played already."));
         return Ok(());
@@ -100,27 +108,38 @@ pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], mut width: Wid
         stop.await;
         anyhow!("interrupted")
     };
-    let ran = runner::run(left, width, browser, bar.clone(), stop).await;
-    bar.clear();
-    Ok(ran.map_err(|error| {
-        anyhow!("{error:#}.\nFinished episodes are kept in {folders}, and the same command resumes.")
-    })?)
+    let ran = runner::run(left, width, browser, bar, stop).await;
+    ran.map_err(|error| stopped(&error, &folders))
 }
 
-fn folders(workshops: &[Arc<Workshop>], between: &str) -> String {
-    Vec::from_iter(workshops.iter().map(|workshop| workshop.writer.run.folder.display().to_string())).join(between)
+fn stopped(reason: &anyhow::Error, folders: &str) -> Failure {
+    anyhow!("{reason:#}.\nFinished episodes are kept in {folders}, and the same command resumes.").into()
+}
+
+/// Recorded pages need no sparing.
+fn fitted(width: Width, settings: &Settings) -> Width {
+    if settings.archive.is_offline() {
+        Width { site_jobs: width.jobs, back_off: Duration::ZERO, ..width }
+    } else {
+        width
+    }
+}
+
+fn runs_of(workshops: &[Arc<Workshop>]) -> Vec<Run> {
+    workshops.iter().map(|workshop| workshop.writer.run.clone()).collect()
+}
+
+fn folders(runs: &[Run], between: &str) -> String {
+    Vec::from_iter(runs.iter().map(|run| run.folder.display().to_string())).join(between)
 }
 
 /// The models do each task one after another, so that they meet its site in the same state. They take turns to go
 /// first, since a site may treat its second visitor worse.
-fn unfinished(workshops: &[Arc<Workshop>], jobs: &[Job], retry: bool) -> Result<Vec<Assignment>> {
+fn unfinished<'a>(runs: &[Run], jobs: &'a [Job], retry: bool) -> Result<Vec<(usize, &'a Job)>> {
     let mut left = Vec::new();
     for (index, job) in jobs.iter().enumerate() {
-        for workshop in workshops.iter().cycle().skip(index % workshops.len()).take(workshops.len()) {
-            let done = workshop.writer.run.episode(&job.slot())?;
-            if done.is_none_or(|episode| retry && episode.outcome.status().whose() != Whose::Agent) {
-                left.push((workshop.clone(), job.clone()));
-            }
+        for run in (index..index + runs.len()).map(|turn| turn % runs.len()) {
+            left.extend(runs[run].needs(&job.slot(), retry)?.then_some((run, job)));
         }
     }
     Ok(left)

@@ -1,5 +1,6 @@
 //! Turns one model's flags into settings, and those into a workshop.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -29,23 +30,67 @@ pub struct Common<'a> {
     pub suite: &'a Suite,
     pub jobs: &'a [Job],
     pub search: Search,
-    pub practice: &'a practice::Server,
+    pub practice: practice::Server,
     pub config: &'a Config,
     pub budget: Arc<Budget>,
-    pub own: Option<Factory>,
-    pub has_several: bool,
+    own: Option<Factory>,
+    has_several: bool,
+}
+
+impl<'a> Common<'a> {
+    /// `models` has the flags once for each model.
+    pub async fn new(
+        models: &[Args],
+        suite: &'a Suite,
+        jobs: &'a [Job],
+        config: &'a Config,
+        own: Option<Factory>,
+    ) -> Result<Self> {
+        let args = &models[0];
+        let mut search = args.search.open(suite, args.recorded_pages(), args.retries, args.fleet.temporal.is_none())?;
+        let (practice, budget) = (practice::Server::start(0, search.folder.take()).await?, args.cost.budget()?);
+        let common = Self { suite, jobs, search, practice, config, budget, own, has_several: models.len() > 1 };
+        ensure!(
+            HashSet::<_>::from_iter(models.iter().map(|args| args.folder(&common))).len() == models.len(),
+            "two of the models would share a folder; give them different names in a settings file"
+        );
+        Ok(common)
+    }
+
+    pub async fn workshops(&self, models: &[Args]) -> Result<Vec<Arc<Workshop>>> {
+        let mut workshops = Vec::<Arc<Workshop>>::new();
+        for args in models {
+            workshops.push(Arc::new(args.workshop(self, workshops.first().map(Arc::as_ref)).await?));
+        }
+        Ok(workshops)
+    }
+}
+
+/// A run as far as it can be settled with no key and no browser.
+pub struct Plan {
+    pub manifest: Manifest,
+    prompts: Arc<Prompts>,
+    earlier: Option<Run>,
 }
 
 impl Args {
-    /// `sibling` is that of a model before it, whose pacing, judges and rules on addresses it shares.
-    pub async fn workshop(&self, common: &Common<'_>, sibling: Option<&Workshop>) -> Result<Workshop> {
-        let Common { suite, jobs, search, practice, budget, .. } = common;
-        let folder = self.folder(common);
-        let mut settings = self.settings(search, Run::with_results(&folder).as_ref())?;
+    pub async fn plan(&self, common: &Common<'_>, is_first: bool) -> Result<Plan> {
+        let Common { suite, jobs, search, .. } = common;
+        let mut settings = self.settings(search, Run::with_results(&self.folder(common)).as_ref())?;
         let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
         let prompts = self.agent.prompts(&settings.agent).await?;
-        let player = self.player(common, &settings, prompts.clone())?;
-        let digests = if let Player::Model(agent) = &player { agent.dialect.digests() } else { Default::default() };
+        let dialect = self.model.api().map(|_| crate::dialect::named(&settings, prompts.clone())).transpose()?;
+        earlier.iter().try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || !is_first))?;
+        let digests = dialect.map(|dialect| dialect.digests()).unwrap_or_default();
+        let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
+        Ok(Plan { manifest: Manifest { shards: self.shard.map(Shards::from), ..manifest }, prompts, earlier })
+    }
+
+    /// `sibling` is that of a model before it, whose pacing, judges and rules on addresses it shares.
+    async fn workshop(&self, common: &Common<'_>, sibling: Option<&Workshop>) -> Result<Workshop> {
+        let Plan { manifest, prompts, earlier } = self.plan(common, sibling.is_none()).await?;
+        let (Common { search, practice, budget, .. }, settings) = (common, &manifest.settings);
+        let player = self.player(common, settings, prompts.clone())?;
         let source = settings.search.needs_browser().then(|| self.browser.source()).transpose()?;
         let (judges, network, pacer) = match sibling {
             Some(Workshop { judges, network, pacer, .. }) => (judges.clone(), network.clone(), pacer.clone()),
@@ -55,19 +100,14 @@ impl Args {
                 replay::pacer(&settings.archive, self.browsing.pace),
             ),
         };
-        earlier
-            .iter()
-            .try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || sibling.is_some()))?;
-        let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
-        let manifest = Manifest { shards: self.shard.map(Shards::from), ..manifest };
-        let writer = Writer::open(&folder, manifest, self.endpoint_moved)?;
+        let writer = Writer::open(&self.folder(common), manifest, self.endpoint_moved)?;
         let spent = writer.run.spending()?;
-        budget.spend(spent.agent + spent.judges);
+        budget.spend(spent.priced());
         if budget.cap.is_some() && spent.unpriced > 0 {
             tracing::warn!(
                 "{} earlier calls of {} have no price, and do not count towards --max-cost",
                 spent.unpriced,
-                folder.display()
+                writer.run.folder.display()
             );
         }
         Ok(Workshop { writer, player, source, network, pacer, searcher: search.searcher.clone(), judges, earlier })

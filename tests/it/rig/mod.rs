@@ -1,6 +1,8 @@
 //! A site, a scripted model and a scratch folder, for one test.
 
 mod browser;
+#[cfg(feature = "temporal")]
+pub mod fleet;
 mod model;
 mod review;
 mod search;

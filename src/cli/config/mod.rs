@@ -1,5 +1,8 @@
 //! The settings file. Its entries become flags, wherever the command line has none that say otherwise.
 
+#[cfg(feature = "temporal")]
+mod portable;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -43,8 +46,7 @@ pub struct Config {
 
 impl Config {
     pub fn load(words: Vec<OsString>) -> Result<Self> {
-        let typed = Cli::command().ignore_errors(true).try_get_matches_from(&words).ok();
-        let typed = typed.and_then(|mut all| all.remove_subcommand());
+        let typed = subcommand(&words);
         let path = typed.as_ref().and_then(|(_, flags)| match ConfigArgs::from_arg_matches(flags).ok()? {
             ConfigArgs { no_config: true, .. } => None,
             ConfigArgs { config, .. } => config.or(Path::new(USUAL_FILE).exists().then(|| USUAL_FILE.into())),
@@ -166,6 +168,10 @@ impl Config {
         }
         Ok(Cli::try_parse_from(words)?.command)
     }
+}
+
+fn subcommand(words: &[OsString]) -> Option<(String, ArgMatches)> {
+    Cli::command().ignore_errors(true).try_get_matches_from(words).ok()?.remove_subcommand()
 }
 
 fn tables(outer: Table, remedy: &str) -> Result<Vec<(String, Table)>> {

@@ -1,0 +1,43 @@
+//! `gilnun worker`.
+
+use std::num::NonZeroUsize;
+
+use super::Done;
+use super::browser::BrowserArgs;
+use super::run::QUEUE;
+use crate::agent::Factory;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Temporal server
+    #[arg(long, value_name = "HOST:PORT")]
+    temporal: String,
+    /// The task queue to take episodes from
+    #[arg(long, default_value = QUEUE, value_name = "NAME")]
+    queue: String,
+    /// Episodes at once, each in its own browser
+    #[arg(long, default_value = "1", value_name = "N")]
+    jobs: NonZeroUsize,
+    #[command(flatten)]
+    browser: BrowserArgs,
+}
+
+#[cfg(feature = "temporal")]
+pub async fn run(Args { temporal: address, queue, jobs, browser }: Args, own: Option<Factory>) -> Done {
+    let temporal = crate::fleet::Temporal::connect(&address, &queue).await?;
+    let stop = super::interruption()?;
+    super::progress::say(format!("Waiting for episodes on the queue {queue} at {address}. Ctrl-C hands them back."));
+    Ok(crate::fleet::serve(temporal, jobs.get(), Box::new(super::run::Machine { browser, own }), stop).await?)
+}
+
+#[cfg(not(feature = "temporal"))]
+pub async fn run(_: Args, _: Option<Factory>) -> Done {
+    Err(not_built())
+}
+
+#[cfg(not(feature = "temporal"))]
+pub fn not_built() -> super::Failure {
+    super::Failure::Input(anyhow::anyhow!(
+        "this gilnun was built without Temporal; install it with --features temporal"
+    ))
+}

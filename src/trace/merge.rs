@@ -1,0 +1,50 @@
+//! Takes into a run what other processes wrote for one of its slots, each in a run folder of its own.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{EPISODE, Episode, Run, Slot, Writer, read_json, write_json};
+
+impl Writer {
+    /// The episode in `standing` becomes the final one, unless the agent has played one here already. All else is kept
+    /// as earlier attempts. The folders must be on the run's file system. Gives the episode if it was taken.
+    pub fn merge(&self, slot: &Slot, others: &[impl AsRef<Path>], standing: Option<&Path>) -> Result<Option<Episode>> {
+        let (home, takes) = (self.run.episode_folder(slot), standing.is_some() && self.run.needs(slot, true)?);
+        if takes {
+            self.shelve(slot, &home)?;
+        }
+        let mut taken = None;
+        for folder in others.iter().map(AsRef::as_ref).chain(standing) {
+            let theirs =
+                Run { folder: folder.to_owned(), manifest: self.run.manifest.outline(), parts: Default::default() };
+            let earlier = (1..).map(|n| theirs.attempts_folder(slot).join(n.to_string()));
+            earlier.take_while(|attempt| attempt.exists()).try_for_each(|attempt| self.shelve(slot, &attempt))?;
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.run.spending_path())?
+                .write_all(&theirs.spending_lines()?)?;
+            let last = theirs.episode_folder(slot);
+            if !takes || Some(folder) != standing {
+                self.shelve(slot, &last)?;
+                continue;
+            }
+            let episode = Episode { attempt: self.next_attempt(slot), ..read_json(&last.join(EPISODE))? };
+            write_json(&last.join(EPISODE), &episode)?;
+            home.parent().map(fs::create_dir_all).transpose()?;
+            fs::rename(last, &home)?;
+            taken = Some(episode);
+        }
+        Ok(taken)
+    }
+}
+
+impl super::Manifest {
+    /// With no slot planned.
+    pub fn outline(&self) -> Self {
+        Self { planned: Vec::new(), ..self.clone() }
+    }
+}

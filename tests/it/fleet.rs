@@ -1,0 +1,114 @@
+//! Runs on several workers, through Temporal.
+
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::rig::fleet::{Fleet, S3_SECRET};
+use crate::rig::*;
+
+fn tasks(rig: Rig, count: usize, start: &str) -> Rig {
+    (0..count).fold(rig, |rig, n| rig.task(&format!("과제{n}"), start, json!([goto("/done"), goto("/done")])))
+}
+
+/// The model never answers the first call that reaches a third step.
+fn hang_once(rig: &Rig) {
+    let mut is_first = true;
+    rig.model
+        .instead(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never));
+}
+
+#[test]
+fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
+    let rig = tasks(Rig::at("openai"), 10, "{site}/done");
+    let (fleet, flags) = (Fleet::start().with_s3(&rig), "--store s3://traces/실험 --jobs 2");
+    hang_once(&rig);
+    assert_has(
+        &Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --detach"))).exits(0).stderr,
+        &["10 of 10 episodes"],
+    );
+    Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --max-steps 9"))).fails(2, &["--max-steps was 50"]);
+
+    let doomed = Started::new(&mut fleet.worker(&rig));
+    wait_until("an episode is at its third step", || rig.model.calls().len() == 3);
+    let (_other, victim) = (Started::new(&mut fleet.worker(&rig)), rig.model.calls()[0].task.clone());
+    let mut leaving = Started::new(&mut fleet.submitter(&rig, flags));
+    wait_until("an episode is collected", || rig.out().join("episodes").exists());
+    signal(leaving.0.id() as i32, Signal::INT);
+    assert!(leaving.0.wait().unwrap().success());
+    drop(doomed);
+
+    assert_has(&Ran::of(&mut fleet.submitter(&rig, flags)).exits(0).stderr, &["Attaching"]);
+    let report = rig.report();
+    assert_eq!(
+        json!([report["outcomes"], report["retried"], report["spending"]["calls"]]),
+        json!([{"answered": 10}, 1, 32])
+    );
+    assert_eq!(rig.trace(&victim).episode["attempt"], 2);
+    let cut_off = rig.read(&format!("run/attempts/{victim}/1/steps.jsonl"));
+    assert_eq!(cut_off.iter().filter(|byte| **byte == b'\n').count(), 2);
+    rig.replay();
+
+    let histories = fleet.ask("workflow list");
+    assert!(histories.as_array().unwrap().len() > 1, "one history held it all: {histories}");
+    for file in files_under(rig.folder.path()).iter().filter(|file| !file.ends_with("keys.json")) {
+        assert_lacks(&String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()), &[KEY]);
+    }
+    assert_lacks(&String::from_utf8_lossy(&rig.read("run/run.json")), &[S3_SECRET]);
+
+    // The store has it all, for any machine that gives the same command.
+    let calls = rig.model.calls().len();
+    std::fs::remove_dir_all(rig.out()).unwrap();
+    assert_has(&Ran::of(&mut fleet.submitter(&rig, flags)).exits(0).stderr, &["played already"]);
+    assert_eq!((&rig.report()["spending"], rig.model.calls().len()), (&report["spending"], calls));
+}
+
+#[test]
+fn workers_share_a_sites_limits() {
+    let (rig, fleet) = (tasks(Rig::empty(), 2, "http://shop.example.com:{port}/done"), Fleet::start());
+    let _workers = [(); 2].map(|()| Started::new(&mut fleet.worker(&rig)));
+    let run = |flags: &str| {
+        let flags = format!("--resolve shop.example.com=127.0.0.1 {flags}");
+        Ran::of(&mut fleet.submitter(&rig, &flags)).exits(0);
+    };
+    run("--pace 0");
+    assert_eq!(Vec::from_iter(rig.model.calls().iter().map(|call| call.step)), [0, 1, 2, 0, 1, 2]);
+    assert!(!rig.out().join(".store").exists());
+
+    let began = std::time::Instant::now();
+    run("--pace 3 --site-jobs 2 --out paced");
+    let last = rig.site.hits().into_iter().rfind(|hit| hit.path == "/done").unwrap();
+    assert!(last.at - began >= Duration::from_secs(5 * 3), "six visits need five gaps");
+}
+
+#[test]
+fn a_run_stops_for_a_missing_key_its_budget_or_its_owner_and_resumes() {
+    let (rig, fleet) = (tasks(Rig::at("openai"), 3, "{site}/done"), Fleet::start());
+    let submit = |flags: &str| Ran::of(&mut fleet.submitter(&rig, &format!("--jobs 1 {flags}")));
+    submit("--extra {\"api_key\":\"k\"}").fails(2, &["workers' environment"]);
+    submit("--cancel").fails(2, &["not under way"]);
+    let keyless = Started::new(fleet.worker(&rig).env("OPENAI_API_KEY", "wrong-key"));
+    submit("").fails(1, &["OPENAI_API_KEY", "the same command resumes"]);
+    drop(keyless);
+
+    let mut worker = Started::new(&mut fleet.worker(&rig));
+    hang_once(&rig);
+    submit("--detach").exits(0);
+    wait_until("an episode is at its third step", || rig.model.calls().len() == 3);
+    submit("--cancel").exits(0);
+    assert_eq!(rig.report()["spending"]["calls"], 2);
+
+    // Each call costs a dollar, so the third ends an episode and passes the cap.
+    let name = format!("openai/{}", rig.model.api.model);
+    rig.write("prices.toml", format!("date = 2026-01-01\n[models]\n'{name}' = {{ input = 1000, output = 0 }}"));
+    let prices = rig.folder.path().join("prices.toml");
+    submit(&format!("--max-cost 2.9 --prices {}", prices.display())).fails(1, &["--max-cost is $2.90"]);
+    assert_eq!(rig.report()["episodes"], 1);
+    submit("").exits(0);
+    assert_eq!(rig.report()["outcomes"], json!({"answered": 3}));
+
+    signal(worker.0.id() as i32, Signal::TERM);
+    assert!(worker.0.wait().unwrap().success());
+    wait_until("its browser has ended", || rig.processes().is_empty());
+}
