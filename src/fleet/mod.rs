@@ -38,10 +38,12 @@ impl Temporal {
     /// The namespace, key and certificates come from Temporal's own variables and profile.
     pub async fn connect(address: &str, queue: &str) -> Result<Self> {
         ensure!(!address.contains('@'), "write --temporal as HOST:PORT, and put any key in TEMPORAL_API_KEY");
-        let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)?;
+        let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)
+            .map_err(|error| anyhow!("cannot read Temporal's settings: {error}"))?;
         profile.address = Some(address.to_owned());
         let options = ClientOptions::new(profile.namespace.clone().unwrap_or("default".to_owned())).build();
-        let mut connection = ConnectionOptions::try_from(profile).context("write --temporal as HOST:PORT")?;
+        let mut connection =
+            ConnectionOptions::try_from(profile).map_err(|error| anyhow!("{error}; write --temporal as HOST:PORT"))?;
         connection.connect_timeout = Some(Duration::from_secs(15));
         let client = Client::connect(connection, options).await.map_err(|error| {
             let cause = anyhow::Error::new(error);

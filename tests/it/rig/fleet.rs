@@ -58,7 +58,7 @@ impl Fleet {
             );
             Command::new("curl")
                 .args(signed.split(' '))
-                .args(["--data-binary", body])
+                .args(["--data-binary", body, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"])
                 .output()
                 .unwrap()
                 .status
