@@ -1,25 +1,44 @@
 //! Downloads from the Hugging Face Hub, and the cache that they go in.
 
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use reqwest::StatusCode;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 
 use crate::limit;
 
+/// For a download that keeps breaking off.
+const TRIES: usize = 4;
+
 pub struct Hub {
-    pub endpoint: String,
-    pub token: Option<String>,
+    endpoint: String,
+    token: Option<String>,
     pub cache: PathBuf,
+    client: Client,
+    /// Hears of a large file's name, its bytes so far and its size.
+    watch: fn(&str, u64, Option<u64>),
 }
 
 impl Hub {
+    pub fn new(
+        endpoint: String,
+        token: Option<String>,
+        cache: PathBuf,
+        watch: fn(&str, u64, Option<u64>),
+    ) -> Result<Self> {
+        // The client drops the token when a redirect leaves the Hub.
+        let client = Client::builder().connect_timeout(Duration::from_secs(15)).read_timeout(Duration::from_secs(120));
+        Ok(Self { endpoint, token, cache, client: client.build()?, watch })
+    }
+
     /// A small file of a model's. Once it is in the cache it is never updated.
     pub async fn model_text(&self, repository: &str, name: &str) -> Result<String> {
         let folder = self.cache.join("prompts").join(repository);
-        if let Ok(text) = std::fs::read_to_string(folder.join(name)) {
+        if let Ok(text) = fs::read_to_string(folder.join(name)) {
             return Ok(text);
         }
         let (bytes, _) = self.get(repository, &format!("{repository}/resolve/main/{name}")).await?;
@@ -27,37 +46,113 @@ impl Hub {
         Ok(String::from_utf8(bytes)?)
     }
 
-    /// The file, and the commit that it is from. `page` is where its terms are.
+    /// A small file, and the commit that it is from. `page` is where its terms are.
     pub async fn get(&self, page: &str, path: &str) -> Result<(Vec<u8>, Option<String>)> {
-        // The client drops the token when a redirect leaves the Hub.
-        let client =
-            reqwest::Client::builder().connect_timeout(Duration::from_secs(15)).timeout(Duration::from_secs(120));
-        let mut request = client.build()?.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(token);
-        }
-        let failed =
-            |error: reqwest::Error| anyhow!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()));
-        let response = request.send().await.map_err(failed)?;
-        match response.status() {
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
-                "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page} \
-                 and set HF_TOKEN to that account's token"
-            ),
-            status if !status.is_success() => bail!("the Hub answered {status} for {path}. Try again"),
-            _ => {}
-        }
-        let revision = response.headers().get("x-repo-commit").and_then(|value| value.to_str().ok()).map(str::to_owned);
+        let response = accepted(self.request(path).timeout(Duration::from_secs(120)).send().await, page, path)?;
+        let revision = header(&response, "x-repo-commit");
         let bytes = limit::body(response, limit::FILE_BYTES).await.map_err(failed)?;
         Ok((bytes.with_context(|| limit::over(limit::FILE_BYTES))?, revision))
     }
+
+    /// A file of any size, which goes on from where an earlier try broke off. `to` comes into being when it is whole.
+    pub async fn download(&self, page: &str, path: &str, to: &Path) -> Result<Option<String>> {
+        let name = to.file_name().unwrap_or_default().to_string_lossy();
+        let [part, version] = ["part", "etag"].map(|ending| to.with_file_name(format!(".{name}.{ending}")));
+        let cannot_write =
+            || format!("cannot write {}; free some space, or set GILNUN_CACHE to another folder", to.display());
+        to.parent().map(fs::create_dir_all).transpose().with_context(cannot_write)?;
+        let mut failure = anyhow!("the Hub would not go on from where it broke off");
+        for _ in 0..TRIES {
+            let (mut have, mut request) = (fs::metadata(&part).map_or(0, |file| file.len()), self.request(path));
+            let known = fs::read_to_string(&version).ok().filter(|etag| have > 0 && !etag.is_empty());
+            if let Some(etag) = &known {
+                request = request.header(RANGE, format!("bytes={have}-")).header(IF_RANGE, etag);
+            }
+            let sent = request.send().await;
+            if sent.as_ref().is_ok_and(|response| !goes_on(response, have, known.as_deref())) {
+                fs::write(&part, "").with_context(cannot_write)?;
+                continue;
+            }
+            let mut response = accepted(sent, page, path)?;
+            have = if response.status() == StatusCode::PARTIAL_CONTENT { have } else { 0 };
+            let (size, revision) =
+                (response.content_length().map(|rest| have.saturating_add(rest)), header(&response, "x-repo-commit"));
+            let mut file = File::options().create(true).append(true).open(&part).with_context(cannot_write)?;
+            file.set_len(have)
+                .and_then(|()| fs::write(&version, header(&response, ETAG.as_str()).unwrap_or_default()))
+                .with_context(cannot_write)?;
+            failure = loop {
+                match response.chunk().await {
+                    Ok(Some(chunk)) => {
+                        have += chunk.len() as u64;
+                        ensure!(have <= limit::ARCHIVE_BYTES, limit::over(limit::ARCHIVE_BYTES));
+                        file.write_all(&chunk).with_context(cannot_write)?;
+                        (self.watch)(&name, have, size);
+                    }
+                    Ok(None) => {
+                        file.sync_all().and_then(|()| fs::rename(&part, to)).with_context(cannot_write)?;
+                        _ = fs::remove_file(&version);
+                        return Ok(revision);
+                    }
+                    Err(error) => break failed(error),
+                }
+            };
+        }
+        bail!("{failure}. The same command goes on with the download")
+    }
+
+    fn request(&self, path: &str) -> RequestBuilder {
+        let request = self.client.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
+        self.token.iter().fold(request, RequestBuilder::bearer_auth)
+    }
+}
+
+/// Some stores ignore `If-Range`, and would send the rest of another version.
+fn goes_on(response: &Response, have: u64, etag: Option<&str>) -> bool {
+    let is_rest =
+        header(response, CONTENT_RANGE.as_str()).is_some_and(|range| range.starts_with(&format!("bytes {have}-")));
+    match response.status() {
+        StatusCode::PARTIAL_CONTENT => is_rest && header(response, ETAG.as_str()).as_deref() == etag,
+        status => status != StatusCode::RANGE_NOT_SATISFIABLE,
+    }
+}
+
+fn accepted(sent: reqwest::Result<Response>, page: &str, path: &str) -> Result<Response> {
+    let response = sent.map_err(failed)?;
+    match response.status() {
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
+            "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page} \
+             and set HF_TOKEN to that account's token"
+        ),
+        status if !status.is_success() => bail!("the Hub answered {status} for {path}. Try again"),
+        _ => Ok(response),
+    }
+}
+
+fn failed(error: reqwest::Error) -> anyhow::Error {
+    anyhow!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()))
+}
+
+fn header(response: &Response, name: &str) -> Option<String> {
+    Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
 
 /// Writes a file of the cache whole, or not at all.
 pub fn keep(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
-    std::fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
     file.persist(folder.join(name))?;
     Ok(())
+}
+
+/// Waits until no other process works in this folder of the cache, and keeps them out until it is dropped.
+pub async fn lock(folder: &Path) -> Result<File> {
+    let open = || fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
+    let file =
+        open().with_context(|| format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display()))?;
+    while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    Ok(file)
 }

@@ -22,7 +22,9 @@ mod spreadsheet;
 mod task;
 mod taxonomy;
 mod text;
+mod unpack;
 mod verdict;
+mod video;
 
 mod archive;
 mod model;
@@ -42,6 +44,7 @@ mod agent;
 mod review;
 
 mod episode;
+mod offline;
 mod replay;
 
 mod job;

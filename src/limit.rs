@@ -12,8 +12,15 @@ pub const RECORDS: usize = 100_000;
 pub const VALUES: usize = 2_000_000;
 /// Of a model's or a search provider's.
 pub const REPLY_BYTES: u64 = 16 << 20;
+/// Of a download, or of an archive once it is unpacked.
+pub const ARCHIVE_BYTES: u64 = 64 << 30;
 /// In one reply.
 pub const ACTIONS: usize = 100;
+
+/// Of an archive of this size. Pictures hardly shrink, so a real one unpacks to little more than its own.
+pub fn unpacked(packed: u64) -> u64 {
+    packed.saturating_mul(100).clamp(256 << 20, ARCHIVE_BYTES)
+}
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();

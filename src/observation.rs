@@ -40,7 +40,7 @@ pub struct Tab {
     pub active: bool,
 }
 
-/// A picture that a trace stores beside its steps: a JPEG, unless it was imported.
+/// A picture that a trace stores beside its steps: a JPEG, unless it was imported or is an item's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Image {
     /// Its path in the episode's folder.
@@ -55,6 +55,11 @@ pub struct Image {
 impl Image {
     pub fn new(name: String, (width, height): (u32, u32), data: Vec<u8>) -> Self {
         Self { name, width, height, sha256: crate::text::digest(&data), data: data.into() }
+    }
+
+    /// Of one that is sent to a model.
+    pub fn media_type(&self) -> &'static str {
+        if self.data.starts_with(b"\x89PNG") { "image/png" } else { "image/jpeg" }
     }
 }
 
@@ -98,7 +103,7 @@ impl fmt::Display for Element {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rect {
     pub x: f64,
     pub y: f64,

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::task::item::ItemKind;
+
 /// The `--model` that plays a task's own solution. It is a script, and no report may call it a model.
 pub const REFERENCE: &str = "reference";
 /// What a `--model` begins with if it is an agent that came through the library.
@@ -24,6 +26,47 @@ pub struct Settings {
     pub browser: BrowserSettings,
     #[serde(flatten)]
     pub archive: ArchiveSettings,
+    #[serde(flatten)]
+    pub items: ItemSettings,
+}
+
+impl Settings {
+    pub fn opens_browser(&self) -> bool {
+        self.search.needs_browser() && self.items.kind.is_none()
+    }
+}
+
+/// All are absent unless the tasks are items.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ItemSettings {
+    #[serde(rename = "items", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<ItemKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bbox: Option<BoxForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frames: Option<Frames>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum BoxForm {
+    /// Left, top, right, bottom
+    Xyxy,
+    /// Left, top, width, height
+    Xywh,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Frames {
+    /// Ten, evenly spaced from the first to the last
+    #[default]
+    Even,
+    /// The first ten of the record's keyframes
+    Annotated,
+    /// The first, and up to nine at which the picture changes most
+    Change,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

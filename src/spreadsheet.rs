@@ -1,17 +1,19 @@
 //! CSV that Excel opens as it is, and in which no text is a formula.
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-/// From objects with the same keys. The byte order mark is what makes Excel read Hangul as UTF-8.
+/// From objects, whose keys become columns as they are first met. The byte order mark is what makes Excel read Hangul as UTF-8.
 pub fn write(rows: &[Value]) -> Result<String> {
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
-    for (index, row) in rows.iter().filter_map(Value::as_object).enumerate() {
-        if index == 0 {
-            writer.write_record(row.keys())?;
-        }
-        writer.write_record(row.values().map(cell))?;
+    let mut columns = Vec::new();
+    for key in rows.iter().filter_map(Value::as_object).flat_map(Map::keys) {
+        columns.extend((!columns.contains(&key)).then_some(key));
     }
+    if !columns.is_empty() {
+        writer.write_record(&columns)?;
+    }
+    rows.iter().try_for_each(|row| writer.write_record(columns.iter().map(|key| cell(&row[key]))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 

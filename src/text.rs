@@ -120,6 +120,18 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// The same of files, one after another.
+pub fn digest_of_files(paths: &[std::path::PathBuf]) -> std::io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    for path in paths {
+        let mut file = std::fs::File::open(path)?;
+        while let read @ 1.. = std::io::Read::read(&mut file, &mut buffer)? {
+            hash.update(&buffer[..read]);
+        }
+    }
+    Ok(hex::encode(hash.finalize()))
+}
+
 /// Small sums keep more digits, since one call often costs less than a cent.
 pub fn dollars(sum: f64) -> String {
     if sum >= 1.0 || sum == 0.0 { format!("${sum:.2}") } else { format!("${sum:.4}") }

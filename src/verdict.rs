@@ -7,7 +7,7 @@ use crate::taxonomy::Code;
 
 /// The judge's name on a verdict from the task's own check.
 pub const CHECK: &str = "check";
-/// On one from comparing an answer with the gold one as text.
+/// On one from comparing an answer with the gold one as text, or from an item's scorer.
 pub const MATCH: &str = "match";
 /// On one that was imported from a benchmark's human labels.
 pub const PEOPLE: &str = "people";
@@ -38,6 +38,27 @@ pub struct Verdict {
     /// Of all the calls that a model has answered for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measures: Option<Measures>,
+}
+
+/// What an item's scorer found beyond pass or fail.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measures {
+    /// The reply gave no action, or no one letter.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unread: bool,
+    /// Whether the point is in a gold box. Absent for a step that has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub element: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation_f1: Option<f64>,
+    /// A judge's, of the answer and of the reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rating: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference_rating: Option<f64>,
 }
 
 impl Verdict {

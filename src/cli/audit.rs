@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{Parser, ValueEnum};
+use anyhow::anyhow;
+use clap::Parser;
 
 use super::config::Config;
 use super::judge::{BenchArgs, catch_up, reach, require_all, until_interrupted};
@@ -14,6 +15,8 @@ use crate::report::audit::{self, Audit};
 use crate::settings::REFERENCE;
 use crate::task::flaws::SUITES;
 use crate::trace::Run;
+
+const AUDITED: [Method; 4] = [Method::Webjudge, Method::Rubric, Method::Grader, Method::Modes];
 
 #[derive(clap::Args)]
 #[command(mut_arg("methods", |methods| methods.help("What is audited (may be repeated) [default: all]")))]
@@ -33,11 +36,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Done {
     let named = &args.bench.methods.methods;
+    if named.contains(&Method::Rating) {
+        return Err(Failure::Input(anyhow!(
+            "no practice answer has a rating that is known to be true, so rating has no audit"
+        )));
+    }
     let budget = args.bench.cost.budget().map_err(Failure::Input)?;
-    let judges = args
-        .bench
-        .judges(if named.is_empty() { Method::value_variants() } else { named }, &budget)
-        .map_err(Failure::Input)?;
+    let judges = args.bench.judges(if named.is_empty() { &AUDITED } else { named }, &budget).map_err(Failure::Input)?;
     reach(&judges).await?;
     let (runs, mut cut_off) = (play_flawed(&args.out, args.browser.as_deref()).await?, 0);
     args.bench.check_only(&runs).map_err(Failure::Input)?;

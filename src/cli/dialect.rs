@@ -14,6 +14,7 @@ use crate::dialect::{self, LANGUAGES, Language};
 use crate::model::{Api, Budget};
 use crate::prompt::{Prompts, TRAINED};
 use crate::settings::{AgentSettings, DialectName, Observe, Settings, Space, flag_value};
+use crate::task::item::ItemKind;
 use crate::trace::Ledger;
 
 #[derive(clap::Args)]
@@ -60,11 +61,16 @@ impl DialectArgs {
         &self,
         model: &ModelArgs,
         with_browser: bool,
+        items: Option<ItemKind>,
         begun: Option<&DialectName>,
     ) -> Result<AgentSettings> {
         let has_list = self.observe.is_some_and(|observe| observe != Observe::Screenshot);
+        ensure!(
+            !has_list || items.is_none(),
+            "an item is a picture, which has no list of controls; leave out --observe"
+        );
         let language = match self.dialect.as_ref().or(begun.map(|name| &name.0)) {
-            _ if !with_browser || model.api().is_none() => None,
+            _ if !with_browser || model.api().is_none() || items.is_some_and(|kind| !kind.is_acted()) => None,
             Some(name) => Language::named(name),
             None => Language::of_model(model.name()).filter(|_| !has_list),
         };
@@ -92,7 +98,11 @@ impl DialectArgs {
             model: model.name().to_owned(),
             base_url: model.public_base_url()?,
             dialect: language.map(|language| DialectName(language.name.to_owned())).unwrap_or_default(),
-            observe: if language.is_some() { Observe::Screenshot } else { self.observe.unwrap_or_default() },
+            observe: if language.is_some() || items.is_some() {
+                Observe::Screenshot
+            } else {
+                self.observe.unwrap_or_default()
+            },
             structured: sampling.structured,
             temperature: sampling.temperature,
             max_tokens: sampling.max_tokens,
@@ -159,12 +169,8 @@ pub fn agent(
 }
 
 /// The dialect, and what it makes of screenshots and points.
-pub fn described(agent: &ModelAgent, settings: &AgentSettings) -> Option<String> {
-    let lens = agent.dialect.lens()?;
-    Some(format!(
-        "dialect {}, with {} screenshots and coordinates in {}",
-        settings.dialect.0,
-        lens.picture,
-        flag_value(lens.space)
-    ))
+pub fn described(agent: &ModelAgent, settings: &Settings) -> Option<String> {
+    let lens = agent.dialect.lens().filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted))?;
+    let size = if settings.items.kind.is_some() { String::new() } else { format!("{} screenshots and ", lens.picture) };
+    Some(format!("dialect {}, with {size}coordinates in {}", settings.agent.dialect.0, flag_value(lens.space)))
 }

@@ -36,7 +36,9 @@ pub struct Args {
     without_answers: bool,
 }
 
-pub fn run(Args { run, format, out, repeat, reference_length, only, without_content, without_answers }: Args) -> Done {
+pub async fn run(
+    Args { run, format, out, repeat, reference_length, only, without_content, without_answers }: Args,
+) -> Done {
     let misplaced = match format {
         Format::Bundle => !only.is_empty(),
         _ => without_content || without_answers || (format != Format::Gif && !only.is_empty()),
@@ -48,7 +50,7 @@ pub fn run(Args { run, format, out, repeat, reference_length, only, without_cont
     }
     let run = if format == Format::Labels { Run::open(&run) } else { Run::open_whole(&run) }.map_err(Failure::Input)?;
     let export = Export { format, repeat, reference_length, only, without_content, without_answers };
-    let notes = exchange::export(&run, &export, &out).map_err(Failure::Input)?;
+    let notes = exchange::export(&run, &export, &out).await.map_err(Failure::Input)?;
     say(format!("Wrote {}. {}", out.display(), notes.join("\n")).trim_end());
     Ok(())
 }

@@ -34,7 +34,7 @@ pub async fn run(Args { path, out, into, agent, tasks, without_screenshots }: Ar
         return added.map(say).map_err(Failure::Input);
     };
     let suite = match &tasks {
-        Some(name) => Some(suite::open(name, false).await?),
+        Some(name) => Some(suite::open(name, false, None).await?),
         None => None,
     };
     let agent = agent.unwrap_or_else(|| {

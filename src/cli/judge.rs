@@ -14,7 +14,7 @@ use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
 use crate::model::Budget;
 use crate::prompt::Prompts;
 use crate::report::{Choice, Format, Report};
-use crate::settings::flag_value;
+use crate::settings::{Settings, flag_value};
 use crate::text::printable;
 use crate::trace::Run;
 
@@ -55,7 +55,7 @@ pub struct BenchArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Judging")]
 pub struct MethodArgs {
-    /// What the judge does (may be repeated) [default: webjudge, or grader for questions, and then modes]
+    /// What the judge does (may be repeated) [default: webjudge, or grader for questions, and then modes; rating for items]
     #[arg(long = "method", value_name = "NAME", value_delimiter = ',')]
     pub methods: Vec<Method>,
     /// Screenshots in one request to a judge
@@ -65,7 +65,7 @@ pub struct MethodArgs {
 
 pub async fn run(args: Args) -> Done {
     let run = Run::open_whole(&args.run).map_err(Failure::Input)?;
-    let methods = args.bench.methods.for_tasks(run.manifest.settings.search.mode.is_some());
+    let methods = args.bench.methods.for_tasks(&run.manifest.settings);
     let budget = args.bench.cost.budget().map_err(Failure::Input)?;
     let judges = methods.and_then(|methods| args.bench.judges(&methods, &budget)).map_err(Failure::Input)?;
     budget.spend(run.spending()?.judges);
@@ -88,16 +88,19 @@ impl BenchArgs {
 }
 
 impl MethodArgs {
-    pub fn for_tasks(&self, are_questions: bool) -> Result<Vec<Method>> {
-        let (usual, others) = match are_questions {
-            true => (Method::Grader, &[Method::Webjudge, Method::Rubric][..]),
-            false => (Method::Webjudge, &[Method::Grader][..]),
+    pub fn for_tasks(&self, settings: &Settings) -> Result<Vec<Method>> {
+        let (kind, usual, fit): (_, &[_], &[_]) = match (settings.items.kind, settings.search.mode) {
+            (Some(kind), _) if !kind.is_judged() => {
+                anyhow::bail!("{} items are scored by rule, and need no judge", kind.name())
+            }
+            (Some(_), _) => ("items", &[Method::Rating], &[]),
+            (None, Some(_)) => ("questions", &[Method::Grader, Method::Modes], &[]),
+            (None, None) => ("site tasks", &[Method::Webjudge, Method::Modes], &[Method::Rubric]),
         };
-        if let Some(unfit) = self.methods.iter().find(|method| others.contains(method)) {
-            let kind = if are_questions { "questions" } else { "site tasks" };
-            anyhow::bail!("--method {} is not for {kind}; use {}", flag_value(*unfit), flag_value(usual));
+        if let Some(unfit) = self.methods.iter().find(|method| !usual.contains(method) && !fit.contains(method)) {
+            anyhow::bail!("--method {} is not for {kind}; use {}", flag_value(*unfit), flag_value(usual[0]));
         }
-        Ok(if self.methods.is_empty() { vec![usual, Method::Modes] } else { self.methods.clone() })
+        Ok(if self.methods.is_empty() { usual.to_vec() } else { self.methods.clone() })
     }
 
     /// Each model with each method, and those that label failures last.
@@ -149,6 +152,7 @@ pub async fn catch_up(judges: &[Judge], run: &Run, only: &[String], jobs: usize)
 
 fn told(Ruled { verdict, .. }: &Ruled) -> String {
     let ruling = match (verdict.success, &verdict.failure) {
+        _ if verdict.measures.is_some() => verdict.reasons.first().cloned().unwrap_or_default(),
         (Some(true), _) => "pass".to_owned(),
         (Some(false), _) => if verdict.site_fault { "the site's fault" } else { "fail" }.to_owned(),
         (None, Some(failure)) => format!("{} at step {}", failure.primary, failure.step),

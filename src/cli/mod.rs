@@ -160,7 +160,7 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
                 Command::Run(args) => runs.push(*args),
                 Command::Judge(args) => judge::run(args).await?,
                 Command::Audit(args) => audit::run(args).await?,
-                Command::Export(args) => export::run(args)?,
+                Command::Export(args) => export::run(args).await?,
                 Command::Import(args) => import::run(args).await?,
                 Command::Replay(args) => replay::run(args).await?,
                 Command::Review(args) => review::run(args).await?,

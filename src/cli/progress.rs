@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{
+    DecimalBytes, HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle,
+};
 use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
@@ -32,6 +34,17 @@ pub fn say(line: impl std::fmt::Display) {
 
 pub fn fail(error: &anyhow::Error) {
     if is_json() { tracing::error!("{error:#}") } else { say(format!("error: {error:#}")) }
+}
+
+/// A line every few seconds, which suits a log as well as a terminal.
+pub fn downloading(name: &str, have: u64, size: Option<u64>) {
+    static TOLD: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut told = TOLD.lock();
+    if told.is_none_or(|told| told.elapsed() > Duration::from_secs(3)) {
+        *told = Some(Instant::now());
+        let whole = size.map(|size| format!(" of {}", DecimalBytes(size))).unwrap_or_default();
+        say(format!("Downloading {}: {}{whole}", printable(name, 80), DecimalBytes(have)));
+    }
 }
 
 fn is_json() -> bool {

@@ -93,6 +93,7 @@ pub async fn run(args: Args) -> Done {
 impl Args {
     fn prepare(&self, practice: SocketAddr) -> Result<(Workshop, Vec<Job>)> {
         let (earlier, live) = (Run::open_whole(&self.run)?, self.live.live);
+        ensure!(earlier.manifest.settings.items.kind.is_none(), "items open no pages, so there is nothing to replay");
         let (lost, episodes): (Vec<_>, _) =
             earlier.episodes(&self.only)?.into_iter().partition(|episode| episode.outcome.status() == Status::Error);
         if !lost.is_empty() {
@@ -121,7 +122,7 @@ impl Args {
         let writer =
             Writer::open(self.out.as_deref().unwrap_or(beside.strip_prefix(here).unwrap_or(&beside)), manifest, false)?;
         let (player, searcher, judges, earlier) = (Player::Script, None, Vec::new(), Some(earlier));
-        Ok((Workshop { writer, player, source, network, pacer, searcher, judges, earlier }, jobs))
+        Ok((Workshop { writer, player, source, network, pacer, searcher, judges, earlier, examiner: None }, jobs))
     }
 }
 

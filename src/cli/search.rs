@@ -67,7 +67,11 @@ impl SearchArgs {
         let has_questions = suite.has_questions();
         ensure!(
             has_questions || self.mode != Some(Mode::SearchOnly),
-            "--mode search-only is for questions, and these tasks are on sites"
+            "--mode search-only is for questions, and these tasks are not"
+        );
+        ensure!(
+            suite.items.is_none() || self.search_budget.is_none_or(|budget| budget == 0),
+            "an item is one step, which has no search; leave out --search-budget"
         );
         let search_budget = self.search_budget.unwrap_or(if has_questions { QUESTIONS_BUDGET } else { 0 }).into();
         let mode = has_questions.then(|| self.mode.unwrap_or(Mode::Browse));
@@ -78,7 +82,7 @@ impl SearchArgs {
         let confines = has_questions && provider == Some(Provider::Index);
         let mut search = Search { settings, confines, ..Search::default() };
         if search_budget == 0 {
-            if self.provider.named().is_some() && self.search_budget.is_none() {
+            if self.provider.named().is_some() && self.search_budget.is_none() && suite.items.is_none() {
                 say("These are site tasks, which get no search unless --search-budget gives them some.");
             }
             return Ok(search);

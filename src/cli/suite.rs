@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
+use super::progress::downloading;
 use super::{Done, Failure, variable};
 use crate::hub::Hub;
+use crate::settings::BoxForm;
+use crate::task::items::{self, Reading};
 use crate::task::{Filter, Suite, Task, catalog};
 
 #[derive(clap::Args)]
@@ -21,7 +24,7 @@ pub struct Selection {
     /// Only tasks that have this type (may be repeated)
     #[arg(long = "type", value_name = "TYPE")]
     types: Vec<String>,
-    /// Only questions of this category (may be repeated)
+    /// Only questions or items of this category (may be repeated)
     #[arg(long)]
     category: Vec<String>,
     /// Only questions of this split, from a file that has several
@@ -33,11 +36,14 @@ pub struct Selection {
     /// Download a named suite again, even if it is in the cache
     #[arg(long)]
     refresh: bool,
+    /// What the four numbers of an item's box are [default: the only form that fits the whole file]
+    #[arg(long, value_name = "FORM")]
+    bbox: Option<BoxForm>,
 }
 
 impl Selection {
     pub async fn open(&self, name: &Path) -> Done<Suite> {
-        open(name, self.refresh).await
+        open(name, self.refresh, self.bbox).await
     }
 
     pub fn of(&self, suite: &Suite) -> Done<Vec<Task>> {
@@ -48,24 +54,30 @@ impl Selection {
 }
 
 /// A name in the catalog wins over a file of that name, which `./` reaches.
-pub async fn open(name: &Path, refresh: bool) -> Done<Suite> {
-    let entries = catalog::entries()?;
+pub async fn open(name: &Path, refresh: bool, bbox: Option<BoxForm>) -> Done<Suite> {
+    let (entries, cache) = (catalog::entries()?, cache());
+    let reading = Reading { cache: cache.as_deref(), bbox };
     if let Some(entry) = entries.iter().find(|entry| name.as_os_str() == entry.name.as_str()) {
-        return Ok(entry.open(&hub()?, refresh).await?);
+        return Ok(entry.open(&hub()?, refresh, reading).await?);
     }
     if !name.exists() {
         let names = entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>().join(", ");
         return Err(Failure::Input(anyhow!("{} is neither a file nor one of the suites: {names}", name.display())));
     }
-    Suite::read(name).map_err(Failure::Input)
+    items::open(name, reading).and_then(|items| items.map_or_else(|| Suite::read(name), Ok)).map_err(Failure::Input)
 }
 
 pub fn hub() -> anyhow::Result<Hub> {
+    let cache = cache().context("there is no home folder for the cache; set GILNUN_CACHE")?;
+    Hub::new(
+        variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned()),
+        variable("HF_TOKEN"),
+        cache,
+        downloading,
+    )
+}
+
+fn cache() -> Option<PathBuf> {
     let usual = || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let cache = variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(usual()?.join("gilnun")));
-    Ok(Hub {
-        endpoint: variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned()),
-        token: variable("HF_TOKEN"),
-        cache: cache.context("there is no home folder for the cache; set GILNUN_CACHE")?,
-    })
+    variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(usual()?.join("gilnun")))
 }

@@ -16,7 +16,7 @@ use jiff::civil::Date;
 use serde_json::{Value, json};
 
 pub use json::read as read_json;
-pub use lens::Lens;
+pub use lens::{Lens, Sizing};
 pub use native::{LANGUAGES, Language};
 
 use crate::action::Action;

@@ -84,9 +84,12 @@ fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &R
     let steps = if without_answers { Vec::new() } else { run.steps(&slot)? };
     let lines = steps.into_iter().map(|step| Ok(serde_json::to_string(&bare_step(step))? + "\n"));
     put(&folder.join("steps.jsonl"), lines.collect::<Result<String>>()?)?;
-    for Verdict { judge, success, site_fault, mut failure, usage, .. } in run.verdicts(&slot)? {
+    for Verdict { judge, success, site_fault, mut failure, usage, measures, .. } in run.verdicts(&slot)? {
         failure.iter_mut().for_each(|failure| withhold(&mut failure.quote));
-        copy.add_verdict(&slot, &Verdict { judge, success, site_fault, failure, usage, ..Verdict::default() })?;
+        copy.add_verdict(
+            &slot,
+            &Verdict { judge, success, site_fault, failure, usage, measures, ..Verdict::default() },
+        )?;
     }
     (episode.last, episode.response, episode.seed) = (None, None, None);
     match &mut episode.outcome {
@@ -103,8 +106,11 @@ fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &R
         replay.divergences.iter_mut().for_each(|divergence| withhold(&mut divergence.detail));
     }
     if without_answers {
-        let Rubric { reference_length, answer, .. } = episode.task.rubric;
-        episode.task.rubric = Rubric { reference_length, answer, ..Rubric::default() };
+        let Rubric { reference_length, answer, mut key, .. } = episode.task.rubric;
+        key.iter_mut().for_each(|key| key.gold.withhold());
+        // What came before an item is the gold answer of others.
+        episode.task.brief.exhibit = None;
+        episode.task.rubric = Rubric { reference_length, answer, key, ..Rubric::default() };
         episode.answer.iter_mut().chain(&mut episode.task.rubric.answer).for_each(withhold);
     }
     put_json(&folder.join("episode.json"), &episode)

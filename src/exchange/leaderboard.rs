@@ -44,8 +44,8 @@ struct Attempt<'a> {
 pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let manifest = &run.manifest;
     ensure!(
-        manifest.settings.search.mode.is_none(),
-        "this format is for site tasks, and the run has questions; use --format atif"
+        manifest.settings.search.mode.is_none() && manifest.settings.items.kind.is_none(),
+        "this format is for site tasks, and the run has questions or items; use --format atif"
     );
     ensure!(
         manifest.imported.as_deref() != Some(human_labels::FORMAT),

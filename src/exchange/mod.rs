@@ -4,11 +4,11 @@ mod atif;
 mod bundle;
 mod gif;
 mod grammar;
+mod gui_world;
 mod human_labels;
 pub mod labels;
 mod leaderboard;
 mod submission;
-mod unzip;
 
 use std::fs;
 use std::io::Write;
@@ -37,6 +37,8 @@ pub enum Format {
     /// Harbor's Agent Trajectory Interchange Format, v1.8
     #[value(alias = "harbor")]
     Atif,
+    /// Each episode as a video, with a record of its keyframes as GUI-World has them. Needs ffmpeg
+    GuiWorld,
     /// An animation of each episode, with its actions drawn in
     Gif,
     /// The run itself, without cookies and authorisation headers, for others to check and replay
@@ -66,11 +68,12 @@ pub struct Import {
 }
 
 /// Gives what the user should know, with what was done first.
-pub fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
+pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let draft = Draft::beside(out)?;
     let notes = match export.format {
         Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,
+        Format::GuiWorld => gui_world::write(run, &draft.folder).await?,
         Format::Bundle => bundle::write(run, export, &draft.folder)?,
         Format::Labels => {
             ensure!(
@@ -99,7 +102,7 @@ pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
     let draft = Draft::beside(out)?;
     let notes = if has_ending(path, "zip") {
         let unpacked = draft.scratch.path().join("unpacked");
-        unzip::unzip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
+        crate::unpack::zip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
         submission::read(&unpacked, import, &draft.folder)?
     } else if path.is_dir() {
         submission::read(path, import, &draft.folder)?
@@ -184,7 +187,7 @@ impl Import {
     }
 
     fn suite_notes(&self, tasks: &[Task]) -> Vec<String> {
-        let Some(Suite { source: Source { name, .. }, tasks: known }) = &self.suite else { return Vec::new() };
+        let Some(Suite { source: Source { name, .. }, tasks: known, .. }) = &self.suite else { return Vec::new() };
         let beyond = |these: &[Task], those: &[Task]| {
             these.iter().filter(|task| those.iter().all(|other| other.id != task.id)).count()
         };
@@ -201,8 +204,11 @@ impl Import {
             anyhow::bail!("the task {:?} is there twice; import one attempt at each task at a time", repeated.id);
         }
         let own = Source { name: "online-mind2web".to_owned(), sha256: String::new(), revision: None };
-        let suite =
-            Suite { source: self.suite.as_ref().map_or(own, |suite| suite.source.clone()), tasks: tasks.to_vec() };
+        let suite = Suite {
+            source: self.suite.as_ref().map_or(own, |suite| suite.source.clone()),
+            tasks: tasks.to_vec(),
+            items: None,
+        };
         let settings =
             Settings { agent: AgentSettings { model: agent.to_owned(), ..Default::default() }, ..Default::default() };
         let planned = tasks.iter().map(|task| Slot { task: task.id.clone(), repeat: 1 }).collect();

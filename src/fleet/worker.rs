@@ -237,6 +237,7 @@ impl Engagement {
             searcher: shared.searcher.clone(),
             judges: shared.judges.clone(),
             earlier: shared.earlier.clone(),
+            examiner: None,
         };
         Ok((folder, workshop))
     }

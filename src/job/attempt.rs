@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Finished, Job, Player, Workshop, check};
-use crate::agent::{Agent, ModelAgent, Reference};
+use crate::agent::{Agent, Reference};
 use crate::archive::Tape;
 use crate::browser::{Browser, Context};
 use crate::episode::{self, Ending, Played, Stage};
@@ -122,9 +122,7 @@ impl Attempt<'_> {
             (_, Some(original)) if self.workshop.settings().archive.replay => {
                 return Ok(original.agent(None, tape.clone(), self.is_paced));
             }
-            (Player::Model(agent), _) => {
-                Box::new(ModelAgent { ledger: self.workshop.writer.run.ledger(None), ..agent.clone() })
-            }
+            (Player::Model(agent), _) => Box::new(self.workshop.enter(agent)),
             (Player::Own(new), _) => new(),
             (Player::Script, _) => Box::new(Reference::new(&self.job.task)?),
         };

@@ -12,6 +12,7 @@ use crate::agent::{Factory, ModelAgent};
 use crate::browser::{Browser, Network, Source};
 use crate::episode::Pacer;
 use crate::judge::{self, Judge};
+use crate::offline::Examiner;
 use crate::replay::Original;
 use crate::search::Searcher;
 use crate::settings::Settings;
@@ -46,7 +47,7 @@ impl Job {
 pub struct Workshop {
     pub writer: Writer,
     pub player: Player,
-    /// Absent in search-only mode.
+    /// Absent in search-only mode, and for items.
     pub source: Option<Source>,
     pub network: Arc<Network>,
     pub pacer: Arc<Pacer>,
@@ -54,6 +55,8 @@ pub struct Workshop {
     pub judges: Vec<Judge>,
     /// The run whose pages or actions are used again.
     pub earlier: Option<Run>,
+    /// Present if the tasks are items.
+    pub examiner: Option<Arc<Examiner>>,
 }
 
 #[derive(Clone)]
@@ -73,6 +76,22 @@ impl Workshop {
     pub async fn launch(&self) -> Result<Option<Browser>> {
         let Some(source) = &self.source else { return Ok(None) };
         Ok(Some(Browser::launch(source, &self.settings().browser, self.network.clone()).await?))
+    }
+
+    /// With the ledger of this run.
+    fn enter(&self, agent: &ModelAgent) -> ModelAgent {
+        ModelAgent { ledger: self.writer.run.ledger(None), ..agent.clone() }
+    }
+
+    async fn examine(&self, examiner: &Examiner, job: &Job, on_step: &(dyn Fn(&Step) + Sync)) -> Result<Finished> {
+        let mut recorder = self.writer.begin(&job.slot()).context(CANNOT_WRITE)?;
+        let model = if let Player::Model(agent) = &self.player { Some(self.enter(agent)) } else { None };
+        let examined = examiner.examine(&self.writer.run, &job.task, model, &mut recorder, on_step).await;
+        let (episode, verdict) = examined.map_err(name_disk_trouble)?;
+        let episode = Episode { repeat: job.repeat, attempt: recorder.attempt, ..episode };
+        // Items come so fast that waiting for the disk would hold up the other jobs.
+        tokio::task::block_in_place(|| recorder.finish(&episode, verdict.as_ref())).context(CANNOT_WRITE)?;
+        self.judge(Finished { episode, verdict }).await
     }
 
     /// The episode is safe on disk before any model is asked about it.
@@ -97,6 +116,9 @@ pub struct Finished {
 impl Worker {
     /// An error means that the whole run must stop. The episode is then left unfinished, for the next run to take up.
     pub async fn run(&mut self, workshop: &Workshop, job: &Job, on_step: &(dyn Fn(&Step) + Sync)) -> Result<Finished> {
+        if let Some(examiner) = &workshop.examiner {
+            return workshop.examine(examiner, job, on_step).await;
+        }
         self.browser.take_if(|browser| browser.settings != workshop.settings().browser);
         let mut attempts = 0;
         let (archive, slot) = (&workshop.settings().archive, job.slot());

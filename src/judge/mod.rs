@@ -6,6 +6,7 @@ mod facts;
 mod grader;
 mod hearing;
 mod modes;
+mod rating;
 mod rubric;
 mod webjudge;
 
@@ -21,6 +22,7 @@ pub use facts::sightings;
 use crate::model::{Model, Sampling};
 use crate::prompt::Prompts;
 use crate::settings::flag_value;
+use crate::task::item::Gold;
 use crate::trace::{Episode, Run, Whose};
 use crate::verdict::{self, Verdict};
 use hearing::{Halt, Hearing};
@@ -33,6 +35,8 @@ pub enum Method {
     Rubric,
     /// For questions: compares the answer with the gold one
     Grader,
+    /// For items that are answered in words: rates the answer beside the reference
+    Rating,
     /// Labels each failure F0 to F8
     Modes,
 }
@@ -91,11 +95,15 @@ impl Judge {
                 &[("rubric-criteria.md", &["task"]), ("rubric-verdict.md", &["criteria", "steps", "answer"])]
             }
             Method::Grader => &[("grader.md", &["response", "gold"])],
+            Method::Rating => {
+                &[("rating-compared.md", &["response", "reference"]), ("rating-scale.md", &["response", "reference"])]
+            }
             Method::Modes => &[("modes.md", &["task", "steps"])],
         };
         needs.iter().try_for_each(|(template, variables)| prompts.require(template, variables))?;
         let family = flag_value(method);
-        let has_own_cap = method != Method::Grader && manner.max_images != Manner::USUAL_IMAGES;
+        let has_own_cap =
+            !matches!(method, Method::Grader | Method::Rating) && manner.max_images != Manner::USUAL_IMAGES;
         let marks = [
             prompts.replacement_mark(&family).map(|mark| format!("+{mark}")),
             sampling.temperature.map(|temperature| format!("+t{temperature}")),
@@ -111,6 +119,8 @@ impl Judge {
     pub fn is_needed(&self, episode: &Episode, verdicts: &[Verdict]) -> bool {
         let has = |holds: &dyn Fn(&Verdict) -> bool| verdicts.iter().any(holds);
         let applies = match self.method {
+            Method::Rating => episode.task.gold().is_some_and(Gold::is_judged),
+            _ if episode.task.gold().is_some() => false,
             Method::Webjudge | Method::Rubric => !episode.task.is_question(),
             Method::Grader => has(&|verdict| verdict.judge == verdict::MATCH && verdict.success.is_none()),
             Method::Modes => {
@@ -129,6 +139,7 @@ impl Judge {
             Method::Webjudge => webjudge::rule(&case, &mut hearing).await,
             Method::Rubric => rubric::rule(&case, &mut hearing).await,
             Method::Grader => grader::rule(&case, &mut hearing).await,
+            Method::Rating => rating::rule(&case, &mut hearing).await,
             Method::Modes => modes::rule(&case, &mut hearing).await,
         };
         let was_cut_off = matches!(ruled, Err(Halt::Failed(_) | Halt::TooLong(_)));

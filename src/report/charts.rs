@@ -50,7 +50,7 @@ pub fn of(groups: &[(&str, &Vec<Group>)], analysis: &Analysis, calibration: Opti
     Block::Charts(charts)
 }
 
-pub fn of_runs(wholes: &[(String, &Tally)], summaries: &[Summary]) -> Block {
+pub fn of_runs(wholes: &[(String, &Tally)], summaries: &[&Summary]) -> Block {
     let bars = wholes.iter().filter_map(|(name, tally)| success_bar(name, tally)).collect();
     let analyses = Vec::from_iter(summaries.iter().map(|summary| (summary.name.as_str(), &summary.analysis)));
     let success = Chart::Bars { title: "Success, with 95% intervals".to_owned(), bars };

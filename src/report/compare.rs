@@ -16,7 +16,7 @@ pub struct Comparison {
     pub split: Option<String>,
     /// Over the tasks that both finished.
     pub all: Paired,
-    /// Over those that every run in the report finished, and none lost.
+    /// Over those that all its rivals in the report finished, and none lost.
     pub runnable: Paired,
 }
 
@@ -52,8 +52,11 @@ fn firsts<'a>(run: &'a Reported) -> BTreeMap<Key<'a>, &'a Entry> {
 /// For each run, its comparisons with those before it.
 pub fn comparisons(runs: &[Reported]) -> Vec<Vec<Comparison>> {
     let tasks = Vec::from_iter(runs.iter().map(firsts));
-    let all_ran = |key: &Key| tasks.iter().all(|own| own.get(key).is_some_and(|entry| entry.is_runnable()));
+    let rivals = |this: usize| (0..runs.len()).filter(move |other| runs[this].is_rival(&runs[*other]));
     let with = |this: usize, other: usize| {
+        let all_ran =
+            |key: &Key| rivals(this).all(|rival| tasks[rival].get(key).is_some_and(|entry| entry.is_runnable()));
+        let are_independent = tasks[this].values().all(|entry| entry.episode.task.set().is_none());
         let mut splits = BTreeMap::<_, Vec<_>>::new();
         for (key, entry) in &tasks[this] {
             if let Some(theirs) = tasks[other].get(key) {
@@ -63,12 +66,13 @@ pub fn comparisons(runs: &[Reported]) -> Vec<Vec<Comparison>> {
         splits.into_iter().map(move |(split, pairs)| Comparison {
             against: runs[other].name.clone(),
             split: split.map(str::to_owned),
-            all: Paired::of(pairs.iter().map(|pair| pair.1).collect()),
-            runnable: Paired::of(pairs.iter().filter(|pair| pair.0).map(|pair| pair.1).collect()),
+            all: Paired::of(pairs.iter().map(|pair| pair.1).collect(), are_independent),
+            runnable: Paired::of(pairs.iter().filter(|pair| pair.0).map(|pair| pair.1).collect(), are_independent),
         })
     };
-    let mut all =
-        Vec::from_iter((0..runs.len()).map(|this| Vec::from_iter((0..this).flat_map(|other| with(this, other)))));
+    let mut all = Vec::from_iter((0..runs.len()).map(|this| {
+        Vec::from_iter(rivals(this).take_while(|other| *other < this).flat_map(|other| with(this, other)))
+    }));
     let families = all.iter_mut().flatten().map(|each| (&mut each.all, &mut each.runnable));
     for family in <[Vec<_>; 2]>::from(families.unzip()) {
         let adjusted = holm(&Vec::from_iter(family.iter().map(|paired| paired.p.unwrap_or(1.0))));
@@ -78,20 +82,21 @@ pub fn comparisons(runs: &[Reported]) -> Vec<Vec<Comparison>> {
 }
 
 impl Paired {
-    fn of(pairs: Vec<Option<(bool, bool)>>) -> Self {
+    /// The items of one set stand or fall together, which a test of independent pairs would take for strong evidence.
+    fn of(pairs: Vec<Option<(bool, bool)>>, are_independent: bool) -> Self {
         let count = |wanted| pairs.iter().filter(|pair| **pair == wanted).count();
         let (only_this, only_other, unjudged) = (count(Some((true, false))), count(Some((false, true))), count(None));
         let (tasks, both) = (pairs.len() - unjudged, count(Some((true, true))));
         let rates = (tasks > 0 && unjudged == 0)
             .then(|| [only_this, only_other].map(|only| (both + only) as f64 / tasks as f64));
         let difference = rates.map(|_| (only_this as f64 - only_other as f64) / tasks as f64);
-        let interval = rates.and(paired_interval(only_this, only_other, tasks));
-        let p = rates.map(|_| mcnemar(only_this, only_other));
+        let interval = rates.filter(|_| are_independent).and(paired_interval(only_this, only_other, tasks));
+        let p = rates.filter(|_| are_independent).map(|_| mcnemar(only_this, only_other));
         Self { tasks, unjudged, only_this, only_other, rates, difference, interval, p, p_holm: p }
     }
 }
 
-/// How a run differs from the report's first, apart from its model.
+/// How a run differs from its first rival, apart from its model.
 pub fn warnings(run: &Reported, first: &Reported) -> Vec<String> {
     let (ours, theirs, other) = (firsts(run), firsts(first), &first.name);
     let shared = ours.keys().filter(|key| theirs.contains_key(*key)).count();

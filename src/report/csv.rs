@@ -1,16 +1,21 @@
 //! A report's figures as plain numbers in rows, for a spreadsheet.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Report;
 use super::entries::Entry;
+use super::items::Items;
 use super::tally::Tally;
+use super::{Report, Summary};
 use crate::spreadsheet;
 
 pub fn of_groups(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for summary in &report.summaries {
+        if let Some(items) = &summary.items {
+            rows.extend(item_rows(summary, items));
+            continue;
+        }
         let mut parts = vec![(
             None,
             &summary.all,
@@ -33,7 +38,7 @@ pub fn of_groups(report: &Report) -> Result<String> {
             {
                 let end = |interval: Option<[f64; 2]>, end: usize| interval.map(|ends| ends[end]);
                 rows.push(json!({
-                    "run": summary.name, "agent": summary.model.as_deref().unwrap_or("reference agent (no model)"),
+                    "run": summary.name, "agent": agent(summary),
                     "ruled_by": summary.ruled_by.join(" "), "mode": summary.questions.as_ref().map(|questions| questions.mode),
                     "split": split, "by": kind, "group": name,
                     "episodes": score.episodes, "successes": score.successes, "unjudged": score.unjudged,
@@ -51,6 +56,25 @@ pub fn of_groups(report: &Report) -> Result<String> {
     spreadsheet::write(&rows)
 }
 
+/// One for each figure. Its `value` has a column of its own, since it need not be a rate of successes.
+fn item_rows<'a>(summary: &'a Summary, items: &'a Items) -> impl Iterator<Item = Value> {
+    let groups = items.groups.iter().map(|group| (group.by, Some(&group.name), &group.figures));
+    [("all", None, &items.figures)].into_iter().chain(groups).flat_map(move |(by, group, figures)| {
+        figures.iter().map(move |figure| {
+            let [low, high] = [0, 1].map(|end| figure.interval.map(|ends| ends[end]));
+            json!({
+                "run": summary.name, "agent": agent(summary), "ruled_by": summary.ruled_by.join(" "), "by": by, "group": group,
+                "figure": figure.name, "value": figure.value, "low": low, "high": high, "over": figure.over,
+                "left_out": figure.left_out, "run_unfinished": summary.planned.saturating_sub(summary.all.score.episodes),
+            })
+        })
+    })
+}
+
+fn agent(summary: &Summary) -> &str {
+    summary.model.as_deref().unwrap_or("reference agent (no model)")
+}
+
 pub fn of_episodes(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for run in &report.runs {
@@ -58,6 +82,7 @@ pub fn of_episodes(report: &Report) -> Result<String> {
             let (task, totals, settled) = (&episode.task, &episode.totals, entry.labels.settled());
             let labeller =
                 if episode.plain_failure().is_some() { Some("rule") } else { run.entries.labeller.as_deref() };
+            let measures = verdict.as_ref().and_then(|verdict| verdict.measures).unwrap_or_default();
             let secondary = failure.iter().flat_map(|failure| &failure.secondary).map(ToString::to_string);
             rows.push(json!({
                 "run": run.name, "mode": run.run.manifest.settings.search.mode, "task": task.id, "repeat": episode.repeat,
@@ -70,9 +95,11 @@ pub fn of_episodes(report: &Report) -> Result<String> {
                 "people_outcome": settled.map(|settled| settled.outcome as u8), "people_primary": settled.and_then(|settled| settled.primary),
                 "steps": totals.steps, "searches": totals.searching.searches, "confidence": episode.confidence,
                 "input_tokens": totals.usage.input_tokens, "output_tokens": totals.usage.output_tokens,
-                "instruction": task.brief.instruction, "answer": episode.answer, "gold": task.rubric.answer,
+                "instruction": task.brief.instruction, "answer": episode.answer, "gold": task.gold_answer(),
                 "cached_tokens": totals.usage.cached_tokens, "reasoning_tokens": totals.usage.reasoning_tokens,
                 "counted_cost": totals.usage.cost,
+                "set": task.set().map(|set| &set.name), "element": measures.element.map(u8::from),
+                "operation_f1": measures.operation_f1, "rating": measures.rating, "reference_rating": measures.reference_rating,
             }));
         }
     }

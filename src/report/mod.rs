@@ -6,14 +6,17 @@ mod annotators;
 pub mod audit;
 mod charts;
 mod compare;
+mod comparison;
 mod correction;
 mod cost;
 mod csv;
 mod document;
 mod entries;
+mod items;
 mod questions;
 mod render;
 mod reuse;
+mod scorecard;
 mod sections;
 mod statistics;
 mod tally;
@@ -29,10 +32,13 @@ pub use render::plain_table;
 pub use reuse::Reuse;
 
 use crate::settings::{OWN, REFERENCE};
+use crate::task::item::ItemKind;
 use crate::trace::{Run, Shards, Spending};
 use analysis::Analysis;
 use compare::Comparison;
+use items::Items;
 use questions::{Calibration, Questions};
+use scorecard::Ability;
 use tally::{Group, Tally, groups};
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -70,6 +76,7 @@ struct Reported<'a> {
 pub struct Summary {
     pub name: String,
     pub suite: String,
+    pub ability: Ability,
     /// Absent for the reference agent, which is not one.
     pub model: Option<String>,
     /// Absent where no model was shown a screen by gilnun.
@@ -94,9 +101,11 @@ pub struct Summary {
     pub calibration: Option<Calibration>,
     /// Absent for site tasks.
     pub questions: Option<Questions>,
+    /// Present for items, whose benchmarks' own figures it has.
+    pub items: Option<Items>,
     /// For a run that stands on an earlier one.
     pub reuse: Option<Reuse>,
-    /// With each run before it in the report.
+    /// With each of its rivals before it in the report.
     pub comparisons: Vec<Comparison>,
     pub warnings: Vec<String>,
 }
@@ -111,8 +120,10 @@ impl<'a> Report<'a> {
         };
         let runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
         let compared = runs.iter().zip(compare::comparisons(&runs));
-        let summaries =
-            compared.map(|(run, comparisons)| run.summary(comparisons, compare::warnings(run, &runs[0]))).collect();
+        let first_rival = |run| runs.iter().find(|other| other.is_rival(run)).unwrap_or(run);
+        let summaries = compared
+            .map(|(run, comparisons)| run.summary(comparisons, compare::warnings(run, first_rival(run))))
+            .collect();
         Ok(Self { runs, summaries })
     }
 
@@ -145,6 +156,16 @@ impl<'a> Report<'a> {
 }
 
 impl Reported<'_> {
+    /// Whether it makes sense to compare them. Every run is its own rival.
+    fn is_rival(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.run.manifest, &other.run.manifest);
+        let is_alike = Ability::of(&ours.settings) == Ability::of(&theirs.settings);
+        match (ours.settings.items.kind, theirs.settings.items.kind) {
+            (None, None) => is_alike || ours.settings.agent.model != theirs.settings.agent.model,
+            _ => is_alike && (ours.suite.name == theirs.suite.name || ours.tasks_sha256 == theirs.tasks_sha256),
+        }
+    }
+
     fn ruled_by(&self) -> Vec<String> {
         let rulings =
             self.entries.all.iter().flat_map(|entry| &entry.verdict).filter(|verdict| verdict.success.is_some());
@@ -154,7 +175,8 @@ impl Reported<'_> {
     fn dialect(&self) -> Option<&str> {
         let (settings, is_ours) = (&self.run.manifest.settings, self.run.manifest.imported.is_none());
         let is_model = settings.agent.model != REFERENCE && !settings.agent.model.starts_with(OWN);
-        (is_ours && is_model && settings.search.needs_browser()).then_some(&settings.agent.dialect.0)
+        (is_ours && is_model && settings.search.needs_browser() && settings.items.kind.is_none_or(ItemKind::is_acted))
+            .then_some(&settings.agent.dialect.0)
     }
 
     fn summary(&self, comparisons: Vec<Comparison>, mut warnings: Vec<String>) -> Summary {
@@ -189,6 +211,7 @@ impl Reported<'_> {
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),
+            ability: Ability::of(&manifest.settings),
             model: Some(manifest.settings.agent.model.clone()).filter(|model| model != REFERENCE),
             dialect: self.dialect().map(str::to_owned),
             imported: manifest.imported.clone(),
@@ -203,6 +226,7 @@ impl Reported<'_> {
             analysis: Analysis::of(&entries, manifest.repeats()),
             calibration: bets.and_then(|bets| Calibration::of(&bets)),
             questions,
+            items: Items::of(&manifest.settings.items, &entries),
             reuse: Reuse::of(self.run, self.entries.all.iter().map(|entry| &entry.episode)),
             comparisons,
             warnings,

@@ -2,50 +2,49 @@
 
 use super::analysis::{Analysis, JudgeFigures, Modes};
 use super::annotators::Annotators;
-use super::compare::Paired;
 use super::document::{Block, at_least, counted, notes, percent, rate, span, table, tokens};
 use super::entries::Entry;
 use super::questions::{Calibration, MeanSearches, Questions, Split};
 use super::tally::{Group, Tally};
-use super::{Report, Reuse, Summary, charts, cost};
+use super::{Report, Reuse, Summary, charts, comparison, cost, scorecard};
 use crate::settings::flag_value;
 use crate::text::printable;
 use crate::verdict::{CHECK, MATCH, PEOPLE};
 
-const RATES: &str = "episodes, successes, rate, 95% interval, unjudged, lost";
+pub const RATES: &str = "episodes, successes, rate, 95% interval, unjudged, lost";
 const JUDGE: &str = "gilnun judge RUN --model PROVIDER/NAME";
 
 /// A suite may have a hundred sites, so they are listed only `in_full`.
 pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
-    let mut blocks = Vec::new();
+    let (mut blocks, mut compared) = (Vec::new(), Vec::new());
     for (summary, run) in report.summaries.iter().zip(&report.runs) {
+        let has_rival = report.runs.iter().filter(|other| other.is_rival(run)).count() > 1;
+        compared.extend(has_rival.then_some(summary));
         let entries = &run.entries.all;
         let first = blocks.len();
         blocks.extend(heading(summary));
         blocks.extend(summary.reuse.iter().flat_map(Reuse::blocks));
-        match &summary.questions {
-            None => blocks.extend(site_tasks(summary, in_full)),
-            Some(questions) => blocks.extend(questions.splits.iter().flat_map(|split| self::split(split, questions))),
+        match (&summary.items, &summary.questions) {
+            (Some(items), _) => blocks.extend(items.blocks().into_iter().chain(item_notes(summary))),
+            (_, None) => blocks.extend(site_tasks(summary, in_full)),
+            (_, Some(questions)) => {
+                blocks.extend(questions.splits.iter().flat_map(|split| self::split(split, questions)))
+            }
         }
         let unfinished = summary.planned.saturating_sub(summary.all.score.episodes);
         let unfinished = counted(unfinished, "Not finished, and in no figure: {}. The run's own command resumes it.");
-        // With several runs, the warnings stand beside their comparison.
-        let warnings = summary
-            .warnings
-            .iter()
-            .filter(|_| report.runs.len() == 1)
-            .map(|warning| Some(format!("Warning: {warning}")));
+        // A compared run's warnings stand beside the comparison.
+        let warnings =
+            summary.warnings.iter().filter(|_| !has_rival).map(|warning| Some(format!("Warning: {warning}")));
         blocks.push(notes([cost::note(summary), unfinished].into_iter().chain(warnings)));
         blocks.extend(episodes.then(|| episode_table(entries)));
         if in_full && report.runs.len() > 1 {
             name_tables(&mut blocks[first..], &summary.name);
         }
     }
-    if report.summaries.len() > 1 {
-        // A terminal is read from its end, and a document from its start.
-        let at = if in_full { 0 } else { blocks.len() };
-        blocks.splice(at..at, comparison(&report.summaries));
-    }
+    // A terminal is read from its end, and a document from its start.
+    let at = if in_full { 0 } else { blocks.len() };
+    blocks.splice(at..at, scorecard::blocks(&report.summaries).into_iter().chain(comparison::blocks(&compared)));
     blocks.retain(|block| match block {
         Block::Notes(lines) => !lines.is_empty(),
         Block::Table(table) => !table.rows.is_empty(),
@@ -107,6 +106,17 @@ fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
     blocks
 }
 
+fn item_notes(Summary { all, analysis, .. }: &Summary) -> impl Iterator<Item = Block> {
+    let lost = "Lost to the provider or a damaged file: {}. They count as wrong, or have no rating.";
+    let own = [
+        counted(all.score.episodes - all.runnable.episodes, lost),
+        counted(all.score.unjudged, &format!("Not rated: {{}}. To rate them: {JUDGE}")),
+    ];
+    [notes(own.into_iter().chain(call_notes(all)))]
+        .into_iter()
+        .chain(analysis.annotators.iter().flat_map(Annotators::blocks))
+}
+
 fn split(split: &Split, questions: &Questions) -> Vec<Block> {
     let Split { tally, searching, analysis, .. } = split;
     let ungraded =
@@ -166,7 +176,7 @@ fn success_table(name: &str, whole: &Tally, groups: &[(&str, &Vec<Group>)]) -> B
     table("Success", &format!("<, {RATES}, steps, tokens in, tokens out"), [row(name, whole)].into_iter().chain(rows))
 }
 
-fn rate_cells(name: &str, Tally { score, runnable, .. }: &Tally) -> Vec<String> {
+pub fn rate_cells(name: &str, Tally { score, runnable, .. }: &Tally) -> Vec<String> {
     let [episodes, successes, unjudged, lost] =
         [score.episodes, score.successes, score.unjudged, score.episodes - runnable.episodes]
             .map(|count| count.to_string());
@@ -182,12 +192,18 @@ fn tally_notes(all: &Tally, cluster: Option<&str>, unjudged: &str) -> Vec<Option
         .map(|_| format!(" Over the other {over}, the rate is {} ({}).", rate(others), span(others.interval)));
     let lost = format!("Lost to a site or the harness, and counted as failures: {{}}.{}", over.unwrap_or_default());
     let clustered = cluster.zip(all.score.clustered_interval);
-    vec![
+    let own = [
         (!outcomes.is_empty()).then(|| format!("Outcomes: {outcomes}.")),
         clustered.map(|(by, ends)| format!("Clustered by {by}, the 95% interval is {}.", span(Some(ends)))),
         counted(all.score.episodes - others.episodes, &lost),
         counted(all.site_faults, "Of those, put down to the site by the judge: {}."),
         counted(all.score.unjudged, unjudged),
+    ];
+    own.into_iter().chain(call_notes(all)).collect()
+}
+
+fn call_notes(all: &Tally) -> Vec<Option<String>> {
+    vec![
         counted(all.retried, "Done again after an interruption or a fault: {}. Earlier attempts are in no figure."),
         counted(all.commits_reached, "Held back at a payment or an order: {}."),
         counted(all.cut_short, "Replies cut off at the output limit: {}. --max-tokens raises it."),
@@ -272,80 +288,4 @@ fn episode_table(entries: &[Entry]) -> Block {
     };
     let own = if has_questions { "searches, confidence, <gold, <answer, " } else { "" };
     table("Episodes", &format!("<episode, <outcome, <verdict, <mode, steps, {own}<detail"), entries.iter().map(row))
-}
-
-fn comparison(summaries: &[Summary]) -> Vec<Block> {
-    let (mut wholes, mut costs) = (Vec::new(), Vec::new());
-    for summary @ Summary { name, all, questions, .. } in summaries {
-        // A run's cost stands once, beside its first split.
-        costs.resize(wholes.len(), String::new());
-        costs.push(cost::cell(cost::of_agent(summary), all));
-        match questions {
-            None => wholes.push((name.clone(), all)),
-            Some(Questions { mode, splits, .. }) => {
-                wholes.extend(
-                    splits
-                        .iter()
-                        .map(|split| (format!("{name} ({}, {})", split.name, flag_value(*mode)), &split.tally)),
-                );
-            }
-        }
-    }
-    costs.resize(wholes.len(), String::new());
-    let whole_row = |((name, tally), cost): (&(String, &Tally), String)| {
-        [rate_cells(name, tally), vec![rate(&tally.runnable), cost]].concat()
-    };
-    let pairs =
-        || summaries.iter().flat_map(|summary| summary.comparisons.iter().map(move |each| (&summary.name, each)));
-    let paired = |caption, pick: fn(&super::compare::Comparison) -> &Paired| {
-        let rows = pairs().map(|(name, each)| {
-            let split = each.split.as_ref().map(|split| format!(" ({split})")).unwrap_or_default();
-            [vec![name.clone(), format!("{}{split}", each.against)], paired_cells(pick(each))].concat()
-        });
-        table(
-            caption,
-            "<run, <minus, tasks, unjudged, only first, only second, first, second, points, 95% interval, p, p (Holm)",
-            rows,
-        )
-    };
-    let warnings = summaries.iter().flat_map(|summary| {
-        summary.warnings.iter().map(|warning| Some(format!("Warning for {}: {warning}", summary.name)))
-    });
-    let mut blocks =
-        vec![Block::Heading("The runs compared".to_owned()), notes(warnings), charts::of_runs(&wholes, summaries)];
-    blocks.push(table(
-        "Success",
-        &format!("<run, {RATES}, rate without the lost, agent's cost"),
-        wholes.iter().zip(costs).map(whole_row),
-    ));
-    blocks.push(paired("Paired differences, on the tasks that both have", |each| &each.all));
-    if pairs().any(|(_, each)| each.runnable.tasks != each.all.tasks) {
-        blocks.push(paired("Paired differences, on the tasks that all could run", |each| &each.runnable));
-    }
-    let withheld = pairs().find(|(_, each)| each.all.unjudged > 0);
-    blocks.push(notes([
-        pairs().next().map(|_| "Each pair is a task's first repeat, and p is from McNemar's exact test.".to_owned()),
-        withheld.map(|_| {
-            "Runs are not compared while a shared task is unjudged, since the rest are no fair sample.".to_owned()
-        }),
-    ]));
-    blocks
-}
-
-fn paired_cells(
-    Paired { tasks, unjudged, only_this, only_other, rates, difference, interval, p, p_holm }: &Paired,
-) -> Vec<String> {
-    let points = |share: f64| format!("{:+.1}", 100.0 * share);
-    let interval = interval.map(|[low, high]| format!("{} to {}", points(low), points(high)));
-    let p_values = [p, p_holm].map(|p| p.map(|p| if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") }));
-    let figures = [
-        rates.map(|[this, _]| percent(Some(this))),
-        rates.map(|[_, other]| percent(Some(other))),
-        difference.map(points),
-        interval,
-    ]
-    .into_iter()
-    .chain(p_values)
-    .map(|cell| cell.unwrap_or("-".to_owned()));
-    [tasks, unjudged, only_this, only_other].map(ToString::to_string).into_iter().chain(figures).collect()
 }

@@ -121,13 +121,17 @@ impl Score {
     }
 }
 
-/// Successes and episodes for each site. Where there are not several, each task is a cluster, with its repeats.
+/// Successes and episodes for each site. Where there are not several, each task or set of items is a cluster, with its repeats.
 fn clusters(marks: &[Mark], unjudged_pass: bool) -> Vec<(usize, usize)> {
     let site = |mark: &Mark| mark.episode.task.brief.site().map(|site| site.name);
     let (has_several, mut clusters) =
         (marks.iter().any(|mark| site(mark) != site(&marks[0])), BTreeMap::<_, (usize, usize)>::new());
     for mark @ Mark { episode, success, .. } in marks {
-        let cluster = clusters.entry(site(mark).filter(|_| has_several).ok_or(&episode.task.id)).or_default();
+        let cluster = clusters
+            .entry(
+                site(mark).filter(|_| has_several).ok_or(episode.task.set().map_or(&episode.task.id, |set| &set.name)),
+            )
+            .or_default();
         *cluster = (cluster.0 + usize::from(success.unwrap_or(unjudged_pass)), cluster.1 + 1);
     }
     clusters.into_values().collect()

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::observation::TroubleKind;
-use crate::trace::{Outcome, Status};
+use crate::trace::{Culprit, Outcome};
 
 /// After this many episodes in a row lost by the harness, the rest would be lost too.
 const MOST_ERRORS: usize = 3;
@@ -23,7 +23,9 @@ pub struct Alarm {
 impl Alarm {
     pub fn hear(&mut self, run: String, public_site: Option<String>, outcome: &Outcome) -> Result<()> {
         let errors = self.errors.entry(run).or_default();
-        *errors = if outcome.status() == Status::Error { *errors + 1 } else { 0 };
+        // One damaged video loses ten items in a row, and says nothing of the next.
+        let is_ours = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != Culprit::Data);
+        *errors = if is_ours { *errors + 1 } else { 0 };
         match (outcome, public_site) {
             (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == TroubleKind::Network => {
                 _ = self.silent.insert(site)

@@ -5,6 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
+use super::item::ItemKind;
+use super::items::Reading;
+use super::items::published::{self, Download, Packing};
 use super::{Source, Suite, flaws};
 use crate::hub::{Hub, keep};
 
@@ -18,6 +21,8 @@ pub struct Entry {
     /// The part of its benchmark that it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     split: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    items: Option<ItemKind>,
     /// Absent for a built-in suite.
     pub hub: Option<Location>,
 }
@@ -36,6 +41,7 @@ enum Content {
     Path(String),
     /// The first of these that exists, as `CONFIG/SPLIT`. The Hub serves each as Parquet, however it is stored.
     Tables(Vec<String>),
+    Items(Packing),
 }
 
 pub fn entries() -> Result<Vec<Entry>> {
@@ -47,8 +53,24 @@ pub fn entries() -> Result<Vec<Entry>> {
 }
 
 impl Entry {
+    /// Nothing unless it is a published suite of items.
+    fn download<'a>(&'a self, hub: &'a Hub) -> Option<Download<'a>> {
+        let Some(Location { repository, content: Content::Items(packing) }) = &self.hub else { return None };
+        Some(Download { hub, name: &self.name, repository, packing })
+    }
+
     /// The suite, from the cache if it is there and `refresh` is off. Publishers revise their tasks, so it never updates unasked.
-    pub async fn open(&self, hub: &Hub, refresh: bool) -> Result<Suite> {
+    pub async fn open(&self, hub: &Hub, refresh: bool, reading: Reading<'_>) -> Result<Suite> {
+        if let Some(download) = self.download(hub) {
+            tracing::info!("{} is from {} (licence: {})", self.name, self.publisher, self.licence);
+            download.fetch(refresh).await.with_context(|| format!("cannot download {}", self.name))?;
+            return download
+                .open(reading)
+                .with_context(|| format!("cannot read {} (--refresh downloads it again)", self.name));
+        }
+        if let Some(kind) = self.items {
+            return published::practice(&self.name, &format!("{}.jsonl", kind.name()), reading);
+        }
         let mut suite = match &self.hub {
             Some(location) => self.fetch(hub, location, refresh).await?,
             None if self.name.contains("questions") => {
@@ -97,6 +119,7 @@ fn store(folder: &Path, source: &Source, bytes: &[u8]) -> Result<()> {
 async fn download(hub: &Hub, Location { repository, content }: &Location) -> Result<(Vec<u8>, Option<String>)> {
     let paths = match content {
         Content::Path(path) => vec![format!("datasets/{repository}/resolve/main/{path}")],
+        Content::Items(_) => Vec::new(),
         Content::Tables(tables) => {
             tables.iter().map(|table| format!("api/datasets/{repository}/parquet/{table}/0.parquet")).collect()
         }

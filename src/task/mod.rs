@@ -4,7 +4,11 @@ pub mod catalog;
 pub mod check;
 pub mod decode;
 pub mod flaws;
+pub mod item;
+pub mod items;
 mod json;
+pub mod letter;
+pub mod operation;
 mod parquet;
 mod record;
 mod shard;
@@ -24,6 +28,7 @@ use url::Url;
 use crate::site::Site;
 use crate::{limit, text};
 use check::Condition;
+use item::{Exhibit, Gold, ItemKind, Key, Set};
 pub use record::Record;
 pub use shard::Shard;
 
@@ -55,11 +60,28 @@ pub struct Brief {
     /// The date that the agent is told, for a site that stands still. Otherwise it is the real one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub today: Option<Date>,
+    /// An item's picture or video.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exhibit: Option<Box<Exhibit>>,
 }
 
 impl Task {
     pub fn is_question(&self) -> bool {
         self.rubric.answer.is_some()
+    }
+
+    /// Present if and only if it is an item.
+    pub fn gold(&self) -> Option<&Gold> {
+        self.rubric.key.as_ref().map(|key| &key.gold)
+    }
+
+    pub fn set(&self) -> Option<&Set> {
+        self.rubric.key.as_ref()?.set.as_ref()
+    }
+
+    /// A question's or an item's, for people.
+    pub fn gold_answer(&self) -> Option<String> {
+        self.gold().map(Gold::told).or_else(|| self.rubric.answer.clone())
     }
 }
 
@@ -94,6 +116,9 @@ pub struct Rubric {
     /// Moves that do the task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub solution: Vec<Map<String, Value>>,
+    /// An item's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Box<Key>>,
 }
 
 /// Tasks, and where they came from.
@@ -101,6 +126,9 @@ pub struct Rubric {
 pub struct Suite {
     pub source: Source,
     pub tasks: Vec<Task>,
+    /// Present if the tasks are items, whose files are on this machine alone.
+    #[serde(skip)]
+    pub items: Option<items::Items>,
 }
 
 /// Names the origin of a suite well enough to fetch it again.
@@ -125,11 +153,11 @@ impl Suite {
     pub fn single(instruction: &str, address: &str) -> Result<Self> {
         ensure!(!instruction.trim().is_empty(), "--task is empty; say what the agent should do");
         let start_url = Some(record::start_url(address)?);
-        let brief = Brief { instruction: text::nfc(instruction.trim()), start_url, today: None };
+        let brief = Brief { instruction: text::nfc(instruction.trim()), start_url, ..Brief::default() };
         let sha256 = text::digest(serde_json::to_vec(&brief)?);
         let name = format!("task-{}", &sha256[..8]);
         let task = Task { id: name.clone(), brief, ..Task::default() };
-        Ok(Self { source: Source { name, sha256, revision: None }, tasks: vec![task] })
+        Ok(Self { source: Source { name, sha256, revision: None }, tasks: vec![task], items: None })
     }
 
     fn parse(name: &str, file: &str, bytes: &[u8]) -> Result<Self> {
@@ -138,12 +166,20 @@ impl Suite {
             Ok(AtLine { line, cause }) => anyhow::anyhow!("{file}, {unit} {line}: {cause}"),
             Err(error) => error.context(file.to_owned()),
         })?;
-        Ok(Self { source: Source { name: text::nfc(name), sha256: text::digest(bytes), revision: None }, tasks })
+        Ok(Self {
+            source: Source { name: text::nfc(name), sha256: text::digest(bytes), revision: None },
+            tasks,
+            items: None,
+        })
     }
 
     /// A suite has only questions, or none.
     pub fn has_questions(&self) -> bool {
         self.tasks.iter().any(Task::is_question)
+    }
+
+    pub fn item_kind(&self) -> Option<ItemKind> {
+        self.items.as_ref().map(|items| items.kind)
     }
 
     /// Stays the same when the file is saved again in another format or encoding.

@@ -16,6 +16,8 @@ pub const EXPECTED: &str = "A task needs task_id, instruction and start_url (as 
     or task_id, confirmed_task and website (as in Online-Mind2Web). \
     A question needs problem and answer (as in K-BrowseComp)";
 
+pub type Records = Box<dyn Iterator<Item = Result<Record>>>;
+
 /// One row or object of a task file.
 pub struct Record {
     pub line: usize,
@@ -146,7 +148,7 @@ impl Values {
             ..Rubric::default()
         };
         rubric.check.iter().try_for_each(Condition::validate).context("in check")?;
-        Ok(Task { id, brief: Brief { instruction, start_url, today: None }, rubric, ..Task::default() })
+        Ok(Task { id, brief: Brief { instruction, start_url, ..Brief::default() }, rubric, ..Task::default() })
     }
 
     fn question(&mut self) -> Result<Task> {
@@ -225,7 +227,7 @@ impl Values {
     }
 }
 
-fn is_blank(value: &Value) -> bool {
+pub fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 

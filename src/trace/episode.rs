@@ -94,6 +94,7 @@ impl Episode {
     /// If it failed, this much is plain with no model: it broke off, or ended with an empty answer.
     pub fn plain_failure(&self) -> Option<Failure> {
         let quote = match &self.outcome {
+            _ if self.task.gold().is_some() => return None,
             Outcome::Limit { .. } => format!("it reached the limit on {}", self.outcome.detail()?),
             Outcome::GaveUp { reason } if reason == NO_ANSWER => reason.clone(),
             Outcome::Answered if self.task.is_question() && self.answer.as_ref()?.trim().is_empty() => {
@@ -205,6 +206,8 @@ pub enum Culprit {
     /// The model's.
     Provider,
     Search,
+    /// An item's picture or video.
+    Data,
 }
 
 /// An outcome without its details.
@@ -312,6 +315,12 @@ impl Recorder {
 
     pub fn archive_path(&self) -> PathBuf {
         self.folder.join(ARCHIVE)
+    }
+
+    /// For a file that never changes and that many episodes have. Where it cannot be linked, `append` writes it.
+    pub fn link(&self, image: &Image, original: &std::path::Path) {
+        let path = self.folder.join(&image.name);
+        _ = path.parent().map(fs::create_dir_all).transpose().and_then(|_| fs::hard_link(original, &path));
     }
 
     pub fn save(&self, image: &Image) -> io::Result<()> {

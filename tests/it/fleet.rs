@@ -15,8 +15,7 @@ fn tasks(rig: Rig, count: usize, start: &str) -> Rig {
 /// The model never answers the first call that reaches a third step.
 fn hang_once(rig: &Rig) {
     let mut is_first = true;
-    rig.model
-        .instead(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never));
+    rig.model.instead(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never));
 }
 
 #[test]

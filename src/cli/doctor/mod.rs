@@ -108,7 +108,8 @@ pub async fn run(args: Args) -> Done {
 impl Args {
     /// As a run would have it, but with no list of controls, which would give the targets away.
     async fn agent(&self) -> Result<(Settings, Option<ModelAgent>)> {
-        let mut settings = Settings { agent: self.dialect.settings(&self.model, true, None)?, ..Settings::default() };
+        let mut settings =
+            Settings { agent: self.dialect.settings(&self.model, true, None, None)?, ..Settings::default() };
         (settings.agent.observe, settings.browser.viewport, settings.limits.max_steps) =
             (Observe::Screenshot, self.viewport, 10);
         let (prompts, budget) = (self.dialect.prompts(&settings.agent).await?, CostArgs::default().budget()?);
@@ -122,10 +123,7 @@ async fn examine(mut agent: ModelAgent, settings: &Settings, browser: Option<Bro
     let browser = browser.filter(|_| asked.is_ok());
     let name = &settings.agent.model;
     chart.add("model", asked.map(|found| format!("{found} ({name})")).with_context(|| name.clone()))?;
-    chart.add(
-        "dialect",
-        Ok(dialect::described(&agent, &settings.agent).unwrap_or_default().replacen("dialect ", "", 1)),
-    )?;
+    chart.add("dialect", Ok(dialect::described(&agent, &settings).unwrap_or_default().replacen("dialect ", "", 1)))?;
     let Some(mut browser) = browser else {
         return chart.add("clicks", Finding::Untried("it needs the browser and the model"));
     };

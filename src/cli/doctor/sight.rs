@@ -130,8 +130,7 @@ async fn first<T>(
     instruction: String,
     pick: impl Fn(&Action) -> Option<T>,
 ) -> Result<Result<T, String>> {
-    let (brief, mut steps, mut other) =
-        (Brief { instruction, start_url: None, today: None }, Vec::new(), String::new());
+    let (brief, mut steps, mut other) = (Brief { instruction, ..Brief::default() }, Vec::new(), String::new());
     for index in 0..TURNS {
         let started = Timestamp::now();
         let view =

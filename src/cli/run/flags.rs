@@ -11,6 +11,7 @@ use crate::cli::judge::MethodArgs;
 use crate::cli::model::{CostArgs, ModelArgs};
 use crate::cli::search::SearchArgs;
 use crate::cli::suite::Selection;
+use crate::settings::Frames;
 use crate::task::Shard;
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub struct Args {
     /// The run's folder, or with several models the folder for their runs [default: traces/SUITE-MODEL]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Episodes at once, each in its own browser [default: 1, or 256 on all of --temporal's workers]
+    /// Episodes at once, each in its own browser if it needs one [default: 1, or 256 on all of --temporal's workers]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Episodes for each task
@@ -46,6 +47,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub selection: Selection,
+    /// Which of a video's frames the model is shown [default: even]
+    #[arg(long, value_name = "WAY", help_heading = "The agent")]
+    pub frames: Option<Frames>,
     #[command(flatten)]
     pub model: ModelArgs,
     /// Further tries after a call fails in a way that may pass

@@ -1,6 +1,7 @@
 //! `gilnun run`: flags become settings and jobs once, everything that can be checked is, and then the runner takes over.
 
 mod flags;
+mod items;
 #[cfg(feature = "temporal")]
 mod outfit;
 mod setup;
@@ -78,7 +79,9 @@ async fn chosen(args: &Args) -> Done<(Suite, Vec<Job>)> {
     let tasks = Vec::from_iter(tasks.into_iter().map(Arc::new));
     // Every task comes before any repeat, so that a run that is cut short still covers the suite.
     let jobs = (1..=args.repeat).flat_map(|repeat| tasks.iter().map(move |task| Job { task: task.clone(), repeat }));
-    Ok((suite, jobs.collect()))
+    let jobs = Vec::from_iter(jobs);
+    items::prepare(args, &suite, &jobs).await.map_err(Failure::Input)?;
+    Ok((suite, jobs))
 }
 
 /// Does, for each run, those of the jobs that it has not finished, with a progress bar.
@@ -101,7 +104,8 @@ pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, 
         () = &mut stop => return Err(anyhow!("interrupted").into()),
     };
     let verb = if left.len() < total { "Resuming" } else { "Writing" };
-    let place = browser.as_ref().map_or("search-only mode", |browser| &browser.version);
+    let without = if workshops[0].examiner.is_some() { "no browser" } else { "search-only mode" };
+    let place = browser.as_ref().map_or(without, |browser| &browser.version);
     say(format!("{verb} {folders}: {} of {total} episodes to do, in {place}.", left.len()));
     let bar = Arc::new(Bar::new(left.len(), workshops.len() > 1));
     let stop = async {

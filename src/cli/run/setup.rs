@@ -16,10 +16,12 @@ use crate::cli::{dialect, replay};
 use crate::job::{Job, Player, Workshop};
 use crate::judge::Judge;
 use crate::model::Budget;
+use crate::offline::{self, Examiner};
 use crate::practice;
 use crate::prompt::Prompts;
 use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
 use crate::task::Suite;
+use crate::task::item::ItemKind;
 use crate::trace::{self, Manifest, Run, Shards, Writer};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
@@ -75,13 +77,17 @@ pub struct Plan {
 
 impl Args {
     pub async fn plan(&self, common: &Common<'_>, is_first: bool) -> Result<Plan> {
-        let Common { suite, jobs, search, .. } = common;
-        let mut settings = self.settings(search, Run::with_results(&self.folder(common)).as_ref())?;
+        let Common { suite, jobs, .. } = common;
+        let mut settings = self.settings(common, Run::with_results(&self.folder(common)).as_ref())?;
         let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
         let prompts = self.agent.prompts(&settings.agent).await?;
         let dialect = self.model.api().map(|_| crate::dialect::named(&settings, prompts.clone())).transpose()?;
         earlier.iter().try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || !is_first))?;
-        let digests = dialect.map(|dialect| dialect.digests()).unwrap_or_default();
+        let dialect = dialect.filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted));
+        let mut digests = dialect.map(|dialect| dialect.digests()).unwrap_or_default();
+        digests.extend(
+            settings.items.kind.map(|kind| offline::digests(kind, &prompts)).transpose()?.into_iter().flatten(),
+        );
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
         Ok(Plan { manifest: Manifest { shards: self.shard.map(Shards::from), ..manifest }, prompts, earlier })
     }
@@ -91,11 +97,13 @@ impl Args {
         let Plan { manifest, prompts, earlier } = self.plan(common, sibling.is_none()).await?;
         let (Common { search, practice, budget, .. }, settings) = (common, &manifest.settings);
         let player = self.player(common, settings, prompts.clone())?;
-        let source = settings.search.needs_browser().then(|| self.browser.source()).transpose()?;
+        let source = settings.opens_browser().then(|| self.browser.source()).transpose()?;
+        let examiner =
+            common.suite.items.as_ref().map(|items| Arc::new(Examiner::new(items, settings, prompts.clone())));
         let (judges, network, pacer) = match sibling {
             Some(Workshop { judges, network, pacer, .. }) => (judges.clone(), network.clone(), pacer.clone()),
             None => (
-                self.judges(common, &prompts)?,
+                self.judges(common, settings, &prompts)?,
                 Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address)),
                 replay::pacer(&settings.archive, self.browsing.pace),
             ),
@@ -110,13 +118,23 @@ impl Args {
                 writer.run.folder.display()
             );
         }
-        Ok(Workshop { writer, player, source, network, pacer, searcher: search.searcher.clone(), judges, earlier })
+        Ok(Workshop {
+            writer,
+            player,
+            source,
+            network,
+            pacer,
+            searcher: search.searcher.clone(),
+            judges,
+            earlier,
+            examiner,
+        })
     }
 
     fn player(&self, common: &Common, settings: &Settings, prompts: Arc<Prompts>) -> Result<Player> {
         let name = self.model.name();
         if let Some(agent) = dialect::agent(&self.model, settings, prompts, &common.budget, self.retries)? {
-            dialect::described(&agent, &settings.agent).iter().for_each(|how| say(format!("{name}: {how}.")));
+            dialect::described(&agent, settings).iter().for_each(|how| say(format!("{name}: {how}.")));
             return Ok(Player::Model(agent));
         }
         ensure!(settings.search.needs_browser(), "--model {name} opens pages, so it needs --mode browse");
@@ -126,7 +144,11 @@ impl Args {
             return own.map(Player::Own);
         }
         ensure!(name == REFERENCE, "--model is empty; write PROVIDER/NAME");
-        common.jobs.iter().try_for_each(|job| Reference::new(&job.task).map(drop))?;
+        common
+            .jobs
+            .iter()
+            .filter(|job| job.task.gold().is_none())
+            .try_for_each(|job| Reference::new(&job.task).map(drop))?;
         Ok(Player::Script)
     }
 
@@ -160,11 +182,20 @@ impl Args {
         Ok(run)
     }
 
-    fn judges(&self, Common { suite, config, budget, .. }: &Common, prompts: &Arc<Prompts>) -> Result<Vec<Judge>> {
+    fn judges(
+        &self,
+        Common { config, budget, .. }: &Common,
+        settings: &Settings,
+        prompts: &Arc<Prompts>,
+    ) -> Result<Vec<Judge>> {
         ensure!(
             self.methods.methods.is_empty() || !self.judge.is_empty(),
             "--method needs a model; name it with --judge"
         );
+        // One settings file, with its judge, may serve all of a model's suites.
+        if self.judge.is_empty() || settings.items.kind.is_some_and(|kind| !kind.is_judged()) {
+            return Ok(Vec::new());
+        }
         let bench = |name: &String| {
             let mut judge =
                 config.model(name)?.map_or_else(|| self.model.judge(name, self.judge_url.as_deref()), Ok)?;
@@ -174,10 +205,10 @@ impl Args {
             self.model.bench_beside(&judge, budget)
         };
         let benches = self.judge.iter().map(bench).collect::<Result<Vec<_>>>()?;
-        self.methods.judges(&self.methods.for_tasks(suite.has_questions())?, &benches, prompts, self.retries)
+        self.methods.judges(&self.methods.for_tasks(settings)?, &benches, prompts, self.retries)
     }
 
-    fn settings(&self, search: &Search, begun: Option<&Run>) -> Result<Settings> {
+    fn settings(&self, Common { suite, search, .. }: &Common, begun: Option<&Run>) -> Result<Settings> {
         let (limits, with_browser) = (&self.limits, search.settings.needs_browser());
         let ArchiveArgs { no_record, from_step, live, .. } = self.archive;
         let mut browser = self.browsing.settings()?;
@@ -186,6 +217,7 @@ impl Args {
             agent: self.agent.settings(
                 &self.model,
                 with_browser,
+                suite.item_kind(),
                 begun.map(|run| &run.manifest.settings.agent.dialect),
             )?,
             limits: Limits {
@@ -196,6 +228,7 @@ impl Args {
             search: search.settings.clone(),
             browser,
             archive: ArchiveSettings { no_record, from_step, live, ..ArchiveSettings::default() },
+            items: super::items::settings(self, suite),
         })
     }
 

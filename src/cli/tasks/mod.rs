@@ -15,7 +15,7 @@ use crate::text::printable;
 pub struct Args {
     /// A task file or a suite's name. Without it, the suites are listed
     tasks: Option<PathBuf>,
-    /// Print a JSON array, which without --probe is itself a valid task file
+    /// Print a JSON array. One of site tasks or questions is itself a valid task file
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -33,9 +33,8 @@ pub async fn run(args: Args) -> Done {
     } else if args.json {
         return print(serde_json::to_string_pretty(&tasks)?);
     }
-    let has_questions = tasks.iter().any(Task::is_question);
-    let mut table =
-        plain_table(&["id", "level", "types", if has_questions { "category" } else { "site" }, "instruction"]);
+    let has_sites = tasks.iter().any(|task| task.brief.start_url.is_some());
+    let mut table = plain_table(&["id", "level", "types", if has_sites { "site" } else { "category" }, "instruction"]);
     for Task { id, level, types, category, brief, .. } in &tasks {
         let place = brief.site().map(|site| site.name).or(category.clone()).unwrap_or_default();
         let cells = [id, level.as_deref().unwrap_or_default(), &types.join(", "), &place, &brief.instruction];

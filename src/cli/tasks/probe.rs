@@ -83,7 +83,10 @@ pub async fn run(args: &ProbeArgs, suite: &Suite, tasks: &[Task], as_json: bool)
 
 impl ProbeArgs {
     fn workshop(&self, suite: &Suite, jobs: &[Job], practice: &practice::Server) -> Result<Workshop> {
-        ensure!(!suite.has_questions(), "questions have no start address, so there is nothing to probe");
+        ensure!(
+            !suite.has_questions() && suite.items.is_none(),
+            "questions and items have no start address, so there is nothing to probe"
+        );
         let limits = Limits { max_steps: 1, max_seconds: None, max_queue_seconds: QUEUE_SECONDS };
         let mut settings = Settings { limits, browser: self.browsing.settings()?, ..Settings::default() };
         (settings.agent.model, settings.archive.no_record) = (REFERENCE.to_owned(), true);
@@ -93,7 +96,17 @@ impl ProbeArgs {
         let network = Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address));
         let manifest = Manifest::new(settings, suite, BTreeMap::new(), jobs.iter().map(Job::slot).collect())?;
         let (writer, player) = (Writer::open(&folder, manifest, false)?, Player::Script);
-        Ok(Workshop { writer, player, source, network, pacer, searcher: None, judges: Vec::new(), earlier: None })
+        Ok(Workshop {
+            writer,
+            player,
+            source,
+            network,
+            pacer,
+            searcher: None,
+            judges: Vec::new(),
+            earlier: None,
+            examiner: None,
+        })
     }
 }
 

@@ -22,7 +22,7 @@ fn meaning(dialect: &Native, reply: Reply) -> String {
             other => vec![other.as_str().unwrap_or("enter").to_owned()],
         }
     }
-    let (brief, seen) = (Brief { instruction: String::new(), start_url: None, today: None }, Observation::default());
+    let (brief, seen) = (Brief::default(), Observation::default());
     let view = View {
         brief: &brief,
         date: jiff::civil::date(2027, 1, 1),

@@ -146,7 +146,7 @@ fn blocks(message: &Message) -> Vec<Value> {
 fn block(part: &Part) -> Option<Value> {
     Some(match part {
         Part::Image(image) => {
-            json!({"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": base64(&image.data)}})
+            json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type(), "data": base64(&image.data)}})
         }
         Part::Call(Call { id, name, arguments, builtin }) => present(json!({
             "type": "tool_use", "id": id, "name": name, "input": sendable(arguments), "toolset_name": builtin.then_some(TOOLSET),

@@ -155,7 +155,7 @@ fn response(output: &Output, parts: &[Part], turn: &Value) -> Result<Value> {
 
 fn part(part: &Part) -> Option<Value> {
     Some(match part {
-        Part::Image(image) => json!({"inlineData": {"mimeType": "image/jpeg", "data": base64(&image.data)}}),
+        Part::Image(image) => json!({"inlineData": {"mimeType": image.media_type(), "data": base64(&image.data)}}),
         Part::Call(Call { name, arguments, .. }) => {
             json!({"functionCall": {"name": name, "args": sendable(arguments)}, "thoughtSignature": UNSIGNED})
         }

@@ -170,7 +170,7 @@ fn base64(bytes: &[u8]) -> String {
 }
 
 fn data_url(image: &Image) -> String {
-    format!("data:image/jpeg;base64,{}", base64(&image.data))
+    format!("data:{};base64,{}", image.media_type(), base64(&image.data))
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -23,7 +23,7 @@ const OWN_FIELDS = { step: null, prompt: null };
  * @param {Opened} opened
  * @param {(step: number) => void} show
  */
-export function answerLines({ row, episode: { answer, confidence, detail, gold, sightings } }, show) {
+export function answerLines({ row, episode: { answer, confidence, detail, gold, item, sightings } }, show) {
   const places = sightings.slice(0, MOST_SIGHTINGS).map(({ step, source, rank }) => h("button", { class: "link", onclick: () => show(step) }, t(`source.${source}`, step, rank ?? "")));
   const more = sightings.length > MOST_SIGHTINGS && `+${sightings.length - MOST_SIGHTINGS}`;
   return h(
@@ -31,7 +31,8 @@ export function answerLines({ row, episode: { answer, confidence, detail, gold, 
     "answers",
     h("dt", {}, t(answer === null ? `outcome.${row.outcome}` : "answer")),
     h("dd", { id: "answer" }, answer ?? (row.outcome === "limit" ? t(`limit.${detail}`) : detail), confidence !== null && h("span", "faint", ` ${t("confidence", confidence)}`)),
-    gold && [h("dt", {}, t("gold")), h("dd", { id: "gold", class: "line" }, h("mark", {}, gold), h("span", "faint", t(places.length ? "seen_at" : "never_seen")), places, more)],
+    gold && [h("dt", {}, t("gold")), h("dd", { id: "gold", class: "line" }, h("mark", {}, gold), !item && h("span", "faint", t(places.length ? "seen_at" : "never_seen")), places, more)],
+    !!item?.before.length && [h("dt", {}, t("before")), h("dd", { id: "before" }, item.before.join(" → "))],
   );
 }
 

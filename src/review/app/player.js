@@ -1,4 +1,4 @@
-// An episode's screens: the current one with its action drawn on it, a filmstrip, an outline of the actions, and playing.
+// An episode's screens: the current one with its action and any gold box drawn on it, a filmstrip, an outline of the actions, and playing.
 
 import { fill, h, svg } from "./dom.js";
 import { showDialog } from "./overlays.js";
@@ -22,7 +22,7 @@ function framesOf({ episode: { steps, last } }) {
 }
 
 /**
- * A ring where the pointer went, an arrow for a drag or a scroll, and what was typed.
+ * A ring and a dot where the pointer went, an arrow for a drag or a scroll, and what was typed.
  * @param {Deed} deed
  * @param {[number, number]} size
  */
@@ -33,7 +33,7 @@ function marks({ action, point }, [width, height]) {
   const angle = to ? Math.atan2(from.y - to.y, from.x - to.x) : 0;
   /** @type {(tip: Point, turn: number) => string} */
   const barb = (tip, turn) => `M${tip.x} ${tip.y}l${24 * Math.cos(angle + turn)} ${24 * Math.sin(angle + turn)}`;
-  const ring = point ? `M${point.x - 30} ${point.y}a30 30 0 1 0 60 0a30 30 0 1 0 -60 0` : "";
+  const ring = point ? `M${point.x - 30} ${point.y}a30 30 0 1 0 60 0a30 30 0 1 0 -60 0m30 0h0` : "";
   const d = ring + (to ? `M${from.x} ${from.y}L${to.x} ${to.y}${barb(to, 0.5)}${barb(to, -0.5)}` : "");
   const text = action.action === "type" ? action.text : (action.option ?? action.keys);
   const isRight = from.x > width * 0.6;
@@ -53,8 +53,9 @@ export function player(opened, choose) {
   /** @param {number} index */
   const picture = (index) => {
     const { screen: { size }, deeds } = frames[index];
+    const boxes = opened.episode.item?.boxes.map((box) => svg("rect", box));
     const drawn = deeds.flatMap((deed) => (size ? marks(deed, size) : []));
-    return size && svg("svg", { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": t("step", index) }, svg("image", { href: source(index), width: size[0], height: size[1] }), drawn);
+    return size && svg("svg", { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": t("step", index) }, svg("image", { href: source(index), width: size[0], height: size[1] }), boxes, drawn);
   };
   /** @param {number} index of a frame with no action */
   const idle = (index) => t(frames[index].unreadable ? "unreadable" : index >= opened.episode.steps.length ? "last_screen" : "no_action");

@@ -47,6 +47,7 @@ export type Verdict = {
 };
 export type Episode = {
   attempt: number; instruction: string; types: string[]; date: string | null; gold: string | null;
+  item: { boxes: (Point & { width: number; height: number })[]; before: string[] } | null;
   sightings: { step: number; source: string; rank?: number }[];
   detail: string | null; answer: string | null; confidence: number | null;
   totals: { charged_ms: number; searches: number; usage: Usage }; search_budget: number;

@@ -33,6 +33,7 @@ const WORDS = {
   training_score: ["Outcome right: {0} of {1}. Primary mode right: {2} of {3}.", "성공 여부는 {1}개 중 {0}개, 주 유형은 {3}개 중 {2}개를 맞혔습니다."],
   training_next: ["Label the next of {0}", "남은 {0}개 연습하기"],
   your_first: ["You said", "내 답"],
+  before: ["Before this", "이전 내용"],
   truth: ["The answer", "정답"],
   scripted: ["Its script: {0}.", "대본: {0}."],
   "grade.right": ["Right", "맞았습니다"],

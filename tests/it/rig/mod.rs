@@ -201,6 +201,24 @@ impl Rig {
         std::fs::write(path, content).unwrap();
     }
 
+    pub fn write_lines(&self, path: &str, records: Value) {
+        self.write(path, String::from_iter(records.as_array().unwrap().iter().map(|record| format!("{record}\n"))));
+    }
+
+    /// `gilnun run` over a file or a suite of items.
+    pub fn examine(&self, items: &str) -> Ran {
+        self.does(&format!("run {items} --out run {}", self.model.flags()))
+    }
+
+    /// Each of the run's overall figures as its name, its value to six places, and what it is over.
+    pub fn figures(&self) -> Vec<String> {
+        let told = |figure: &Value| {
+            let (name, value) = (figure["name"].as_str().unwrap(), figure["value"].as_f64().unwrap_or(f64::NAN));
+            format!("{name} {} of {}", (value * 1e6).round() / 1e6, figure["over"])
+        };
+        self.report()["items"]["figures"].as_array().unwrap().iter().map(told).collect()
+    }
+
     pub fn read(&self, path: &str) -> Vec<u8> {
         std::fs::read(self.folder.path().join(path)).unwrap()
     }
@@ -305,6 +323,15 @@ pub fn png(shade: u8) -> Vec<u8> {
         .write_to(&mut bytes, image::ImageFormat::Png)
         .unwrap();
     bytes.into_inner()
+}
+
+/// A white picture with a magenta box, given by its corners.
+pub fn screen(width: u32, height: u32, [left, top, right, bottom]: [u32; 4]) -> Vec<u8> {
+    let green = |x, y| if (left..right).contains(&x) && (top..bottom).contains(&y) { 0 } else { 255 };
+    let (picture, mut bytes) =
+        (image::RgbImage::from_fn(width, height, |x, y| [255, green(x, y), 255].into()), Vec::new());
+    picture.write_to(&mut std::io::Cursor::new(&mut bytes), image::ImageFormat::Png).unwrap();
+    bytes
 }
 
 pub fn act(name: &str) -> Value {

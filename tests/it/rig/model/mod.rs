@@ -75,6 +75,7 @@ impl Call {
             ("criterion by criterion", "rulings"),
             ("A web agent failed", "modes"),
             ("as an answer key", "grade"),
+            ("Rate ", "rating"),
         ];
         let first_line = self.text.lines().next().unwrap_or_default();
         openings.iter().find(|(words, _)| first_line.contains(words)).map_or("other", |(_, stage)| stage)

@@ -1,0 +1,65 @@
+//! Has a model rate an item's answer in words, beside the reference.
+
+use serde_json::{Map, Value, json};
+
+use super::case::Case;
+use super::hearing::{Halt, Hearing, object_schema, sole_object};
+use crate::task::item::Gold;
+use crate::verdict::{Measures, Verdict};
+
+/// Of 5. No benchmark's figure uses it, but lists, labels and comparisons need a pass or a fail.
+const PASS: f64 = 4.0;
+
+pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict, Halt> {
+    let (task, response) = (&case.episode.task, case.episode.answer.as_deref().unwrap_or_default());
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let (template, fields, caption) = match task.gold() {
+        Some(Gold::Compared { caption, .. }) => {
+            ("rating-compared.md", json!({"reasoning": text, "first": number, "second": number}), Some(caption))
+        }
+        _ => ("rating-scale.md", json!({"reasoning": text, "rating": number}), None),
+    };
+    let values = json!({
+        "question": task.brief.instruction, "before": task.brief.exhibit.as_ref().map(|exhibit| &exhibit.before),
+        "caption": caption, "reference": task.gold_answer(), "response": response,
+    });
+    let request = hearing.request(template, values, Vec::new(), Some(object_schema(fields)))?;
+    hearing.ask(request, |reply| read(reply, response, caption.is_some())).await
+}
+
+fn read(reply: &str, response: &str, is_compared: bool) -> Option<Verdict> {
+    let fields = sole_object(if is_compared { "second" } else { "rating" }, reply, response)?;
+    let (rating, reference_rating) = match is_compared {
+        true => (number(&fields, "second", 10.0)?, Some(number(&fields, "first", 10.0)?)),
+        false => (number(&fields, "rating", 5.0)?, None),
+    };
+    let told =
+        reference_rating.map_or(format!("{rating} of 5"), |other| format!("{rating} of 10, and the reference {other}"));
+    let reasoning = fields.get("reasoning").and_then(Value::as_str).map(str::to_owned);
+    Some(Verdict {
+        success: Some(rating >= reference_rating.unwrap_or(PASS)),
+        reasons: [told].into_iter().chain(reasoning).collect(),
+        measures: Some(Measures { rating: Some(rating), reference_rating, ..Measures::default() }),
+        ..Verdict::default()
+    })
+}
+
+fn number(fields: &Map<String, Value>, name: &str, most: f64) -> Option<f64> {
+    let value = fields.get(name)?;
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| (1.0..=most).contains(number))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_rating_on_the_scale_and_of_its_own_counts() {
+        let read = |reply, is_compared| Some(super::read(reply, r#"{"rating": 5}"#, is_compared)?.measures?.rating?);
+        assert_eq!(read(r#"{"reasoning": "5?", "rating": "3"}"#, false), Some(3.0));
+        assert_eq!(read(r#"{"first": 9, "second": 6}"#, true), Some(6.0));
+        for unclear in ["4", r#"{"rating": 0}"#, r#"{"rating": 6}"#, r#"It says {"rating": 5}"#, r#"{"rating": "4/5"}"#]
+        {
+            assert_eq!(read(unclear, false), None, "{unclear}");
+        }
+        assert_eq!([read(r#"{"first": -1, "second": 6}"#, true), read(r#"{"second": 6}"#, true)], [None; 2]);
+    }
+}

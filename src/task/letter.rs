@@ -1,0 +1,172 @@
+//! Reads which option a reply chooses. It never guesses: a reply that could mean two of them, or none, has no letter.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::text::{fold, pattern};
+
+/// The words after which the choice comes.
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?:정답|답변|(?:^|[^가-힣])답|(?:옳은|맞는|올바른|적절한|알맞은) (?:것|선택지|보기))(?:은|는|이|으로는)?\s*:?",
+        r#"|(?i:(?<denied>wrong |incorrect )?\b(?:answer|choice|(?:correct|best) option)"?(?: is\b\s*:?|\s*:))"#
+    ))
+});
+/// A choice that comes before those words.
+static AFTERWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:^|[\s(])([A-J①-⑩]|[1-9]번)\)?\s*번?\s*[이가]\s*(?:정답|답)(?:입니|이다|이에|이라|\.|$)")
+});
+static MARK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(?:(?i:option|선택지|보기)\s*)?[(\["']*([A-J①-⑩]|[1-9]\s*번)[)\]"']*"#));
+/// What may follow a letter. Anything else makes it a word's beginning, an article or a name in the picture.
+static AFTER_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:\s*$|[.:,!](?:\s|$|[가-힣])|\s+[-–(]|\s+(?:because|since|is (?:the )?(?:correct|right))\b",
+        r"|\s*번?\s*(?:$|\.(?:\s|$)|입니다|이다|이에요|예요|이?죠|임\b|다\b|이?라고|[이가] (?:정답|답|맞)(?:입|이다|이에|습|다)))"
+    ))
+});
+static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\s*번?\s*(?:[이가은는]\s*(?:정답이 |답이 )?(?:아[니닙닌님]|틀|오답)|is (?:not|wrong|incorrect))")
+});
+static ALTERNATIVE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*번?\s*(?:[,/&]|and\b|와|과)\s*|(?:또는|혹은|이?나|\bor)\s+"));
+static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:입니다|이다|이에요|예요)?[.!]?$"));
+
+enum Said {
+    One(usize),
+    Several,
+}
+
+pub fn of(index: usize) -> char {
+    char::from(b'A' + index.min(25) as u8)
+}
+
+pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
+    let is_circled = |c: &char| ('①'..='⑩').contains(c);
+    let plain = reply.chars().flat_map(|c| if is_circled(&c) { vec![c] } else { c.nfkc().collect() });
+    let text = String::from_iter(plain).replace("\\boxed{", "(").replace('}', ")").replace(['*', '`', '$'], "");
+    let options = Options(options);
+    let said = options.declared(text.trim()).or_else(|| options.whole(text.trim()))?;
+    if let Said::One(index) = said { Some(of(index)) } else { None }
+}
+
+struct Options<'a>(&'a [String]);
+
+impl Options<'_> {
+    fn declared(&self, text: &str) -> Option<Said> {
+        let declarations = DECLARATION.captures_iter(text).filter(|found| found.name("denied").is_none());
+        let before = declarations.filter_map(|found| self.opening(text[found.get(0)?.end()..].trim_start()));
+        let after = AFTERWORD.captures_iter(text).filter_map(|found| Some(Said::One(self.mark(&found[1])?.0)));
+        before.chain(after).reduce(|first, next| match (first, next) {
+            (Said::One(first), Said::One(next)) if first == next => Said::One(first),
+            _ => Said::Several,
+        })
+    }
+
+    /// A reply that begins with its choice, unless it only goes through the options.
+    fn whole(&self, text: &str) -> Option<Said> {
+        static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s(])([A-J][.):]|[①-⑩])"));
+        let Said::One(index) = self.opening(text)? else { return None };
+        let mut listed = LISTED.captures_iter(text).filter_map(|found| Some(self.mark(&found[1])?.0));
+        (self.by_text(text).is_some() || listed.all(|other| other == index)).then_some(Said::One(index))
+    }
+
+    /// The choice with which this text's first line begins.
+    fn opening(&self, text: &str) -> Option<Said> {
+        let line = text.lines().next()?.trim();
+        let bare = line.trim_matches(|c| "()[]\"'.".contains(c)).to_ascii_uppercase();
+        if let Some(index) =
+            (0..self.0.len()).find(|index| bare == of(*index).to_string()).or_else(|| self.by_text(line))
+        {
+            return Some(Said::One(index));
+        }
+        let (index, rest) = self.mark(line).filter(|(_, rest)| !DENIAL.is_match(rest))?;
+        let spelt = rest.trim_start_matches(['.', ':', ' ']);
+        let sentence = spelt.split(". ").next().unwrap_or_default();
+        let mut others = ALTERNATIVE.find_iter(sentence).filter_map(|word| self.mark(&sentence[word.end()..]));
+        if others.any(|(other, _)| other != index) || self.by_text(spelt).is_some_and(|other| other != index) {
+            return Some(Said::Several);
+        }
+        let is_set_off = line[..line.len() - rest.len()].ends_with(|c| ")]".contains(c) || ('①'..='⑩').contains(&c));
+        let is_spelt =
+            rest.starts_with(' ') && !self.0[index].is_empty() && fold(spelt).starts_with(&fold(&self.0[index]));
+        (is_set_off || is_spelt || AFTER_MARK.is_match(rest)).then_some(Said::One(index))
+    }
+
+    /// The letter or number at the text's start, and what follows it.
+    fn mark<'t>(&self, text: &'t str) -> Option<(usize, &'t str)> {
+        let found = MARK.captures(text)?;
+        let sign = found[1].chars().next()?;
+        let first = ['A', '①', '1'].into_iter().find(|first| (0..10).contains(&(sign as i32 - *first as i32)))?;
+        let index = sign as usize - first as usize;
+        // Where the options are numbers themselves, "2번" may be the second or the one that says 2.
+        let says_it =
+            |option: &String| fold(option).trim_end_matches(|c: char| c.is_alphabetic()) == fold(&sign.to_string());
+        let is_plain = first == 'A' || self.0.iter().position(says_it).is_none_or(|other| other == index);
+        (index < self.0.len() && is_plain).then_some((index, &text[found.get(0)?.end()..]))
+    }
+
+    /// The one option that this is the text of.
+    fn by_text(&self, text: &str) -> Option<usize> {
+        let form = |text: &str| fold(&ENDING.replace(text.trim(), "")).trim_matches(['"', '\'']).to_owned();
+        let wanted = Some(form(text)).filter(|wanted| !wanted.is_empty())?;
+        let found = Vec::from_iter((0..self.0.len()).filter(|index| form(&self.0[*index]) == wanted));
+        <[usize; 1]>::try_from(found).ok().map(|[index]| index)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::chosen;
+
+    fn read(reply: &str, options: [&str; 4]) -> Option<char> {
+        chosen(reply, &options.map(str::to_owned))
+    }
+
+    const CITIES: [&str; 4] = ["서울", "부산", "대구", "광주"];
+
+    #[test]
+    fn a_clear_choice_is_read_in_korean_and_in_english() {
+        let replies = "B|b|(B)|B.|**B**|Ｂ|Ⓑ|②|② 부산|2번|2번입니다|B번|B입니다.|B. 부산|B) 부산|B 부산|[[B]] 부산|부산|부산입니다.\
+            |정답은 B입니다|정답은 B입니다. A와 C는 틀렸습니다.|정답: B|**정답:** (B)|답은 2번이에요|정답은 ②번입니다|정답은 부산입니다.\
+            |A는 서울이고 C는 대구이므로, B가 정답입니다.|정답은 A가 아닙니다. 정답은 B입니다.|따라서 옳은 것은 B이다.|정답은 다음과 같습니다.\n정답:\nB\
+            |A. 서울: 아님\nB. 부산: 맞음\n정답은 B|The answer is B.|Answer: B|The answer is B because of the port.|{\"answer\": \"B\"}\
+            |The wrong answer is A. The correct answer is option B.|B\n항구가 보입니다.|$\\boxed{B}$";
+        for reply in replies.split('|') {
+            assert_eq!(read(reply, CITIES), Some('B'), "{reply}");
+        }
+    }
+
+    #[test]
+    fn a_reply_that_could_mean_two_options_or_none_has_no_letter() {
+        let replies = "|모르겠습니다|E|⑤|2|A 또는 B|A, B|A/B|AB|정답은 A 또는 B입니다|정답은 A와 B입니다|정답은 B. 부산 또는 C. 대구|B. 대구\
+            |정답은 A입니다. 다시 보니 정답은 B입니다.|정답은 B가 아닙니다|B는 아닙니다|(B)는 오답입니다|오답은 B입니다|A. 서울\nB. 부산\
+            |A. 서울 B. 부산|① 서울 ② 부산|A cat is sitting.|The answer is A city by the sea.|정답은 A형 간염입니다|A사의 매출입니다\
+            |Based on the image, I cannot tell.|서울 또는 부산|부산은 아닌 것 같습니다|D.C. is shown|B가 정답이 아닙니다";
+        for reply in replies.split('|') {
+            assert_eq!(read(reply, CITIES), None, "{reply}");
+        }
+    }
+
+    #[test]
+    fn options_that_are_numbers_or_letters_are_not_taken_for_positions() {
+        let counts = ["2", "3", "4", "5"];
+        assert_eq!(
+            ["2", "정답은 3입니다", "2번", "B"].map(|reply| read(reply, counts)),
+            [Some('A'), Some('B'), None, Some('B')]
+        );
+        assert_eq!(read("2번", ["7번", "1번", "2번", "9번"]), Some('C'));
+        assert_eq!(read("A", ["B", "A", "C", "D"]), Some('A'));
+        assert_eq!(read("예", ["예", "예", "아니요", ""]), None);
+    }
+
+    #[test]
+    fn any_text_gives_one_of_the_letters_or_none() {
+        for reply in crate::fuzz::damaged(&["정답은 (B) 부산 또는 ③번입니다.", "Answer: [[C]] or 2 번"], 4000)
+        {
+            assert!(read(&reply, CITIES).is_none_or(|letter| ('A'..='D').contains(&letter)), "{reply}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a recorded step does, in the few words by which a model's action is compared with it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Operation {
+    Click,
+    DoubleClick,
+    RightClick,
+    Hover,
+    Drag,
+    Type,
+    Select,
+    Press,
+    Scroll,
+    Back,
+    Forward,
+    SwitchTab,
+    CloseTab,
+    Goto,
+    Wait,
+    Finish,
+}
+
+/// Ours is the first of each.
+const NAMES: [(Operation, &str); 16] = [
+    (Operation::Click, "CLICK LEFT_CLICK TAP FOCUS"),
+    (Operation::DoubleClick, "DOUBLE_CLICK DBLCLICK"),
+    (Operation::RightClick, "RIGHT_CLICK"),
+    (Operation::Hover, "HOVER MOUSE_MOVE"),
+    (Operation::Drag, "DRAG"),
+    (Operation::Type, "TYPE INPUT FILL"),
+    (Operation::Select, "SELECT SELECT_OPTION"),
+    (Operation::Press, "PRESS KEY KEYPRESS PRESS_KEY HOTKEY"),
+    (Operation::Scroll, "SCROLL"),
+    (Operation::Back, "BACK GO_BACK"),
+    (Operation::Forward, "FORWARD GO_FORWARD"),
+    (Operation::SwitchTab, "SWITCH_TAB"),
+    (Operation::CloseTab, "CLOSE_TAB"),
+    (Operation::Goto, "GOTO GO_TO NAVIGATE"),
+    (Operation::Wait, "WAIT"),
+    (Operation::Finish, "FINISH FINISHED DONE"),
+];
+
+/// Names that stand for a value too.
+const SHORTHANDS: [(&str, Operation, &str); 6] = [
+    ("ENTER", Operation::Press, "Enter"),
+    ("PRESS_ENTER", Operation::Press, "Enter"),
+    ("CLEAR", Operation::Press, "Control+a Backspace"),
+    ("NEW_TAB", Operation::Press, "Control+t"),
+    ("SCROLL_UP", Operation::Scroll, "up"),
+    ("SCROLL_DOWN", Operation::Scroll, "down"),
+];
+
+impl Operation {
+    /// With the value that the name implies, if any.
+    pub fn named(name: &str) -> Option<(Self, Option<&'static str>)> {
+        let name = name.trim().to_uppercase().replace([' ', '-'], "_");
+        let plain = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
+        let short = || SHORTHANDS.iter().find(|(known, ..)| *known == name).map(|(_, own, value)| (*own, Some(*value)));
+        plain.map(|(own, _)| (*own, None)).or_else(short)
+    }
+
+    pub fn all() -> String {
+        NAMES.map(|(own, _)| own.to_string()).join(", ")
+    }
+
+    /// By Ko-Bench's rule.
+    pub fn is_scored(self) -> bool {
+        !matches!(self, Self::Goto | Self::Wait | Self::Finish)
+    }
+
+    /// For the others a file's value is a note, such as a button's label.
+    pub fn has_value(self) -> bool {
+        matches!(self, Self::Type | Self::Select | Self::Press | Self::Scroll | Self::Goto)
+    }
+
+    pub fn with(self, value: &str) -> String {
+        format!("{self} {value}").trim_end().to_owned()
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let names = NAMES.iter().find(|(own, _)| own == self).map_or("", |(_, names)| names);
+        f.write_str(names.split(' ').next().unwrap_or_default())
+    }
+}

@@ -1,0 +1,175 @@
+//! Reading and downloading the files of offline benchmarks.
+
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+use tar::EntryType;
+
+use crate::items::CHOICES;
+use crate::rig::*;
+
+const SCREENSPOT: &str = "/datasets/KORMo-VL/Ko-Bench/resolve/main/screenspot_ko/screenspot_ko.tar.gz";
+
+/// Lists a file with these boxes, each on a picture of 200 by 100.
+fn with_boxes(field: &str, boxes: Value, flags: &str) -> Ran {
+    let rig = Rig::empty();
+    rig.write("a.png", screen(200, 100, [0; 4]));
+    let item = |each| json!({"task_id": "t", "image": "a.png", "instruction": "여기", field: each});
+    rig.write_lines("items.jsonl", boxes.as_array().unwrap().iter().map(item).collect());
+    rig.does(&format!("tasks items.jsonl --json {flags}"))
+}
+
+fn first_box(listed: Ran) -> [f64; 4] {
+    let tasks = listed.json();
+    ["x", "y", "width", "height"].map(|name| tasks[0]["key"]["boxes"][0][name].as_f64().unwrap())
+}
+
+#[test]
+fn a_boxs_form_is_inferred_only_where_the_whole_file_allows_one() {
+    let (either, corners, sized) = ([10, 20, 30, 40], [150, 20, 190, 40], [150, 20, 10, 10]);
+    let (as_corners, as_sized) = ([10.0, 20.0, 20.0, 20.0], [10.0, 20.0, 30.0, 40.0]);
+    assert_eq!(first_box(with_boxes("gold_bbox", json!([either, corners]), "")), as_corners);
+    assert_eq!(first_box(with_boxes("gold_bbox", json!([either, sized]), "--limit 1")), as_sized);
+    for unclear in [json!([either]), json!([corners, sized])] {
+        with_boxes("gold_bbox", unclear, "").fails(2, &["--bbox xyxy or --bbox xywh", "line 1"]);
+    }
+    assert_eq!(first_box(with_boxes("bbox", json!(["10,20,30,40"]), "--bbox xyxy")), as_corners);
+    with_boxes("bbox", json!([either, sized]), "--bbox xyxy").fails(2, &["line 2", "ends before it begins"]);
+    assert_eq!(first_box(with_boxes("bbox", json!([{"x": 10, "y": 20, "w": 30, "h": 40}]), "")), as_sized);
+    assert_eq!(first_box(with_boxes("gold_bbox_norm", json!([[0.5, 0.5, 0.75, 1]]), "")), [100.0, 50.0, 50.0, 50.0]);
+    with_boxes("gold_bbox_norm", json!([[500, 500, 750, 1000]]), "").fails(2, &["scale is unknown"]);
+    with_boxes("bbox", json!([[1, 2, 3]]), "").fails(2, &["line 1", "four numbers"]);
+    with_boxes("area", json!([either]), "").fails(2, &["layout is unknown", "task_id, image, instruction, area"]);
+}
+
+#[test]
+fn steps_whose_fields_are_not_understood_are_refused() {
+    let rig = Rig::empty();
+    rig.write("a.png", screen(200, 100, [0; 4]));
+    rig.write_lines("tasks.jsonl", json!([{"task_id": 7, "instruction": "표를 찾아 줘"}]));
+    let listed = |action: Value, image: &str| {
+        rig.write_lines("steps.jsonl", json!([{"task_id": 7, "image": image, "action_json": action}]));
+        rig.does("tasks steps.jsonl --json")
+    };
+    let sized = [150, 20, 10, 10];
+    assert_eq!(listed(json!({"type": "click", "bbox": sized}), "a.png").json()[0]["instruction"], "표를 찾아 줘");
+    listed(json!({"op": "CLICK", "area": sized}), "a.png").fails(2, &["no scored step has a box", "op, area"]);
+    listed(json!({"op": "TYPE", "words": "가", "bbox": sized}), "a.png").fails(2, &["has a value", "words"]);
+    listed(json!({"op": "PINCH", "bbox": sized}), "a.png").fails(2, &["\"PINCH\" is unknown", "SELECT"]);
+    listed(json!({"op": "CLICK", "bbox": sized}), "../a.png").fails(2, &["outside its folder"]);
+    listed(json!({"op": "CLICK", "bbox": sized}), "b.png").fails(2, &["line 1", "b.png"]);
+}
+
+#[test]
+fn options_may_be_columns_or_inside_the_question_and_a_damaged_picture_costs_only_its_items() {
+    let rig = Rig::empty();
+    rig.write("good.png", png(1));
+    rig.write("bad.png", "not a picture");
+    let inside = |image| json!({"index": 5, "question": "<image> A와 B 중?\nOptions: A: 왼쪽, B: 오른쪽, C: 없음", "answer": "B", "image": image});
+    let columns =
+        json!({"question": "어느 쪽?", "choice_a": "왼쪽", "choice_b": "오른쪽", "answer": "B", "image": "good.png"});
+    rig.write_lines(
+        "val.jsonl",
+        json!([inside("bad.png"), inside("bad.png"), inside("bad.png"), inside("good.png"), columns]),
+    );
+    rig.model.instead(|_| Some(Model::says("오른쪽입니다.", "stop")));
+    assert_has(&rig.examine("val.jsonl").exits(0).stdout, &["damaged file: 3"]);
+    assert_eq!(rig.figures(), ["accuracy 0.4 of 5"]);
+    std::fs::remove_file(rig.folder.path().join("bad.png")).unwrap();
+    rig.examine("val.jsonl --retry").fails(2, &["missing: 1", "bad.png"]);
+    rig.write("bad.png", png(2));
+    rig.examine("val.jsonl --retry").exits(0);
+    assert_eq!((rig.figures(), rig.model.calls().len()), (vec!["accuracy 1 of 5".to_owned()], 5));
+}
+
+fn tar_gz(entries: &[(&str, EntryType, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Default::default()));
+    for (name, kind, content) in entries {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_entry_type(*kind);
+        header.set_size(content.len() as u64);
+        header.set_cksum();
+        archive.append(&header, *content).unwrap();
+    }
+    archive.into_inner().unwrap().finish().unwrap()
+}
+
+fn screenspot(instruction: &str) -> Vec<u8> {
+    let item =
+        json!({"task_id": "t", "image": "images/a.png", "instruction": instruction, "gold_bbox": [150, 20, 190, 40]});
+    tar_gz(&[
+        ("screenspot_ko/samples.jsonl", EntryType::Regular, item.to_string().as_bytes()),
+        ("screenspot_ko/images/a.png", EntryType::Regular, &screen(200, 100, [150, 20, 190, 40])),
+    ])
+}
+
+/// Serves ranges, whatever `If-Range` says. With `stalls`, a whole file stops after its first 100 bytes.
+fn publish(rig: &Rig, file: Vec<u8>, etag: &'static str, stalls: bool) {
+    rig.site.on(SCREENSPOT, move |hit| {
+        let from = hit.header("range").strip_prefix("bytes=").map(|range| range.trim_end_matches('-').parse().unwrap());
+        let page = |bytes: &[u8]| Page::bytes("application/gzip", bytes).header("etag", etag);
+        match from {
+            Some(from) => page(&file[from..])
+                .status(206)
+                .header("content-range", &format!("bytes {from}-{}/{}", file.len() - 1, file.len())),
+            None if stalls => page(&file[..100]).never_ending(),
+            None => page(&file),
+        }
+    });
+}
+
+fn download_in_part(rig: &Rig, flags: &str) {
+    publish(rig, screenspot("처음"), "\"1\"", true);
+    let _killed = Started::new(&mut rig.gilnun(&format!("tasks ko-screenspot {flags}")));
+    let part = rig.folder.path().join("cache/suites/ko-screenspot/download/.screenspot_ko.tar.gz.part");
+    wait_until("a part is on disk", || part.metadata().is_ok_and(|file| file.len() == 100));
+}
+
+#[test]
+fn an_archive_is_downloaded_once_and_goes_on_where_it_broke_off_unless_it_has_changed() {
+    let rig = Rig::empty();
+    download_in_part(&rig, "");
+    assert_has(
+        &rig.examine("ko-screenspot").exits(0).stderr,
+        &["KORMo-VL", "CC BY 4.0", "Downloading screenspot_ko.tar.gz"],
+    );
+    rig.does("tasks ko-screenspot").exits(0);
+    assert_eq!(Vec::from_iter(rig.site.hits().iter().map(|hit| hit.header("range"))), ["", "bytes=100-"]);
+    assert_eq!(rig.model.calls()[0].magenta(), Some((169, 29)));
+
+    download_in_part(&rig, "--refresh");
+    let first = |flags: &str| rig.does(&format!("tasks ko-screenspot --json {flags}")).json()[0]["instruction"].take();
+    publish(&rig, screenspot("고친 것"), "\"2\"", false);
+    assert_eq!([first(""), first("--refresh")], ["처음", "고친 것"]);
+}
+
+#[test]
+fn an_archive_that_reaches_outside_or_is_cut_short_is_refused_and_leaves_nothing() {
+    let (rig, whole) = (Rig::empty(), screenspot("여기"));
+    let faulty = [
+        (tar_gz(&[("../../../escaped", EntryType::Regular, b"x")]), "outside its folder"),
+        (tar_gz(&[("images", EntryType::Symlink, b"")]), "is a link"),
+        (whole[..whole.len() - 6].to_vec(), "not a whole tar.gz"),
+        (b"<h1>login</h1>".to_vec(), "not a whole tar.gz"),
+    ];
+    for (archive, cause) in faulty {
+        rig.write("set.tar.gz", archive);
+        rig.does("tasks set.tar.gz").fails(2, &[cause]);
+        assert_eq!(files_under(rig.folder.path()).len(), 1);
+    }
+    rig.write("set.tar.gz", whole);
+    assert_eq!(rig.does("tasks set.tar.gz --json").json()[0]["id"], "t");
+}
+
+#[test]
+fn every_parquet_part_that_the_hub_lists_is_read() {
+    let (rig, table) = (Rig::empty(), "/api/datasets/NCSOFT/K-MMBench/parquet/default/dev");
+    rig.site
+        .on(table, move |_| Page::json(json!([0, 1].map(|part| format!("https://hub.example{table}/{part}.parquet")))));
+    for part in [0, 1] {
+        rig.site.on(&format!("{table}/{part}.parquet"), |_| Page::bytes("application/octet-stream", CHOICES));
+    }
+    let listed = rig.does("tasks k-mmbench --json").exits(0);
+    assert_has(&listed.stderr, &["CC BY-NC 4.0"]);
+    assert_eq!(listed.json().as_array().unwrap().len(), 12);
+}
