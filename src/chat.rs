@@ -199,6 +199,12 @@ pub fn objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
     objects
 }
 
+/// A JSON Schema that needs exactly these fields, which a constrained model writes in this order.
+pub fn object_schema(fields: Value) -> Value {
+    let names = Vec::from_iter(fields.as_object().into_iter().flat_map(Map::keys));
+    serde_json::json!({"type": "object", "properties": fields, "required": names, "additionalProperties": false})
+}
+
 pub fn all_objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
     let (mut objects, mut rest) = (Vec::new(), text);
     while let Some(start) = rest.find('{') {

@@ -50,6 +50,7 @@ mod replay;
 mod job;
 
 mod runner;
+mod synth;
 
 #[cfg(feature = "temporal")]
 mod fleet;

@@ -136,6 +136,9 @@ pub struct SearchSettings {
     pub search_pages: Option<String>,
     /// The names of the runs whose replies are used again.
     pub reuse_searches: Vec<String>,
+    /// Site tasks' pages are screened for leaks and have their text kept, as questions' always do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub screens_pages: bool,
 }
 
 impl SearchSettings {

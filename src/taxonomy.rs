@@ -41,6 +41,11 @@ pub fn modes() -> &'static [Mode] {
     &FILE.mode
 }
 
+/// Those that a question can be written to bring about.
+pub fn aims() -> Vec<Code> {
+    modes().iter().map(|mode| mode.code).filter(|code| *code != Code::F0).collect()
+}
+
 impl std::fmt::Display for Code {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{self:?}")

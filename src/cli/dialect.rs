@@ -11,7 +11,7 @@ use super::model::{ModelArgs, masked};
 use super::suite::hub;
 use crate::agent::ModelAgent;
 use crate::dialect::{self, LANGUAGES, Language};
-use crate::model::{Api, Budget};
+use crate::model::{Api, Budget, Sampling};
 use crate::prompt::{Prompts, TRAINED};
 use crate::settings::{AgentSettings, DialectName, Observe, Settings, Space, flag_value};
 use crate::task::item::ItemKind;
@@ -95,23 +95,17 @@ impl DialectArgs {
         );
         let sampling = model.sampling(language, with_browser)?;
         Ok(AgentSettings {
-            model: model.name().to_owned(),
-            base_url: model.public_base_url()?,
             dialect: language.map(|language| DialectName(language.name.to_owned())).unwrap_or_default(),
             observe: if language.is_some() || items.is_some() {
                 Observe::Screenshot
             } else {
                 self.observe.unwrap_or_default()
             },
-            structured: sampling.structured,
-            temperature: sampling.temperature,
-            max_tokens: sampling.max_tokens,
             history_chars: self.history_chars,
-            effort: sampling.effort,
-            extra: sampling.extra.as_ref().map(masked),
             coordinates: self.coordinates,
             max_pixels: self.max_pixels,
             screenshots: language.and(self.screenshots).map(usize::from),
+            ..plain(model, &sampling)?
         })
     }
 
@@ -133,6 +127,20 @@ impl DialectArgs {
         }
         Ok(Arc::new(prompts))
     }
+}
+
+/// Of a model that is shown no screens.
+pub fn plain(model: &ModelArgs, sampling: &Sampling) -> Result<AgentSettings> {
+    Ok(AgentSettings {
+        model: model.name().to_owned(),
+        base_url: model.public_base_url()?,
+        structured: sampling.structured,
+        temperature: sampling.temperature,
+        max_tokens: sampling.max_tokens,
+        effort: sampling.effort.clone(),
+        extra: sampling.extra.as_ref().map(masked),
+        ..AgentSettings::default()
+    })
 }
 
 async fn download(repositories: &[String]) -> Result<[String; 2]> {

@@ -17,6 +17,7 @@ mod review;
 mod run;
 mod search;
 mod suite;
+mod synth;
 mod tasks;
 mod worker;
 
@@ -74,6 +75,8 @@ enum Command {
     Import(import::Args),
     /// List the named suites, or the tasks of one suite or file
     Tasks(tasks::Args),
+    /// Have a model write new hard questions, and keep those that other models fail. The same command again resumes
+    Synth(Box<synth::Args>),
     /// Play the episodes of runs that were submitted with --temporal
     Worker(worker::Args),
     /// Check the browser, Korean fonts, disk and a search provider, and whether a model can click and read Hangul
@@ -90,6 +93,7 @@ impl Command {
             Self::Run(args) => Some(&mut args.model),
             Self::Judge(judge::Args { bench, .. }) | Self::Audit(audit::Args { bench, .. }) => Some(&mut bench.model),
             Self::Doctor(args) => Some(&mut args.model),
+            Self::Synth(args) => Some(&mut args.model),
             _ => None,
         }
     }
@@ -108,6 +112,15 @@ enum Failure {
 impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         Self::Work(error.into())
+    }
+}
+
+impl Failure {
+    fn into_cause(self) -> anyhow::Error {
+        match self {
+            Self::Usage(error) => error.into(),
+            Self::Input(error) | Self::Work(error) => error,
+        }
     }
 }
 
@@ -165,6 +178,7 @@ fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Don
                 Command::Replay(args) => replay::run(args).await?,
                 Command::Review(args) => review::run(args).await?,
                 Command::Report(args) => report::run(args)?,
+                Command::Synth(args) => synth::run(*args, config).await?,
                 Command::Tasks(args) => tasks::run(args).await?,
                 Command::Worker(args) => worker::run(args, own.clone()).await?,
                 Command::Doctor(args) => examined = examined.and(doctor::run(args).await),

@@ -144,6 +144,15 @@ impl ModelArgs {
         Ok(judge)
     }
 
+    /// The flags of another model that has only a name. It is on this one's server, if it has its provider.
+    pub fn beside(&self, name: &str) -> Result<Self> {
+        let mut other = <Self as clap::Parser>::try_parse_from(["gilnun", &format!("--model={name}")])?;
+        if other.api() == self.api() {
+            (other.base_url, other.key_variable) = (self.base_url.clone(), self.key_variable.clone());
+        }
+        Ok(Self { request_timeout: self.request_timeout, ..other })
+    }
+
     /// That judge, beside this model, whose server's key goes to no other.
     pub fn bench_beside(&self, judge: &Self, budget: &Arc<Budget>) -> Result<Bench> {
         let mut access = judge.judges_access("--judge-url")?;

@@ -42,7 +42,7 @@ impl Attempt<'_> {
         };
         let (started, version) = (Timestamp::now(), browser.as_ref().map(|browser| browser.version.clone()));
         let tape = Arc::new(self.tape(recorder)?);
-        let desk = Desk::new(searcher.clone(), settings.search.search_budget, &task);
+        let desk = Desk::new(searcher.clone(), &settings.search, &task);
         let (mut agent, desk) =
             (self.agent(&tape)?, Arc::new(desk.repeating(self.original.map_or(&[], Original::repeated))));
         let context = match &mut browser {

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::case::Case;
-use super::hearing::{Halt, Hearing, object_schema, sole_object};
+use super::hearing::{Halt, Hearing, sole_object};
+use crate::chat::object_schema;
 use crate::verdict::Verdict;
 
 pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict, Halt> {

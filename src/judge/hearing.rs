@@ -122,9 +122,3 @@ pub fn sole_object(key: &str, reply: &str, material: &str) -> Option<Map<String,
     objects.retain(|object| !planted.contains(object));
     <[_; 1]>::try_from(objects).ok().map(|[object]| object)
 }
-
-/// A JSON Schema that needs exactly these fields, which a constrained model writes in this order.
-pub fn object_schema(fields: Value) -> Value {
-    let names = Vec::from_iter(fields.as_object().into_iter().flat_map(Map::keys));
-    json!({"type": "object", "properties": fields, "required": names, "additionalProperties": false})
-}

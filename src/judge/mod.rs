@@ -17,6 +17,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 pub use case::Case;
+pub use exact::without_glosses;
 pub use facts::sightings;
 
 use crate::model::{Model, Sampling};
@@ -42,6 +43,7 @@ pub enum Method {
 }
 
 /// A model that may judge.
+#[derive(Clone)]
 pub struct Bench {
     /// `PROVIDER/NAME`.
     pub name: String,

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::case::Case;
 use super::facts;
-use super::hearing::{Halt, Hearing, object_schema, sole_object};
+use super::hearing::{Halt, Hearing, sole_object};
+use crate::chat::object_schema;
 use crate::taxonomy::{Code, modes};
 use crate::text::{clip, fold};
 use crate::verdict::{CHECK, Failure, Verdict};

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::case::Case;
-use super::hearing::{Halt, Hearing, object_schema, sole_object};
+use super::hearing::{Halt, Hearing, sole_object};
+use crate::chat::object_schema;
 use crate::task::item::Gold;
 use crate::verdict::{Measures, Verdict};
 

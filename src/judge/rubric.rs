@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::case::{Case, Screen};
-use super::hearing::{Halt, Hearing, object_schema, sole_object};
+use super::hearing::{Halt, Hearing, sole_object};
+use crate::chat::object_schema;
 use crate::verdict::{Finding, Verdict};
 
 const MOST_CRITERIA: usize = 12;

@@ -33,6 +33,7 @@ pub use reuse::Reuse;
 
 use crate::settings::{OWN, REFERENCE};
 use crate::task::item::ItemKind;
+use crate::task::origin;
 use crate::trace::{Run, Shards, Spending};
 use analysis::Analysis;
 use compare::Comparison;
@@ -82,6 +83,8 @@ pub struct Summary {
     /// Absent where no model was shown a screen by gilnun.
     pub dialect: Option<String>,
     pub imported: Option<String>,
+    /// The models that wrote any of its questions.
+    pub written_by: BTreeSet<String>,
     /// The judges whose rulings are in the rate.
     pub ruled_by: Vec<String>,
     pub labeller: Option<String>,
@@ -204,6 +207,9 @@ impl Reported<'_> {
             .extend(is_untrained.then(|| {
                 "Its model got gilnun's own wording, and not the prompt that it was trained with.".to_owned()
             }));
+        let tasks = || self.entries.all.iter().map(|entry| &entry.episode.task);
+        warnings.extend(origin::bias(&manifest.settings.agent.model, tasks()));
+        let written_by = BTreeSet::from_iter(tasks().filter_map(|task| Some(task.model_written.as_ref()?.by.clone())));
         warnings.extend(manifest.shards.as_ref().map(|Shards { has, of }| {
             let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
             format!("It is only part of a run: of {of} shards it has {has}. Report on them all together.")
@@ -215,6 +221,7 @@ impl Reported<'_> {
             model: Some(manifest.settings.agent.model.clone()).filter(|model| model != REFERENCE),
             dialect: self.dialect().map(str::to_owned),
             imported: manifest.imported.clone(),
+            written_by,
             ruled_by: self.ruled_by(),
             labeller: self.entries.labeller.clone(),
             planned: manifest.planned.len(),

@@ -80,10 +80,12 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let imported = summary.imported.as_ref().map(|format| format!("Imported from {format}."));
     let labeller = summary.labeller.as_ref().map(|labeller| format!("Failures are model-labelled by {labeller}."));
     let dialect = summary.dialect.as_ref().map(|dialect| format!("Dialect: {}.", printable(dialect, 40)));
+    let writers = Vec::from_iter(summary.written_by.iter().map(String::as_str));
+    let written = (!writers.is_empty()).then(|| format!("It has model-written questions, by {}.", writers.join(", ")));
     let title = printable(&format!("{}: {} by {agent}", summary.name, summary.suite), 300);
     [
         Block::Heading(title),
-        notes([imported, dialect, protocol, judges.map(|judges| format!("Ruled on by {judges}.")), labeller]),
+        notes([imported, written, dialect, protocol, judges.map(|judges| format!("Ruled on by {judges}.")), labeller]),
     ]
 }
 

@@ -11,6 +11,7 @@ use super::engines::{self, Lookup};
 use super::leaks::Leaks;
 use crate::observation::{Effect, Notice, Searched, Withheld};
 use crate::remote::{ErrorKind, RemoteError, Setbacks};
+use crate::settings::SearchSettings;
 use crate::task::Task;
 use crate::trace::{Searching, Step};
 
@@ -21,7 +22,7 @@ pub struct Desk {
     searcher: Option<Arc<Searcher>>,
     task: String,
     budget: usize,
-    /// Only for a question. A site task has no answer to leak, and may start on a search engine.
+    /// Absent for an ordinary site task, which has no answer to leak, and may start on a search engine.
     leaks: Option<Leaks>,
     books: Mutex<Books>,
 }
@@ -40,9 +41,9 @@ struct Books {
 }
 
 impl Desk {
-    pub fn new(searcher: Option<Arc<Searcher>>, budget: usize, task: &Task) -> Self {
-        let leaks = task.is_question().then(|| Leaks::of(&task.brief.instruction));
-        Self { searcher, task: task.id.clone(), budget, leaks, books: Mutex::default() }
+    pub fn new(searcher: Option<Arc<Searcher>>, settings: &SearchSettings, task: &Task) -> Self {
+        let leaks = (task.is_question() || settings.screens_pages).then(|| Leaks::of(&task.brief.instruction));
+        Self { searcher, task: task.id.clone(), budget: settings.search_budget, leaks, books: Mutex::default() }
     }
 
     /// Its first searches get what those of these steps got, and ask no provider.

@@ -9,6 +9,7 @@ pub mod items;
 mod json;
 pub mod letter;
 pub mod operation;
+pub mod origin;
 mod parquet;
 mod record;
 mod shard;
@@ -29,7 +30,8 @@ use crate::site::Site;
 use crate::{limit, text};
 use check::Condition;
 use item::{Exhibit, Gold, ItemKind, Key, Set};
-pub use record::Record;
+pub use origin::Origin;
+pub use record::{Record, start_url};
 pub use shard::Shard;
 
 /// One job for an agent.
@@ -46,6 +48,8 @@ pub struct Task {
     /// The part of a benchmark that a question is from. No figure pools two of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_written: Option<Box<Origin>>,
     #[serde(flatten)]
     pub rubric: Rubric,
 }
@@ -152,7 +156,7 @@ impl Suite {
     /// A suite of one task, named after its content so that the same command finds the same run.
     pub fn single(instruction: &str, address: &str) -> Result<Self> {
         ensure!(!instruction.trim().is_empty(), "--task is empty; say what the agent should do");
-        let start_url = Some(record::start_url(address)?);
+        let start_url = Some(start_url(address)?);
         let brief = Brief { instruction: text::nfc(instruction.trim()), start_url, ..Brief::default() };
         let sha256 = text::digest(serde_json::to_vec(&brief)?);
         let name = format!("task-{}", &sha256[..8]);

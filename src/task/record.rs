@@ -41,10 +41,11 @@ pub enum Field {
     Split,
     ExpectedChain,
     Checklist,
+    ModelWritten,
 }
 
 /// Each field's names, Ko-Bench's first.
-const NAMES: [(Field, &[&str]); 15] = [
+const NAMES: [(Field, &[&str]); 16] = [
     (Field::Id, &["task_id", "id"]),
     (Field::Instruction, &["instruction", "confirmed_task"]),
     (Field::StartUrl, &["start_url", "website"]),
@@ -60,6 +61,7 @@ const NAMES: [(Field, &[&str]); 15] = [
     (Field::Split, &["split"]),
     (Field::ExpectedChain, &["expected_chain"]),
     (Field::Checklist, &["checklist"]),
+    (Field::ModelWritten, &["model_written"]),
 ];
 
 impl Field {
@@ -165,7 +167,10 @@ impl Values {
         let id =
             self.text(Field::Id)?.unwrap_or_else(|| format!("q-{}", &text::digest(text::fold(&instruction))[..10]));
         let brief = Brief { instruction, ..Brief::default() };
-        Ok(Task { id, brief, split: self.word(Field::Split)?, rubric, ..Task::default() })
+        // Other files have a plain yes or no under this name, which names no model.
+        let origin = self.notes(Field::ModelWritten).pop().filter(Value::is_object);
+        let model_written = origin.map(serde_json::from_value).transpose().context("cannot read model_written")?;
+        Ok(Task { id, brief, model_written, split: self.word(Field::Split)?, rubric, ..Task::default() })
     }
 
     fn has(&self, field: Field) -> bool {

@@ -49,5 +49,6 @@ mod settling;
 mod setups;
 mod shards;
 mod sharing;
+mod synth;
 mod videos;
 mod windows;

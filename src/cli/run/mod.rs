@@ -86,12 +86,17 @@ async fn chosen(args: &Args) -> Done<(Suite, Vec<Job>)> {
 
 /// Does, for each run, those of the jobs that it has not finished, with a progress bar.
 pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, retry: bool) -> Done {
-    let (runs, width) = (runs_of(workshops), fitted(width, workshops[0].settings()));
-    let left = unfinished(&runs, jobs, retry)?.into_iter().map(|(run, job)| (workshops[run].clone(), job.clone()));
-    let (left, total) = (Vec::from_iter(left), workshops.len() * jobs.len());
     for workshop in workshops {
         judge::until_interrupted(judge::catch_up(&workshop.judges, &workshop.writer.run, &[], width.jobs)).await?;
     }
+    play_what_is_left(workshops, jobs, width, retry).await
+}
+
+/// The same, with no judging of what was finished before.
+pub async fn play_what_is_left(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, retry: bool) -> Done {
+    let (runs, width) = (runs_of(workshops), fitted(width, workshops[0].settings()));
+    let left = unfinished(&runs, jobs, retry)?.into_iter().map(|(run, job)| (workshops[run].clone(), job.clone()));
+    let (left, total) = (Vec::from_iter(left), workshops.len() * jobs.len());
     let folders = folders(&runs, ", ");
     drop(runs);
     if left.is_empty() {
@@ -104,9 +109,8 @@ pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, 
         () = &mut stop => return Err(anyhow!("interrupted").into()),
     };
     let verb = if left.len() < total { "Resuming" } else { "Writing" };
-    let without = if workshops[0].examiner.is_some() { "no browser" } else { "search-only mode" };
-    let place = browser.as_ref().map_or(without, |browser| &browser.version);
-    say(format!("{verb} {folders}: {} of {total} episodes to do, in {place}.", left.len()));
+    let place = browser.as_ref().map_or("with no browser".to_owned(), |browser| format!("in {}", browser.version));
+    say(format!("{verb} {folders}: {} of {total} episodes to do, {place}.", left.len()));
     let bar = Arc::new(Bar::new(left.len(), workshops.len() > 1));
     let stop = async {
         stop.await;

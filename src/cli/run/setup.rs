@@ -20,8 +20,8 @@ use crate::offline::{self, Examiner};
 use crate::practice;
 use crate::prompt::Prompts;
 use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
-use crate::task::Suite;
 use crate::task::item::ItemKind;
+use crate::task::{Suite, origin};
 use crate::trace::{self, Manifest, Run, Shards, Writer};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
@@ -88,6 +88,9 @@ impl Args {
         digests.extend(
             settings.items.kind.map(|kind| offline::digests(kind, &prompts)).transpose()?.into_iter().flatten(),
         );
+        origin::bias(&settings.agent.model, jobs.iter().map(|job| &*job.task))
+            .iter()
+            .for_each(|bias| tracing::warn!("{bias}"));
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
         Ok(Plan { manifest: Manifest { shards: self.shard.map(Shards::from), ..manifest }, prompts, earlier })
     }

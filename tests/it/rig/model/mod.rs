@@ -76,6 +76,9 @@ impl Call {
             ("A web agent failed", "modes"),
             ("as an answer key", "grade"),
             ("Rate ", "rating"),
+            ("Write one hard research question", "draft"),
+            ("an ordinary person would try", "queries"),
+            ("from these pages alone", "solve"),
         ];
         let first_line = self.text.lines().next().unwrap_or_default();
         openings.iter().find(|(words, _)| first_line.contains(words)).map_or("other", |(_, stage)| stage)

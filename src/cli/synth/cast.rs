@@ -1,0 +1,236 @@
+//! Gives each role of `gilnun synth` its model and its run, and plays its episodes as `run` would.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use async_trait::async_trait;
+
+use super::Args;
+use crate::agent::ModelAgent;
+use crate::browser::{Network, Source};
+use crate::cli::config::Config;
+use crate::cli::model::ModelArgs;
+use crate::cli::search::Search;
+use crate::cli::{Failure, dialect, judge, replay, run};
+use crate::episode::Pacer;
+use crate::job::{Job, Player, Workshop};
+use crate::judge::{Bench, Judge, Manner, Method};
+use crate::model::Budget;
+use crate::practice;
+use crate::prompt::Prompts;
+use crate::search::{Earlier, Searcher};
+use crate::settings::{AgentSettings, Limits, Mode, Provider, SearchSettings, Settings};
+use crate::synth::seeds::Seed;
+use crate::synth::{Form, Output, Recipe, Role, Troupe};
+use crate::task::{self, Suite, Task};
+use crate::text;
+use crate::trace::{Ledger, Manifest, Run, Writer};
+
+/// A reply that is not the form is asked for again, up to this many in all.
+const FORM_STEPS: usize = 3;
+
+pub struct Cast<'a> {
+    args: &'a Args,
+    pub output: Output,
+    pub prompts: Arc<Prompts>,
+    /// The reader's. The other roles' follow from them.
+    settings: Settings,
+    proposer: Actor,
+    solver: Actor,
+    targets: Vec<Actor>,
+    /// The grader, and the labeller.
+    judges: [Judge; 2],
+    searcher: Arc<Searcher>,
+    source: Source,
+    network: Arc<Network>,
+    pacer: Arc<Pacer>,
+    _practice: practice::Server,
+}
+
+#[derive(Clone)]
+struct Actor {
+    bench: Bench,
+    settings: AgentSettings,
+}
+
+impl Actor {
+    fn new(model: &ModelArgs, with_browser: bool, budget: &Arc<Budget>) -> Result<Self> {
+        let sampling = model.sampling(None, with_browser)?;
+        let connected =
+            model.connect(sampling.clone(), budget)?.context("each role needs a model; write PROVIDER/NAME")?;
+        let settings = dialect::plain(model, &sampling)?;
+        Ok(Self { bench: Bench { name: model.name().to_owned(), sampling, model: connected }, settings })
+    }
+}
+
+impl<'a> Cast<'a> {
+    pub async fn new(args: &'a Args, config: &Config, seeds: &[Seed], examples: &[Task]) -> Result<Self> {
+        let budget = args.cost.budget()?;
+        let proposer = Actor::new(&args.model, true, &budget)?;
+        let other = |name: &String| {
+            let model = config.model(name)?.map_or_else(|| args.model.beside(name), Ok)?;
+            Actor::new(&model, false, &budget)
+                .with_context(|| format!("cannot use {name} (a settings file can give it a server of its own)"))
+        };
+        let or_proposer = |name: &Option<String>| name.as_ref().map_or_else(|| Ok(proposer.clone()), other);
+        let (solver, judge) = (or_proposer(&args.solver)?, or_proposer(&args.judge)?.bench);
+        let targets = args.target.iter().map(other).collect::<Result<Vec<_>>>()?;
+
+        let (mut search, searcher) = search(args, seeds)?;
+        let mut browser = args.browsing.settings()?;
+        browser.named_hosts_only |= search.settings.search == Some(Provider::Index);
+        let limits = Limits { max_steps: args.max_steps.into(), max_seconds: Some(1800), max_queue_seconds: 600 };
+        let agent = args.agent.settings(&args.model, true, None, None)?;
+        let prompts = args.agent.prompts(&agent).await?;
+        let settings = Settings { agent, limits, search: search.settings, browser, ..Settings::default() };
+        let manner = Manner { retries: args.retries, max_images: Manner::USUAL_IMAGES };
+        let judges = [
+            Judge::new(Method::Grader, &judge, prompts.clone(), manner)?,
+            Judge::new(Method::Modes, &judge, prompts.clone(), manner)?,
+        ];
+        let (source, practice) = (args.browser.source()?, practice::Server::start(0, search.folder.take()).await?);
+        let network = Network::new(&settings.browser, args.browsing.proxy()?, practice::routes(practice.address));
+        let recipe = Recipe {
+            model: proposer.bench.name.clone(),
+            solver: solver.bench.name.clone(),
+            targets: targets.iter().map(|target| target.bench.name.clone()).collect(),
+            judge: judges.iter().map(|judge| judge.name.clone()).collect(),
+            queries: args.queries.into(),
+            page_chars: args.page_chars as usize,
+            examples: (!examples.is_empty()).then(|| serde_json::to_vec(examples)).transpose()?.map(text::digest),
+        };
+        let (output, pacer) =
+            (Output::open(&args.folder(), recipe)?, replay::pacer(&settings.archive, args.browsing.pace));
+        budget.spend(output.spending()?.priced());
+        let cast = Self {
+            args,
+            output,
+            prompts,
+            settings,
+            proposer,
+            solver,
+            targets,
+            judges,
+            searcher,
+            source,
+            network,
+            pacer,
+            _practice: practice,
+        };
+        for role in cast.output.roles().filter(|role| Run::with_results(&cast.output.run_folder(*role)).is_some()) {
+            cast.writer(role, &[])?;
+        }
+        Ok(cast)
+    }
+
+    /// A server that is down should show before the proposer is paid.
+    pub async fn reach(&self) -> Result<()> {
+        for Actor { bench, .. } in [&self.proposer, &self.solver].into_iter().chain(&self.targets) {
+            bench
+                .model
+                .reach()
+                .await
+                .map_err(|error| anyhow!("{}: {error}. Start that server, or correct its address", bench.name))?;
+        }
+        judge::reach(&self.judges).await
+    }
+
+    fn actor(&self, role: Role) -> &Actor {
+        match role {
+            Role::Reader | Role::Writer => &self.proposer,
+            Role::Searcher | Role::Solver => &self.solver,
+            Role::Target(index) => &self.targets[index],
+        }
+    }
+
+    fn settings(&self, role: Role) -> Settings {
+        let (search_budget, max_steps) = match role {
+            Role::Reader => return self.settings.clone(),
+            Role::Writer | Role::Solver => (0, FORM_STEPS),
+            Role::Searcher => (self.args.queries.into(), FORM_STEPS),
+            Role::Target(_) => (self.settings.search.search_budget, self.settings.search.search_budget + 2),
+        };
+        let provider = if search_budget > 0 { self.settings.search.clone() } else { SearchSettings::default() };
+        let search = SearchSettings { mode: Some(Mode::SearchOnly), search_budget, ..provider };
+        let limits = Limits { max_steps, ..Limits::default() };
+        Settings { agent: self.actor(role).settings.clone(), limits, search, ..Settings::default() }
+    }
+
+    fn writer(&self, role: Role, jobs: &[Job]) -> Result<Writer> {
+        let settings = self.settings(role);
+        let own = matches!(role, Role::Reader | Role::Target(_))
+            .then(|| crate::dialect::named(&settings, self.prompts.clone()));
+        let mut digests: BTreeMap<_, _> = own.transpose()?.map(|dialect| dialect.digests()).unwrap_or_default();
+        digests.extend(self.prompts.digests("synth-"));
+        let source = task::Source { name: "synth".to_owned(), sha256: String::new(), revision: None };
+        let manifest = Manifest::new(
+            settings,
+            &Suite { source, tasks: Vec::new(), items: None },
+            digests,
+            jobs.iter().map(Job::slot).collect(),
+        )?;
+        Writer::open(&self.output.run_folder(role), manifest, self.args.endpoint_moved)
+    }
+}
+
+#[async_trait(?Send)]
+impl Troupe for Cast<'_> {
+    async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Run> {
+        let ids = Vec::from_iter(tasks.iter().map(|task| task.id.clone()));
+        let jobs = Vec::from_iter(tasks.into_iter().map(|task| Job { task: task.into(), repeat: 1 }));
+        let writer = self.writer(role, &jobs)?;
+        let (run, width) = (writer.run.clone(), self.args.browsing.width(self.args.jobs));
+        let dialect = match form {
+            Some(form) => Arc::new(form),
+            None => crate::dialect::named(&run.manifest.settings, self.prompts.clone())?,
+        };
+        let model = self.actor(role).bench.model.clone();
+        let judges = match role {
+            Role::Solver => &self.judges[..1],
+            Role::Target(_) => &self.judges[..],
+            _ => &[],
+        };
+        let workshop = Workshop {
+            writer,
+            player: Player::Model(ModelAgent {
+                model,
+                dialect,
+                retries: self.args.retries,
+                ledger: Ledger::default(),
+                squeeze: 0,
+            }),
+            source: (role == Role::Reader).then(|| self.source.clone()),
+            network: self.network.clone(),
+            pacer: self.pacer.clone(),
+            searcher: Some(self.searcher.clone()),
+            judges: judges.to_vec(),
+            earlier: None,
+            examiner: None,
+        };
+        judge::until_interrupted(judge::catch_up(judges, &run, &ids, width.jobs)).await?;
+        // Queries that all failed would leave their draft undecided for ever.
+        for job in jobs.iter().filter(|_| role == Role::Searcher) {
+            let used = run.episode(&job.slot())?.map(|episode| episode.totals.searching);
+            if used.is_some_and(|used| used.searches == used.failed_searches) {
+                workshop.writer.begin(&job.slot())?;
+            }
+        }
+        run::play_what_is_left(&[Arc::new(workshop)], &jobs, width, true).await.map_err(Failure::into_cause)?;
+        Ok(run)
+    }
+}
+
+/// The practice sites have the index, unless another provider is named.
+fn search(args: &Args, seeds: &[Seed]) -> Result<(Search, Arc<Searcher>)> {
+    let is_practice =
+        |seed: &Seed| seed.url.host_str().is_some_and(|host| practice::hosts().iter().any(|own| own == host));
+    let provider = args.search.named().or(seeds.iter().all(is_practice).then_some(Provider::Index));
+    let provider = provider
+        .context("the gates need a search: give --search with perplexity, brave, exa, tavily, searxng or index")?;
+    let settings =
+        SearchSettings { search_budget: args.search_budget.into(), screens_pages: true, ..SearchSettings::default() };
+    let mut search = Search { settings, ..Search::default() };
+    let backend = args.search.open(provider, &mut search, true)?;
+    Ok((search, Arc::new(Searcher::new(backend, Earlier::default(), args.retries))))
+}

@@ -1,0 +1,63 @@
+//! A dialect in which a model fills in one JSON object, from a prompt that is too long to be its task's instruction.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::action::Action;
+use crate::chat::{self, Message, Reply, Request, Role};
+use crate::dialect::{Dialect, Parsed, View};
+use crate::task::{Brief, Task};
+
+/// The actions that an object means, or what is wrong with it.
+type Reader = fn(Value) -> serde_json::Result<Vec<Action>>;
+
+pub struct Form {
+    /// By which the object is found in a reply.
+    key: &'static str,
+    schema: Arc<Value>,
+    read: Reader,
+    /// By instruction.
+    prompts: HashMap<String, String>,
+}
+
+impl Form {
+    pub(super) fn new(key: &'static str, fields: Value, read: Reader) -> Self {
+        Self { key, schema: Arc::new(chat::object_schema(fields)), read, prompts: HashMap::new() }
+    }
+
+    /// No two of a form's tasks may have one instruction.
+    pub(super) fn task(&mut self, id: &str, instruction: String, prompt: String) -> Task {
+        self.prompts.insert(instruction.clone(), prompt);
+        super::task(id, Brief { instruction, ..Brief::default() })
+    }
+}
+
+impl Dialect for Form {
+    fn render(&self, view: View, _: u32) -> Result<Request> {
+        let prompt = self.prompts.get(&view.brief.instruction).context("a task has no prompt")?;
+        let fault = view.steps.last().and_then(|step| step.turn.unreadable.as_ref());
+        let again = fault.map(|fault| format!("\n\nYour last reply could not be used: {fault}")).unwrap_or_default();
+        let messages = vec![Message::text(Role::User, format!("{prompt}{again}"))];
+        Ok(Request { messages, schema: Some(self.schema.clone()), tools: None })
+    }
+
+    fn parse(&self, _: View, reply: &Reply) -> Parsed {
+        let actions = match chat::objects_with(self.key, chat::without_reasoning(&reply.text)).pop() {
+            Some(object) => (self.read)(object.into()).map_err(|error| format!("{error}.")),
+            None if reply.cut_short => Err("it was cut off at the output limit. Be shorter.".to_owned()),
+            None => Err(format!("it has no JSON object with \"{}\".", self.key)),
+        };
+        Parsed { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
+    }
+
+    fn digests(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
+    fn tightest(&self) -> u32 {
+        0
+    }
+}

@@ -1,0 +1,171 @@
+//! The folder that questions are written to, with its runs, its evidence and its task file.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::draft::Draft;
+use super::gates::{self, Gate, PASS, Trial};
+use super::{Role, slot};
+use crate::hub::keep;
+use crate::task::{Brief, Origin, Task};
+use crate::trace::{Run, Spending};
+use crate::verdict::{CHECK, Verdict};
+
+const RECIPE: &str = "synth.json";
+pub const QUESTIONS: &str = "questions.jsonl";
+
+pub struct Output {
+    pub folder: PathBuf,
+    pub recipe: Recipe,
+    _lock: File,
+}
+
+/// What the gates mean, beyond the settings that each run keeps. Each field is named after its flag.
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub model: String,
+    pub solver: String,
+    #[serde(rename = "target")]
+    pub targets: Vec<String>,
+    pub judge: Vec<String>,
+    pub queries: usize,
+    pub page_chars: usize,
+    /// Their SHA-256.
+    pub examples: Option<String>,
+}
+
+/// A draft that has met its gates.
+#[derive(Clone)]
+pub struct Ruled {
+    /// The seed's, and the attempt's number.
+    pub id: String,
+    pub draft: Option<Draft>,
+    /// Absent if it is undecided.
+    pub is_accepted: Option<bool>,
+    /// How many gates.
+    pub passed: usize,
+    /// At the last that it met.
+    pub reason: String,
+}
+
+impl Output {
+    pub fn open(folder: &Path, recipe: Recipe) -> Result<Self> {
+        let (shown, path) = (folder.display(), folder.join(RECIPE));
+        let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
+        let is_free = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
+        ensure!(is_free || path.exists(), "{shown} holds other files; choose a new folder with --out");
+        let lock =
+            fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock"))).with_context(cannot_write)?;
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
+        }
+        let output = Self { folder: folder.to_owned(), recipe, _lock: lock };
+        if Run::with_results(&output.run_folder(Role::Writer)).is_some() {
+            let (old, new) = (
+                serde_json::from_slice::<Value>(&fs::read(&path)?)
+                    .with_context(|| format!("{} is damaged", path.display()))?,
+                json!(output.recipe),
+            );
+            if let Some((name, was)) = old.as_object().into_iter().flatten().find(|(name, was)| new[name] != **was) {
+                bail!(
+                    "cannot resume in {shown}: --{} was {was}. Give that again, or a new folder with --out",
+                    name.replace('_', "-")
+                );
+            }
+        }
+        keep(folder, RECIPE, &serde_json::to_vec_pretty(&output.recipe)?).with_context(cannot_write)?;
+        Ok(output)
+    }
+
+    pub fn run_folder(&self, role: Role) -> PathBuf {
+        self.folder.join(role.folder(&self.recipe.targets))
+    }
+
+    pub fn roles(&self) -> impl Iterator<Item = Role> {
+        [Role::Reader, Role::Writer, Role::Searcher, Role::Solver]
+            .into_iter()
+            .chain((0..self.recipe.targets.len()).map(Role::Target))
+    }
+
+    pub fn spending(&self) -> Result<Spending> {
+        let ledgers =
+            self.roles().filter_map(|role| Run::open(&self.run_folder(role)).ok()).map(|run| run.spending_lines());
+        Ok(Spending::of(&ledgers.collect::<Result<Vec<_>>>()?.join(&b'\n')))
+    }
+
+    /// Of every draft in the folder, whichever command made it.
+    pub(super) fn rulings(&self) -> Result<Vec<Ruled>> {
+        let Some(run) = Run::with_results(&self.run_folder(Role::Writer)) else { return Ok(Vec::new()) };
+        let mut ruled = Vec::new();
+        for episode in run.episodes(&[])? {
+            let Some(verdict) = run.verdicts(&episode.slot())?.into_iter().find(|verdict| verdict.judge == CHECK)
+            else {
+                continue;
+            };
+            let has_passed = |gate: &&Gate| {
+                let mut own = verdict.findings.iter().filter(|finding| finding.subject == gate.name()).peekable();
+                own.peek().is_some() && own.all(|finding| finding.ruling == PASS)
+            };
+            let (draft, passed) = (
+                episode.answer.and_then(|answer| serde_json::from_str(&answer).ok()),
+                Gate::ALL.iter().take_while(has_passed).count(),
+            );
+            ruled.push(Ruled {
+                id: episode.task.id,
+                draft,
+                is_accepted: verdict.success,
+                passed,
+                reason: verdict.reasons.concat(),
+            });
+        }
+        Ok(ruled)
+    }
+
+    /// The gates' results become each draft's verdict. An accepted one's evidence is on disk before that.
+    pub(super) fn store(&self, trials: &[Trial]) -> Result<()> {
+        for trial in trials {
+            let (success, findings) = (trial.is_accepted(), trial.findings.clone());
+            if let Some(draft) = trial.draft.as_ref().filter(|_| success == Some(true)) {
+                let pages = Vec::from_iter(trial.pages.iter().filter(|page| draft.cites(page)));
+                let evidence = json!({"question": self.task(trial, draft), "pages": pages});
+                keep(
+                    &self.folder.join("evidence"),
+                    &format!("{}.json", trial.id),
+                    &serde_json::to_vec_pretty(&evidence)?,
+                )?;
+            }
+            let reasons = Vec::from_iter(findings.last().map(|finding| finding.reason.clone()));
+            let told = success.map_or("undecided", |is_accepted| if is_accepted { "accepted" } else { "rejected" });
+            tracing::info!("{} is {told}: {}", trial.id, crate::text::printable(&reasons.concat(), 300));
+            let verdict = Verdict { judge: CHECK.to_owned(), success, reasons, findings, ..Verdict::default() };
+            Run::open(&self.run_folder(Role::Writer))?.add_verdict(&slot(&trial.id), &verdict)?;
+        }
+        self.write_questions()
+    }
+
+    pub fn write_questions(&self) -> Result<()> {
+        let mut lines = String::new();
+        for Ruled { id, .. } in self.rulings()?.iter().filter(|each| each.is_accepted == Some(true)) {
+            let path = self.folder.join(format!("evidence/{id}.json"));
+            let read = || anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(&path)?)?);
+            lines += &format!("{}\n", read().with_context(|| format!("cannot read {}", path.display()))?["question"]);
+        }
+        keep(&self.folder, QUESTIONS, lines.as_bytes())
+    }
+
+    fn task(&self, trial: &Trial, draft: &Draft) -> Task {
+        let task = super::task(&trial.id, Brief { instruction: draft.question.clone(), ..Brief::default() });
+        let origin =
+            Origin { by: self.recipe.model.clone(), filters: self.recipe.targets.clone(), mode: Some(draft.mode) };
+        Task {
+            types: Vec::from_iter(json!(draft.shape).as_str().map(str::to_owned)),
+            category: Some(draft.category.clone()).filter(|category| !category.trim().is_empty()),
+            model_written: Some(Box::new(origin)),
+            ..gates::question(task, draft, &trial.pages)
+        }
+    }
+}
