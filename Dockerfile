@@ -6,7 +6,7 @@ RUN cargo install --path . --locked --root /built
 
 FROM debian:bookworm-slim
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates chromium chromium-sandbox fonts-noto-cjk tini \
+ && apt-get install --yes --no-install-recommends ca-certificates chromium chromium-sandbox ffmpeg fonts-noto-cjk tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 1000 gilnun \
  && install --directory --owner gilnun /work
