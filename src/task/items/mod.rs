@@ -42,7 +42,7 @@ pub struct Reading<'a> {
 
 /// A file, a folder or a tar.gz. Nothing if it is a file of other tasks.
 pub fn open(path: &Path, reading: Reading) -> Result<Option<Suite>> {
-    let name = path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = std::path::absolute(path)?.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let archive = name.strip_suffix(".tar.gz").or(name.strip_suffix(".tgz")).filter(|_| path.is_file());
     let suite = if let Some(name) = archive {
         let folder = store::cache(reading.cache)?.join("unpacked").join(text::digest_of_files(&[path.to_owned()])?);
