@@ -6,15 +6,22 @@ use anyhow::{Context, Result};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use image::codecs::jpeg::JpegEncoder;
-use image::{Rgb, RgbImage};
+use image::{DynamicImage, Rgb, RgbImage, RgbaImage, imageops};
 
 use crate::observation::Image;
 
 pub struct Canvas(pub RgbImage);
 
 impl Canvas {
+    /// What is transparent becomes white, as on a page. Its own colour is often black, like the text.
     pub fn of(picture: &[u8]) -> Result<Self> {
-        Ok(Self(image::load_from_memory(picture).context("cannot decode a screenshot")?.into_rgb8()))
+        let picture = image::load_from_memory(picture).context("cannot decode a picture")?;
+        if !picture.has_alpha() {
+            return Ok(Self(picture.into_rgb8()));
+        }
+        let mut page = RgbaImage::from_pixel(picture.width(), picture.height(), [255; 4].into());
+        imageops::overlay(&mut page, &picture.into_rgba8(), 0, 0);
+        Ok(Self(DynamicImage::from(page).into_rgb8()))
     }
 
     pub fn into_jpeg(self, name: String) -> Result<Image> {
@@ -41,5 +48,15 @@ impl DrawTarget for Canvas {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn black_on_a_clear_ground_stays_visible() {
+        let (picture, mut png) = (image::RgbaImage::from_fn(2, 1, |x, _| [0, 0, 0, 255 * x as u8].into()), Vec::new());
+        picture.write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
+        assert_eq!(super::Canvas::of(&png).unwrap().0.into_raw(), [255, 255, 255, 0, 0, 0]);
     }
 }

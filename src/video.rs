@@ -28,17 +28,16 @@ pub async fn require_ffmpeg() -> Result<()> {
         .context("videos need ffmpeg 5.1 or later (on Debian: apt install ffmpeg)")
 }
 
-/// Writes the chosen frames to `folder`, each named after its number so that they sort in order.
+/// Writes the chosen frames to `folder`, each named after its place and its number.
 pub async fn extract(video: &Path, way: Frames, keyframes: &[usize], folder: &Path) -> Result<()> {
     let work = async {
         let numbers = choose(way, &changes(video).await?, keyframes);
-        let mut ordered = numbers.clone();
-        ordered.sort_unstable();
-        let wanted = Vec::from_iter(ordered.iter().map(|number| format!("eq(n\\,{number})"))).join("+");
-        finish(reading(video, &format!("select={wanted}"))?.args(["-q:v", "3", "%d.jpg"]).current_dir(folder)).await?;
+        let wanted = Vec::from_iter(numbers.iter().map(|number| format!("eq(n\\,{number})"))).join("+");
+        // New times, since two frames of a varying rate may share one, which the encoder refuses.
+        let mut command = reading(video, &format!("select={wanted},setpts=N/TB"))?;
+        finish(command.args(["-enc_time_base", "1", "-q:v", "3", "%d.jpg"]).current_dir(folder)).await?;
         for (place, number) in numbers.iter().enumerate() {
-            let written = 1 + ordered.partition_point(|other| other < number);
-            std::fs::rename(folder.join(format!("{written}.jpg")), folder.join(format!("{place}-{number}.jpg")))?;
+            std::fs::rename(folder.join(format!("{}.jpg", place + 1)), folder.join(format!("{place}-{number}.jpg")))?;
         }
         Ok(())
     };
@@ -70,9 +69,7 @@ fn choose(way: Frames, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
             chosen.push(number);
         }
     }
-    if way == Frames::Change {
-        chosen.sort_unstable();
-    }
+    chosen.sort_unstable();
     chosen
 }
 
@@ -136,8 +133,8 @@ mod tests {
     }
 
     #[test]
-    fn annotated_frames_keep_their_order_and_stay_in_the_video() {
-        assert_eq!(choose(Frames::Annotated, &[0.0; 50], &[9, 3, 9, 70, 80]), [9, 3, 49]);
+    fn annotated_frames_are_in_order_and_in_the_video() {
+        assert_eq!(choose(Frames::Annotated, &[0.0; 50], &[9, 3, 9, 70, 80]), [3, 9, 49]);
         assert_eq!(choose(Frames::Annotated, &[0.0; 50], &Vec::from_iter(5..30)), Vec::from_iter(5..15));
     }
 

@@ -90,6 +90,8 @@ pub struct Summary {
     pub labeller: Option<String>,
     /// Episodes that were asked for. Those not yet finished are in no other figure.
     pub planned: usize,
+    /// The suite's tasks that the run was not asked to do, where that is known.
+    pub unchosen: Option<usize>,
     #[serde(flatten)]
     pub all: Tally,
     /// Unlike `usage`, it counts failed calls, earlier attempts and judges.
@@ -225,6 +227,9 @@ impl Reported<'_> {
             ruled_by: self.ruled_by(),
             labeller: self.entries.labeller.clone(),
             planned: manifest.planned.len(),
+            unchosen: manifest
+                .suite_size
+                .map(|size| size.saturating_sub(manifest.planned.iter().filter(|slot| slot.repeat == 1).count())),
             spending,
             all,
             by_level,

@@ -76,7 +76,12 @@ pub fn blocks(summaries: &[Summary]) -> Vec<Block> {
 fn rows(summary: &Summary) -> Vec<[String; 6]> {
     let caveats = |tally: &Tally, open: (usize, &str)| {
         let unfinished = summary.planned.saturating_sub(summary.all.score.episodes);
-        let counts = [(unfinished, "unfinished"), (tally.score.episodes - tally.runnable.episodes, "lost"), open];
+        let counts = [
+            (summary.unchosen.unwrap_or(0), "not chosen"),
+            (unfinished, "unfinished"),
+            (tally.score.episodes - tally.runnable.episodes, "lost"),
+            open,
+        ];
         Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")))
             .join(", ")
     };

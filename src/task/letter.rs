@@ -10,8 +10,8 @@ use crate::text::{fold, pattern};
 /// The words after which the choice comes.
 static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?:정답|답변|(?:^|[^가-힣])답|(?:옳은|맞는|올바른|적절한|알맞은) (?:것|선택지|보기))(?:은|는|이|으로는)?\s*:?",
-        r#"|(?i:(?<denied>wrong |incorrect )?\b(?:answer|choice|(?:correct|best) option)"?(?: is\b\s*:?|\s*:))"#
+        r"(?:정답|(?:^|[^가-힣])답변?|(?:옳은|맞는|올바른|적절한|알맞은) (?:것|선택지|보기))(?:은|는|이|으로는)?\s*:?",
+        r#"|(?i:(?<denied>wrong |incorrect )?\b(?:answer|choice|(?:correct|best) option)["']?(?: is\b\s*:?|\s*:))"#
     ))
 });
 /// A choice that comes before those words.
@@ -23,8 +23,8 @@ static MARK: LazyLock<Regex> =
 /// What may follow a letter. Anything else makes it a word's beginning, an article or a name in the picture.
 static AFTER_MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^(?:\s*$|[.:,!](?:\s|$|[가-힣])|\s+[-–(]|\s+(?:because|since|is (?:the )?(?:correct|right))\b",
-        r"|\s*번?\s*(?:$|\.(?:\s|$)|입니다|이다|이에요|예요|이?죠|임\b|다\b|이?라고|[이가] (?:정답|답|맞)(?:입|이다|이에|습|다)))"
+        r"^(?:\s*$|[.:,!](?:[\s)가-힣]|$)|\s+[-–]|\s*\(|\s+(?:because|since|is (?:the )?(?:correct|right))\b",
+        r"|\s*번?\s*(?:$|\.(?:\s|$)|입니다|이다|이에요|예요|이?죠|임\b|다\b|이?라고|[을를] (?:선택하|고르)겠|[이가] (?:정답|답|맞)(?:입|이다|이에|습|다)))"
     ))
 });
 static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,12 +44,23 @@ pub fn of(index: usize) -> char {
 }
 
 pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
-    let is_circled = |c: &char| ('①'..='⑩').contains(c);
-    let plain = reply.chars().flat_map(|c| if is_circled(&c) { vec![c] } else { c.nfkc().collect() });
-    let text = String::from_iter(plain).replace("\\boxed{", "(").replace('}', ")").replace(['*', '`', '$'], "");
-    let options = Options(options);
-    let said = options.declared(text.trim()).or_else(|| options.whole(text.trim()))?;
-    if let Said::One(index) = said { Some(of(index)) } else { None }
+    let (text, options) = (plain(reply), Options(options));
+    let stated = options.declared(&text).or_else(|| options.whole(&text));
+    // A reply that ends on another letter than it stated has changed its mind, or may have.
+    match (stated, options.closing(&text)) {
+        (Some(Said::One(index)), closing) if closing.is_none_or(|(last, _)| last == index) => Some(of(index)),
+        (None, Some((index, true))) => Some(of(index)),
+        _ => None,
+    }
+}
+
+/// Without Markdown, TeX and chat templates' tokens. Circled numbers stay.
+fn plain(reply: &str) -> String {
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"<\|\w+\|>|</answer>|^\s*Assistant:|[*`$]"));
+    static TEX: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(?:boxed|text|textbf)\{"));
+    let narrow = reply.chars().flat_map(|c| if ('①'..='⑩').contains(&c) { vec![c] } else { c.nfkc().collect() });
+    let text = String::from_iter(narrow).replace("<answer>", " Answer: ").replace('}', ")").replace('。', ".");
+    MARKUP.replace_all(&TEX.replace_all(&text, "("), "").trim().to_owned()
 }
 
 struct Options<'a>(&'a [String]);
@@ -58,7 +69,7 @@ impl Options<'_> {
     fn declared(&self, text: &str) -> Option<Said> {
         let declarations = DECLARATION.captures_iter(text).filter(|found| found.name("denied").is_none());
         let before = declarations.filter_map(|found| self.opening(text[found.get(0)?.end()..].trim_start()));
-        let after = AFTERWORD.captures_iter(text).filter_map(|found| Some(Said::One(self.mark(&found[1])?.0)));
+        let after = AFTERWORD.captures_iter(text).filter_map(|found| self.lone(&found[1]).map(Said::One));
         before.chain(after).reduce(|first, next| match (first, next) {
             (Said::One(first), Said::One(next)) if first == next => Said::One(first),
             _ => Said::Several,
@@ -67,10 +78,39 @@ impl Options<'_> {
 
     /// A reply that begins with its choice, unless it only goes through the options.
     fn whole(&self, text: &str) -> Option<Said> {
+        match self.opening(text)? {
+            Said::One(index) if self.by_text(text).is_some() || self.lists_only(index, text) => Some(Said::One(index)),
+            _ => Some(Said::Several),
+        }
+    }
+
+    /// The letter on which a reply ends, and whether that alone would be a clear choice.
+    fn closing(&self, text: &str) -> Option<(usize, bool)> {
+        static LONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)\(*([A-J①-⑩])\)*"));
+        static CUE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)(?:^|따라서|그러므로|아니라|\bit is|\bso|therefore|thus),?$"));
+        static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\bnot|\bthan|\band|오답은|[A-J][,와과])$"));
+        let line = text.lines().last()?;
+        let found = LONE.captures_iter(line).last()?;
+        let (index, before, rest) =
+            (self.lone(&found[1])?, line[..found.get_match().start()].trim(), &line[found.get_match().end()..]);
+        if ENDING.replace(rest.trim_start_matches('번'), "").is_empty() {
+            return (!ASIDE.is_match(before))
+                .then(|| (index, CUE.is_match(before) || self.by_text(before) == Some(index)));
+        }
+        let is_spelt = rest.contains("입니다") && self.by_text(rest.trim_start_matches(['.', ':'])) == Some(index);
+        is_spelt.then(|| (index, self.lists_only(index, text) && !ASIDE.is_match(before)))
+    }
+
+    fn lists_only(&self, index: usize, text: &str) -> bool {
         static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s(])([A-J][.):]|[①-⑩])"));
-        let Said::One(index) = self.opening(text)? else { return None };
-        let mut listed = LISTED.captures_iter(text).filter_map(|found| Some(self.mark(&found[1])?.0));
-        (self.by_text(text).is_some() || listed.all(|other| other == index)).then_some(Said::One(index))
+        LISTED.captures_iter(text).all(|found| self.mark(&found[1]).is_none_or(|(other, _)| other == index))
+    }
+
+    /// A letter in the middle of a sentence, unless it may be a word of an option's text, as in 비타민 A.
+    fn lone(&self, sign: &str) -> Option<usize> {
+        let mut words = self.0.iter().flat_map(|option| option.split(|c: char| !c.is_ascii_alphanumeric()));
+        self.mark(sign).filter(|_| words.all(|word| word != sign)).map(|(index, _)| index)
     }
 
     /// The choice with which this text's first line begins.
@@ -133,7 +173,10 @@ mod tests {
             |정답은 B입니다|정답은 B입니다. A와 C는 틀렸습니다.|정답: B|**정답:** (B)|답은 2번이에요|정답은 ②번입니다|정답은 부산입니다.\
             |A는 서울이고 C는 대구이므로, B가 정답입니다.|정답은 A가 아닙니다. 정답은 B입니다.|따라서 옳은 것은 B이다.|정답은 다음과 같습니다.\n정답:\nB\
             |A. 서울: 아님\nB. 부산: 맞음\n정답은 B|The answer is B.|Answer: B|The answer is B because of the port.|{\"answer\": \"B\"}\
-            |The wrong answer is A. The correct answer is option B.|B\n항구가 보입니다.|$\\boxed{B}$";
+            |The wrong answer is A. The correct answer is option B.|B\n항구가 보입니다.|$\\boxed{B}$\
+            |다리가 보입니다.\n\nB|다리가 보입니다. 따라서 B입니다.|최종 답변: B|정답은 B(부산)입니다.|이 도시는 **B. 부산**입니다.|부산 (B)\
+            |<answer>B</answer>|\\boxed{\\text{B}}|B。|B를 선택하겠습니다.|I think it is B.|정답은 A가 아니라 B입니다.|{'Answer':'B',}\
+            |The answer is B, not A.|정답은 B입니다. 오답은 A, C, D입니다.";
         for reply in replies.split('|') {
             assert_eq!(read(reply, CITIES), Some('B'), "{reply}");
         }
@@ -144,7 +187,9 @@ mod tests {
         let replies = "|모르겠습니다|E|⑤|2|A 또는 B|A, B|A/B|AB|정답은 A 또는 B입니다|정답은 A와 B입니다|정답은 B. 부산 또는 C. 대구|B. 대구\
             |정답은 A입니다. 다시 보니 정답은 B입니다.|정답은 B가 아닙니다|B는 아닙니다|(B)는 오답입니다|오답은 B입니다|A. 서울\nB. 부산\
             |A. 서울 B. 부산|① 서울 ② 부산|A cat is sitting.|The answer is A city by the sea.|정답은 A형 간염입니다|A사의 매출입니다\
-            |Based on the image, I cannot tell.|서울 또는 부산|부산은 아닌 것 같습니다|D.C. is shown|B가 정답이 아닙니다";
+            |Based on the image, I cannot tell.|서울 또는 부산|부산은 아닌 것 같습니다|D.C. is shown|B가 정답이 아닙니다\
+            |처음에는 정답은 A라고 생각했지만, 다시 보니 B입니다.|The answer is A. Wait, no. It is B.|정답은 A, 아니면 B\
+            |C. 대구는 내륙이라 제외합니다. 남는 것은 B입니다.|간판의 글자는 A입니다.|선택지는 A. 서울 B. 부산입니다.";
         for reply in replies.split('|') {
             assert_eq!(read(reply, CITIES), None, "{reply}");
         }
@@ -159,6 +204,8 @@ mod tests {
         );
         assert_eq!(read("2번", ["7번", "1번", "2번", "9번"]), Some('C'));
         assert_eq!(read("A", ["B", "A", "C", "D"]), Some('A'));
+        assert_eq!(read("비타민 A가 정답입니다.", ["칼슘", "비타민 A", "철", "아연"]), None);
+        assert_eq!(read("<|begin_of_box|>B<|end_of_box|>", CITIES), Some('B'));
         assert_eq!(read("예", ["예", "예", "아니요", ""]), None);
     }
 

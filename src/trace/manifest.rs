@@ -24,6 +24,9 @@ pub struct Manifest {
     pub suite: Source,
     /// SHA-256 of all the suite's tasks as they were read, selected or not.
     pub tasks_sha256: String,
+    /// How many those are, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite_size: Option<usize>,
     /// SHA-256 of each prompt template.
     pub prompts: BTreeMap<String, String>,
     /// Addresses that the model's server or the search provider had earlier in the run.
@@ -72,6 +75,7 @@ impl Manifest {
             settings,
             suite: suite.source.clone(),
             tasks_sha256: suite.digest()?,
+            suite_size: Some(suite.tasks.len()).filter(|size| *size > 0),
             prompts,
             earlier_base_urls: Vec::new(),
             imported: None,

@@ -53,7 +53,7 @@ fn steps_whose_fields_are_not_understood_are_refused() {
     let sized = [150, 20, 10, 10];
     assert_eq!(listed(json!({"type": "click", "bbox": sized}), "a.png").json()[0]["instruction"], "표를 찾아 줘");
     listed(json!({"op": "CLICK", "area": sized}), "a.png").fails(2, &["no scored step has a box", "op, area"]);
-    listed(json!({"op": "TYPE", "words": "가", "bbox": sized}), "a.png").fails(2, &["has a value", "words"]);
+    listed(json!({"op": "TYPE", "words": "가", "bbox": sized}), "a.png").fails(2, &["no value to TYPE", "words"]);
     listed(json!({"op": "PINCH", "bbox": sized}), "a.png").fails(2, &["\"PINCH\" is unknown", "SELECT"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "../a.png").fails(2, &["outside its folder"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "b.png").fails(2, &["line 1", "b.png"]);

@@ -179,6 +179,7 @@ fn a_models_runs_make_one_scorecard_and_only_like_runs_are_compared() {
         .iter()
         .for_each(|each| assert_has(row(each), &["100.0%"]));
     assert_has(row("questions"), &["(not run)"]);
+    assert_has(row("live tasks"), &["30 not chosen"]);
     assert_lacks(&report, &["Warning", "compared"]);
 
     rig.does(&format!("run practice-steps {}", rig.model.flags())).exits(0);

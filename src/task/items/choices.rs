@@ -27,7 +27,10 @@ pub fn has_options(row: &Row) -> bool {
 pub fn choices(rows: impl Iterator<Item = Result<Row>>, store: &Store) -> Result<Vec<Task>> {
     let mut rotates = false;
     let mut tasks = each(rows, |row| {
-        let index = row.text(&["index"]).filter(|_| row.has(&["A"])).and_then(|index| index.parse::<u64>().ok());
+        let index = row
+            .text(&["index"])
+            .filter(|_| row.has(&["A"]))
+            .and_then(|index| index.trim_end_matches(".0").parse::<u64>().ok());
         rotates |= index.is_some_and(|index| index >= ROTATION);
         choice(row, store, index.map(|index| (index % ROTATION).to_string()))
     })?;
@@ -95,8 +98,10 @@ pub fn listed(options: &Value) -> Vec<String> {
     written.into_iter().map(Option::unwrap_or_default).enumerate().map(bare).collect()
 }
 
-/// The options at the end of a text, as in `A: 서울, B: 부산` or `(A) 서울 (B) 부산`.
+/// The options at the end of a text, as in `A: 서울, B: 부산`, `(A) 서울 (B) 부산` or `① 서울 ② 부산`.
 fn inline(text: &str) -> Vec<String> {
+    let text =
+        &('①'..='⑩').zip('A'..).fold(text.to_owned(), |text, (number, own)| text.replace(number, &format!(" {own})")));
     static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s,])[(\[]*([A-J])(?:[.:]|[)\]]+)"));
     let marks =
         Vec::from_iter(MARK.captures_iter(text).filter_map(|found| Some((found[1].chars().next()?, found.get(0)?))));

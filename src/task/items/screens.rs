@@ -1,6 +1,6 @@
 //! Items that are acted on: ScreenSpot's points, and Multimodal Mind2Web's steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -19,21 +19,28 @@ pub const ACTION: &[&str] = &["action_json", "operation", "action", "gold_action
 pub const TASK: &[&str] = &["annotation_id", "task_id"];
 const INSTRUCTION: &[&str] = &["instruction_ko", "instruction", "confirmed_task", "task", "goal", "query", "question"];
 const NAME: &[&str] = &["op", "operation", "action_type", "action", "type", "name"];
-const VALUE: &[&str] = &["value", "text", "option", "keys", "key", "direction", "url"];
+const VALUE: &[&str] = &["value", "text", "content", "option", "keys", "key", "direction", "url"];
 const ORDER: &[&str] = &["step_index", "step_idx", "step", "step_id", "target_action_index"];
 const BEFORE: &[&str] = &["previous_actions", "history"];
 
 type Read = Result<(Vec<Task>, Option<BoxForm>)>;
 
 pub fn points(rows: impl Iterator<Item = Result<Row>>, store: &Store, form: Option<BoxForm>) -> Read {
-    let read = each(rows, |row| {
+    let mut read = each(rows, |row| {
         let (media, id) = (store.picture(row)?, row.text(&["sample_id", "id", "task_id"]).unwrap_or_default());
         let written = boxes::of(row, &row.place, || store.size(&media))?;
         ensure!(!written.is_empty(), row.lacks("gold_bbox"));
-        let task = item(id, row.need(INSTRUCTION)?, media, Gold::Point { boxes: Vec::new() }, None);
-        let types = Vec::from_iter(row.text(&["data_type", "ui_type", "element_type", "type"]));
-        Ok((Task { types, category: row.text(&["platform", "category", "domain", "data_source"]), ..task }, written))
+        let instruction = row.text(INSTRUCTION).ok_or_else(|| row.lacks("instruction"))?;
+        let task = item(id, instruction, media, Gold::Point { boxes: Vec::new() }, row.text(TASK));
+        let word = |names| row.text(names).map(|word| word.to_lowercase());
+        let types = Vec::from_iter(word(&["data_type", "ui_type", "element_type", "type"]));
+        Ok((Task { types, category: word(&["platform", "category", "domain", "data_source"]), ..task }, written))
     })?;
+    // Points that were taken from one task's steps are alike, but a file may as well give each its own task.
+    let mut tasks = HashSet::new();
+    if read.iter().filter_map(|(item, _)| item.set()).all(|set| tasks.insert(set.name.clone())) {
+        read.iter_mut().flat_map(|(item, _)| &mut item.rubric.key).for_each(|key| key.set = None);
+    }
     with_boxes(read, form)
 }
 
@@ -67,10 +74,13 @@ pub fn steps(rows: impl Iterator<Item = Result<Row>>, file: &Path, store: &Store
     // A field under an unknown name must not pass for steps that have no such thing.
     let has_boxes = steps.iter().flat_map(|step| &step.shown).any(|(_, boxes)| !boxes.is_empty());
     ensure!(has_boxes, "{}: no scored step has a box, such as gold_bbox (found: {found})", file.display());
-    let mut typed =
-        steps.iter().filter(|step| matches!(step.operation, Operation::Type | Operation::Select)).peekable();
-    let has_values = typed.peek().is_none() || typed.any(|step| !step.value.is_empty());
-    ensure!(has_values, "{}: no step that types or selects has a value (found: {found})", file.display());
+    let vague =
+        steps.iter().filter(|step| step.shown.is_some() && step.operation.has_value() && step.value.is_empty()).count();
+    if vague > 0 {
+        tracing::warn!(
+            "steps whose text, key or direction is empty or not understood: {vague}. Any scroll or key then passes"
+        );
+    }
 
     let mut firsts = HashMap::new();
     steps.iter().enumerate().for_each(|(index, step)| _ = firsts.entry(step.task.clone()).or_insert(index));
@@ -116,6 +126,9 @@ impl Recorded {
         let parts = || arguments.iter().chain(&action).chain([row]);
         let written = || parts().find_map(|part| value_of(operation, part)).filter(|_| operation.has_value());
         let value = implied.map(str::to_owned).or_else(written).unwrap_or_default();
+        let needs_value = matches!(operation, Operation::Type | Operation::Select);
+        let names = Vec::from_iter(parts().map(Row::found)).join("; ");
+        ensure!(!needs_value || parts().any(|part| part.has(VALUE)), "it has no value to {operation} (found: {names})");
         let shown = || -> Result<_> {
             let media = store.picture(row)?;
             let written = parts().rev().map(|part| boxes::of(part, &row.place, || store.size(&media)));
@@ -144,7 +157,7 @@ impl Recorded {
 
 fn value_of(operation: Operation, fields: &Row) -> Option<String> {
     if operation == Operation::Scroll {
-        let word = fields.text(&["direction", "value"]).map(|word| word.to_lowercase());
+        let word = fields.text(&["direction", "scroll_direction", "value"]).map(|word| word.to_lowercase());
         let distance = || fields.text(&["scroll_dy", "dy", "delta_y"])?.parse::<f64>().ok().filter(|down| *down != 0.0);
         let word = word.filter(|word| ["up", "down", "left", "right"].contains(&word.as_str()));
         return word.or_else(|| Some(if distance()? < 0.0 { "up" } else { "down" }.to_owned()));

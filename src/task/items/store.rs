@@ -68,7 +68,7 @@ impl Store {
         let path = self.path(media)?;
         let size = imagesize::size(&path).with_context(|| {
             format!(
-                "cannot read the picture {}; keep the file in its benchmark's folder",
+                "cannot read the picture {}. It must be there, as PNG, JPEG, WebP or GIF",
                 text::printable(&path.to_string_lossy(), 300)
             )
         })?;
