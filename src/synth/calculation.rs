@@ -22,12 +22,14 @@ pub fn check(written: &str, answer: &str, quotes: &str, question: &str) -> Resul
     for found in OPERAND.captures_iter(&written) {
         let (operand, date) = (found.get_match(), found.get(1).map(|date| date.as_str().parse::<Date>()));
         let date = date.transpose().map_err(|_| format!("{} is not a date", operand.as_str()))?;
-        // A page often leaves the year unsaid.
         let parts = date.map_or_else(|| numbers(operand.as_str()), |date| vec![date.month().into(), date.day().into()]);
-        let is_in = |known: &[f64]| parts.iter().all(|part| known.contains(part));
-        if !is_in(&quoted) && !is_in(&asked) && (date.is_some() || !is_in(&CONSTANTS)) {
+        let is_in = |known: &[f64]| known.windows(parts.len().max(1)).any(|run| run == parts);
+        // A page often leaves the year to another sentence, or to the question.
+        let has_year =
+            date.is_none_or(|date| quoted.iter().chain(&asked).any(|number| *number == f64::from(date.year())));
+        if !has_year || !(is_in(&quoted) || is_in(&asked) || (date.is_none() && is_in(&CONSTANTS))) {
             return Err(format!(
-                "the calculation uses {}, which is in no quote and not in the question",
+                "the calculation uses {}, which is not in a quote or the question, in digits",
                 operand.as_str()
             ));
         }
@@ -39,7 +41,7 @@ pub fn check(written: &str, answer: &str, quotes: &str, question: &str) -> Resul
     }
     let value = evaluate(&(expression + &written[rest..])).filter(|_| is_grounded);
     let value = value
-        .ok_or("the calculation must be only numbers from the quotes, dates as 2026-05-07, + - * / and brackets")?;
+        .ok_or("the calculation must be only numbers from the quotes, dates as 2026-05-07, + - * / // and brackets")?;
     let (given, date) = (numbers(answer), Span::new().try_days(value as i64).and_then(|days| EPOCH.checked_add(days)));
     let (is_right, result) = match (date.ok().filter(|_| dates == 1), &given[..]) {
         (Some(date), _) => {
@@ -76,7 +78,7 @@ fn is_rounded(value: f64, number: f64, answer: &str) -> bool {
 #[cfg(test)]
 mod tests {
     fn check(written: &str, answer: &str) -> Result<(), String> {
-        super::check(written, answer, "56,800원 | 49,800원 | 4월 28일에 열어 5월 10일에 닫는다", "3개를 사면?")
+        super::check(written, answer, "56,800원 | 49,800원 | 4월 28일에 열어 5월 10일에 닫는다", "2026년에 3개를 사면?")
     }
 
     #[test]
@@ -87,6 +89,7 @@ mod tests {
             ("49800 / 56800 * 100", "87.7%"),
             ("2026-05-10 - 2026-04-28 + 1", "13일"),
             ("2026-04-28 + 3", "5월 1일"),
+            ("49800 / 7 // 100 * 100", "7,100원"),
         ];
         right.iter().for_each(|(written, answer)| assert_eq!(check(written, answer), Ok(()), "{written}"));
         let wrong = [
@@ -98,6 +101,8 @@ mod tests {
             ("3 * 100", "300", "from the quotes"),
             ("56800 / (1 - 1)", "0", "must be only"),
             ("range(56800)", "0", "must be only"),
+            ("1987-04-28 + 3", "5월 1일", "uses 1987-04-28"),
+            ("2026-04-10 + 3", "4월 13일", "uses 2026-04-10"),
             ("2026-04-28 + 3", "5월 2일", "gives 2026-05-01"),
         ];
         wrong.iter().for_each(|(written, answer, why)| {

@@ -96,7 +96,17 @@ impl Draft {
             calculation::check(&self.calculation, &self.answer, &quotes, &self.question)?;
             return Ok(format!("the answer follows from the quotes by {}", self.calculation));
         }
-        require(shows(&quotes, &self.answer, 1), "the answer is in no quote, and there is no calculation")?;
+        // A page repeats what was searched for, and so can be made to say anything.
+        let is_echo = |link: &&Link| {
+            pages.iter().any(|page| {
+                page.number == link.page && shows(&text::unescape_field(&page.url), &self.answer, usize::MAX)
+            })
+        };
+        let is_stated = self.chain.iter().filter(|link| !is_echo(link)).any(|link| states(&link.quote, &self.answer));
+        require(
+            is_stated,
+            "the answer is in no quote, or only on a page whose address has it, and there is no calculation",
+        )?;
         Ok("the answer is in a quote".to_owned())
     }
 
@@ -112,13 +122,23 @@ impl Draft {
     }
 }
 
-/// A table leaves a number's unit to its header, so a number of at least `digits` digits also counts without it.
+/// Whether a text gives the answer away. A number of at least `digits` digits does so with any unit.
 pub fn shows(text: &str, answer: &str, digits: usize) -> bool {
-    static QUANTITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9.]+)[^0-9십백천만억조]{1,4}$"));
     let (text, [_, bare]) = (comparable(&text::nfc(text)), without_glosses(answer));
-    let answer = comparable(&bare);
-    holds(&text, &answer)
-        || QUANTITY.captures(&answer).is_some_and(|found| found[1].len() >= digits && holds(&text, &found[1]))
+    holds(&text, &comparable(&bare))
+        || number(&bare).is_some_and(|number| number.len() >= digits && holds(&text, &number))
+}
+
+/// Whether a quote bears the answer out. A table may leave a number's unit to its header, but may not give another.
+fn states(quote: &str, answer: &str) -> bool {
+    let is_cell = |number: String| quote.split_whitespace().any(|word| comparable(word) == number);
+    shows(quote, answer, usize::MAX) || number(answer).is_some_and(is_cell)
+}
+
+/// Of an answer that is one, with a unit.
+fn number(answer: &str) -> Option<String> {
+    static QUANTITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9.]+)[^0-9십백천만억조]{1,4}$"));
+    Some(QUANTITY.captures(&comparable(answer))?[1].to_owned())
 }
 
 fn letters(text: &str) -> Vec<char> {
@@ -127,7 +147,13 @@ fn letters(text: &str) -> Vec<char> {
 
 #[cfg(test)]
 mod tests {
-    use super::shows;
+    use super::{shows, states};
+
+    #[test]
+    fn a_quote_may_lack_the_answers_unit_but_not_have_another() {
+        assert!(states("원주\t1,340\t0.5", "1340점") && states("옆 73칸", "73칸"));
+        assert!(!states("71,700원", "71,700달러") && !states("30% 할인", "30명") && shows("옆 73칸", "73개", 2));
+    }
 
     #[test]
     fn an_answer_is_seen_in_any_spacing_and_never_inside_a_longer_number() {

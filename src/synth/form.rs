@@ -12,20 +12,24 @@ use crate::dialect::{Dialect, Parsed, View};
 use crate::task::{Brief, Task};
 
 /// The actions that an object means, or what is wrong with it.
-type Reader = fn(Value) -> serde_json::Result<Vec<Action>>;
+type Reader = dyn Fn(Value) -> Result<Vec<Action>> + Send + Sync;
 
 pub struct Form {
     /// By which the object is found in a reply.
     key: &'static str,
     schema: Arc<Value>,
-    read: Reader,
+    read: Box<Reader>,
     /// By instruction.
     prompts: HashMap<String, String>,
 }
 
 impl Form {
-    pub(super) fn new(key: &'static str, fields: Value, read: Reader) -> Self {
-        Self { key, schema: Arc::new(chat::object_schema(fields)), read, prompts: HashMap::new() }
+    pub(super) fn new(
+        key: &'static str,
+        fields: Value,
+        read: impl Fn(Value) -> Result<Vec<Action>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { key, schema: Arc::new(chat::object_schema(fields)), read: Box::new(read), prompts: HashMap::new() }
     }
 
     /// No two of a form's tasks may have one instruction.

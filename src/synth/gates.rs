@@ -1,6 +1,8 @@
 //! The four gates. A draft goes on to the next only while it has passed all before it.
 
-use anyhow::Result;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -9,11 +11,12 @@ use super::output::Ruled;
 use super::pages::Page;
 use super::{Form, Role, Synth, slot};
 use crate::action::Action;
+use crate::observation::SearchResult;
 use crate::report::Entry;
 use crate::task::{Brief, Task};
 use crate::taxonomy::Code;
-use crate::text::clip;
-use crate::trace::{Episode, Outcome, Run, Whose};
+use crate::text::{clip, fold};
+use crate::trace::{Deed, Episode, Outcome, Run, Whose};
 use crate::verdict::{Finding, MODES};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -61,7 +64,8 @@ impl Trial {
             Err(ruling) => self.rule(Gate::Evidence, ruling),
         }
         if self.draft.is_none() && self.findings.is_empty() {
-            self.rule(Gate::Evidence, (FAIL, "no reply was a draft in the form that is asked for".to_owned()));
+            let fault = written.steps(&slot(&self.id))?.pop().and_then(|step| step.turn.unreadable).unwrap_or_default();
+            self.rule(Gate::Evidence, (FAIL, format!("no reply was a draft: {fault}")));
         }
         Ok(())
     }
@@ -120,10 +124,14 @@ impl Synth<'_> {
         struct Queries {
             queries: Vec<String>,
         }
-        let fields = json!({"queries": {"type": "array", "items": {"type": "string"}, "maxItems": self.queries}});
-        let mut form = Form::new("queries", fields, |object| {
-            let searches =
-                serde_json::from_value::<Queries>(object)?.queries.into_iter().map(|query| Action::Search { query });
+        let count = self.queries;
+        let fields = json!({"queries": {"type": "array", "items": {"type": "string"}, "maxItems": count}});
+        let mut form = Form::new("queries", fields, move |object| {
+            let (mut queries, mut seen) =
+                (serde_json::from_value::<Queries>(object)?.queries, HashSet::from([String::new()]));
+            queries.retain(|query| seen.insert(fold(query)));
+            ensure!(queries.len() >= count, "it needs {count} different queries");
+            let searches = queries.into_iter().take(count).map(|query| Action::Search { query });
             Ok(searches.chain([Action::Answer { text: String::new(), confidence: None }]).collect())
         });
         let (open, mut tasks) = (open(trials), Vec::new());
@@ -219,28 +227,31 @@ fn finished(run: &Run, id: &str) -> Result<Result<Episode, Ruling>> {
     })
 }
 
+/// Each query with its results. Nothing if one failed, or if none found anything, since that shows nothing of a draft.
+pub fn searches(run: &Run, id: &str) -> Result<Option<Vec<(String, Vec<SearchResult>)>>> {
+    let deeds = run.steps(&slot(id))?.into_iter().flat_map(|step| step.actions);
+    let made = deeds.filter_map(|Deed { action, result }| {
+        let Action::Search { query } = action else { return None };
+        Some(result.search.filter(|_| result.error.is_none()).map(|found| (query, found.results)))
+    });
+    Ok(made.collect::<Option<Vec<_>>>().filter(|all| all.iter().any(|(_, results)| !results.is_empty())))
+}
+
 fn searched(run: &Run, id: &str, answer: &str) -> Result<Ruling> {
-    let (steps, mut made) = (run.steps(&slot(id))?, 0);
-    for deed in steps.iter().flat_map(|step| &step.actions).filter(|deed| deed.result.error.is_none()) {
-        let (Action::Search { query }, Some(found)) = (&deed.action, &deed.result.search) else { continue };
-        if let Some(result) =
-            found.results.iter().find(|result| shows(&format!("{} | {}", result.title, result.snippet), answer, 3))
-        {
-            return Ok((
-                FAIL,
-                format!(
-                    "a search for {:?} shows the answer, in the snippet of {}",
-                    clip(query, 200),
-                    clip(&result.url, 200)
-                ),
-            ));
-        }
-        made += 1;
-    }
-    Ok(if made == 0 {
-        (UNDECIDED, "no search could be made".to_owned())
-    } else {
-        (PASS, format!("searches that do not show the answer: {made}"))
+    let Some(searches) = searches(run, id)? else {
+        return Ok((UNDECIDED, "the searches failed, or found nothing".to_owned()));
+    };
+    let mut results = searches.iter().flat_map(|(query, results)| results.iter().map(move |result| (query, result)));
+    Ok(match results.find(|(_, result)| shows(&format!("{} | {}", result.title, result.snippet), answer, 2)) {
+        Some((query, result)) => (
+            FAIL,
+            format!(
+                "a search for {:?} shows the answer, in the snippet of {}",
+                clip(query, 200),
+                clip(&result.url, 200)
+            ),
+        ),
+        None => (PASS, format!("searches that do not show the answer: {}", searches.len())),
     })
 }
 
@@ -260,6 +271,9 @@ fn failed_as(aim: Code, (Entry { episode, verdicts, .. }, is_right): (Entry, boo
     match episode.plain_failure().or(labelled) {
         _ if is_right => {
             (FAIL, format!("it found the answer, with {} of its searches", episode.totals.searching.searches))
+        }
+        _ if episode.totals.cut_short > 0 => {
+            (FAIL, "its reply was cut off at the output limit, which is no sign of a hard question".to_owned())
         }
         None => (UNDECIDED, "the labeller gave no ruling".to_owned()),
         Some(failure) if failure.primary == aim || failure.secondary.contains(&aim) => {

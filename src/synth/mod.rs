@@ -74,6 +74,8 @@ struct Turn<'a> {
     seed: &'a Seed,
     id: String,
     rejected: Vec<Ruled>,
+    /// The questions that its page has given already.
+    siblings: Vec<String>,
 }
 
 impl Synth<'_> {
@@ -109,7 +111,11 @@ impl Synth<'_> {
             let pages = pages::read_in(&read, ids, self.page_chars)?;
             let episode =
                 read.episode(&slot(&turn.id))?.filter(|episode| episode.outcome.status().whose() == Whose::Agent);
-            let Some(episode) = episode.filter(|_| !pages.is_empty()) else { continue };
+            let Some(episode) = episode.filter(|_| !pages.is_empty()) else {
+                let url = text::readable_address(turn.seed.url.as_str(), 200);
+                tracing::warn!("{} has no draft, since its reading was lost or found no page at {url}", turn.id);
+                continue;
+            };
             let mut values = self.values(turn, &pages);
             values["notes"] = json!(episode.answer.as_deref().map(|notes| text::clip(notes, 2000)));
             let instruction = format!("Write {} from {}", turn.id, text::readable_address(turn.seed.url.as_str(), 300));
@@ -124,7 +130,7 @@ impl Synth<'_> {
     }
 
     /// For both of the proposer's prompts.
-    fn values(&self, Turn { seed, rejected, .. }: &Turn, pages: &[Page]) -> Value {
+    fn values(&self, Turn { seed, rejected, siblings, .. }: &Turn, pages: &[Page]) -> Value {
         // Seeds see different examples, and each sees the same ones on every attempt.
         let mut examples = Vec::from_iter(&self.examples);
         examples.sort_by_cached_key(|example| text::digest(format!("{} {}", seed.id, example.id)));
@@ -138,7 +144,7 @@ impl Synth<'_> {
             "modes": Vec::from_iter(modes().iter().filter(|mode| seed.aims.contains(&mode.code))),
             "examples": Vec::from_iter(examples.iter().take(EXAMPLES_SHOWN).map(example)),
             "rejected": Vec::from_iter(rejected.iter().map(rejection)),
-            "pages": pages,
+            "siblings": siblings, "pages": pages,
         })
     }
 }
@@ -151,11 +157,23 @@ impl<'a> Turn<'a> {
         let rejected =
             (1..attempt).map(|earlier| decided(earlier).filter(|each| each.is_accepted == Some(false)).cloned());
         let rejected = rejected.collect::<Option<_>>()?;
-        decided(attempt).is_none().then(|| Self { seed, id: id(attempt), rejected })
+        let accepted = ruled.iter().filter(|each| each.is_accepted == Some(true) && seed.has_page_of(&each.id));
+        let siblings = accepted.filter_map(|each| Some(each.draft.as_ref()?.question.clone())).collect();
+        decided(attempt).is_none().then(|| Self { seed, id: id(attempt), rejected, siblings })
     }
 }
 
 impl Role {
+    /// Whether a finished episode gave nothing to go on, and so must be played again like a lost one.
+    pub fn came_to_nothing(self, run: &Run, id: &String) -> Result<bool> {
+        Ok(run.episode(&slot(id))?.is_some()
+            && match self {
+                Self::Reader => pages::read_in(run, [id].into_iter(), usize::MAX)?.is_empty(),
+                Self::Searcher => gates::searches(run, id)?.is_none(),
+                _ => false,
+            })
+    }
+
     /// `targets` has the models' names.
     pub fn folder(self, targets: &[String]) -> PathBuf {
         PathBuf::from(match self {

@@ -12,7 +12,7 @@ use super::gates::{self, Gate, PASS, Trial};
 use super::{Role, slot};
 use crate::hub::keep;
 use crate::task::{Brief, Origin, Task};
-use crate::trace::{Run, Spending};
+use crate::trace::{Run, Spending, is_hidden};
 use crate::verdict::{CHECK, Verdict};
 
 const RECIPE: &str = "synth.json";
@@ -24,14 +24,16 @@ pub struct Output {
     _lock: File,
 }
 
-/// What the gates mean, beyond the settings that each run keeps. Each field is named after its flag.
+/// What the gates mean, beyond the settings that each run keeps.
 #[derive(Serialize, Deserialize)]
 pub struct Recipe {
     pub model: String,
     pub solver: String,
     #[serde(rename = "target")]
     pub targets: Vec<String>,
-    pub judge: Vec<String>,
+    pub judge: String,
+    /// The names of its verdicts, which change with its settings and prompts.
+    pub rulings: Vec<String>,
     pub queries: usize,
     pub page_chars: usize,
     /// Their SHA-256.
@@ -56,7 +58,7 @@ impl Output {
     pub fn open(folder: &Path, recipe: Recipe) -> Result<Self> {
         let (shown, path) = (folder.display(), folder.join(RECIPE));
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
-        let is_free = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
+        let is_free = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| is_hidden(&entry.path()));
         ensure!(is_free || path.exists(), "{shown} holds other files; choose a new folder with --out");
         let lock =
             fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock"))).with_context(cannot_write)?;
@@ -72,7 +74,7 @@ impl Output {
             );
             if let Some((name, was)) = old.as_object().into_iter().flatten().find(|(name, was)| new[name] != **was) {
                 bail!(
-                    "cannot resume in {shown}: --{} was {was}. Give that again, or a new folder with --out",
+                    "cannot resume in {shown}: its {} was {was}. Give the earlier flags, or a new folder with --out",
                     name.replace('_', "-")
                 );
             }

@@ -45,6 +45,10 @@ impl Seed {
         (!self.is_hearsay).then(|| self.url.clone())
     }
 
+    pub fn has_page_of(&self, draft: &str) -> bool {
+        self.id.split('_').next() == draft.split(['_', '-']).next()
+    }
+
     /// For a further question from the same page. The first is the seed itself.
     pub fn again(&self, nth: usize) -> Self {
         Self { id: if nth == 1 { self.id.clone() } else { format!("{}_{nth}", self.id) }, ..self.clone() }

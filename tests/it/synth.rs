@@ -50,7 +50,7 @@ fn proposing(drafts: Vec<Value>) -> Rig {
 }
 
 fn synth(rig: &Rig, flags: &str) -> Ran {
-    rig.does(&format!("synth {flags} --out new --json {TARGETS} {}", rig.model.flags()))
+    rig.does(&format!("synth {flags} --out new --json --queries 2 {TARGETS} {}", rig.model.flags()))
 }
 
 /// Each draft's last gate, its ruling and its reason, by attempt.
@@ -148,7 +148,7 @@ fn a_draft_must_stand_on_the_recorded_pages_and_be_new() {
     );
     rulings(&rig).iter().zip(faulty).for_each(|(ruling, (_, reason))| assert_has(ruling, &[reason]));
     assert!(rig.read("new/questions.jsonl").is_empty() && !rig.folder.path().join("new/target-2-second").exists());
-    synth(&rig, &format!("{FARES} --aim F4")).fails(2, &["--examples was"]);
+    synth(&rig, &format!("{FARES} --aim F4")).fails(2, &["its examples was"]);
 }
 
 #[test]
@@ -170,6 +170,17 @@ fn it_stops_at_its_budget_and_an_unclear_judge_decides_nothing() {
     );
     assert_eq!(rig.model.calls().iter().filter(|call| call.stage() == "draft").count(), 1);
     assert_eq!(summary["spending"]["cost"], json!(rig.model.calls().len() as f64));
+}
+
+#[test]
+fn a_seed_whose_page_was_missing_is_named_and_tried_again() {
+    let rig = proposing(vec![draft("가")]);
+    rig.site
+        .in_turn("/fares", [Page::from("없음").status(404), Page::from("경주 46,600원 51,200원 65,200원 71,700원")]);
+    rig.write("seeds.txt", rig.fill("\u{feff}# 운임\r\n{site}/fares\r\n"));
+    synth(&rig, "seeds.txt").fails(2, &["give --search"]);
+    synth(&rig, "seeds.txt --search index").fails(1, &[&rig.fill("found no page at {site}/fares")]);
+    assert_eq!(synth(&rig, "seeds.txt --search index").json()["drafts"]["passed"], 1);
 }
 
 #[test]

@@ -95,7 +95,8 @@ impl<'a> Cast<'a> {
             model: proposer.bench.name.clone(),
             solver: solver.bench.name.clone(),
             targets: targets.iter().map(|target| target.bench.name.clone()).collect(),
-            judge: judges.iter().map(|judge| judge.name.clone()).collect(),
+            judge: judge.name.clone(),
+            rulings: judges.iter().map(|judge| judge.name.clone()).collect(),
             queries: args.queries.into(),
             page_chars: args.page_chars as usize,
             examples: (!examples.is_empty()).then(|| serde_json::to_vec(examples)).transpose()?.map(text::digest),
@@ -209,10 +210,8 @@ impl Troupe for Cast<'_> {
             examiner: None,
         };
         judge::until_interrupted(judge::catch_up(judges, &run, &ids, width.jobs)).await?;
-        // Queries that all failed would leave their draft undecided for ever.
-        for job in jobs.iter().filter(|_| role == Role::Searcher) {
-            let used = run.episode(&job.slot())?.map(|episode| episode.totals.searching);
-            if used.is_some_and(|used| used.searches == used.failed_searches) {
+        for job in &jobs {
+            if role.came_to_nothing(&run, &job.task.id)? {
                 workshop.writer.begin(&job.slot())?;
             }
         }

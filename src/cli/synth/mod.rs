@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::value_parser;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::browser::{BrowserArgs, BrowsingArgs};
 use super::config::Config;
@@ -121,7 +122,9 @@ pub async fn run(args: Args, config: &Config) -> Done {
         page_chars,
         batch,
     };
-    let written = synth.write(&seeds).await;
+    // A page's further questions come after its first, so that they can differ from it.
+    let rounds = stream::iter(seeds.chunks(pages.len())).map(Ok);
+    let written = rounds.try_for_each(|round| synth.write(round)).await;
 
     let concluded = || {
         cast.output.write_questions()?;
@@ -138,7 +141,7 @@ pub async fn run(args: Args, config: &Config) -> Done {
         0 => Ok(()),
         _ => Err(anyhow!(
             "seeds that are not finished: {open_seeds}. Drafts that a provider or a judge left undecided: {undecided}. \
-             For any others no page could be read. The same command tries again"
+             The others have no draft, as the warnings above say. The same command tries again"
         )
         .into()),
     }
