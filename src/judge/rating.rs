@@ -54,7 +54,7 @@ fn number(fields: &Map<String, Value>, name: &str, most: f64) -> Option<f64> {
 mod tests {
     #[test]
     fn only_a_rating_on_the_scale_and_of_its_own_counts() {
-        let read = |reply, is_compared| Some(super::read(reply, r#"{"rating": 5}"#, is_compared)?.measures?.rating?);
+        let read = |reply, is_compared| super::read(reply, r#"{"rating": 5}"#, is_compared)?.measures?.rating;
         assert_eq!(read(r#"{"reasoning": "5?", "rating": "3"}"#, false), Some(3.0));
         assert_eq!(read(r#"{"first": 9, "second": 6}"#, true), Some(6.0));
         for unclear in ["4", r#"{"rating": 0}"#, r#"{"rating": 6}"#, r#"It says {"rating": 5}"#, r#"{"rating": "4/5"}"#]

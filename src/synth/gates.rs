@@ -227,8 +227,11 @@ fn finished(run: &Run, id: &str) -> Result<Result<Episode, Ruling>> {
     })
 }
 
+/// A query, and its results.
+type Searched = (String, Vec<SearchResult>);
+
 /// Each query with its results. Nothing if one failed, or if none found anything, since that shows nothing of a draft.
-pub fn searches(run: &Run, id: &str) -> Result<Option<Vec<(String, Vec<SearchResult>)>>> {
+pub fn searches(run: &Run, id: &str) -> Result<Option<Vec<Searched>>> {
     let deeds = run.steps(&slot(id))?.into_iter().flat_map(|step| step.actions);
     let made = deeds.filter_map(|Deed { action, result }| {
         let Action::Search { query } = action else { return None };

@@ -123,7 +123,7 @@ async fn examine(mut agent: ModelAgent, settings: &Settings, browser: Option<Bro
     let browser = browser.filter(|_| asked.is_ok());
     let name = &settings.agent.model;
     chart.add("model", asked.map(|found| format!("{found} ({name})")).with_context(|| name.clone()))?;
-    chart.add("dialect", Ok(dialect::described(&agent, &settings).unwrap_or_default().replacen("dialect ", "", 1)))?;
+    chart.add("dialect", Ok(dialect::described(&agent, settings).unwrap_or_default().replacen("dialect ", "", 1)))?;
     let Some(mut browser) = browser else {
         return chart.add("clicks", Finding::Untried("it needs the browser and the model"));
     };
