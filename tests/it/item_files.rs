@@ -57,6 +57,10 @@ fn steps_whose_fields_are_not_understood_are_refused() {
     listed(json!({"op": "PINCH", "bbox": sized}), "a.png").fails(2, &["\"PINCH\" is unknown", "SELECT"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "../a.png").fails(2, &["outside its folder"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "b.png").fails(2, &["line 1", "b.png"]);
+
+    let step = json!({"task_id": 7, "step_index": 0, "image": "a.png", "op": "CLICK", "bbox": sized});
+    rig.write_lines("steps.jsonl", json!([step, step]));
+    assert_has(&rig.does("tasks steps.jsonl").exits(0).stderr, &["task 7 has two steps with one number"]);
 }
 
 #[test]

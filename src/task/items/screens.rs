@@ -82,6 +82,12 @@ pub fn steps(rows: impl Iterator<Item = Result<Row>>, file: &Path, store: &Store
         );
     }
 
+    let mut places = HashSet::new();
+    if let Some(step) = steps.iter().find(|step| step.order.is_some() && !places.insert((&step.task, step.order))) {
+        let task = printable(&step.task, 60);
+        tracing::warn!("task {task} has two steps with one number. Both count, so remove one if it is a copy");
+    }
+
     let mut firsts = HashMap::new();
     steps.iter().enumerate().for_each(|(index, step)| _ = firsts.entry(step.task.clone()).or_insert(index));
     let is_ordered = steps.iter().all(|step| step.order.is_some());
