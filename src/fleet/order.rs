@@ -6,6 +6,8 @@
 //! ID/done/ITEM               the name of the parcel that stands
 //! ```
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,7 +15,7 @@ use serde_json::Value;
 use super::Store;
 use crate::job::Job;
 use crate::task::Suite;
-use crate::trace::Manifest;
+use crate::trace::{Manifest, Run};
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -34,6 +36,8 @@ pub struct Item {
     pub run: usize,
     pub task: usize,
     pub repeat: u32,
+    /// The run has a lost episode in its place.
+    pub is_retry: bool,
 }
 
 impl Order {
@@ -73,6 +77,13 @@ impl Order {
             all.extend(ordered.differences(other)?);
         }
         Ok(all)
+    }
+
+    /// Whether these runs have a place for each of its episodes.
+    pub fn fits(&self, runs: &[Run]) -> bool {
+        let places = Vec::from_iter(runs.iter().map(|run| HashSet::<_>::from_iter(&run.manifest.planned)));
+        let has_place = |(run, job): (usize, Job)| places.get(run).is_some_and(|own| own.contains(&job.slot()));
+        (0..self.items.len()).all(|item| self.job(item).is_ok_and(has_place))
     }
 
     pub fn parcels(&self) -> String {

@@ -41,6 +41,7 @@ pub struct Played {
     pub run: String,
     pub site: Option<String>,
     pub outcome: Outcome,
+    pub is_retry: bool,
     pub cost: f64,
 }
 
@@ -252,6 +253,7 @@ impl Engagement {
         }
         let episode = self.store.get(&format!("{parcels}/{standing}/episodes/{}/{EPISODE}", job.slot().name())).await?;
         let Episode { outcome, .. } = serde_json::from_slice(&episode.unwrap_or_default())?;
-        Ok(Some(Played { run: run.to_string(), site: job.public_site(), outcome, cost }))
+        let is_retry = self.order.items.get(item).is_some_and(|item| item.is_retry);
+        Ok(Some(Played { run: run.to_string(), site: job.public_site(), outcome, is_retry, cost }))
     }
 }

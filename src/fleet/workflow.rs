@@ -103,7 +103,7 @@ impl Round {
     }
 
     fn hear(&mut self, played: Result<Played, ActivityExecutionError>, now: Duration, has_more: bool) -> Result<()> {
-        let Played { run, site, outcome, cost } = played.map_err(|error| {
+        let Played { run, site, outcome, is_retry, cost } = played.map_err(|error| {
             let cause = error.cause().map(|cause| cause.failure().message.clone());
             match error.as_timeout() {
                 Some(_) => {
@@ -118,7 +118,7 @@ impl Round {
             let (spent, most) = (dollars(self.spent), dollars(cap));
             ensure!(self.spent < cap, "{spent} is spent, and --max-cost is {most}. Raise it to go on");
         }
-        if has_more { self.alarm.hear(run, site, &outcome) } else { Ok(()) }
+        if has_more { self.alarm.hear(run, site, &outcome, is_retry) } else { Ok(()) }
     }
 }
 

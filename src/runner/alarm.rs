@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::observation::TroubleKind;
-use crate::trace::{Culprit, Outcome};
+use crate::trace::{Culprit, Outcome, Whose};
 
 /// After this many episodes in a row lost by the harness, the rest would be lost too.
 const MOST_ERRORS: usize = 3;
@@ -21,7 +21,11 @@ pub struct Alarm {
 }
 
 impl Alarm {
-    pub fn hear(&mut self, run: String, public_site: Option<String>, outcome: &Outcome) -> Result<()> {
+    /// A retry's episodes are the lost ones, so many in a row are lost again where nothing is wrong with the run.
+    pub fn hear(&mut self, run: String, public_site: Option<String>, outcome: &Outcome, is_retry: bool) -> Result<()> {
+        if is_retry && outcome.status().whose() != Whose::Agent {
+            return Ok(());
+        }
         let errors = self.errors.entry(run).or_default();
         // One damaged video loses ten items in a row, and says nothing of the next.
         let is_ours = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != Culprit::Data);

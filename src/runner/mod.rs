@@ -76,10 +76,11 @@ struct Pool {
 impl Pool {
     async fn work(self: Arc<Self>, mut worker: Worker) -> Result<()> {
         while let Some((workshop, job)) = self.next().await {
+            let is_retry = !workshop.writer.run.needs(&job.slot(), false)?;
             let finished = worker.run(&workshop, &job, &|step| self.progress.stepped(&job, step)).await;
             let finished = finished.with_context(|| workshop.writer.run.name())?;
             self.progress.finished(&workshop.writer.run, &finished);
-            self.release(&workshop, &job, &finished)?;
+            self.release(&workshop, &job, &finished, is_retry)?;
             self.freed.notify_waiters();
         }
         Ok(())
@@ -97,14 +98,14 @@ impl Pool {
         }
     }
 
-    fn release(&self, workshop: &Workshop, job: &Job, finished: &Finished) -> Result<()> {
+    fn release(&self, workshop: &Workshop, job: &Job, finished: &Finished, is_retry: bool) -> Result<()> {
         let (mut queue, site, outcome) = (self.queue.lock(), job.public_site(), &finished.episode.outcome);
         if let Some((rest, site)) =
             site.as_ref().and_then(|site| Some((queue.release(site, outcome, self.began.elapsed())?, site)))
         {
             tracing::warn!("{site} blocked an episode, and is left alone for {} s", rest.as_secs());
         }
-        let heard = self.alarm.lock().hear(workshop.writer.run.name(), site, outcome);
+        let heard = self.alarm.lock().hear(workshop.writer.run.name(), site, outcome, is_retry);
         if queue.is_empty() { Ok(()) } else { heard }
     }
 }

@@ -28,6 +28,7 @@ fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
         &["10 of 10 episodes"],
     );
     Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --max-steps 9"))).fails(2, &["--max-steps was 50"]);
+    Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --limit 3"))).fails(2, &["more tasks or repeats"]);
 
     let doomed = Started::new(&mut fleet.worker(&rig));
     wait_until("an episode is at its third step", || rig.model.calls().len() == 3);
@@ -85,7 +86,11 @@ fn workers_share_a_sites_limits() {
 fn a_run_stops_for_a_missing_key_its_budget_or_its_owner_and_resumes() {
     let (rig, fleet) = (tasks(Rig::at("openai"), 3, "{site}/done"), Fleet::start());
     let submit = |flags: &str| Ran::of(&mut fleet.submitter(&rig, &format!("--jobs 1 {flags}")));
-    submit("--extra {\"api_key\":\"k\"}").fails(2, &["workers' environment"]);
+    for secret in
+        ["--extra {\"api_key\":\"k\"}", "--key-variable sk-0a1b", "--judge compat/j --judge-url 127.0.0.1/v1?key=k"]
+    {
+        submit(secret).fails(2, &["workers' environment"]);
+    }
     submit("--cancel").fails(2, &["not under way"]);
     let keyless = Started::new(fleet.worker(&rig).env("OPENAI_API_KEY", "wrong-key"));
     submit("").fails(1, &["OPENAI_API_KEY", "the same command resumes"]);

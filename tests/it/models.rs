@@ -48,6 +48,10 @@ fn a_server_that_loses_episode_after_episode_stops_the_run() {
     rig.model.instead(|_| Some(Model::error(400, "invalid_request_error", "image input is not supported")));
     rig.run("").fails(1, &["3 episodes in a row", "image input is not supported", "--retry"]);
     assert_eq!(Trace::all(&rig.out()).len(), 3);
+
+    // Those that are lost every time do not keep a retry from the others.
+    rig.run("--retry").exits(0);
+    assert_eq!(Trace::all(&rig.out()).len(), 5);
 }
 
 #[test]

@@ -30,9 +30,9 @@ impl Config {
             models: names.filter_map(|name| Some((nfc(name), self.table(name)?.clone()))).collect(),
         });
         ensure!(
-            !has_secret(&portable, models[0].url.as_deref()),
-            "a login or a query in an address, or a key in --extra, would be stored for the workers to read. \
-            Set keys and GILNUN_PROXY in the workers' environment instead"
+            !has_secret("", &portable),
+            "a login or a query in an address, or a key in --extra or --key-variable, would be stored for the \
+            workers to read. Set keys and GILNUN_PROXY in the workers' environment, under names in capitals"
         );
         Ok(portable)
     }
@@ -47,19 +47,27 @@ impl Config {
     }
 }
 
-/// A one-off task's address is no secret, since its trace has it.
-fn has_secret(value: &Value, start_url: Option<&str>) -> bool {
+/// `name` is that of its flag or its key.
+fn has_secret(name: &str, value: &Value) -> bool {
     match value {
         Value::String(word) => {
-            let text = word.strip_prefix("--").and_then(|flag| flag.split_once('=')).map_or(&**word, |(_, text)| text);
-            let url = parse_address(text).ok().filter(|_| text.contains("://") && Some(text) != start_url);
+            let (name, text) = word.strip_prefix("--").and_then(|flag| flag.split_once('=')).unwrap_or((name, word));
+            let name = name.trim_start_matches('-');
+            // A one-off task's address is no secret, since its trace has it.
+            let is_address = name != "url" && (text.contains("://") || name.ends_with("url") || name == "proxy");
+            let url = parse_address(text).ok().filter(|_| is_address);
+            let is_variable = text.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
             url.is_some_and(|url| !url.username().is_empty() || url.password().is_some() || url.query().is_some())
+                || (name.replace('_', "-") == "key-variable" && !is_variable)
                 || serde_json::from_str(text).is_ok_and(|extra: Value| masked(&extra) != extra)
         }
-        Value::Array(items) => items.iter().any(|item| has_secret(item, start_url)),
-        Value::Object(fields) => fields
-            .iter()
-            .any(|(name, field)| name == "extra" && masked(field) != *field || has_secret(field, start_url)),
+        Value::Array(items) => {
+            let flags = items.iter().map(|item| item.as_str().filter(|word| word.starts_with("--")).unwrap_or(name));
+            [name].into_iter().chain(flags).zip(items).any(|(name, item)| has_secret(name, item))
+        }
+        Value::Object(fields) => {
+            fields.iter().any(|(name, field)| name == "extra" && masked(field) != *field || has_secret(name, field))
+        }
         _ => false,
     }
 }

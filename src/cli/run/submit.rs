@@ -13,6 +13,7 @@ use crate::cli::config::Config;
 use crate::cli::progress::{Bar, say};
 use crate::cli::{Done, Failure, interruption};
 use crate::fleet::{self, Collector, Item, Order, Round, Store, Temporal};
+use crate::job::Job;
 use crate::trace::{Run, Writer, file_name};
 
 const USUAL_JOBS: NonZeroUsize = NonZeroUsize::new(256).expect("it is not zero");
@@ -91,7 +92,9 @@ impl Submitter<'_> {
     }
 
     fn require_alike(&self, order: &Order) -> Result<()> {
-        let differences = order.differences(self.runs.iter().map(|run| &run.manifest))?.join("\n  ");
+        let mut differences = order.differences(self.runs.iter().map(|run| &run.manifest))?;
+        differences.extend((!order.fits(&self.runs)).then(|| "it has more tasks or repeats".to_owned()));
+        let differences = differences.join("\n  ");
         ensure!(
             differences.is_empty(),
             "the run in {} has other settings:\n  {differences}\nGive those, or a new folder with --out",
@@ -105,7 +108,11 @@ impl Submitter<'_> {
         let (Common { suite, jobs, budget, .. }, runs) = (common, &self.runs);
         let places: HashMap<_, _> = suite.tasks.iter().enumerate().map(|(place, task)| (&task.id, place)).collect();
         let left = unfinished(runs, jobs, self.args.retry)?.into_iter();
-        let items = Vec::from_iter(left.map(|(run, job)| Item { run, task: places[&job.task.id], repeat: job.repeat }));
+        let item = |(run, job): (usize, &Job)| {
+            let is_retry = !runs[run].needs(&job.slot(), false)?;
+            Ok(Item { run, task: places[&job.task.id], repeat: job.repeat, is_retry })
+        };
+        let items = left.map(item).collect::<Result<Vec<_>>>()?;
         let (count, total) = (items.len(), runs.len() * jobs.len());
         if items.is_empty() {
             say(format!("All {total} episodes in {} are played already.", folders(runs, ", ")));
