@@ -129,6 +129,12 @@ impl History {
         Some(Settled { outcome, primary: shared(labels.iter().filter_map(|label| label.ruling.primary)) })
     }
 
+    /// No lead has ruled, and somebody changed their outcome when no longer blind.
+    pub fn is_swayed(&self) -> bool {
+        let is_changed = |(first, last): (&Label, &Label)| !last.blind && first.ruling.outcome != last.ruling.outcome;
+        self.adjudication().is_none() && self.firsts().into_iter().zip(self.current()).any(is_changed)
+    }
+
     /// On the outcome, or on the primary mode.
     pub fn is_disputed(&self) -> bool {
         let has_modes =

@@ -11,7 +11,7 @@ use crate::action::Action;
 use crate::archive::{Reader, Writer};
 use crate::observation::{Effect, Observation};
 use crate::task::Rubric;
-use crate::trace::{Episode, Labels, Manifest, Outcome, Run, Slot, Step, Turn};
+use crate::trace::{Episode, Manifest, Outcome, Run, Slot, Step, Turn};
 use crate::verdict::{NO_ANSWER, Verdict};
 
 const WITHHELD: &str = "(withheld)";
@@ -30,9 +30,7 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     }
     let mut labels = run.labels()?;
     labels.iter_mut().filter(|_| withheld).for_each(|label| withhold(&mut label.ruling.note));
-    if !labels.is_empty() {
-        Labels::create(&copy)?.add(&labels)?;
-    }
+    copy.add_labels(&labels)?;
     let mut written = 0;
     for slot in &run.manifest.planned {
         let Some(episode) = run.episode(slot)? else { continue };

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
+use anyhow::{Context, Result, ensure};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::label::{Call, Label, Ruling, annotator_name};
@@ -12,8 +12,9 @@ use crate::spreadsheet;
 use crate::task::{self, Kind, Record};
 use crate::taxonomy::Code;
 use crate::text::{fold, printable};
-use crate::trace::{Labels, Run, Slot};
+use crate::trace::{Run, Slot};
 
+const CLOCK_DRIFT: SignedDuration = SignedDuration::from_mins(5);
 const FIELDS: [&str; 14] = [
     "task",
     "repeat",
@@ -58,33 +59,53 @@ pub fn read(path: &Path, run: &Run) -> Result<String> {
     let records = task::records(&bytes, kind).with_context(|| format!("cannot import {}", path.display()))?;
     ensure!(!records.is_empty(), "{} holds no labels", path.display());
     let (count, mut known) = (records.len(), run.labels()?);
-    let stored = known.len();
+    let (stored, mut last_words) = (known.len(), HashMap::new());
     for record in records {
         let line = record.line;
-        let label = Row::of(record).and_then(|row| row.label(run));
-        let label = label.with_context(|| format!("{}, line {line}; nothing was imported", path.display()))?;
-        known.extend(news(label, &known));
+        let place = || format!("{}, line {line}; nothing was imported", path.display());
+        let label = Row::of(record).and_then(|row| row.label(run)).with_context(place)?;
+        known.extend(news(&label, &known, stored).with_context(place)?);
+        last_words.insert(hand(&label), (line, label.ruling));
     }
-    let added = Labels::create(run)?.add(&known[stored..])?;
+    run.add_labels(&known[stored..])?;
+
+    known.sort_by_key(|label| label.made);
+    let standing = HashMap::<_, _>::from_iter(known.iter().map(|label| (hand(label), &label.ruling)));
+    let outdated = last_words.iter().filter(|(hand, (_, ruling))| standing.get(*hand) != Some(&ruling));
+    let outdated = Vec::from_iter(outdated.map(|(_, (line, _))| *line));
+    if let Some(first) = outdated.iter().min() {
+        tracing::warn!(
+            "rows that their makers have since changed: {}, the first on line {first}. The later labels stand. \
+             To change one back, give its row a new id and no `made`",
+            outdated.len()
+        );
+    }
+    let added = known.len() - stored;
     Ok(format!("Labels added: {added}. There already: {}.", count - added))
 }
 
-/// A row that was edited since its export is a change of mind, and one with no id is new only if it says something new.
-fn news(label: Label, known: &[Label]) -> Option<Label> {
-    let is_same_hand = |other: &&Label| {
-        (&other.task, other.repeat, other.attempt, &other.annotator, other.adjudicates)
-            == (&label.task, label.repeat, label.attempt, &label.annotator, label.adjudicates)
-    };
-    let earlier = Vec::from_iter(known.iter().filter(is_same_hand));
-    let says_the_same = |other: &&Label| other.ruling == label.ruling;
-    let is_edited = known.iter().any(|other| other.id == label.id);
-    if !label.id.is_empty() && !is_edited {
-        return Some(label);
+/// A label replaces the earlier ones that have the same.
+fn hand(label: &Label) -> ((Slot, u32), String, bool) {
+    (label.episode(), label.annotator.clone(), label.adjudicates)
+}
+
+/// A row that was edited since its export is a change of mind. That, or one with no id, is new only if its maker has
+/// not said it in the first `stored` labels, so that an old sheet undoes no correction.
+fn news(label: &Label, known: &[Label], stored: usize) -> Result<Option<Label>> {
+    let original = known.iter().find(|other| other.id == label.id);
+    if !label.id.is_empty() && original.is_none() {
+        return Ok(Some(label.clone()));
     }
-    let latest = earlier.iter().max_by_key(|other| other.made);
-    let is_known = earlier.iter().filter(|other| other.id == label.id).chain(latest).any(says_the_same);
-    let (made, blind) = if is_edited { (Timestamp::now(), false) } else { (label.made, label.blind) };
-    (!is_known).then(|| Label { id: uuid::Uuid::new_v4().to_string(), made, blind, ..label })
+    let own = hand(label);
+    let is_same_hand = |other: &&Label| other.task == label.task && hand(other) == own;
+    ensure!(
+        original.as_ref().is_none_or(is_same_hand),
+        "the run has its id for another person, role or episode, and would count both. Clear the id if it is a new label"
+    );
+    let mut said = known[..stored].iter().filter(is_same_hand).chain(original).chain(known.iter().rfind(is_same_hand));
+    let is_new = said.all(|other| other.ruling != label.ruling);
+    let (made, blind) = if original.is_some() { (Timestamp::now(), false) } else { (label.made, label.blind) };
+    Ok(is_new.then(|| Label { id: uuid::Uuid::new_v4().to_string(), made, blind, ..label.clone() }))
 }
 
 fn field(name: &str) -> Option<&'static str> {
@@ -130,13 +151,18 @@ impl Row {
 
     fn label(&self, run: &Run) -> Result<Label> {
         let needed = |name: &str| self.0.get(name).with_context(|| format!("{name} is missing"));
-        if self
-            .get("run", "the time at which the run began", |text| text.parse::<Timestamp>().ok())?
-            .is_some_and(|of| of != run.manifest.created)
-        {
-            bail!("it is a label of another run, whose episode of that task is not this one");
-        }
         let slot = Slot { task: needed("task")?.clone(), repeat: self.number("repeat")?.unwrap_or(1) };
+        let began = self.get("run", "the time at which the run began", |text| text.parse::<Timestamp>().ok())?;
+        ensure!(
+            began.is_none_or(|began| [run, run.home(&slot)].iter().any(|run| run.manifest.created == began)),
+            "it is a label of another run, whose episode of that task is not this one"
+        );
+        let (made, now) =
+            (self.get("made", "a time like 2026-05-07T09:00:00Z", |text| text.parse().ok())?, Timestamp::now());
+        ensure!(
+            made.is_none_or(|made: Timestamp| made.duration_since(now) < CLOCK_DRIFT),
+            "made is in the future, so it would outrank later labels. Korean time ends in +09:00, not Z"
+        );
         let episode = run
             .episode(&slot)?
             .with_context(|| format!("the run has no finished episode of {}", printable(&slot.task, 80)))?;
@@ -159,9 +185,7 @@ impl Row {
             adjudicates: self.flag("adjudicates")?,
             ruling: ruling.checked(if attempt == episode.attempt { episode.totals.steps } else { usize::MAX })?,
             blind: self.flag("blind")?,
-            made: self
-                .get("made", "a time like 2026-05-07T09:00:00Z", |text| text.parse().ok())?
-                .unwrap_or_else(Timestamp::now),
+            made: made.unwrap_or(now),
             task: slot.task,
             repeat: slot.repeat,
             attempt,

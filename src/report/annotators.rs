@@ -21,6 +21,8 @@ pub struct Annotators {
     pub adjudicated: usize,
     /// First labels whose makers could see the verdict or others' labels.
     pub not_blind: usize,
+    /// Settled by a change of mind that was not blind.
+    pub swayed: usize,
     /// Of the settled episodes.
     pub outcomes: BTreeMap<Call, usize>,
     pub primary_modes: BTreeMap<Code, usize>,
@@ -32,6 +34,8 @@ pub struct Annotators {
     pub sample: Counts,
     /// The first episode of the drawn order that is not settled, and so ends the sample.
     pub sample_ends_at: Option<String>,
+    /// That episode is disputed or was skipped, so the sample is of easy ones.
+    pub sample_is_biased: bool,
     pub corrected: Option<Corrected>,
 }
 
@@ -55,6 +59,8 @@ pub struct Confusion<People, Model> {
     pub kappa: Option<f64>,
 }
 
+/// In a row. A label further on in the order was more likely picked from the list.
+const SKIPS_NOTICED: usize = 3;
 const RULINGS: [&str; 4] = ["pass", "fail", "lost", "unjudged"];
 
 impl Annotators {
@@ -82,7 +88,8 @@ impl Annotators {
         let codes = Vec::from_iter(
             codes.filter_map(|(entry, settled)| Some((settled.primary?, entry.failure.as_ref()?.primary))),
         );
-        let (sample, sample_ends_at) = sample(entries);
+        let (sample, rest) = sample(entries);
+        let sample_is_biased = rest.iter().take(1 + SKIPS_NOTICED).any(|entry| !entry.labels.all().is_empty());
         let names = labelled.iter().flat_map(|entry| entry.labels.all()).map(|label| label.annotator.clone());
         (!labelled.is_empty()).then(|| Self {
             names: Vec::from_iter(BTreeSet::from_iter(names)),
@@ -90,14 +97,16 @@ impl Annotators {
             disputed: labelled.iter().filter(|entry| entry.labels.is_disputed()).count(),
             adjudicated: labelled.iter().filter(|entry| entry.labels.adjudication().is_some()).count(),
             not_blind: firsts.iter().flatten().filter(|label| !label.blind).count(),
+            swayed: settled().filter(|(entry, _)| entry.labels.is_swayed()).count(),
             outcomes,
             primary_modes,
             agreement,
             judge: Confusion::of(&rulings, &passes),
             labeller: Confusion::of(&codes, &codes),
             sample,
-            sample_ends_at,
-            corrected: sample.corrected(),
+            sample_ends_at: rest.first().map(|entry| entry.episode.slot().name()),
+            sample_is_biased,
+            corrected: sample.corrected().filter(|_| !sample_is_biased),
         })
     }
 
@@ -121,6 +130,10 @@ impl Annotators {
                 Some(format!("Settled by them: {outcomes}. Their labels are in no figure above.")),
                 (!primaries.is_empty()).then(|| format!("Their primary modes: {primaries}.")),
                 counted(self.not_blind, "First labels that were not made blind: {}."),
+                counted(
+                    self.swayed,
+                    "Settled by a change of mind that was not blind, which may flatter the judge: {}.",
+                ),
                 Some(self.correction_note()),
             ]),
             table(
@@ -154,6 +167,9 @@ impl Annotators {
                 percent(Some(*rate)),
                 span(Some(*interval))
             ),
+            None if self.sample_is_biased => {
+                format!("There is no corrected rate, since a skipped or disputed episode would be left out.{end}")
+            }
             None => format!(
                 "A corrected rate needs the queue's first {LEAST_SAMPLE} episodes settled, and has {sample}.{end}"
             ),
@@ -161,11 +177,10 @@ impl Annotators {
     }
 }
 
-/// The beginning of the drawn order, as far as it is settled. Going on past an episode that was skipped or is disputed
-/// would leave out the hard ones.
-fn sample(entries: &[&Entry]) -> (Counts, Option<String>) {
-    let mut drawn = Vec::from_iter(entries.iter().filter(|entry| entry.is_drawn()));
-    drawn.sort_by_key(|entry| &entry.draw);
+/// The beginning of the drawn order, as far as it is settled, and the rest of that order.
+fn sample<'a>(entries: &[&'a Entry]) -> (Counts, Vec<&'a Entry>) {
+    let mut drawn = Vec::from_iter(entries.iter().copied().filter(|entry| entry.is_drawn()));
+    drawn.sort_by_key(|&entry| &entry.draw);
     let is_pass = |entry: &Entry| entry.success() == Some(true);
     let pairs =
         drawn.iter().map_while(|entry| Some((is_pass(entry), entry.labels.settled()?.outcome == Call::Success)));
@@ -179,7 +194,7 @@ fn sample(entries: &[&Entry]) -> (Counts, Option<String>) {
         false_passes: count((true, false)),
         false_fails: count((false, true)),
     };
-    (counts, drawn.get(pairs.len()).map(|entry| entry.episode.slot().name()))
+    (counts, drawn.split_off(pairs.len()))
 }
 
 impl Agreement {

@@ -216,6 +216,7 @@ impl Reported<'_> {
             let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
             format!("It is only part of a run: of {of} shards it has {has}. Report on them all together.")
         }));
+        warnings.extend(self.run.doubts_on_shards());
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),

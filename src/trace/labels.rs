@@ -1,6 +1,7 @@
 //! A run's labels, in SQLite. Rows are only ever added, and each is on disk before its saving is confirmed.
 
 use std::collections::HashMap;
+use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -55,11 +56,11 @@ impl Labels {
         open().with_context(|| format!("cannot open {}", path.display()))
     }
 
-    /// All of them or none. Gives how many were not there already.
-    pub fn add(&mut self, labels: &[Label]) -> Result<usize> {
-        let (adding, mut added) = (self.0.transaction_with_behavior(TransactionBehavior::Immediate)?, 0);
+    /// All of them or none. One that is there already is passed over.
+    pub fn add(&mut self, labels: &[Label]) -> Result<()> {
+        let adding = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for Label { id, task, repeat, attempt, annotator, adjudicates, ruling, blind, made } in labels {
-            added += adding.execute(
+            adding.execute(
                 "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
                 params![
                     id,
@@ -78,8 +79,7 @@ impl Labels {
                 ],
             )?;
         }
-        adding.commit()?;
-        Ok(added)
+        Ok(adding.commit()?)
     }
 
     /// Those after the row of this number, each with its own.
@@ -113,6 +113,27 @@ impl Run {
         Ok(all)
     }
 
+    /// Each goes to the shard that has its episode.
+    pub fn add_labels(&self, labels: &[Label]) -> Result<()> {
+        for part in self.with_parts() {
+            let is_home = |label: &&Label| self.home(&label.episode().0).folder == part.folder;
+            let own = Vec::from_iter(labels.iter().filter(is_home).cloned());
+            if !own.is_empty() {
+                Labels::create(part)?.add(&own)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves an empty folder for each labelled attempt that was deleted, so that no new one takes its number.
+    pub(super) fn reserve_labelled_attempts(&self) -> Result<()> {
+        for (slot, attempt) in self.histories()?.into_keys().filter(|(slot, _)| !self.episode_folder(slot).exists()) {
+            let folder = self.attempts_folder(&slot);
+            (1..=attempt).try_for_each(|number| fs::create_dir_all(folder.join(number.to_string())))?;
+        }
+        Ok(())
+    }
+
     pub fn histories(&self) -> Result<Histories> {
         let mut histories = Histories::new();
         for label in self.labels()? {
@@ -122,9 +143,10 @@ impl Run {
     }
 
     /// Its place in the order in which episodes are given to annotators: a fixed shuffle, so any beginning of it is a
-    /// random sample.
+    /// random sample. Shards and bundles must agree on it.
     pub fn draw(&self, slot: &Slot) -> String {
-        crate::text::digest(format!("{} {}", self.home(slot).manifest.created, slot.name()))[..16].to_owned()
+        let (tasks, model) = (&self.manifest.tasks_sha256, &self.manifest.settings.agent.model);
+        crate::text::digest(format!("{tasks} {model} {}", slot.name()))[..16].to_owned()
     }
 }
 

@@ -188,9 +188,10 @@ impl Run {
         self.episode_folder(slot).join(VERDICTS).join(format!("{}.calls.jsonl", file_name(judge)))
     }
 
-    /// Its folder's own name.
+    /// Its folder's own name, and before a shard's that of the whole.
     pub fn name(&self) -> String {
-        self.folder.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
+        let folder = self.folder.canonicalize().unwrap_or_default();
+        Vec::from_iter(shards::whole_of(&folder).into_iter().chain([&*folder]).map(folder_name)).join("-")
     }
 
     /// Tells it from another run of the same name.
@@ -224,6 +225,9 @@ impl Writer {
     pub fn open(folder: &Path, wanted: Manifest, endpoint_moved: bool) -> Result<Self> {
         let shown = folder.display();
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
+        if let Some(whole) = shards::whole_of(folder).filter(|whole| whole.join(MANIFEST).exists()) {
+            bail!("{} is a run without shards, which would hide this one; rename it, or give --out", whole.display());
+        }
         fs::create_dir_all(folder).with_context(cannot_write)?;
         let mut entries = fs::read_dir(folder).with_context(cannot_write)?.flatten();
         let is_empty = entries.all(|entry| is_hidden(&entry.path()));
@@ -243,7 +247,9 @@ impl Writer {
             wanted
         };
         write_json(&folder.join(MANIFEST), &manifest).with_context(cannot_write)?;
-        Ok(Self { run: Run::new(folder, manifest), _lock: lock })
+        let run = Run::new(folder, manifest);
+        run.reserve_labelled_attempts()?;
+        Ok(Self { run, _lock: lock })
     }
 
     /// Begins an attempt.
@@ -265,6 +271,10 @@ impl Writer {
     fn next_attempt(&self, slot: &Slot) -> u32 {
         (1..u32::MAX).find(|n| !self.run.attempts_folder(slot).join(n.to_string()).exists()).unwrap_or(u32::MAX)
     }
+}
+
+fn folder_name(folder: &Path) -> String {
+    folder.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn inside(folder: PathBuf) -> impl Iterator<Item = PathBuf> {

@@ -49,17 +49,44 @@ fn has_usual_name(folder: &Path) -> bool {
     folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
 }
 
+/// The folder around a shard's usual one.
+pub(super) fn whole_of(folder: &Path) -> Option<&Path> {
+    let parent = folder.parent().filter(|_| has_usual_name(folder))?;
+    Some(if parent == Path::new("") { Path::new(".") } else { parent })
+}
+
+/// Puts each group into the first with all of whose runs its own go.
+fn merged(groups: Vec<Vec<Run>>, go_together: impl Fn(&Run, &Run) -> bool) -> Vec<Vec<Run>> {
+    let mut merged = Vec::<Vec<Run>>::new();
+    for group in groups {
+        match merged.iter_mut().find(|other| other.iter().all(|a| group.iter().all(|b| go_together(a, b)))) {
+            Some(other) => other.extend(group),
+            None => merged.push(group),
+        }
+    }
+    merged
+}
+
 impl Run {
     /// Joins those that are different shards of one run, and leaves the others as they are.
     pub fn gather(runs: Vec<Self>) -> Vec<Self> {
-        let mut groups = Vec::<Vec<Self>>::new();
-        for run in runs {
-            match groups.iter_mut().find(|group| group.iter().all(|other| other.goes_with(&run))) {
-                Some(group) => group.push(run),
-                None => groups.push(vec![run]),
-            }
-        }
-        groups.into_iter().map(Self::joined).collect()
+        // Those that lie together go first, so that a run that lacks a shard does not take one of its twin's.
+        let alone = runs.into_iter().map(|run| vec![run]).collect();
+        let together = merged(alone, |a, b| a.folder.parent() == b.folder.parent() && a.goes_with(b));
+        merged(together, Self::goes_with).into_iter().map(Self::joined).collect()
+    }
+
+    /// Why its shards may not be of one run after all.
+    pub fn doubts_on_shards(&self) -> Vec<String> {
+        let played = || self.parts.runs.iter().filter(|run| !run.manifest.planned.is_empty());
+        let repeats = BTreeSet::from_iter(played().map(|run| run.manifest.repeats()));
+        let unnamed = played().filter(|run| !has_usual_name(&run.folder));
+        let servers = BTreeSet::from_iter(unnamed.map(|run| &run.manifest.settings.agent.base_url));
+        let doubts = [
+            (repeats.len(), "Its shards differ in --repeat, so some sites weigh more in its rate."),
+            (servers.len(), "Its shards had different servers, and are joined because their models have one name."),
+        ];
+        doubts.into_iter().filter(|(kinds, _)| *kinds > 1).map(|(_, doubt)| doubt.to_owned()).collect()
     }
 
     pub(super) fn of_shards(folder: &Path, shards: &[PathBuf]) -> Result<Self> {
@@ -89,7 +116,9 @@ impl Run {
         (moved.settings.agent.base_url, moved.settings.search.search_url) =
             (settings.agent.base_url.clone(), settings.search.search_url.clone());
         let is_alike = self.manifest.differences(&moved).is_ok_and(|differences| differences.is_empty());
-        is_alike && ours.of == theirs.of && ours.has.is_disjoint(&theirs.has)
+        let named = |run: &Self| whole_of(&run.folder).map(super::folder_name);
+        let is_named_alike = named(self).zip(named(other)).is_none_or(|(ours, theirs)| ours == theirs);
+        is_alike && is_named_alike && ours.of == theirs.of && ours.has.is_disjoint(&theirs.has)
     }
 
     fn joined(mut runs: Vec<Self>) -> Self {
@@ -103,11 +132,7 @@ impl Run {
             Vec::from_iter(run.manifest.planned.iter().map(|slot| (slot.task.clone(), index)))
         };
         let homes = runs.iter().enumerate().flat_map(tasks).collect();
-        let are_together = runs.iter().all(|run| has_usual_name(&run.folder) && run.folder.parent() == folder.parent());
-        let parent = folder
-            .parent()
-            .filter(|_| are_together)
-            .map(|parent| if parent == Path::new("") { Path::new(".") } else { parent });
+        let parent = whole_of(&folder).filter(|whole| runs.iter().all(|run| whole_of(&run.folder) == Some(*whole)));
         Self { folder: parent.unwrap_or(&folder).to_owned(), manifest, parts: Arc::new(Parts { runs, homes }) }
     }
 }

@@ -39,7 +39,13 @@ fn agreement_is_by_first_labels_and_the_judge_is_set_against_settled_ones() {
     );
     assert_has(
         &rig.does("report run").stdout,
-        &["Labelled by people (A, B): 8.", "Krippendorff's alpha", "6 of 8", "not made blind: 16"],
+        &[
+            "Labelled by people (A, B): 8.",
+            "Krippendorff's alpha",
+            "6 of 8",
+            "not made blind: 16",
+            "flatter the judge: 1.",
+        ],
     );
 }
 
@@ -84,6 +90,8 @@ fn labels_go_out_and_come_back_whole_in_both_formats_and_in_bundles() {
     rig.write("edited.csv", table.replace("C,2,", "C,1,"));
     assert_has(&rig.does("import edited.csv --into run").stderr, &["added: 1. There already: 1."]);
     assert_eq!(rig.report()["annotators"]["outcomes"], json!({"success": 1}));
+    rig.write("renamed.csv", table.replace("C,2,", "D,2,"));
+    rig.does("import renamed.csv --into run").fails(2, &["its id for another person"]);
 
     rig.does("export run --format bundle --without-content --out shared/run").exits(0);
     assert_eq!(rig.does("report shared/run --json").json()[0], rig.report());
@@ -104,5 +112,55 @@ fn a_faulty_file_imports_nothing_and_says_where() {
         rig.write("in.csv", format!("task,annotator,outcome,primary,run\nt0,A,1,,\n{row}\n"));
         rig.does("import in.csv --into run").fails(2, &["line 3", cause]);
     }
+    rig.write("in.csv", "task,annotator,outcome,made\nt0,A,1,2999-01-01T00:00:00Z\n");
+    rig.does("import in.csv --into run").fails(2, &["in the future"]);
     assert!(rig.report()["annotators"].is_null());
+}
+
+#[test]
+fn an_old_sheet_undoes_no_correction() {
+    let rig = Rig::ruled("10");
+    import(&rig, "A", "F1");
+    import(&rig, "A", "1");
+    rig.write("old.csv", "task,annotator,outcome,primary\nt0,A,0,F1\nt1,A,1,\n");
+    let said = rig.does("import old.csv --into run").exits(0).stderr;
+    assert_has(&said, &["added: 1.", "since changed: 1, the first on line 2"]);
+    assert_eq!(rig.report()["annotators"]["outcomes"], json!({"success": 2}));
+}
+
+#[test]
+fn an_episode_that_was_deleted_and_done_again_has_none_of_its_labels() {
+    let rig = Rig::empty().question("t0", json!([]));
+    rig.run("--mode search-only").exits(0);
+    import(&rig, "A", "1");
+    assert_eq!(rig.report()["annotators"]["labelled"], 1);
+    std::fs::remove_dir_all(rig.out().join("episodes/t0")).unwrap();
+    rig.run("--mode search-only").exits(0);
+    assert_eq!(json!([rig.report()["episodes"], rig.report()["annotators"]]), json!([1, null]));
+}
+
+#[test]
+fn there_is_no_corrected_rate_while_a_skipped_episode_ends_the_sample() {
+    let rig = Rig::ruled(&"1".repeat(30));
+    let label = |task: &str| {
+        rig.write("in.csv", format!("task,annotator,outcome\n{task},A,1\n"));
+        rig.does("import in.csv --into run").exits(0);
+    };
+    let people = || rig.report()["annotators"].take();
+    let next = || people()["sample_ends_at"].as_str().unwrap_or("t0").to_owned();
+    let mut done = Vec::new();
+    while people()["sample"]["sample"].as_u64() < Some(20) {
+        done.push(next());
+        label(&next());
+    }
+    assert_eq!(people()["corrected"]["rate"], 1.0);
+
+    let skipped = next();
+    (0..30)
+        .map(|n| format!("t{n}"))
+        .filter(|task| *task != skipped && !done.contains(task))
+        .for_each(|task| label(&task));
+    assert_eq!(json!([people()["corrected"], people()["sample_is_biased"]]), json!([null, true]));
+    label(&skipped);
+    assert_eq!(json!([people()["corrected"]["rate"], people()["sample"]["sample"]]), json!([1.0, 30]));
 }

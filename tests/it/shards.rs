@@ -38,7 +38,13 @@ fn the_shards_together_are_the_whole_run() {
 
     let grader = Model::saying(|_| json!({"final_answer": "", "reasoning": "", "correct": true}).to_string());
     rig.does(&format!("judge {folder} {}", grader.flags())).exits(0);
+    let tasks = rig.does("tasks practice-questions --limit 6 --json").json();
+    let label = |task: &Value| json!({"task": task["task_id"], "annotator": "A", "outcome": 1});
+    rig.write_lines("labels.jsonl", tasks.as_array().unwrap().iter().map(label).collect());
+    rig.does(&format!("import labels.jsonl --into {folder}")).exits(0);
+    assert_eq!(report(&format!("{folder}/shard-2-of-3"))[0]["annotators"]["labelled"], 2);
     rig.does(&format!("export {folder} --format bundle --out shared")).exits(0);
+    assert_eq!(report("shared")[0]["annotators"], report(folder)[0]["annotators"]);
     assert_eq!(figures(&report("shared")[0]), figures(&report(folder)[0]));
     assert_eq!(json!([report("shared")[0]["successes"], report("shared")[0]["spending"]["calls"]]), json!([7, 14]));
 }
@@ -66,4 +72,24 @@ fn shards_of_different_runs_are_never_joined_or_mixed() {
         ["one two", "one other", "one one two empty"].map(episodes),
         [json!([2]), json!([1, 1]), json!([2, 1, 0])]
     );
+}
+
+#[test]
+fn a_run_that_lacks_a_shard_takes_none_of_its_twins() {
+    let rig = ["a", "b"].iter().fold(Rig::empty(), |rig, id| rig.question(id, json!([])));
+    let shard = |whole: &str, n: u32, flags: &str| {
+        rig.run(&format!("--mode search-only --shard {n}/2 --out all/{whole}/shard-{n}-of-2 {flags}"))
+    };
+    for (whole, n, flags) in [("base", 2, ""), ("tuned", 1, ""), ("tuned", 2, "--repeat 2")] {
+        shard(whole, n, flags).exits(0);
+    }
+    let report = rig.does("report all --json").json();
+    assert_eq!(json!([report[0]["episodes"], report[1]["episodes"]]), json!([1, 3]));
+    assert_has(&report[1]["warnings"].to_string(), &["differ in --repeat"]);
+    let apart = rig.does("report all/base/shard-2-of-2 all/tuned/shard-1-of-2 --json").json();
+    assert_eq!(json!([apart[0]["name"], apart[1]["name"]]), json!(["base", "tuned"]));
+    assert_eq!(Review::start(&rig, "all").ids("lead.A", "").len(), 4);
+
+    rig.run("--mode search-only --out all/trial").exits(0);
+    shard("trial", 1, "").fails(2, &["a run without shards"]);
 }
