@@ -11,6 +11,7 @@ mod chat;
 #[cfg(test)]
 mod fuzz;
 mod hub;
+mod key;
 mod label;
 mod limit;
 mod observation;

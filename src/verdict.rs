@@ -46,7 +46,7 @@ pub struct Verdict {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measures {
-    /// The reply gave no action, or no one letter.
+    /// The reply gave no action, no answer or no one letter.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread: bool,
     /// Whether the point is in a gold box. Absent for a step that has none.

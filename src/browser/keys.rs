@@ -1,32 +1,14 @@
-//! Reads key names as models write them, and makes the events of a key.
+//! Reads chords as models write them, and makes the events of a key.
 
 use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as Kind};
 use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
+
+use crate::key::usual_name;
 
 pub const ALT: i64 = 1;
 pub const CONTROL: i64 = 2;
 pub const SHIFT: i64 = 8;
 const MODIFIERS: [(&str, i64); 3] = [("Control", CONTROL), ("Alt", ALT), ("Shift", SHIFT)];
-
-/// A model that learnt on a Mac means Control by Meta, so that is how it is read.
-const ALIASES: [(&str, &[&str]); 16] = [
-    ("Control", &["ctrl", "meta", "cmd", "command", "super", "win", "controlormeta", "controll", "ctrlleft", "superl"]),
-    ("Alt", &["option", "altl", "altleft"]),
-    ("Shift", &["shiftl", "shiftleft"]),
-    ("Enter", &["return", "kpenter", "엔터"]),
-    ("Escape", &["esc"]),
-    (" ", &["space", "spacebar"]),
-    ("Delete", &["del"]),
-    ("ArrowUp", &["up"]),
-    ("ArrowDown", &["down"]),
-    ("ArrowLeft", &["left"]),
-    ("ArrowRight", &["right"]),
-    ("PageUp", &["pgup", "prior"]),
-    ("PageDown", &["pgdn", "next"]),
-    ("+", &["plus"]),
-    ("-", &["minus"]),
-    ("=", &["equal"]),
-];
 
 /// A key, with the modifiers that are held for it.
 #[derive(Clone, Copy)]
@@ -104,10 +86,9 @@ pub fn modifiers(held: &str) -> Result<i64, &str> {
 }
 
 fn named(name: &str) -> Option<&'static KeyDefinition> {
-    let plain = if name.len() > 1 { name.trim().to_lowercase().replace(['_', '-', ' '], "") } else { name.to_owned() };
-    let name =
-        ALIASES.iter().find(|(_, aliases)| aliases.contains(&plain.as_str())).map_or(plain.as_str(), |(name, _)| name);
-    let fits = |key: &&KeyDefinition| if name.len() > 1 { key.key.eq_ignore_ascii_case(name) } else { key.key == name };
+    let name = usual_name(name);
+    let fits =
+        |key: &&KeyDefinition| if name.len() > 1 { key.key.eq_ignore_ascii_case(&name) } else { key.key == name };
     USKEYBOARD_LAYOUT.iter().filter(fits).min_by_key(|key| key.code.starts_with("Numpad"))
 }
 

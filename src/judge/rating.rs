@@ -13,6 +13,10 @@ const PASS: f64 = 4.0;
 
 pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict, Halt> {
     let (task, response) = (&case.episode.task, case.episode.answer.as_deref().unwrap_or_default());
+    // Beside a reference, the judge is still needed for that one's rating.
+    if response.is_empty() && !matches!(task.gold(), Some(Gold::Compared { .. })) {
+        return Ok(rated(None, None));
+    }
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
     let (template, fields, caption) = match task.gold() {
         Some(Gold::Compared { caption, .. }) => {
@@ -34,15 +38,22 @@ fn read(reply: &str, response: &str, is_compared: bool) -> Option<Verdict> {
         true => (number(&fields, "second", 10.0)?, Some(number(&fields, "first", 10.0)?)),
         false => (number(&fields, "rating", 5.0)?, None),
     };
+    let mut verdict = rated((!response.is_empty()).then_some(rating), reference_rating);
+    verdict.reasons.extend(fields.get("reasoning").and_then(Value::as_str).map(str::to_owned));
+    Some(verdict)
+}
+
+/// A reply with no answer has no rating of the judge's, and gets the lowest.
+fn rated(rating: Option<f64>, reference_rating: Option<f64>) -> Verdict {
+    let (unread, rating) = (rating.is_none(), rating.unwrap_or(1.0));
     let told =
         reference_rating.map_or(format!("{rating} of 5"), |other| format!("{rating} of 10, and the reference {other}"));
-    let reasoning = fields.get("reasoning").and_then(Value::as_str).map(str::to_owned);
-    Some(Verdict {
-        success: Some(rating >= reference_rating.unwrap_or(PASS)),
-        reasons: [told].into_iter().chain(reasoning).collect(),
-        measures: Some(Measures { rating: Some(rating), reference_rating, ..Measures::default() }),
+    Verdict {
+        success: Some(!unread && rating >= reference_rating.unwrap_or(PASS)),
+        reasons: [told].into_iter().chain(unread.then(|| "it gave no answer".to_owned())).collect(),
+        measures: Some(Measures { unread, rating: Some(rating), reference_rating, ..Measures::default() }),
         ..Verdict::default()
-    })
+    }
 }
 
 fn number(fields: &Map<String, Value>, name: &str, most: f64) -> Option<f64> {
@@ -62,5 +73,7 @@ mod tests {
             assert_eq!(read(unclear, false), None, "{unclear}");
         }
         assert_eq!([read(r#"{"first": -1, "second": 6}"#, true), read(r#"{"second": 6}"#, true)], [None; 2]);
+        let empty = super::read(r#"{"first": 9, "second": 6}"#, "", true).unwrap().measures.unwrap();
+        assert_eq!((empty.unread, empty.rating, empty.reference_rating), (true, Some(1.0), Some(9.0)));
     }
 }

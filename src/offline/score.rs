@@ -6,9 +6,9 @@ use crate::action::{Action, Button, Direction, Point, Target};
 use crate::task::item::Gold;
 use crate::task::letter;
 use crate::task::operation::Operation;
-use crate::text;
 use crate::trace::{Limit, Outcome};
 use crate::verdict::{MATCH, Measures, Verdict};
+use crate::{key, text};
 
 /// How the item ended, its answer, and a verdict unless it needs a judge. There are no actions if the reply was unreadable.
 pub fn of(gold: &Gold, actions: &[Action]) -> (Outcome, Option<String>, Option<Verdict>) {
@@ -125,14 +125,9 @@ impl Move {
     }
 }
 
+/// As one word, which is the same for all names of the same keys.
 fn chord(keys: &str) -> String {
-    let usual = |key| match key {
-        "ctrl" => "control",
-        "return" => "enter",
-        "esc" => "escape",
-        other => other,
-    };
-    Vec::from_iter(keys.to_lowercase().split('+').map(str::trim).map(usual)).join("+")
+    Vec::from_iter(keys.split('+').map(key::usual_name)).join("+").to_lowercase().replace(' ', "space")
 }
 
 /// Mind2Web's: over sets of lower-cased words, without those that are only punctuation.
@@ -233,7 +228,12 @@ mod tests {
         assert_eq!(scored(field(), json!([click(20.0, 30.0), typed("마우스")])), (Some(false), Some(true), Some(0.8)));
         assert_eq!(scored(field(), json!([typed("무선 마우스")])), (Some(false), Some(false), Some(1.0)));
         assert_eq!(scored(field(), json!([])), (Some(false), Some(false), Some(0.0)));
-        assert_eq!(scored(step("PRESS", "Return", json!([])), json!([press("Enter")])), (Some(true), None, Some(1.0)));
+        for (gold, made) in
+            [("Return", "Enter"), ("PageDown", "Page_Down"), ("ArrowDown", "Down"), ("Control+f", "cmd + F")]
+        {
+            assert_eq!(scored(step("PRESS", gold, json!([])), json!([press(made)])), (Some(true), None, Some(1.0)));
+        }
+        assert_eq!(scored(step("PRESS", "Space", json!([])), json!([press("Tab")])), (Some(false), None, Some(0.5)));
         let up = || json!([{"action": "scroll", "direction": "up"}]);
         assert_eq!(scored(step("SCROLL", "down", json!([])), up()), (Some(false), None, Some(0.5)));
         assert_eq!(scored(step("SCROLL", "", json!([])), up()), (Some(true), None, Some(1.0)));

@@ -16,7 +16,7 @@ pub struct Items {
     pub kind: ItemKind,
     pub bbox: Option<BoxForm>,
     pub frames: Option<Frames>,
-    /// Replies that gave no action or no one letter. They count as wrong.
+    /// Replies that gave no action, no answer or no one letter. They count as wrong.
     pub unread: usize,
     /// Over all items. The first is the benchmark's headline.
     pub figures: Vec<Figure>,
@@ -110,7 +110,7 @@ impl Items {
         blocks.push(notes([
             self.bbox.map(|form| format!("Boxes were read as {}.", flag_value(form))),
             self.frames.map(|way| format!("Frames: {}.", flag_value(way))),
-            counted(self.unread, "Replies with no action or no one letter, counted as wrong: {}."),
+            counted(self.unread, "Replies with no action, no answer or no one letter, counted as wrong: {}."),
             is_partial.then(|| {
                 "Left out are answers with no rating, and tasks or rotations that the run has only part of.".to_owned()
             }),
@@ -226,7 +226,8 @@ fn mean_of_cells(entries: &[&Entry]) -> Option<Figure> {
     let mut cells = BTreeMap::<_, Vec<f64>>::new();
     for entry in entries {
         let task = &entry.episode.task;
-        cells.entry((task.category.as_ref()?, task.types.first()?)).or_default().extend(passed(entry).map(f64::from));
+        let platform = task.category.as_deref().filter(|name| ["mobile", "desktop", "web"].contains(name))?;
+        cells.entry((platform, task.types.first()?)).or_default().extend(passed(entry).map(f64::from));
     }
     (cells.len() > 1).then(|| Figure::mean("mean_of_cells", Scale::Percent, cells.into_values().map(mean)))
 }

@@ -32,6 +32,7 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ALTERNATIVE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\s*번?\s*(?:[,/&]|and\b|와|과)\s*|(?:또는|혹은|이?나|\bor)\s+"));
+static SET_OFF: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([A-J]\)|[①-⑩]"));
 static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:입니다|이다|이에요|예요)?[.!]?$"));
 
 enum Said {
@@ -58,9 +59,18 @@ pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
 fn plain(reply: &str) -> String {
     static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"<\|\w+\|>|</answer>|^\s*Assistant:|[*`$]"));
     static TEX: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(?:boxed|text|textbf)\{"));
-    let narrow = reply.chars().flat_map(|c| if ('①'..='⑩').contains(&c) { vec![c] } else { c.nfkc().collect() });
+    let narrow = reply.chars().flat_map(|c| if is_circled(c) { vec![c] } else { c.nfkc().collect() });
     let text = String::from_iter(narrow).replace("<answer>", " Answer: ").replace('}', ")").replace('。', ".");
     MARKUP.replace_all(&TEX.replace_all(&text, "("), "").trim().to_owned()
+}
+
+fn is_circled(sign: char) -> bool {
+    ('①'..='⑩').contains(&sign)
+}
+
+/// Whether a mark that this follows is more than a word's first letter.
+fn is_whole_mark(rest: &str) -> bool {
+    !rest.starts_with(|c: char| c.is_ascii_alphabetic())
 }
 
 struct Options<'a>(&'a [String]);
@@ -68,12 +78,23 @@ struct Options<'a>(&'a [String]);
 impl Options<'_> {
     fn declared(&self, text: &str) -> Option<Said> {
         let declarations = DECLARATION.captures_iter(text).filter(|found| found.name("denied").is_none());
-        let before = declarations.filter_map(|found| self.opening(text[found.get(0)?.end()..].trim_start()));
+        let rests = declarations.map(|found| &text[found.get_match().end()..]);
+        let before = rests.filter(|rest| !self.is_list(rest)).filter_map(|rest| self.opening(rest.trim_start()));
         let after = AFTERWORD.captures_iter(text).filter_map(|found| self.lone(&found[1]).map(Said::One));
         before.chain(after).reduce(|first, next| match (first, next) {
             (Said::One(first), Said::One(next)) if first == next => Said::One(first),
             _ => Said::Several,
         })
+    }
+
+    /// Whether the lines after this text's first go through the options, as after "Each choice:".
+    fn is_list(&self, text: &str) -> bool {
+        let mut lines = text.lines().map(str::trim);
+        let is_heading = lines.next().is_some_and(str::is_empty);
+        let mut marks = lines.filter_map(|line| self.mark(line)).filter(|(_, rest)| is_whole_mark(rest));
+        is_heading
+            && marks.next().is_some_and(|(index, rest)| index == 0 && rest.len() > 1)
+            && matches!(marks.next(), Some((1, _)))
     }
 
     /// A reply that begins with its choice, unless it only goes through the options.
@@ -116,7 +137,7 @@ impl Options<'_> {
     /// The choice with which this text's first line begins.
     fn opening(&self, text: &str) -> Option<Said> {
         let line = text.lines().next()?.trim();
-        let bare = line.trim_matches(|c| "()[]\"'.".contains(c)).to_ascii_uppercase();
+        let bare = ENDING.replace(line, "").trim_matches(|c| "()[]\"'.".contains(c)).to_ascii_uppercase();
         if let Some(index) =
             (0..self.0.len()).find(|index| bare == of(*index).to_string()).or_else(|| self.by_text(line))
         {
@@ -124,12 +145,21 @@ impl Options<'_> {
         }
         let (index, rest) = self.mark(line).filter(|(_, rest)| !DENIAL.is_match(rest))?;
         let spelt = rest.trim_start_matches(['.', ':', ' ']);
+        if rest.starts_with(['.', ':', ' ']) && self.by_text(spelt) == Some(index) {
+            return Some(Said::One(index));
+        }
         let sentence = spelt.split(". ").next().unwrap_or_default();
         let mut others = ALTERNATIVE.find_iter(sentence).filter_map(|word| self.mark(&sentence[word.end()..]));
-        if others.any(|(other, _)| other != index) || self.by_text(spelt).is_some_and(|other| other != index) {
+        if others.any(|(other, rest)| other != index && is_whole_mark(rest))
+            || self.by_text(spelt).is_some_and(|other| other != index)
+        {
             return Some(Said::Several);
         }
-        let is_set_off = line[..line.len() - rest.len()].ends_with(|c| ")]".contains(c) || ('①'..='⑩').contains(&c));
+        let is_set_off = line[..line.len() - rest.len()].ends_with(|c| ")]".contains(c) || is_circled(c))
+            && SET_OFF
+                .find_iter(sentence)
+                .filter_map(|found| self.mark(found.as_str()))
+                .all(|(other, _)| other == index);
         let is_spelt =
             rest.starts_with(' ') && !self.0[index].is_empty() && fold(spelt).starts_with(&fold(&self.0[index]));
         (is_set_off || is_spelt || AFTER_MARK.is_match(rest)).then_some(Said::One(index))
@@ -152,7 +182,10 @@ impl Options<'_> {
     fn by_text(&self, text: &str) -> Option<usize> {
         let form = |text: &str| fold(&ENDING.replace(text.trim(), "")).trim_matches(['"', '\'']).to_owned();
         let wanted = Some(form(text)).filter(|wanted| !wanted.is_empty())?;
-        let found = Vec::from_iter((0..self.0.len()).filter(|index| form(&self.0[*index]) == wanted));
+        // Folding makes ② a plain 2, which is another thing to say.
+        let says_it =
+            |option: &str| form(option) == wanted && option.starts_with(is_circled) == text.starts_with(is_circled);
+        let found = Vec::from_iter((0..self.0.len()).filter(|index| says_it(&self.0[*index])));
         <[usize; 1]>::try_from(found).ok().map(|[index]| index)
     }
 }
@@ -176,7 +209,8 @@ mod tests {
             |The wrong answer is A. The correct answer is option B.|B\n항구가 보입니다.|$\\boxed{B}$\
             |다리가 보입니다.\n\nB|다리가 보입니다. 따라서 B입니다.|최종 답변: B|정답은 B(부산)입니다.|이 도시는 **B. 부산**입니다.|부산 (B)\
             |<answer>B</answer>|\\boxed{\\text{B}}|B。|B를 선택하겠습니다.|I think it is B.|정답은 A가 아니라 B입니다.|{'Answer':'B',}\
-            |The answer is B, not A.|정답은 B입니다. 오답은 A, C, D입니다.";
+            |The answer is B, not A.|정답은 B입니다. 오답은 A, C, D입니다.|The answer is (B), not (A).\
+            |Let's check each choice:\nA. 서울: no\nB. 부산: yes\nThe answer is B.|B. Busan or Donghae, by the sea";
         for reply in replies.split('|') {
             assert_eq!(read(reply, CITIES), Some('B'), "{reply}");
         }
@@ -189,7 +223,8 @@ mod tests {
             |A. 서울 B. 부산|① 서울 ② 부산|A cat is sitting.|The answer is A city by the sea.|정답은 A형 간염입니다|A사의 매출입니다\
             |Based on the image, I cannot tell.|서울 또는 부산|부산은 아닌 것 같습니다|D.C. is shown|B가 정답이 아닙니다\
             |처음에는 정답은 A라고 생각했지만, 다시 보니 B입니다.|The answer is A. Wait, no. It is B.|정답은 A, 아니면 B\
-            |C. 대구는 내륙이라 제외합니다. 남는 것은 B입니다.|간판의 글자는 A입니다.|선택지는 A. 서울 B. 부산입니다.";
+            |C. 대구는 내륙이라 제외합니다. 남는 것은 B입니다.|간판의 글자는 A입니다.|선택지는 A. 서울 B. 부산입니다.\
+            |답변:\nA. 서울: 틀림\nB. 부산: 맞음|정답은 (A)일 수도 있고 (B)일 수도 있습니다.|정답은 (A)~(D) 중에 없습니다";
         for reply in replies.split('|') {
             assert_eq!(read(reply, CITIES), None, "{reply}");
         }
@@ -203,7 +238,11 @@ mod tests {
             [Some('A'), Some('B'), None, Some('B')]
         );
         assert_eq!(read("2번", ["7번", "1번", "2번", "9번"]), Some('C'));
-        assert_eq!(read("A", ["B", "A", "C", "D"]), Some('A'));
+        assert_eq!([read("②", counts), read("②", ["②", "①", "③", "④"])], [None, Some('A')]);
+        for reply in ["A", "A입니다", "정답은 A입니다.", "Answer:\nA\nB. is too small"] {
+            assert_eq!(read(reply, ["B", "A", "C", "D"]), Some('A'), "{reply}");
+        }
+        assert_eq!(read("[[B]] Plan A or C", ["None", "Plan A or C", "Plan B", "All"]), Some('B'));
         assert_eq!(read("비타민 A가 정답입니다.", ["칼슘", "비타민 A", "철", "아연"]), None);
         assert_eq!(read("<|begin_of_box|>B<|end_of_box|>", CITIES), Some('B'));
         assert_eq!(read("예", ["예", "예", "아니요", ""]), None);

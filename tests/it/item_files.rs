@@ -37,6 +37,7 @@ fn a_boxs_form_is_inferred_only_where_the_whole_file_allows_one() {
     assert_eq!(first_box(with_boxes("bbox", json!([{"x": 10, "y": 20, "w": 30, "h": 40}]), "")), as_sized);
     assert_eq!(first_box(with_boxes("gold_bbox_norm", json!([[0.5, 0.5, 0.75, 1]]), "")), [100.0, 50.0, 50.0, 50.0]);
     with_boxes("gold_bbox_norm", json!([[500, 500, 750, 1000]]), "").fails(2, &["scale is unknown"]);
+    with_boxes("bbox", json!([corners, [0, 0, 0, 0]]), "").fails(2, &["line 2", "missing or empty"]);
     with_boxes("bbox", json!([[1, 2, 3]]), "").fails(2, &["line 1", "four numbers"]);
     with_boxes("area", json!([either]), "").fails(2, &["layout is unknown", "task_id, image, instruction, area"]);
 }
@@ -47,7 +48,10 @@ fn steps_whose_fields_are_not_understood_are_refused() {
     rig.write("a.png", screen(200, 100, [0; 4]));
     rig.write_lines("tasks.jsonl", json!([{"task_id": 7, "instruction": "표를 찾아 줘"}]));
     let listed = |action: Value, image: &str| {
-        rig.write_lines("steps.jsonl", json!([{"task_id": 7, "image": image, "action_json": action}]));
+        rig.write_lines(
+            "steps.jsonl",
+            json!([{"task_id": 7, "image": image, "url": "http://a.test/", "action_json": action}]),
+        );
         rig.does("tasks steps.jsonl --json")
     };
     let sized = [150, 20, 10, 10];
@@ -57,6 +61,13 @@ fn steps_whose_fields_are_not_understood_are_refused() {
     listed(json!({"op": "PINCH", "bbox": sized}), "a.png").fails(2, &["\"PINCH\" is unknown", "SELECT"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "../a.png").fails(2, &["outside its folder"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "b.png").fails(2, &["line 1", "b.png"]);
+
+    let click = |field: &str, numbers| json!({"task_id": 7, "image": "a.png", "op": "CLICK", field: numbers});
+    let mixed =
+        [("bbox", json!(sized)), ("bbox", json!([-1, -1, -1, -1])), ("bbox_norm", json!([0.5, 0.5, 0.25, 0.5]))];
+    rig.write_lines("steps.jsonl", mixed.into_iter().map(|(field, numbers)| click(field, numbers)).collect());
+    let steps = rig.does("tasks steps.jsonl --json").json();
+    assert_eq!((&steps[1]["key"]["boxes"], &steps[2]["key"]["boxes"][0]["x"]), (&json!([]), &json!(100.0)));
 
     let step = json!({"task_id": 7, "step_index": 0, "image": "a.png", "op": "CLICK", "bbox": sized});
     rig.write_lines("steps.jsonl", json!([step, step]));
@@ -83,6 +94,34 @@ fn options_may_be_columns_or_inside_the_question_and_a_damaged_picture_costs_onl
     rig.write("bad.png", png(2));
     rig.examine("val.jsonl --retry").exits(0);
     assert_eq!((rig.figures(), rig.model.calls().len()), (vec!["accuracy 1 of 5".to_owned()], 5));
+}
+
+#[test]
+fn options_in_an_unknown_form_are_refused() {
+    let rig = Rig::empty();
+    rig.write("a.png", png(1));
+    for (field, options) in
+        [("option_a", json!("왼쪽")), ("options", json!("['왼쪽', '오른쪽']")), ("choices", json!([{"text": "왼쪽"}]))]
+    {
+        rig.write_lines(
+            "val.jsonl",
+            json!([{"question": "어느 쪽?", "answer": "A", "image": "a.png", field: options}]),
+        );
+        rig.does("tasks val.jsonl").fails(2, &["options were not found", "line 1", field]);
+    }
+}
+
+#[test]
+fn screenspots_sources_are_platforms_whose_cells_weigh_the_same() {
+    let rig = Rig::empty();
+    rig.write("a.png", screen(200, 100, [0; 4]));
+    let item = |(source, left): (&str, u32)| json!({"image": "a.png", "instruction": "여기", "bbox_xywh": [left, 0, 20, 20], "data_source": source, "data_type": "icon"});
+    let items = [("ios", 0), ("shop", 0), ("forum", 50), ("tool", 50), ("gitlab", 50)];
+    rig.write_lines("items.jsonl", items.into_iter().map(item).collect());
+    rig.model.instead(|_| Some(Model::says(r#"{"action": "click", "x": 10, "y": 10}"#, "stop")));
+    rig.examine("items.jsonl").exits(0);
+    // Mobile has 1 of 1, and the web 1 of 4.
+    assert_eq!(rig.figures(), ["accuracy 0.4 of 5", "mean_of_cells 0.625 of 2"]);
 }
 
 fn tar_gz(entries: &[(&str, EntryType, &[u8])]) -> Vec<u8> {

@@ -77,6 +77,19 @@ fn a_videos_questions_are_scored_by_letter_or_rated_by_scenario_and_kind() {
 }
 
 #[test]
+fn a_reply_with_no_answer_gets_the_lowest_rating_and_costs_the_judge_nothing() {
+    let (rig, judge) = (Rig::empty(), Model::saying(|_| json!({"rating": 5}).to_string()));
+    film(&rig);
+    rig.write_lines("website.jsonl", json!([record("film.mp4")]));
+    rig.model.instead(|_| Some(Model::says(r#"{"Description": "화면이 밝아진다"}"#, "stop")));
+    let flags = format!("{} --judge compat/org/judge --judge-url {}", rig.model.flags(), judge.base());
+    let mut command = rig.gilnun(&format!("run website.jsonl --only film-caption --out run {flags}"));
+    Ran::of(command.env("JUDGE_API_KEY", KEY)).exits(0);
+    assert_eq!(rig.figures(), ["rating 1 of 1"]);
+    assert_eq!((rig.report()["items"]["unread"].as_u64(), judge.calls().len()), (Some(1), 0));
+}
+
+#[test]
 fn an_episode_is_exported_as_a_video_whose_keyframes_are_its_screens() {
     let rig = Rig::new("<input aria-label=칸><a href=/pink>다음</a>", json!([type_in("칸", "한글"), click("다음")]));
     let rig = rig.page("/pink", "<body style='background: #f0f'>");

@@ -30,6 +30,8 @@ pub struct Written {
     numbers: [f64; 4],
     /// If its own names say.
     form: Option<BoxForm>,
+    /// If its own name says.
+    is_fraction: bool,
     picture: [f64; 2],
     place: String,
 }
@@ -50,13 +52,18 @@ pub fn of(row: &Row, place: &str, picture: impl Fn() -> Result<[f64; 2]>) -> Res
     let read = |value: &Value| {
         let unreadable = || format!("{name} is {}, and should be four numbers", printable(&value.to_string(), 80));
         let (numbers, form) = numbers(value).with_context(unreadable)?;
+        let is_fraction = name.ends_with(NORM);
         ensure!(
-            !name.ends_with(NORM) || numbers.iter().all(|number| *number <= 1.01),
+            !is_fraction || numbers.iter().all(|number| *number <= 1.01),
             "{name} goes above 1, so its scale is unknown; give each box in pixels, as gold_bbox"
         );
-        Ok(Written { numbers, form: form.or(named), picture: picture()?, place: place.to_owned() })
+        Ok(Written { numbers, form: form.or(named), is_fraction, picture: picture()?, place: place.to_owned() })
     };
-    several.map_or(std::slice::from_ref(&value), Vec::as_slice).iter().map(read).collect()
+    let mut boxes: Vec<_> =
+        several.map_or(std::slice::from_ref(&value), Vec::as_slice).iter().map(read).collect::<Result<_>>()?;
+    // Zeros or minus ones stand for no box.
+    boxes.retain(|each| each.numbers.iter().any(|number| *number > 0.0));
+    Ok(boxes)
 }
 
 fn numbers(value: &Value) -> Option<([f64; 4], Option<BoxForm>)> {
@@ -121,8 +128,8 @@ impl Reader {
         Ok(reader)
     }
 
-    pub fn rect(&self, Written { numbers: [x, y, c, d], form, picture, .. }: &Written) -> Rect {
-        let [across, down] = if self.are_fractions { *picture } else { [1.0; 2] };
+    pub fn rect(&self, Written { numbers: [x, y, c, d], form, is_fraction, picture, .. }: &Written) -> Rect {
+        let [across, down] = if self.are_fractions || *is_fraction { *picture } else { [1.0; 2] };
         let (width, height) = if form.or(self.form) == Some(BoxForm::Xyxy) { (c - x, d - y) } else { (*c, *d) };
         Rect { x: x * across, y: y * down, width: width * across, height: height * down }
     }

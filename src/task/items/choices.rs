@@ -25,15 +25,25 @@ pub fn has_options(row: &Row) -> bool {
 }
 
 pub fn choices(rows: impl Iterator<Item = Result<Row>>, store: &Store) -> Result<Vec<Task>> {
-    let mut rotates = false;
+    let (mut rotates, mut untold) = (false, Vec::new());
     let mut tasks = each(rows, |row| {
         let index = row
             .text(&["index"])
             .filter(|_| row.has(&["A"]))
             .and_then(|index| index.trim_end_matches(".0").parse::<u64>().ok());
         rotates |= index.is_some_and(|index| index >= ROTATION);
-        choice(row, store, index.map(|index| (index % ROTATION).to_string()))
+        let task = choice(row, store, index.map(|index| (index % ROTATION).to_string()))?;
+        if matches!(task.gold(), Some(Gold::Choice { options, .. }) if options.iter().all(String::is_empty)) {
+            untold.push(format!("{} (found: {})", row.place, row.found()));
+        }
+        Ok(task)
     })?;
+    // Options in an unknown form would never be shown, and chance would pass for a score.
+    if let Some(first) = untold.first() {
+        let told = format!("questions whose options were not found: {}. The first is {first}", untold.len());
+        ensure!(2 * untold.len() <= tasks.len(), "{told}; give them as columns A, B and so on, or as a JSON list");
+        tracing::warn!("{told}. Replies to those count by their letter alone");
+    }
     tasks.iter_mut().flat_map(|task| &mut task.rubric.key).filter(|_| !rotates).for_each(|key| key.set = None);
     Ok(tasks)
 }

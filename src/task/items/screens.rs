@@ -19,7 +19,7 @@ pub const ACTION: &[&str] = &["action_json", "operation", "action", "gold_action
 pub const TASK: &[&str] = &["annotation_id", "task_id"];
 const INSTRUCTION: &[&str] = &["instruction_ko", "instruction", "confirmed_task", "task", "goal", "query", "question"];
 const NAME: &[&str] = &["op", "operation", "action_type", "action", "type", "name"];
-const VALUE: &[&str] = &["value", "text", "content", "option", "keys", "key", "direction", "url"];
+const VALUE: &[&str] = &["value", "text", "content", "option", "keys", "key", "direction"];
 const ORDER: &[&str] = &["step_index", "step_idx", "step", "step_id", "target_action_index"];
 const BEFORE: &[&str] = &["previous_actions", "history"];
 
@@ -34,7 +34,8 @@ pub fn points(rows: impl Iterator<Item = Result<Row>>, store: &Store, form: Opti
         let task = item(id, instruction, media, Gold::Point { boxes: Vec::new() }, row.text(TASK));
         let word = |names| row.text(names).map(|word| word.to_lowercase());
         let types = Vec::from_iter(word(&["data_type", "ui_type", "element_type", "type"]));
-        Ok((Task { types, category: word(&["platform", "category", "domain", "data_source"]), ..task }, written))
+        let category = word(&["platform", "category", "domain"]).or_else(|| word(&["data_source"]).map(platform));
+        Ok((Task { types, category, ..task }, written))
     })?;
     // Points that were taken from one task's steps are alike, but a file may as well give each its own task.
     let mut tasks = HashSet::new();
@@ -42,6 +43,16 @@ pub fn points(rows: impl Iterator<Item = Result<Row>>, store: &Store, form: Opti
         read.iter_mut().flat_map(|(item, _)| &mut item.rubric.key).for_each(|key| key.set = None);
     }
     with_boxes(read, form)
+}
+
+/// Of one of ScreenSpot's sources.
+fn platform(source: String) -> String {
+    match source.as_str() {
+        "ios" | "android" => "mobile".to_owned(),
+        "macos" | "windows" => "desktop".to_owned(),
+        "gitlab" | "shop" | "forum" | "tool" => "web".to_owned(),
+        _ => source,
+    }
 }
 
 /// A step as it was recorded, scored or not.
@@ -167,6 +178,10 @@ fn value_of(operation: Operation, fields: &Row) -> Option<String> {
         let distance = || fields.text(&["scroll_dy", "dy", "delta_y"])?.parse::<f64>().ok().filter(|down| *down != 0.0);
         let word = word.filter(|word| ["up", "down", "left", "right"].contains(&word.as_str()));
         return word.or_else(|| Some(if distance()? < 0.0 { "up" } else { "down" }.to_owned()));
+    }
+    // Other steps may have an address too, which is their page's.
+    if operation == Operation::Goto && fields.has(&["url"]) {
+        return fields.text(&["url"]);
     }
     let chord = || Some(Vec::from_iter(fields.get(VALUE)?.as_array()?.iter().filter_map(text_of)).join("+"));
     chord().or_else(|| fields.text(VALUE))

@@ -1,0 +1,28 @@
+//! The names that models and data sets have for keys.
+
+/// A model that learnt on a Mac means Control by Meta, so that is how it is read.
+const ALIASES: [(&str, &[&str]); 16] = [
+    ("Control", &["ctrl", "meta", "cmd", "command", "super", "win", "controlormeta", "controll", "ctrlleft", "superl"]),
+    ("Alt", &["option", "altl", "altleft"]),
+    ("Shift", &["shiftl", "shiftleft"]),
+    ("Enter", &["return", "kpenter", "엔터"]),
+    ("Escape", &["esc"]),
+    (" ", &["space", "spacebar"]),
+    ("Delete", &["del"]),
+    ("ArrowUp", &["up"]),
+    ("ArrowDown", &["down"]),
+    ("ArrowLeft", &["left"]),
+    ("ArrowRight", &["right"]),
+    ("PageUp", &["pgup", "prior"]),
+    ("PageDown", &["pgdn", "next"]),
+    ("+", &["plus"]),
+    ("-", &["minus"]),
+    ("=", &["equal"]),
+];
+
+/// One name for all of a key's. That of a key with no alias is in lower case, unless it is one character.
+pub fn usual_name(name: &str) -> String {
+    let plain = if name.len() > 1 { name.trim().to_lowercase().replace(['_', '-', ' '], "") } else { name.to_owned() };
+    let found = ALIASES.iter().find(|(_, aliases)| aliases.contains(&plain.as_str()));
+    found.map_or(plain, |(name, _)| (*name).to_owned())
+}
