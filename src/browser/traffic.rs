@@ -111,6 +111,10 @@ impl Traffic {
             "Document" => self.causes.watching.then_some(DATA_WITHIN),
             "XHR" | "Fetch" | "Script" | "Stylesheet" => self.causes.request(kind, now).then_some(DATA_WITHIN),
             "Image" | "Font" => self.causes.watching.then_some(PICTURE_WITHIN),
+            // The sheet of icons that an SVG `use` names has no type of its own.
+            "Other" if request.url.split(['?', '#']).next().is_some_and(|path| path.ends_with(".svg")) => {
+                self.causes.watching.then_some(PICTURE_WITHIN)
+            }
             _ => None,
         };
         self.epoch += u64::from(patience.is_some());

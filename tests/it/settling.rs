@@ -6,6 +6,8 @@ use crate::rig::*;
 
 const SHOW: &str = "const show = () => { document.body.insertAdjacentHTML('beforeend', '<div id=m style=width:60px;height:60px;background:#f0f></div>') };";
 
+const ICONS: &str = "<svg xmlns='http://www.w3.org/2000/svg'><rect id='m' width='60' height='60' fill='#f0f'/></svg>";
+
 fn page(on_load: &str, on_click: &str) -> String {
     format!(
         "<button id=go>실행</button><p id=clock>0</p><script>{SHOW} {on_load}; go.onclick = async () => {{ {on_click} }}</script>"
@@ -17,6 +19,7 @@ fn rig(start: String, moves: Value) -> Rig {
         .page("/slow", Page::bytes("text/plain", "1").after(700))
         .page("/fast", Page::bytes("text/plain", "1"))
         .page("/late.js", Page::bytes("text/javascript", "show()").after(500))
+        .page("/icons.svg", Page::bytes("image/svg+xml", ICONS).after(700))
         .page("/poll", Page::never())
         .page("/drip", Page::bytes("text/plain", "끝").body_after(600))
         .page("/refresh", "<meta http-equiv=refresh content='1;url=script'>")
@@ -41,6 +44,7 @@ fn requests_timers_and_navigations_that_an_action_causes_are_waited_for() {
         ("await (await fetch('drip')).text(); show()", "request"),
         ("const x = new XMLHttpRequest(); x.open('GET', 'slow'); x.onload = show; x.send()", "request"),
         ("document.head.append(Object.assign(document.createElement('script'), {src: 'late.js'}))", "request"),
+        ("document.body.innerHTML = '<svg><use href=icons.svg#m /></svg>'", "request"),
         ("await sleep(300); await fetch('fast'); await sleep(300); show()", "timer"),
         ("setTimeout(show, 2500)", "timer"),
         ("let n = 0; const t = setInterval(() => ++n == 4 && (clearInterval(t), show()), 200)", "timer"),
