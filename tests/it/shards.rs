@@ -39,7 +39,7 @@ fn the_shards_together_are_the_whole_run() {
     let grader = Model::saying(|_| json!({"final_answer": "", "reasoning": "", "correct": true}).to_string());
     rig.does(&format!("judge {folder} {}", grader.flags())).exits(0);
     let tasks = rig.does("tasks practice-questions --limit 6 --json").json();
-    let label = |task: &Value| json!({"task": task["task_id"], "annotator": "A", "outcome": 1});
+    let label = |task: &Value| json!({"task": task["id"], "annotator": "A", "outcome": 1});
     rig.write_lines("labels.jsonl", tasks.as_array().unwrap().iter().map(label).collect());
     rig.does(&format!("import labels.jsonl --into {folder}")).exits(0);
     assert_eq!(report(&format!("{folder}/shard-2-of-3"))[0]["annotators"]["labelled"], 2);
