@@ -150,6 +150,7 @@ impl Progress for Bar {
             .as_deref()
             .or(episode.outcome.detail())
             .or(episode.answer.as_deref())
+            .filter(|detail| !detail.is_empty())
             .map(|detail| format!(": {}", printable(detail, 160)));
         let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);
         let steps = format!("{steps} step{}", if steps == 1 { "" } else { "s" });

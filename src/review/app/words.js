@@ -176,7 +176,7 @@ const WORDS = {
   note_hint: ["Note (N)", "메모 (N)"],
   earlier_labels: ["Earlier labels: {0}", "이전 라벨 {0}개"],
   "judge.check": ["The task's own check", "과제 자체 검사"],
-  "judge.match": ["Text matching", "문자열 대조"],
+  "judge.match": ["Matching the gold answer", "정답 대조"],
   counts: ["counts in the report", "보고서에 반영"],
   model_labelled: ["model-labelled", "모델 판정"],
   findings: ["Findings: {0}", "세부 판정 {0}개"],
