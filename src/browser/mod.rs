@@ -20,6 +20,7 @@ mod mouse;
 mod navigate;
 mod playback;
 mod process;
+mod profile;
 mod proxy;
 mod read;
 mod record;

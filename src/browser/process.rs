@@ -1,7 +1,6 @@
 //! Finds, starts and ends the browser's processes.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
 use std::io::{PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -14,6 +13,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
 use url::Url;
 
+use super::profile::Profile;
 use crate::settings::BrowserSettings;
 
 const PROGRAMS: [&str; 7] = [
@@ -78,13 +78,6 @@ const FLAGS: &[&str] = &[
     "--site-per-process",
 ];
 
-/// An address for another program would start that program, or raise a question over the page that takes all further
-/// input. `scripts/apps.js` drops most such links, and this catches those in new frames and windows.
-const PREFERENCES: &str = r#"{"policy": {
-    "url_blocklist": ["*"],
-    "url_allowlist": ["http://*", "https://*", "about://*", "blob://*", "data://*", "javascript://*", "chrome://*", "chrome-extension://*", "chrome-untrusted://*"]
-}}"#;
-
 /// The named browser, or else the first one that is installed.
 pub fn find(named: Option<&Path>) -> Result<PathBuf> {
     match named {
@@ -105,7 +98,8 @@ pub struct Process {
 impl Process {
     /// The process, and the address of its debugging socket.
     pub async fn spawn(program: &Path, settings: &BrowserSettings) -> Result<(Self, Url)> {
-        let profile = Profile::create().context("cannot make a browser profile; check TMPDIR and its free space")?;
+        let profile = Profile::create(&std::env::temp_dir())
+            .context("cannot make a browser profile; check TMPDIR and its free space")?;
         let ((its_input, to_browser), (from_browser, its_output)) = (std::io::pipe()?, std::io::pipe()?);
         let mut command = Command::new(program);
         command
@@ -164,58 +158,4 @@ async fn read_endpoint(stderr: ChildStderr) -> Result<Url> {
     }
     let said = Vec::from(said).join("\n  ");
     bail!("it ended at once. Check that it runs by itself, or give another with --browser. It said:\n  {said}")
-}
-
-/// A temporary profile, locked while in use so that a later run can tell which ones a killed run left.
-struct Profile {
-    folder: PathBuf,
-    _lock: File,
-}
-
-impl Profile {
-    const PREFIX: &str = "gilnun-profile-";
-    const LOCK: &str = "in-use";
-
-    fn create() -> std::io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix(Self::PREFIX).tempdir()?.keep();
-        // It gets its name only once it is locked, so no one sees it unlocked.
-        let lock = File::create(folder.join("new"))?;
-        if lock.try_lock().is_ok() {
-            fs::rename(folder.join("new"), folder.join(Self::LOCK))?;
-        }
-        fs::create_dir(folder.join("Default"))?;
-        fs::write(folder.join("Default/Preferences"), PREFERENCES)?;
-        let neighbours = folder.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
-        neighbours
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(Self::PREFIX) && is_ours(entry))
-            .filter(|entry| File::open(entry.path().join(Self::LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()))
-            .for_each(|entry| Self::remove(&entry.path()));
-        Ok(Self { folder, _lock: lock })
-    }
-
-    fn remove(folder: &Path) {
-        // Chromium keeps a socket in a folder of its own, which it removes only when it ends in good order.
-        if let Some(sockets) = fs::read_link(folder.join("SingletonSocket")).ok().as_deref().and_then(Path::parent) {
-            ["SingletonSocket", "SingletonCookie"].iter().for_each(|name| _ = fs::remove_file(sockets.join(name)));
-            _ = fs::remove_dir(sockets);
-        }
-        // A helper that is dying may still write a last file.
-        for _ in 0..10 {
-            if fs::remove_dir_all(folder).is_ok() || !folder.exists() {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    }
-}
-
-fn is_ours(entry: &fs::DirEntry) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
-}
-
-impl Drop for Profile {
-    fn drop(&mut self) {
-        Self::remove(&self.folder);
-    }
 }
