@@ -60,7 +60,7 @@ fn steps_whose_fields_are_not_understood_are_refused() {
     listed(json!({"op": "TYPE", "words": "가", "bbox": sized}), "a.png").fails(2, &["no value to TYPE", "words"]);
     listed(json!({"op": "PINCH", "bbox": sized}), "a.png").fails(2, &["\"PINCH\" is unknown", "SELECT"]);
     listed(json!({"op": "CLICK", "bbox": sized}), "../a.png").fails(2, &["outside its folder"]);
-    listed(json!({"op": "CLICK", "bbox": sized}), "b.png").fails(2, &["line 1", "b.png"]);
+    listed(json!({"op": "CLICK", "bbox": sized}), "없는-화면.png").fails(2, &["line 1", "없는-화면.png"]);
 
     let click = |field: &str, numbers| json!({"task_id": 7, "image": "a.png", "op": "CLICK", field: numbers});
     let mixed =

@@ -76,8 +76,8 @@ fn a_bad_key_or_spent_quota_stops_the_run_resumably_and_no_key_is_shown() {
 #[test]
 fn a_wrong_address_fails_before_any_episode_and_can_be_corrected() {
     let rig = one_click();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    rig.run(&format!("--model compat/a --base-url http://{closed}/v1"))
+    let closed = ClosedPort::hold();
+    rig.run(&format!("--model compat/a --base-url http://127.0.0.1:{}/v1", closed.port))
         .fails(1, &["no reply from the model's server", "--base-url"]);
     rig.run(&rig.model.flags().replace("/v1", "")).fails(1, &["404", "usually ends in /v1"]);
 

@@ -31,11 +31,11 @@ fn the_agent_ends_it_or_its_limits_do() {
 
 #[test]
 fn a_start_page_that_is_down_or_blocks_is_the_sites_with_evidence() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let closed = ClosedPort::hold();
     let cases = [
         ("down", "{site}/down".to_owned(), "unreachable", "HTTP 503"),
         ("empty", "{site}/empty".to_owned(), "unreachable", "HTTP 500"),
-        ("closed", format!("http://{closed}/"), "unreachable", "connection refused"),
+        ("closed", format!("http://127.0.0.1:{}/", closed.port), "unreachable", "connection refused"),
         ("unnamed", "http://nowhere.invalid/".to_owned(), "unreachable", "not found in DNS"),
         ("not-tls", "https://127.0.0.1:{port}/".to_owned(), "unreachable", "ERR_SSL"),
         ("astray", "{site}/astray".to_owned(), "unreachable", "private address"),
@@ -182,10 +182,11 @@ fn trouble_in_a_main_frame_or_a_start_page_that_is_gone_is_the_sites_if_there_is
 
 #[test]
 fn a_network_that_reaches_no_site_stops_the_run() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let closed = ClosedPort::hold();
     let names: Vec<_> = (0..14).map(|n| format!("site{n}.example")).collect();
-    let rig =
-        names.iter().fold(Rig::empty(), |rig, name| rig.task(name, &format!("http://{name}:{closed}/"), json!([])));
+    let rig = names
+        .iter()
+        .fold(Rig::empty(), |rig, name| rig.task(name, &format!("http://{name}:{}/", closed.port), json!([])));
     let resolve: String = names.iter().map(|name| format!(" --resolve {name}=127.0.0.1")).collect();
     rig.run(&format!("--jobs 2 --pace 0 {resolve}")).fails(1, &["10 different sites in a row", "--retry"]);
 }

@@ -1,6 +1,7 @@
 //! A Chromium of the test's own, and a tab in it that is worked as a person would.
 
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
 
 use chromiumoxide::Connection;
 use chromiumoxide::types::{CdpJsonEventMessage, Message};
@@ -10,6 +11,18 @@ use serde_json::{Value, json};
 
 use super::server::RUNTIME;
 use super::{Ran, Rig, Started, wait_until};
+
+/// Files of tests that need episodes, and are not about what the browser does in them.
+const NOT_ABOUT_THE_BROWSER: &str = "audit configs costs dialects exchange fleet formats grading guests items judging \
+    labels models prompts providers questions reports review_app review_server search_providers shards sharing synth";
+
+/// The headless shell, which starts in half the time, if it is installed and will do for the test under way.
+pub fn quicker() -> Option<PathBuf> {
+    let test = std::thread::current();
+    let (file, _) = test.name()?.split_once("::")?;
+    let will_do = NOT_ABOUT_THE_BROWSER.split(' ').any(|name| name == file) && std::env::var_os("CHROME").is_none();
+    which::which("chromium-headless-shell").ok().filter(|_| will_do)
+}
 
 /// Starts the browser that gilnun would use, with these flags, and gives its DevTools port.
 pub fn running_browser(rig: &Rig, flags: &[&str]) -> (Started, String) {
@@ -29,8 +42,7 @@ pub fn running_browser(rig: &Rig, flags: &[&str]) -> (Started, String) {
             .arg(format!("--user-data-dir={}", profile.display()))
             .args(flags)
             .arg("about:blank")
-            .env("TMPDIR", rig.folder.path())
-            .stderr(Stdio::null()),
+            .env("TMPDIR", rig.folder.path()),
     );
     let port =
         || Some(std::fs::read_to_string(profile.join("DevToolsActivePort")).ok()?.split_once('\n')?.0.to_owned());

@@ -24,7 +24,7 @@ impl Fleet {
         for value in ["frontend.enableServerVersionCheck=false", "limit.historyCount.suggestContinueAsNew=40"] {
             server.args(["--dynamic-config-value", value]);
         }
-        server.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").stdout(Stdio::null()).stderr(Stdio::null());
+        server.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").stdout(Stdio::null());
         let fleet = Self {
             address: format!("127.0.0.1:{port}"),
             variables: Vec::new(),
@@ -48,9 +48,7 @@ impl Fleet {
         server.args("server -s3 -ip=127.0.0.1 -dir=. -s3.config=keys.json -s3.port.iceberg=0".split(' '));
         server.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]);
         server.args(flags.zip(ports).map(|(flag, port)| format!("-{flag}={port}")));
-        self.servers.push(Started::new(
-            server.current_dir(rig.folder.path().join("s3")).stdout(Stdio::null()).stderr(Stdio::null()),
-        ));
+        self.servers.push(Started::new(server.current_dir(rig.folder.path().join("s3")).stdout(Stdio::null())));
         let endpoint = format!("http://127.0.0.1:{}", ports[0]);
         let put = |path: &str, body: &str| {
             let signed = format!(

@@ -9,6 +9,8 @@ mod search;
 mod server;
 mod trace;
 
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -20,7 +22,7 @@ pub use browser::{Tab, running_browser};
 pub use model::{APIS, Call, KEY, Model};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
-pub use server::{Hit, Page, Server};
+pub use server::{ClosedPort, Hit, Page, Server};
 pub use trace::{Ran, Trace};
 
 pub const QUESTION: &str = "바다가 내려다보이는 언덕에 있고, 큰불을 겪은 뒤 옛 그림을 보고 다시 지은 절의 이름은?";
@@ -117,6 +119,7 @@ impl Rig {
             ["COMPAT", "OPENAI", "ANTHROPIC", "GOOGLE", "OPENROUTER"].map(|name| (format!("{name}_API_KEY"), KEY)),
         );
         command.env("TMPDIR", self.folder.path()).env("GILNUN_CACHE", "cache");
+        command.envs(browser::quicker().map(|program| ("CHROME", program)));
         command.envs(["PERPLEXITY", "BRAVE", "EXA", "TAVILY"].map(|name| (format!("{name}_API_KEY"), SEARCH_KEY)));
         command
             .env_remove("JUDGE_API_KEY")
@@ -252,8 +255,12 @@ impl Rig {
 pub struct Started(pub Child);
 
 impl Started {
+    /// What it says on stderr is shown only if the test fails.
     pub fn new(command: &mut Command) -> Self {
-        Self(std::os::unix::process::CommandExt::process_group(command, 0).spawn().unwrap())
+        let mut child = command.process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).split(b'\n').map_while(Result::ok);
+        std::thread::spawn(|| lines.for_each(|line| eprintln!("{}", String::from_utf8_lossy(&line))));
+        Self(child)
     }
 }
 

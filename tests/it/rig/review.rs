@@ -38,9 +38,7 @@ impl Rig {
 impl Review {
     pub fn start(rig: &Rig, arguments: &str) -> Self {
         let port = if arguments.contains("--port") { "" } else { "--port 0" };
-        let mut process = Started::new(
-            rig.gilnun(&format!("review {arguments} {port}")).stdout(Stdio::piped()).stderr(Stdio::null()),
-        );
+        let mut process = Started::new(rig.gilnun(&format!("review {arguments} {port}")).stdout(Stdio::piped()));
         let people = arguments.matches("--annotator").count() + arguments.matches("--lead").count();
         let lines = BufReader::new(process.0.stdout.take().unwrap()).lines().take(people.max(1));
         let links = Vec::from_iter(lines.map(|line| line.unwrap().split(' ').next().unwrap().to_owned()));

@@ -11,6 +11,7 @@ use axum::response::Response;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -117,7 +118,7 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let (port, books) = (listener.local_addr().unwrap().port(), Arc::<Mutex<Books>>::default());
         let shared = books.clone();
         let app = axum::Router::new()
@@ -145,6 +146,23 @@ impl Server {
 
     pub fn hits(&self) -> Vec<Hit> {
         self.books.lock().hits.clone()
+    }
+}
+
+/// A port that refuses connections. It is one end of a connection, so no other test's server can take it meanwhile.
+pub struct ClosedPort {
+    pub port: u16,
+    _held: (TcpListener, TcpStream),
+}
+
+impl ClosedPort {
+    pub fn hold() -> Self {
+        RUNTIME.block_on(async {
+            let (listener, socket) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), TcpSocket::new_v4().unwrap());
+            socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+            let stream = socket.connect(listener.local_addr().unwrap()).await.unwrap();
+            Self { port: stream.local_addr().unwrap().port(), _held: (listener, stream) }
+        })
     }
 }
 
