@@ -98,7 +98,7 @@ impl Items {
                 self.figures.iter().map(|figure| figure.name).filter(has).filter(|name| !name.starts_with("macro")),
             );
             let cell = |group: &Group, name: &str| {
-                let figure = group.figures.iter().find(|figure| figure.name == name);
+                let figure = group.figures.iter().find(|figure| figure.name == name && figure.over > 0);
                 figure.map_or("-".to_owned(), |figure| format!("{} of {}", figure.shown(), figure.over))
             };
             let rows = groups.iter().map(|group| {
