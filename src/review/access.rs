@@ -21,7 +21,7 @@ const TOKENS: &str = ".review-tokens.json";
 pub struct Team {
     /// With no one named, anyone on this machine may give any name.
     members: Vec<Member>,
-    is_blind: bool,
+    pub is_blind: bool,
 }
 
 struct Member {

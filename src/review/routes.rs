@@ -147,6 +147,7 @@ async fn session(State(review): Shared, viewer: Result<Viewer, Response>) -> Jso
         "runs": Vec::from_iter(catalog.runs().filter(|_| viewer.as_ref().is_some_and(|viewer| viewer.sees_all)).map(Run::name)),
         "viewer": viewer,
         "needs_token": review.team.needs_token(),
+        "is_blind": review.team.is_blind,
         "has_training": catalog.items().any(|item| item.truth.is_some()),
         "modes": modes(),
     }))

@@ -35,6 +35,7 @@ fn two_annotators_label_and_disagree_and_a_lead_adjudicates() {
     let rig = played();
     let review = Review::start(&rig, "run --per-episode 2");
     let [first, second] = ["en", "ko"].map(|language| Tab::open(&rig, language, &review.url));
+    first.sees("form", "withheld from you");
     first.sign_in("A", false).sees(".rows", "withheld").press("KeyQ").sees("#left", "2 left");
     assert_lacks(&first.text("body"), &["stand-in", "own check"]);
     first
@@ -160,6 +161,7 @@ fn the_list_follows_a_run_and_a_question_links_to_its_gold_and_its_judges_steps(
     rig.run("--only early").exits(0);
     let review = Review::start(&rig, "run --no-blind");
     let tab = Tab::open(&rig, "en", &review.url);
+    assert!(!tab.sees("form", "As a lead").text("form").contains("withheld"));
     tab.sign_in("A", false).sees("#count", "1 of 1");
     rig.run("").exits(0);
     let label = json!({"reasoning": "It overlooked a result, and so at step 2 it gave up.", "step": 1, "quote": "", "primary": "F5", "confidence": 50});

@@ -36,7 +36,7 @@ export function signInView() {
     { onsubmit },
     h("label", { for: "name" }, t("your_name")),
     name,
-    h("p", "faint", t("blind_about")),
+    session.is_blind && h("p", "faint", t("blind_about")),
     h("label", "check", lead, h("span", {}, t("as_lead"))),
     h("button", "primary", t("begin")),
   );

@@ -7,7 +7,7 @@ import { t } from "./words.js";
 const ANSWER_WITHIN_MS = 20_000;
 
 /** @type {Session} */
-export const session = { viewer: null, needs_token: false, has_training: false, runs: [], modes: [] };
+export const session = { viewer: null, needs_token: false, is_blind: true, has_training: false, runs: [], modes: [] };
 
 /**
  * @param {string} path

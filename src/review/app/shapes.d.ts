@@ -6,7 +6,7 @@ export type Usage = { input_tokens: number; output_tokens: number; cost: number 
 
 export type Mode = { code: string; english: string; korean: string; question: string; site: string; korean_meaning: string };
 export type Viewer = { name: string; is_lead: boolean; sees_all: boolean };
-export type Session = { viewer: Viewer | null; needs_token: boolean; has_training: boolean; runs: string[]; modes: Mode[] };
+export type Session = { viewer: Viewer | null; needs_token: boolean; is_blind: boolean; has_training: boolean; runs: string[]; modes: Mode[] };
 
 export type Ruling = { outcome: Call | null; primary: string | null; secondary: string[]; step: number | null; note: string };
 export type Label = Ruling & { annotator: string; adjudicates: boolean; blind: boolean; made: string };
