@@ -31,19 +31,17 @@ fn unreliable(seed: u64) -> Rig {
     rig
 }
 
-/// Every whole line of steps, and every episode that was the agent's, wherever in the run they now are.
-fn finished(rig: &Rig) -> HashMap<String, PathBuf> {
+/// Every whole line of steps, wherever in the run it now is, and every answered episode with its place.
+fn finished(rig: &Rig) -> HashMap<String, Option<PathBuf>> {
     let mut found = HashMap::new();
     for file in walkdir::WalkDir::new(rig.out()).into_iter().flatten().map(walkdir::DirEntry::into_path) {
         let text = std::fs::read_to_string(&file).unwrap_or_default();
         if file.ends_with("steps.jsonl") {
             found.extend(
-                text.split_inclusive('\n')
-                    .filter(|line| line.ends_with('\n'))
-                    .map(|line| (line.to_owned(), PathBuf::new())),
+                text.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(|line| (line.to_owned(), None)),
             );
         } else if file.ends_with("episode.json") && text.contains(r#""status": "answered""#) {
-            found.insert(text, file);
+            found.insert(text, Some(file));
         }
     }
     found
@@ -60,9 +58,10 @@ fn nothing_finished_is_lost_when_browsers_pages_the_model_and_gilnun_die_at_rand
         (unreliable(seed), Rng::with_seed(seed), ["gilnun", "browser", "renderer"].repeat(3));
     rng.shuffle(&mut victims);
     let (mut child, mut before) = (start(&rig), HashMap::new());
-    for victim in victims {
+    for (round, victim) in victims.into_iter().enumerate() {
         let calls = rig.model.calls().len() + rng.usize(1..4);
-        while rig.model.calls().len() < calls {
+        // Without the second condition, every fault would fall on the first two tasks, with no episode yet to lose.
+        while rig.model.calls().len() < calls || finished(&rig).values().flatten().count() < round / 2 {
             if let Some(ended) = child.try_wait().unwrap() {
                 assert!(!ended.success(), "the run ended before its faults did");
                 child = start(&rig);
@@ -88,7 +87,10 @@ fn nothing_finished_is_lost_when_browsers_pages_the_model_and_gilnun_die_at_rand
 
     let (report, after) = (rig.report(), finished(&rig));
     assert_eq!(json!([report["planned"], report["outcomes"]]), json!([TASKS, {"answered": TASKS}]));
-    assert!(Trace::all(&rig.out()).len() == TASKS && report["retried"].as_u64() > Some(2));
+    let attempts = Vec::from_iter(Trace::all(&rig.out()).iter().flat_map(|trace| trace.episode["attempt"].as_u64()));
+    let retried = attempts.iter().filter(|attempt| **attempt > 1).count();
+    assert_eq!(json!([attempts.len(), report["retried"]]), json!([TASKS, retried]));
+    assert!(attempts.iter().sum::<u64>() > TASKS as u64 + 2, "the faults struck too little: {attempts:?}");
     assert!(before.len() > 5 && before.iter().all(|(text, place)| after.get(text) == Some(place)));
     wait_until("no browser is left", || rig.processes().is_empty());
     assert_eq!(rig.profiles(), Vec::<PathBuf>::new());

@@ -188,5 +188,9 @@ fn a_network_that_reaches_no_site_stops_the_run() {
         .iter()
         .fold(Rig::empty(), |rig, name| rig.task(name, &format!("http://{name}:{}/", closed.port), json!([])));
     let resolve: String = names.iter().map(|name| format!(" --resolve {name}=127.0.0.1")).collect();
-    rig.run(&format!("--jobs 2 --pace 0 {resolve}")).fails(1, &["10 different sites in a row", "--retry"]);
+    let ran = rig.run(&format!("--jobs 2 --pace 0 {resolve}"));
+    for trace in Trace::all(&rig.out()) {
+        assert_eq!(trace.status(), "unreachable", "{}", trace.episode);
+    }
+    ran.fails(1, &["10 different sites in a row", "--retry"]);
 }
