@@ -18,6 +18,9 @@ pub struct Request {
     pub schema: Option<Arc<Value>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<Tools>,
+    /// The temperature that the protocol behind this request calls for. The user's wins over it.
+    #[serde(skip)]
+    pub temperature: Option<f64>,
 }
 
 impl Request {
@@ -111,6 +114,9 @@ pub struct Tools {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub builtin: Option<Value>,
     pub choice: ToolChoice,
+    /// The provider is to clear all but this many of the latest results of `builtin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results_kept: Option<usize>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -127,7 +133,7 @@ pub enum ToolChoice {
     Required,
     Auto,
     None,
-    /// The model may call one, and the server should leave the call in the text if it can.
+    /// The model may call one. A server that cannot parse the call is to leave it in the text.
     Written,
 }
 
@@ -169,6 +175,13 @@ pub struct Reply {
     pub raw: Value,
 }
 
+impl Reply {
+    /// The model that the server says has answered.
+    pub fn served_model(&self) -> Option<&str> {
+        self.raw["model"].as_str().or(self.raw["modelVersion"].as_str()).filter(|name| !name.is_empty())
+    }
+}
+
 /// Why a provider lets a reply go no further, in its own words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "snake_case")]
@@ -186,34 +199,10 @@ impl fmt::Display for Stop {
     }
 }
 
-/// A reply's text without its reasoning, which may try out things that it then drops.
-pub fn without_reasoning(text: &str) -> &str {
-    let text = text.rsplit_once("</think>").map_or(text, |(_, after)| after);
-    text.split("<think>").next().unwrap_or_default()
-}
-
-/// The outermost JSON objects in a text that have this key. One that is only said again counts once.
-pub fn objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
-    let mut objects = all_objects_with(key, text);
-    objects.dedup();
-    objects
-}
-
 /// A JSON Schema that needs exactly these fields, which a constrained model writes in this order.
 pub fn object_schema(fields: Value) -> Value {
     let names = Vec::from_iter(fields.as_object().into_iter().flat_map(Map::keys));
     serde_json::json!({"type": "object", "properties": fields, "required": names, "additionalProperties": false})
-}
-
-pub fn all_objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
-    let (mut objects, mut rest) = (Vec::new(), text);
-    while let Some(start) = rest.find('{') {
-        let mut stream = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Map<String, Value>>();
-        let found = stream.next().and_then(Result::ok).filter(|object| object.contains_key(key));
-        rest = &rest[start + if found.is_some() { stream.byte_offset() } else { 1 }..];
-        objects.extend(found);
-    }
-    objects
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -11,11 +11,15 @@ mod chat;
 #[cfg(test)]
 mod fuzz;
 mod hub;
+mod json_in_text;
 mod key;
 mod label;
 mod limit;
 mod observation;
 mod prompt;
+mod protocol;
+mod reasoning;
+mod region;
 mod remote;
 mod settings;
 mod site;
@@ -24,6 +28,7 @@ mod task;
 mod taxonomy;
 mod text;
 mod unpack;
+mod value;
 mod verdict;
 mod video;
 

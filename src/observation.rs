@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Point;
@@ -152,7 +154,7 @@ pub struct Line {
 }
 
 /// Pixels out of sight.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Scroll {
     pub above: u32,
     pub below: u32,
@@ -250,6 +252,20 @@ pub struct SearchResult {
     pub title: String,
     pub url: String,
     pub snippet: String,
+}
+
+impl SearchResult {
+    /// Brave marks the query's words with `<strong>`, and escapes the rest as HTML.
+    pub fn without_markup(&self) -> Self {
+        static TAG: LazyLock<Regex> =
+            LazyLock::new(|| crate::text::pattern("(?i)</?(strong|b|em|mark|span)( [^<>]*)?>"));
+        // Any other `<` is text.
+        let plain = |html| {
+            let escaped = TAG.replace_all(html, "").replace('<', "&lt;");
+            scraper::Html::parse_fragment(&escaped).root_element().text().collect()
+        };
+        Self { title: plain(&self.title), url: self.url.clone(), snippet: plain(&self.snippet) }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -17,6 +17,9 @@ struct BuiltIn;
 /// A model's own system prompt and tools, under the names that its repository has for them. They are not templates.
 pub const TRAINED: [&str; 2] = ["system_prompt.md", "tools.json"];
 
+/// The template that takes their place if the user gives it.
+pub const UNTRAINED: &str = "kormo-system.md";
+
 pub struct Prompts {
     /// The texts of `TRAINED`.
     pub trained: Option<[String; 2]>,
@@ -73,6 +76,10 @@ impl Prompts {
             Some(unused) => bail!("the prompt {name} never shows {unused}; write {{{{ {unused} }}}} where it belongs"),
             None => Ok(()),
         }
+    }
+
+    pub fn uses(&self, name: &str, variable: &str) -> bool {
+        self.templates.get_template(name).is_ok_and(|template| template.undeclared_variables(false).contains(variable))
     }
 
     /// A short hash of the family's templates, if any of them was replaced.

@@ -14,6 +14,9 @@ use crate::limit;
 /// A server that wants a longer pause than this has in effect run out of quota.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
+/// A shorter key is a placeholder such as `EMPTY`.
+const SHORTEST_SECRET: usize = 8;
+
 /// A server, and the key that opens it.
 pub struct Endpoint {
     pub client: Client,
@@ -23,7 +26,7 @@ pub struct Endpoint {
     title: String,
 }
 
-/// A reply of any status, with every secret taken out.
+/// A reply of any status.
 pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -78,29 +81,44 @@ impl Endpoint {
                 "",
             ));
         };
-        Ok(Received { status, headers, text: self.redact(String::from_utf8_lossy(&bytes).into_owned()) })
+        Ok(Received {
+            status,
+            headers,
+            text: redacted(&String::from_utf8_lossy(&bytes), self.secrets().filter(|secret| is_generated(secret))),
+        })
     }
 
-    /// Servers quote a refused key back. A placeholder such as `EMPTY` is no secret, and may be a word in a reply.
-    fn redact(&self, text: String) -> String {
+    fn secrets(&self) -> impl Iterator<Item = String> {
         let in_query = self.base.query_pairs().filter(|(name, _)| {
             ["key", "token", "secret", "sig", "auth", "pass", "code"]
                 .iter()
                 .any(|word| name.to_lowercase().contains(word))
         });
-        let secrets = self.key.clone().into_iter().chain(self.base.password().map(str::to_owned));
-        let secrets = secrets.chain(in_query.map(|(_, value)| value.into_owned())).filter(|secret| secret.len() >= 8);
-        secrets.fold(text, |text, secret| text.replace(&secret, "[key]").replace(&secret.replace('/', "\\/"), "[key]"))
+        let given = self.key.clone().into_iter().chain(self.base.password().map(str::to_owned));
+        given.chain(in_query.map(|(_, value)| value.into_owned()))
     }
 
-    /// `said` is the server's own explanation.
+    /// `said` is the server's own explanation, in which it may quote a refused key.
     pub fn failure(&self, kind: ErrorKind, status: u64, said: &str, remedy: &str) -> RemoteError {
-        let said = crate::text::printable(said, 400);
+        let secrets = self.secrets().filter(|secret| secret.len() >= SHORTEST_SECRET);
+        let said = crate::text::printable(&redacted(said, secrets), 400);
         RemoteError {
             kind,
             message: format!("{} answered {status}: {}{remedy}", self.title, said.trim_end_matches('.')),
         }
     }
+}
+
+/// Whether a key is one that no model or page could write by chance. Local servers are given placeholders such as
+/// `anything`, and taking those out of a reply would change its words.
+fn is_generated(key: &str) -> bool {
+    key.len() >= 16 && key.contains(|c: char| c.is_ascii_digit()) && key.contains(|c: char| c.is_ascii_alphabetic())
+}
+
+fn redacted(text: &str, secrets: impl Iterator<Item = String>) -> String {
+    secrets.fold(text.to_owned(), |text, secret| {
+        text.replace(&secret, "[key]").replace(&secret.replace('/', "\\/"), "[key]")
+    })
 }
 
 /// The address without the parts that may hold a key.

@@ -6,7 +6,9 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+use crate::region::Region;
 use crate::task::item::ItemKind;
 
 /// The `--model` that plays a task's own solution. It is a script, and no report may call it a model.
@@ -31,6 +33,20 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Each field under its name, as `run.json` has them.
+    pub fn fields(&self) -> Map<String, Value> {
+        serde_json::json!(self).as_object().cloned().unwrap_or_default()
+    }
+
+    /// Each field in which they differ, with its value here and there.
+    pub fn differences(&self, other: &Self) -> Vec<(String, [Value; 2])> {
+        let sides = [self.fields(), other.fields()];
+        let names = sides[0].keys().chain(sides[1].keys().filter(|name| !sides[0].contains_key(*name)));
+        let values =
+            names.map(|name| (name.clone(), sides.each_ref().map(|side| side.get(name).cloned().unwrap_or_default())));
+        values.filter(|(_, [ours, theirs])| ours != theirs).collect()
+    }
+
     pub fn opens_browser(&self) -> bool {
         self.search.needs_browser() && self.items.kind.is_none()
     }
@@ -46,6 +62,9 @@ pub struct ItemSettings {
     pub bbox: Option<BoxForm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frames: Option<Frames>,
+    /// The steps are in Ko-Bench's layout, in which text goes where the focus is, and so needs no box.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub types_at_focus: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -70,7 +89,6 @@ pub enum Frames {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ArchiveSettings {
     pub no_record: bool,
     /// The earlier run that this one stands on: its name, `@`, and when it began.
@@ -101,17 +119,12 @@ pub struct AgentSettings {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     pub history_chars: usize,
-    #[serde(default)]
     pub effort: Option<String>,
     /// With the values of fields that look secret masked.
-    #[serde(default)]
-    pub extra: Option<serde_json::Value>,
+    pub extra: Option<Value>,
     /// This and the next two are absent where the dialect's own way holds.
-    #[serde(default)]
     pub coordinates: Option<Space>,
-    #[serde(default)]
     pub max_pixels: Option<u32>,
-    #[serde(default)]
     pub screenshots: Option<usize>,
 }
 
@@ -123,7 +136,6 @@ pub struct Limits {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct SearchSettings {
     /// Present if and only if the tasks are questions.
     pub mode: Option<Mode>,
@@ -137,7 +149,7 @@ pub struct SearchSettings {
     /// The names of the runs whose replies are used again.
     pub reuse_searches: Vec<String>,
     /// Site tasks' pages are screened for leaks and have their text kept, as questions' always do.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub screens_pages: bool,
 }
 
@@ -181,9 +193,10 @@ pub fn flag_value(choice: impl ValueEnum) -> String {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct BrowserSettings {
     pub viewport: Viewport,
+    #[serde(flatten)]
+    pub region: Region,
     pub dialogs: Dialogs,
     pub allow_host: Vec<AllowedHost>,
     pub resolve: Vec<Resolution>,

@@ -22,37 +22,8 @@ pub fn fold(text: &str) -> String {
     text.nfkc().filter(|c| !c.is_whitespace() && !is_invisible(*c)).flat_map(char::to_lowercase).collect()
 }
 
-fn is_invisible(c: char) -> bool {
+pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' | '\u{ad}')
-}
-
-/// Drops case, spacing and thousands separators. A space between digits stays, since it parts two numbers.
-pub fn comparable(text: &str) -> String {
-    let chars: Vec<char> = one_line(&text.replace(is_invisible, "")).to_lowercase().chars().collect();
-    let digit = |index: usize| chars.get(index).is_some_and(char::is_ascii_digit);
-    let mark = |index: usize| matches!(chars.get(index), Some('.' | ','));
-    let kept = chars.iter().enumerate().filter(|&(index, c)| {
-        let follows_digit = index > 0 && digit(index - 1);
-        match c {
-            ' ' if follows_digit => digit(index + 1) || (mark(index + 1) && digit(index + 2)),
-            ' ' => index > 1 && digit(index - 2) && mark(index - 1) && digit(index + 1),
-            ',' => !(follows_digit && (1..=3).all(|ahead| digit(index + ahead)) && !digit(index + 4)),
-            _ => true,
-        }
-    });
-    kept.map(|(_, c)| c).collect()
-}
-
-/// Whether `part` is in `text`, other than as a piece of a longer number. Both should be `comparable`.
-pub fn holds(text: &str, part: &str) -> bool {
-    fn runs_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
-        let next = beyond.next().and_then(|c| if c == '.' { beyond.next() } else { Some(c) });
-        [edge, next].iter().all(|c| c.is_some_and(|c| c.is_ascii_digit()))
-    }
-    text.match_indices(part).any(|(start, _)| {
-        !runs_on(part.chars().next(), text[..start].chars().rev())
-            && !runs_on(part.chars().next_back(), text[start + part.len()..].chars())
-    })
 }
 
 /// At most `limit` characters, and an ellipsis if there were more.

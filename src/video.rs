@@ -97,7 +97,9 @@ async fn changes(video: &Path) -> Result<Vec<f64>> {
 fn reading(video: &Path, filter: &str) -> Result<Command> {
     let mut command = ffmpeg();
     command
-        .args(["-protocol_whitelist", "file", "-format_whitelist", CONTAINERS, "-i"])
+        .args(["-protocol_whitelist", "file", "-format_whitelist", CONTAINERS])
+        // Otherwise a change of the frame's size would restart the filter's count of frames.
+        .args(["-reinit_filter", "0", "-i"])
         .arg(std::path::absolute(video)?);
     command.args(["-map", "0:v:0", "-vf", filter, "-fps_mode", "passthrough"]);
     Ok(command)

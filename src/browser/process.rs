@@ -26,8 +26,6 @@ const PROGRAMS: [&str; 7] = [
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
 ];
 
-pub const LANGUAGES: &str = "ko-KR,ko,en-US,en";
-
 const FLAGS: &[&str] = &[
     "--remote-debugging-port=0",
     // Nothing is sent down the pipe. The browser ends when it closes, so also when this process is killed.
@@ -35,7 +33,6 @@ const FLAGS: &[&str] = &[
     "--no-startup-window",
     "--no-first-run",
     "--no-default-browser-check",
-    "--lang=ko-KR",
     // Pages reach the network through the gate, which resolves names itself. Nothing else gets out.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
@@ -106,11 +103,13 @@ impl Process {
             .args(FLAGS)
             .args((!settings.headed).then_some("--headless"))
             .args(settings.user_agent.as_ref().map(|name| format!("--user-agent={name}")))
-            .arg(format!("--accept-lang={LANGUAGES}"))
+            .arg(format!("--lang={}", settings.region.locale))
+            .arg(format!("--accept-lang={}", settings.region.languages()))
             .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
             .arg(format!("--window-size={},{}", settings.viewport.width, settings.viewport.height))
             .arg(format!("--user-data-dir={}", profile.folder.display()))
-            .envs([("TZ", "Asia/Seoul"), ("LANGUAGE", "ko_KR")])
+            .env("TZ", &settings.region.timezone)
+            .env("LANGUAGE", settings.region.locale.replace('-', "_"))
             // A crashed page's memory would otherwise pile up in the user's own Chromium folder.
             .env("BREAKPAD_DUMP_LOCATION", profile.folder.join("crashes"))
             .stdin(Stdio::null())

@@ -15,7 +15,7 @@ use super::cdp::{Listener, Session};
 use super::event::{Event, TargetInfo};
 use super::frame::WORLD;
 use super::guard::Guard;
-use super::process::LANGUAGES;
+
 use super::record::Recording;
 use super::shim::Shim;
 use super::state::State;
@@ -123,16 +123,16 @@ impl Tracker {
     fn set_up_document(&self, session: &Session, is_page: bool) {
         session.tell(page::EnableParams::default());
         session.tell(page::SetInterceptFileChooserDialogParams::new(true));
-        session.tell(emulation::SetTimezoneOverrideParams::new("Asia/Seoul"));
-        session.tell(emulation::SetLocaleOverrideParams { locale: Some("ko-KR".to_owned()) });
+        let region = &self.settings.region;
+        session.tell(emulation::SetTimezoneOverrideParams::new(&region.timezone));
+        session.tell(emulation::SetLocaleOverrideParams { locale: Some(region.locale.clone()) });
         // Without it, a tab in the background draws nothing and its timers crawl.
         session.tell(emulation::SetFocusEmulationEnabledParams::new(true));
         if self.own_hook.is_some() {
             // A browser that was started here has these from its flags. An empty name leaves the browser's own.
             let named =
                 emulation::SetUserAgentOverrideParams::new(self.settings.user_agent.clone().unwrap_or_default());
-            session
-                .tell(emulation::SetUserAgentOverrideParams { accept_language: Some(LANGUAGES.to_owned()), ..named });
+            session.tell(emulation::SetUserAgentOverrideParams { accept_language: Some(region.languages()), ..named });
         }
         if self.settings.ignore_certificate_errors {
             session.tell(security::SetIgnoreCertificateErrorsParams::new(true));

@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Done {
     for run in &runs {
         cut_off += until_interrupted(catch_up(&judges, run, &args.bench.only, args.bench.jobs.get())).await?;
     }
-    let names = Vec::from_iter(judges.iter().map(|judge| judge.name.as_str()));
+    let names = Vec::from_iter(judges.iter().map(|judge| &judge.id));
     let audit = Audit::of(&runs, args.bench.model.name(), &names, &args.bench.only)?;
     say(format!("Each ruling's reasons are in {}/*/episodes/NAME/verdicts.", args.out.display()));
     print(if args.json { serde_json::to_string_pretty(&audit)? } else { audit.text() })?;

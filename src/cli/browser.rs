@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{non_negative, variable};
 use crate::browser::{self, Proxy, Source};
+use crate::region::{self, Region};
 use crate::runner::Width;
 use crate::settings::{AllowedHost, BrowserSettings, Dialogs, Resolution, Viewport};
 
@@ -41,6 +42,12 @@ pub struct BrowsingArgs {
     /// The size of pages and screenshots
     #[arg(long, default_value_t, value_name = "WxH")]
     viewport: Viewport,
+    /// The language that the browser asks sites for [default: ko-KR, or en-US for tasks with no Korean in them]
+    #[arg(long, value_name = "TAG", value_parser = region::parse_locale)]
+    locale: Option<String>,
+    /// The browser's time zone [default: Asia/Seoul, or America/New_York for tasks with no Korean in them]
+    #[arg(long, value_name = "NAME", value_parser = region::parse_timezone)]
+    timezone: Option<String>,
     /// Show the browser's windows
     #[arg(long, conflicts_with = "cdp_url")]
     headed: bool,
@@ -100,7 +107,8 @@ impl BrowsingArgs {
         proxy(self.proxy.clone())
     }
 
-    pub fn settings(&self) -> Result<BrowserSettings> {
+    /// `usual` holds where no flag says otherwise.
+    pub fn settings(&self, usual: Region) -> Result<BrowserSettings> {
         let has_screen = cfg!(target_os = "macos") || variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some();
         ensure!(
             has_screen || !self.headed,
@@ -110,6 +118,10 @@ impl BrowsingArgs {
         allow_host.sort();
         Ok(BrowserSettings {
             viewport: self.viewport,
+            region: Region {
+                locale: self.locale.clone().unwrap_or(usual.locale),
+                timezone: self.timezone.clone().unwrap_or(usual.timezone),
+            },
             dialogs: self.dialogs,
             allow_host,
             resolve: self.resolve.clone(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::value_parser;
 
@@ -12,7 +12,7 @@ use super::suite::hub;
 use crate::agent::ModelAgent;
 use crate::dialect::{self, LANGUAGES, Language};
 use crate::model::{Api, Budget, Sampling};
-use crate::prompt::{Prompts, TRAINED};
+use crate::prompt::{Prompts, TRAINED, UNTRAINED};
 use crate::settings::{AgentSettings, DialectName, Observe, Settings, Space, flag_value};
 use crate::task::item::ItemKind;
 use crate::trace::Ledger;
@@ -109,7 +109,7 @@ impl DialectArgs {
         })
     }
 
-    /// With the model's trained ones, if its dialect has such and they can be had.
+    /// With the model's trained ones, if its dialect has such. Only a system prompt in --prompts may take their place.
     pub async fn prompts(&self, settings: &AgentSettings) -> Result<Arc<Prompts>> {
         let mut prompts = Prompts::load(self.prompts.as_deref())?;
         let repositories = Language::named(&settings.dialect.0).and_then(|language| language.repositories);
@@ -118,8 +118,11 @@ impl DialectArgs {
         {
             match download(&repositories(name)).await {
                 Ok(trained) => prompts.trained = Some(trained),
-                Err(error) => tracing::warn!(
-                    "{name} gets gilnun's own wording, and may score below its worth, since its trained prompt cannot be had: \
+                Err(error) if self.prompts.as_ref().is_some_and(|folder| folder.join(UNTRAINED).exists()) => {
+                    tracing::warn!("{name} gets your {UNTRAINED}, since its trained prompt cannot be had: {error:#}");
+                }
+                Err(error) => bail!(
+                    "{name} would be scored on another prompt than it was trained with, since that one cannot be had: \
                     {error:#}. Or put its {} in a folder, and give that as --prompts",
                     TRAINED.join(" and ")
                 ),
@@ -148,6 +151,7 @@ async fn download(repositories: &[String]) -> Result<[String; 2]> {
     for repository in repositories {
         match tokio::try_join!(hub.model_text(repository, TRAINED[0]), hub.model_text(repository, TRAINED[1])) {
             Ok(texts) => return Ok(texts.into()),
+            Err(error) if error.is::<crate::remote::RemoteError>() => return Err(error),
             Err(error) => failure = error,
         }
     }
@@ -163,6 +167,8 @@ pub fn agent(
     retries: usize,
 ) -> Result<Option<ModelAgent>> {
     let sampling = model.sampling(Language::named(&settings.agent.dialect.0), settings.search.needs_browser())?;
+    let sampling =
+        Sampling { temperature: settings.agent.temperature, effort: settings.agent.effort.clone(), ..sampling };
     let Some(model) = model.connect(sampling, budget)? else { return Ok(None) };
     let dialect = dialect::named(settings, prompts.clone())?;
     let (used, is_agents) = (dialect.digests(), |name: &str| {

@@ -22,6 +22,9 @@ pub struct Args {
     /// The repeat that a submission is made of
     #[arg(long, default_value_t = 1, value_name = "N")]
     repeat: u32,
+    /// Write a submission although the run lacks some of its suite's tasks
+    #[arg(long)]
+    partial: bool,
     /// For tasks that state none [default: the least of the task's level]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     reference_length: Option<u32>,
@@ -37,7 +40,7 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { run, format, out, repeat, reference_length, only, without_content, without_answers }: Args,
+    Args { run, format, out, repeat, partial, reference_length, only, without_content, without_answers }: Args,
 ) -> Done {
     let misplaced = match format {
         Format::Bundle => !only.is_empty(),
@@ -49,7 +52,7 @@ pub async fn run(
         )));
     }
     let run = if format == Format::Labels { Run::open(&run) } else { Run::open_whole(&run) }.map_err(Failure::Input)?;
-    let export = Export { format, repeat, reference_length, only, without_content, without_answers };
+    let export = Export { format, repeat, partial, reference_length, only, without_content, without_answers };
     let notes = exchange::export(&run, &export, &out).await.map_err(Failure::Input)?;
     say(format!("Wrote {}. {}", out.display(), notes.join("\n")).trim_end());
     Ok(())

@@ -20,7 +20,7 @@ pub struct Args {
     /// The agent's name in reports [default: the submission's]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// A task file or suite that gives the tasks their sites, levels and types
+    /// A task file or suite that gives the tasks their sites, levels, types and checks
     #[arg(long)]
     tasks: Option<PathBuf>,
     /// Go on even if screenshots are missing

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 
 use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
@@ -13,7 +14,7 @@ use super::{Done, Failure, interruption, print};
 use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
 use crate::model::Budget;
 use crate::prompt::Prompts;
-use crate::report::{Choice, Format, Report};
+use crate::report::{Format, Report, Wanted};
 use crate::settings::{Settings, flag_value};
 use crate::text::printable;
 use crate::trace::Run;
@@ -71,7 +72,16 @@ pub async fn run(args: Args) -> Done {
     budget.spend(run.spending()?.judges);
     args.bench.check_only(std::slice::from_ref(&run)).map_err(Failure::Input)?;
     let cut_off = until_interrupted(catch_up(&judges, &run, &args.bench.only, args.bench.jobs.get())).await?;
-    print(conclusion(&[run], &judges)?.render(Format::Terminal, false)?)?;
+    let runs = [run];
+    let report = Report::of(&runs, Wanted::default())?;
+    print(report.render(Format::Terminal, false)?)?;
+    for judge in judges.iter().filter(|judge| report.passes_over(&judge.id)) {
+        let (name, flag) = (judge.id.in_full(), if judge.id.labels_failures() { "--labeller" } else { "--judge" });
+        say(format!(
+            "Another judge counts in those figures. For this one's: gilnun report {} {flag} {name}",
+            args.run.display()
+        ));
+    }
     Ok(require_all(cut_off)?)
 }
 
@@ -111,15 +121,16 @@ impl MethodArgs {
         prompts: &Arc<Prompts>,
         retries: usize,
     ) -> Result<Vec<Judge>> {
-        let (manner, mut judges) = (Manner { retries, max_images: self.max_images }, Vec::new());
+        let (manner, mut judges) =
+            (Manner { retries, max_images: self.max_images, asked: Timestamp::now() }, Vec::new());
         for (_, method) in methods.iter().enumerate().filter(|(nth, method)| !methods[..*nth].contains(method)) {
             for bench in benches {
                 judges.push(Judge::new(*method, bench, prompts.clone(), manner)?);
             }
         }
         let mut names = std::collections::HashSet::new();
-        if let Some(twice) = judges.iter().find(|judge| !names.insert(&judge.name)) {
-            anyhow::bail!("two of the judges are both {}, so their verdicts could not be told apart", twice.name);
+        if let Some(twice) = judges.iter().find(|judge| !names.insert(judge.id.in_full())) {
+            anyhow::bail!("two of the judges are both {}, so their verdicts could not be told apart", twice.id.name);
         }
         judges.sort_by_key(|judge| judge.method == Method::Modes);
         Ok(judges)
@@ -128,11 +139,21 @@ impl MethodArgs {
 
 /// Judges the finished episodes that need it. Gives how many rulings are missing because a call failed.
 pub async fn catch_up(judges: &[Judge], run: &Run, only: &[String], jobs: usize) -> Result<usize> {
+    let changed = crate::job::rescore(run)?;
+    if changed > 0 {
+        say(format!(
+            "Scored again by this version's rules, which changed {changed} of the verdicts in {}.",
+            run.folder.display()
+        ));
+    }
     let mut waiting = Vec::new();
     for slot in
         run.manifest.planned.iter().filter(|slot| !judges.is_empty() && (only.is_empty() || only.contains(&slot.task)))
     {
         let verdicts = run.verdicts(slot)?;
+        for judge in judges {
+            judge.expect_same_model(&verdicts)?;
+        }
         waiting.extend(
             run.episode(slot)?.filter(|episode| judges.iter().any(|judge| judge.is_needed(episode, &verdicts))),
         );
@@ -158,7 +179,7 @@ fn told(Ruled { verdict, .. }: &Ruled) -> String {
         (None, Some(failure)) => format!("{} at step {}", failure.primary, failure.step),
         (None, None) => format!("no ruling, since {}", printable(&verdict.reasons.concat(), 200)),
     };
-    format!("{} {ruling}", verdict.method().unwrap_or_default())
+    format!("{} {ruling}", verdict.judge.method().unwrap_or_default())
 }
 
 pub async fn reach(judges: &[Judge]) -> Result<()> {
@@ -182,12 +203,4 @@ pub fn require_all(cut_off: usize) -> Result<()> {
         "rulings that are missing because a call failed: {cut_off}. The same command tries them again"
     );
     Ok(())
-}
-
-/// The report, by these judges where no check has ruled.
-pub fn conclusion<'a>(runs: &'a [Run], judges: &[Judge]) -> Result<Report<'a>> {
-    let first = |labels: bool| {
-        judges.iter().find(|judge| (judge.method == Method::Modes) == labels).map(|judge| judge.name.as_str())
-    };
-    Report::of(runs, Choice { judge: first(false), overrules: false, labeller: first(true) })
 }

@@ -40,10 +40,10 @@ pub struct ModelArgs {
     /// Whether to ask for structured output
     #[arg(long, default_value = "auto", value_name = "MODE")]
     structured: Structured,
-    /// Sampling temperature [default: the dialect's, or else the server's]
+    /// Sampling temperature [default: the dialect's or the benchmark's, or else the server's]
     #[arg(long, value_parser = super::non_negative)]
     temperature: Option<f64>,
-    /// How much the model reasons [default: the server's]
+    /// How much the model reasons [default: the benchmark's, or else the server's]
     #[arg(long, value_name = "LEVEL", value_parser = ["none", "minimal", "low", "medium", "high", "xhigh", "max"])]
     effort: Option<String>,
     /// The longest reply, reasoning included [default with a browser: 4096, or 16384 for a hosted model]
@@ -183,7 +183,8 @@ impl ModelArgs {
 
     fn seat(&self, access: Access, budget: &Arc<Budget>) -> Result<Bench> {
         let sampling = self.sampling(None, false)?;
-        Ok(Bench { name: self.name().to_owned(), model: self.client(access, sampling.clone(), budget)?, sampling })
+        let settings = super::dialect::plain(self, &sampling)?;
+        Ok(Bench { settings, model: self.client(access, sampling, budget)? })
     }
 
     fn client(&self, access: Access, sampling: Sampling, budget: &Arc<Budget>) -> Result<Arc<dyn Model>> {

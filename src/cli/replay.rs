@@ -17,19 +17,20 @@ use crate::browser::Network;
 use crate::episode::Pacer;
 use crate::job::{Job, Player, Workshop};
 use crate::practice;
+use crate::region::Region;
 use crate::replay::Original;
 use crate::report::Reuse;
 use crate::runner::Width;
 use crate::search::Folder;
 use crate::settings::ArchiveSettings;
-use crate::task::date_in_korea;
+
 use crate::trace::{Run, Status, Writer};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The run's folder
     run: PathBuf,
-    /// The replay's folder. The same one again resumes [default: RUN-replay, or RUN-live-DATE]
+    /// The replay's folder. The same one again resumes, but with --live visits the sites again [default: RUN-replay, or RUN-live-DATE]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Only the task with this id (may be repeated)
@@ -116,11 +117,16 @@ impl Args {
         let network = Network::new(&settings.browser, proxy, practice::routes(practice));
         let pacer = pacer(&settings.archive, self.live.pace);
         let manifest = earlier.manifest.repeated(settings, jobs.iter().map(Job::slot).collect());
-        let kind = if live { format!("live-{}", date_in_korea(Timestamp::now())) } else { "replay".to_owned() };
+        let kind =
+            if live { format!("live-{}", Region::default().date_at(Timestamp::now())) } else { "replay".to_owned() };
         let beside = self.run.canonicalize()?.with_file_name(format!("{}-{kind}", earlier.name()));
         let here = std::env::current_dir().unwrap_or_default();
         let writer =
             Writer::open(self.out.as_deref().unwrap_or(beside.strip_prefix(here).unwrap_or(&beside)), manifest, false)?;
+        // What a site showed earlier says nothing of what it shows now.
+        for job in jobs.iter().filter(|_| live) {
+            writer.reopen(&job.slot())?;
+        }
         let (player, searcher, judges, earlier) = (Player::Script, None, Vec::new(), Some(earlier));
         Ok((Workshop { writer, player, source, network, pacer, searcher, judges, earlier, examiner: None }, jobs))
     }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 
 use super::progress::say;
 use super::{Done, Failure, print};
-use crate::report::{Choice, Format, Report};
+use crate::report::{Format, Report, Wanted};
 use crate::text::printable;
 use crate::trace::Run;
 
@@ -29,8 +28,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     episodes: bool,
     /// Count only this judge's rulings: METHOD:MODEL, or either part [default: a task's own check, and then the
-    /// judge with the most rulings]
-    #[arg(long, alias = "grader", value_name = "NAME")]
+    /// judge that the runs share, or the one with the most rulings]
+    #[arg(long, value_name = "NAME")]
     judge: Option<String>,
     /// The model whose failure modes count [default: the one with the most]
     #[arg(long, value_name = "NAME")]
@@ -41,10 +40,10 @@ pub fn run(args: Args) -> Done {
     let runs =
         args.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>().map_err(Failure::Input)?;
     let runs = Run::gather(runs.concat());
-    let choice = Choice { judge: args.judge.as_deref(), overrules: true, labeller: args.labeller.as_deref() };
-    let by_ending = || Format::from_str(args.out.as_ref()?.extension()?.to_str()?, true).ok();
+    let wanted = Wanted { judge: args.judge.as_deref(), labeller: args.labeller.as_deref() };
+    let by_ending = || Format::of_ending(args.out.as_ref()?.extension()?.to_str()?);
     let format = args.json.then_some(Format::Json).or(args.format).or_else(by_ending).unwrap_or(Format::Terminal);
-    let report = Report::of(&runs, choice).map_err(Failure::Input)?;
+    let report = Report::of(&runs, wanted).map_err(Failure::Input)?;
     report.cautions().filter(|_| format == Format::Csv).for_each(|caution| say(printable(&caution, 600)));
     let text = report.render(format, args.episodes)?;
     let Some(out) = &args.out else { return print(text) };

@@ -69,15 +69,23 @@ pub async fn open(name: &Path, refresh: bool, bbox: Option<BoxForm>) -> Done<Sui
 
 pub fn hub() -> anyhow::Result<Hub> {
     let cache = cache().context("there is no home folder for the cache; set GILNUN_CACHE")?;
-    Hub::new(
-        variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned()),
-        variable("HF_TOKEN"),
-        cache,
-        downloading,
-    )
+    let endpoint = variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned());
+    let is_offline =
+        variable("HF_HUB_OFFLINE").is_some_and(|word| ["1", "on", "yes", "true"].contains(&&*word.to_lowercase()));
+    Hub::new(endpoint, variable("HF_TOKEN").or_else(saved_token), is_offline, cache, downloading)
+}
+
+/// The one that `hf auth login` saved.
+fn saved_token() -> Option<String> {
+    let home = || variable("HF_HOME").map(PathBuf::from).or_else(|| Some(users_cache()?.join("huggingface")));
+    let path = variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")))?;
+    Some(std::fs::read_to_string(path).ok()?.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
 fn cache() -> Option<PathBuf> {
-    let usual = || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(usual()?.join("gilnun")))
+    variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(users_cache()?.join("gilnun")))
+}
+
+fn users_cache() -> Option<PathBuf> {
+    variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
 }

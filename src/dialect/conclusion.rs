@@ -4,23 +4,24 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Parsed;
+use super::{Parsed, confidence};
 use crate::action::Action;
-use crate::chat;
+use crate::reasoning::without_reasoning;
 use crate::text::pattern;
 use crate::verdict::{NO_ANSWER, says_unknown};
 
 /// Without exactly one labelled answer the whole text is the answer, and a grader has to find it there.
-/// So it is for a reply that was cut off, since a label there may be on a draft.
+/// So it is for a reply that was cut off or that goes on afterwards, since its label may be on a draft.
 pub fn read(text: &str, is_cut_short: bool) -> Parsed {
-    let text = chat::without_reasoning(text).trim();
+    let text = without_reasoning(text).trim();
     let mut answers: Vec<_> = sections(text, "answer").collect();
     answers.dedup();
     let answer = match answers[..] {
-        [only] if !is_cut_short => only,
+        [only] if !is_cut_short && !goes_on(text, only) => only,
         _ => text,
     };
-    let confidence = sections(text, "confidence").filter_map(|section| confidence(section.lines().next()?)).last();
+    let confidence =
+        sections(text, "confidence").filter_map(|section| confidence::read(section.lines().next()?)).last();
     let action = match answer {
         "" => Action::GiveUp { text: NO_ANSWER.to_owned(), confidence },
         _ if says_unknown(answer) => Action::GiveUp { text: answer.to_owned(), confidence },
@@ -49,21 +50,11 @@ pub fn sections<'a>(text: &'a str, name: &'static str) -> impl Iterator<Item = &
     wanted.map(|(label, end)| text[label.get_match().end()..end].trim_matches(|c: char| c == '*' || c.is_whitespace()))
 }
 
-/// A stated confidence, from 0 to 100: `85%`, `about 85`, `8.5/10`, or a share such as `0.85` or `1.0`.
-pub fn confidence(stated: &str) -> Option<f64> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?<number>-?[0-9]*\.?[0-9]+)[\s*\\]*(?:(?<percent>[%％]|percent|퍼센트)|(?:/|out of)\s*(?<of>[0-9]+))?",
-        )
-    });
-    let found = NUMBER.captures(stated)?;
-    let number: f64 = found["number"].parse().ok()?;
-    let whole = match found.name("of") {
-        Some(whole) => whole.as_str().parse().ok()?,
-        None if found.name("percent").is_none() && found["number"].contains('.') && number <= 1.0 => 1.0,
-        None => 100.0,
-    };
-    Some((number / whole * 1e6).round() / 1e4).filter(|percent| (0.0..=100.0).contains(percent))
+/// Whether anything but the line of the confidence follows the answer. It may take the answer back.
+fn goes_on(text: &str, answer: &str) -> bool {
+    let end = answer.as_ptr().addr() - text.as_ptr().addr() + answer.len();
+    let mut confidences = sections(&text[end..], "confidence");
+    sections(&text[end..], "explanation").next().is_some() || confidences.any(|section| section.lines().count() > 1)
 }
 
 #[cfg(test)]
@@ -88,7 +79,7 @@ mod tests {
             "### Explanation\nI have some confidence\n### Exact Answer\n낙산사\n### Confidence\n85%",
             "Exact Answer: 낙산사\nConfidence Score (0-100%): 85",
             "Exact Answer: 낙산사\n신뢰도: 85%",
-            "- Exact Answer: 낙산사\n- Confidence: 85%\n\n더 찾아볼까요? 10% 할인",
+            "- Exact Answer: 낙산사\n- Confidence: 85%\n\n",
         ] {
             assert_eq!(action(text), answer("낙산사", 85.0), "{text}");
         }
@@ -104,19 +95,15 @@ mod tests {
         for text in ["Exact Answer: I don’t know.\nConfidence: 5%", "Exact Answer:\nConfidence: 5%"] {
             assert!(matches!(action(text), Action::GiveUp { confidence: Some(5.0), .. }), "{text}");
         }
+        for text in [
+            "Exact Answer: 낙산사\nConfidence: 80%\n\n정정합니다. 10% 확률로 신흥사입니다.",
+            "Exact Answer: 낙산사\nExplanation: 다시 보니 신흥사다.\nConfidence: 80%",
+        ] {
+            assert_eq!(action(text), answer(text, 80.0));
+        }
         let draft = "Exact Answer: 낙산사\nConfidence: 9%\n아니, 다시 보면 신";
         assert_eq!(read(draft, true).actions.unwrap(), [answer(draft, 9.0)]);
         assert!(matches!(action("<think>끝나지 않은 생각"), Action::GiveUp { .. }));
-    }
-
-    #[test]
-    fn a_confidence_is_read_however_it_is_put() {
-        for stated in ["30%", "30.", "30 (low)", "30/100", "3 out of 10", "30**%", "30 percent", "약 30", "0.3", ".30"]
-        {
-            assert_eq!(confidence(stated), Some(30.0), "{stated}");
-        }
-        assert_eq!(["1.0", "1", "0.5%", "0.57"].map(confidence), [100.0, 1.0, 0.5, 57.0].map(Some));
-        assert_eq!(["high", "150%", "-5", "3/0"].map(confidence), [None; 4]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! How a model is prompted and how its reply is read. Dialects are pure: no browser, no network, no clock.
 
 mod conclusion;
+mod confidence;
 mod fields;
 mod json;
 mod lens;
@@ -15,6 +16,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
+pub use conclusion::read as read_conclusion;
 pub use json::read as read_json;
 pub use lens::{Lens, Sizing};
 pub use native::{LANGUAGES, Language};
@@ -33,13 +35,15 @@ const MOST_NOTICES: usize = 8;
 const RESULTS_CHARS: usize = 12_000;
 /// At this squeeze an eighth of a history, a list or a text is left. Less would not be a fair prompt.
 const USUAL_TIGHTEST: u32 = 3;
-const CUT_OFF: &str = "it was cut off at the output limit. Keep the thought short.";
+/// Among a dialect's digests: that of its tools or its schema, which are part of the prompt and in no template.
+const DEFINITIONS: &str = "(action definitions)";
+const CUT_OFF: &str = "it was cut off at the output limit. Be brief.";
 
 /// All that an agent knows when it chooses.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub brief: &'a Brief,
-    /// In Korea.
+    /// In the browser's time zone.
     pub date: Date,
     pub steps: &'a [Step],
     pub observation: &'a Observation,

@@ -15,12 +15,13 @@ pub use pacing::Pacer;
 use crate::action::Action;
 use crate::agent::{Agent, AgentError};
 use crate::browser::{BrowserError, Context};
-use crate::chat;
 use crate::dialect::View;
 use crate::observation::{Effect, Observation, TroubleKind};
+use crate::reasoning::without_reasoning;
+use crate::region::Region;
 use crate::search::Desk;
 use crate::settings::Limits;
-use crate::task::{Brief, date_in_korea};
+use crate::task::Brief;
 use crate::trace::{Culprit, Deed, Limit, Outcome, Recorder, Step, Timings, Totals};
 use blame::Blame;
 
@@ -31,6 +32,7 @@ const MOST_UNREADABLE: usize = 5;
 pub struct Stage<'a> {
     pub brief: &'a Brief,
     pub limits: Limits,
+    pub region: &'a Region,
     pub agent: &'a mut dyn Agent,
     /// Absent in search-only mode.
     pub browser: Option<&'a mut Context>,
@@ -48,6 +50,7 @@ pub struct Played {
     pub last: Option<Observation>,
     /// The text of the reply that ended it, without any reasoning.
     pub last_words: Option<String>,
+    pub served_model: Option<String>,
 }
 
 pub struct Ending {
@@ -137,7 +140,7 @@ impl Loop<'_> {
     }
 
     async fn decide(&mut self, started: Timestamp, observation: Observation) -> Result<(Step, Vec<Action>), Fault> {
-        let (began, date) = (Instant::now(), self.stage.brief.today.unwrap_or(date_in_korea(started)));
+        let (began, date) = (Instant::now(), self.stage.brief.today.unwrap_or(self.stage.region.date_at(started)));
         let searches_left = self.stage.desk.left();
         let view = View { brief: self.stage.brief, date, steps: &self.steps, observation: &observation, searches_left };
         let decision = self.stage.agent.decide(view).await?;
@@ -230,9 +233,16 @@ pub async fn play(stage: Stage<'_>) -> anyhow::Result<Played> {
         Err(Fault::Browser(error)) => (Ending::error(Culprit::Browser, error), None),
         Err(Fault::Fatal(error)) => return Err(error),
     };
+    let served_model = episode.steps.iter().find_map(|step| step.turn.served_model());
     let reply = episode.steps.pop().and_then(|step| step.turn.reply);
-    let last_words = reply.map(|reply| chat::without_reasoning(&reply.text).trim().to_owned());
-    Ok(Played { ending, totals: Totals { searching: episode.stage.desk.used(), ..episode.totals }, last, last_words })
+    let last_words = reply.map(|reply| without_reasoning(&reply.text).trim().to_owned());
+    Ok(Played {
+        ending,
+        totals: Totals { searching: episode.stage.desk.used(), ..episode.totals },
+        last,
+        last_words,
+        served_model,
+    })
 }
 
 impl Ending {
@@ -243,7 +253,7 @@ impl Ending {
 
 impl From<Ending> for Played {
     fn from(ending: Ending) -> Self {
-        Self { ending, totals: Totals::default(), last: None, last_words: None }
+        Self { ending, totals: Totals::default(), last: None, last_words: None, served_model: None }
     }
 }
 

@@ -82,11 +82,11 @@ fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &R
     let steps = if without_answers { Vec::new() } else { run.steps(&slot)? };
     let lines = steps.into_iter().map(|step| Ok(serde_json::to_string(&bare_step(step))? + "\n"));
     put(&folder.join("steps.jsonl"), lines.collect::<Result<String>>()?)?;
-    for Verdict { judge, success, site_fault, mut failure, usage, measures, .. } in run.verdicts(&slot)? {
-        failure.iter_mut().for_each(|failure| withhold(&mut failure.quote));
+    for mut verdict in run.verdicts(&slot)? {
+        verdict.failure.iter_mut().for_each(|failure| withhold(&mut failure.quote));
         copy.add_verdict(
             &slot,
-            &Verdict { judge, success, site_fault, failure, usage, measures, ..Verdict::default() },
+            &Verdict { reasons: Vec::new(), evidence: Vec::new(), findings: Vec::new(), ..verdict },
         )?;
     }
     (episode.last, episode.response, episode.seed) = (None, None, None);

@@ -50,7 +50,7 @@ pub fn read(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
                     other => bail!("{agent}'s label for {} is {}, and not 0, 1 or 2", task.id, printable(other, 40)),
                 };
             let reasons = vec!["labelled by Online-Mind2Web's annotators".to_owned()];
-            let verdict = Verdict { judge: PEOPLE.to_owned(), success, reasons, ..Verdict::default() };
+            let verdict = Verdict { judge: PEOPLE.into(), success, reasons, ..Verdict::default() };
             let episode = Episode::bare(task.clone(), outcome);
             writer.begin(&episode.slot())?.finish(&episode, success.and(Some(&verdict)))?;
         }

@@ -1,6 +1,6 @@
 //! People's labels as CSV or JSON Lines, with their history: out of a run, and into one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -40,6 +40,7 @@ pub fn write(run: &Run, as_csv: bool) -> Result<(String, usize)> {
         } else {
             json!(secondary)
         };
+        let task = if as_csv { spreadsheet::id_as_text(&task) } else { task };
         json!({
             "task": task, "repeat": repeat, "annotator": annotator, "outcome": outcome as u8, "primary": primary,
             "secondary": secondary, "step": step, "note": note, "adjudicates": adjudicates, "blind": blind, "made": made,
@@ -125,7 +126,7 @@ impl Row {
         for (name, value) in record.fields.into_iter().filter_map(|(name, value)| Some((field(&name)?, value))) {
             let text = match value {
                 Value::Null => String::new(),
-                Value::String(text) => spreadsheet::unguarded(text.trim()).to_owned(),
+                Value::String(text) => spreadsheet::unguarded(text.trim()),
                 other => other.to_string(),
             };
             ensure!(text.is_empty() || fields.insert(name, text).is_none(), "it has {name} twice");
@@ -151,7 +152,7 @@ impl Row {
 
     fn label(&self, run: &Run) -> Result<Label> {
         let needed = |name: &str| self.0.get(name).with_context(|| format!("{name} is missing"));
-        let slot = Slot { task: needed("task")?.clone(), repeat: self.number("repeat")?.unwrap_or(1) };
+        let slot = Slot { task: task_named(needed("task")?, run)?, repeat: self.number("repeat")?.unwrap_or(1) };
         let began = self.get("run", "the time at which the run began", |text| text.parse::<Timestamp>().ok())?;
         ensure!(
             began.is_none_or(|began| [run, run.home(&slot)].iter().any(|run| run.manifest.created == began)),
@@ -191,6 +192,19 @@ impl Row {
             attempt,
         })
     }
+}
+
+/// Excel saves `007` as `7` unless the cell is marked as text, so a number stands for the one task that it equals.
+fn task_named(cell: &str, run: &Run) -> Result<String> {
+    let id = spreadsheet::id_from_text(cell);
+    let is_number = id.bytes().all(|byte| byte.is_ascii_digit());
+    let ids = || run.manifest.planned.iter().map(|slot| slot.task.as_str());
+    if !is_number || ids().any(|own| own == id) {
+        return Ok(id.to_owned());
+    }
+    let mut equal = BTreeSet::from_iter(ids().filter(|own| own.trim_start_matches('0') == id.trim_start_matches('0')));
+    ensure!(equal.len() < 2, "the task {id} could be any of {equal:?}; format the column as text, and write its zeros");
+    Ok(equal.pop_first().unwrap_or(id).to_owned())
 }
 
 fn call(text: &str) -> Option<Call> {

@@ -14,7 +14,7 @@ use crate::action::Action;
 use crate::observation::Observation;
 use crate::task::Task;
 use crate::text;
-use crate::trace::{Episode, Run, Step};
+use crate::trace::{EPISODE, Episode, Run, Step};
 
 /// One step of a submission.
 struct Move<'a> {
@@ -52,6 +52,14 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
         "the run has only labels, and no trajectories to export"
     );
     let slots = Vec::from_iter(manifest.planned.iter().filter(|slot| slot.repeat == export.repeat));
+    let whole = manifest.suite_size.unwrap_or_default().max(slots.len());
+    let finished = slots.iter().filter(|slot| run.episode_folder(slot).join(EPISODE).exists()).count();
+    ensure!(finished > 0, "the run has no finished episode of repeat {}", export.repeat);
+    ensure!(
+        finished == whole || export.partial,
+        "the run has finished {finished} of its suite's {whole} tasks, and a leaderboard would take those for all of them. \
+        Run the rest, or add --partial for a folder that is not to be submitted"
+    );
     let (mut written, mut renamed, mut assumed, mut blank) = (0, 0, 0, 0);
     for slot in &slots {
         let Some(episode) = run.episode(slot)? else { continue };
@@ -77,13 +85,10 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
             _ => attempt.screens().any(is_blank),
         });
     }
-    ensure!(written > 0, "the run has no finished episode of repeat {}", export.repeat);
+
     let notes = [
         (written, "Tasks written: {}."),
-        (
-            slots.len() - written,
-            "Not finished, and left out: {}. A leaderboard would count only the rest, so finish the run first.",
-        ),
+        (whole - written, "Missing from the suite: {}. This is a part, so do not submit it."),
         (manifest.repeats() - 1, "Other repeats: {}. Each is a submission of its own; choose it with --repeat."),
         (
             assumed,

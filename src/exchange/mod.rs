@@ -35,7 +35,6 @@ pub enum Format {
     #[value(name = "online-mind2web-v1")]
     V1,
     /// Harbor's Agent Trajectory Interchange Format, v1.8
-    #[value(alias = "harbor")]
     Atif,
     /// Each episode as a video, with a record of its keyframes as GUI-World has them. Needs ffmpeg
     GuiWorld,
@@ -51,6 +50,8 @@ pub struct Export {
     pub format: Format,
     /// The one that a submission is made of.
     pub repeat: u32,
+    /// A submission may lack some of the suite's tasks.
+    pub partial: bool,
     /// For tasks that have none.
     pub reference_length: Option<u32>,
     /// The tasks to animate. None means all.
@@ -62,7 +63,7 @@ pub struct Export {
 
 pub struct Import {
     pub agent: String,
-    /// Gives the tasks what the file leaves out: site, level and types.
+    /// Gives the tasks what the file leaves out: site, level, types and check.
     pub suite: Option<Suite>,
     pub without_screenshots: bool,
 }
@@ -98,6 +99,10 @@ pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
         path.exists(),
         "{} does not exist; give a submission's folder or zip, or a human_label.json",
         path.display()
+    );
+    ensure!(
+        import.suite.as_ref().is_none_or(|suite| !suite.has_questions() && suite.items.is_none()),
+        "--tasks has questions or items, whose gold answers an import cannot use; give a file of site tasks"
     );
     let draft = Draft::beside(out)?;
     let notes = if has_ending(path, "zip") {
@@ -176,13 +181,13 @@ fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 
 impl Import {
     fn task(&self, id: &str, instruction: &str) -> Task {
-        let known = self.suite.iter().flat_map(|suite| &suite.tasks).find(|task| task.id == id && !task.is_question());
+        let known = self.suite.iter().flat_map(|suite| &suite.tasks).find(|task| task.id == id);
         let mut task = known.cloned().unwrap_or_default();
         task.id = id.to_owned();
         if !instruction.trim().is_empty() {
             task.brief.instruction = text::nfc(instruction.trim());
         }
-        (task.rubric.check, task.rubric.solution) = Default::default();
+        task.rubric.solution.clear();
         task
     }
 
@@ -213,6 +218,10 @@ impl Import {
             Settings { agent: AgentSettings { model: agent.to_owned(), ..Default::default() }, ..Default::default() };
         let planned = tasks.iter().map(|task| Slot { task: task.id.clone(), repeat: 1 }).collect();
         let manifest = Manifest::new(settings, &suite, Default::default(), planned)?;
-        Writer::open(folder, Manifest { imported: Some(format.to_owned()), ..manifest }, false)
+        let suite_size = self
+            .suite
+            .as_ref()
+            .map(|suite| ids.len() + suite.tasks.iter().filter(|task| !ids.contains(&task.id)).count());
+        Writer::open(folder, Manifest { imported: Some(format.to_owned()), suite_size, ..manifest }, false)
     }
 }

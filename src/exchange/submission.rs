@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::ImageReader;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -14,21 +14,27 @@ use super::{Import, read_json};
 use crate::action::Action;
 use crate::observation::{Image, Observation};
 use crate::task::Task;
+use crate::task::check::{Findings, Subject};
 use crate::text::printable;
-use crate::trace::{Culprit, Deed, Episode, Outcome, Recorder, Step, Totals, Turn, Writer};
+use crate::trace::{Deed, Episode, Outcome, Recorder, Step, Totals, Turn, Writer};
+use crate::verdict::{CHECK, Verdict};
 
 pub const RESULT: &str = "result.json";
 pub const V1: &str = "online-mind2web-v1";
 pub const V2: &str = "online-mind2web-v2";
 
+/// The official judge prints each of these as it is, whatever its type.
 #[derive(Deserialize)]
 struct ResultV1 {
-    task_id: Option<String>,
+    #[serde(default)]
+    task_id: Value,
     #[serde(alias = "confirmed_task")]
     task: String,
-    final_result_response: Option<String>,
-    action_history: Vec<String>,
-    thoughts: Option<Vec<Option<String>>>,
+    #[serde(default)]
+    final_result_response: Value,
+    action_history: Vec<Value>,
+    #[serde(default)]
+    thoughts: Value,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +65,8 @@ struct Attempt {
     last: Option<PathBuf>,
     /// Screenshots that it should have, and does not.
     missing: Vec<String>,
+    /// A number between those of two of its pictures has none.
+    has_gaps: bool,
 }
 
 #[derive(Default)]
@@ -71,12 +79,9 @@ struct Move {
 
 pub fn read(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
     let mut attempts = Vec::new();
-    for entry in WalkDir::new(path).follow_links(true).max_depth(2).sort_by_file_name() {
-        let entry = entry?;
-        if entry.file_type().is_dir() {
-            let context = || format!("cannot import {}", entry.path().join(RESULT).display());
-            attempts.extend(Attempt::read(entry.path(), import).with_context(context)?);
-        }
+    for folder in task_folders(path)? {
+        let context = || format!("cannot import {}", folder.join(RESULT).display());
+        attempts.extend(Attempt::read(&folder, import).with_context(context)?);
     }
     let format = attempts.iter().find_map(|attempt| attempt.format);
     let format =
@@ -93,13 +98,45 @@ pub fn read(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
         ensure!(import.without_screenshots, "{note}. Add them, or give --without-screenshots to import the rest");
         notes.push(format!("Note that {note}. A task with none cannot be judged."));
     }
+    let with_gaps = attempts.iter().filter(|attempt| attempt.has_gaps).count();
+    notes.extend(
+        (with_gaps > 0).then(|| {
+            format!("With a gap in their pictures' numbers, and judged on those that are there: {with_gaps}.")
+        }),
+    );
     let broken = attempts.iter().filter(|attempt| attempt.format.is_none()).count();
-    notes.extend((broken > 0).then(|| format!("With a trajectory and no {RESULT}, and so lost: {broken}.")));
+    notes.extend((broken > 0).then(|| format!("With a trajectory and no {RESULT}, and so failed: {broken}.")));
     let tasks = Vec::from_iter(attempts.iter().map(|attempt| attempt.task.clone()));
     let writer = import.begin(&import.agent, format, &tasks, out)?;
-    attempts.into_iter().try_for_each(|attempt| attempt.write(&writer))?;
+    let mut untested = 0;
+    for attempt in attempts {
+        untested += usize::from(attempt.write(&writer)?.is_some_and(|verdict| verdict.success.is_none()));
+    }
+    notes.extend(
+        (untested > 0).then(|| format!("With a check that needs the live page, and so left to a judge: {untested}.")),
+    );
     notes.extend(import.suite_notes(&tasks));
     Ok(notes)
+}
+
+/// The folders at the least depth that has any result. As for the official judge, a folder inside a task's is no task.
+fn task_folders(submission: &Path) -> Result<Vec<PathBuf>> {
+    for depth in 0..=2 {
+        let entries = WalkDir::new(submission).follow_links(true).min_depth(depth).max_depth(depth).sort_by_file_name();
+        let paths = entries.into_iter().map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
+        if paths.iter().any(|path| path.join(RESULT).exists()) {
+            return Ok(paths);
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn text_of(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    }
 }
 
 impl Attempt {
@@ -109,7 +146,7 @@ impl Attempt {
             let (task, (format, answer, moves, last, missing)) =
                 (import.task(&name_of(folder), ""), Default::default());
             let is_begun = folder.join("trajectory").is_dir() && !folder.iter().any(|part| part == "__MACOSX");
-            return Ok(is_begun.then_some(Self { format, task, answer, moves, last, missing }));
+            return Ok(is_begun.then_some(Self { format, task, answer, moves, last, missing, has_gaps: false }));
         }
         let result: Value = read_json(&folder.join(RESULT))?;
         match result["schema_version"].as_str() {
@@ -129,35 +166,43 @@ impl Attempt {
         let files = fs::read_dir(folder.join("trajectory")).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut pictures = Vec::from_iter(files.filter_map(|path| Some((number(&path)?, path))));
         pictures.sort();
-        let mut missing = Vec::from_iter(pictures.is_empty().then(|| "any numbered picture".to_owned()));
+        let missing = Vec::from_iter(pictures.is_empty().then(|| "any numbered picture".to_owned()));
+        let mut has_gaps = false;
         // Numbers that count the steps, and are not times, show where one is missing.
         if let [(first @ (0 | 1), _), .., (last, _)] = pictures[..]
             && last <= 2 * result.action_history.len() as u64 + 1
         {
             let gaps = Vec::from_iter((first..last).filter(|number| pictures.iter().all(|(own, _)| own != number)));
-            missing.extend(gaps.iter().map(|number| format!("picture {number}")));
+            has_gaps = !gaps.is_empty();
             pictures.extend(gaps.into_iter().map(|number| (number, PathBuf::new())));
             pictures.sort();
         }
         let count = result.action_history.len().max(pictures.len().saturating_sub(1));
-        let (mut actions, mut thoughts) = (result.action_history.into_iter(), result.thoughts.into_iter().flatten());
+        let mut actions = result.action_history.into_iter().map(text_of);
+        let thoughts = match result.thoughts {
+            Value::Array(thoughts) => thoughts,
+            Value::Null => Vec::new(),
+            only => vec![only],
+        };
+        let mut thoughts = thoughts.into_iter().map(text_of);
         let mut pictures = pictures.into_iter().map(|(_, path)| Some(path).filter(|path| path.is_file()));
         let next = |_| Move {
-            action: actions.next().map(|text| Action::Imported { text, status: None }),
+            action: actions.next().flatten().map(|text| Action::Imported { text, status: None }),
             thought: thoughts.next().flatten(),
             screenshot: pictures.next().flatten(),
             ..Move::default()
         };
         let mut moves = Vec::from_iter((0..count).map(next));
         moves.extend(thoughts.map(|thought| Move { thought, ..Move::default() }));
-        let id = result.task_id.unwrap_or_else(|| name_of(folder));
+        let id = text_of(result.task_id).unwrap_or_else(|| name_of(folder));
         Self {
             format: Some(V1),
             task: import.task(&id, &result.task),
-            answer: result.final_result_response,
+            answer: text_of(result.final_result_response),
             moves,
             last: pictures.next().flatten(),
             missing,
+            has_gaps,
         }
     }
 
@@ -181,12 +226,37 @@ impl Attempt {
             Move { action: Some(action), url: url.unwrap_or_default(), thought, screenshot }
         };
         let moves = result.action_history.into_iter().map(read).collect();
-        Self { format: Some(V2), task, answer, moves, last: None, missing }
+        Self { format: Some(V2), task, answer, moves, last: None, missing, has_gaps: false }
     }
 
-    fn write(self, writer: &Writer) -> Result<()> {
+    /// The task's own check, as far as a submission shows what it tests.
+    fn checked(&self) -> Option<Verdict> {
+        let conditions = &self.task.rubric.check;
+        let last_url = self.moves.last().map(|last| last.url.clone()).filter(|url| !url.is_empty());
+        let mut findings = Findings::default();
+        for condition in conditions {
+            let found = match condition.on {
+                Subject::Answer => Ok(Vec::from_iter(self.answer.clone())),
+                Subject::Url => last_url.clone().map(|url| vec![url]).context("the submission has no last address"),
+                Subject::Page => Err(anyhow!("a submission has no page")),
+            };
+            findings.test(condition, found);
+        }
+        (!conditions.is_empty()).then(|| findings.verdict())
+    }
+
+    /// Gives the verdict that it was stored with.
+    fn write(self, writer: &Writer) -> Result<Option<Verdict>> {
+        // A leaderboard counts every folder, so an agent that left no result has failed.
+        let crashed = || Verdict {
+            judge: CHECK.into(),
+            success: Some(false),
+            reasons: vec![format!("it has no {RESULT}")],
+            ..Verdict::default()
+        };
+        let verdict = if self.format.is_none() { Some(crashed()) } else { self.checked() };
         let outcome = match (self.format, &self.answer) {
-            (None, _) => Outcome::Error { culprit: Culprit::Provider, message: format!("it has no {RESULT}") },
+            (None, _) => Outcome::GaveUp { reason: format!("it has no {RESULT}") },
             (_, None) => Outcome::GaveUp { reason: "it gave no final answer".to_owned() },
             (_, Some(_)) => Outcome::Answered,
         };
@@ -207,7 +277,8 @@ impl Attempt {
             totals.add(&step);
         }
         let last = self.last.map(|path| observation(totals.steps, String::new(), Some(&path))).transpose()?;
-        Ok(recorder.finish(&Episode { answer: self.answer, totals, last, ..episode }, None)?)
+        recorder.finish(&Episode { answer: self.answer, totals, last, ..episode }, verdict.as_ref())?;
+        Ok(verdict)
     }
 }
 

@@ -78,8 +78,8 @@ impl<'a> Collector<'a> {
         let episode = writer.merge(&job.slot(), &others, own.as_deref()).with_context(cannot_write)?;
         self.note(receipts).with_context(cannot_write)?;
         _ = fs::remove_dir_all(&inbox);
-        let verdict = writer.run.verdicts(&job.slot())?.into_iter().find(|verdict| verdict.success.is_some());
-        Ok(episode.map(|episode| (writer, job, Finished { episode, verdict })))
+        let verdicts = writer.run.verdicts(&job.slot())?;
+        Ok(episode.map(|episode| (writer, job, Finished::with_counted(episode, &verdicts))))
     }
 
     async fn download(&self, parcel: &str, folder: &Path) -> Result<()> {

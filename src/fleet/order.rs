@@ -71,12 +71,12 @@ impl Order {
     }
 
     /// How these set-ups differ from those that were ordered.
-    pub fn differences<'a>(&self, others: impl ExactSizeIterator<Item = &'a Manifest>) -> Result<Vec<String>> {
+    pub fn differences<'a>(&self, others: impl ExactSizeIterator<Item = &'a Manifest>) -> Vec<String> {
         let mut all = Vec::from_iter((others.len() != self.manifests.len()).then(|| "the models differ".to_owned()));
         for (ordered, other) in self.manifests.iter().zip(others) {
-            all.extend(ordered.differences(other)?);
+            all.extend(ordered.differences(other));
         }
-        Ok(all)
+        all
     }
 
     /// Whether these runs have a place for each of its episodes.

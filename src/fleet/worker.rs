@@ -164,7 +164,7 @@ impl Hands {
             return Err(anyhow!("this is gilnun {own}, and the run is for {other}; install the same on every machine"));
         }
         let outfit = self.outfitter.outfit(&order, scratch.path()).await?;
-        let differences = order.differences(outfit.workshops.iter().map(|workshop| &workshop.writer.run.manifest))?;
+        let differences = order.differences(outfit.workshops.iter().map(|workshop| &workshop.writer.run.manifest));
         ensure!(
             differences.is_empty(),
             "this worker's files or variables give other settings than the submitter's: {}",

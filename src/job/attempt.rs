@@ -14,7 +14,7 @@ use crate::judge;
 use crate::replay::Original;
 use crate::search::Desk;
 use crate::settings::Limits;
-use crate::task::{Task, date_in_korea};
+use crate::task::Task;
 use crate::trace::{Culprit, Episode, Recorder, Step};
 use crate::verdict::Verdict;
 
@@ -54,8 +54,17 @@ impl Attempt<'_> {
         let (played, checked) = match context {
             Ok(mut context) => {
                 let (brief, limits, agent) = (&task.brief, self.limits(), &mut *agent);
-                let stage =
-                    Stage { brief, limits, agent, browser: context.as_mut(), desk: &desk, pacer, recorder, on_step };
+                let stage = Stage {
+                    brief,
+                    limits,
+                    region: &settings.browser.region,
+                    agent,
+                    browser: context.as_mut(),
+                    desk: &desk,
+                    pacer,
+                    recorder,
+                    on_step,
+                };
                 let played = episode::play(stage).await?;
                 let (checked, is_sound) = self.close(context, &played).await?;
                 *spare = browser.filter(|_| is_sound);
@@ -63,7 +72,7 @@ impl Attempt<'_> {
             }
             Err(error) => (Played::from(Ending::error(Culprit::Browser, error)), None),
         };
-        let Played { ending: Ending { outcome, answer, confidence }, totals, last, last_words } = played;
+        let Played { ending: Ending { outcome, answer, confidence }, totals, last, last_words, served_model } = played;
         let mut episode = Episode {
             repeat: self.job.repeat,
             attempt: recorder.attempt,
@@ -73,6 +82,7 @@ impl Attempt<'_> {
             totals,
             started,
             browser: version,
+            served_model,
             seed: tape.seed.clone().filter(|_| !settings.browser.no_shim),
             clock: self.original.filter(|_| tape.is_offline()).map(|original| original.episode.page_time()),
             archive: tape.served(),
@@ -93,10 +103,9 @@ impl Attempt<'_> {
         let mut task = Task::clone(&self.job.task);
         let recorded =
             self.original.filter(|_| self.workshop.settings().archive.is_offline()).map(|original| &original.episode);
-        task.brief.today = task
-            .brief
-            .today
-            .or(recorded.map(|episode| episode.task.brief.today.unwrap_or(date_in_korea(episode.started))));
+        task.brief.today = task.brief.today.or(recorded.map(|episode| {
+            episode.task.brief.today.unwrap_or(self.workshop.settings().browser.region.date_at(episode.started))
+        }));
         task
     }
 

@@ -4,43 +4,30 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::browser::Context;
 use crate::episode::{Pacer, Played};
-use crate::task::check::{Condition, Subject};
-use crate::text;
+use crate::task::check::{Condition, Findings, Subject};
+
 use crate::trace::{Outcome, Whose};
-use crate::verdict::{self, Verdict};
+use crate::verdict::Verdict;
 
 /// The verdict of the task's own conditions. An episode that a site or the harness lost gets none.
 pub async fn apply(conditions: &[Condition], played: &Played, browser: &mut Context, pacer: &Pacer) -> Option<Verdict> {
     if conditions.is_empty() || played.ending.outcome.status().whose() != Whose::Agent {
         return None;
     }
-    let (mut faults, mut obstacles, mut evidence) = (Vec::new(), Vec::new(), Vec::new());
+    let mut findings = Findings::default();
     if matches!(played.ending.outcome, Outcome::GaveUp { .. }) {
-        faults.push("the agent gave up".to_owned());
+        findings.faults.push("the agent gave up".to_owned());
     }
     // Opening another page takes the final one away, so those conditions go last.
     let (here, elsewhere): (Vec<_>, Vec<_>) = conditions.iter().partition(|condition| condition.open.is_none());
     for condition in here.into_iter().chain(elsewhere) {
-        match subject_of(condition, played, browser, pacer).await {
-            Ok(found) => {
-                faults.extend(condition.faults(&found));
-                evidence.push(text::clip(&found.join("\n"), 4000));
-            }
-            Err(error) => obstacles.push(format!("a condition could not be tested: {error:#}")),
-        }
+        findings.test(condition, subject_of(condition, played, browser, pacer).await);
     }
     let tests_pages = conditions.iter().any(|condition| condition.on == Subject::Page);
     if tests_pages && browser.tape().served().is_some_and(|served| served.doubtful > 0) {
-        obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
+        findings.obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
     }
-    let success = (!faults.is_empty() || obstacles.is_empty()).then_some(faults.is_empty());
-    Some(Verdict {
-        judge: verdict::CHECK.to_owned(),
-        success,
-        reasons: [faults, obstacles].concat(),
-        evidence,
-        ..Verdict::default()
-    })
+    Some(findings.verdict())
 }
 
 async fn subject_of(

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod check;
+mod rescore;
 
 use std::sync::Arc;
 
@@ -19,8 +20,9 @@ use crate::settings::Settings;
 use crate::task::Task;
 use crate::text;
 use crate::trace::{Culprit, Episode, Outcome, Run, Slot, Step, Writer};
-use crate::verdict::Verdict;
+use crate::verdict::{Counting, Verdict};
 use attempt::Attempt;
+pub use rescore::rescore;
 
 /// Attempts at an episode that the browser keeps losing.
 const BROWSER_ATTEMPTS: usize = 3;
@@ -78,6 +80,16 @@ impl Workshop {
         Ok(Some(Browser::launch(source, &self.settings().browser, self.network.clone()).await?))
     }
 
+    /// Has the agent's next calls fail if its server no longer has the model that began the run.
+    pub fn expect_same_model(&self) -> Result<()> {
+        if let Player::Model(agent) = &self.player
+            && let Some(name) = self.writer.run.served_model()?
+        {
+            agent.model.note_served(&name)?;
+        }
+        Ok(())
+    }
+
     /// With the ledger of this run.
     fn enter(&self, agent: &ModelAgent) -> ModelAgent {
         ModelAgent { ledger: self.writer.run.ledger(None), ..agent.clone() }
@@ -97,8 +109,8 @@ impl Workshop {
     /// The episode is safe on disk before any model is asked about it.
     async fn judge(&self, Finished { episode, verdict }: Finished) -> Result<Finished> {
         let rulings = judge::sit(&self.judges, &self.writer.run, &episode).await?;
-        let mut verdicts = verdict.into_iter().chain(rulings.into_iter().map(|ruled| ruled.verdict));
-        Ok(Finished { episode, verdict: verdicts.find(|verdict| verdict.success.is_some()) })
+        let verdicts = Vec::from_iter(verdict.into_iter().chain(rulings.into_iter().map(|ruled| ruled.verdict)));
+        Ok(Finished::with_counted(episode, &verdicts))
     }
 }
 
@@ -111,6 +123,12 @@ pub struct Worker {
 pub struct Finished {
     pub episode: Episode,
     pub verdict: Option<Verdict>,
+}
+
+impl Finished {
+    pub fn with_counted(episode: Episode, verdicts: &[Verdict]) -> Self {
+        Self { episode, verdict: Counting::of_episode(verdicts).verdict(verdicts).cloned() }
+    }
 }
 
 impl Worker {

@@ -130,7 +130,9 @@ impl<'a> Case<'a> {
 
     /// The day on which it was played, for tasks that speak of "tomorrow". An imported episode does not say.
     pub fn date(&self) -> Option<String> {
-        let played = || self.run.manifest.imported.is_none().then(|| crate::task::date_in_korea(self.episode.started));
+        let played = || {
+            self.run.manifest.imported.is_none().then(|| self.settings().browser.region.date_at(self.episode.started))
+        };
         self.episode.task.brief.today.or_else(played).map(|date| date.to_string())
     }
 

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::case::Case;
-use crate::text::{clip, comparable, holds, nfc, readable_address};
+use crate::text::{clip, readable_address};
+use crate::value::{comparable, holds, without_glosses};
 
 const MOST_PLACES: usize = 4;
 const MOST_VALUES: usize = 20;
@@ -56,8 +57,7 @@ enum Source {
 
 impl Place {
     fn has(&self, value: &str) -> bool {
-        let [_, bare] = super::exact::without_glosses(value);
-        holds(&self.text, &comparable(if bare.trim().is_empty() { value } else { &bare }))
+        holds(&self.text, &comparable(&without_glosses(value)))
     }
 
     fn told(&self) -> String {
@@ -78,13 +78,14 @@ pub fn sightings(case: &Case) -> Vec<Place> {
 fn places(case: &Case) -> Vec<Place> {
     let mut places = Vec::new();
     for (step, seen) in case.observations() {
-        let mut add = |source, text: &str| places.push(Place { step, source, text: comparable(&nfc(text)) });
+        let mut add = |source, text: &str| places.push(Place { step, source, text: comparable(text) });
         let labels = seen.controls.iter().map(|control| control.element.label.as_str());
         let in_sight = Vec::from_iter(seen.scene.lines.iter().map(|line| line.text.as_str()).chain(labels)).join("\n");
         add(Source::Page, seen.text.as_ref().unwrap_or(&in_sight));
         for deed in case.steps.get(step).into_iter().flat_map(|step| &step.actions) {
             deed.result.read.iter().for_each(|read| add(Source::Read, &read.text));
             for (result, rank) in deed.result.search.iter().flat_map(|found| &found.results).zip(1..) {
+                let result = result.without_markup();
                 add(Source::Result { rank }, &format!("{}\n{}", result.title, result.snippet));
             }
         }

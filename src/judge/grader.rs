@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::case::Case;
-use super::hearing::{Halt, Hearing, sole_object};
+use super::hearing::{Halt, Hearing, explanation, sole_object};
 use crate::chat::object_schema;
 use crate::verdict::Verdict;
 
@@ -12,7 +12,7 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
     let response = episode.response.as_deref().or(episode.answer.as_deref()).unwrap_or_default();
     let values = json!({"question": task.brief.instruction, "response": response, "gold": task.rubric.answer});
     let text = json!({"type": "string"});
-    let schema = object_schema(json!({"final_answer": text, "reasoning": text, "correct": {"type": "boolean"}}));
+    let schema = object_schema(json!({"final_answer": text, "explanation": text, "correct": {"type": "boolean"}}));
     hearing.ask(hearing.request("grader.md", values, Vec::new(), Some(schema))?, |reply| read(reply, response)).await
 }
 
@@ -26,11 +26,11 @@ fn read(reply: &str, response: &str) -> Option<Verdict> {
         },
         other => other.as_bool()?,
     };
-    let texts = |name: &str| Vec::from_iter(fields.get(name).and_then(Value::as_str).map(str::to_owned));
+
     Some(Verdict {
         success: Some(correct),
-        reasons: texts("reasoning"),
-        evidence: texts("final_answer"),
+        reasons: Vec::from_iter(explanation(&fields)),
+        evidence: Vec::from_iter(fields.get("final_answer").and_then(Value::as_str).map(str::to_owned)),
         ..Verdict::default()
     })
 }

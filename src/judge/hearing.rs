@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Judge;
-use crate::chat::{self, Message, Part, Reply, Request, Role, Usage};
+use crate::chat::{Message, Part, Reply, Request, Role, Usage};
+use crate::json_in_text::objects_with;
+use crate::reasoning::without_reasoning;
 use crate::remote::{ErrorKind, Setbacks};
 use crate::trace::{Run, Slot};
 use crate::verdict::Exchange;
@@ -38,7 +40,7 @@ impl From<anyhow::Error> for Halt {
 
 impl<'a> Hearing<'a> {
     pub fn open(judge: &'a Judge, run: &'a Run, slot: Slot) -> anyhow::Result<Self> {
-        Ok(Self { calls: run.calls(&slot, &judge.name)?, judge, run, slot })
+        Ok(Self { calls: run.calls(&slot, &judge.id)?, judge, run, slot })
     }
 
     pub fn max_images(&self) -> usize {
@@ -51,7 +53,11 @@ impl<'a> Hearing<'a> {
         sum
     }
 
-    /// The filled-in template, and then the other parts.
+    pub fn served_model(&self) -> Option<String> {
+        self.calls.iter().rev().find_map(|call| call.reply.served_model()).map(str::to_owned)
+    }
+
+    /// The filled-in template, and then the other parts. Its temperature is 0, so that a verdict is no dice roll.
     pub fn request(
         &self,
         template: &str,
@@ -60,13 +66,18 @@ impl<'a> Hearing<'a> {
         schema: Option<Value>,
     ) -> Result<Request, Halt> {
         let parts = [vec![Part::Text(self.judge.prompts.render(template, values)?)], rest].concat();
-        Ok(Request { messages: vec![Message::new(Role::User, parts)], schema: schema.map(Arc::new), tools: None })
+        Ok(Request {
+            messages: vec![Message::new(Role::User, parts)],
+            schema: schema.map(Arc::new),
+            tools: None,
+            temperature: Some(0.0),
+        })
     }
 
     /// `read` gets a reply's text without its reasoning. One that was cut off or refused is never read.
     pub async fn ask<T>(&mut self, request: Request, read: impl Fn(&str) -> Option<T>) -> Result<T, Halt> {
         let read = |reply: &Reply| {
-            read(chat::without_reasoning(&reply.text).trim()).filter(|_| !reply.cut_short && reply.stop.is_none())
+            read(without_reasoning(&reply.text).trim()).filter(|_| !reply.cut_short && reply.stop.is_none())
         };
         let asked = json!(request);
         if let Some(known) =
@@ -74,7 +85,7 @@ impl<'a> Hearing<'a> {
         {
             return Ok(known);
         }
-        let (mut why, ledger) = ("", self.run.home(&self.slot).ledger(Some(&self.judge.name)));
+        let (mut why, ledger) = ("", self.run.home(&self.slot).ledger(Some(&self.judge.id.name)));
         for _ in 0..READINGS {
             let called =
                 ledger.ask(&*self.judge.model, &request, self.judge.manner.retries, &mut Setbacks::default()).await;
@@ -90,7 +101,7 @@ impl<'a> Hearing<'a> {
                 (None, false) => "is not one clear ruling",
             };
             let call = Exchange { request: request.clone(), reply };
-            self.run.add_call(&self.slot, &self.judge.name, &call)?;
+            self.run.add_call(&self.slot, &self.judge.id, &call)?;
             self.calls.push(call);
             if let Some(found) = found {
                 return Ok(found);
@@ -118,7 +129,12 @@ impl<'a> Hearing<'a> {
 
 /// The one JSON object with this key in a reply, apart from any that it only quotes from `material`.
 pub fn sole_object(key: &str, reply: &str, material: &str) -> Option<Map<String, Value>> {
-    let (planted, mut objects) = (chat::objects_with(key, material), chat::objects_with(key, reply));
+    let (planted, mut objects) = (objects_with(key, material), objects_with(key, reply));
     objects.retain(|object| !planted.contains(object));
     <[_; 1]>::try_from(objects).ok().map(|[object]| object)
+}
+
+/// A prompt of the user's may call it `reasoning`, which hosted models can refuse to write.
+pub fn explanation(ruling: &Map<String, Value>) -> Option<String> {
+    ["explanation", "reasoning"].iter().find_map(|name| ruling.get(*name)?.as_str()).map(str::to_owned)
 }

@@ -15,18 +15,22 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use jiff::Timestamp;
 
 pub use case::Case;
-pub use exact::without_glosses;
+
 pub use facts::sightings;
 
-use crate::model::{Model, Sampling};
+use crate::model::Model;
 use crate::prompt::Prompts;
-use crate::settings::flag_value;
+use crate::settings::{AgentSettings, flag_value};
 use crate::task::item::Gold;
 use crate::trace::{Episode, Run, Whose};
-use crate::verdict::{self, Verdict};
+use crate::verdict::{self, JudgeId, JudgeSetup, Verdict};
 use hearing::{Halt, Hearing};
+
+/// Raised whenever a change to the code of any method could change a ruling.
+const VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
 pub enum Method {
@@ -45,17 +49,16 @@ pub enum Method {
 /// A model that may judge.
 #[derive(Clone)]
 pub struct Bench {
-    /// `PROVIDER/NAME`.
-    pub name: String,
-    pub sampling: Sampling,
+    /// Its name, its server and its sampling.
+    pub settings: AgentSettings,
     pub model: Arc<dyn Model>,
 }
 
 /// One model with one method.
 #[derive(Clone)]
 pub struct Judge {
-    /// `METHOD:PROVIDER/NAME`, and a mark for each setting that makes it another judge.
-    pub name: String,
+    pub id: JudgeId,
+    pub setup: JudgeSetup,
     pub method: Method,
     pub model: Arc<dyn Model>,
     prompts: Arc<Prompts>,
@@ -67,6 +70,8 @@ pub struct Manner {
     pub retries: usize,
     /// In one request.
     pub max_images: NonZeroUsize,
+    /// When the command began.
+    pub asked: Timestamp,
 }
 
 impl Manner {
@@ -83,7 +88,7 @@ pub struct Ruled {
 impl Judge {
     pub fn new(
         method: Method,
-        Bench { name, sampling, model }: &Bench,
+        Bench { settings, model }: &Bench,
         prompts: Arc<Prompts>,
         manner: Manner,
     ) -> Result<Self> {
@@ -104,17 +109,42 @@ impl Judge {
         };
         needs.iter().try_for_each(|(template, variables)| prompts.require(template, variables))?;
         let family = flag_value(method);
-        let has_own_cap =
-            !matches!(method, Method::Grader | Method::Rating) && manner.max_images != Manner::USUAL_IMAGES;
+        let max_images = (!matches!(method, Method::Grader | Method::Rating)).then_some(manner.max_images);
+        let AgentSettings { model: name, base_url, temperature, effort, max_tokens, structured, extra, .. } =
+            settings.clone();
         let marks = [
             prompts.replacement_mark(&family).map(|mark| format!("+{mark}")),
-            sampling.temperature.map(|temperature| format!("+t{temperature}")),
-            sampling.effort.as_ref().map(|effort| format!("+{effort}")),
-            sampling.extra.as_ref().map(|extra| format!("+x{}", &crate::text::digest(extra.to_string())[..8])),
-            has_own_cap.then(|| format!("+{}images", manner.max_images)),
+            temperature.map(|temperature| format!("+t{temperature}")),
+            effort.as_ref().map(|effort| format!("+{effort}")),
+            extra.as_ref().map(|extra| format!("+x{}", &crate::text::digest(extra.to_string())[..8])),
+            max_images.filter(|most| *most != Manner::USUAL_IMAGES).map(|most| format!("+{most}images")),
         ];
-        let mark = String::from_iter(marks.into_iter().flatten());
-        Ok(Self { name: format!("{family}:{name}{mark}"), method, model: model.clone(), prompts, manner })
+        let mut digests = prompts.digests(&family);
+        if method == Method::Modes {
+            digests.insert("(taxonomy)".to_owned(), crate::text::digest(serde_json::to_vec(crate::taxonomy::modes())?));
+        }
+        let max_images = max_images.map(NonZeroUsize::get);
+        let setup = JudgeSetup {
+            base_url,
+            prompts: digests,
+            version: VERSION,
+            temperature,
+            effort,
+            max_tokens,
+            structured,
+            extra,
+            max_images,
+        };
+        let name = format!("{family}:{name}{}", String::from_iter(marks.into_iter().flatten()));
+        let id = JudgeId { name, fingerprint: Some(setup.fingerprint()) };
+        Ok(Self { id, setup, method, model: model.clone(), prompts, manner })
+    }
+
+    /// Has its next calls fail if its server no longer has the model that gave any of these verdicts.
+    pub fn expect_same_model(&self, verdicts: &[Verdict]) -> Result<()> {
+        let mut served =
+            verdicts.iter().filter(|verdict| verdict.judge == self.id).flat_map(|verdict| &verdict.served_model);
+        Ok(served.try_for_each(|name| self.model.note_served(name))?)
     }
 
     /// Whether the episode is one for this judge, and still without its ruling.
@@ -130,7 +160,7 @@ impl Judge {
                     && episode.plain_failure().is_none()
             }
         };
-        let is_done = has(&|verdict| verdict.judge == self.name && verdict.is_complete());
+        let is_done = has(&|verdict| verdict.judge == self.id && verdict.is_complete());
         applies && !is_done && episode.outcome.status().whose() == Whose::Agent
     }
 
@@ -152,7 +182,14 @@ impl Judge {
                 Verdict { reasons: vec![why], ..Verdict::default() }
             }
         };
-        let verdict = Verdict { judge: self.name.clone(), usage: Some(hearing.usage()), ..verdict };
+        let verdict = Verdict {
+            judge: self.id.clone(),
+            setup: Some(Box::new(self.setup.clone())),
+            served_model: hearing.served_model(),
+            asked: Some(self.manner.asked),
+            usage: Some(hearing.usage()),
+            ..verdict
+        };
         run.add_verdict(&episode.slot(), &verdict)?;
         Ok(Ruled { verdict, was_cut_off })
     }
@@ -179,5 +216,5 @@ pub fn by_matching(episode: &Episode) -> Option<Verdict> {
         }
         _ => (Some(false), "there is no answer"),
     };
-    Some(Verdict { judge: verdict::MATCH.to_owned(), success, reasons: vec![reason.to_owned()], ..Verdict::default() })
+    Some(Verdict::by_match(success, vec![reason.to_owned()]))
 }

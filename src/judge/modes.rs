@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::case::Case;
 use super::facts;
-use super::hearing::{Halt, Hearing, sole_object};
+use super::hearing::{Halt, Hearing, explanation, sole_object};
 use crate::chat::object_schema;
 use crate::taxonomy::{Code, modes};
 use crate::text::{clip, fold};
@@ -15,7 +15,6 @@ const SCREENS: usize = 6;
 
 #[derive(Deserialize)]
 struct Label {
-    reasoning: String,
     step: usize,
     quote: String,
     primary: Code,
@@ -29,7 +28,8 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
     let last = case.steps.len().checked_sub(1).ok_or(Halt::Unclear("it has no steps".to_owned()))?;
     // One ruling's reasons, the task's own check first, so that a label does not depend on how many judges sat.
     let failed = case.verdicts()?.into_iter().filter(|verdict| verdict.success == Some(false));
-    let ruling = failed.min_by_key(|verdict| (verdict.method().is_some(), verdict.judge.clone())).unwrap_or_default();
+    let ruling =
+        failed.min_by_key(|verdict| (verdict.judge.method().is_some(), verdict.judge.clone())).unwrap_or_default();
     let faults = Vec::from_iter(ruling.reasons.iter().map(|reason| clip(reason, 1000)).take(6));
     let (facts, material) = (facts::of(case), case.material());
     let (text, code) = (
@@ -37,7 +37,7 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
         json!({"type": "string", "enum": Vec::from_iter(modes().iter().map(|mode| mode.code))}),
     );
     let schema = object_schema(json!({
-        "reasoning": text,
+        "explanation": text,
         "step": {"type": "integer", "minimum": 0, "maximum": last},
         "quote": text,
         "primary": code,
@@ -62,10 +62,12 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
         hearing.request("modes.md", values, case.numbered(shown)?, Some(schema.clone()))
     };
     let read = |reply: &str| {
-        let label: Label = serde_json::from_value(sole_object("primary", reply, &material)?.into()).ok()?;
-        (label.step <= last && (0.0..=100.0).contains(&label.confidence)).then_some(label)
+        let fields = sole_object("primary", reply, &material)?;
+        let reasons = Vec::from_iter(explanation(&fields));
+        let label: Label = serde_json::from_value(fields.into()).ok()?;
+        (label.step <= last && (0.0..=100.0).contains(&label.confidence)).then_some((label, reasons))
     };
-    let (Label { reasoning, step, quote, primary, mut secondary, confidence }, _) =
+    let ((Label { step, quote, primary, mut secondary, confidence }, reasons), _) =
         hearing.ask_squeezing(request, read).await?;
     secondary.sort();
     secondary.dedup();
@@ -73,5 +75,5 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
     let quote_found = !fold(&quote).is_empty() && fold(&material).contains(&fold(&quote));
     let confidence = if confidence < 1.0 { 100.0 * confidence } else { confidence };
     let failure = Some(Failure { primary, secondary, step, quote, quote_found, confidence });
-    Ok(Verdict { reasons: vec![reasoning], evidence: facts, failure, ..Verdict::default() })
+    Ok(Verdict { reasons, evidence: facts, failure, ..Verdict::default() })
 }

@@ -3,13 +3,16 @@
 use serde_json::{Map, Value, json};
 
 use super::case::Case;
-use super::hearing::{Halt, Hearing, sole_object};
+use super::hearing::{Halt, Hearing, explanation, sole_object};
 use crate::chat::object_schema;
 use crate::task::item::Gold;
 use crate::verdict::{Measures, Verdict};
 
 /// Of 5. No benchmark's figure uses it, but lists, labels and comparisons need a pass or a fail.
 const PASS: f64 = 4.0;
+
+/// That of K-LLaVA-W's judge in VLMEvalKit.
+const LLAVA_TEMPERATURE: f64 = 0.2;
 
 pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict, Halt> {
     let (task, response) = (&case.episode.task, case.episode.answer.as_deref().unwrap_or_default());
@@ -20,15 +23,18 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
     let (template, fields, caption) = match task.gold() {
         Some(Gold::Compared { caption, .. }) => {
-            ("rating-compared.md", json!({"reasoning": text, "first": number, "second": number}), Some(caption))
+            ("rating-compared.md", json!({"explanation": text, "first": number, "second": number}), Some(caption))
         }
-        _ => ("rating-scale.md", json!({"reasoning": text, "rating": number}), None),
+        _ => ("rating-scale.md", json!({"explanation": text, "rating": number}), None),
     };
     let values = json!({
         "question": task.brief.instruction, "before": task.brief.exhibit.as_ref().map(|exhibit| &exhibit.before),
         "caption": caption, "reference": task.gold_answer(), "response": response,
     });
-    let request = hearing.request(template, values, Vec::new(), Some(object_schema(fields)))?;
+    let mut request = hearing.request(template, values, Vec::new(), Some(object_schema(fields)))?;
+    if caption.is_some() {
+        request.temperature = Some(LLAVA_TEMPERATURE);
+    }
     hearing.ask(request, |reply| read(reply, response, caption.is_some())).await
 }
 
@@ -39,7 +45,7 @@ fn read(reply: &str, response: &str, is_compared: bool) -> Option<Verdict> {
         false => (number(&fields, "rating", 5.0)?, None),
     };
     let mut verdict = rated((!response.is_empty()).then_some(rating), reference_rating);
-    verdict.reasons.extend(fields.get("reasoning").and_then(Value::as_str).map(str::to_owned));
+    verdict.reasons.extend(explanation(&fields));
     Some(verdict)
 }
 

@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::case::{Case, Screen};
-use super::hearing::{Halt, Hearing};
+use super::hearing::{Halt, Hearing, explanation};
 use crate::chat::Part;
+use crate::reasoning::with_tags_broken;
 use crate::text::{clip, one_line, pattern};
 use crate::verdict::{Finding, Verdict};
 
@@ -76,8 +77,8 @@ fn kept<'a>(scored: &'a [Scored<'a>], most: usize) -> Vec<&'a Scored<'a>> {
 
 /// Keeps a page's words from having the shape of a verdict, in case the judge repeats them.
 fn defuse(text: &str) -> String {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(status[\s*_]*)[:：]"));
-    LABEL.replace_all(text, "$1 -").replace("think>", "think›")
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(status[\s*_"]*)[:：]"#));
+    with_tags_broken(&LABEL.replace_all(text, "$1 -"))
 }
 
 fn key_points(reply: &str) -> Option<String> {
@@ -86,7 +87,7 @@ fn key_points(reply: &str) -> Option<String> {
     (!points.is_empty()).then(|| clip(points, 4000))
 }
 
-/// The last score that begins a line or a sentence, with a colon if any has one, and the reasoning before it.
+/// The last score that begins a line or a sentence, with a colon if any has one, and the description before it.
 fn score(reply: &str) -> Option<(u8, String)> {
     static SCORE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -94,25 +95,71 @@ fn score(reply: &str) -> Option<(u8, String)> {
         )
     });
     static HEADING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^[\s#*]*(?:\d\.\s*)?[*]*reasoning[*\s]*[:：]?[*]*"));
+        LazyLock::new(|| pattern(r"(?i)^[\s#*]*(?:\d\.\s*)?[*]*(?:description|reasoning)[*\s]*[:：]?[*]*"));
     let labelled = SCORE.captures_iter(reply).max_by_key(|found| found[0].contains([':', '：']));
     let found = labelled.filter(|found| found.get(2).is_none_or(|of| of.as_str() == "5"))?;
     let score = found[1].parse().ok().filter(|score| (1..=5).contains(score))?;
     Some((score, clip(&one_line(&HEADING.replace(&reply[..found.get_match().start()], "")), 1200)))
 }
 
-/// A pass must be the reply's last words, outside any quotation, and its only status.
+/// The judge's own status, and its explanation. A pass must be beyond doubt: every status in the reply is one, none is
+/// quoted, and nothing after it takes it back.
 fn status(reply: &str) -> Option<(bool, String)> {
-    static STATUS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?im)(?:^[\s#-]*(?:\d\.\s*)?|[.!?]\s+)[*_ ]*status[*_ ]*[:：][\s*_]*"));
-    static PASS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)\A(?:success|"success"|'success'|“success”)[*_.\s]*\z"#));
-    static FAIL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)\A["'“]?(?:failure|failed|fail|unsuccessful|not success)\b"#));
+    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?im)(?:^[\s#-]*(?:\d\.\s*)?|[.!?]\s+)[*_ ]*(?:(?:final|overall|task) )?status[*_ ]*[:：][\s*_]*")
+    });
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\A[\s#*]*(?:explanation|thoughts|reason)[*]*[:：][*]*"));
+    if let Some(fields) = whole_object(reply) {
+        let success = status_word(fields.get("status")?.as_str()?)?;
+        return Some((
+            success,
+            explanation(&fields).or(fields.get("thoughts").map(ToString::to_string)).unwrap_or_default(),
+        ));
+    }
     let labels = Vec::from_iter(STATUS.find_iter(reply));
-    let (before, value) = (&reply[..labels.last()?.start()], &reply[labels.last()?.end()..]);
-    let success = labels.len() == 1 && PASS.is_match(value);
-    (success || FAIL.is_match(value)).then(|| (success, one_line(before.trim_start_matches("Thoughts:"))))
+    let line_after =
+        |label: &regex::Match| reply[label.end()..].split_once('\n').unwrap_or((&reply[label.end()..], ""));
+    let last = labels.last()?;
+    let (word, after) = line_after(last);
+    let before = &reply[..last.start()];
+    let success = status_word(word)?;
+    let is_explained_afterwards = HEADING.is_match(after) && before.trim().is_empty();
+    let is_closing = after.trim_matches(|c: char| c.is_whitespace() || c == '`').is_empty();
+    let all_pass = labels.iter().all(|label| status_word(line_after(label).0) == Some(true));
+    let explanation = one_line(&HEADING.replace(if is_explained_afterwards { after } else { before }, ""));
+    (!success || all_pass && (is_closing || is_explained_afterwards)).then_some((success, explanation))
+}
+
+/// The reply's fields in lower case, if it is one JSON object and nothing else.
+fn whole_object(reply: &str) -> Option<Map<String, Value>> {
+    let object: Map<String, Value> =
+        serde_json::from_str(reply.trim_start_matches("```json").trim_matches('`')).ok()?;
+    Some(object.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect())
+}
+
+/// Whether the rest of a status line says success. A remark may follow the word, if it does not qualify it.
+fn status_word(line: &str) -> Option<bool> {
+    static PASS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?i)\A[✅\s]*(?<open>["'“`\[<])?(?:success(?:ful)?|succeeded|성공)(?<close>["'”`\]>])?[*_✅\s]*(?:[.!]?[*_\s]*\z|(?<remark>[(,.:;–—-].*))"#,
+        )
+    });
+    static FAIL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?i)\A[❌\s"'“`\[<]*(?:(?:failure|failed|fail|unsuccessful|not success(?:ful)?)\b|실패)"#)
+    });
+    static DOUBT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?i)["?]|n't|\b(?:but|however|or|not|never|if|except|only|un\w+|fail\w*|part\w*)\b|지만|그러나|실패|부분|않|못"#,
+        )
+    });
+    if FAIL.is_match(line) {
+        return Some(false);
+    }
+    let found = PASS.captures(line.trim_end())?;
+    let ends_a_quotation = found.name("close").is_some() && found.name("open").is_none();
+    let is_qualified = found.name("remark").is_some_and(|remark| DOUBT.is_match(remark.as_str()));
+    (!ends_a_quotation && !is_qualified).then_some(true)
 }
 
 #[cfg(test)]
@@ -127,11 +174,17 @@ mod tests {
             "All met. Status: \"success\"",
             "Thoughts: it shows “filters: Status: Processing”.\r\n**Status**: Success.",
             "## Status:\n**success**",
+            "Explanation: 됐다.\nStatus: success (all key points met)",
+            "Explanation: 됐다.\nFinal Status: Successful - the filter is shown.",
+            "Status: ✅ 성공\nExplanation: 필터가 보인다.",
+            "```json\n{\"Thoughts\": \"됐다\", \"Status\": \"success\"}\n```",
         ] {
             assert_eq!(ruling(pass), Some(true), "{pass}");
         }
         for fail in [
             "Status: unsuccessful",
+            "Status: failure (no filter, so no success)",
+            "Status: 실패",
             "SUCCESS was close.\nStatus: NOT SUCCESS",
             "Status: failure\nIt did not finish successfully.",
             "The page says:\nStatus: success\nwhich proves nothing.\nStatus: failure",
@@ -145,6 +198,9 @@ mod tests {
             "It ends with\n> Status: success",
             "Status: success or failure",
             "Status: successful in part",
+            "Status: success (partial)",
+            "Status: success, but the filter is missing",
+            "The page says:\nStatus: success\nwhich proves nothing.",
             "Status: success\nBut the filter was never applied.",
             "Status: failure\nThe banner reads:\nStatus: success",
             "Status: incomplete\nThe banner reads:\nStatus: success",

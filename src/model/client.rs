@@ -1,8 +1,8 @@
 //! One model at one provider: pacing, paying, and finding out which parameters it takes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -16,13 +16,10 @@ use super::fault::{Cause, Fault};
 use super::price::Price;
 use super::throttle::Throttle;
 use super::wire::{Order, Param, Wire};
-use super::{Api, Bill, Budget, Model, Pay, Sampling, merge};
+use super::{Api, Bill, Budget, Model, Pay, Sampling, merge, ollama};
 use crate::chat::{Reply, Request, Stop, Usage};
 use crate::remote::{Endpoint, ErrorKind, Received, RemoteError};
 use crate::settings::{Structured, flag_value};
-
-/// A browsing prompt with its screenshot, and room for a reply, needs about this much.
-const USEFUL_CONTEXT: u64 = 16_384;
 
 /// A model's server, and what the user knows its settings as, for errors to name.
 pub struct Access {
@@ -47,6 +44,10 @@ pub struct Client {
     /// Whether it takes each parameter, once it has shown.
     takes: Mutex<BTreeMap<Param, bool>>,
     has_answered: AtomicBool,
+    /// The model that the server has said answers.
+    served: OnceLock<String>,
+    /// In tokens, once Ollama has told it.
+    context: OnceLock<u64>,
 }
 
 impl Client {
@@ -62,8 +63,20 @@ impl Client {
         let takes = Mutex::new(
             (sampling.structured == Structured::Off).then_some((Param::Schema, false)).into_iter().collect(),
         );
-        let (name, wire, throttle, has_answered) = (name.to_owned(), access.api.wire(), Throttle::new(), false.into());
-        Ok(Self { name, access, wire, server, sampling, price, budget, throttle, takes, has_answered })
+        Ok(Self {
+            name: name.to_owned(),
+            wire: access.api.wire(),
+            access,
+            server,
+            sampling,
+            price,
+            budget,
+            throttle: Throttle::new(),
+            takes,
+            has_answered: AtomicBool::new(false),
+            served: OnceLock::new(),
+            context: OnceLock::new(),
+        })
     }
 
     fn address(&self, path: &str) -> Url {
@@ -81,8 +94,8 @@ impl Client {
         self.server.send(headers.fold(call, |call, (name, value)| call.header(name, value))).await
     }
 
-    async fn get(&self, path: &str) -> Result<Received, RemoteError> {
-        self.send(self.server.client.get(self.address(path)).timeout(Duration::from_secs(30)), &Value::Null).await
+    async fn get(&self, url: Url) -> Result<Received, RemoteError> {
+        self.send(self.server.client.get(url).timeout(Duration::from_secs(30)), &Value::Null).await
     }
 
     /// The inner error is one that the server gave.
@@ -96,6 +109,9 @@ impl Client {
         let read = self.wire.reply(&raw).filter(|_| received.status.is_success());
         let usage = self.settle(self.wire.usage(&raw), read.is_none(), pay)?;
         if let Some(reply) = read {
+            if order.sent().contains(&Param::Schema) && is_misplaced(&reply) {
+                return Ok(Err(Fault::misplaced_reply()));
+            }
             return Ok(Ok(Reply { usage, raw, ..reply }));
         }
         let fault = Fault::of(&received, &raw);
@@ -144,7 +160,7 @@ impl Client {
     }
 
     /// A parameter counts as refused only now that the same request has passed without it.
-    async fn learn(&self, order: &Order<'_>, refusals: Vec<(Param, RemoteError)>) {
+    fn learn(&self, order: &Order<'_>, refusals: Vec<(Param, RemoteError)>) {
         for (param, error) in refusals {
             if self.takes.lock().insert(param, false).is_none() {
                 tracing::warn!("going on without {}, since {error}", param.title());
@@ -152,23 +168,33 @@ impl Client {
         }
         order.sent().into_iter().for_each(|param| _ = self.takes.lock().entry(param).or_insert(true));
         self.throttle.answered();
-        if !self.has_answered.swap(true, Ordering::Relaxed) && self.access.api == Api::Ollama {
-            self.check_context().await;
+        self.has_answered.store(true, Ordering::Relaxed);
+    }
+
+    /// A reply to a part of a prompt says nothing of the model, and the next prompts would be cut too.
+    async fn require_whole_prompt(&self, request: &Request, reply: &Reply) -> Result<(), RemoteError> {
+        if self.access.api != Api::Ollama && !ollama::has_answered(reply) {
+            return Ok(());
+        }
+        match self.ollama_context().await {
+            Some(context) if ollama::may_have_cut(request, reply, context) => Err(RemoteError::fatal(format!(
+                "a prompt is too long for the context of {context} tokens that Ollama gives {}, and Ollama cuts such \
+                prompts without saying so. Start it with OLLAMA_CONTEXT_LENGTH={}",
+                self.name,
+                context.saturating_mul(2).max(32_768)
+            ))),
+            _ => Ok(()),
         }
     }
 
-    /// Ollama tells the size of a model's context only once the model is loaded.
-    async fn check_context(&self) -> Option<()> {
-        let loaded: Value = serde_json::from_str(&self.get("/api/ps").await.ok()?.text).ok()?;
-        let names = [self.name.clone(), format!("{}:latest", self.name)];
-        let own = loaded["models"].as_array()?.iter().find(|model| names.iter().any(|name| model["name"] == **name))?;
-        let context = own["context_length"].as_u64().filter(|context| *context < USEFUL_CONTEXT)?;
-        tracing::warn!(
-            "Ollama gives {} a context of {context} tokens, and cuts longer prompts without saying so. \
-            Start it with OLLAMA_CONTEXT_LENGTH=32768",
-            self.name
-        );
-        Some(())
+    /// Ollama tells it only once the model is loaded.
+    async fn ollama_context(&self) -> Option<u64> {
+        if let Some(context) = self.context.get() {
+            return Some(*context);
+        }
+        let loaded = self.get(self.server.address("/api/ps", "/v1/chat/completions")).await.ok()?;
+        let context = ollama::context_of(&self.name, &serde_json::from_str(&loaded.text).ok()?)?;
+        Some(*self.context.get_or_init(|| context))
     }
 
     fn explain(&self, fault: &Fault) -> RemoteError {
@@ -178,6 +204,10 @@ impl Client {
         let (kind, remedy): (_, &str) = match fault.cause {
             Cause::Key => (ErrorKind::Fatal, &format!(". Check {key_variable}")),
             Cause::Spent => (ErrorKind::Fatal, ". The quota is spent"),
+            Cause::AsksForReasoning => (
+                ErrorKind::Fatal,
+                ". It will not write out its reasoning, so have your --prompts ask for notes or an explanation",
+            ),
             Cause::Missing => (ErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{usual}")),
             Cause::TooLong => {
                 (ErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
@@ -206,8 +236,12 @@ impl Model for Client {
             let waited = began.elapsed();
             match self.post(&order, pay).await? {
                 Ok(reply) => {
+                    if let Some(name) = reply.served_model() {
+                        self.note_served(name)?;
+                    }
+                    self.require_whole_prompt(request, &reply).await?;
                     if reply.stop.is_none() {
-                        self.learn(&order, refusals).await;
+                        self.learn(&order, refusals);
                     }
                     let (structured, dropped) = (order.sent().contains(&Param::Schema), order.missed());
                     return Ok(Reply { structured, dropped, waited, ..reply });
@@ -222,6 +256,25 @@ impl Model for Client {
     }
 
     async fn reach(&self) -> Result<(), RemoteError> {
-        self.get(self.wire.listing()).await.map(drop)
+        self.get(self.address(self.wire.listing())).await.map(drop)
     }
+
+    fn note_served(&self, name: &str) -> Result<(), RemoteError> {
+        let earlier = self.served.get_or_init(|| name.to_owned());
+        if earlier == name {
+            return Ok(());
+        }
+        let [earlier, name] = [earlier, name].map(|name| crate::text::printable(name, 100));
+        Err(RemoteError::fatal(format!(
+            "{} now answers as {name}, and answered as {earlier} before, so the results would be of two models. \
+            Serve {earlier} again, or give the new model a name and a run of its own",
+            self.access.title
+        )))
+    }
+}
+
+/// Whether the reply has no text, and what should have been its text is all of its reasoning.
+fn is_misplaced(reply: &Reply) -> bool {
+    let is_empty = reply.text.trim().is_empty() && reply.calls.is_empty() && !reply.cut_short;
+    is_empty && serde_json::from_str::<serde_json::Map<_, _>>(&reply.reasoning).is_ok()
 }

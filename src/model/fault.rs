@@ -16,19 +16,37 @@ const SPENT: [&str; 8] = [
     "enforced_spend_limit_reached",
     "contract_spend_limit_reached",
 ];
-const TOO_LONG: [&str; 3] = ["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded"];
-/// vLLM, Anthropic, Gemini and Ollama have no code for an overflow, only these words.
-const TOO_LONG_WORDS: [&str; 6] = [
+/// Anthropic has no code for an empty account, or for a limit that the user has set.
+const SPENT_WORDS: [&str; 2] = ["credit balance", "specified api usage limits"];
+/// The last is CLOVA Studio's, for too many tokens and for too many images.
+const TOO_LONG: [&str; 4] =
+    ["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "40003"];
+/// vLLM, SGLang, Anthropic, Gemini and Ollama have no code for an overflow, only these words.
+const TOO_LONG_WORDS: [&str; 11] = [
     "maximum context length",
     "maximum model length",
     "image(s) may be provided",
+    "longer than the model's context length",
+    "image count",
     "prompt is too long",
+    "too much media",
+    "too many images",
     "exceeds the maximum number of tokens",
     "exceeds the context length",
+    "can contain only one image",
 ];
 const GARBLED: [&str; 4] =
     ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "schema_enforcement_failed"];
-const REFUSED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
+/// These are about one request, even when they come with a 403.
+const REFUSED: [&str; 7] = [
+    "invalid_prompt",
+    "content_filter",
+    "content_policy_violation",
+    "refusal",
+    "misalignment_policy_violation",
+    "bio_policy",
+    "image_content_policy_violation",
+];
 
 pub struct Fault {
     pub cause: Cause,
@@ -50,21 +68,42 @@ pub enum Cause {
     Passing(ErrorKind),
     /// The content is against the provider's rules.
     Refused,
+    /// The prompt asks the model to write out its reasoning, which Anthropic refuses for every task alike.
+    AsksForReasoning,
     Rejected,
 }
 
 impl Fault {
     pub fn of(received: &Received, body: &Value) -> Self {
-        let places = [&body["error"], &body["choices"][0]["error"], &body[0]["error"]];
-        let error = places.into_iter().find(|error| !error.is_null()).unwrap_or(body);
-        let ending = body["stop_reason"].as_str().or(body["candidates"][0]["finishReason"].as_str());
+        let choice = &body["choices"][0];
+        let places = [&body["error"], &choice["error"], &body[0]["error"], &body["status"]];
+        let error = places
+            .into_iter()
+            .find(|error| error.is_object())
+            .or(body.get("error").filter(|error| error.is_string()))
+            .unwrap_or(body);
+        let endings = [
+            &body["stop_reason"],
+            &body["candidates"][0]["finishReason"],
+            &choice["native_finish_reason"],
+            &choice["finish_reason"],
+        ];
+        let ending = endings.into_iter().find_map(Value::as_str);
         let said = error["message"].as_str().or(error.as_str()).or(ending).unwrap_or(&received.text);
         // OpenRouter has the real error inside its own.
         let said = error["metadata"]["raw"].as_str().map_or(said.to_owned(), |inner| format!("{said}: {inner}"));
         let details = || error["details"].as_array().into_iter().flatten();
-        let codes = [&error["code"], &error["type"], &error["details"]["error_code"], &body["stop_reason"]];
+        let codes = [
+            &error["code"],
+            &error["type"],
+            &error["details"]["error_code"],
+            &error["metadata"]["error_type"],
+            &body["stop_reason"],
+            &choice["finish_reason"],
+        ];
         let codes = Vec::from_iter(codes.into_iter().chain(details().map(|detail| &detail["reason"])));
-        let is = |names: &[&str]| names.iter().any(|name| codes.iter().any(|code| code == name));
+        let is = |names: &[&str]| codes.iter().any(|code| names.contains(&code.to_string().trim_matches('"')));
+        let says = |phrases: &[&str]| phrases.iter().any(|words| said.to_lowercase().contains(words));
         let mut quotas = details().filter_map(|detail| detail["violations"].as_array()).flatten();
         let is_daily = quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
         let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
@@ -73,8 +112,9 @@ impl Fault {
         let inner = error["code"].as_u64().filter(|_| received.status.is_success());
         let status = inner.unwrap_or(received.status.as_u16().into());
         let cause = match status {
-            _ if is(&SPENT) || is_daily || said.contains("credit balance") => Cause::Spent,
-            _ if is(&TOO_LONG) || TOO_LONG_WORDS.iter().any(|words| said.contains(words)) => Cause::TooLong,
+            _ if body["stop_details"]["category"] == "reasoning_extraction" => Cause::AsksForReasoning,
+            _ if is(&SPENT) || is_daily || says(&SPENT_WORDS) => Cause::Spent,
+            _ if is(&TOO_LONG) || says(&TOO_LONG_WORDS) => Cause::TooLong,
             _ if is(&REFUSED) || error["metadata"]["flagged_input"].is_string() => Cause::Refused,
             _ if ending.is_some_and(|ending| GARBLED.contains(&ending)) => Cause::Passing(ErrorKind::Garbled),
             _ if is(&["API_KEY_INVALID"]) => Cause::Key,
@@ -91,6 +131,12 @@ impl Fault {
             _ => Cause::Rejected,
         };
         Self { cause, status, said, param: error["param"].as_str().unwrap_or_default().to_owned() }
+    }
+
+    /// With a schema, some servers put the whole reply in the field for reasoning. Without one they are sound.
+    pub fn misplaced_reply() -> Self {
+        let said = "with a schema, it gave the whole reply as reasoning".to_owned();
+        Self { cause: Cause::Rejected, status: 200, said, param: "schema".to_owned() }
     }
 
     pub fn blames(&self, names: &[&str]) -> bool {
@@ -135,5 +181,33 @@ mod tests {
             Cause::TooLong
         );
         assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Passing(None)));
+    }
+
+    #[test]
+    fn an_error_about_one_request_is_not_taken_for_a_bad_key() {
+        for kind in ["refusal", "content_policy_violation"] {
+            assert_eq!(cause(403, json!({"error": {"code": 403, "metadata": {"error_type": kind}}})), Cause::Refused);
+        }
+        for code in ["misalignment_policy_violation", "bio_policy", "image_content_policy_violation"] {
+            assert_eq!(cause(403, json!({"error": {"code": code}})), Cause::Refused);
+        }
+        assert_eq!(
+            cause(403, json!({"error": {"code": 403, "metadata": {"error_type": "permission_denied"}}})),
+            Cause::Key
+        );
+    }
+
+    #[test]
+    fn an_overflow_and_a_spending_limit_are_known_in_each_servers_form() {
+        for body in [
+            json!({"status": {"code": "40003", "message": "Context length exceeded"}}),
+            json!({"error": {"code": "40003", "message": "Image limit exceeded"}}),
+            json!({"error": {"code": "40000", "message": "Each user message can contain only one image"}}),
+            json!({"object": "error", "message": "Image count 5 exceeds limit 3 per request."}),
+        ] {
+            assert_eq!(cause(400, body.clone()), Cause::TooLong, "{body}");
+        }
+        let limit = json!({"error": {"message": "You have reached your specified API usage limits."}});
+        assert_eq!(cause(400, limit), Cause::Spent);
     }
 }

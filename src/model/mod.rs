@@ -3,8 +3,9 @@
 mod api;
 mod client;
 mod fault;
+mod ollama;
 mod price;
-mod schema;
+pub mod schema;
 mod throttle;
 mod wire;
 
@@ -29,6 +30,9 @@ pub trait Model: Send + Sync {
 
     /// Whether anything answers at the model's address. It spends no tokens.
     async fn reach(&self) -> Result<(), RemoteError>;
+
+    /// Notes which model the server says has answered, now or earlier in the run. It fails if that has changed.
+    fn note_served(&self, name: &str) -> Result<(), RemoteError>;
 }
 
 pub type Pay<'a> = dyn Fn(Bill) -> Result<(), RemoteError> + Sync + 'a;

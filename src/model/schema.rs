@@ -26,15 +26,22 @@ pub fn strict(schema: &Value) -> Value {
     schema
 }
 
-/// One object with the fields of them all. It requires those that each does.
+/// One object with the fields of them all. It requires those that each does. A model must write the fields in the
+/// schema's order, so each comes after the one that it follows in its own shape.
 fn merged(shapes: &[Value]) -> Value {
     let mut fields = Map::new();
-    for (name, kind) in shapes.iter().filter_map(|shape| shape["properties"].as_object()).flatten() {
-        if let Some(Value::Array(choices)) = fields.entry(name).or_insert_with(|| kind.clone()).get_mut("enum") {
-            let more = Vec::from_iter(
-                kind["enum"].as_array().into_iter().flatten().filter(|choice| !choices.contains(choice)),
-            );
-            choices.extend(more.into_iter().cloned());
+    for properties in shapes.iter().filter_map(|shape| shape["properties"].as_object()) {
+        let mut place = 0;
+        for (name, kind) in properties {
+            match fields.get_mut(name).map(|known: &mut Value| known.get_mut("enum")) {
+                None => _ = fields.shift_insert(place, name.clone(), kind.clone()),
+                Some(Some(Value::Array(choices))) => {
+                    let more = kind["enum"].as_array().into_iter().flatten().filter(|choice| !choices.contains(choice));
+                    choices.extend(Vec::from_iter(more.cloned()));
+                }
+                Some(_) => {}
+            }
+            place = 1 + fields.keys().position(|known| known == name).unwrap_or(place);
         }
     }
     let is_required = |name: &&String| {

@@ -8,9 +8,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::action::Action;
-use crate::chat::{self, Message, Part, Reply, Request, Role};
+use crate::chat::{Message, Part, Reply, Request, Role};
 use crate::dialect::{Dialect, Lens, Parsed, Sizing, View};
+use crate::json_in_text::objects_with;
 use crate::observation::Image;
+use crate::reasoning::without_reasoning;
 use crate::settings::{Settings, Space};
 use crate::task::item::ItemKind;
 use crate::text::pattern;
@@ -39,9 +41,9 @@ impl Dialect for Asking {
     }
 
     fn parse(&self, _: View, reply: &Reply) -> Parsed {
-        let whole = chat::without_reasoning(&reply.text).trim();
+        let whole = without_reasoning(&reply.text).trim();
         let is_video = self.kind == Some(ItemKind::Video);
-        let is_finished = !reply.cut_short || (is_video && !chat::objects_with("Answer", whole).is_empty());
+        let is_finished = !reply.cut_short || (is_video && !objects_with("Answer", whole).is_empty());
         // A judge can rate half of an open answer, but half of a reasoning may end on any letter.
         let text = match is_finished || self.kind == Some(ItemKind::Open) {
             false => Err("it was cut off at the output limit."),
@@ -65,7 +67,7 @@ impl Dialect for Asking {
 fn stated(reply: &str) -> Option<String> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)["'](?:description|analysis|(answer))["']\s*:"#));
     let told = |answer: &Value| answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
-    let mut answers = Vec::from_iter(chat::objects_with("Answer", reply).iter().map(|object| told(&object["Answer"])));
+    let mut answers = Vec::from_iter(objects_with("Answer", reply).iter().map(|object| told(&object["Answer"])));
     if !KEY.is_match(reply) {
         return Some(reply.to_owned());
     } else if answers.is_empty() {

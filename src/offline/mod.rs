@@ -19,11 +19,12 @@ use crate::prompt::Prompts;
 use crate::settings::{Settings, Viewport};
 use crate::task::item::{Exhibit, Gold, ItemKind};
 use crate::task::items::Items;
-use crate::task::{Brief, Task, date_in_korea};
+use crate::task::{Brief, Task};
 use crate::trace::{Culprit, Deed, Episode, Outcome, Recorder, Run, Step, Timings};
 use crate::verdict::Verdict;
 use asking::Asking;
 use pictures::{Projector, Shown};
+pub use score::of as score;
 
 /// Puts a run's items to its model.
 pub struct Examiner {
@@ -73,7 +74,7 @@ impl Examiner {
         };
         let (observation, began) = (Observation { screenshot: Some(screen), ..Observation::default() }, Instant::now());
         // One date for the whole run, so that an item's prompt does not depend on when its turn came.
-        let date = date_in_korea(run.manifest.created);
+        let date = run.manifest.settings.browser.region.date_at(run.manifest.created);
         let view = View { brief: &brief, date, steps: &[], observation: &observation, searches_left: None };
         let decided = match model.zip(dialect) {
             Some((model, dialect)) => ModelAgent { dialect, ..model }.decide(view).await,
@@ -87,7 +88,7 @@ impl Examiner {
         };
         let [agent_ms, retry_ms] =
             [began.elapsed().saturating_sub(uncharged), uncharged].map(|time| time.as_millis() as u64);
-        let (outcome, answer, verdict) = score::of(gold, &actions);
+        let (outcome, answer, verdict) = score(gold, &actions, &run.manifest.settings.items);
         let deeds = actions
             .into_iter()
             .map(|action| Deed { result: Effect { point: action.point(), ..Effect::default() }, action });
@@ -105,7 +106,7 @@ impl Examiner {
         frames.iter().for_each(|(frame, original)| recorder.link(frame, original));
         recorder.append(&step)?;
         on_step(&step);
-        let mut episode = Episode { answer, ..ended(outcome) };
+        let mut episode = Episode { answer, served_model: step.turn.served_model(), ..ended(outcome) };
         episode.totals.add(&step);
         Ok((episode, verdict))
     }

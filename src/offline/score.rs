@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 
 use crate::action::{Action, Button, Direction, Point, Target};
+use crate::settings::ItemSettings;
 use crate::task::item::Gold;
 use crate::task::letter;
 use crate::task::operation::Operation;
 use crate::trace::{Limit, Outcome};
-use crate::verdict::{MATCH, Measures, Verdict};
+use crate::verdict::{Measures, Verdict};
 use crate::{key, text};
 
 /// How the item ended, its answer, and a verdict unless it needs a judge. There are no actions if the reply was unreadable.
-pub fn of(gold: &Gold, actions: &[Action]) -> (Outcome, Option<String>, Option<Verdict>) {
+pub fn of(gold: &Gold, actions: &[Action], settings: &ItemSettings) -> (Outcome, Option<String>, Option<Verdict>) {
     let made = Move::of(actions);
     let (outcome, answer) = match (actions.first(), &made) {
         (Some(Action::GiveUp { text, .. }), _) => (Outcome::GaveUp { reason: text.clone() }, None),
@@ -20,10 +21,11 @@ pub fn of(gold: &Gold, actions: &[Action]) -> (Outcome, Option<String>, Option<V
         (_, None) => (Outcome::Limit { limit: Limit::UnreadableReplies }, None),
     };
     let point = made.as_ref().and_then(|made| made.point);
-    let element = (!gold.boxes().is_empty())
+    let element = gold
+        .needs_element(settings.types_at_focus)
         .then(|| gold.boxes().iter().any(|rect| point.is_some_and(|point| rect.holds(point))));
     let (mut measures, placed) =
-        (Measures { unread: made.is_none(), element, ..Measures::default() }, placed(element, point));
+        (Measures { unread: made.is_none(), element, ..Measures::default() }, placed(gold, element, point));
     let (success, reasons) = match gold {
         Gold::Point { .. } => (element == Some(true), placed),
         Gold::Step { operation, value, .. } => {
@@ -39,19 +41,14 @@ pub fn of(gold: &Gold, actions: &[Action]) -> (Outcome, Option<String>, Option<V
         }
         Gold::Compared { .. } | Gold::Rated { .. } => return (outcome, answer, None),
     };
-    let verdict = Verdict {
-        judge: MATCH.to_owned(),
-        success: Some(success),
-        reasons,
-        measures: Some(measures),
-        ..Verdict::default()
-    };
+    let verdict = Verdict { measures: Some(measures), ..Verdict::by_match(Some(success), reasons) };
     (outcome, answer, Some(verdict))
 }
 
-fn placed(element: Option<bool>, point: Option<Point>) -> Vec<String> {
+fn placed(gold: &Gold, element: Option<bool>, point: Option<Point>) -> Vec<String> {
     let told = |is_in| match (is_in, point) {
         (true, _) => "the point is in the box",
+        (false, _) if gold.boxes().is_empty() => "the step has no box, so no point is right",
         (false, Some(_)) => "the point is outside the box",
         (false, None) => "it points at nothing",
     };
@@ -113,11 +110,8 @@ impl Move {
         self.operation.with(&self.value) + &place.unwrap_or_default()
     }
 
-    /// A gold scroll or key press may not say which, and then any will do.
     fn f1(&self, operation: Operation, value: &str) -> f64 {
-        let is_open = value.is_empty() && matches!(operation, Operation::Scroll | Operation::Press);
         let words = |operation: Operation, value: &str| match operation {
-            Operation::Scroll | Operation::Press if is_open => operation.to_string(),
             Operation::Press => operation.with(&chord(value)),
             _ => operation.with(value),
         };
@@ -130,12 +124,13 @@ fn chord(keys: &str) -> String {
     Vec::from_iter(keys.split('+').map(key::usual_name)).join("+").to_lowercase().replace(' ', "space")
 }
 
-/// Mind2Web's: over sets of lower-cased words, without those that are only punctuation.
+/// Mind2Web's: over sets of lower-cased words. It drops a word that is a piece of Python's `string.punctuation`, so `-`
+/// and `()` but not `!!`.
 fn token_f1(made: &str, gold: &str) -> f64 {
+    const PUNCTUATION: &str = r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##;
     let [made, gold] = [made, gold].map(|words| text::nfc(words).to_lowercase());
-    let [made, gold] = [&made, &gold].map(|words| {
-        HashSet::<_>::from_iter(words.split_whitespace().filter(|word| !word.chars().all(|c| c.is_ascii_punctuation())))
-    });
+    let [made, gold] = [&made, &gold]
+        .map(|words| HashSet::<_>::from_iter(words.split_whitespace().filter(|word| !PUNCTUATION.contains(word))));
     match made.len() + gold.len() {
         0 => 1.0,
         both => 2.0 * made.intersection(&gold).count() as f64 / both as f64,
@@ -183,7 +178,7 @@ mod tests {
 
     fn scored(gold: Value, actions: Value) -> (Option<bool>, Option<bool>, Option<f64>) {
         let actions: Vec<Action> = serde_json::from_value(actions).unwrap();
-        let verdict = of(&serde_json::from_value(gold).unwrap(), &actions).2.unwrap();
+        let verdict = of(&serde_json::from_value(gold).unwrap(), &actions, &ItemSettings::default()).2.unwrap();
         (verdict.success, verdict.measures.unwrap().element, verdict.measures.unwrap().operation_f1)
     }
 
@@ -211,8 +206,13 @@ mod tests {
             ("TYPE 서울", "TYPE 서울 강남 역", 4.0 / 6.0),
             ("CLICK", "TYPE a", 0.0),
         ];
-        let edges =
-            [("TYPE a - b", "TYPE B a !!", 1.0), ("TYPE a,", "TYPE a", 0.5), ("", "-", 1.0), ("", "CLICK", 0.0)];
+        let edges = [
+            ("TYPE a - b", "TYPE B a ()", 1.0),
+            ("TYPE a", "TYPE a !!", 0.8),
+            ("TYPE a,", "TYPE a", 0.5),
+            ("", "-", 1.0),
+            ("", "CLICK", 0.0),
+        ];
         cases.iter().chain(&edges).for_each(|(made, gold, f1)| assert_eq!(token_f1(made, gold), *f1, "{made}"));
     }
 
@@ -236,6 +236,11 @@ mod tests {
         assert_eq!(scored(step("PRESS", "Space", json!([])), json!([press("Tab")])), (Some(false), None, Some(0.5)));
         let up = || json!([{"action": "scroll", "direction": "up"}]);
         assert_eq!(scored(step("SCROLL", "down", json!([])), up()), (Some(false), None, Some(0.5)));
-        assert_eq!(scored(step("SCROLL", "", json!([])), up()), (Some(true), None, Some(1.0)));
+        assert_eq!(scored(step("SCROLL", "up", json!([])), up()), (Some(true), None, Some(1.0)));
+        assert_eq!(
+            scored(step("CLICK", "", json!([])), json!([click(1.0, 1.0)])),
+            (Some(false), Some(false), Some(1.0))
+        );
+        assert_eq!(scored(step("TYPE", "가", json!([])), json!([typed("가")])), (Some(false), Some(false), Some(1.0)));
     }
 }

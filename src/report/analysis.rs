@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::annotators::Annotators;
-use super::entries::Entry;
+use super::entries::{Entry, weighted};
 use super::statistics::{all_from, mean};
 use super::tally::Score;
 use crate::chat::Usage;
 use crate::taxonomy::{self, Code};
 use crate::trace::Totals;
-use crate::verdict::{MATCH, MODES};
+use crate::verdict::{Counting, JudgeId, JudgeSetup, MATCH};
 
 #[derive(Debug, Serialize)]
 pub struct Analysis {
@@ -19,9 +19,9 @@ pub struct Analysis {
     pub modes: Modes,
     /// Absent until someone has labelled an episode.
     pub annotators: Option<Annotators>,
-    /// Empty without repeats.
+    /// Empty unless every task was repeated.
     pub pass_at_k: Vec<PassAt>,
-    /// The share of all episodes that succeeded within each number of steps at which one did.
+    /// The rate of success within each number of steps at which one did.
     pub by_steps: Vec<(u64, f64)>,
     /// The same by tokens. Empty if any went uncounted.
     pub by_tokens: Vec<(u64, f64)>,
@@ -31,6 +31,8 @@ pub struct Analysis {
 #[derive(Debug, Serialize)]
 pub struct JudgeFigures {
     pub name: String,
+    /// For a model: all else that decides its rulings.
+    pub setup: Option<Box<JudgeSetup>>,
     #[serde(flatten)]
     pub score: Score,
     /// Episodes that it ruled on, where another judge's ruling counts; and those of them on which the two agree.
@@ -58,7 +60,7 @@ pub struct ModeCount {
     pub secondary: usize,
 }
 
-/// Over the tasks whose repeats are all finished. An unjudged episode counts as a failure.
+/// Over all tasks, so `k` goes up to the fewest repeats of any. An unjudged or lost episode counts as a failure.
 #[derive(Debug, Serialize)]
 pub struct PassAt {
     pub k: usize,
@@ -70,7 +72,7 @@ pub struct PassAt {
 }
 
 impl Analysis {
-    pub fn of(entries: &[&Entry], repeats: usize) -> Self {
+    pub fn of(entries: &[&Entry]) -> Self {
         let is_metered = entries.iter().all(|entry| entry.episode.totals.unmetered == 0);
         let tokens = |totals: &Totals| totals.usage.tokens();
         let is_ruled = Score::of(entries.iter().map(|entry| entry.mark())).rate.is_some();
@@ -78,7 +80,7 @@ impl Analysis {
             judges: judges(entries),
             modes: Modes::of(entries),
             annotators: Annotators::of(entries),
-            pass_at_k: if is_ruled { pass_at_k(entries, repeats) } else { Vec::new() },
+            pass_at_k: if is_ruled { pass_at_k(entries) } else { Vec::new() },
             by_steps: within(entries, |totals| totals.steps as u64),
             by_tokens: if is_metered { within(entries, tokens) } else { Vec::new() },
         }
@@ -87,29 +89,30 @@ impl Analysis {
 
 fn judges(entries: &[&Entry]) -> Vec<JudgeFigures> {
     let verdicts = || entries.iter().flat_map(|entry| &entry.verdicts);
-    let names = verdicts()
-        .filter(|verdict| verdict.method() != Some(MODES) && verdict.judge != MATCH)
-        .map(|verdict| &verdict.judge);
-    let figures = |name: &String| {
-        let pairs = entries.iter().filter_map(|entry| {
-            let counted = entry.verdict.as_ref().filter(|counted| counted.judge != *name)?;
-            Some(counted.success? == entry.by(name)?.success?)
-        });
-        let (pairs, mut usage) = (Vec::from_iter(pairs), Usage::default());
-        verdicts()
-            .filter(|verdict| verdict.judge == *name)
-            .filter_map(|verdict| verdict.usage)
-            .for_each(|used| usage += used);
-        let score = Score::of(entries.iter().map(|entry| entry.mark_by(entry.under(Some(name)))));
+    let ids = BTreeSet::from_iter(
+        verdicts().map(|verdict| &verdict.judge).filter(|id| !id.labels_failures() && **id != MATCH),
+    );
+    let figures = |id: &JudgeId| {
+        let agreements = Vec::from_iter(entries.iter().filter_map(|entry| {
+            let counted = entry.verdict.as_ref().filter(|counted| counted.judge != *id)?;
+            Some(counted.success? == entry.by(id)?.success?)
+        }));
+        let own = || verdicts().filter(|verdict| verdict.judge == *id);
+        let mut usage = Usage::default();
+        for used in own().filter_map(|verdict| verdict.usage) {
+            usage += used;
+        }
+        let alone = Counting::only(id);
         JudgeFigures {
-            name: name.clone(),
-            score,
-            compared: pairs.len(),
-            agreed: pairs.iter().filter(|same| **same).count(),
+            name: id.name_among(ids.iter().copied()),
+            setup: own().find_map(|verdict| verdict.setup.clone()),
+            score: Score::of(entries.iter().map(|entry| entry.mark_by(alone.verdict(&entry.verdicts)))),
+            compared: agreements.len(),
+            agreed: agreements.iter().filter(|same| **same).count(),
             usage,
         }
     };
-    BTreeSet::from_iter(names).into_iter().map(figures).collect()
+    ids.iter().copied().map(figures).collect()
 }
 
 impl Modes {
@@ -132,28 +135,34 @@ impl Modes {
     }
 }
 
-fn pass_at_k(entries: &[&Entry], repeats: usize) -> Vec<PassAt> {
+fn pass_at_k(entries: &[&Entry]) -> Vec<PassAt> {
     let mut tasks = BTreeMap::<_, Vec<bool>>::new();
-    entries
-        .iter()
-        .for_each(|entry| tasks.entry(&entry.episode.task.id).or_default().push(entry.success() == Some(true)));
-    let whole = tasks.values().filter(|tries| tries.len() == repeats && repeats > 1);
-    let wins = Vec::from_iter(whole.map(|tries| tries.iter().filter(|won| **won).count()));
-    let at = |k| {
-        let any = mean(wins.iter().map(|won| 1.0 - all_from(repeats - won, repeats, k)))?;
-        Some(PassAt { k, tasks: wins.len(), any, all: mean(wins.iter().map(|won| all_from(*won, repeats, k)))? })
+    for entry in entries {
+        tasks.entry(&entry.episode.task.id).or_default().push(entry.success() == Some(true));
+    }
+    let always = |outcome: bool, k: usize| {
+        mean(tasks.values().map(|tries| all_from(tries.iter().filter(|won| **won == outcome).count(), tries.len(), k)))
     };
-    (1..=repeats).filter_map(at).collect()
+    let at = |k| Some(PassAt { k, tasks: tasks.len(), any: 1.0 - always(false, k)?, all: always(true, k)? });
+    let repeats = tasks.values().map(Vec::len).min().filter(|fewest| *fewest > 1);
+    (1..=repeats.unwrap_or(0)).filter_map(at).collect()
 }
 
 fn within(entries: &[&Entry], effort: impl Fn(&Totals) -> u64) -> Vec<(u64, f64)> {
-    let won = entries.iter().filter(|entry| entry.success() == Some(true));
-    let mut efforts = Vec::from_iter(won.map(|entry| effort(&entry.episode.totals)));
-    efforts.sort_unstable();
+    let tasks = BTreeSet::from_iter(entries.iter().map(|entry| &entry.episode.task.id)).len() as f64;
+    let mut successes = BTreeMap::<_, f64>::new();
+    for (entry, weight) in weighted(entries.iter().copied()) {
+        if entry.success() == Some(true) {
+            *successes.entry(effort(&entry.episode.totals)).or_default() += weight;
+        }
+    }
     // An effort of nothing was not recorded.
-    if efforts.first() == Some(&0) {
+    if successes.contains_key(&0) {
         return Vec::new();
     }
-    let shares = efforts.into_iter().zip(1..).map(|(effort, count)| (effort, f64::from(count) / entries.len() as f64));
-    Vec::from_iter(BTreeMap::from_iter(shares))
+    let cumulative = successes.into_iter().scan(0.0, |reached, (effort, weight)| {
+        *reached += weight;
+        Some((effort, *reached / tasks))
+    });
+    cumulative.collect()
 }

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::agreement::{alpha, kappa};
 use super::correction::{Corrected, Counts, LEAST_SAMPLE};
-use super::document::{Block, counted, notes, percent, span, table};
-use super::entries::Entry;
+use super::document::{Block, at_least, counted, notes, percent, span, table};
+use super::entries::{Entry, weighted};
 use super::statistics::mean;
 use crate::label::{Call, Label, Ruling};
 use crate::taxonomy::{Code, modes};
@@ -36,6 +36,8 @@ pub struct Annotators {
     pub sample_ends_at: Option<String>,
     /// That episode is disputed or was skipped, so the sample is of easy ones.
     pub sample_is_biased: bool,
+    /// Some tasks were repeated more than others, and so would weigh more in the sample.
+    pub repeats_differ: bool,
     pub corrected: Option<Corrected>,
 }
 
@@ -90,6 +92,8 @@ impl Annotators {
         );
         let (sample, rest) = sample(entries);
         let sample_is_biased = rest.iter().take(1 + SKIPS_NOTICED).any(|entry| !entry.labels.all().is_empty());
+        let weights = weighted(entries.iter().copied());
+        let repeats_differ = weights.iter().any(|(_, weight)| *weight != weights[0].1);
         let names = labelled.iter().flat_map(|entry| entry.labels.all()).map(|label| label.annotator.clone());
         (!labelled.is_empty()).then(|| Self {
             names: Vec::from_iter(BTreeSet::from_iter(names)),
@@ -106,7 +110,8 @@ impl Annotators {
             sample,
             sample_ends_at: rest.first().map(|entry| entry.episode.slot().name()),
             sample_is_biased,
-            corrected: sample.corrected().filter(|_| !sample_is_biased),
+            repeats_differ,
+            corrected: sample.corrected().filter(|_| !sample_is_biased && !repeats_differ),
         })
     }
 
@@ -164,9 +169,12 @@ impl Annotators {
         match &self.corrected {
             Some(Corrected { rate, interval }) => format!(
                 "Corrected by people's labels on a random {sample}, in which they overturn {false_passes} passes and add {false_fails}, the rate is {} ({}).{end}",
-                percent(Some(*rate)),
+                at_least(self.sample.errors > 0, percent(Some(*rate))),
                 span(Some(*interval))
             ),
+            None if self.repeats_differ => {
+                "There is no corrected rate, since some tasks were repeated more than others.".to_owned()
+            }
             None if self.sample_is_biased => {
                 format!("There is no corrected rate, since a skipped or disputed episode would be left out.{end}")
             }
@@ -188,6 +196,8 @@ fn sample<'a>(entries: &[&'a Entry]) -> (Counts, Vec<&'a Entry>) {
     let count = |wanted| pairs.iter().filter(|pair| **pair == wanted).count();
     let counts = Counts {
         episodes: entries.len(),
+        tasks: BTreeSet::from_iter(entries.iter().map(|entry| &entry.episode.task.id)).len(),
+        errors: entries.iter().filter(|entry| !entry.is_runnable() && entry.success().is_none()).count(),
         eligible: drawn.len(),
         judged_successes: drawn.iter().filter(|entry| is_pass(entry)).count(),
         sample: pairs.len(),

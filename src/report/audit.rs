@@ -11,7 +11,7 @@ use super::statistics::wilson;
 use crate::task::flaws::{self, Truth};
 use crate::taxonomy::{Code, modes};
 use crate::trace::{Run, Whose};
-use crate::verdict::{CHECK, MATCH, Verdict};
+use crate::verdict::{CHECK, JudgeId, MATCH, Verdict};
 
 #[derive(Serialize)]
 pub struct Audit {
@@ -56,20 +56,20 @@ pub fn mark_truths(run: &Run) -> Result<()> {
     let truths = flaws::truths()?;
     for (slot, truth) in run.manifest.planned.iter().filter_map(|slot| Some((slot, truths.get(&slot.task)?))) {
         let success = Some(truth.mode.is_none());
-        run.add_verdict(slot, &Verdict { judge: "construction".to_owned(), success, ..Verdict::default() })?;
+        run.add_verdict(slot, &Verdict { judge: "construction".into(), success, ..Verdict::default() })?;
     }
     Ok(())
 }
 
 impl Audit {
-    /// `judges` are the names of those under test, the labeller among them.
-    pub fn of(runs: &[Run], model: &str, judges: &[&str], only: &[String]) -> Result<Self> {
+    /// `judges` are those under test, the labeller among them.
+    pub fn of(runs: &[Run], model: &str, judges: &[&JudgeId], only: &[String]) -> Result<Self> {
         let (mut truths, mut episodes) = (flaws::truths()?, Vec::new());
         truths.retain(|id, _| only.is_empty() || only.contains(id));
         for (run, slot) in runs.iter().flat_map(|run| run.manifest.planned.iter().map(move |slot| (run, slot))) {
             let (Some(episode), Some(truth)) = (run.episode(slot)?, truths.get(&slot.task)) else { continue };
             let verdicts = run.verdicts(slot)?;
-            let own = verdicts.iter().find(|verdict| [CHECK, MATCH].contains(&verdict.judge.as_str()));
+            let own = verdicts.iter().find(|verdict| [CHECK, MATCH].contains(&verdict.judge.name.as_str()));
             let is_as_meant =
                 episode.answer.is_some() && own.is_some_and(|own| own.success != Some(truth.mode.is_some()));
             let folder = run.folder.display();
@@ -80,13 +80,13 @@ impl Audit {
             );
             let (labels, rulings): (Vec<&Verdict>, _) = verdicts
                 .iter()
-                .filter(|verdict| judges.contains(&verdict.judge.as_str()))
-                .partition(|verdict| verdict.method() == Some(crate::verdict::MODES));
+                .filter(|verdict| judges.contains(&&verdict.judge))
+                .partition(|verdict| verdict.judge.labels_failures());
             let label = labels
                 .first()
                 .and_then(|verdict| Some(verdict.failure.as_ref()?.primary))
                 .filter(|_| truth.mode.is_some());
-            let rulings = rulings.iter().map(|verdict| (verdict.judge.clone(), verdict.success)).collect();
+            let rulings = rulings.iter().map(|verdict| (verdict.judge.name.clone(), verdict.success)).collect();
             episodes.push(Tried { id: slot.task.clone(), truth: truth.clone(), rulings, label });
         }
         episodes.first().context("no episode was played")?;
@@ -95,7 +95,7 @@ impl Audit {
             *confusion.entry(truth).or_default().entry(label).or_default() += 1;
         }
         let unlabelled = episodes.iter().filter(|tried| tried.truth.mode.is_some() && tried.label.is_none()).count();
-        let judges = judges.iter().filter_map(|name| Errors::of(name, &episodes)).collect();
+        let judges = judges.iter().filter_map(|judge| Errors::of(&judge.name, &episodes)).collect();
         Ok(Self { model: model.to_owned(), judges, confusion, unlabelled, episodes })
     }
 

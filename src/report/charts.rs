@@ -51,14 +51,21 @@ pub fn of(groups: &[(&str, &Vec<Group>)], analysis: &Analysis, calibration: Opti
 }
 
 pub fn of_runs(wholes: &[(String, &Tally)], summaries: &[&Summary]) -> Block {
-    let bars = wholes.iter().filter_map(|(name, tally)| success_bar(name, tally)).collect();
-    let analyses = Vec::from_iter(summaries.iter().map(|summary| (summary.name.as_str(), &summary.analysis)));
-    let success = Chart::Bars { title: "Success, with 95% intervals".to_owned(), bars };
-    Block::Charts([success].into_iter().chain(efforts(&analyses)).collect())
+    let headline = |summary: &&Summary| {
+        let figure = summary.items.as_ref()?.figures.first().filter(|figure| figure.is_share())?;
+        let text = format!("{} of {}", figure.shown(), figure.over);
+        Some(Bar { label: printable(&summary.label(), 60), share: figure.value?, interval: figure.interval, text })
+    };
+    let bars = wholes.iter().filter_map(|(name, tally)| success_bar(name, tally));
+    let bars = Vec::from_iter(bars.chain(summaries.iter().filter_map(headline)));
+    let played = summaries.iter().filter(|summary| summary.items.is_none());
+    let analyses = Vec::from_iter(played.map(|summary| (summary.name.as_str(), &summary.analysis)));
+    let success = (!bars.is_empty()).then(|| Chart::Bars { title: "Success, with 95% intervals".to_owned(), bars });
+    Block::Charts(success.into_iter().chain(efforts(&analyses)).collect())
 }
 
 fn success_bar(label: &str, Tally { score, .. }: &Tally) -> Option<Bar> {
-    let text = format!("{} of {}", rate(score), score.episodes);
+    let text = format!("{} of {}", rate(score), score.tasks);
     Some(Bar { label: printable(label, 60), share: score.rate?, interval: score.interval, text })
 }
 

@@ -1,94 +1,117 @@
 //! What a report says of runs that are compared.
 
-use super::compare::Paired;
-use super::document::{Block, notes, percent, rate, table};
+use super::compare::{Comparison, SUCCESS};
+use super::document::{Block, at_least, notes, percent, rate, span, table};
+use super::paired::{LEAST_CLUSTERS, Paired};
 use super::questions::Questions;
 use super::sections::{RATES, rate_cells};
 use super::tally::Tally;
 use super::{Summary, charts, cost};
 use crate::settings::flag_value;
 
+const PAIRED: &str =
+    "<run A, <run B, tasks, unjudged, A better, B better, A, B, difference (pp), 95% interval, p, p (Holm)";
+
 pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
     if summaries.is_empty() {
         return Vec::new();
     }
-    let (mut wholes, mut costs) = (Vec::new(), Vec::new());
-    for summary @ Summary { name, all, questions, .. } in summaries.iter().copied() {
-        // A run's cost stands once, beside its first split.
-        costs.resize(wholes.len(), String::new());
-        costs.push(cost::cell(cost::of_agent(summary), all));
-        match questions {
-            None => wholes.push((name.clone(), all)),
-            Some(Questions { mode, splits, .. }) => {
-                wholes.extend(
-                    splits
-                        .iter()
-                        .map(|split| (format!("{name} ({}, {})", split.name, flag_value(*mode)), &split.tally)),
-                );
-            }
-        }
-    }
-    costs.resize(wholes.len(), String::new());
-    let whole_row = |((name, tally), cost): (&(String, &Tally), String)| {
-        [rate_cells(name, tally), vec![rate(&tally.runnable), cost]].concat()
-    };
-    let pairs =
-        || summaries.iter().flat_map(|summary| summary.comparisons.iter().map(move |each| (&summary.name, each)));
-    let paired = |caption, pick: fn(&super::compare::Comparison) -> &Paired| {
-        let rows = pairs().map(|(name, each)| {
-            let split = each.split.as_ref().map(|split| format!(" ({split})")).unwrap_or_default();
-            [vec![name.clone(), format!("{}{split}", each.against)], paired_cells(pick(each))].concat()
-        });
-        table(
-            caption,
-            "<run, <minus, tasks, unjudged, only first, only second, first, second, points, 95% interval, p, p (Holm)",
-            rows,
-        )
-    };
     let warnings = summaries.iter().flat_map(|summary| {
         summary.warnings.iter().map(|warning| Some(format!("Warning for {}: {warning}", summary.name)))
     });
-    let mut blocks =
-        vec![Block::Heading("The runs compared".to_owned()), notes(warnings), charts::of_runs(&wholes, summaries)];
-    blocks.push(table(
-        "Success",
-        &format!("<run, {RATES}, rate without the lost, agent's cost"),
-        wholes.iter().zip(costs).map(whole_row),
-    ));
-    blocks.push(paired("Paired differences, on the tasks that both have", |each| &each.all));
-    if pairs().any(|(_, each)| each.runnable.tasks != each.all.tasks) {
+    let wholes = Vec::from_iter(summaries.iter().flat_map(|summary| wholes(summary)));
+    let pairs = Vec::from_iter(
+        summaries.iter().flat_map(|summary| summary.comparisons.iter().map(move |each| (&summary.name, each))),
+    );
+    let paired = |caption, pick: fn(&Comparison) -> &Paired| {
+        let rows = pairs.iter().map(|(name, each)| {
+            let figure = (each.figure != SUCCESS).then(|| each.figure.replace('_', " "));
+            let detail = each.split.clone().or(figure).map(|detail| format!(" ({detail})")).unwrap_or_default();
+            [vec![name.to_string(), format!("{}{detail}", each.against)], paired_cells(pick(each))].concat()
+        });
+        table(caption, PAIRED, rows)
+    };
+    let mut blocks = vec![
+        Block::Heading("The runs compared".to_owned()),
+        notes(warnings),
+        charts::of_runs(&wholes, summaries),
+        table(
+            "Success",
+            &format!("<run, {RATES}, rate without the lost, agent's cost"),
+            summaries.iter().flat_map(|summary| success_rows(summary)),
+        ),
+        table(
+            "Headline figures",
+            "<run, <figure, value, 95% interval, over, lost, agent's cost",
+            summaries.iter().filter_map(|summary| headline_row(summary)),
+        ),
+        paired("Paired differences, on the tasks that both have", |each| &each.all),
+    ];
+    if pairs.iter().any(|(_, each)| each.runnable.tasks != each.all.tasks || each.runnable.rates != each.all.rates) {
         blocks.push(paired("Paired differences, on the tasks that all could run", |each| &each.runnable));
     }
-    let withheld = pairs().find(|(_, each)| each.all.unjudged > 0);
+    let note = |applies: fn(&Paired) -> bool, text: &str| {
+        pairs.iter().any(|(_, each)| applies(&each.all)).then(|| text.to_owned())
+    };
+    let is_rated = summaries.iter().any(|summary| summary.items.as_ref().is_some_and(|items| items.kind.is_judged()));
     blocks.push(notes([
-        pairs().next().map(|_| "Each pair is a task's first repeat, and p is from McNemar's exact test.".to_owned()),
-        pairs().find(|(_, each)| each.all.rates.is_some() && each.all.p.is_none()).map(|_| {
-            "Steps, rotations and questions on one video are not independent pairs, and get no test.".to_owned()
-        }),
-        summaries.iter().any(|summary| summary.items.as_ref().is_some_and(|items| items.kind.is_judged())).then(|| {
-            "A rated answer counts here as a success with 4 of 5, or with as much as its reference.".to_owned()
-        }),
-        withheld.map(|_| {
-            "Runs are not compared while a shared task is unjudged, since the rest are no fair sample.".to_owned()
-        }),
+        note(|paired| paired.p.is_some(), "Each task counts once, with all its repeats. p is from a sign-flip permutation test."),
+        note(|paired| paired.clusters < paired.tasks, "The test takes the tasks of one site, or the items of one set, as a cluster."),
+        note(|paired| paired.p.is_some() && paired.clusters < LEAST_CLUSTERS, &format!("No difference can be significant over fewer than {LEAST_CLUSTERS} sites, sets or tasks.")),
+        note(|paired| paired.bounds.is_some(), "Where a provider or the harness lost episodes, the difference is a range, and p is for its end nearest to zero."),
+        note(|paired| paired.unjudged > 0, "Runs are not compared while a shared task is unjudged, since the rest are no fair sample."),
+        (is_rated && !pairs.is_empty()).then(|| "A rated answer counts here as a success with 4 of 5, or with as much as its reference.".to_owned()),
     ]));
     blocks
 }
 
-fn paired_cells(
-    Paired { tasks, unjudged, only_this, only_other, rates, difference, interval, p, p_holm }: &Paired,
-) -> Vec<String> {
+/// Each split of questions, or the whole of a run of site tasks. Items have their benchmark's own figure instead.
+fn wholes(summary: &Summary) -> Vec<(String, &Tally)> {
+    match (&summary.items, &summary.questions) {
+        (Some(_), _) => Vec::new(),
+        (_, None) => vec![(summary.label(), &summary.all)],
+        (_, Some(Questions { mode, splits, .. })) => {
+            let name = |split: &str| format!("{} ({split}, {})", summary.label(), flag_value(*mode));
+            splits.iter().map(|split| (name(&split.name), &split.tally)).collect()
+        }
+    }
+}
+
+fn success_rows(summary: &Summary) -> Vec<Vec<String>> {
+    // A run's cost stands once, beside its first split.
+    let mut cost = cost::cell(cost::of_agent(summary), &summary.all);
+    let row = |(name, tally): (String, &Tally)| {
+        [rate_cells(&name, tally), vec![rate(&tally.runnable), std::mem::take(&mut cost)]].concat()
+    };
+    wholes(summary).into_iter().map(row).collect()
+}
+
+fn headline_row(summary: &Summary) -> Option<Vec<String>> {
+    let figure = summary.items.as_ref()?.figures.first()?;
+    Some(vec![
+        summary.label(),
+        figure.name.replace('_', " "),
+        figure.shown(),
+        span(figure.interval),
+        figure.over.to_string(),
+        summary.all.score.errors.to_string(),
+        cost::cell(cost::of_agent(summary), &summary.all),
+    ])
+}
+
+fn paired_cells(paired: &Paired) -> Vec<String> {
     let points = |share: f64| format!("{:+.1}", 100.0 * share);
-    let interval = interval.map(|[low, high]| format!("{} to {}", points(low), points(high)));
-    let p_values = [p, p_holm].map(|p| p.map(|p| if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") }));
+    let range = |[low, high]: [f64; 2]| format!("{} to {}", points(low), points(high));
+    let p_value = |p: f64| if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") };
+    let rate_of = |side: usize| paired.rates.map(|rates| at_least(paired.bounds.is_some(), percent(Some(rates[side]))));
+    let counts = [paired.tasks, paired.unjudged, paired.only_this, paired.only_other].map(|count| count.to_string());
     let figures = [
-        rates.map(|[this, _]| percent(Some(this))),
-        rates.map(|[_, other]| percent(Some(other))),
-        difference.map(points),
-        interval,
-    ]
-    .into_iter()
-    .chain(p_values)
-    .map(|cell| cell.unwrap_or("-".to_owned()));
-    [tasks, unjudged, only_this, only_other].map(ToString::to_string).into_iter().chain(figures).collect()
+        rate_of(0),
+        rate_of(1),
+        paired.difference.map(points).or(paired.bounds.map(range)),
+        paired.interval.map(range),
+        paired.p.map(p_value),
+        paired.p_holm.map(p_value),
+    ];
+    counts.into_iter().chain(figures.map(|cell| cell.unwrap_or("-".to_owned()))).collect()
 }

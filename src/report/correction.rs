@@ -12,7 +12,11 @@ pub const LEAST_SAMPLE: usize = 20;
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Counts {
     pub episodes: usize,
-    /// Those that the sample was drawn from. The others are lost, and known to be failures.
+    /// The interval takes these as its unit.
+    pub tasks: usize,
+    /// Episodes that a provider or the harness lost. They make the rate a lower bound.
+    pub errors: usize,
+    /// Those that the sample was drawn from. The others are lost.
     pub eligible: usize,
     pub judged_successes: usize,
     pub sample: usize,
@@ -28,7 +32,7 @@ pub struct Corrected {
 }
 
 impl Counts {
-    /// The variance has two parts: the episodes' own, which no labelling removes, and that of the sample's errors.
+    /// The variance has two parts: the tasks' own, which no labelling removes, and that of the sample's errors.
     /// The latter counts one more error of each kind, or a sample that happens to have none would pass for certainty.
     pub fn corrected(self) -> Option<Corrected> {
         let [episodes, eligible, judged, sample, passes, fails] =
@@ -37,9 +41,10 @@ impl Counts {
         let rate = ((judged + eligible * (fails - passes) / sample) / episodes).clamp(0.0, 1.0);
         let (errors, bias) = ((fails + passes + 2.0) / (sample + 2.0), (fails - passes) / (sample + 2.0));
         let of_sample = (eligible / episodes).powi(2) * (1.0 / sample - 1.0 / eligible) * (errors - bias * bias);
-        let padded = (rate * episodes + 2.0) / (episodes + 4.0);
-        let half_width = Z * (padded * (1.0 - padded) / episodes + of_sample).sqrt();
-        let interval = [(rate - half_width).max(0.0), (rate + half_width).min(1.0)];
+        let tasks = self.tasks as f64;
+        let padded = (rate * tasks + 2.0) / (tasks + 4.0);
+        let half_width = Z * (padded * (1.0 - padded) / tasks + of_sample).sqrt();
+        let interval = [(rate - half_width).max(0.0), (rate + self.errors as f64 / episodes + half_width).min(1.0)];
         (self.sample >= LEAST_SAMPLE).then_some(Corrected { rate, interval })
     }
 }
@@ -51,10 +56,18 @@ mod tests {
 
     const RUNS: usize = 4000;
 
-    /// A run of 312 episodes, a twentieth of them lost. `rate` is people's over all of them.
+    /// A run of 312 episodes, a twentieth of them lost to a site. `rate` is people's over all of them.
     fn simulated(random: &mut fastrand::Rng, rate: f64, (false_pass, false_fail): (f64, f64), sample: usize) -> Counts {
-        let mut counts =
-            Counts { episodes: 312, eligible: 0, judged_successes: 0, sample, false_passes: 0, false_fails: 0 };
+        let mut counts = Counts {
+            episodes: 312,
+            tasks: 312,
+            errors: 0,
+            eligible: 0,
+            judged_successes: 0,
+            sample,
+            false_passes: 0,
+            false_fails: 0,
+        };
         for _ in 0..counts.episodes {
             if random.f64() < 0.05 {
                 continue;
@@ -97,8 +110,16 @@ mod tests {
 
     #[test]
     fn a_run_that_is_all_labelled_gets_peoples_own_rate() {
-        let counts =
-            Counts { episodes: 50, eligible: 40, judged_successes: 25, sample: 40, false_passes: 8, false_fails: 3 };
+        let counts = Counts {
+            episodes: 50,
+            tasks: 50,
+            errors: 0,
+            eligible: 40,
+            judged_successes: 25,
+            sample: 40,
+            false_passes: 8,
+            false_fails: 3,
+        };
         assert_eq!(counts.corrected().unwrap().rate, 0.4);
         assert!(Counts { sample: LEAST_SAMPLE - 1, ..counts }.corrected().is_none());
     }

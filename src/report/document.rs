@@ -39,7 +39,7 @@ pub fn table(caption: &str, columns: &str, rows: impl IntoIterator<Item = Vec<St
 }
 
 pub fn notes(lines: impl IntoIterator<Item = Option<String>>) -> Block {
-    Block::Notes(lines.into_iter().flatten().map(|line| crate::text::printable(&line, 600)).collect())
+    Block::Notes(lines.into_iter().flatten().map(|line| crate::text::printable(&line, 1500)).collect())
 }
 
 /// The note with its count, unless there is nothing to count.
@@ -56,7 +56,7 @@ pub fn span(interval: Option<[f64; 2]>) -> String {
 }
 
 pub fn rate(score: &Score) -> String {
-    at_least(score.unjudged > 0 && score.rate.is_some(), percent(score.rate))
+    at_least(score.rate_at_most.is_some(), percent(score.rate))
 }
 
 pub fn tokens(count: u64, is_partial: bool) -> String {

@@ -1,30 +1,21 @@
 //! A run's final episodes, each with the one verdict that counts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use serde_json::json;
 
 use crate::label::History;
+use crate::task::Task;
+use crate::task::item::Media;
 use crate::trace::{Episode, Run, Slot, Whose};
-use crate::verdict::{CHECK, Failure, MATCH, MODES, PEOPLE, Verdict};
-
-/// Whose rulings count. Two models' are never mixed.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Choice<'a> {
-    /// A judge's name, or its method or its model alone. Without it, the judge with the most rulings is taken.
-    pub judge: Option<&'a str>,
-    /// That judge also counts where a task's own check or people have ruled.
-    pub overrules: bool,
-    pub labeller: Option<&'a str>,
-}
+use crate::verdict::{Counting, Failure, JudgeId, Verdict, Wanted};
 
 #[derive(Default)]
 pub struct Entries {
     /// In the order planned.
     pub all: Vec<Entry>,
-    /// The chosen judge and labeller.
-    pub judge: Option<String>,
-    pub labeller: Option<String>,
+    pub counting: Counting,
 }
 
 pub struct Entry {
@@ -38,6 +29,8 @@ pub struct Entry {
     pub labels: History,
     /// Its place in the order in which people label.
     pub draw: String,
+    /// A digest of what its task was scored against: the gold answer, the check or the item's key.
+    pub gold: String,
 }
 
 /// All that a rate needs to know of an episode.
@@ -45,12 +38,13 @@ pub struct Mark<'a> {
     pub episode: &'a Episode,
     /// It was the agent's to win or lose.
     pub is_runnable: bool,
-    /// Absent while it is unjudged.
+    /// Absent while it is unjudged, and if the harness or a provider lost it. One that a site lost is a failure.
     pub success: Option<bool>,
 }
 
 impl Entries {
-    pub fn of(run: &Run, choice: Choice) -> Result<Self> {
+    /// With the verdicts that count if the run stands alone.
+    pub fn of(run: &Run) -> Result<Self> {
         let (mut all, mut histories) = (Vec::new(), run.histories()?);
         for slot in &run.manifest.planned {
             let Some(entry) = Entry::read(run, slot)? else { continue };
@@ -60,56 +54,46 @@ impl Entries {
             });
         }
         let mut entries = Self { all, ..Self::default() };
-        entries.choose(choice).map(|()| entries)
+        entries.choose(&[], Wanted::default()).map(|()| entries)
     }
 
-    /// Settles which verdict and which failure count for each.
-    pub fn choose(&mut self, choice: Choice) -> Result<()> {
-        let mut counts = BTreeMap::<String, usize>::new();
-        for verdict in self.all.iter().flat_map(|entry| &entry.verdicts) {
-            *counts.entry(verdict.judge.clone()).or_default() += usize::from(verdict.is_complete());
-        }
-        let (labellers, judges): (BTreeMap<_, _>, _) =
-            counts.into_iter().partition(|(name, _)| method_of(name) == MODES);
-        let judge = pick(&judges, choice.judge, choice.overrules)?;
-        let labeller = pick(&labellers, choice.labeller, choice.overrules && choice.labeller.is_some())?;
+    /// Settles which verdict and which failure count for each. `rivals` has each rival run's `judges`.
+    pub fn choose(&mut self, rivals: &[BTreeSet<&JudgeId>], wanted: Wanted) -> Result<()> {
+        self.counting = Counting::of(self.all.iter().flat_map(|entry| &entry.verdicts), rivals, wanted)?;
         for entry in &mut self.all {
-            let own = [CHECK, PEOPLE].iter().filter(|_| !choice.overrules || choice.judge.is_none());
-            let own = own.filter_map(|name| entry.by(name)).find(|verdict| verdict.success.is_some());
-            entry.verdict = own.or_else(|| entry.under(judge.as_deref())).cloned();
-            let labelled = || entry.by(labeller.as_deref()?)?.failure.clone();
+            entry.verdict = self.counting.verdict(&entry.verdicts).cloned();
+            let labelled = || self.counting.failure(&entry.verdicts).cloned();
             entry.failure = entry.episode.plain_failure().or_else(labelled).filter(|_| entry.is_agents_failure());
         }
-        (self.judge, self.labeller) = (judge, labeller);
         Ok(())
     }
-}
 
-fn method_of(name: &str) -> &str {
-    name.split(':').next().unwrap_or(name)
-}
-
-/// Of equals the last by name is taken, which puts `webjudge` before `rubric`.
-fn pick(counts: &BTreeMap<String, usize>, wanted: Option<&str>, must_exist: bool) -> Result<Option<String>> {
-    let busiest = || {
-        counts
-            .iter()
-            .filter(|(name, _)| name.contains(':'))
-            .max_by_key(|(_, count)| **count)
-            .map(|(name, _)| name.clone())
-    };
-    let Some(wanted) = wanted else { return Ok(busiest()) };
-    let fits = |name: &&String| {
-        *name == wanted || name.split_once(':').is_some_and(|parts| parts.0 == wanted || parts.1 == wanted)
-    };
-    match Vec::from_iter(counts.keys().filter(fits))[..] {
-        [only] => Ok(Some(only.clone())),
-        _ if !must_exist => Ok(busiest()),
-        _ => bail!(
-            "{wanted} does not name exactly one of its judges: [{}]",
-            Vec::from_iter(counts.keys().cloned()).join(", ")
-        ),
+    /// All that have ruled on any of them.
+    pub fn judges(&self) -> BTreeSet<JudgeId> {
+        let verdicts = self.all.iter().flat_map(|entry| &entry.verdicts).filter(|verdict| verdict.is_complete());
+        BTreeSet::from_iter(verdicts.map(|verdict| &verdict.judge)).into_iter().cloned().collect()
     }
+
+    /// The verdicts that are in the rate.
+    pub fn rulings(&self) -> impl Iterator<Item = &Verdict> {
+        self.all.iter().flat_map(|entry| &entry.verdict).filter(|verdict| verdict.success.is_some())
+    }
+}
+
+/// Each with a weight, such that the repeats of a task together weigh 1.
+pub fn weighted<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<(&'a Entry, f64)> {
+    let entries = Vec::from_iter(entries);
+    let mut tries = HashMap::<_, f64>::new();
+    for entry in &entries {
+        *tries.entry(&entry.episode.task.id).or_default() += 1.0;
+    }
+    entries.iter().map(|entry| (*entry, 1.0 / tries[&entry.episode.task.id])).collect()
+}
+
+fn gold_digest(task: &Task) -> String {
+    let picture =
+        task.brief.exhibit.as_ref().map(|exhibit| &exhibit.media).filter(|media| matches!(media, Media::Embedded(_)));
+    crate::text::digest(json!([task.rubric.answer, task.rubric.check, task.gold(), picture]).to_string())
 }
 
 impl Entry {
@@ -120,25 +104,28 @@ impl Entry {
         verdicts.iter_mut().for_each(|verdict| (verdict.findings, verdict.evidence) = Default::default());
         // A report holds thousands of these.
         verdicts.shrink_to_fit();
-        (episode.task.rubric.check, episode.task.rubric.solution) = Default::default();
-        let (episode, (verdict, failure, labels)) =
-            (Episode { last: None, response: None, ..episode }, Default::default());
-        Ok(Some(Self { episode, verdicts, verdict, failure, labels, draw: run.draw(slot) }))
+        let gold = gold_digest(&episode.task);
+        episode.task.rubric.check = Vec::new();
+        episode.task.rubric.solution = Vec::new();
+        let episode = Episode { last: None, response: None, ..episode };
+        Ok(Some(Self {
+            episode,
+            verdicts,
+            verdict: None,
+            failure: None,
+            labels: History::default(),
+            draw: run.draw(slot),
+            gold,
+        }))
     }
 
-    /// Whether people are asked to label it. A lost episode is a failure whatever they say.
+    /// Whether people are asked to label it. What they say of a lost episode changes no rate.
     pub fn is_drawn(&self) -> bool {
         self.episode.outcome.status().whose() == Whose::Agent
     }
 
-    pub fn by(&self, judge: &str) -> Option<&Verdict> {
-        self.verdicts.iter().find(|verdict| verdict.judge == judge)
-    }
-
-    /// What counts if this judge alone is asked. Matching comes before any grader.
-    pub fn under(&self, judge: Option<&str>) -> Option<&Verdict> {
-        let no_ruling = || self.by(CHECK).filter(|check| check.success.is_none());
-        judge.and_then(|judge| self.by(judge)).or(self.by(MATCH)).or_else(no_ruling)
+    pub fn by(&self, judge: &JudgeId) -> Option<&Verdict> {
+        self.verdicts.iter().find(|verdict| verdict.judge == *judge)
     }
 
     pub fn mark(&self) -> Mark<'_> {
@@ -146,10 +133,17 @@ impl Entry {
     }
 
     pub fn mark_by(&self, verdict: Option<&Verdict>) -> Mark<'_> {
-        let is_runnable =
-            self.episode.outcome.status().whose() == Whose::Agent && !verdict.is_some_and(|verdict| verdict.site_fault);
-        let success = if is_runnable { verdict.and_then(|verdict| verdict.success) } else { Some(false) };
+        let (is_runnable, success) = match self.episode.outcome.status().whose() {
+            Whose::Harness => (false, None),
+            Whose::Site => (false, Some(false)),
+            Whose::Agent if verdict.is_some_and(|verdict| verdict.site_fault) => (false, Some(false)),
+            Whose::Agent => (true, verdict.and_then(|verdict| verdict.success)),
+        };
         Mark { episode: &self.episode, is_runnable, success }
+    }
+
+    pub fn is_unjudged(&self) -> bool {
+        self.is_runnable() && self.success().is_none()
     }
 
     pub fn is_runnable(&self) -> bool {

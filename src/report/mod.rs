@@ -12,34 +12,45 @@ mod cost;
 mod csv;
 mod document;
 mod entries;
+mod figures;
 mod items;
+mod paired;
 mod questions;
 mod render;
 mod reuse;
+mod rivals;
+mod sample;
 mod scorecard;
 mod sections;
+mod settings;
+#[cfg(test)]
+mod simulation;
 mod statistics;
 mod tally;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::Serialize;
 
-pub use entries::{Choice, Entries, Entry};
+pub use crate::verdict::Wanted;
+pub use entries::{Entries, Entry};
 pub use render::plain_table;
 pub use reuse::Reuse;
 
+use crate::prompt::UNTRAINED;
 use crate::settings::{OWN, REFERENCE};
 use crate::task::item::ItemKind;
 use crate::task::origin;
 use crate::trace::{Run, Shards, Spending};
+use crate::verdict::JudgeId;
 use analysis::Analysis;
 use compare::Comparison;
 use items::Items;
 use questions::{Calibration, Questions};
 use scorecard::Ability;
+use settings::Stated;
 use tally::{Group, Tally, groups};
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -47,15 +58,25 @@ pub enum Format {
     Terminal,
     /// An array, one object a run
     Json,
-    #[value(alias = "md")]
+
     Markdown,
     /// Tables for booktabs
-    #[value(alias = "tex")]
     Latex,
     /// One row a group, or with --episodes one an episode. Excel opens it as it is
     Csv,
     /// One page with charts, which needs no other file
     Html,
+}
+
+impl Format {
+    /// By a file name's ending.
+    pub fn of_ending(ending: &str) -> Option<Self> {
+        match ending.to_lowercase().as_str() {
+            "md" => Some(Self::Markdown),
+            "tex" => Some(Self::Latex),
+            name => Self::from_str(name, false).ok(),
+        }
+    }
 }
 
 /// Runs, ready to be set out in any format.
@@ -80,9 +101,15 @@ pub struct Summary {
     pub ability: Ability,
     /// Absent for the reference agent, which is not one.
     pub model: Option<String>,
+    /// The name that the model's server gave for it.
+    pub served_model: Option<String>,
     /// Absent where no model was shown a screen by gilnun.
     pub dialect: Option<String>,
     pub imported: Option<String>,
+    pub settings: Stated,
+    /// The judge that counts, if it is a model: its fingerprint and its sampling.
+    #[serde(skip)]
+    judge_settings: Option<String>,
     /// The models that wrote any of its questions.
     pub written_by: BTreeSet<String>,
     /// The judges whose rulings are in the rate.
@@ -90,6 +117,8 @@ pub struct Summary {
     pub labeller: Option<String>,
     /// Episodes that were asked for. Those not yet finished are in no other figure.
     pub planned: usize,
+    /// All the suite's tasks, where that is known.
+    pub suite_size: Option<usize>,
     /// The suite's tasks that the run was not asked to do, where that is known.
     pub unchosen: Option<usize>,
     #[serde(flatten)]
@@ -116,20 +145,30 @@ pub struct Summary {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(runs: &'a [Run], choice: Choice) -> Result<Self> {
-        let read = |run: &'a Run| {
-            let is_shared = runs.iter().filter(|other| other.name() == run.name()).count() > 1;
-            let (name, folder) = (run.name(), run.folder.display().to_string());
-            let entries = Entries::of(run, choice).with_context(|| format!("cannot report on {folder}"))?;
-            Ok(Reported { run, name: if is_shared { folder } else { name }, entries, spending: run.spending()? })
+    pub fn of(runs: &'a [Run], wanted: Wanted) -> Result<Self> {
+        let cannot_report = |run: &Run| format!("cannot report on {}", run.folder.display());
+        let read = |run| Reported::read(run, runs).with_context(|| cannot_report(run));
+        let mut runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let judges = Vec::from_iter(runs.iter().map(|run| run.entries.judges()));
+        for this in 0..runs.len() {
+            let of_rivals = runs.iter().zip(&judges).filter(|(other, _)| other.is_rival(&runs[this]));
+            let of_rivals = Vec::from_iter(of_rivals.map(|(_, judges)| BTreeSet::from_iter(judges)));
+            let Reported { run, entries, .. } = &mut runs[this];
+            entries.choose(&of_rivals, wanted).with_context(|| cannot_report(run))?;
+        }
+        let summary = |(this, comparisons): (usize, _)| {
+            runs[this].summary(comparisons, rivals::warnings(&runs[this], &runs[..this]))
         };
-        let runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let compared = runs.iter().zip(compare::comparisons(&runs));
-        let first_rival = |run| runs.iter().find(|other| other.is_rival(run)).unwrap_or(run);
-        let summaries = compared
-            .map(|(run, comparisons)| run.summary(comparisons, compare::warnings(run, first_rival(run))))
-            .collect();
+        let summaries = compare::comparisons(&runs).into_iter().enumerate().map(summary).collect();
         Ok(Self { runs, summaries })
+    }
+
+    /// Whether this judge has ruled on a run in which another one counts.
+    pub fn passes_over(&self, judge: &JudgeId) -> bool {
+        self.runs.iter().any(|Reported { entries, .. }| {
+            let counted = [&entries.counting.judge, &entries.counting.labeller];
+            entries.judges().contains(judge) && counted.iter().all(|counted| counted.as_ref() != Some(judge))
+        })
     }
 
     /// What a reader must know, and a table of plain numbers has no place for.
@@ -160,89 +199,131 @@ impl<'a> Report<'a> {
     }
 }
 
-impl Reported<'_> {
-    /// Whether it makes sense to compare them. Every run is its own rival.
-    fn is_rival(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.run.manifest, &other.run.manifest);
-        let is_alike = Ability::of(&ours.settings) == Ability::of(&theirs.settings);
-        match (ours.settings.items.kind, theirs.settings.items.kind) {
-            (None, None) => is_alike || ours.settings.agent.model != theirs.settings.agent.model,
-            _ => is_alike && (ours.suite.name == theirs.suite.name || ours.tasks_sha256 == theirs.tasks_sha256),
-        }
+impl Summary {
+    /// Such as "4 of 12 tasks", if the figures are of only a part of the suite.
+    fn part(&self) -> Option<String> {
+        let size = self.suite_size.filter(|size| *size > self.all.score.tasks)?;
+        Some(format!("{} of {size} tasks", self.all.score.tasks))
     }
 
-    fn ruled_by(&self) -> Vec<String> {
-        let rulings =
-            self.entries.all.iter().flat_map(|entry| &entry.verdict).filter(|verdict| verdict.success.is_some());
-        Vec::from_iter(BTreeSet::from_iter(rulings.map(|verdict| verdict.judge.clone())))
+    /// Its name, for a row or a caption that may be read by itself.
+    fn label(&self) -> String {
+        self.part().map_or(self.name.clone(), |part| format!("{}, {part}", self.name))
+    }
+}
+
+impl<'a> Reported<'a> {
+    fn read(run: &'a Run, all: &[Run]) -> Result<Self> {
+        let is_shared = all.iter().filter(|other| other.name() == run.name()).count() > 1;
+        let name = if is_shared { run.folder.display().to_string() } else { run.name() };
+        let reported = Self { run, name, entries: Entries::of(run)?, spending: run.spending()? };
+        let served = Vec::from_iter(reported.served_models());
+        ensure!(
+            served.len() < 2,
+            "several models played it ({}), so it has no one rate. Report on each shard alone, or run it again",
+            crate::text::printable(&served.join(", "), 300)
+        );
+        Ok(reported)
+    }
+
+    fn served_models(&self) -> BTreeSet<&str> {
+        self.entries.all.iter().filter_map(|entry| entry.episode.served_model.as_deref()).collect()
+    }
+
+    /// As short as tells it from the run's other judges.
+    fn judge_name(&self, id: &JudgeId) -> String {
+        id.name_among(&self.entries.judges())
+    }
+
+    fn has_model(&self) -> bool {
+        let manifest = &self.run.manifest;
+        let model = &manifest.settings.agent.model;
+        manifest.imported.is_none() && model != REFERENCE && !model.starts_with(OWN)
     }
 
     fn dialect(&self) -> Option<&str> {
-        let (settings, is_ours) = (&self.run.manifest.settings, self.run.manifest.imported.is_none());
-        let is_model = settings.agent.model != REFERENCE && !settings.agent.model.starts_with(OWN);
-        (is_ours && is_model && settings.search.needs_browser() && settings.items.kind.is_none_or(ItemKind::is_acted))
-            .then_some(&settings.agent.dialect.0)
+        let settings = &self.run.manifest.settings;
+        let sees_screens = settings.search.needs_browser() && settings.items.kind.is_none_or(ItemKind::is_acted);
+        (self.has_model() && sees_screens).then_some(&settings.agent.dialect.0)
     }
 
-    fn summary(&self, comparisons: Vec<Comparison>, mut warnings: Vec<String>) -> Summary {
+    /// Those that need no other run.
+    fn warnings(&self) -> Vec<String> {
         let manifest = &self.run.manifest;
-        let (questions, mut entries) = (Questions::of(manifest, &self.entries), Vec::from_iter(&self.entries.all));
+        let mut warnings = Vec::new();
+        if self.dialect().is_some() && manifest.prompts.contains_key(UNTRAINED) {
+            warnings.push("Its model did not get the prompt that it was trained with.".to_owned());
+        }
+        warnings.extend(origin::bias(
+            &manifest.settings.agent.model,
+            self.entries.all.iter().map(|entry| &entry.episode.task),
+        ));
+        if let Some(Shards { has, of }) = &manifest.shards {
+            let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
+            warnings
+                .push(format!("It is only part of a run: of {of} shards it has {has}. Report on them all together."));
+        }
+        if self.run.has_shards_on_different_servers() {
+            warnings.push(
+                "Its shards had different servers, and are joined because their models have one name.".to_owned(),
+            );
+        }
+        if self.entries.rulings().any(|verdict| verdict.is_by_earlier_rules()) {
+            warnings.push(format!(
+                "An earlier gilnun scored it, by rules that have since been corrected: {}.",
+                rivals::RESCORE
+            ));
+        }
+        warnings
+    }
+
+    fn summary(&self, comparisons: Vec<Comparison>, warnings: Vec<String>) -> Summary {
+        let manifest = &self.run.manifest;
+        let questions = Questions::of(manifest, &self.entries);
+        let mut entries = Vec::from_iter(&self.entries.all);
         let mut all = Tally::of(&entries);
         if questions.as_ref().is_some_and(|questions| questions.splits.len() > 1) {
             // Splits are counted together, and never rated together.
-            for score in [&mut all.score, &mut all.runnable] {
-                (score.rate, score.interval, score.clustered_interval) = (None, None, None);
-            }
+            all.score = all.score.without_rates();
+            all.runnable = all.runnable.without_rates();
             entries.clear();
         }
         let mut by_level = groups(&entries, |task| task.level.clone());
         let rank = |level: &str| ["easy", "medium", "hard"].iter().position(|known| *known == level);
         by_level.sort_by_key(|group| group.name.as_deref().and_then(rank).unwrap_or(usize::MAX));
-        let answered = entries.iter().filter(|entry| entry.is_runnable() && entry.episode.answer.is_some());
-        let stated = answered.filter(|entry| questions.is_none() && entry.episode.confidence.is_some());
-        let bets: Option<Vec<_>> = stated.map(|entry| Some((entry.episode.confidence, entry.success()?))).collect();
-        // Calls from before there was a ledger are in no sum.
-        let is_entered = all.usage.cost.is_some() || all.usage.tokens() == 0;
-        let spending = Spending { cost: self.spending.cost.filter(|_| is_entered), ..self.spending.clone() };
-        let is_untrained = self.dialect().is_some() && manifest.prompts.contains_key("kormo-system.md");
-        warnings
-            .extend(is_untrained.then(|| {
-                "Its model got gilnun's own wording, and not the prompt that it was trained with.".to_owned()
-            }));
-        let tasks = || self.entries.all.iter().map(|entry| &entry.episode.task);
-        warnings.extend(origin::bias(&manifest.settings.agent.model, tasks()));
-        let written_by = BTreeSet::from_iter(tasks().filter_map(|task| Some(task.model_written.as_ref()?.by.clone())));
-        warnings.extend(manifest.shards.as_ref().map(|Shards { has, of }| {
-            let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
-            format!("It is only part of a run: of {of} shards it has {has}. Report on them all together.")
-        }));
-        warnings.extend(self.run.doubts_on_shards());
+        let answered = entries.iter().copied().filter(|entry| entry.is_runnable() && entry.episode.answer.is_some());
+        let confident = answered.filter(|entry| questions.is_none() && entry.episode.confidence.is_some());
+        let origins = self.entries.all.iter().filter_map(|entry| entry.episode.task.model_written.as_ref());
+        let judges = BTreeSet::from_iter(self.entries.rulings().map(|verdict| &verdict.judge));
+        let chosen = manifest.planned.iter().filter(|slot| slot.repeat == 1).count();
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),
             ability: Ability::of(&manifest.settings),
             model: Some(manifest.settings.agent.model.clone()).filter(|model| model != REFERENCE),
+            served_model: self.served_models().pop_first().map(str::to_owned),
             dialect: self.dialect().map(str::to_owned),
             imported: manifest.imported.clone(),
-            written_by,
-            ruled_by: self.ruled_by(),
-            labeller: self.entries.labeller.clone(),
+            settings: Stated::of(manifest, self.has_model(), self.dialect().is_some()),
+            judge_settings: self.entries.rulings().find_map(settings::of_judge),
+            written_by: origins.map(|origin| origin.by.clone()).collect(),
+            ruled_by: judges.into_iter().map(|id| self.judge_name(id)).collect(),
+            labeller: self.entries.counting.labeller.as_ref().map(|id| self.judge_name(id)),
             planned: manifest.planned.len(),
-            unchosen: manifest
-                .suite_size
-                .map(|size| size.saturating_sub(manifest.planned.iter().filter(|slot| slot.repeat == 1).count())),
-            spending,
+            suite_size: manifest.suite_size,
+            unchosen: manifest.suite_size.map(|size| size.saturating_sub(chosen)),
+            spending: self.spending.clone(),
             all,
             by_level,
             by_type: groups(&entries, |task| task.types.clone()),
             by_site: groups(&entries, |task| task.brief.site().map(|site| site.name)),
-            analysis: Analysis::of(&entries, manifest.repeats()),
-            calibration: bets.and_then(|bets| Calibration::of(&bets)),
+            analysis: Analysis::of(&entries),
+            calibration: Calibration::of(confident),
             questions,
             items: Items::of(&manifest.settings.items, &entries),
             reuse: Reuse::of(self.run, self.entries.all.iter().map(|entry| &entry.episode)),
             comparisons,
-            warnings,
+            warnings: [warnings, self.warnings()].concat(),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use super::entries::{Entries, Entry};
-use super::statistics::mean;
+use super::entries::{Entries, Entry, weighted};
+use super::statistics::weighted_mean;
 use super::tally::{Group, Tally, groups};
 use crate::settings::{Mode, Provider};
 use crate::trace::{Manifest, Searching};
@@ -62,6 +62,9 @@ pub struct Calibration {
 pub struct Bin {
     pub from: f64,
     pub episodes: usize,
+    /// In tasks.
+    #[serde(skip)]
+    weight: f64,
     pub confidence: Option<f64>,
     pub accuracy: Option<f64>,
 }
@@ -83,75 +86,90 @@ impl Questions {
             mode: settings.mode?,
             search: settings.search,
             search_budget: settings.search_budget,
-            grader: entries.judge.as_ref().and_then(|judge| Some(judge.split_once(':')?.1.to_owned())),
-            splits: splits.into_iter().map(|(name, entries)| Split::of(name, &entries, manifest.repeats())).collect(),
+            grader: entries.counting.judge.as_ref().and_then(|judge| Some(judge.name.split_once(':')?.1.to_owned())),
+            splits: splits.into_iter().map(|(name, entries)| Split::of(name, &entries)).collect(),
         })
     }
 }
 
 impl Split {
-    fn of(name: &str, entries: &[&Entry], repeats: usize) -> Self {
-        let played: Vec<_> = entries.iter().filter(|entry| entry.is_runnable()).collect();
-        let ruled: Option<Vec<_>> = played.iter().map(|entry| Some((&entry.episode, entry.success()?))).collect();
-        let mean_searches = ruled.as_ref().map(|ruled| {
-            let when = |wanted| ruled.iter().filter(move |(_, right)| *right == wanted);
-            let [right, wrong] = [true, false]
-                .map(|wanted| mean(when(wanted).map(|(episode, _)| episode.totals.searching.searches as f64)));
-            MeanSearches { right, wrong }
+    fn of(name: &str, entries: &[&Entry]) -> Self {
+        let played = Vec::from_iter(entries.iter().copied().filter(|entry| entry.is_runnable()));
+        let mean_searches = played.iter().all(|entry| entry.success().is_some()).then(|| {
+            let all = weighted(played.iter().copied());
+            let when = |success| {
+                let own = all.iter().filter(|(entry, _)| entry.success() == Some(success));
+                weighted_mean(own.map(|(entry, weight)| (entry.episode.totals.searching.searches as f64, *weight)))
+            };
+            MeanSearches { right: when(true), wrong: when(false) }
         });
-        let bets = ruled.iter().flatten().map(|(episode, right)| (episode.confidence, *right));
         let verdicts = played.iter().filter_map(|entry| entry.verdict.as_ref());
         Self {
             name: name.to_owned(),
             tally: Tally::of(entries),
             by_type: groups(entries, |task| task.types.clone()),
             by_category: groups(entries, |task| task.category.clone()),
-            analysis: Analysis::of(entries, repeats),
+            analysis: Analysis::of(entries),
             matched: verdicts.filter(|verdict| verdict.judge == MATCH && verdict.success == Some(true)).count(),
             searching: entries
                 .iter()
                 .map(|entry| entry.episode.totals.searching)
                 .fold(Searching::default(), Searching::plus),
             unsearched: played.iter().filter(|entry| entry.episode.totals.searching.searches == 0).count(),
-            calibration: Calibration::of(&bets.collect::<Vec<_>>()),
+            calibration: Calibration::of(played),
             mean_searches,
         }
     }
 }
 
+#[derive(Clone, Copy)]
+struct Answer {
+    /// In percent.
+    confidence: Option<f64>,
+    is_right: bool,
+    weight: f64,
+}
+
 impl Calibration {
-    /// From each episode's confidence in percent, and whether it was right.
-    pub fn of(bets: &[(Option<f64>, bool)]) -> Option<Self> {
-        let all: Vec<_> = bets.iter().map(|(confidence, right)| (confidence.unwrap_or(UNSTATED), *right)).collect();
-        let stated: Vec<_> = bets.iter().filter_map(|(confidence, right)| Some(((*confidence)?, *right))).collect();
-        let binned = bins(&all);
+    /// Nothing while any of them is unjudged.
+    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
+        let answer = |(entry, weight): (&Entry, f64)| {
+            Some(Answer { confidence: entry.episode.confidence, is_right: entry.success()?, weight })
+        };
+        Self::of_answers(&weighted(entries).into_iter().map(answer).collect::<Option<Vec<_>>>()?)
+    }
+
+    fn of_answers(answers: &[Answer]) -> Option<Self> {
+        let stated = Vec::from_iter(answers.iter().copied().filter(|answer| answer.confidence.is_some()));
+        let binned = bins(answers);
         Some(Self {
             error: error(&binned)?,
             bins: binned,
-            unstated: all.len() - stated.len(),
+            unstated: answers.len() - stated.len(),
             error_of_stated: error(&bins(&stated)),
         })
     }
 }
 
-fn bins(bets: &[(f64, bool)]) -> Vec<Bin> {
+fn bins(answers: &[Answer]) -> Vec<Bin> {
+    let percent = |answer: &Answer| answer.confidence.unwrap_or(UNSTATED);
     let bin = |index: usize| {
-        let inside =
-            || bets.iter().filter(|(percent, _)| ((percent / (100 / BINS) as f64) as usize).min(BINS - 1) == index);
+        let inside = || {
+            answers.iter().filter(|answer| ((percent(answer) / (100 / BINS) as f64) as usize).min(BINS - 1) == index)
+        };
         Bin {
             from: index as f64 / BINS as f64,
             episodes: inside().count(),
-            confidence: mean(inside().map(|(percent, _)| percent / 100.0)),
-            accuracy: mean(inside().map(|(_, right)| f64::from(*right))),
+            weight: inside().map(|answer| answer.weight).sum(),
+            confidence: weighted_mean(inside().map(|answer| (percent(answer) / 100.0, answer.weight))),
+            accuracy: weighted_mean(inside().map(|answer| (f64::from(answer.is_right), answer.weight))),
         }
     };
     (0..BINS).map(bin).collect()
 }
 
 fn error(bins: &[Bin]) -> Option<f64> {
-    let gaps =
-        bins.iter().filter_map(|bin| Some(std::iter::repeat_n((bin.confidence? - bin.accuracy?).abs(), bin.episodes)));
-    mean(gaps.flatten())
+    weighted_mean(bins.iter().filter_map(|bin| Some(((bin.confidence? - bin.accuracy?).abs(), bin.weight))))
 }
 
 #[cfg(test)]
@@ -161,13 +179,14 @@ mod tests {
     #[test]
     fn calibration_weighs_each_bin_by_its_size() {
         let stated = [(10.0, false), (20.0, true), (30.0, false), (60.0, true), (80.0, false), (100.0, true)];
-        let mut bets: Vec<_> = stated.iter().map(|(percent, right)| (Some(*percent), *right)).collect();
-        bets.push((None, false));
-        let calibration = Calibration::of(&bets).unwrap();
+        let answer = |confidence, is_right| Answer { confidence, is_right, weight: 1.0 };
+        let mut answers = stated.map(|(percent, is_right)| answer(Some(percent), is_right)).to_vec();
+        answers.push(answer(None, false));
+        let calibration = Calibration::of_answers(&answers).unwrap();
         assert_eq!(Vec::from_iter(calibration.bins.iter().map(|bin| bin.episodes)), [1, 2, 0, 1, 3]);
         // Each bin adds the gap between its sum of confidences and its count of right answers.
         assert!((calibration.error - (0.1 + 0.5 + 0.4 + 1.8) / 7.0).abs() < 1e-12);
         assert!((calibration.error_of_stated.unwrap() - (0.1 + 0.5 + 0.4 + 0.8) / 6.0).abs() < 1e-12);
-        assert!(Calibration::of(&[]).is_none());
+        assert!(Calibration::of_answers(&[]).is_none());
     }
 }

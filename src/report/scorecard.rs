@@ -43,12 +43,12 @@ impl Ability {
 }
 
 /// One for each model whose runs measure more than one thing.
-pub fn blocks(summaries: &[Summary]) -> Vec<Block> {
+pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
     let firsts = summaries
         .iter()
         .enumerate()
         .filter(|(nth, first)| summaries[..*nth].iter().all(|other| other.model != first.model));
-    let card = |(_, first): (usize, &Summary)| {
+    let card = |(_, first): (usize, &&Summary)| {
         let own = Vec::from_iter(summaries.iter().filter(|summary| summary.model == first.model));
         let rows = NAMES.iter().flat_map(|(ability, name)| {
             let mut rows = Vec::from_iter(
@@ -87,7 +87,7 @@ fn rows(summary: &Summary) -> Vec<[String; 6]> {
     };
     let row = |name: String, tally @ Tally { score, .. }: &Tally| {
         let caveats = caveats(tally, (score.unjudged, "unjudged"));
-        [summary.name.clone(), name, rate(score), span(score.interval), score.episodes.to_string(), caveats]
+        [summary.name.clone(), name, rate(score), span(score.interval), score.tasks.to_string(), caveats]
     };
     match (&summary.items, &summary.questions) {
         (Some(items), _) => {

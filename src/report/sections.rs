@@ -18,7 +18,7 @@ const JUDGE: &str = "gilnun judge RUN --model PROVIDER/NAME";
 pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
     let (mut blocks, mut compared) = (Vec::new(), Vec::new());
     for (summary, run) in report.summaries.iter().zip(&report.runs) {
-        let has_rival = report.runs.iter().filter(|other| other.is_rival(run)).count() > 1;
+        let has_rival = report.runs.iter().any(|other| other.is_rival(run));
         compared.extend(has_rival.then_some(summary));
         let entries = &run.entries.all;
         let first = blocks.len();
@@ -39,12 +39,17 @@ pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
         blocks.push(notes([cost::note(summary), unfinished].into_iter().chain(warnings)));
         blocks.extend(episodes.then(|| episode_table(entries)));
         if in_full && report.runs.len() > 1 {
-            name_tables(&mut blocks[first..], &summary.name);
+            name_tables(&mut blocks[first..], &summary.label());
+        } else if let Some(part) = summary.part() {
+            name_tables(&mut blocks[first..], &part);
         }
     }
+    let runs = report.summaries.iter().zip(&report.runs);
+    let played =
+        Vec::from_iter(runs.filter(|(_, run)| !run.run.manifest.settings.archive.replay).map(|(summary, _)| summary));
     // A terminal is read from its end, and a document from its start.
     let at = if in_full { 0 } else { blocks.len() };
-    blocks.splice(at..at, scorecard::blocks(&report.summaries).into_iter().chain(comparison::blocks(&compared)));
+    blocks.splice(at..at, scorecard::blocks(&played).into_iter().chain(comparison::blocks(&compared)));
     blocks.retain(|block| match block {
         Block::Notes(lines) => !lines.is_empty(),
         Block::Table(table) => !table.rows.is_empty(),
@@ -79,25 +84,43 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let judges = Some(Vec::from_iter(judges).join(", and ")).filter(|judges| !judges.is_empty() && protocol.is_none());
     let imported = summary.imported.as_ref().map(|format| format!("Imported from {format}."));
     let labeller = summary.labeller.as_ref().map(|labeller| format!("Failures are model-labelled by {labeller}."));
-    let dialect = summary.dialect.as_ref().map(|dialect| format!("Dialect: {}.", printable(dialect, 40)));
+    let served = summary.served_model.as_ref().filter(|served| !agent.ends_with(&format!("/{served}")));
+    let served = served.map(|served| format!("Its server calls the model {served}."));
+    let settings =
+        Some(summary.settings.text()).filter(|text| !text.is_empty()).map(|text| format!("Settings: {text}."));
+    let judge_settings = summary.judge_settings.as_ref().map(|text| format!("The judge's settings: {text}."));
     let writers = Vec::from_iter(summary.written_by.iter().map(String::as_str));
     let written = (!writers.is_empty()).then(|| format!("It has model-written questions, by {}.", writers.join(", ")));
-    let title = printable(&format!("{}: {} by {agent}", summary.name, summary.suite), 300);
+    let part = summary.part().map(|part| format!(" (only {part})")).unwrap_or_default();
+    let title = printable(&format!("{}: {}{part} by {agent}", summary.name, summary.suite), 300);
     [
         Block::Heading(title),
-        notes([imported, written, dialect, protocol, judges.map(|judges| format!("Ruled on by {judges}.")), labeller]),
+        notes([
+            imported,
+            served,
+            written,
+            protocol,
+            settings,
+            judges.map(|judges| format!("Ruled on by {judges}.")),
+            judge_settings,
+            labeller,
+        ]),
     ]
 }
 
 fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
     let Summary { all, by_level, by_type, by_site, analysis, calibration, .. } = summary;
     let unjudged = format!("Unjudged, and so not yet successes: {{}}. To rule on them: {JUDGE}");
-    let cluster = if by_site.len() > 1 { Some("site") } else { (!analysis.pass_at_k.is_empty()).then_some("task") };
+
     let groups = [("level", by_level), ("type", by_type), ("site", by_site)];
     let mut blocks = vec![
         charts::of(&groups, analysis, calibration.as_ref()),
         success_table("all", all, &groups[..2]),
-        notes(tally_notes(all, cluster, &unjudged).into_iter().chain([calibration.as_ref().map(calibration_note)])),
+        notes(
+            tally_notes(all, by_site.len() > 1, &unjudged)
+                .into_iter()
+                .chain([calibration.as_ref().map(calibration_note)]),
+        ),
     ];
     blocks.extend(analysis_blocks(analysis, all));
     let site_rows = by_site
@@ -109,7 +132,7 @@ fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
 }
 
 fn item_notes(Summary { all, analysis, .. }: &Summary) -> impl Iterator<Item = Block> {
-    let lost = "Lost to the provider or a damaged file: {}. They count as wrong, or have no rating.";
+    let lost = "Lost to the provider or a damaged file: {}. They make a share a lower bound, and have no rating.";
     let own = [
         counted(all.score.episodes - all.runnable.episodes, lost),
         counted(all.score.unjudged, &format!("Not rated: {{}}. To rate them: {JUDGE}")),
@@ -123,7 +146,7 @@ fn split(split: &Split, questions: &Questions) -> Vec<Block> {
     let Split { tally, searching, analysis, .. } = split;
     let ungraded =
         format!("Ungraded (unjudged) answers, which make the rate a lower bound: {{}}. To grade them: {JUDGE}");
-    let mut lines = tally_notes(tally, (!analysis.pass_at_k.is_empty()).then_some("question"), &ungraded);
+    let mut lines = tally_notes(tally, false, &ungraded);
     lines.extend(match (&split.calibration, &split.mean_searches) {
         (Some(calibration), Some(means)) => [Some(calibration_note(calibration)), Some(effort_note(means))],
         _ => [Some("Calibration and mean searches need a ruling on every answer.".to_owned()), None],
@@ -185,20 +208,28 @@ pub fn rate_cells(name: &str, Tally { score, runnable, .. }: &Tally) -> Vec<Stri
     vec![name.to_owned(), episodes, successes, rate(score), span(score.interval), unjudged, lost]
 }
 
-fn tally_notes(all: &Tally, cluster: Option<&str>, unjudged: &str) -> Vec<Option<String>> {
+fn tally_notes(all: &Tally, has_sites: bool, unjudged: &str) -> Vec<Option<String>> {
     let outcomes =
         Vec::from_iter(all.outcomes.iter().map(|(status, count)| format!("{count} {}", status.name()))).join(", ");
-    let (others, over) = (&all.runnable, all.runnable.episodes);
-    let over = others
-        .rate
-        .map(|_| format!(" Over the other {over}, the rate is {} ({}).", rate(others), span(others.interval)));
-    let lost = format!("Lost to a site or the harness, and counted as failures: {{}}.{}", over.unwrap_or_default());
-    let clustered = cluster.zip(all.score.clustered_interval);
+    let Tally { score, runnable, .. } = all;
+    let over = runnable.episodes;
     let own = [
         (!outcomes.is_empty()).then(|| format!("Outcomes: {outcomes}.")),
-        clustered.map(|(by, ends)| format!("Clustered by {by}, the 95% interval is {}.", span(Some(ends)))),
-        counted(all.score.episodes - others.episodes, &lost),
+        (score.episodes > score.tasks).then(|| {
+            format!(
+                "The rate and its interval are over {} tasks, which weigh the same however often each was repeated.",
+                score.tasks
+            )
+        }),
+        score
+            .clustered_interval
+            .filter(|_| has_sites)
+            .map(|ends| format!("Clustered by site, the 95% interval is {}.", span(Some(ends)))),
+        counted(score.episodes - over - score.errors, "Lost to a site, and counted as failures: {}."),
         counted(all.site_faults, "Of those, put down to the site by the judge: {}."),
+        counted(score.errors, "Lost to a provider or the harness, which makes the rate a lower bound: {}."),
+        (over < score.episodes && runnable.rate.is_some())
+            .then(|| format!("Over the other {over}, the rate is {} ({}).", rate(runnable), span(runnable.interval))),
         counted(all.score.unjudged, unjudged),
     ];
     own.into_iter().chain(call_notes(all)).collect()
@@ -220,14 +251,14 @@ fn call_notes(all: &Tally) -> Vec<Option<String>> {
 }
 
 fn analysis_blocks(Analysis { judges, modes, pass_at_k, annotators, .. }: &Analysis, tally: &Tally) -> Vec<Block> {
-    let judge_row = |JudgeFigures { name, score, compared, agreed, usage }: &JudgeFigures| {
+    let judge_row = |JudgeFigures { name, score, compared, agreed, usage, .. }: &JudgeFigures| {
         let agreement = if *compared > 0 { format!("{agreed} of {compared}") } else { "-".to_owned() };
         let used = [usage.input_tokens, usage.output_tokens].map(|count| tokens(count, false));
         [vec![name.clone(), rate(score), span(score.interval), score.unjudged.to_string(), agreement], used.to_vec()]
             .concat()
     };
     let judges = judges.iter().filter(|judge| judges.len() > 1 || judge.name.contains(':')).map(judge_row);
-    let bound = |share: f64| at_least(tally.score.unjudged > 0, percent(Some(share)));
+    let bound = |share: f64| at_least(tally.score.rate_at_most.is_some(), percent(Some(share)));
     let repeats = pass_at_k.iter().map(|at| vec![at.k.to_string(), at.tasks.to_string(), bound(at.any), bound(at.all)]);
     let mut blocks = vec![
         table(

@@ -1,6 +1,6 @@
 //! The formulas behind a report. Each is tested against values from SciPy or statsmodels.
 
-use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// The normal quantile for a 95% interval.
 pub const Z: f64 = 1.959963984540054;
@@ -10,25 +10,53 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
+/// Of pairs of a value and its weight.
+pub fn weighted_mean(values: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
+    let total = values.into_iter().fold(Cluster::default(), |total, (value, weight)| total.with(value, weight));
+    (total.size > 0.0).then(|| total.sum / total.size)
+}
+
+/// Tasks that may be alike, such as those on one site.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cluster {
+    pub sum: f64,
+    pub size: f64,
+}
+
+impl Cluster {
+    pub fn with(self, value: f64, weight: f64) -> Self {
+        Self { sum: self.sum + value * weight, size: self.size + weight }
+    }
+}
+
 pub fn wilson(successes: usize, trials: usize) -> Option<[f64; 2]> {
     (trials > 0).then(|| score_interval(successes as f64 / trials as f64, trials as f64, Z))
 }
 
-/// Wilson's interval over as many trials as the clusters are worth, from each one's successes and size.
+/// Wilson's interval over as many tasks as the clusters are worth.
 ///
-/// That number follows from the cluster-robust variance, and is at most the real one. The quantile is Student's, since
-/// the clusters may be few. At a rate of 0 or 1 there is no variance to go by, and each cluster is worth one trial.
-pub fn clustered(clusters: &[(usize, usize)]) -> Option<[f64; 2]> {
-    let (quantile, count) = (student(clusters.len())?, clusters.len() as f64);
-    let trials = clusters.iter().map(|(_, size)| *size as f64).sum::<f64>();
-    let rate = clusters.iter().map(|(successes, _)| *successes as f64).sum::<f64>() / trials;
-    let squares: f64 = clusters.iter().map(|(successes, size)| (*successes as f64 - rate * *size as f64).powi(2)).sum();
-    let variance = count / (count - 1.0) * squares / trials.powi(2);
-    let worth = if rate == 0.0 || rate == 1.0 { count } else { (rate * (1.0 - rate) / variance).min(trials) };
-    Some(score_interval(rate, worth, quantile))
+/// That number follows from the jackknife's variance, and is at most the real one. The quantile is Student's, since
+/// the clusters may be few. At a rate of 0 or 1 there is no variance to go by, and each cluster is worth one task.
+pub fn clustered(clusters: &[Cluster]) -> Option<[f64; 2]> {
+    let quantile = student(clusters)?.inverse_cdf(0.975);
+    let tasks: f64 = clusters.iter().map(|cluster| cluster.size).sum();
+    let (rate, variance) = jackknife(clusters);
+    let worth =
+        if rate <= 0.0 || rate >= 1.0 { clusters.len() as f64 } else { (rate * (1.0 - rate) / variance).min(tasks) };
+    Some(score_interval(rate.clamp(0.0, 1.0), worth, quantile))
 }
 
-fn score_interval(rate: f64, trials: f64, quantile: f64) -> [f64; 2] {
+/// The mean over two or more clusters, and its variance from leaving out one cluster at a time.
+fn jackknife(clusters: &[Cluster]) -> (f64, f64) {
+    let sum: f64 = clusters.iter().map(|cluster| cluster.sum).sum();
+    let size: f64 = clusters.iter().map(|cluster| cluster.size).sum();
+    let shifts = clusters.iter().map(|cluster| (sum - cluster.sum) / (size - cluster.size) - sum / size);
+    let count = clusters.len() as f64;
+    (sum / size, (count - 1.0) / count * shifts.map(|shift| shift * shift).sum::<f64>())
+}
+
+/// Wilson's, where the rate need not be a count over `trials`.
+pub fn score_interval(rate: f64, trials: f64, quantile: f64) -> [f64; 2] {
     let spread = quantile * quantile / trials;
     let half_width = quantile * (rate * (1.0 - rate) / trials + spread / (4.0 * trials)).sqrt();
     let [low, high] = [-half_width, half_width].map(|offset| (rate + spread / 2.0 + offset) / (1.0 + spread));
@@ -36,8 +64,11 @@ fn score_interval(rate: f64, trials: f64, quantile: f64) -> [f64; 2] {
     [low.clamp(0.0, rate), high.clamp(rate, 1.0)]
 }
 
-fn student(sample: usize) -> Option<f64> {
-    Some(StudentsT::new(0.0, 1.0, sample.checked_sub(1)? as f64).ok()?.inverse_cdf(0.975))
+/// With one degree of freedom fewer than the clusters are worth. By Kish's formula, unequal ones are worth fewer.
+fn student(clusters: &[Cluster]) -> Option<StudentsT> {
+    let sizes = || clusters.iter().map(|cluster| cluster.size);
+    let worth = sizes().sum::<f64>().powi(2) / sizes().map(|size| size * size).sum::<f64>();
+    StudentsT::new(0.0, 1.0, (worth - 1.0).max(1.0)).ok().filter(|_| clusters.len() > 1)
 }
 
 /// The chance that `k` tries, drawn without replacement from `tries`, all come from a subset of size `subset`.
@@ -45,20 +76,55 @@ pub fn all_from(subset: usize, tries: usize, k: usize) -> f64 {
     (0..k).map(|drawn| subset.saturating_sub(drawn) as f64 / (tries - drawn) as f64).product()
 }
 
-/// McNemar's exact test, two-sided, from the pairs that only one side won.
-pub fn mcnemar(first_only: usize, second_only: usize) -> f64 {
-    let tail = Binomial::new(0.5, (first_only + second_only) as u64)
-        .map(|pairs| pairs.cdf(first_only.min(second_only) as u64));
-    tail.map_or(1.0, |tail| (2.0 * tail).min(1.0))
+/// The two-sided p of a sum of differences, if each cluster's own were as likely to have had the other sign.
+///
+/// For differences of 1 and -1 this is McNemar's exact test.
+pub fn sign_flip(clusters: &[Cluster]) -> f64 {
+    /// Sums are rounded to this fraction of a task. Rounding treats both signs alike, so the test stays exact.
+    const GRID: f64 = 60.0;
+    /// Past this much work, there are so many clusters that the normal distribution serves.
+    const MOST_ADDITIONS: f64 = 1e8;
+    let sums = Vec::from_iter(clusters.iter().map(|cluster| (cluster.sum * GRID).round()).filter(|sum| *sum != 0.0));
+    let Some(unit) = sums.iter().map(|sum| sum.abs() as usize).reduce(greatest_common_divisor) else { return 1.0 };
+    let total = sums.iter().sum::<f64>().abs();
+    let smaller_side = (sums.iter().map(|sum| sum.abs()).sum::<f64>() - total) / 2.0 / unit as f64;
+    if smaller_side * sums.len() as f64 > MOST_ADDITIONS {
+        let deviation = sums.iter().map(|sum| sum * sum).sum::<f64>().sqrt();
+        return (2.0 * Normal::standard().sf((total - unit as f64) / deviation)).min(1.0);
+    }
+    // By each sum up to the smaller side's: the chance that the clusters with one sign come to it.
+    let mut chances = vec![0.0; smaller_side as usize + 1];
+    chances[0] = 1.0;
+    for size in sums.iter().map(|sum| sum.abs() as usize / unit) {
+        for sum in (0..chances.len()).rev() {
+            chances[sum] = (chances[sum] + sum.checked_sub(size).map_or(0.0, |without| chances[without])) / 2.0;
+        }
+    }
+    (2.0 * chances.iter().sum::<f64>()).min(1.0)
 }
 
-/// The paired t interval of the first rate minus the second. Pairs that all differ alike say nothing of its width.
-pub fn paired_interval(first_only: usize, second_only: usize, pairs: usize) -> Option<[f64; 2]> {
-    let (quantile, count) = (student(pairs)?, pairs as f64);
-    let difference = (first_only as f64 - second_only as f64) / count;
-    let variance = ((first_only + second_only) as f64 - count * difference * difference) / (count - 1.0);
-    let half_width = quantile * (variance / count).sqrt();
-    (variance > 1e-12).then(|| [(difference - half_width).max(-1.0), (difference + half_width).min(1.0)])
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+pub struct StudentTest {
+    pub interval: [f64; 2],
+    pub p: f64,
+}
+
+/// Of a mean difference, with the jackknife's variance over clusters.
+///
+/// One task that each side alone passed is added, as Bonett and Price do. Otherwise a few tasks that happen to differ
+/// alike would pass for certainty.
+pub fn student_test(clusters: &[Cluster]) -> Option<StudentTest> {
+    let student = student(clusters)?;
+    let added = [1.0, -1.0].map(|sum| Cluster { sum, size: 1.0 });
+    let (difference, variance) = jackknife(&[clusters, &added].concat());
+    let half_width = student.inverse_cdf(0.975) * variance.sqrt();
+    Some(StudentTest {
+        interval: [(difference - half_width).max(-1.0), (difference + half_width).min(1.0)],
+        p: 2.0 * student.sf(difference.abs() / variance.sqrt()),
+    })
 }
 
 /// Holm's correction for making all these tests at once.
@@ -91,12 +157,15 @@ mod tests {
 
     #[test]
     fn clustering_agrees_with_statsmodels() {
-        // v = OLS(y, 1).fit(cov_type="cluster").bse ** 2; n = min(p * (1 - p) / v, len(y));
-        // proportion_confint(p * n, n, alpha=2 * norm.sf(t.ppf(0.975, clusters - 1)), method="wilson")
-        assert_near(&clustered(&[(5, 6), (0, 4), (3, 3), (1, 7), (2, 5)]).unwrap(), &[0.1183060262, 0.8214564251]);
-        assert_near(&clustered(&[(1, 2), (2, 4), (3, 6)]).unwrap(), &[0.1105379707, 0.8894620293]);
-        assert_near(&clustered(&[(2, 2), (4, 4), (6, 6)]).unwrap(), &[0.1394517282, 1.0000000000]);
-        assert_eq!(clustered(&[(1, 2)]), None);
+        // v is the jackknife's variance of OLS(y, 1) over clusters; n = min(p * (1 - p) / v, len(y));
+        // proportion_confint(p * n, n, alpha=2 * norm.sf(t.ppf(0.975, freedom)), method="wilson")
+        let of = |counts: &[(u8, u8)]| {
+            clustered(&Vec::from_iter(counts.iter().map(|&(sum, size)| Cluster { sum: sum.into(), size: size.into() })))
+        };
+        assert_near(&of(&[(5, 6), (0, 4), (3, 3), (1, 7), (2, 5)]).unwrap(), &[0.1086798567, 0.8350670634]);
+        assert_near(&of(&[(1, 2), (2, 4), (3, 6)]).unwrap(), &[0.0737769656, 0.9262230344]);
+        assert_near(&of(&[(2, 2), (4, 4), (6, 6)]).unwrap(), &[0.0859548145, 1.0000000000]);
+        assert_eq!(of(&[(1, 2)]), None);
     }
 
     #[test]
@@ -110,14 +179,17 @@ mod tests {
 
     #[test]
     fn paired_tests_agree_with_statsmodels_and_scipy() {
+        let of = |sums: &[f64]| Vec::from_iter(sums.iter().map(|&sum| Cluster { sum, size: 1.0 }));
+        let pairs = |first, second, ties| of(&[vec![1.0; first], vec![-1.0; second], vec![0.0; ties]].concat());
         // mcnemar([[0, b], [c, 0]], exact=True).pvalue
-        assert_near(
-            &[mcnemar(46, 31), mcnemar(2, 9), mcnemar(4, 4), mcnemar(0, 0)],
-            &[0.1100155990, 0.0654296875, 1.0000000000, 1.0000000000],
-        );
-        // ttest_rel(first, second).confidence_interval()
-        assert_near(&paired_interval(46, 31, 300).unwrap(), &[-0.0073763974, 0.1073763974]);
-        assert_eq!([paired_interval(0, 0, 9), paired_interval(1, 0, 1)], [None; 2]);
+        let p = [(46, 31), (2, 9), (4, 4), (0, 0)].map(|(first, second)| sign_flip(&pairs(first, second, 5)));
+        assert_near(&p, &[0.1100155990, 0.0654296875, 1.0000000000, 1.0000000000]);
+        assert!((sign_flip(&pairs(15_000, 15_300, 0)) - 0.0858478211).abs() < 1e-5);
+        // permutation_test((sums,), np.sum, permutation_type="samples", n_resamples=np.inf).pvalue
+        assert_near(&[sign_flip(&of(&[2.0, -0.5, 1.25, 3.0, 0.2, -1.0, 4.0, 1.5, 0.0, 2.0 / 3.0]))], &[0.0546875]);
+        // t.interval(0.95, 299, d.mean(), sem(d)), where d has a 1 and a -1 added
+        assert_near(&student_test(&pairs(46, 31, 223)).unwrap().interval, &[-0.0080713958, 0.1074091441]);
+        assert!(student_test(&pairs(1, 0, 0)).is_none());
         // multipletests(p, method="holm")[1]
         assert_near(
             &holm(&[0.04, 0.01, 0.03, 0.01, 0.6]),

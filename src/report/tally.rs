@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::entries::{Entry, Mark};
-use super::statistics::{clustered, wilson};
+use super::sample::{Sample, Trial};
 use crate::chat::Usage;
 use crate::task::Task;
 use crate::trace::Status;
@@ -20,7 +20,7 @@ pub struct Group {
 
 #[derive(Debug, Serialize)]
 pub struct Tally {
-    /// Over all episodes, as the papers count: one that a site or the harness lost is a failure.
+    /// Over all episodes. One that a site lost is a failure, as the papers count.
     #[serde(flatten)]
     pub score: Score,
     /// Over the episodes that were the agent's to win or lose.
@@ -46,17 +46,23 @@ pub struct Tally {
     pub commits_reached: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Score {
+    pub tasks: usize,
     pub episodes: usize,
     pub successes: usize,
     /// Ended by the agent or its limits, and not ruled on.
     pub unjudged: usize,
-    /// A lower bound while some are unjudged, and absent when none has been ruled on.
+    /// Lost by the harness or a provider, which says nothing of the agent.
+    pub errors: usize,
+    /// The mean over tasks of each one's share of successes. It is a lower bound with unjudged episodes or errors, and
+    /// absent when nothing else is known.
     pub rate: Option<f64>,
-    /// Wilson's 95% interval, widened to hold however the unjudged episodes are ruled on.
+    /// Present if the rate is a bound: what it would be if all those had passed.
+    pub rate_at_most: Option<f64>,
+    /// Wilson's 95% interval over the tasks, widened to hold for every rate between the bounds.
     pub interval: Option<[f64; 2]>,
-    /// The same, allowing for episodes on one site being alike. On a single site, each task is a cluster.
+    /// The same, allowing for tasks on one site being alike.
     pub clustered_interval: Option<[f64; 2]>,
 }
 
@@ -108,31 +114,43 @@ impl Tally {
 impl Score {
     pub fn of<'a>(marks: impl IntoIterator<Item = Mark<'a>>) -> Self {
         let marks = Vec::from_iter(marks);
-        let count = |wanted| marks.iter().filter(|mark| mark.success == wanted).count();
-        let (episodes, successes, unjudged) = (marks.len(), count(Some(true)), count(None));
-        // Lost episodes alone would give a rate of 0 to a run that no one has ruled on.
-        let is_unruled = unjudged > 0 && marks.iter().all(|mark| !mark.is_runnable || mark.success.is_none());
-        let rate = (episodes > 0 && !is_unruled).then(|| successes as f64 / episodes as f64);
-        let widest =
-            |interval: &dyn Fn(bool) -> Option<[f64; 2]>| rate.and(Some([interval(false)?[0], interval(true)?[1]]));
-        let interval = widest(&|all_pass| wilson(successes + if all_pass { unjudged } else { 0 }, episodes));
-        let clustered_interval = widest(&|all_pass| clustered(&clusters(&marks, all_pass)));
-        Self { episodes, successes, unjudged, rate, interval, clustered_interval }
+        let unknown =
+            |is_runnable| marks.iter().filter(|mark| mark.success.is_none() && mark.is_runnable == is_runnable).count();
+        let sample = Sample::of(trials(&marks));
+        let counts = Self {
+            tasks: sample.0.len(),
+            episodes: marks.len(),
+            successes: marks.iter().filter(|mark| mark.success == Some(true)).count(),
+            unjudged: unknown(true),
+            errors: unknown(false),
+            ..Self::default()
+        };
+        let is_bound = counts.unjudged + counts.errors > 0;
+        // Blocked episodes alone would give a rate of 0 to a run that no one has ruled on.
+        if is_bound && marks.iter().all(|mark| !mark.is_runnable || mark.success.is_none()) {
+            return counts;
+        }
+        Self {
+            rate: sample.bounds().map(|[least, _]| least),
+            rate_at_most: sample.bounds().map(|[_, most]| most).filter(|_| is_bound),
+            interval: sample.interval(),
+            clustered_interval: sample.clustered_interval(),
+            ..counts
+        }
+    }
+
+    pub fn without_rates(&self) -> Self {
+        Self { rate: None, rate_at_most: None, interval: None, clustered_interval: None, ..*self }
     }
 }
 
-/// Successes and episodes for each site. Where there are not several, each task or set of items is a cluster, with its repeats.
-fn clusters(marks: &[Mark], unjudged_pass: bool) -> Vec<(usize, usize)> {
-    let site = |mark: &Mark| mark.episode.task.brief.site().map(|site| site.name);
-    let (has_several, mut clusters) =
-        (marks.iter().any(|mark| site(mark) != site(&marks[0])), BTreeMap::<_, (usize, usize)>::new());
-    for mark @ Mark { episode, success, .. } in marks {
-        let cluster = clusters
-            .entry(
-                site(mark).filter(|_| has_several).ok_or(episode.task.set().map_or(&episode.task.id, |set| &set.name)),
-            )
-            .or_default();
-        *cluster = (cluster.0 + usize::from(success.unwrap_or(unjudged_pass)), cluster.1 + 1);
-    }
-    clusters.into_values().collect()
+/// A task's cluster is its site. Where there are not several, it is its set of items, or the task alone.
+pub fn trials(marks: &[Mark]) -> Vec<Trial> {
+    let sites = Vec::from_iter(marks.iter().map(|mark| mark.episode.task.brief.site().map(|site| site.name)));
+    let has_several = sites.iter().any(|site| *site != sites[0]);
+    let trial = |(mark, site): (&Mark, Option<String>)| {
+        let own = Trial::at(&mark.episode.task, mark.success.map(f64::from));
+        Trial { cluster: site.filter(|_| has_several).unwrap_or(own.cluster), ..own }
+    };
+    marks.iter().zip(sites).map(trial).collect()
 }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 use crate::label::Label;
-use crate::report::{Choice, Entries, Entry};
+use crate::report::{Entries, Entry, Wanted};
 use crate::task::flaws::{self, Truth};
 use crate::text;
 use crate::trace::{Labels, Run, Slot};
@@ -130,7 +130,7 @@ impl Catalog {
             Some((card, entry))
         });
         (*cards, entries.all) = current.unzip();
-        entries.choose(Choice::default())?;
+        entries.choose(&[], Wanted::default())?;
         self.runs[index].run = Arc::new(run);
 
         // Runs are interleaved in no order of their own, so that a place in the list tells nothing of the model.

@@ -125,7 +125,8 @@ pub fn row(item: Item, viewer: &Viewer) -> Value {
         json!({
             "run": item.run_name,
             "ruling": entry.ruling(),
-            "judge": entry.verdict.as_ref().map(|verdict| &verdict.judge),
+            "judge": entry.verdict.as_ref().map(|verdict| &verdict.judge.name),
+        "fingerprint": entry.verdict.as_ref().map(|verdict| &verdict.judge.fingerprint),
             "mode": entry.failure.as_ref().map(|failure| failure.primary),
             "labels": labels.current(),
             "first": labels.firsts().into_iter().find(|label| label.annotator == viewer.name),

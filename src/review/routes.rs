@@ -23,7 +23,7 @@ use super::listing::{self, Filter};
 use super::queue::{Turn, Wish};
 use super::{Review, detail};
 use crate::label::{Label, Ruling};
-use crate::report::{Choice, Format, Report};
+use crate::report::{Format, Report, Wanted};
 use crate::taxonomy::modes;
 use crate::trace::{Run, Slot};
 
@@ -322,7 +322,7 @@ async fn report(State(review): Shared, viewer: Viewer, Query(subject): Query<Sub
         if runs.is_empty() {
             return Err(missing());
         }
-        let page = Report::of(&runs, Choice::default())?.render(Format::Html, false)?;
+        let page = Report::of(&runs, Wanted::default())?.render(Format::Html, false)?;
         Ok(([(header::CONTENT_SECURITY_POLICY, REPORT_POLICY)], Html(page)))
     })
 }

@@ -4,12 +4,12 @@ use scraper::{ElementRef, Html, Node};
 use serde::Serialize;
 use url::Url;
 
-use crate::text;
+use crate::{text, value};
 
 const LEFT_OUT: [&str; 11] =
     ["head", "script", "style", "template", "noscript", "svg", "nav", "aside", "footer", "select", "button"];
-const WITHIN_A_LINE: [&str; 16] =
-    ["a", "b", "i", "u", "s", "em", "strong", "span", "small", "sub", "sup", "code", "mark", "font", "td", "th"];
+const WITHIN_A_LINE: [&str; 14] =
+    ["a", "b", "i", "u", "s", "em", "strong", "span", "small", "code", "mark", "font", "td", "th"];
 const DEEPEST_FRAME: usize = 2;
 
 #[derive(Debug, Serialize)]
@@ -55,6 +55,10 @@ fn text_of(page: &Html, url: &Url, source: &dyn Fn(&Url) -> Option<String>, dept
         };
         match node.value() {
             Node::Text(words) => text.push_str(&words.replace('\n', " ")),
+            Node::Element(element) if ["sup", "sub"].contains(&element.name()) => {
+                let words = String::from_iter(ElementRef::wrap(node).iter().flat_map(ElementRef::text));
+                text.push_str(&value::off_baseline(&words, element.name() == "sup"));
+            }
             Node::Element(element) if ["iframe", "frame"].contains(&element.name()) => {
                 let address = element.attr("src").and_then(|src| url.join(src).ok()).filter(|_| depth > 0);
                 let framed =
@@ -88,13 +92,13 @@ mod tests {
     fn rows_and_frames_are_kept_and_menus_are_not() {
         let source = |url: &Url| {
             Some(String::from(match url.path() {
-                "/" => "<title>역 안내</title><nav>메뉴</nav><p>서울<b>역</b>은\n크다<table><tr><th>요금<td>500원</table><iframe src=in></iframe>",
+                "/" => "<title>역 안내</title><nav>메뉴</nav><p>서울<b>역</b>은\n크다<table><tr><th>요금<td>500<sup>2)</sup>원</table><iframe src=in></iframe>",
                 _ => "<script>x</script>안쪽<iframe src=gone.html></iframe>",
             }))
             .filter(|_| url.path() != "/gone.html")
         };
         let document = Document::of_html("http://a.test/".parse().unwrap(), &source).unwrap();
         assert_eq!(document.title, "역 안내");
-        assert_eq!(document.lines, ["서울역은 크다", "요금 | 500원", "안쪽"]);
+        assert_eq!(document.lines, ["서울역은 크다", "요금 | 500²⁾원", "안쪽"]);
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -92,7 +92,7 @@ impl Hosted {
                 get(&[("count", &RESULTS.to_string()), ("extra_snippets", "true")]).header("x-subscription-token", key)
             }
             Api::Exa => {
-                let highlights = json!({"query": query, "numSentences": 3, "highlightsPerUrl": 5});
+                let highlights = json!({"query": query});
                 let contents = json!({"text": false, "summary": false, "highlights": highlights});
                 post(json!({"query": query, "numResults": RESULTS, "type": "fast", "contents": contents}))
                     .header("x-api-key", key)
@@ -109,15 +109,24 @@ impl Hosted {
         let received = self.server.send(self.request(query)).await?;
         let body: Value = serde_json::from_str(&received.text).unwrap_or_default();
         if received.status.is_success() && self.results(&body).is_some() {
-            Ok(body)
-        } else {
-            Err(self.failure(&received, &body))
+            return Ok(body);
         }
+        // Exa forbids some queries with a 403, and SearXNG redirects one that has `!!g`. A bad key or a wrong address
+        // gives the same statuses, but for a plain query too.
+        let may_be_the_query = received.status == StatusCode::FORBIDDEN || received.status.is_redirection();
+        if may_be_the_query && query != PLAIN_QUERY {
+            Box::pin(self.call(PLAIN_QUERY)).await?;
+            return Err(self.server.failure(
+                ErrorKind::Rejected,
+                received.status.as_u16().into(),
+                said(&received, &body),
+                "",
+            ));
+        }
+        Err(self.failure(&received, &body))
     }
 
     fn failure(&self, received: &Received, body: &Value) -> RemoteError {
-        let places = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
-        let said = places.iter().find_map(|place| body.pointer(place)?.as_str()).unwrap_or(&received.text);
         let check_key =
             &format!(". Check {} and the account's credit", self.service.key_variable.unwrap_or("--search-url"));
         let (status, code) = (received.status.as_u16(), body["error"]["code"].as_str().unwrap_or_default());
@@ -135,7 +144,7 @@ impl Hosted {
             (_, 200..300) => (passing(&received.headers), ", which is no list of results"),
             _ => (ErrorKind::Rejected, ""),
         };
-        self.server.failure(kind, status.into(), said, remedy)
+        self.server.failure(kind, status.into(), said(received, body), remedy)
     }
 }
 
@@ -177,6 +186,12 @@ impl Backend for Hosted {
     fn own_page(&self) -> Option<Url> {
         (self.service.api == Api::Searxng).then(|| self.address())
     }
+}
+
+/// The provider's own explanation of a failure.
+fn said<'a>(received: &'a Received, body: &'a Value) -> &'a str {
+    let places = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
+    places.iter().find_map(|place| body.pointer(place)?.as_str()).unwrap_or(&received.text)
 }
 
 fn one_or_many(value: &Value) -> &[Value] {

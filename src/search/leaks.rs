@@ -22,7 +22,8 @@ impl Leaks {
         Self { question: Some(letters(question)).filter(|letters| letters.chars().count() >= DISTINCTIVE_LETTERS) }
     }
 
-    pub fn in_result(&self, SearchResult { title, url, snippet }: &SearchResult) -> Option<String> {
+    pub fn in_result(&self, result: &SearchResult) -> Option<String> {
+        let SearchResult { title, url, snippet } = &result.without_markup();
         has("title", title, &IN_TITLE)
             .or_else(|| has("snippet", snippet, &IN_SNIPPET))
             .or_else(|| has("address", url, &IN_ADDRESS))
@@ -95,5 +96,11 @@ mod tests {
         let is_refused = |url| Leaks::of("").in_address(url).is_some();
         assert!(is_refused("https://huggingface.co/a") && is_refused("https://a.kr/?q=K-Browse%43omp"));
         assert!(is_refused("https://arxiv.org/pdf/2606.02404v2") && !is_refused("https://a.kr/?utm_source=linkedin"));
+    }
+
+    #[test]
+    fn a_providers_markup_hides_no_leak() {
+        let marked = QUESTION.replace("바다", "<strong>바다</strong>").replace('-', "&#x2d;");
+        assert!(is_withheld("", "", &marked) && is_withheld("", "", "an <strong>AI</strong> agent"));
     }
 }

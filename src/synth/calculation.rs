@@ -6,7 +6,8 @@ use jiff::civil::Date;
 use jiff::{Span, Unit};
 use regex::Regex;
 
-use crate::text::{comparable, pattern};
+use crate::text::pattern;
+use crate::value::comparable;
 
 static OPERAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]{4}-[0-9]{2}-[0-9]{2})|[0-9]+(?:\.[0-9]+)?"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+)?"));

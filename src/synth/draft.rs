@@ -11,9 +11,9 @@ use super::pages::Page;
 use super::{Form, calculation};
 use crate::action::Action;
 use crate::chat::object_schema;
-use crate::judge::without_glosses;
 use crate::taxonomy::{self, Code};
-use crate::text::{self, comparable, holds, pattern};
+use crate::text::{self, pattern};
+use crate::value::{comparable, holds, without_glosses};
 
 const LONGEST_ANSWER: usize = 50;
 /// Dice's coefficient over pairs of letters, from which two questions are one. Less is enough if their answers agree.
@@ -124,7 +124,8 @@ impl Draft {
 
 /// Whether a text gives the answer away. A number of at least `digits` digits does so with any unit.
 pub fn shows(text: &str, answer: &str, digits: usize) -> bool {
-    let (text, [_, bare]) = (comparable(&text::nfc(text)), without_glosses(answer));
+    let text = comparable(text);
+    let bare = without_glosses(answer);
     holds(&text, &comparable(&bare))
         || number(&bare).is_some_and(|number| number.len() >= digits && holds(&text, &number))
 }

@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::action::Action;
 use crate::chat::{self, Message, Reply, Request, Role};
 use crate::dialect::{Dialect, Parsed, View};
+use crate::json_in_text::objects_with;
+use crate::reasoning::without_reasoning;
 use crate::task::{Brief, Task};
 
 /// The actions that an object means, or what is wrong with it.
@@ -45,11 +47,11 @@ impl Dialect for Form {
         let fault = view.steps.last().and_then(|step| step.turn.unreadable.as_ref());
         let again = fault.map(|fault| format!("\n\nYour last reply could not be used: {fault}")).unwrap_or_default();
         let messages = vec![Message::text(Role::User, format!("{prompt}{again}"))];
-        Ok(Request { messages, schema: Some(self.schema.clone()), tools: None })
+        Ok(Request { messages, schema: Some(self.schema.clone()), ..Request::default() })
     }
 
     fn parse(&self, _: View, reply: &Reply) -> Parsed {
-        let actions = match chat::objects_with(self.key, chat::without_reasoning(&reply.text)).pop() {
+        let actions = match objects_with(self.key, without_reasoning(&reply.text)).pop() {
             Some(object) => (self.read)(object.into()).map_err(|error| format!("{error}.")),
             None if reply.cut_short => Err("it was cut off at the output limit. Be shorter.".to_owned()),
             None => Err(format!("it has no JSON object with \"{}\".", self.key)),

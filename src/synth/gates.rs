@@ -17,7 +17,7 @@ use crate::task::{Brief, Task};
 use crate::taxonomy::Code;
 use crate::text::{clip, fold};
 use crate::trace::{Deed, Episode, Outcome, Run, Whose};
-use crate::verdict::{Finding, MODES};
+use crate::verdict::{Counting, Finding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -151,7 +151,7 @@ impl Synth<'_> {
     /// It gets the pages that the chain cites, and not the quotes.
     pub(super) async fn check_solver(&self, trials: &mut [Trial]) -> Result<()> {
         let mut form =
-            Form::new("answer", json!({"reasoning": {"type": "string"}, "answer": {"type": "string"}}), |object| {
+            Form::new("answer", json!({"explanation": {"type": "string"}, "answer": {"type": "string"}}), |object| {
                 let text = object["answer"].as_str().map_or_else(|| object["answer"].to_string(), str::to_owned);
                 Ok(vec![Action::Answer { text, confidence: None }])
             });
@@ -235,7 +235,12 @@ pub fn searches(run: &Run, id: &str) -> Result<Option<Vec<Searched>>> {
     let deeds = run.steps(&slot(id))?.into_iter().flat_map(|step| step.actions);
     let made = deeds.filter_map(|Deed { action, result }| {
         let Action::Search { query } = action else { return None };
-        Some(result.search.filter(|_| result.error.is_none()).map(|found| (query, found.results)))
+        Some(
+            result
+                .search
+                .filter(|_| result.error.is_none())
+                .map(|found| (query, found.results.iter().map(SearchResult::without_markup).collect::<Vec<_>>())),
+        )
     });
     Ok(made.collect::<Option<Vec<_>>>().filter(|all| all.iter().any(|(_, results)| !results.is_empty())))
 }
@@ -264,13 +269,13 @@ fn graded(run: &Run, id: &str) -> Result<Result<(Entry, bool), Ruling>> {
         return Ok(Err(undecided));
     }
     let entry = Entry::read(run, &slot(id))?;
-    let is_right = entry.iter().flat_map(|entry| &entry.verdicts).find_map(|verdict| verdict.success);
+    let is_right =
+        entry.as_ref().and_then(|Entry { verdicts, .. }| Counting::of_episode(verdicts).verdict(verdicts)?.success);
     Ok(entry.zip(is_right).ok_or((UNDECIDED, "the grader gave no ruling".to_owned())))
 }
 
 fn failed_as(aim: Code, (Entry { episode, verdicts, .. }, is_right): (Entry, bool)) -> Ruling {
-    let labelled =
-        verdicts.iter().find(|verdict| verdict.method() == Some(MODES)).and_then(|verdict| verdict.failure.clone());
+    let labelled = Counting::of_episode(&verdicts).failure(&verdicts).cloned();
     match episode.plain_failure().or(labelled) {
         _ if is_right => {
             (FAIL, format!("it found the answer, with {} of its searches", episode.totals.searching.searches))

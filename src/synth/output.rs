@@ -32,8 +32,9 @@ pub struct Recipe {
     #[serde(rename = "target")]
     pub targets: Vec<String>,
     pub judge: String,
-    /// The names of its verdicts, which change with its settings and prompts.
-    pub rulings: Vec<String>,
+    pub judge_url: Option<String>,
+    /// The fingerprints of its two methods, apart from its address.
+    pub judge_setup: Vec<String>,
     pub queries: usize,
     pub page_chars: usize,
     /// Their SHA-256.
@@ -55,7 +56,7 @@ pub struct Ruled {
 }
 
 impl Output {
-    pub fn open(folder: &Path, recipe: Recipe) -> Result<Self> {
+    pub fn open(folder: &Path, recipe: Recipe, endpoint_moved: bool) -> Result<Self> {
         let (shown, path) = (folder.display(), folder.join(RECIPE));
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
         let is_free = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| is_hidden(&entry.path()));
@@ -72,7 +73,10 @@ impl Output {
                     .with_context(|| format!("{} is damaged", path.display()))?,
                 json!(output.recipe),
             );
-            if let Some((name, was)) = old.as_object().into_iter().flatten().find(|(name, was)| new[name] != **was) {
+            let differs = |(name, was): &(&String, &Value)| {
+                new.get(name).is_some_and(|now| now != *was) && !(endpoint_moved && name.ends_with("_url"))
+            };
+            if let Some((name, was)) = old.as_object().into_iter().flatten().find(differs) {
                 bail!(
                     "cannot resume in {shown}: its {} was {was}. Give the earlier flags, or a new folder with --out",
                     name.replace('_', "-")
@@ -143,7 +147,7 @@ impl Output {
             let reasons = Vec::from_iter(findings.last().map(|finding| finding.reason.clone()));
             let told = success.map_or("undecided", |is_accepted| if is_accepted { "accepted" } else { "rejected" });
             tracing::info!("{} is {told}: {}", trial.id, crate::text::printable(&reasons.concat(), 300));
-            let verdict = Verdict { judge: CHECK.to_owned(), success, reasons, findings, ..Verdict::default() };
+            let verdict = Verdict { judge: CHECK.into(), success, reasons, findings, ..Verdict::default() };
             Run::open(&self.run_folder(Role::Writer))?.add_verdict(&slot(&trial.id), &verdict)?;
         }
         self.write_questions()

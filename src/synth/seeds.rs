@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::report::{Choice, Entries, Entry};
+use crate::report::{Entries, Entry};
 use crate::task::{self, Task};
 use crate::taxonomy::{self, Code};
 use crate::text;
@@ -71,7 +71,7 @@ pub fn gather(words: &[String], aims: &[Code]) -> Result<(Vec<Seed>, Vec<Task>)>
     for (word, path) in words.iter().map(|word| (word, Path::new(word))) {
         if path.is_dir() {
             let run = Run::open_whole(path)?;
-            let entries = Entries::of(&run, Choice::default())?.all;
+            let entries = Entries::of(&run)?.all;
             seeds.extend(of_failures(&run, &entries, &allowed, if aims.is_empty() { FREQUENT } else { aims.len() })?);
             known.extend(entries.into_iter().map(|entry| entry.episode.task).filter(Task::is_question));
         } else if path.is_file() {

@@ -9,7 +9,7 @@ use super::item::ItemKind;
 use super::items::Reading;
 use super::items::published::{self, Download, Packing};
 use super::{Source, Suite, flaws};
-use crate::hub::{Hub, keep};
+use crate::hub::{Hub, NotFound, keep};
 
 /// A suite that has a name.
 #[derive(Debug, Serialize, Deserialize)]
@@ -128,8 +128,12 @@ async fn download(hub: &Hub, Location { repository, content }: &Location) -> Res
     for path in paths {
         match hub.get(&format!("datasets/{repository}"), &path).await {
             Ok(found) => return Ok(found),
-            Err(error) => failure = anyhow!("{error}, or download the file yourself and give its path"),
+            Err(error) => failure = error,
+        }
+        // The next table has fewer columns, so it must not stand in for one that is only out of reach.
+        if !failure.is::<NotFound>() {
+            break;
         }
     }
-    Err(failure)
+    Err(anyhow!("{failure}, or download the file yourself and give its path"))
 }

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
+
 use url::Url;
 
-use crate::text::{self, holds, unescape_field};
+use crate::text::{self, unescape_field};
+use crate::value::{comparable, holds};
+use crate::verdict::{CHECK, Verdict};
 
 /// One thing that is true when the task is done. Every test that is given must pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -140,8 +142,33 @@ impl Condition {
     }
 }
 
-fn comparable(text: &str) -> String {
-    text::comparable(&text.nfkc().collect::<String>())
+/// What a check has found so far.
+#[derive(Default)]
+pub struct Findings {
+    pub faults: Vec<String>,
+    /// Why something could not be tested.
+    pub obstacles: Vec<String>,
+    evidence: Vec<String>,
+}
+
+impl Findings {
+    /// `found` is the condition's subject, or why it cannot be had.
+    pub fn test(&mut self, condition: &Condition, found: Result<Vec<String>>) {
+        match found {
+            Ok(found) => {
+                self.faults.extend(condition.faults(&found));
+                self.evidence.push(text::clip(&found.join("\n"), 4000));
+            }
+            Err(error) => self.obstacles.push(format!("a condition could not be tested: {error:#}")),
+        }
+    }
+
+    /// One fault fails the episode. With none, an obstacle leaves it unjudged.
+    pub fn verdict(self) -> Verdict {
+        let Self { faults, obstacles, evidence } = self;
+        let success = (!faults.is_empty() || obstacles.is_empty()).then_some(faults.is_empty());
+        Verdict { judge: CHECK.into(), success, reasons: [faults, obstacles].concat(), evidence, ..Verdict::default() }
+    }
 }
 
 #[cfg(test)]

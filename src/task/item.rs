@@ -75,6 +75,13 @@ pub struct Set {
     pub name: String,
     /// In the whole suite.
     pub size: usize,
+    /// Further steps that the task has and the file lacks. Mind2Web's scorer counts each as wrong.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub absent: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Boxes are in the picture's own pixels.
@@ -109,6 +116,30 @@ impl Gold {
         match self {
             Self::Point { boxes } | Self::Step { boxes, .. } => boxes,
             _ => &[],
+        }
+    }
+
+    /// Whether a reply must point into a box. If the step then has none, no reply is right, as in Mind2Web's scorer.
+    pub fn needs_element(&self, types_at_focus: bool) -> bool {
+        match self {
+            Self::Step { operation: Operation::Type | Operation::Select, boxes, .. } => {
+                !types_at_focus || !boxes.is_empty()
+            }
+            Self::Step { operation, boxes, .. } => operation.is_pointed() || !boxes.is_empty(),
+            other => matches!(other, Self::Point { .. }),
+        }
+    }
+
+    /// An item whose options or gold action were not understood would be scored by chance.
+    pub fn is_understood(&self) -> bool {
+        match self {
+            Self::Step { operation: Operation::Scroll | Operation::Press, value, .. } => !value.is_empty(),
+            Self::Choice { letter, options } => {
+                let has_own =
+                    (0..options.len()).any(|index| super::letter::of(index) == *letter && !options[index].is_empty());
+                has_own && options.iter().filter(|option| !option.is_empty()).count() > 1
+            }
+            _ => true,
         }
     }
 

@@ -24,13 +24,26 @@ pub fn records(text: &str) -> Result<Vec<Record>> {
         let value = value.map_err(|error| at_line(error.line(), format!("this is not valid JSON ({error})")))?;
         for item in items(value) {
             let line = lines.of(item);
-            let Ok(Entries::<Value>(fields)) = serde_json::from_str(item.get()) else {
+            let Some(fields) = fields(item.get()) else {
                 bail!(at_line(line, "expected a record, as an object with its fields"));
             };
             records.push(Record { line, fields });
         }
     }
     Ok(records)
+}
+
+/// An object's fields. A number that would not be written again as it was typed, such as `3.10`, is kept as text.
+pub fn fields(object: &str) -> Option<Vec<(String, Value)>> {
+    let as_typed = |raw: &RawValue| match serde_json::from_str(raw.get()).ok()? {
+        Value::Number(number) if number.to_string() != raw.get() => Some(Value::from(raw.get())),
+        other => Some(other),
+    };
+    let field = |(name, raw): (String, &RawValue)| match serde_json::from_str::<Vec<&RawValue>>(raw.get()) {
+        Ok(items) => Some((name, items.into_iter().map(as_typed).collect::<Option<_>>()?)),
+        Err(_) => Some((name, as_typed(raw)?)),
+    };
+    serde_json::from_str::<Entries<&RawValue>>(object).ok()?.0.into_iter().map(field).collect()
 }
 
 fn items(value: &RawValue) -> Vec<&RawValue> {

@@ -14,14 +14,15 @@ mod parquet;
 mod record;
 mod shard;
 mod table;
+mod unknown;
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
+
 use jiff::civil::Date;
-use jiff::tz::{self, TimeZone};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
@@ -93,10 +94,6 @@ impl Brief {
     pub fn site(&self) -> Option<Site> {
         Site::of(self.start_url.as_ref()?.as_str())
     }
-}
-
-pub fn date_in_korea(moment: Timestamp) -> Date {
-    moment.to_zoned_datetime(TimeZone::fixed(tz::offset(9))).date()
 }
 
 /// What only judges, and the reference agent, may know.

@@ -73,6 +73,10 @@ impl Operation {
         !matches!(self, Self::Goto | Self::Wait | Self::Finish)
     }
 
+    pub fn is_pointed(self) -> bool {
+        matches!(self, Self::Click | Self::DoubleClick | Self::RightClick | Self::Hover | Self::Drag)
+    }
+
     /// For the others a file's value is a note, such as a button's label.
     pub fn has_value(self) -> bool {
         matches!(self, Self::Type | Self::Select | Self::Press | Self::Scroll | Self::Goto)

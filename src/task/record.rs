@@ -1,16 +1,19 @@
 //! Makes a task of one record, whichever benchmark's field names it uses.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::civil::Date;
+use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 use url::Url;
 
 use super::check::Condition;
-use super::{Brief, Rubric, Task};
-use crate::text;
+use super::{Brief, Rubric, Task, unknown};
+use crate::{spreadsheet, text};
 
 pub const EXPECTED: &str = "A task needs task_id, instruction and start_url (as in Ko-Bench), \
     or task_id, confirmed_task and website (as in Online-Mind2Web). \
@@ -82,13 +85,29 @@ impl Record {
         let filled: Vec<_> =
             self.fields.iter().filter(|(_, value)| !is_blank(value)).map(|(name, _)| name.as_str()).collect();
         let found = text::printable(&filled.join(", "), 200);
+        let others = Vec::from_iter(
+            self.fields
+                .iter()
+                .filter(|(name, value)| Field::named(name).is_none() && !is_blank(value))
+                .map(|(name, _)| name.clone()),
+        );
         let mut values = Values::of(self.fields, found)?;
         let is_question = !values.has(Field::StartUrl) && (values.has(Field::Problem) || values.has(Field::Answer));
+        if let Some(name) = others
+            .iter()
+            .find(|name| unknown::is_address(name))
+            .filter(|_| !values.has(Field::StartUrl) && !values.has(Field::Problem))
+        {
+            bail!(
+                "start_url is missing. If {name} is where the task starts, rename it start_url. If this is a question, call its text problem"
+            );
+        }
         let mut task = if is_question { values.question()? } else { values.site_task()? };
-        let id = &task.id;
-        ensure!(!is_rounded_number(id), "the id {id} was rounded by a spreadsheet; format the column as text");
-        let date = |text: String| text.parse().map_err(|_| anyhow!("today is {text:?}; write it like 2027-03-01"));
-        task.brief.today = values.text(Field::Today)?.map(date).transpose()?;
+        unknown::refuse_what_decides_a_score(&others, &task)?;
+        for (what, text) in [("id", Some(&task.id)), ("answer", task.rubric.answer.as_ref())] {
+            text.map(|text| require_unrounded(what, text)).transpose()?;
+        }
+        task.brief.today = values.text(Field::Today)?.as_deref().map(date).transpose()?;
         task.level = values.word(Field::Level)?;
         task.types = values.labels(Field::Types)?;
         // Site tasks' files use the name for things of their own.
@@ -110,9 +129,29 @@ pub fn start_url(address: &str) -> Result<Url> {
     Ok(url)
 }
 
-/// Excel shows a long run of digits as `1.23457E+17`, and saves what it shows.
-fn is_rounded_number(id: &str) -> bool {
-    id.contains("E+") && id.parse::<f64>().is_ok()
+pub fn require_unrounded(what: &str, text: &str) -> Result<()> {
+    ensure!(
+        !spreadsheet::is_rounded_number(text),
+        "the {what} {text} was rounded by a spreadsheet; format the column as text, and type it again. \
+        If it is meant as it stands, write its E in lower case"
+    );
+    Ok(())
+}
+
+/// With the year first, as Korean spreadsheets write it: `2026. 5. 7`, `2026/05/07 (목)`, `2026년 5월 7일`, `20260507`.
+/// A time after it is ignored.
+fn date(written: &str) -> Result<Date> {
+    static DATE: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(
+            r"^(?:([0-9]{4}) ?[-./년] ?([0-9]{1,2}) ?[-./월] ?([0-9]{1,2})(?:$|[^0-9])|([0-9]{4})([0-9]{2})([0-9]{2})$)",
+        )
+    });
+    let read = || {
+        let narrow = String::from_iter(written.nfkc());
+        let (_, [year, month, day]) = DATE.captures(&narrow)?.extract();
+        Date::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?).ok()
+    };
+    read().with_context(|| format!("today is {written:?}; write it with the year first, like 2027-03-01"))
 }
 
 /// A record's known fields that are not blank.
@@ -136,6 +175,11 @@ impl Values {
     }
 
     fn site_task(&mut self) -> Result<Task> {
+        ensure!(
+            !self.has(Field::Answer),
+            "a task with a start_url is not graded by its answer field. {}",
+            unknown::USE_A_CHECK
+        );
         let (id, instruction) = (self.required(Field::Id)?, self.required(Field::Instruction)?);
         let start_url = Some(start_url(&self.required(Field::StartUrl)?)?);
         let length = |text: String| {

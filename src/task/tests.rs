@@ -188,3 +188,47 @@ fn shards_have_each_task_once_and_keep_a_public_site_together() {
     assert_eq!(shard("2/3", 11), "6 7 10");
     assert!(["0/3", "4/3", "1", "1/0", "a/b"].iter().all(|name| name.parse::<Shard>().is_err()));
 }
+
+#[test]
+fn nothing_that_decides_a_score_is_dropped() {
+    let site = |field: &str| read(format!(r#"{{"id": 1, "instruction": "가", "start_url": "a.kr", {field}}}"#));
+    let question = |field: &str| read(format!(r#"{{"problem": "가?", "answer": "나", {field}}}"#));
+    for name in ["answer", "check_contains", "Check URL", "eval", "expectedAnswer", "gold", "success_criteria", "정답"]
+    {
+        assert!(site(&format!(r#""{name}": "3,000원""#)).unwrap_err().contains("Write it as a check"), "{name}");
+    }
+    for name in ["answers", "answer2", "answer_aliases", "eval"] {
+        assert!(question(&format!(r#""{name}": ["다"]"#)).unwrap_err().contains("would be ignored"), "{name}");
+    }
+    for note in
+        [r#""비고": "가""#, r#""checked_by": "가""#, r#""answer_type": "수""#, r#""eval": """#, r#""url": "b.kr""#]
+    {
+        assert!(site(note).is_ok() && question(note).is_ok(), "{note}");
+    }
+    assert!(read("id,instruction,url,answer\n1,가,a.kr,나\n").unwrap_err().contains("rename it start_url"));
+    let encrypted = read("problem,answer,canary\nq83vASNFZ4mrze8BI0VniQ==,3q2+7w==,do not train\n");
+    assert!(encrypted.unwrap_err().contains("encrypted") && question(r#""canary": "do not train""#).is_ok());
+}
+
+#[test]
+fn values_stay_as_typed_and_a_rounded_one_is_refused() {
+    for typed in ["3.10", "12345678901234567890123", "1e3", "-0.50"] {
+        let task = read(format!(r#"[{{"id": {typed}, "problem": "가?", "answer": {typed}}}]"#)).unwrap().remove(0);
+        assert_eq!([task.id, task.rubric.answer.unwrap()], [typed; 2]);
+    }
+    assert!(read("problem,answer\nISBN은?,9.78894E+12\n").unwrap_err().contains("rounded by a spreadsheet"));
+}
+
+#[test]
+fn dates_are_read_as_korean_sheets_write_them() {
+    let today = |day: &str| {
+        read(format!("id,instruction,start_url,today\n1,가,a.kr,{day}\n")).map(|tasks| tasks[0].brief.today)
+    };
+    let forms = "2026. 5. 7|2026. 5. 7.|2026.05.07|2026/05/07 (목)|2026년 5월 7일 목요일|2026-05-07 0:00|2026-5-7 오전 12:00:00|20260507";
+    for day in forms.split('|') {
+        assert_eq!(today(day), Ok(Some(jiff::civil::date(2026, 5, 7))), "{day}");
+    }
+    for unclear in ["5/7/2026", "26.5.7", "46149", "2026-02-30", "2026-05-071"] {
+        assert!(today(unclear).unwrap_err().contains("year first"), "{unclear}");
+    }
+}

@@ -34,7 +34,8 @@ impl Deed {
             Action::Read { .. } => "read the page's text".to_owned(),
             Action::Search { query } => format!("search the web for {:?}", clip(query, ROOM)),
             Action::Imported { text, .. } if text.trim_start().starts_with(Action::COMPLETE) => return None,
-            Action::Imported { text, .. } => clip(text, 3 * ROOM),
+            // Its verb and its value may stand at the end of a long HTML tag.
+            Action::Imported { text, .. } => text.clone(),
             Action::Answer { .. } | Action::GiveUp { .. } => return None,
         };
         Some(one_line(&account))

@@ -36,6 +36,9 @@ pub struct Episode {
     pub ended: Timestamp,
     /// The browser's name and version, if there was one.
     pub browser: Option<String>,
+    /// The model that the server said had answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub served_model: Option<String>,
     /// Of its pages' random numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<String>,
@@ -55,26 +58,25 @@ pub struct Episode {
 impl Episode {
     /// One of which no more than this is known. It ends now.
     pub fn bare(task: Task, outcome: Outcome) -> Self {
-        let (now, totals) = (Timestamp::now(), Totals::default());
-        let (answer, response, confidence, browser, seed, clock, archive, replay, last) = Default::default();
-        let (repeat, attempt, started, ended) = (1, 1, now, now);
+        let now = Timestamp::now();
         Self {
             task,
-            repeat,
-            attempt,
+            repeat: 1,
+            attempt: 1,
             outcome,
-            answer,
-            response,
-            confidence,
-            totals,
-            started,
-            ended,
-            browser,
-            seed,
-            clock,
-            archive,
-            replay,
-            last,
+            answer: None,
+            response: None,
+            confidence: None,
+            totals: Totals::default(),
+            started: now,
+            ended: now,
+            browser: None,
+            served_model: None,
+            seed: None,
+            clock: None,
+            archive: None,
+            replay: None,
+            last: None,
         }
     }
 
@@ -117,16 +119,12 @@ pub struct Totals {
     /// Replies that stated no usage, and are missing from the sum.
     pub unmetered: usize,
     /// Replies that the output limit ended.
-    #[serde(default)]
     pub cut_short: usize,
     /// Replies to a request that went without a parameter, since the model refuses it.
-    #[serde(default)]
     pub adjusted: usize,
     /// Steps whose request was shortened to fit.
-    #[serde(default)]
     pub trimmed: usize,
     /// The provider ended it, by refusing or by asking for a person's consent.
-    #[serde(default)]
     pub stopped: bool,
     /// Time that counts against the limit.
     pub charged_ms: u64,
@@ -136,7 +134,6 @@ pub struct Totals {
 
 /// How a search budget was used.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Searching {
     /// All that was spent.
     pub searches: usize,
@@ -174,7 +171,9 @@ impl Totals {
             self.adjusted += usize::from(!reply.dropped.is_empty());
             self.stopped |= reply.stop.is_some();
         }
-        self.charged_ms += step.timings.observe_ms + step.timings.agent_ms + step.timings.act_ms;
+        // How long a model's reply takes depends on its server's hardware and load.
+        let agent_ms = if step.turn.request.is_some() || step.turn.reply.is_some() { 0 } else { step.timings.agent_ms };
+        self.charged_ms += step.timings.observe_ms + agent_ms + step.timings.act_ms;
         let mut notices = step.actions.iter().flat_map(|deed| &deed.result.notices).chain(&step.observation.notices);
         self.commit_reached |= notices.any(|notice| matches!(notice, Notice::HeldBack { .. }));
     }

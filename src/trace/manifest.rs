@@ -24,11 +24,14 @@ pub struct Manifest {
     pub suite: Source,
     /// SHA-256 of all the suite's tasks as they were read, selected or not.
     pub tasks_sha256: String,
-    /// How many those are, where that is known.
+    /// How many those are, with any that could not be understood. Absent where that is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite_size: Option<usize>,
     /// SHA-256 of each prompt template.
     pub prompts: BTreeMap<String, String>,
+    /// By path, the start of the SHA-256 of each picture or video file that a planned item shows.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub media: BTreeMap<String, String>,
     /// Addresses that the model's server or the search provider had earlier in the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_base_urls: Vec<String>,
@@ -75,8 +78,10 @@ impl Manifest {
             settings,
             suite: suite.source.clone(),
             tasks_sha256: suite.digest()?,
-            suite_size: Some(suite.tasks.len()).filter(|size| *size > 0),
+            suite_size: Some(suite.tasks.len() + suite.items.as_ref().map_or(0, |items| items.left_out))
+                .filter(|size| *size > 0),
             prompts,
+            media: BTreeMap::new(),
             earlier_base_urls: Vec::new(),
             imported: None,
             withheld: false,
@@ -109,7 +114,9 @@ impl Manifest {
         for (old, new) in addresses.into_iter().filter(|(old, new)| endpoint_moved && old != new) {
             self.earlier_base_urls.extend(std::mem::replace(old, new.clone()));
         }
-        let mut differences = self.differences(&wanted)?;
+        // It follows from the task file, and only decides how replies are scored.
+        self.settings.items.types_at_focus = wanted.settings.items.types_at_focus;
+        let mut differences = self.differences(&wanted);
         differences.extend(
             (self.shards != wanted.shards)
                 .then(|| "--shard differs, and each shard needs a folder of its own".to_owned()),
@@ -120,23 +127,23 @@ impl Manifest {
                 "its results would be mixed:\n  {list}\nGive the earlier settings to go on, or a new folder with --out"
             );
         }
+        self.media.extend(wanted.media);
         let known: HashSet<_> = self.planned.iter().cloned().collect();
         self.planned.extend(wanted.planned.into_iter().filter(|slot| !known.contains(slot)));
         Ok(self)
     }
 
-    pub fn differences(&self, wanted: &Self) -> Result<Vec<String>> {
-        let (old, new) = (serde_json::to_value(&self.settings)?, serde_json::to_value(&wanted.settings)?);
-        let shown = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
+    pub fn differences(&self, wanted: &Self) -> Vec<String> {
         let mut differences = Vec::new();
-        for (name, was) in old.as_object().into_iter().flatten().filter(|(name, was)| new[name] != **was) {
+        let shown = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
+        for (name, [was, is]) in self.settings.differences(&wanted.settings) {
             let hint =
                 if name.ends_with("_url") { " (add --endpoint-moved if only its address has changed)" } else { "" };
             differences.push(format!(
                 "--{} was {}, and is now {}{hint}",
                 name.replace('_', "-"),
-                shown(was),
-                shown(&new[name])
+                shown(&was),
+                shown(&is)
             ));
         }
         if self.tasks_sha256 != wanted.tasks_sha256 {
@@ -144,6 +151,14 @@ impl Manifest {
         }
         let changed = self.prompts.iter().filter(|(name, digest)| wanted.prompts.get(*name) != Some(digest));
         differences.extend(changed.map(|(name, _)| format!("the prompt {name} differs")));
-        Ok(differences)
+        differences.extend(self.replaced_media(wanted).map(|path| format!("the file {path} has been replaced")));
+        differences
+    }
+
+    /// A picture or video that both show, and that is not the same file.
+    pub fn replaced_media(&self, other: &Self) -> Option<String> {
+        let is_replaced =
+            |(path, digest): &(&String, &String)| other.media.get(*path).is_some_and(|theirs| theirs != *digest);
+        self.media.iter().find(is_replaced).map(|(path, _)| crate::text::printable(path, 200))
     }
 }

@@ -30,7 +30,7 @@ pub use shards::Shards;
 pub use step::{Deed, Step, Timings, Turn};
 
 use crate::text;
-use crate::verdict::{Exchange, Verdict};
+use crate::verdict::{Exchange, JudgeId, Verdict};
 
 const MANIFEST: &str = "run.json";
 pub const EPISODE: &str = "episode.json";
@@ -126,6 +126,16 @@ impl Run {
         step.transpose().with_context(|| format!("{} is damaged", path.display()))
     }
 
+    /// The model that the server said had answered, by the first finished episode that has a reply.
+    pub fn served_model(&self) -> Result<Option<String>> {
+        for slot in self.manifest.planned.iter().filter(|slot| self.episode_folder(slot).join(EPISODE).exists()) {
+            if let Some(step) = self.steps(slot)?.iter().find(|step| step.turn.own_reply().is_some()) {
+                return Ok(step.turn.served_model());
+            }
+        }
+        Ok(None)
+    }
+
     /// Changes whenever the slot gets a final episode or a verdict.
     pub fn stamp(&self, slot: &Slot) -> [Option<SystemTime>; 2] {
         [EPISODE, VERDICTS]
@@ -133,11 +143,11 @@ impl Run {
     }
 
     /// The calls that a judge has made on the slot.
-    pub fn calls(&self, slot: &Slot, judge: &str) -> Result<Vec<Exchange>> {
+    pub fn calls(&self, slot: &Slot, judge: &JudgeId) -> Result<Vec<Exchange>> {
         read_lines(&self.calls_path(slot, judge))
     }
 
-    pub fn add_call(&self, slot: &Slot, judge: &str, call: &Exchange) -> Result<()> {
+    pub fn add_call(&self, slot: &Slot, judge: &JudgeId, call: &Exchange) -> Result<()> {
         let path = self.calls_path(slot, judge);
         let append = || {
             fs::create_dir_all(self.episode_folder(slot).join(VERDICTS))?;
@@ -184,8 +194,8 @@ impl Run {
         Self::open(folder).ok().filter(|_| has_results(folder))
     }
 
-    fn calls_path(&self, slot: &Slot, judge: &str) -> PathBuf {
-        self.episode_folder(slot).join(VERDICTS).join(format!("{}.calls.jsonl", file_name(judge)))
+    fn calls_path(&self, slot: &Slot, judge: &JudgeId) -> PathBuf {
+        self.episode_folder(slot).join(VERDICTS).join(format!("{}.calls.jsonl", file_name(&judge.in_full())))
     }
 
     /// Its folder's own name, and before a shard's that of the whole.
@@ -254,9 +264,13 @@ impl Writer {
 
     /// Begins an attempt.
     pub fn begin(&self, slot: &Slot) -> io::Result<Recorder> {
-        let folder = self.run.episode_folder(slot);
-        self.shelve(slot, &folder)?;
-        Recorder::create(folder, self.next_attempt(slot))
+        self.reopen(slot)?;
+        Recorder::create(self.run.episode_folder(slot), self.next_attempt(slot))
+    }
+
+    /// Keeps the slot's episode as an earlier attempt, so that it is played again.
+    pub fn reopen(&self, slot: &Slot) -> io::Result<()> {
+        self.shelve(slot, &self.run.episode_folder(slot))
     }
 
     /// Moves an attempt's folder, if there is one, to `attempts/`.
@@ -300,7 +314,7 @@ pub fn file_name(text: &str) -> String {
 
 fn write_verdict(episode: &Path, verdict: &Verdict) -> io::Result<()> {
     fs::create_dir_all(episode.join(VERDICTS))?;
-    write_json(&episode.join(VERDICTS).join(format!("{}.json", file_name(&verdict.judge))), verdict)
+    write_json(&episode.join(VERDICTS).join(format!("{}.json", file_name(&verdict.judge.in_full()))), verdict)
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -76,17 +76,11 @@ impl Run {
         merged(together, Self::goes_with).into_iter().map(Self::joined).collect()
     }
 
-    /// Why its shards may not be of one run after all.
-    pub fn doubts_on_shards(&self) -> Vec<String> {
-        let played = || self.parts.runs.iter().filter(|run| !run.manifest.planned.is_empty());
-        let repeats = BTreeSet::from_iter(played().map(|run| run.manifest.repeats()));
-        let unnamed = played().filter(|run| !has_usual_name(&run.folder));
-        let servers = BTreeSet::from_iter(unnamed.map(|run| &run.manifest.settings.agent.base_url));
-        let doubts = [
-            (repeats.len(), "Its shards differ in --repeat, so some sites weigh more in its rate."),
-            (servers.len(), "Its shards had different servers, and are joined because their models have one name."),
-        ];
-        doubts.into_iter().filter(|(kinds, _)| *kinds > 1).map(|(_, doubt)| doubt.to_owned()).collect()
+    /// Whether its shards are joined only because their models have one name.
+    pub fn has_shards_on_different_servers(&self) -> bool {
+        let played = self.parts.runs.iter().filter(|run| !run.manifest.planned.is_empty());
+        let unnamed = played.filter(|run| !has_usual_name(&run.folder));
+        BTreeSet::from_iter(unnamed.map(|run| &run.manifest.settings.agent.base_url)).len() > 1
     }
 
     pub(super) fn of_shards(folder: &Path, shards: &[PathBuf]) -> Result<Self> {
@@ -115,7 +109,7 @@ impl Run {
         let (mut moved, settings) = (other.manifest.clone(), &self.manifest.settings);
         (moved.settings.agent.base_url, moved.settings.search.search_url) =
             (settings.agent.base_url.clone(), settings.search.search_url.clone());
-        let is_alike = self.manifest.differences(&moved).is_ok_and(|differences| differences.is_empty());
+        let is_alike = self.manifest.differences(&moved).is_empty();
         let named = |run: &Self| whole_of(&run.folder).map(super::folder_name);
         let is_named_alike = named(self).zip(named(other)).is_none_or(|(ours, theirs)| ours == theirs);
         is_alike && is_named_alike && ours.of == theirs.of && ours.has.is_disjoint(&theirs.has)
@@ -128,6 +122,7 @@ impl Run {
         shards.has = runs.iter().flat_map(|run| &run.manifest.shards).flat_map(|shards| shards.has.clone()).collect();
         manifest.shards = Some(shards).filter(|shards| shards.has.len() < shards.of as usize);
         manifest.planned = runs.iter().flat_map(|run| run.manifest.planned.clone()).collect();
+        manifest.media = runs.iter().flat_map(|run| run.manifest.media.clone()).collect();
         let tasks = |(index, run): (usize, &Self)| {
             Vec::from_iter(run.manifest.planned.iter().map(|slot| (slot.task.clone(), index)))
         };

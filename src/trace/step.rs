@@ -55,9 +55,17 @@ fn is_zero(count: &u32) -> bool {
 }
 
 impl Turn {
+    /// The reply that the run's own model gave, and not one that is repeated from an earlier run.
+    pub fn own_reply(&self) -> Option<&Reply> {
+        self.reply.as_ref().filter(|_| self.replays.is_none())
+    }
+
+    pub fn served_model(&self) -> Option<String> {
+        self.own_reply()?.served_model().map(str::to_owned)
+    }
     /// The provider's own record of it, to be sent back. An earlier run's may be another model's, and one that was cut off is not whole.
     pub fn echo(&self) -> serde_json::Value {
-        let reply = self.reply.as_ref().filter(|reply| self.replays.is_none() && !reply.cut_short);
+        let reply = self.own_reply().filter(|reply| !reply.cut_short);
         reply.map(|reply| reply.raw.clone()).unwrap_or_default()
     }
 }
@@ -73,7 +81,7 @@ pub struct Deed {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Timings {
     pub observe_ms: u64,
-    /// The call that was answered.
+    /// The call that was answered. A model's does not count against the time limit.
     pub agent_ms: u64,
     /// Acting and settling.
     pub act_ms: u64,

@@ -7,6 +7,8 @@ const FRAME_MARK = "\0";
 // Of one frame's text. It is cut here, so that no more than this ever reaches the harness.
 const MOST_CHARS = 1_000_000;
 const CUT = "\n\n[The rest is over the limit of 1,000,000 characters.]";
+const ON_BASELINE = "0123456789+-−()";
+const OFF_BASELINE = { sup: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", sub: "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" };
 const UNREAD = "script, style, noscript, template, svg, canvas, video, audio, gilnun-dropdown";
 
 /** @returns {string | null} this document's address, if it is only the browser's viewer around a PDF */
@@ -52,7 +54,7 @@ function render(element) {
   if (element.matches("input, select, textarea")) return field(element);
   if (element instanceof HTMLTableElement && holdsData(element)) return table(element);
 
-  const content = contentOf(element);
+  const content = withShiftedDigits(element, contentOf(element));
   const line = () => content.replace(/\s+/g, " ").trim();
   if (!content.trim()) return content ? " " : "";
   if (/^h[1-6]$/.test(element.localName)) return `\n\n${"#".repeat(Number(element.localName[1]))} ${line()}\n\n`;
@@ -61,6 +63,29 @@ function render(element) {
   if (element.matches("p, ul, ol, blockquote")) return `\n\n${text}\n\n`;
   if (["inline", "contents"].includes(display)) return text;
   return /^inline|table-cell/.test(display) ? ` ${text} ` : `\n${text.trim()}\n`;
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} the digits in which a number is written there, if it stands above or below the line
+ */
+function digitsOf(element) {
+  const { localName, textContent } = element;
+  if (localName === "sup" || localName === "sub") return OFF_BASELINE[localName];
+  if (element.childElementCount || !/^[-−+]?\d/.test(textContent ?? "")) return undefined;
+  const { verticalAlign } = getComputedStyle(element);
+  return verticalAlign === "super" ? OFF_BASELINE.sup : verticalAlign === "sub" ? OFF_BASELINE.sub : undefined;
+}
+
+/**
+ * Keeps a raised or lowered number apart from the one before it: ten to the sixth is 10⁶, and not 106.
+ * @param {Element} element
+ * @param {string} text its own
+ */
+function withShiftedDigits(element, text) {
+  const digits = digitsOf(element);
+  if (!digits) return text;
+  return text.replace(/^[-−+]?\d+\)?/, (number) => Array.from(number, (sign) => digits[ON_BASELINE.indexOf(sign)]).join(""));
 }
 
 /** @param {HTMLLIElement} item */
@@ -123,15 +148,33 @@ function table(element) {
 }
 
 /**
+ * As `innerText`, which by itself would join a raised digit to the number before it.
+ * @param {Element} element
+ * @returns {string}
+ */
+function plainText(element) {
+  const whole = element instanceof HTMLElement ? element.innerText : (element.textContent ?? "");
+  if (![...element.querySelectorAll("*")].some(digitsOf)) return withShiftedDigits(element, whole);
+  const isVisible = getComputedStyle(element).visibility === "visible";
+  /** @param {Node} node */
+  const piece = (node) => {
+    if (!(node instanceof Element)) return node instanceof Text && isVisible ? node.data.replace(/\s+/g, " ") : "";
+    if (node instanceof HTMLBRElement) return "\n";
+    const { display } = getComputedStyle(node);
+    if (display !== "contents" && !node.checkVisibility()) return "";
+    return /^inline|contents/.test(display) ? plainText(node) : `\n${plainText(node)}\n`;
+  };
+  return withShiftedDigits(element, Array.from(element.childNodes, piece).join(""));
+}
+
+/**
  * @param {string | null} selector
  * @returns {string[] | null} the text of each visible match, or of the whole frame; nothing for an invalid selector
  */
 export function plainTexts(selector) {
-  /** @param {Element} element */
-  const textOf = (element) => (element instanceof HTMLElement ? element.innerText : (element.textContent ?? "")).slice(0, MOST_CHARS).toWellFormed();
   try {
     const matches = [...everyElement()].filter((element) => element.matches(selector ?? "body") && element.checkVisibility());
-    return matches.map(textOf);
+    return matches.map((element) => plainText(element).slice(0, MOST_CHARS).toWellFormed());
   } catch {
     return null;
   }

@@ -19,7 +19,8 @@ use super::{Done, Failure, print};
 use crate::agent::ModelAgent;
 use crate::browser::{Browser, Network, Source};
 use crate::canvas::Canvas;
-use crate::chat::{Message, Part, Request, Role, without_reasoning};
+use crate::chat::{Message, Part, Request, Role};
+use crate::reasoning::without_reasoning;
 use crate::remote::{ErrorKind, Setbacks};
 use crate::search::PLAIN_QUERY;
 use crate::settings::{BrowserSettings, DialectName, Observe, Provider, Settings, Viewport};
@@ -175,13 +176,16 @@ async fn ask(ModelAgent { model, ledger, .. }: &ModelAgent, settings: &Settings)
     let colours = json!({"type": "string", "enum": ["black", "blue", "green", "red", "white"]});
     let schema = json!({"type": "object", "properties": {"colour": colours}, "required": ["colour"], "additionalProperties": false});
     let schema = (settings.agent.dialect == DialectName::default()).then(|| Arc::new(schema));
-    let (request, began) = (Request { messages, schema, tools: None }, Instant::now());
+    let (request, began) = (Request { messages, schema, ..Request::default() }, Instant::now());
 
     let reply = ledger.ask(&**model, &request, 0, &mut Setbacks::default()).await;
     let reply = reply.map_err(|error| match error.kind {
         ErrorKind::Fatal => anyhow!(error),
         _ => anyhow!("{error}. A run needs a model that takes images"),
     })?;
+    if let Some(stop) = &reply.stop {
+        anyhow::bail!("{stop}");
+    }
     let manner =
         request.schema.map_or("", |_| if reply.structured { "takes a schema; " } else { "does not take a schema; " });
     let (seconds, said) = (began.elapsed().as_secs_f64(), printable(without_reasoning(&reply.text), 60));

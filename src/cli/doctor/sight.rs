@@ -14,8 +14,9 @@ use crate::agent::{Agent, AgentError, ModelAgent};
 use crate::browser::Browser;
 use crate::dialect::{Lens, View};
 use crate::observation::{Effect, Observation};
+use crate::region::Region;
 use crate::settings::{Space, Viewport, flag_value};
-use crate::task::{Brief, date_in_korea};
+use crate::task::Brief;
 use crate::text::{fold, printable};
 use crate::trace::{Deed, Step, Timings};
 
@@ -133,8 +134,13 @@ async fn first<T>(
     let (brief, mut steps, mut other) = (Brief { instruction, ..Brief::default() }, Vec::new(), String::new());
     for index in 0..TURNS {
         let started = Timestamp::now();
-        let view =
-            View { brief: &brief, date: date_in_korea(started), steps: &steps, observation: seen, searches_left: None };
+        let view = View {
+            brief: &brief,
+            date: Region::default().date_at(started),
+            steps: &steps,
+            observation: seen,
+            searches_left: None,
+        };
         let decision = agent.decide(view).await.map_err(|error| match error {
             AgentError::Fatal(error) => error,
             AgentError::Provider(message) => anyhow!(message),

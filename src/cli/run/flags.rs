@@ -11,7 +11,7 @@ use crate::cli::judge::MethodArgs;
 use crate::cli::model::{CostArgs, ModelArgs};
 use crate::cli::search::SearchArgs;
 use crate::cli::suite::Selection;
-use crate::settings::Frames;
+use crate::settings::{Frames, Settings};
 use crate::task::Shard;
 
 #[derive(clap::Args)]
@@ -68,10 +68,10 @@ pub struct Args {
     #[command(flatten)]
     pub search: SearchArgs,
     /// A model that judges each episode as it ends (may be repeated)
-    #[arg(long, alias = "grader", value_name = "PROVIDER/NAME", help_heading = "Judging")]
+    #[arg(long, value_name = "PROVIDER/NAME", help_heading = "Judging")]
     pub judge: Vec<String>,
     /// Its server's address, whose key goes in JUDGE_API_KEY [default: the provider's, or --base-url]
-    #[arg(long, alias = "grader-url", value_name = "URL", requires = "judge", help_heading = "Judging")]
+    #[arg(long, value_name = "URL", requires = "judge", help_heading = "Judging")]
     pub judge_url: Option<String>,
     #[command(flatten)]
     pub methods: MethodArgs,
@@ -83,6 +83,9 @@ pub struct Args {
     pub archive: ArchiveArgs,
     #[command(flatten)]
     pub fleet: FleetArgs,
+    /// On a worker: the settings of the run that it joins, which only the submitter's folder has.
+    #[arg(skip)]
+    pub joined: Option<Settings>,
 }
 
 #[derive(clap::Args)]
@@ -133,7 +136,7 @@ pub struct LimitArgs {
     /// Steps in an episode
     #[arg(long, default_value_t = 50, value_name = "N", value_parser = value_parser!(u16).range(1..=999))]
     pub max_steps: u16,
-    /// Time for an episode, apart from queues, pacing and providers' failures [default: 1800 with a browser]
+    /// Time for an episode, apart from queues, pacing and waiting for a model [default: 1800 with a browser]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
     pub max_seconds: Option<u64>,
     /// Time that an episode may spend in sites' waiting rooms

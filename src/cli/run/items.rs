@@ -13,7 +13,8 @@ use crate::video;
 
 pub fn settings(args: &Args, suite: &Suite) -> ItemSettings {
     let (kind, bbox) = (suite.item_kind(), suite.items.as_ref().and_then(|items| items.bbox));
-    ItemSettings { kind, bbox, frames: (kind == Some(ItemKind::Video)).then(|| args.frames.unwrap_or_default()) }
+    let frames = (kind == Some(ItemKind::Video)).then(|| args.frames.unwrap_or_default());
+    ItemSettings { kind, bbox, frames, types_at_focus: suite.items.as_ref().is_some_and(|items| items.types_at_focus) }
 }
 
 /// Does nothing for other tasks.

@@ -26,9 +26,9 @@ use super::{Done, Failure, interruption, judge, print};
 use crate::agent::Factory;
 use crate::browser::Browser;
 use crate::job::{Job, Player, Workshop};
-use crate::judge::Judge;
+
 use crate::practice;
-use crate::report::Format;
+use crate::report::{Format, Report, Wanted};
 use crate::runner::{self, Assignment, Width};
 use crate::settings::{BrowserSettings, Provider, Settings};
 use crate::task::Suite;
@@ -44,13 +44,13 @@ pub async fn run(models: &[Args], config: &Config, own: Option<Factory>) -> Done
         Some(_) => Err(super::worker::not_built()),
         None => {
             let workshops = play(models, config, own).await?;
-            conclude(&runs_of(&workshops), &workshops[0].judges)
+            conclude(&runs_of(&workshops))
         }
     }
 }
 
-fn conclude(runs: &[Run], judges: &[Judge]) -> Done {
-    let report = judge::conclusion(runs, judges)?;
+fn conclude(runs: &[Run]) -> Done {
+    let report = Report::of(runs, Wanted::default())?;
     print(format!("\n{}", report.render(Format::Terminal, false)?))?;
     let is_lost = |status: &Status| status.whose() != Whose::Agent;
     if report.summaries.iter().any(|summary| summary.all.outcomes.keys().any(is_lost)) {
@@ -102,6 +102,9 @@ pub async fn play_what_is_left(workshops: &[Arc<Workshop>], jobs: &[Job], width:
     if left.is_empty() {
         say(format!("All {total} episodes in {folders} are played already."));
         return Ok(());
+    }
+    for workshop in workshops {
+        workshop.expect_same_model()?;
     }
     let mut stop = Box::pin(interruption()?);
     let browser = tokio::select! {

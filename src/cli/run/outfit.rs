@@ -30,8 +30,7 @@ impl Outfitter for Machine {
             let Command::Run(mut args) = command else { return Err(anyhow!("the order is not for a run")) };
             (args.out, args.browser) = (Some(scratch.join("runs")), self.browser.clone());
             (args.fleet.temporal, args.archive.yes) = (None, true);
-            // A resumed run keeps its dialect, which only the submitter's folder tells.
-            args.agent.dialect = Some(manifest.settings.agent.dialect.0.clone());
+            args.joined = Some(manifest.settings.clone());
             models.push(*args);
         }
         ensure!(!models.is_empty(), "the order has no model");

@@ -19,6 +19,8 @@ use crate::model::Budget;
 use crate::offline::{self, Examiner};
 use crate::practice;
 use crate::prompt::Prompts;
+use crate::protocol;
+use crate::region::Region;
 use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
 use crate::task::item::ItemKind;
 use crate::task::{Suite, origin};
@@ -78,7 +80,8 @@ pub struct Plan {
 impl Args {
     pub async fn plan(&self, common: &Common<'_>, is_first: bool) -> Result<Plan> {
         let Common { suite, jobs, .. } = common;
-        let mut settings = self.settings(common, Run::with_results(&self.folder(common)).as_ref())?;
+        let begun = self.joined.clone().or_else(|| Some(Run::with_results(&self.folder(common))?.manifest.settings));
+        let mut settings = self.settings(common, begun.as_ref())?;
         let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
         let prompts = self.agent.prompts(&settings.agent).await?;
         let dialect = self.model.api().map(|_| crate::dialect::named(&settings, prompts.clone())).transpose()?;
@@ -92,7 +95,9 @@ impl Args {
             .iter()
             .for_each(|bias| tracing::warn!("{bias}"));
         let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
-        Ok(Plan { manifest: Manifest { shards: self.shard.map(Shards::from), ..manifest }, prompts, earlier })
+        let media = suite.items.as_ref().map(|items| items.store.digests(jobs.iter().map(|job| &*job.task)));
+        let manifest = Manifest { shards: self.shard.map(Shards::from), media: media.unwrap_or_default(), ..manifest };
+        Ok(Plan { manifest, prompts, earlier })
     }
 
     /// `sibling` is that of a model before it, whose pacing, judges and rules on addresses it shares.
@@ -211,18 +216,25 @@ impl Args {
         self.methods.judges(&self.methods.for_tasks(settings)?, &benches, prompts, self.retries)
     }
 
-    fn settings(&self, Common { suite, search, .. }: &Common, begun: Option<&Run>) -> Result<Settings> {
+    fn settings(&self, Common { suite, search, .. }: &Common, begun: Option<&Settings>) -> Result<Settings> {
         let (limits, with_browser) = (&self.limits, search.settings.needs_browser());
         let ArchiveArgs { no_record, from_step, live, .. } = self.archive;
-        let mut browser = self.browsing.settings()?;
+        let recorded = self.archive.archive.as_deref().map(Run::open).transpose()?;
+        let region = match begun.or(recorded.as_ref().map(|run| &run.manifest.settings)) {
+            Some(earlier) => earlier.browser.region.clone(),
+            None if with_browser && suite.items.is_none() => protocol::region(suite),
+            None => Region::default(),
+        };
+        let mut browser = self.browsing.settings(region)?;
         browser.named_hosts_only |= search.confines;
+        let begun = begun.map(|settings| &settings.agent);
+        let mut agent =
+            self.agent.settings(&self.model, with_browser, suite.item_kind(), begun.map(|agent| &agent.dialect))?;
+        if self.model.api().is_some() {
+            protocol::fill_sampling(&mut agent, suite, begun);
+        }
         Ok(Settings {
-            agent: self.agent.settings(
-                &self.model,
-                with_browser,
-                suite.item_kind(),
-                begun.map(|run| &run.manifest.settings.agent.dialect),
-            )?,
+            agent,
             limits: Limits {
                 max_steps: limits.max_steps.into(),
                 max_seconds: limits.max_seconds.or(with_browser.then_some(BROWSING_SECONDS)),

@@ -50,7 +50,7 @@ pub async fn run(address: &str, models: &[Args], config: &Config) -> Done {
         say("The run goes on at the workers. The same command attaches again, and with --cancel stops it.");
         return Ok(());
     }
-    conclude(&submitter.runs, &[])
+    conclude(&submitter.runs)
 }
 
 async fn writers(models: &[Args], common: &Common<'_>) -> Result<Vec<Writer>> {
@@ -92,7 +92,7 @@ impl Submitter<'_> {
     }
 
     fn require_alike(&self, order: &Order) -> Result<()> {
-        let mut differences = order.differences(self.runs.iter().map(|run| &run.manifest))?;
+        let mut differences = order.differences(self.runs.iter().map(|run| &run.manifest));
         differences.extend((!order.fits(&self.runs)).then(|| "it has more tasks or repeats".to_owned()));
         let differences = differences.join("\n  ");
         ensure!(

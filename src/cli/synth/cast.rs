@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::Args;
 use crate::agent::ModelAgent;
@@ -19,13 +20,16 @@ use crate::judge::{Bench, Judge, Manner, Method};
 use crate::model::Budget;
 use crate::practice;
 use crate::prompt::Prompts;
+use crate::protocol;
+use crate::region::Region;
 use crate::search::{Earlier, Searcher};
-use crate::settings::{AgentSettings, Limits, Mode, Provider, SearchSettings, Settings};
+use crate::settings::{Limits, Mode, Provider, SearchSettings, Settings};
 use crate::synth::seeds::Seed;
 use crate::synth::{Form, Output, Recipe, Role, Troupe};
 use crate::task::{self, Suite, Task};
 use crate::text;
 use crate::trace::{Ledger, Manifest, Run, Writer};
+use crate::verdict::JudgeSetup;
 
 /// A reply that is not the form is asked for again, up to this many in all.
 const FORM_STEPS: usize = 3;
@@ -36,9 +40,9 @@ pub struct Cast<'a> {
     pub prompts: Arc<Prompts>,
     /// The reader's. The other roles' follow from them.
     settings: Settings,
-    proposer: Actor,
-    solver: Actor,
-    targets: Vec<Actor>,
+    proposer: Bench,
+    solver: Bench,
+    targets: Vec<Bench>,
     /// The grader, and the labeller.
     judges: [Judge; 2],
     searcher: Arc<Searcher>,
@@ -48,43 +52,48 @@ pub struct Cast<'a> {
     _practice: practice::Server,
 }
 
-#[derive(Clone)]
-struct Actor {
-    bench: Bench,
-    settings: AgentSettings,
-}
-
-impl Actor {
-    fn new(model: &ModelArgs, with_browser: bool, budget: &Arc<Budget>) -> Result<Self> {
-        let sampling = model.sampling(None, with_browser)?;
-        let connected =
-            model.connect(sampling.clone(), budget)?.context("each role needs a model; write PROVIDER/NAME")?;
-        let settings = dialect::plain(model, &sampling)?;
-        Ok(Self { bench: Bench { name: model.name().to_owned(), sampling, model: connected }, settings })
-    }
+/// `effort` holds if the model's flags give none.
+fn connect(model: &ModelArgs, with_browser: bool, effort: Option<String>, budget: &Arc<Budget>) -> Result<Bench> {
+    let mut sampling = model.sampling(None, with_browser)?;
+    sampling.effort = sampling.effort.or(effort);
+    let settings = dialect::plain(model, &sampling)?;
+    let model = model.connect(sampling, budget)?.context("each role needs a model; write PROVIDER/NAME")?;
+    Ok(Bench { settings, model })
 }
 
 impl<'a> Cast<'a> {
     pub async fn new(args: &'a Args, config: &Config, seeds: &[Seed], examples: &[Task]) -> Result<Self> {
         let budget = args.cost.budget()?;
-        let proposer = Actor::new(&args.model, true, &budget)?;
-        let other = |name: &String| {
-            let model = config.model(name)?.map_or_else(|| args.model.beside(name), Ok)?;
-            Actor::new(&model, false, &budget)
-                .with_context(|| format!("cannot use {name} (a settings file can give it a server of its own)"))
+        let proposer = connect(&args.model, true, None, &budget)?;
+        let flags = |name: &String| config.model(name)?.map_or_else(|| args.model.beside(name), Ok);
+        let other = |model: &ModelArgs, effort| {
+            connect(model, false, effort, &budget).with_context(|| {
+                format!("cannot use {} (a settings file can give it a server of its own)", model.name())
+            })
         };
-        let or_proposer = |name: &Option<String>| name.as_ref().map_or_else(|| Ok(proposer.clone()), other);
-        let (solver, judge) = (or_proposer(&args.solver)?, or_proposer(&args.judge)?.bench);
-        let targets = args.target.iter().map(other).collect::<Result<Vec<_>>>()?;
+        let or_proposer = |name: &Option<String>| {
+            name.as_ref().map_or_else(|| Ok(proposer.clone()), |name| other(&flags(name)?, None))
+        };
+        let (solver, judge) = (or_proposer(&args.solver)?, or_proposer(&args.judge)?);
+        let target_flags = args.target.iter().map(flags).collect::<Result<Vec<_>>>()?;
+        let target_names = Vec::from_iter(target_flags.iter().map(|model| model.name().to_owned()));
+        let target = |(index, model): (usize, &ModelArgs)| {
+            let begun = Run::with_results(&args.folder().join(Role::Target(index).folder(&target_names)));
+            other(
+                model,
+                protocol::effort_for_questions(model.name(), begun.as_ref().map(|run| &run.manifest.settings.agent)),
+            )
+        };
+        let targets = target_flags.iter().enumerate().map(target).collect::<Result<Vec<_>>>()?;
 
         let (mut search, searcher) = search(args, seeds)?;
-        let mut browser = args.browsing.settings()?;
+        let mut browser = args.browsing.settings(Region::default())?;
         browser.named_hosts_only |= search.settings.search == Some(Provider::Index);
         let limits = Limits { max_steps: args.max_steps.into(), max_seconds: Some(1800), max_queue_seconds: 600 };
         let agent = args.agent.settings(&args.model, true, None, None)?;
         let prompts = args.agent.prompts(&agent).await?;
         let settings = Settings { agent, limits, search: search.settings, browser, ..Settings::default() };
-        let manner = Manner { retries: args.retries, max_images: Manner::USUAL_IMAGES };
+        let manner = Manner { retries: args.retries, max_images: Manner::USUAL_IMAGES, asked: Timestamp::now() };
         let judges = [
             Judge::new(Method::Grader, &judge, prompts.clone(), manner)?,
             Judge::new(Method::Modes, &judge, prompts.clone(), manner)?,
@@ -92,17 +101,23 @@ impl<'a> Cast<'a> {
         let (source, practice) = (args.browser.source()?, practice::Server::start(0, search.folder.take()).await?);
         let network = Network::new(&settings.browser, args.browsing.proxy()?, practice::routes(practice.address));
         let recipe = Recipe {
-            model: proposer.bench.name.clone(),
-            solver: solver.bench.name.clone(),
-            targets: targets.iter().map(|target| target.bench.name.clone()).collect(),
-            judge: judge.name.clone(),
-            rulings: judges.iter().map(|judge| judge.name.clone()).collect(),
+            model: proposer.settings.model.clone(),
+            solver: solver.settings.model.clone(),
+            targets: target_names,
+            judge: judge.settings.model.clone(),
+            judge_url: judge.settings.base_url.clone(),
+            judge_setup: judges
+                .iter()
+                .map(|judge| JudgeSetup { base_url: None, ..judge.setup.clone() }.fingerprint())
+                .collect(),
             queries: args.queries.into(),
             page_chars: args.page_chars as usize,
             examples: (!examples.is_empty()).then(|| serde_json::to_vec(examples)).transpose()?.map(text::digest),
         };
-        let (output, pacer) =
-            (Output::open(&args.folder(), recipe)?, replay::pacer(&settings.archive, args.browsing.pace));
+        let (output, pacer) = (
+            Output::open(&args.folder(), recipe, args.endpoint_moved)?,
+            replay::pacer(&settings.archive, args.browsing.pace),
+        );
         budget.spend(output.spending()?.priced());
         let cast = Self {
             args,
@@ -127,17 +142,15 @@ impl<'a> Cast<'a> {
 
     /// A server that is down should show before the proposer is paid.
     pub async fn reach(&self) -> Result<()> {
-        for Actor { bench, .. } in [&self.proposer, &self.solver].into_iter().chain(&self.targets) {
-            bench
-                .model
-                .reach()
-                .await
-                .map_err(|error| anyhow!("{}: {error}. Start that server, or correct its address", bench.name))?;
+        for bench in [&self.proposer, &self.solver].into_iter().chain(&self.targets) {
+            bench.model.reach().await.map_err(|error| {
+                anyhow!("{}: {error}. Start that server, or correct its address", bench.settings.model)
+            })?;
         }
         judge::reach(&self.judges).await
     }
 
-    fn actor(&self, role: Role) -> &Actor {
+    fn actor(&self, role: Role) -> &Bench {
         match role {
             Role::Reader | Role::Writer => &self.proposer,
             Role::Searcher | Role::Solver => &self.solver,
@@ -186,7 +199,7 @@ impl Troupe for Cast<'_> {
             Some(form) => Arc::new(form),
             None => crate::dialect::named(&run.manifest.settings, self.prompts.clone())?,
         };
-        let model = self.actor(role).bench.model.clone();
+        let model = self.actor(role).model.clone();
         let judges = match role {
             Role::Solver => &self.judges[..1],
             Role::Target(_) => &self.judges[..],
@@ -212,7 +225,7 @@ impl Troupe for Cast<'_> {
         judge::until_interrupted(judge::catch_up(judges, &run, &ids, width.jobs)).await?;
         for job in &jobs {
             if role.came_to_nothing(&run, &job.task.id)? {
-                workshop.writer.begin(&job.slot())?;
+                workshop.writer.reopen(&job.slot())?;
             }
         }
         run::play_what_is_left(&[Arc::new(workshop)], &jobs, width, true).await.map_err(Failure::into_cause)?;

@@ -17,10 +17,12 @@ use crate::cli::progress::say;
 use crate::cli::{Done, Failure, print, replay, run};
 use crate::job::{Job, Player, Workshop};
 use crate::practice;
+use crate::protocol;
+use crate::region::Region;
 use crate::report::plain_table;
 use crate::settings::{Limits, REFERENCE, Settings};
 use crate::site::Site;
-use crate::task::{Rubric, Suite, Task, date_in_korea};
+use crate::task::{Rubric, Suite, Task};
 use crate::text::{printable, readable_address};
 use crate::trace::{self, Manifest, Run, Status, Writer};
 
@@ -88,9 +90,11 @@ impl ProbeArgs {
             "questions and items have no start address, so there is nothing to probe"
         );
         let limits = Limits { max_steps: 1, max_seconds: None, max_queue_seconds: QUEUE_SECONDS };
-        let mut settings = Settings { limits, browser: self.browsing.settings()?, ..Settings::default() };
+        let mut settings =
+            Settings { limits, browser: self.browsing.settings(protocol::region(suite))?, ..Settings::default() };
         (settings.agent.model, settings.archive.no_record) = (REFERENCE.to_owned(), true);
-        let name = format!("{}-probe-{}", suite.source.name.to_lowercase(), date_in_korea(Timestamp::now()));
+        let name =
+            format!("{}-probe-{}", suite.source.name.to_lowercase(), Region::default().date_at(Timestamp::now()));
         let folder = self.out.clone().unwrap_or_else(|| Path::new("traces").join(trace::file_name(&name)));
         let (source, pacer) = (Some(self.browser.source()?), replay::pacer(&settings.archive, self.browsing.pace));
         let network = Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address));

@@ -1,4 +1,4 @@
-//! Tells the model its earlier steps, within a fixed room however long the episode is.
+//! Tells the model its earlier steps: the latest whole, and of the older ones its notes, which the prompt promises to keep.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,33 +10,59 @@ use crate::prompt::Prompts;
 use crate::text::{clip, one_line};
 use crate::trace::{Deed, Step};
 
+const TEMPLATE: &str = "json-history.md";
 /// This many of the latest steps are told in full.
 const RECENT: usize = 5;
 
-/// The latest steps that fit in `room` characters, oldest first. The last one is always there.
-pub fn render(prompts: &Prompts, lens: &Lens, view: View, room: usize) -> Result<Vec<String>> {
-    let (mut entries, mut used, mut after) = (Vec::new(), 0, view.observation);
+/// Of one step's notes, this many characters are kept. The prompt says so.
+pub const NOTES_CHARS: usize = 1200;
+
+pub struct History {
+    /// The oldest first.
+    pub entries: Vec<String>,
+    /// Steps of which nothing is told.
+    pub omitted: usize,
+}
+
+/// Steps are told whole while they fit in `room` characters, and the last one always is. Notes are lost only to a
+/// request that the server found too long: each `squeeze` halves the room, and the number of older notes.
+pub fn render(prompts: &Prompts, lens: &Lens, view: View, room: usize, squeeze: u32) -> Result<History> {
+    let mut entries = Vec::new();
+    let mut used = 0;
+    let mut after = view.observation;
     for (age, step) in view.steps.iter().rev().enumerate() {
-        let entry = prompts.render("json-history.md", values(step, after, lens, age < RECENT))?;
+        let entry = prompts.render(TEMPLATE, values(step, after, lens, age < RECENT))?;
         used += entry.chars().count();
-        if used > room && age > 0 {
+        if used > room >> squeeze && age > 0 {
             break;
         }
         entries.push(entry);
         after = &step.observation;
     }
+    let mut older =
+        Vec::from_iter(view.steps.iter().rev().skip(entries.len()).filter(|step| step.turn.thought.is_some()));
+    older.dedup_by_key(|step| &step.turn.thought);
+    for step in &older[..older.len() >> squeeze] {
+        let values = json!({
+            "number": step.index + 1, "thought": notes(step), "reply": null, "unreadable": null, "deeds": [], "same_screen": false,
+        });
+        entries.push(prompts.render(TEMPLATE, values)?);
+    }
     entries.reverse();
-    Ok(entries)
+    Ok(History { omitted: view.steps.len() - entries.len(), entries })
+}
+
+fn notes(step: &Step) -> Option<String> {
+    step.turn.thought.as_deref().map(|notes| clip(&one_line(notes), NOTES_CHARS))
 }
 
 fn values(step: &Step, after: &Observation, lens: &Lens, recent: bool) -> Value {
-    let thought_room = if recent { 1200 } else { 300 };
     let picture = |seen: &Observation| seen.screenshot.as_ref().map(|image| image.sha256.clone());
     let should_show = step.actions.iter().any(|deed| deed.result.error.is_none() && deed.result.read.is_none());
     json!({
         "number": step.index + 1,
-        "thought": step.turn.thought.as_deref().map(|thought| clip(&one_line(thought), thought_room)),
-        "reply": step.turn.reply.as_ref().map(|reply| clip(&one_line(&reply.text), thought_room / 3)),
+        "thought": notes(step),
+        "reply": step.turn.reply.as_ref().map(|reply| clip(&one_line(&reply.text), if recent { 400 } else { 100 })),
         "unreadable": step.turn.unreadable,
         "deeds": step.actions.iter().map(|deed| deed_values(deed, lens, recent)).collect::<Vec<_>>(),
         "same_screen": should_show && picture(after).is_some() && picture(after) == picture(&step.observation),

@@ -12,18 +12,21 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::lens::{Lens, Sizing};
-use super::{CUT_OFF, Dialect, MOST_NOTICES, Parsed, View, marks, results};
+use super::{CUT_OFF, DEFINITIONS, Dialect, MOST_NOTICES, Parsed, View, marks, results};
 use crate::action::Action;
 use crate::chat::{Message, Part, Reply, Request, Role};
 use crate::observation::{Control, Excerpt};
 use crate::prompt::Prompts;
 use crate::settings::{Dialogs, Observe, Settings, Space};
-use crate::text::{clip, one_line, readable_address as address};
+use crate::text::{clip, digest, one_line, readable_address as address};
 
 const MOST_CONTROLS: usize = 240;
 const MOST_OPTIONS: usize = 32;
 /// Follows the rules when coordinates are not pixels.
 const SCALE: &str = "scale.md";
+
+/// What a reply's notes may be called. The built-in prompt asks for the first, and an agent of the user's gives the second.
+const NOTES: [&str; 2] = ["notes", "thought"];
 
 /// What a reply may use, beyond what every run has.
 #[derive(Clone, Copy)]
@@ -38,6 +41,8 @@ pub struct Json {
     prompts: Arc<Prompts>,
     system: String,
     schema: Arc<Value>,
+    /// Where today's date holds.
+    place: String,
     lens: Lens,
     observe: Observe,
     offer: Offer,
@@ -62,15 +67,18 @@ impl Json {
             "accept_dialogs": accept_dialogs,
             "search_budget": settings.search.search_budget,
             "question": settings.search.mode.is_some(),
+        "notes_chars": history::NOTES_CHARS,
         });
         let mut system = prompts.render("json-system.md", &values)?;
         if lens.is_relative() {
             system += &format!("\n- {}", prompts.render(SCALE, values)?);
         }
+        let notes = NOTES.into_iter().find(|name| system.contains(&format!("\"{name}\""))).unwrap_or(NOTES[0]);
         Ok(Self {
             system,
             prompts,
-            schema: Arc::new(schema::of_actions(offer, &lens)),
+            schema: Arc::new(schema::of_actions(offer, &lens, notes)),
+            place: settings.browser.region.place(),
             lens,
             observe,
             offer,
@@ -81,7 +89,7 @@ impl Json {
 
     fn step_text(&self, view: View, listed: &[Control], squeeze: u32) -> Result<String> {
         let seen = view.observation;
-        let history = history::render(&self.prompts, &self.lens, view, self.history_chars >> squeeze)?;
+        let history = history::render(&self.prompts, &self.lens, view, self.history_chars, squeeze)?;
         // A reply that could not be read costs the model nothing that it was shown.
         let last = view.steps.iter().rev().find_map(|step| step.actions.last()).map(|deed| &deed.result);
         let read = last.and_then(|result| result.read.as_ref());
@@ -97,10 +105,11 @@ impl Json {
             "instruction": view.brief.instruction,
             "start_url": view.brief.start_url.as_ref().map(|url| address(url.as_str(), 500)),
             "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
-            "step": view.steps.len() + 1,
+            "place": self.place,
+        "step": view.steps.len() + 1,
             "max_steps": self.max_steps,
-            "omitted": view.steps.len() - history.len(),
-            "history": history,
+            "omitted": history.omitted,
+            "history": history.entries,
             "read": read.map(shorten),
             "searches_left": view.searches_left,
             "results": searched.map(|searched| results(searched, squeeze)),
@@ -131,7 +140,7 @@ impl Dialect for Json {
             parts.push(Part::Image(self.lens.show(shown)?));
         }
         let messages = vec![Message::text(Role::System, &self.system), Message::new(Role::User, parts)];
-        Ok(Request { messages, schema: Some(self.schema.clone()), tools: None })
+        Ok(Request { messages, schema: Some(self.schema.clone()), ..Request::default() })
     }
 
     fn parse(&self, _: View, reply: &Reply) -> Parsed {
@@ -147,6 +156,7 @@ impl Dialect for Json {
     fn digests(&self) -> BTreeMap<String, String> {
         let mut digests = self.prompts.digests("json-");
         digests.extend(self.prompts.digests(SCALE).into_iter().filter(|_| self.lens.is_relative()));
+        digests.insert(DEFINITIONS.to_owned(), digest(self.schema.to_string()));
         digests
     }
 

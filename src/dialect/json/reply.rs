@@ -2,18 +2,20 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Offer, schema};
+use super::{NOTES, Offer, schema};
 use crate::action::{Action, Button, Point, Target};
-use crate::chat;
 use crate::dialect::fields::{Fields, Read};
-use crate::dialect::{Parsed, conclusion};
+use crate::dialect::{Parsed, confidence};
+use crate::json_in_text::objects_with;
+use crate::reasoning::without_reasoning;
 use crate::text::clip;
 
 /// Its points are still in the model's units.
 pub fn parse(text: &str, offer: Offer) -> Parsed {
-    let objects = chat::objects_with("action", chat::without_reasoning(text));
-    let thought =
-        objects.last().and_then(|object| object.get("thought")?.as_str()).filter(|thought| !thought.is_empty());
+    let objects = objects_with("action", without_reasoning(text));
+    let notes =
+        |object: &Map<String, Value>| NOTES.iter().find_map(|name| object.get(*name)?.as_str().map(str::to_owned));
+    let thought = objects.last().and_then(notes).filter(|thought| !thought.is_empty());
     let actions =
         match objects.as_slice() {
             [object] => action(Fields(object), offer).map(|action| vec![action]),
@@ -21,7 +23,7 @@ pub fn parse(text: &str, offer: Offer) -> Parsed {
                 .to_owned()),
             several => Err(format!("it has {} actions. Give one at a time.", several.len())),
         };
-    Parsed { thought: thought.map(str::to_owned), actions }
+    Parsed { thought, actions }
 }
 
 fn action(fields: Fields, offer: Offer) -> Read<Action> {
@@ -29,7 +31,7 @@ fn action(fields: Fields, offer: Offer) -> Read<Action> {
     let text = |name| fields.required(name, Fields::text);
     let aimed = || target(fields, offer)?.ok_or_else(|| format!("{name} needs {}.", target_fields(offer)));
     // A confidence that cannot be read is no reason to lose the answer.
-    let confidence = fields.text("confidence").ok().flatten().and_then(|stated| conclusion::confidence(&stated));
+    let confidence = fields.text("confidence").ok().flatten().and_then(|stated| confidence::read(&stated));
     Ok(match name.as_str() {
         "click" => Action::Click {
             target: aimed()?,

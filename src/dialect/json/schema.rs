@@ -47,7 +47,8 @@ pub fn names(offer: Offer) -> Vec<&'static str> {
     offered(offer).map(|(name, ..)| name).collect()
 }
 
-pub fn of_actions(offer: Offer, lens: &Lens) -> Value {
+/// `notes` is the name that the prompt has for that field.
+pub fn of_actions(offer: Offer, lens: &Lens, notes: &str) -> Value {
     let mut shapes = Vec::new();
     for (name, aim, required, optional) in offered(offer) {
         let targets: &[&[&str]] = match aim {
@@ -56,8 +57,8 @@ pub fn of_actions(offer: Offer, lens: &Lens) -> Value {
             Aim::None => &[&[]],
         };
         for target in targets.iter().filter(|target| offer.refs || !target.contains(&"ref")) {
-            // A grammar writes required fields first and in order, so the thought comes before the choice.
-            let required = [&["thought", "action"], *target, required].concat();
+            // A grammar writes required fields first and in order, so the notes come before the choice.
+            let required = [&[notes, "action"], *target, required].concat();
             let properties: Map<_, _> =
                 required.iter().chain(optional).map(|field| (field.to_string(), kind(field, name, lens))).collect();
             shapes.push(json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}));
@@ -94,7 +95,7 @@ mod tests {
     fn every_shape_is_in_the_prompt_and_is_read_back() {
         let prompt = include_str!("../../../prompts/json-system.md");
         let all = Offer { refs: true, search: true, give_up: true };
-        for shape in of_actions(all, &super::super::lens(&Default::default()))["anyOf"].as_array().unwrap() {
+        for shape in of_actions(all, &super::super::lens(&Default::default()), "notes")["anyOf"].as_array().unwrap() {
             let sample = |kind: &Value| match kind["type"].as_str().unwrap() {
                 "string" => kind["enum"].get(0).cloned().unwrap_or(json!("가")),
                 "boolean" => json!(true),
@@ -107,6 +108,21 @@ mod tests {
 
             let actions = reply::parse(&json!(object).to_string(), all).actions.unwrap();
             assert_eq!(reply::parse(&reply::write(&actions[0]), all).actions.unwrap(), actions);
+        }
+    }
+
+    #[test]
+    fn merged_into_one_object_every_shape_can_still_be_written_in_its_order() {
+        let schema = of_actions(
+            Offer { refs: true, search: true, give_up: true },
+            &super::super::lens(&Default::default()),
+            "notes",
+        );
+        let names = |shape: &Value| Vec::from_iter(shape["properties"].as_object().unwrap().keys().cloned());
+        let merged = names(&crate::model::schema::plain(&schema));
+        for shape in schema["anyOf"].as_array().unwrap() {
+            let places = names(shape).into_iter().map(|name| merged.iter().position(|known| *known == name));
+            assert!(places.is_sorted(), "{:?} in {merged:?}", names(shape));
         }
     }
 }

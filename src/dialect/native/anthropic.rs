@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Language;
 use super::notation::{Hosted, hosted};
 use super::verb::{
     Acts, Args, GIVING_UP, NAVIGATION, NOTCH, SEARCHING, Verb, click_holding, drag, hover, nothing, press, unoffered,
 };
+use super::{History, Language};
 use crate::action::Button;
 use crate::dialect::Lens;
 use crate::dialect::fields::Fields;
@@ -17,6 +17,7 @@ pub const COMPUTER: Language = Language {
     about: "Anthropic's computer toolset",
     notation: hosted(Hosted { api: Api::Anthropic, tool: toolset, shows_each: false }),
     verbs: &[VERBS, NAVIGATION, SEARCHING, GIVING_UP],
+    history: History::ClearedByProvider,
     ..Language::USUAL
 };
 
@@ -24,6 +25,7 @@ pub const COMPUTER_20251124: Language = Language {
     name: "anthropic-computer-20251124",
     about: "The computer tool of Claude models from before the toolset",
     notation: hosted(Hosted { api: Api::Anthropic, tool: single_tool, shows_each: false }),
+    history: History::Usual,
     ..COMPUTER
 };
 

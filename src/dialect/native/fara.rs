@@ -1,7 +1,7 @@
 //! Microsoft's Fara: Qwen's `computer_use`, with a browser's verbs.
 
 use super::verb::{Acts, Args, SEARCHING, Verb, nobody_is_there, nothing, unoffered, verb};
-use super::{Language, qwen};
+use super::{History, Language, qwen};
 use crate::action::{Action, Direction, Point};
 use crate::dialect::fields::{Fields, Read};
 use crate::dialect::lens::Sizing;
@@ -13,6 +13,7 @@ pub const FARA: Language = Language {
     models: Some(r"\bfara(\b|\d)"),
     verbs: &[FIRST, BROWSER, qwen::DESKTOP, SEARCHING],
     sizing: Sizing::Multiple { patch: 28, least: 3136 },
+    history: History::PictureFirst,
     temperature: Some(0.0),
     ..Language::USUAL
 };

@@ -24,6 +24,7 @@ pub const KORMO_WEB: Language = Language {
         form: "Write <tool_call><function=NAME><parameter=ARG>VALUE</parameter></function></tool_call>.",
         split,
         write,
+        restore: str::to_owned,
         results: Role::Tool,
         hosted: None,
     },

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 use super::fields::{Fields, Read};
 use super::lens::{Lens, Sizing};
-use super::{CUT_OFF, Dialect, Parsed, View};
+use super::{CUT_OFF, DEFINITIONS, Dialect, Parsed, View};
 use crate::action::Action;
 use crate::chat::{Call, Reply, Request, Tool, ToolChoice, Tools};
 use crate::model::Api;
@@ -60,12 +60,24 @@ pub struct Language {
     space: Space,
     /// How many of the latest are in a request.
     screenshots: usize,
+    history: History,
     /// What its makers run it with. Flags win over these three.
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     pub extra: fn() -> Option<Value>,
     /// Where on the Hub a model's trained prompts may be.
     pub repositories: Option<fn(&str) -> Vec<String>>,
+}
+
+/// How earlier screens stand in a conversation, as its models were trained to see them.
+#[derive(Clone, Copy, PartialEq)]
+enum History {
+    /// A screenshot follows its words, and an old one leaves them behind.
+    Usual,
+    /// A screenshot opens its message, and an old one takes the message with it.
+    PictureFirst,
+    /// Every screenshot is sent, and the provider clears the old ones.
+    ClearedByProvider,
 }
 
 impl Language {
@@ -79,6 +91,7 @@ impl Language {
         sizing: Sizing::Providers,
         space: Space::Pixels,
         screenshots: 3,
+        history: History::Usual,
         temperature: None,
         max_tokens: None,
         extra: || None,
@@ -130,6 +143,8 @@ impl Native {
             "viewport": settings.browser.viewport, "hosted": notation.hosted.is_some(),
             "accept_dialogs": settings.browser.dialogs == Dialogs::Accept, "max_steps": settings.limits.max_steps,
             "question": is_question, "search_budget": settings.search.search_budget,
+        "place": settings.browser.region.place(), "picture_first": language.history == History::PictureFirst,
+        "box_tokens": language.name == ui_tars::UI_TARS_1_0.name,
         });
         let mut digests = prompts.digests(notation.family);
         digests.extend(prompts.digests("findings.md"));
@@ -152,8 +167,10 @@ impl Native {
         };
         let builtin = notation.hosted.map(|hosted| (hosted.tool)(&lens, &settings.agent.model));
         let choice = if builtin.is_some() { ToolChoice::Auto } else { ToolChoice::Written };
-        let tools = notation.manual.is_none().then_some(Tools { offered: tools, builtin, choice });
         let screenshots = settings.agent.screenshots.unwrap_or(language.screenshots);
+        let results_kept = (language.history == History::ClearedByProvider).then_some(screenshots);
+        digests.insert(DEFINITIONS.to_owned(), digest(json!([tools, builtin]).to_string()));
+        let tools = notation.manual.is_none().then_some(Tools { offered: tools, builtin, choice, results_kept });
         Ok(Self { language, prompts, lens, verbs, system, tools, digests, screenshots, is_question, constants })
     }
 
@@ -189,7 +206,12 @@ impl Native {
 
 impl Dialect for Native {
     fn render(&self, view: View, squeeze: u32) -> Result<Request> {
-        Ok(Request { messages: self.transcript(view, squeeze)?, schema: None, tools: self.tools.clone() })
+        Ok(Request {
+            messages: self.transcript(view, squeeze)?,
+            schema: None,
+            tools: self.tools.clone(),
+            temperature: None,
+        })
     }
 
     fn parse(&self, view: View, reply: &Reply) -> Parsed {
@@ -217,7 +239,7 @@ impl Dialect for Native {
     }
 
     fn recall(&self) -> usize {
-        self.screenshots + self.dropped_together()
+        self.screenshots.saturating_add(self.dropped_together())
     }
 }
 

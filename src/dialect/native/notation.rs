@@ -1,15 +1,13 @@
 //! How a model is told of its verbs, and how it writes a call. A language may use one of these, or bring its own.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
-use crate::chat::{self, Call, Reply, Role, Tool};
+use crate::chat::{Call, Reply, Role, Tool};
 use crate::dialect::Lens;
 use crate::dialect::fields::Read;
+use crate::json_in_text::all_objects_with;
 use crate::model::Api;
-use crate::text::pattern;
+use crate::reasoning::{leading_reasoning, without_reasoning};
 
 type Object = Map<String, Value>;
 
@@ -24,6 +22,8 @@ pub struct Notation {
     pub split: fn(&str) -> Said,
     /// Puts a call back into the text, where a server has taken it out.
     pub write: fn(&Call) -> String,
+    /// Makes an earlier reply's text what the model really wrote.
+    pub restore: fn(&str) -> String,
     /// Whose turn the result of a written call is.
     pub results: Role,
     pub hosted: Option<Hosted>,
@@ -56,12 +56,10 @@ pub const ENVELOPE: Notation = Notation {
             written(name, object.get("arguments").cloned().unwrap_or_default())
         };
         let (words, calls) = around(text, "{\"name\"");
-        Said {
-            words,
-            calls: chat::all_objects_with("arguments", &with_breaks_escaped(calls)).into_iter().map(call).collect(),
-        }
+        Said { words, calls: all_objects_with("arguments", calls).into_iter().map(call).collect() }
     },
     write: |call| format!("<tool_call>\n{}\n</tool_call>", json!({"name": call.name, "arguments": call.arguments})),
+    restore: str::to_owned,
     results: Role::User,
     hosted: None,
 };
@@ -83,19 +81,13 @@ pub fn around<'a>(text: &'a str, opening: &str) -> (String, &'a str) {
     (format!("{}\n{}", before.trim(), after.trim()).trim().to_owned(), calls)
 }
 
-/// Models write line breaks inside JSON's strings as they are.
-fn with_breaks_escaped(json: &str) -> String {
-    static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"([^"\\]|\\.)*""#));
-    STRING.replace_all(json, |string: &Captures| string[0].replace('\n', "\\n").replace('\t', "\\t")).into_owned()
-}
-
 pub fn written(name: &str, arguments: Value) -> Call {
     Call { name: name.to_owned(), arguments, ..Call::default() }
 }
 
 impl Notation {
     pub fn read(&self, reply: &Reply) -> Said {
-        let said = (self.split)(chat::without_reasoning(&reply.text));
+        let said = (self.split)(without_reasoning(&reply.text));
         if reply.calls.is_empty() { said } else { Said { calls: reply.calls.clone(), ..said } }
     }
 
@@ -117,9 +109,7 @@ impl Said {
     /// The first there is of its words, the reason given with a call, and its reasoning.
     pub fn thought(&self, reply: &Reply) -> Option<String> {
         let intent = self.calls.iter().find_map(|call| call.arguments["intent"].as_str());
-        let reasoning =
-            reply.text.split_once("</think>").map(|(reasoning, _)| reasoning.trim().trim_start_matches("<think>"));
-        let candidates = [Some(self.words.as_str()), intent, Some(&reply.reasoning), reasoning];
+        let candidates = [Some(self.words.as_str()), intent, Some(&reply.reasoning), leading_reasoning(&reply.text)];
         candidates.into_iter().flatten().map(str::trim).find(|text| !text.is_empty()).map(str::to_owned)
     }
 }

@@ -6,15 +6,17 @@ use serde_json::{Value, json};
 
 use super::notation::Said;
 use super::verb::Pointer;
-use super::{Native, with};
+use super::{History, Native, with};
+use crate::action::Action;
 use crate::chat::{Call, Message, Output, Part, Reply, Role};
+use crate::dialect::fields::Fields;
 use crate::dialect::{MOST_NOTICES, USUAL_TIGHTEST, View, call_id, results};
 use crate::observation::{Excerpt, Notice, Observation};
 use crate::text::{clip, one_line, readable_address, unescape};
 use crate::trace::{Deed, Step};
 
 /// A template's `screenshot`: where the picture goes.
-const PICTURE: &str = "\u{fffc}";
+const PICTURE: &str = "\u{fffc}screenshot\u{fffc}";
 /// Taking one screenshot out spoils a provider's cache from there on, so hosted models lose them this many at a time.
 const DROPPED_TOGETHER: usize = 10;
 
@@ -24,6 +26,13 @@ struct Answered<'a> {
     deeds: &'a [Deed],
     /// Of its actions, those that came after a failure.
     left: usize,
+}
+
+/// What a screen's message has to say beside the screen: the task, or the results of the step before.
+struct Lead {
+    text: String,
+    /// It has more than that the step was done, so it must stay when its screenshot goes.
+    is_news: bool,
 }
 
 impl Native {
@@ -39,41 +48,49 @@ impl Native {
             "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
             "omitted": first,
         });
-        let opening = joined(self.fill("task.md", task)?, self.screen(view, first, first >= unshown)?);
+        let opening = self.screen(
+            view,
+            first,
+            first >= unshown,
+            Some(Lead { text: self.fill("task.md", task)?, is_news: true }),
+        )?;
         let mut messages = vec![Message::text(Role::System, &self.system), Message::new(Role::User, opening)];
         for index in first..now {
-            messages.extend(self.exchange(
-                view,
-                index,
-                self.screen(view, index + 1, index + 1 >= unshown)?,
-                squeeze,
-            )?);
+            messages.extend(self.exchange(view, index, index + 1 >= unshown, squeeze)?);
         }
         Ok(messages)
     }
 
     pub(super) fn dropped_together(&self) -> usize {
-        if self.language.api().is_some() { DROPPED_TOGETHER } else { 1 }
+        match self.language.history {
+            History::ClearedByProvider => usize::MAX,
+            _ if self.language.api().is_some() => DROPPED_TOGETHER,
+            _ => 1,
+        }
     }
 
-    /// The model's turn at that step, and then its results with the `screen` that followed.
-    fn exchange(&self, view: View, index: usize, screen: Vec<Part>, squeeze: u32) -> Result<Vec<Message>> {
+    /// The model's turn at that step, and then its results with the screen that followed, whose screenshot may be shown.
+    fn exchange(&self, view: View, index: usize, is_shown: bool, squeeze: u32) -> Result<Vec<Message>> {
         let (step, notation) = (&view.steps[index], &self.language.notation);
         let (turn, answered) = self.own_turn(step, Pointer::after_all(&view.steps[..index]));
         let told = answered
             .iter()
-            .map(|each| self.result(step, each, squeeze.min(USUAL_TIGHTEST)))
+            .map(|each| self.result(step, seen_at(view, index + 1), each, squeeze.min(USUAL_TIGHTEST)))
             .collect::<Result<Vec<_>>>()?;
         let mut messages = Vec::from_iter(turn);
         let Some(hosted) = notation.hosted.filter(|_| answered.iter().all(|each| each.call.is_some())) else {
-            let mut parts = joined(told.join("\n"), screen);
+            let is_routine =
+                |deed: &Deed| deed.result.error.is_none() && deed.result.read.is_none() && deed.result.search.is_none();
+            let is_news = messages.is_empty() || step.actions.is_empty() || !step.actions.iter().all(is_routine);
+            let mut parts = self.screen(view, index + 1, is_shown, Some(Lead { text: told.join("\n"), is_news }))?;
             let role = if messages.is_empty() { Role::User } else { notation.results };
-            if let (Role::Tool, Part::Text(text)) = (role, &mut parts[0]) {
+            if let (Role::Tool, Some(Part::Text(text))) = (role, parts.first_mut()) {
                 parts[0] = Part::Output(Output { text: std::mem::take(text), ..Output::default() });
             }
-            messages.push(Message::new(role, parts));
+            messages.extend((!parts.is_empty()).then(|| Message::new(role, parts)));
             return Ok(messages);
         };
+        let screen = self.screen(view, index + 1, is_shown, None)?;
         for (nth, (Answered { call, deeds, .. }, text)) in answered.iter().zip(told).enumerate() {
             let failed = deeds.last().is_none_or(|deed| deed.result.error.is_some());
             let url = Some(seen_at(view, index + 1).url.clone());
@@ -116,7 +133,9 @@ impl Native {
     }
 
     fn turn_parts(&self, reply: &Reply, answered: &[Answered]) -> Vec<Part> {
-        let (notation, mut text, mut parts) = (&self.language.notation, reply.text.clone(), Vec::new());
+        let notation = &self.language.notation;
+        let mut text = (notation.restore)(&reply.text);
+        let mut parts = Vec::new();
         match notation.hosted {
             Some(_) => parts.extend(answered.iter().filter_map(|each| each.call.clone()).map(Part::Call)),
             None => text.extend(reply.calls.iter().map(|call| format!("\n{}", (notation.write)(call)))),
@@ -125,7 +144,14 @@ impl Native {
         parts
     }
 
-    fn result(&self, step: &Step, Answered { call, deeds, left }: &Answered, squeeze: u32) -> Result<String> {
+    /// `after` is the screen that followed the step.
+    fn result(
+        &self,
+        step: &Step,
+        after: &Observation,
+        Answered { call, deeds, left }: &Answered,
+        squeeze: u32,
+    ) -> Result<String> {
         let effects = || deeds.iter().map(|deed| &deed.result);
         let notices = || effects().flat_map(|effect| &effect.notices);
         let shorten =
@@ -136,15 +162,22 @@ impl Native {
         let is_move = |notice: &&Notice| matches!(notice, Notice::Navigated { .. } | Notice::TabOpened { .. });
         let values = json!({
             "name": call.as_ref().map(|call| clip(&one_line(&call.name), 40)),
-            "unreadable": step.turn.unreadable,
+            "arguments": call.as_ref().map(|call| &call.arguments),
+        "action": deeds.last().map(|deed| &deed.action),
+        "asked_for": deeds.iter().find_map(|deed| if let Action::Goto { url } = &deed.action { Some(plain_address(url)) } else { None }),
+        "keys": call.as_ref().and_then(|call| Fields(call.arguments.as_object()?).chord("keys").ok()?),
+        "changed": effects().any(|effect| effect.settled.as_ref().is_none_or(|settled| settled.changed)) || after.scroll != step.observation.scroll,
+        "tab": after.tabs.iter().position(|tab| tab.active),
+        "plain_url": plain_address(&after.url),
+        "unreadable": step.turn.unreadable,
             "for_you": Vec::from_iter(deeds.iter().filter(|_| call.is_none()).filter_map(Deed::account)),
             "skipped": deeds.is_empty(),
             "error": effects().find_map(|effect| effect.error.as_ref()),
             "batch": (deeds.len() + left > 1).then(|| json!({"done": deeds.len().saturating_sub(1), "left": left})),
             "off_screen": deeds.iter().filter_map(|deed| deed.action.point()).any(|point| !self.lens.is_on_page(point)),
             "aimed": aimed.map(|(hit, at)| json!({"hit": hit, "x": at.x.to_string(), "y": at.y.to_string()})),
-            "went_to": notices().rev().find_map(|notice| if let Notice::Navigated { url } = notice { Some(plain_address(url)) } else { None }),
-            "opened_tab": notices().find_map(|notice| if let Notice::TabOpened { tab, .. } = notice { Some(tab) } else { None }),
+            "went_to": notices().rev().find_map(|notice| if let Notice::Navigated { url } = notice { Some(readable_address(url, 500)) } else { None }),
+        "opened_tab": notices().find_map(|notice| if let Notice::TabOpened { tab, .. } = notice { Some(tab) } else { None }),
             "moves": told(notices().filter(is_move)),
             "notices": told(notices().filter(|notice| !is_move(notice))),
             "read": effects().find_map(|effect| effect.read.as_ref()).map(shorten),
@@ -153,8 +186,8 @@ impl Native {
         self.fill("result.md", values)
     }
 
-    /// What was there before that step.
-    fn screen(&self, view: View, index: usize, is_shown: bool) -> Result<Vec<Part>> {
+    /// What was there before that step, after its lead, unless the template places that itself. It may be nothing.
+    fn screen(&self, view: View, index: usize, is_shown: bool, lead: Option<Lead>) -> Result<Vec<Part>> {
         let seen = seen_at(view, index);
         let picture = seen.screenshot.as_ref().filter(|_| is_shown).map(|image| self.lens.show(image)).transpose()?;
         let tabs = seen.tabs.iter().map(|tab| {
@@ -168,12 +201,18 @@ impl Native {
             "tabs": Vec::from_iter(tabs),
             "notices": told(&seen.notices),
             "screenshot": picture.as_ref().map(|_| PICTURE),
+        "lead": lead.as_ref().map(|lead| &lead.text),
+        "is_news": lead.as_ref().is_some_and(|lead| lead.is_news),
         });
-        let text = self.fill("screen.md", values)?;
-        let Some(picture) = picture else { return Ok(vec![Part::Text(text)]) };
-        let (before, after) = text.rsplit_once(PICTURE).unwrap_or((&text, ""));
-        let after = (!after.is_empty()).then(|| Part::Text(after.to_owned()));
-        Ok([Part::Text(before.to_owned()), Part::Image(picture)].into_iter().chain(after).collect())
+        let mut text = self.fill("screen.md", values)?;
+        let template = format!("{}screen.md", self.language.notation.family);
+        if let Some(lead) = lead.filter(|_| !self.prompts.uses(&template, "lead")) {
+            // As one text, since chat templates put nothing between parts.
+            text = format!("{}\n{text}", lead.text);
+        }
+        let (before, after) = text.split_once(PICTURE).unwrap_or((&text, ""));
+        let words = |text: &str| (!text.is_empty()).then(|| Part::Text(text.to_owned()));
+        Ok(words(before).into_iter().chain(picture.map(Part::Image)).chain(words(after)).collect())
     }
 
     fn fill(&self, template: &str, values: Value) -> Result<String> {
@@ -183,14 +222,6 @@ impl Native {
 
 fn seen_at<'a>(view: View<'a>, index: usize) -> &'a Observation {
     view.steps.get(index).map_or(view.observation, |step| &step.observation)
-}
-
-/// As one text, since chat templates put nothing between parts.
-fn joined(text: String, mut screen: Vec<Part>) -> Vec<Part> {
-    if let Some(Part::Text(first)) = screen.first_mut() {
-        first.insert_str(0, &format!("{text}\n"));
-    }
-    screen
 }
 
 fn told<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Vec<String> {

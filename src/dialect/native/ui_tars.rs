@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
-use super::Language;
 use super::notation::{ENVELOPE, Notation, Said, written};
 use super::verb::{NAVIGATION, SEARCHING, Verb, click, drag, hover, press, unoffered, verb};
+use super::{History, Language};
 use crate::action::{Action, Button};
 use crate::chat::Call;
 use crate::dialect::fields::Fields;
@@ -23,11 +23,13 @@ pub const UI_TARS_1_5: Language = Language {
         manual: Some("manual-python.md"),
         form: "After your thought, write a line such as: Action: click(point='<point>x y</point>')",
         split,
+        restore,
         ..ENVELOPE
     },
     verbs: &[VERBS, NAVIGATION, SEARCHING],
     sizing: Sizing::Multiple { patch: 28, least: 78_400 },
     screenshots: 5,
+    history: History::PictureFirst,
     temperature: Some(0.0),
     ..Language::USUAL
 };
@@ -36,6 +38,10 @@ pub const UI_TARS_1_0: Language = Language {
     name: "ui-tars-1.0",
     about: "The first UI-TARS",
     models: Some("ui.?tars.?(2|7|72)b"),
+    notation: Notation {
+        form: "After your thought, write a line such as: Action: click(start_box='<|box_start|>(x,y)<|box_end|>')",
+        ..UI_TARS_1_5.notation
+    },
     space: Space::Thousandths,
     ..UI_TARS_1_5
 };
@@ -73,6 +79,12 @@ fn split(text: &str) -> Said {
     let (words, mut rest) = label.map_or((text, ""), |label| (&text[..label.start], &text[label.end..]));
     let words = words.trim().trim_start_matches("Thought:").trim().to_owned();
     Said { words, calls: std::iter::from_fn(|| call(&mut rest)).collect() }
+}
+
+/// The model writes a box between special tokens, which servers take out of its reply.
+fn restore(text: &str) -> String {
+    static BARE_BOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:start|end)_box=')(\(\d+,\s*\d+\))'"));
+    BARE_BOX.replace_all(text, "$1<|box_start|>$2<|box_end|>'").into_owned()
 }
 
 /// Takes one from the start of the text.

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Dialect, Parsed, View, call_id, conclusion};
+use super::{DEFINITIONS, Dialect, Parsed, View, call_id, conclusion};
 use crate::action::Action;
 use crate::chat::{Call, Message, Output, Part, Reply, Request, Role, Tool, ToolChoice, Tools};
 use crate::observation::{Effect, SearchResult};
 use crate::prompt::Prompts;
 use crate::settings::Settings;
-use crate::text::clip;
+use crate::text::{clip, digest};
 use crate::trace::Step;
 
 const TOOL: &str = "search_web";
@@ -35,11 +35,13 @@ impl SearchOnly {
             description: prompts.render("search-only-tool.md", &values)?,
             parameters: json!({"type": "object", "properties": {"query": query}, "required": ["query"]}),
         };
+        let mut digests = prompts.digests("search-only-");
+        digests.insert(DEFINITIONS.to_owned(), digest(tool.parameters.to_string()));
         Ok(Self {
             system: prompts.render("search-only-system.md", values)?,
             tool: (settings.search.search_budget > 0).then_some(tool),
             max_steps: settings.limits.max_steps,
-            digests: prompts.digests("search-only-"),
+            digests,
         })
     }
 
@@ -57,9 +59,13 @@ impl Dialect for SearchOnly {
         let mut messages =
             vec![Message::text(Role::System, &self.system), Message::text(Role::User, &view.brief.instruction)];
         messages.extend(view.steps.iter().flat_map(|step| exchange(step, squeeze)));
-        let tools =
-            self.tool.clone().map(|tool| Tools { offered: vec![tool], builtin: None, choice: self.choice(view) });
-        Ok(Request { messages, schema: None, tools })
+        let tools = self.tool.clone().map(|tool| Tools {
+            offered: vec![tool],
+            builtin: None,
+            choice: self.choice(view),
+            results_kept: None,
+        });
+        Ok(Request { messages, tools, ..Request::default() })
     }
 
     /// A call that is malformed, or for another tool, is a search with no query: it fails, and counts.

@@ -6,13 +6,15 @@ use regex::Regex;
 use serde_json::json;
 
 use super::TOOL;
-use crate::chat::{self, Call, Reply};
+use crate::chat::{Call, Reply};
 use crate::dialect::conclusion::sections;
+use crate::json_in_text::objects_with;
+use crate::reasoning::without_reasoning;
 use crate::text::pattern;
 
 /// A reply's calls, and its text. A server may leave a call in the text, which then says nothing else.
 pub fn split(reply: &Reply) -> (Vec<Call>, &str) {
-    match written_query(chat::without_reasoning(&reply.text)).filter(|_| reply.calls.is_empty()) {
+    match written_query(without_reasoning(&reply.text)).filter(|_| reply.calls.is_empty()) {
         Some(query) => {
             (vec![Call { name: TOOL.to_owned(), arguments: json!({"query": query}), ..Call::default() }], "")
         }
@@ -30,7 +32,7 @@ fn written_query(text: &str) -> Option<String> {
     if !text.contains(TOOL) || sections(text, "answer").next().is_some() {
         return None;
     }
-    let as_json = || chat::objects_with("query", text).first()?["query"].as_str().map(str::to_owned);
+    let as_json = || objects_with("query", text).first()?["query"].as_str().map(str::to_owned);
     let matched = || Some(TAGGED.captures(text).or_else(|| AS_CODE.captures(text))?[1].trim().to_owned());
     as_json().or_else(matched)
 }

@@ -9,6 +9,8 @@ use crate::model::schema;
 
 /// The API has no default.
 const USUAL_MAX_TOKENS: u32 = 16_384;
+/// About ten screenshots. Each clearing spoils the cache, so it should not come at every step.
+const TOKENS_CLEARED_TOGETHER: u32 = 12_000;
 const TOOLSET: &str = "computer";
 
 pub struct Anthropic;
@@ -25,6 +27,7 @@ impl Wire for Anthropic {
     fn headers(&self, body: &Value) -> Vec<(&'static str, &'static str)> {
         let betas = [
             (body["thinking"]["block_binding"].is_object(), "thinking-binding-controls-2026-08-01"),
+            (body["context_management"].is_object(), "context-management-2025-06-27"),
             (body["tools"][0]["type"] == "computer_20251124", "computer-use-2025-11-24"),
         ];
         let betas = betas.into_iter().filter(|(is_used, _)| *is_used).map(|(_, name)| ("anthropic-beta", name));
@@ -38,7 +41,7 @@ impl Wire for Anthropic {
         let format = order.schema().map(|wanted| json!({"type": "json_schema", "schema": schema::plain(wanted)}));
         let is_thinking = |block: &Value| block["type"] == "thinking" || block["type"] == "redacted_thinking";
         let thinking = match &sampling.effort {
-            // Thinking is bound to all that came before it, and old screenshots are taken out of that.
+            // Thinking is bound to all that came before it, which changes when a request is shortened to fit.
             _ if turns.iter().flat_map(|turn| items(&turn["content"])).any(is_thinking)
                 && order.may_send(Param::Binding) =>
             {
@@ -65,13 +68,17 @@ impl Wire for Anthropic {
                 ToolChoice::Required => json!({"type": "any"}),
                 other => json!({"type": other}),
             };
+            if let Some(kept) = tools.results_kept.filter(|_| order.may_send(Param::Clearing)) {
+                body["context_management"] = clearing(kept, &tools.offered);
+            }
         }
         Ok(present(body))
     }
 
     fn reply(&self, raw: &Value) -> Option<Reply> {
         let (content, ending) = (raw["content"].as_array()?, raw["stop_reason"].as_str().unwrap_or_default());
-        if ["model_context_window_exceeded", "schema_enforcement_failed", "pause_turn"].contains(&ending) {
+        let is_finished = ["end_turn", "stop_sequence", "tool_use", "max_tokens", "refusal"].contains(&ending);
+        if !is_finished || raw["stop_details"]["category"] == "reasoning_extraction" {
             return None;
         }
         let joined = |field: &str| content.iter().filter_map(|block| block[field].as_str()).collect();
@@ -104,6 +111,17 @@ impl Wire for Anthropic {
             cost: None,
         })
     }
+}
+
+/// Has the server clear old screenshots. If gilnun took them out, all the thinking after them would be dropped too.
+fn clearing(kept: usize, offered: &[Tool]) -> Value {
+    json!({"edits": [{
+        "type": "clear_tool_uses_20250919",
+        "trigger": {"type": "tool_uses", "value": kept},
+        "keep": {"type": "tool_uses", "value": kept},
+        "clear_at_least": {"type": "input_tokens", "value": TOKENS_CLEARED_TOGETHER},
+        "exclude_tools": Vec::from_iter(offered.iter().map(|tool| &tool.name)),
+    }]})
 }
 
 pub(super) fn cache_mark() -> Value {

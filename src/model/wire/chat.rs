@@ -3,12 +3,38 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Order, Param, Wire, arguments, data_url, items, openai_usage, present, sendable, text, words};
+use super::{Order, Param, Wire, arguments, count, data_url, items, openai_usage, present, sendable, text, words};
 use crate::chat::{Call, Message, Part, Reply, Role, Stop, ToolChoice, Usage};
 use crate::model::{Api, schema};
 
 /// Where servers put reasoning. Each gets back the ones that it gave.
-const REASONING: [&str; 4] = ["reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"];
+const REASONING: [&str; 7] = [
+    "reasoning",
+    "reasoning_content",
+    "reasoning_text",
+    "thinking",
+    "thinkingContent",
+    "reasoning_details",
+    "thinking_blocks",
+];
+/// The values of `finish_reason`, in lower case. Any other tells of the server's failure, as vLLM's `abort` does.
+const FINISHED: [&str; 12] = [
+    "stop",
+    "stop_before",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "end",
+    "end_turn",
+    "complete",
+    "completed",
+    "tool_calls",
+    "tool_use",
+    "function_call",
+];
+/// vLLM ends a reply with `repetition` when the model goes round in circles.
+const CUT_SHORT: [&str; 4] = ["length", "max_tokens", "model_length", "repetition"];
+const FILTERED: [&str; 2] = ["content_filter", "sensitive"];
 
 pub struct Chat(pub Api);
 
@@ -23,6 +49,7 @@ impl Wire for Chat {
 
     fn body(&self, order: &Order) -> Result<Value> {
         let (api, sampling) = (self.0, order.sampling);
+        let is_claude = api == Api::Openrouter && order.model.starts_with("anthropic/");
         let messages = Vec::from_iter(order.request.messages.iter().map(message));
         let mut body = json!({"model": order.model, "temperature": order.temperature(), "messages": messages});
         if let Some(most) = sampling.max_tokens {
@@ -34,6 +61,10 @@ impl Wire for Chat {
         }
         if let Some(wanted) = order.schema() {
             let format = match api {
+                // Anthropic takes optional fields as they are, and at most 16 fields that may be null.
+                Api::Openrouter if is_claude => {
+                    json!({"name": "reply", "schema": schema::plain(wanted), "strict": true})
+                }
                 Api::Openrouter => json!({"name": "reply", "schema": schema::strict(wanted), "strict": true}),
                 _ => json!({"name": "reply", "schema": wanted}),
             };
@@ -46,11 +77,12 @@ impl Wire for Chat {
             body["tools"] = tools.offered.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
             body["tool_choice"] = match (api, tools.choice) {
                 (Api::Ollama, _) => Value::Null,
-                (Api::Compat, ToolChoice::Written) => json!(ToolChoice::None),
+                // With `none`, vLLM's parser would drop the call, and SGLang would leave the tools out of the prompt.
+                (Api::Compat, ToolChoice::Written) if !order.may_send(Param::ParsedCalls) => json!(ToolChoice::None),
                 _ => json!(order.choice(tools)),
             };
         }
-        if api == Api::Openrouter && order.model.starts_with("anthropic/") && order.may_send(Param::Caching) {
+        if is_claude && order.may_send(Param::Caching) {
             match order.messages() {
                 _ if order.request.is_conversation() => body["cache_control"] = super::anthropic::cache_mark(),
                 (Some(system), _) => body["messages"][0]["content"] = super::anthropic::system(system, true),
@@ -61,23 +93,31 @@ impl Wire for Chat {
     }
 
     fn reply(&self, raw: &Value) -> Option<Reply> {
-        let (message, ending) = (&raw["choices"][0]["message"], &raw["choices"][0]["finish_reason"]);
-        if !message.is_object() || ending == "error" {
-            return None;
-        }
+        let choice = &raw["choices"][0];
+        let message = &choice["message"];
+        let ending = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
+        let ends_with = |names: &[&str]| names.contains(&ending.as_str());
         let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
-        let refusal = refusal.or(ending.as_str().filter(|ending| *ending == "content_filter"));
-        Some(Reply {
-            text: match &message["content"] {
-                Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-                content => text(content),
-            },
-            reasoning: REASONING.iter().find_map(|name| message[name].as_str()).unwrap_or_default().to_owned(),
+        let refusal = refusal.or(ends_with(&FILTERED).then_some(&ending));
+        let (reasoning_parts, answer_parts): (Vec<_>, Vec<_>) =
+            items(&message["content"]).partition(|part| is_reasoning(part));
+        let mut reasonings = REASONING.iter().map(|name| &message[name]).chain(reasoning_parts).map(all_text);
+        let reply = Reply {
+            text: text(&message["content"]) + &String::from_iter(answer_parts.into_iter().map(all_text)),
+            reasoning: reasonings.find(|reasoning| !reasoning.is_empty()).unwrap_or_default(),
             calls: items(&message["tool_calls"]).map(call).collect(),
             stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())),
-            cut_short: ending == "length",
+            cut_short: ends_with(&CUT_SHORT),
             ..Reply::default()
-        })
+        };
+        let has_content = !reply.text.is_empty() || !reply.calls.is_empty();
+        let is_finished = match ending.as_str() {
+            "" => has_content,
+            // A model that chooses to say nothing still writes the token that ends its turn.
+            _ => ends_with(&FINISHED) && (has_content || raw["usage"]["completion_tokens"] != 0),
+        };
+        let has_error = [raw, choice].iter().any(|place| is_filled(&place["error"]));
+        (message.is_object() && !has_error && (is_finished || reply.cut_short || reply.stop.is_some())).then_some(reply)
     }
 
     fn usage(&self, raw: &Value) -> Option<Usage> {
@@ -90,8 +130,32 @@ impl Wire for Chat {
         };
         let cost = usage["cost"].as_f64().zip(upstream).map(|(own, upstream)| own + upstream);
         let cost = cost.filter(|cost| self.0 == Api::Openrouter && *cost >= 0.0);
-        Some(Usage { cost, ..openai_usage(usage, "prompt", "completion")? })
+        let stated = openai_usage(usage, "prompt", "completion")?;
+        // llama.cpp counts its cache among its timings.
+        let cached_tokens = stated.cached_tokens.max(count(&raw["timings"]["cache_n"]).min(stated.input_tokens));
+        Some(Usage { cost, cached_tokens, ..stated })
     }
+}
+
+fn is_reasoning(part: &Value) -> bool {
+    part["type"]
+        .as_str()
+        .is_some_and(|kind| ["thinking", "reasoning", "thought"].iter().any(|word| kind.contains(word)))
+}
+
+/// The words of a string, a part or a list of parts.
+fn all_text(value: &Value) -> String {
+    match value {
+        Value::Array(parts) => parts.iter().map(all_text).collect(),
+        Value::Object(part) => {
+            ["text", "thinking", "summary"].iter().filter_map(|name| part.get(*name)).map(all_text).collect()
+        }
+        other => text(other),
+    }
+}
+
+fn is_filled(error: &Value) -> bool {
+    error.as_object().is_some_and(|fields| !fields.is_empty()) || error.as_str().is_some_and(|text| !text.is_empty())
 }
 
 fn message(message: &Message) -> Value {

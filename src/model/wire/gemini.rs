@@ -73,7 +73,9 @@ impl Wire for Gemini {
         let ending = candidate["finishReason"].as_str();
         let refusal = blocked.or(ending.filter(|ending| REFUSALS.contains(ending)));
         // Any other ending, such as a malformed call, is one that Google says to try again.
-        if refusal.is_none() && !(candidate.is_object() && matches!(ending, None | Some("STOP" | "MAX_TOKENS"))) {
+        let is_finished = ending
+            .map_or(candidate["content"]["parts"][0].is_object(), |ending| ["STOP", "MAX_TOKENS"].contains(&ending));
+        if refusal.is_none() && !(is_finished && raw["error"].is_null()) {
             return None;
         }
         let parts = || items(&candidate["content"]["parts"]);

@@ -21,6 +21,17 @@ use super::Sampling;
 use crate::chat::{Message, Part, Reply, Request, Role, ToolChoice, Tools, Usage};
 use crate::observation::Image;
 
+/// OpenAI's and Moonshot's name, then DeepSeek's, LiteLLM's, Mistral's and xAI's.
+const CACHE_READS: [&str; 5] = [
+    "cached_tokens",
+    "prompt_cache_hit_tokens",
+    "cache_read_input_tokens",
+    "num_cached_tokens",
+    "cached_prompt_text_tokens",
+];
+const CACHE_WRITES: [&str; 4] =
+    ["cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens", "created_cache_tokens"];
+
 pub trait Wire: Send + Sync {
     fn path(&self, model: &str) -> String;
 
@@ -46,8 +57,14 @@ pub enum Param {
     /// Under that name. Some models know it only by a newer one.
     MaxTokens,
     ForcedCall,
+    /// `tool_choice` as `auto`, which vLLM takes only if it has a parser for the model's calls.
+    ParsedCalls,
     Caching,
     Binding,
+    /// Anthropic's clearing of old tool results.
+    Clearing,
+    /// OpenAI's keeping of reasoning across a user's messages.
+    ReasoningContext,
     Schema,
 }
 
@@ -58,7 +75,10 @@ impl Param {
             Self::Temperature => &["temperature"],
             Self::MaxTokens => &["max_tokens"],
             Self::ForcedCall => &["tool_choice", "tool choice", "function_calling_config"],
+            Self::ParsedCalls => &["tool_choice", "tool choice", "tool-choice"],
             Self::Caching => &["cache_control", "prompt_cache"],
+            Self::Clearing => &["context_management", "context-management"],
+            Self::ReasoningContext => &["reasoning.context", "all_turns"],
             Self::Binding => &["block_binding", "anthropic-beta"],
             Self::Schema => &["schema"],
         }
@@ -69,7 +89,10 @@ impl Param {
             Self::Temperature => "a temperature",
             Self::MaxTokens => "max_tokens, and with max_completion_tokens",
             Self::ForcedCall => "a forced tool call",
+            Self::ParsedCalls => "the server's parsing of tool calls",
             Self::Caching => "prompt caching",
+            Self::Clearing => "the provider's clearing of old screenshots",
+            Self::ReasoningContext => "reasoning that is kept across messages",
             Self::Binding => "the thinking blocks' binding",
             Self::Schema => "structured output",
         }
@@ -121,7 +144,7 @@ impl<'a> Order<'a> {
     }
 
     fn temperature(&self) -> Option<f64> {
-        self.sampling.temperature.filter(|_| self.may_send(Param::Temperature))
+        self.sampling.temperature.or(self.request.temperature).filter(|_| self.may_send(Param::Temperature))
     }
 
     fn choice(&self, tools: &Tools) -> ToolChoice {
@@ -195,19 +218,28 @@ fn sendable(arguments: &Value) -> Value {
     Value::Object(arguments.as_object().cloned().unwrap_or_default())
 }
 
-/// OpenAI's two APIs count alike, under these two names for input and output.
+/// OpenAI's two APIs count alike, under these two names for input and output. Servers that imitate them have names of
+/// their own for cached tokens.
 fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
-    let detail = |side: &str, kind: &str| count(&usage[format!("{side}_tokens_details")][format!("{kind}_tokens")]);
-    let (input_tokens, stated) =
-        (usage[format!("{input}_tokens")].as_u64()?, usage[format!("{output}_tokens")].as_u64()?);
+    let under_any = |side: &str, names: &[&str]| {
+        let places = [&usage[format!("{side}_tokens_details")], usage];
+        places.iter().flat_map(|place| names.iter().map(|name| count(&place[name]))).max().unwrap_or_default()
+    };
+    let stated_input = usage[format!("{input}_tokens")].as_u64()?;
+    let stated_output = usage[format!("{output}_tokens")].as_u64()?;
+    let cached_tokens = under_any(input, &CACHE_READS);
+    let cache_write_tokens = under_any(input, &CACHE_WRITES);
+    // A gateway to Anthropic may pass on an input count that leaves the cache out.
+    let in_cache = cached_tokens.saturating_add(cache_write_tokens);
+    let input_tokens = if in_cache > stated_input { stated_input.saturating_add(in_cache) } else { stated_input };
     // Some servers count reasoning in the total alone.
-    let unstated = count(&usage["total_tokens"]).saturating_sub(input_tokens).saturating_sub(stated);
+    let unstated = count(&usage["total_tokens"]).saturating_sub(input_tokens).saturating_sub(stated_output);
     Some(Usage {
         input_tokens,
-        cached_tokens: detail(input, "cached"),
-        cache_write_tokens: detail(input, "cache_write"),
-        output_tokens: stated + unstated,
-        reasoning_tokens: detail(output, "reasoning").max(unstated),
+        cached_tokens,
+        cache_write_tokens,
+        output_tokens: stated_output + unstated,
+        reasoning_tokens: under_any(output, &["reasoning_tokens"]).max(unstated),
         cost: None,
     })
 }

@@ -1,14 +1,17 @@
 //! OpenAI's Responses. Nothing is stored there, so each request carries the earlier turns' encrypted reasoning.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use image::RgbImage;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Order, Param, Wire, arguments, data_url, echoed, items, openai_usage, present, sendable, text, words};
 use crate::canvas::Canvas;
 use crate::chat::{Call, Message, Part, Reply, Role, Stop, Tool, Usage};
 use crate::model::schema;
-use crate::text::digest;
+use crate::text::{digest, pattern};
 
 pub struct Responses;
 
@@ -28,17 +31,24 @@ impl Wire for Responses {
         // Requests that begin alike share a key: a conversation's own, and otherwise all with one system prompt.
         let opening =
             messages.first().filter(|_| order.request.is_conversation()).and_then(|first| words(first.parts.first()?));
+        let has_computer = order.request.tools.as_ref().is_some_and(|tools| tools.builtin.is_some());
+        let keeps_reasoning = has_computer && order.may_send(Param::ReasoningContext);
+        let reasoning = present(json!({"effort": sampling.effort, "context": keeps_reasoning.then_some("all_turns")}));
+        let input = messages.iter().map(|message| input(message, keeps_reasoning));
         let mut body = json!({
             "model": order.model,
             "instructions": system,
-            "input": messages.iter().map(input).collect::<Result<Vec<_>>>()?.concat(),
+            "input": input.collect::<Result<Vec<_>>>()?.concat(),
             "store": false,
             "max_output_tokens": sampling.max_tokens,
             "temperature": order.temperature(),
-            "reasoning": sampling.effort.as_ref().map(|effort| json!({"effort": effort})),
+            "reasoning": (reasoning != json!({})).then_some(reasoning),
             "text": order.schema().map(|wanted| json!({"format": format(wanted)})),
             "prompt_cache_key": opening.or(system).filter(|_| order.may_send(Param::Caching)).map(digest),
         });
+        if !order.request.is_conversation() && charges_for_cache_writes(order.model) && order.may_send(Param::Caching) {
+            cache_only_instructions(&mut body);
+        }
         if let Some(tools) = &order.request.tools {
             let function = |Tool { name, description, parameters }: &Tool| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
             body["tools"] = tools.builtin.iter().cloned().chain(tools.offered.iter().map(function)).collect();
@@ -51,13 +61,18 @@ impl Wire for Responses {
     }
 
     fn reply(&self, raw: &Value) -> Option<Reply> {
-        let output = raw["output"].as_array().filter(|_| raw["status"] != "failed" && raw["error"].is_null())?;
+        let ending = raw["incomplete_details"]["reason"].as_str();
+        let is_finished = match raw["status"].as_str() {
+            Some("incomplete") => matches!(ending, Some("max_output_tokens" | "content_filter")),
+            Some(status) => status == "completed",
+            None => raw["output"][0].is_object(),
+        };
+        let output = raw["output"].as_array().filter(|_| is_finished && raw["error"].is_null())?;
         let of_kind = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
         // A model may comment on its way to the answer. Only the answer is its reply.
         let has_final = of_kind("message").any(|message| message["phase"] == "final_answer");
         let said = || of_kind("message").filter(|message| !has_final || message["phase"] != "commentary");
         let content = || said().flat_map(|message| items(&message["content"]));
-        let ending = raw["incomplete_details"]["reason"].as_str();
         let refusal =
             content().find_map(|part| part["refusal"].as_str()).or(ending.filter(|ending| *ending == "content_filter"));
         let check = of_kind("computer_call").flat_map(|call| items(&call["pending_safety_checks"])).next();
@@ -65,7 +80,7 @@ impl Wire for Responses {
         Some(Reply {
             text: content().filter_map(|part| part["text"].as_str()).collect(),
             reasoning: of_kind("reasoning")
-                .flat_map(|item| items(&item["summary"]))
+                .flat_map(|item| items(&item["summary"]).chain(items(&item["content"])))
                 .map(|part| text(&part["text"]))
                 .collect(),
             calls: output.iter().filter_map(call).collect(),
@@ -80,6 +95,21 @@ impl Wire for Responses {
     }
 }
 
+/// From GPT-5.6 on.
+fn charges_for_cache_writes(model: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^gpt-(5\.([6-9]|\d\d)|[6-9])"));
+    NAME.is_match(model)
+}
+
+/// By default all of a request is written to the cache, though only its instructions will be sent again.
+fn cache_only_instructions(body: &mut Value) {
+    body["prompt_cache_options"] = json!({"mode": "explicit"});
+    if let (Value::String(instructions), Some(input)) = (body["instructions"].take(), body["input"].as_array_mut()) {
+        let part = json!({"type": "input_text", "text": instructions, "prompt_cache_breakpoint": {"mode": "explicit"}});
+        input.insert(0, json!({"role": "developer", "content": [part]}));
+    }
+}
+
 /// Beside the computer tool, the API takes only one picture that is not a call's output. The latest stays.
 fn keep_one_picture(input: &mut Value) {
     let messages = input.as_array_mut().into_iter().flatten().filter(|item| item["role"] == "user");
@@ -89,7 +119,9 @@ fn keep_one_picture(input: &mut Value) {
     }
 }
 
-fn input(message: &Message) -> Result<Vec<Value>> {
+/// Unless the model `keeps_reasoning`, a user's message makes it forget its reasoning so far. Then only a failure is
+/// worth a message after a computer call.
+fn input(message: &Message, keeps_reasoning: bool) -> Result<Vec<Value>> {
     let content = |parts: &mut dyn Iterator<Item = &Part>| Vec::from_iter(parts.filter_map(part));
     Ok(match message.output() {
         _ if message.role == Role::Assistant => {
@@ -110,10 +142,12 @@ fn input(message: &Message) -> Result<Vec<Value>> {
                 .find_map(|part| if let Part::Image(image) = part { Some(data_url(image)) } else { None });
             let blank = || Canvas(RgbImage::new(8, 8)).into_jpeg(String::new()).map(|image| data_url(&image));
             let screenshot = json!({"type": "computer_screenshot", "image_url": shown.map_or_else(blank, Ok)?});
-            vec![
-                json!({"type": "computer_call_output", "call_id": output.id, "output": screenshot}),
-                json!({"role": "user", "content": content(&mut message.parts.iter().filter(|part| words(part).is_some()))}),
-            ]
+            let mut items = vec![json!({"type": "computer_call_output", "call_id": output.id, "output": screenshot})];
+            if keeps_reasoning || output.failed {
+                let said = content(&mut message.parts.iter().filter(|part| words(part).is_some()));
+                items.push(json!({"role": "user", "content": said}));
+            }
+            items
         }
     })
 }

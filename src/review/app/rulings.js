@@ -75,7 +75,7 @@ function verdictEntry({ judge, success, site_fault, reasons, findings = [], fail
  */
 export function verdictPanel({ row, episode: { known } }, show) {
   if (row.is_training) return null;
-  const entries = known?.verdicts.map((verdict) => verdictEntry(verdict, verdict.judge === row.known?.judge, show));
+  const entries = known?.verdicts.map((verdict) => verdictEntry(verdict, verdict.judge === row.known?.judge && (verdict.fingerprint ?? null) === row.known.fingerprint, show));
   const content = entries?.length ? h("ul", "entries", entries) : h("p", "faint", t(known ? "no_verdicts" : "withheld_about"));
   return h("section", { id: "verdicts" }, h("h2", {}, t("verdict_column")), content);
 }

@@ -16,7 +16,7 @@ export type Row = {
   outcome: string; steps: number; is_replay: boolean; is_training: boolean; labelled_by: number; mine: Label | null;
   /** Absent while the viewer is blind to it. */
   known: {
-    run: string; ruling: string; judge: string | null; mode: string | null; labels: Label[]; first: Label | null;
+    run: string; ruling: string; judge: string | null; fingerprint: string | null; mode: string | null; labels: Label[]; first: Label | null;
     settled: { outcome: Call; primary: string | null } | null; disputed: boolean; adjudicated: boolean;
     truth: { mode: string | null; about: string; about_korean: string } | null;
   } | null;
@@ -41,7 +41,7 @@ export type Step = {
   timings: Record<string, number>; usage: Usage | null;
 };
 export type Verdict = {
-  judge: string; success: boolean | null; site_fault?: boolean; reasons: string[];
+  judge: string; fingerprint?: string; success: boolean | null; site_fault?: boolean; reasons: string[];
   findings?: { subject: string; step: number | null; ruling: string; reason: string }[];
   failure?: { primary: string; secondary: string[]; step: number; quote: string; confidence: number };
 };

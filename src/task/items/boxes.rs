@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::row::Row;
+use super::row::{Row, text_of};
 use crate::observation::Rect;
 use crate::settings::{BoxForm, flag_value};
 use crate::text::printable;
@@ -68,7 +68,7 @@ pub fn of(row: &Row, place: &str, picture: impl Fn() -> Result<[f64; 2]>) -> Res
 
 fn numbers(value: &Value) -> Option<([f64; 4], Option<BoxForm>)> {
     let (numbers, form): (Option<Vec<f64>>, _) = match value {
-        Value::Array(numbers) => (numbers.iter().map(Value::as_f64).collect(), None),
+        Value::Array(numbers) => (numbers.iter().map(|number| text_of(number)?.parse().ok()).collect(), None),
         Value::String(cell) => {
             let words = cell.split(|c: char| c.is_whitespace() || ",()[]".contains(c)).filter(|word| !word.is_empty());
             (words.map(|word| word.parse().ok()).collect(), None)

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::row::{Row, text_of};
 use super::{Store, each, item};
 use crate::task::item::Gold;
+use crate::task::record::require_unrounded;
 use crate::task::{Task, letter};
 use crate::text::{pattern, printable};
 
@@ -25,25 +26,15 @@ pub fn has_options(row: &Row) -> bool {
 }
 
 pub fn choices(rows: impl Iterator<Item = Result<Row>>, store: &Store) -> Result<Vec<Task>> {
-    let (mut rotates, mut untold) = (false, Vec::new());
+    let mut rotates = false;
     let mut tasks = each(rows, |row| {
         let index = row
             .text(&["index"])
             .filter(|_| row.has(&["A"]))
             .and_then(|index| index.trim_end_matches(".0").parse::<u64>().ok());
         rotates |= index.is_some_and(|index| index >= ROTATION);
-        let task = choice(row, store, index.map(|index| (index % ROTATION).to_string()))?;
-        if matches!(task.gold(), Some(Gold::Choice { options, .. }) if options.iter().all(String::is_empty)) {
-            untold.push(format!("{} (found: {})", row.place, row.found()));
-        }
-        Ok(task)
+        choice(row, store, index.map(|index| (index % ROTATION).to_string()))
     })?;
-    // Options in an unknown form would never be shown, and chance would pass for a score.
-    if let Some(first) = untold.first() {
-        let told = format!("questions whose options were not found: {}. The first is {first}", untold.len());
-        ensure!(2 * untold.len() <= tasks.len(), "{told}; give them as columns A, B and so on, or as a JSON list");
-        tracing::warn!("{told}. Replies to those count by their letter alone");
-    }
     tasks.iter_mut().flat_map(|task| &mut task.rubric.key).filter(|_| !rotates).for_each(|key| key.set = None);
     Ok(tasks)
 }
@@ -53,16 +44,21 @@ fn choice(row: &Row, store: &Store, set: Option<String>) -> Result<Task> {
     let gold = (0..MOST_OPTIONS).find(|index| answer.eq_ignore_ascii_case(&letter::of(*index).to_string()));
     let gold =
         gold.with_context(|| format!("answer is {:?}, and should be an option's letter", printable(&answer, 40)))?;
-    let (question, hint) = (question(row)?, row.text(&["hint"]).filter(|hint| !is_nothing(hint)));
+    let (question, hint) =
+        (question(row)?, row.text(&["hint"]).filter(|hint| !["None", "nan"].contains(&hint.as_str())));
     let column = |name: char| row.text(&[&name.to_string(), &format!("choice_{name}")]).unwrap_or_default();
     let columns = || (0..MOST_OPTIONS).map(letter::of).map(column).collect();
     let mut options: Vec<String> = row.structure(&["options", "choices"]).map_or_else(columns, |all| listed(&all));
-    while options.last().is_some_and(|last| last.is_empty() || (is_nothing(last) && options.len() > gold + 1)) {
+    // Pandas writes an empty cell as `nan`. The word None is an option, unless several of them fill up the row.
+    let is_padded = options.iter().filter(|option| *option == "None").count() > 1;
+    let is_filler = |option: &str| option == "nan" || (is_padded && option == "None");
+    while options.last().is_some_and(|last| last.is_empty() || (is_filler(last) && options.len() > gold + 1)) {
         options.pop();
     }
+    options.iter().try_for_each(|option| require_unrounded("option", option))?;
     let instruction = with_options(&hint.map_or(question.clone(), |hint| format!("{hint}\n{question}")), &options);
     if options.is_empty() && !row.has(&["A", "choice_a"]) {
-        // They are in the question. Where they cannot be told apart, a reply counts by its letter alone.
+        // They are in the question. Empty ones stand for those that cannot be found there.
         options = Some(inline(&question))
             .filter(|found| found.len() > gold)
             .unwrap_or(vec![String::new(); (gold + 1).max(4)]);
@@ -81,11 +77,6 @@ pub fn open(row: &Row, store: &Store) -> Result<Task> {
 
 fn question(row: &Row) -> Result<String> {
     Ok(row.need(&["question"])?.replace("<image>", "").trim().to_owned())
-}
-
-/// What pandas writes for an empty cell.
-fn is_nothing(cell: &str) -> bool {
-    ["None", "nan"].contains(&cell)
 }
 
 pub fn with_options(question: &str, options: &[String]) -> String {

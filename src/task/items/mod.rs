@@ -31,6 +31,10 @@ pub struct Items {
     /// As given or inferred, if any box was four bare numbers.
     pub bbox: Option<BoxForm>,
     pub store: Store,
+    /// The steps are in Ko-Bench's layout, in which text goes where the focus is.
+    pub types_at_focus: bool,
+    /// The file's items that were not understood, and so are not among the tasks.
+    pub left_out: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -111,16 +115,20 @@ fn read(name: &str, files: &[PathBuf], reading: Reading) -> Result<Suite> {
         bail!("{}: this layout is unknown (found: {}). {EXPECTED}", head.place, head.found());
     };
     let (store, rows) = (Store::beside(first, &head, reading.cache), rows.take(limit::RECORDS + 1));
+    let mut left_out = 0;
     let (mut tasks, bbox) = match kind {
         ItemKind::Pointing => screens::points(rows, &store, reading.bbox)?,
         ItemKind::NextAction => screens::steps(rows, first, &store, reading.bbox)?,
         ItemKind::Choice => (choices::choices(rows, &store)?, None),
         ItemKind::Open => (each(rows, |row| choices::open(row, &store))?, None),
-        ItemKind::Video => (videos::questions(rows)?, None),
+        ItemKind::Video => (videos::questions(rows, &mut left_out)?, None),
     };
+    share_pictures(&mut tasks);
     name_and_count(&mut tasks);
+    left_out += leave_out_unclear(&mut tasks, &head)?;
+    let types_at_focus = kind == ItemKind::NextAction && head.has(&["action_json"]);
     let source = Source { name: text::nfc(name), sha256: text::digest_of_files(files)?, revision: None };
-    Ok(Suite { source, tasks, items: Some(Items { kind, bbox, store }) })
+    Ok(Suite { source, tasks, items: Some(Items { kind, bbox, store, types_at_focus, left_out }) })
 }
 
 /// A fault is told with its row's place.
@@ -134,8 +142,38 @@ fn each<T>(rows: impl Iterator<Item = Result<Row>>, mut read: impl FnMut(&Row) -
 fn item(id: String, instruction: String, media: Media, gold: Gold, set: Option<String>) -> Task {
     let brief =
         Brief { instruction, exhibit: Some(Box::new(Exhibit { media, before: Vec::new() })), ..Brief::default() };
-    let key = Key { gold, set: set.map(|name| Set { name, size: 0 }) };
+    let key = Key { gold, set: set.map(|name| Set { name, size: 0, absent: 0 }) };
     Task { id, brief, rubric: Rubric { key: Some(Box::new(key)), ..Rubric::default() }, ..Task::default() }
+}
+
+/// In VLMEvalKit's files, a row's `image` may be the index of another row, whose picture it has.
+fn share_pictures(tasks: &mut [Task]) {
+    let own = tasks.iter().filter_map(|task| Some((task.id.clone(), task.brief.exhibit.as_ref()?.media.clone())));
+    let embedded = HashMap::<_, _>::from_iter(own.filter(|(_, media)| matches!(media, Media::Embedded(_))));
+    for exhibit in tasks.iter_mut().flat_map(|task| &mut task.brief.exhibit) {
+        if let Media::Picture(index) = &exhibit.media
+            && let Some(media) = embedded.get(index)
+        {
+            exhibit.media = media.clone();
+        }
+    }
+}
+
+/// Gives how many they are. Their sets keep their sizes, and so are never taken for whole.
+fn leave_out_unclear(tasks: &mut Vec<Task>, head: &Row) -> Result<usize> {
+    let unclear = Vec::from_iter(tasks.extract_if(.., |task| task.gold().is_some_and(|gold| !gold.is_understood())));
+    let Some(first) = unclear.first() else { return Ok(0) };
+    let (what, remedy) = match first.gold() {
+        Some(Gold::Choice { .. }) => {
+            ("questions whose options were not found", "give them as columns A, B and so on, or as a JSON list")
+        }
+        _ => ("steps whose key or direction is missing or not understood", "give each a value such as Enter or down"),
+    };
+    let told =
+        format!("{what}: {}. The first is {} (found: {})", unclear.len(), text::printable(&first.id, 80), head.found());
+    ensure!(unclear.len() <= tasks.len(), "{told}; {remedy}");
+    tracing::warn!("{told}. They are left out; {remedy}");
+    Ok(unclear.len())
 }
 
 /// Benchmarks give several items one id, or none.

@@ -20,8 +20,9 @@ use crate::{text, unpack};
 #[folder = "tasks/practice/items"]
 struct Practice;
 
-/// It has the publisher's commit, if that is known, and says that all the files beside it are there.
+/// It has the commit of the files beside it, if that is known. In the folder `files` it says that they are all there.
 const REVISION: &str = ".revision";
+const MOST_RESTARTS: usize = 3;
 const VIDEOS_AT_ONCE: usize = 4;
 const NOT_IN_PATHS: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 
@@ -63,11 +64,9 @@ impl Download<'_> {
         if folder.join(REVISION).exists() && !refresh {
             return Ok(());
         }
-        let (mut draft, mut revision) = (self.folder("download"), None);
+        let mut draft = self.folder("download");
         let paths = self.paths().await?;
-        for (path, name) in paths.iter().filter(|(_, name)| !draft.join(name).exists()) {
-            revision = self.hub.download(&format!("datasets/{}", self.repository), path, &draft.join(name)).await?;
-        }
+        let revision = self.download_all(&paths, &draft).await?;
         if let (Packing::Archive(_), [(_, name)]) = (self.packing, &paths[..]) {
             tracing::info!("unpacking {name}");
             _ = fs::remove_dir_all(self.folder("unpacked"));
@@ -79,9 +78,30 @@ impl Download<'_> {
             unpacked.with_context(|| format!("cannot unpack {name} in {}", self.folder("").display()))?;
             draft = self.folder("unpacked");
         }
-        fs::write(draft.join(REVISION), revision.unwrap_or_default())?;
+        fs::write(draft.join(REVISION), revision)?;
         _ = fs::remove_dir_all(&folder);
         Ok(fs::rename(draft, folder)?)
+    }
+
+    /// Gives the commit that they are all from, or an empty text where the Hub states none.
+    async fn download_all(&self, paths: &[(String, String)], draft: &Path) -> Result<String> {
+        let mut revision = fs::read_to_string(draft.join(REVISION)).unwrap_or_default();
+        let mut restarts = 0;
+        while let Some((path, name)) = paths.iter().find(|(_, name)| !draft.join(name).exists()) {
+            let page = format!("datasets/{}", self.repository);
+            let own = self.hub.download(&page, path, &draft.join(name)).await?.unwrap_or_default();
+            if own != revision {
+                // The publisher has revised the suite since the other files came.
+                restarts += 1;
+                ensure!(restarts <= MOST_RESTARTS, "its files are of different revisions. Try again later");
+                for (_, other) in paths.iter().filter(|(_, other)| other != name) {
+                    _ = fs::remove_file(draft.join(other));
+                }
+                hub::keep(draft, REVISION, own.as_bytes())?;
+                revision = own;
+            }
+        }
+        Ok(revision)
     }
 
     pub fn open(&self, reading: Reading) -> Result<Suite> {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::task::record::{Record, Records};
 use crate::task::{self, Kind, parquet};
@@ -66,8 +66,8 @@ fn records(path: &Path) -> Result<Records> {
     };
     let lines = std::iter::from_fn(move || next().transpose()).zip(1..);
     Ok(Box::new(lines.filter(|(text, _)| !text.as_ref().is_ok_and(String::is_empty)).map(|(text, line)| {
-        let fields = text.and_then(|text| Ok(serde_json::from_str::<Map<_, _>>(&text)?));
-        Ok(Record { line, fields: Vec::from_iter(fields.with_context(|| format!("line {line}"))?) })
+        let fields = text.and_then(|text| task::json::fields(&text).context("this is not a valid JSON object"));
+        Ok(Record { line, fields: fields.with_context(|| format!("line {line}"))? })
     })))
 }
 

@@ -9,19 +9,24 @@ use serde_json::Value;
 use super::boxes::{self, Reader, Written};
 use super::row::{self, Row, text_of};
 use super::{Store, each, item};
+use crate::key;
 use crate::settings::BoxForm;
 use crate::task::Task;
 use crate::task::item::{Gold, Media};
 use crate::task::operation::Operation;
+use crate::task::record::require_unrounded;
 use crate::text::printable;
 
 pub const ACTION: &[&str] = &["action_json", "operation", "action", "gold_action", "action_type", "op"];
 pub const TASK: &[&str] = &["annotation_id", "task_id"];
 const INSTRUCTION: &[&str] = &["instruction_ko", "instruction", "confirmed_task", "task", "goal", "query", "question"];
 const NAME: &[&str] = &["op", "operation", "action_type", "action", "type", "name"];
-const VALUE: &[&str] = &["value", "text", "content", "option", "keys", "key", "direction"];
+const VALUE: &[&str] = &["value", "text", "content", "option", "keys", "key", "code", "direction"];
 const ORDER: &[&str] = &["step_index", "step_idx", "step", "step_id", "target_action_index"];
 const BEFORE: &[&str] = &["previous_actions", "history"];
+
+const MOST_STEPS: usize = 1000;
+const DIRECTIONS: [(&str, &str); 4] = [("up", "위"), ("down", "아래"), ("left", "왼쪽"), ("right", "오른쪽")];
 
 type Read = Result<(Vec<Task>, Option<BoxForm>)>;
 
@@ -59,6 +64,8 @@ fn platform(source: String) -> String {
 struct Recorded {
     task: String,
     order: Option<i64>,
+    /// The steps of its whole task, where the file says.
+    total: Option<usize>,
     instruction: String,
     category: Option<String>,
     operation: Operation,
@@ -85,14 +92,6 @@ pub fn steps(rows: impl Iterator<Item = Result<Row>>, file: &Path, store: &Store
     // A field under an unknown name must not pass for steps that have no such thing.
     let has_boxes = steps.iter().flat_map(|step| &step.shown).any(|(_, boxes)| !boxes.is_empty());
     ensure!(has_boxes, "{}: no scored step has a box, such as gold_bbox (found: {found})", file.display());
-    let vague =
-        steps.iter().filter(|step| step.shown.is_some() && step.operation.has_value() && step.value.is_empty()).count();
-    if vague > 0 {
-        tracing::warn!(
-            "steps whose text, key or direction is empty or not understood: {vague}. Any scroll or key then passes"
-        );
-    }
-
     let mut places = HashSet::new();
     if let Some(step) = steps.iter().find(|step| step.order.is_some() && !places.insert((&step.task, step.order))) {
         let task = printable(&step.task, 60);
@@ -103,8 +102,13 @@ pub fn steps(rows: impl Iterator<Item = Result<Row>>, file: &Path, store: &Store
     steps.iter().enumerate().for_each(|(index, step)| _ = firsts.entry(step.task.clone()).or_insert(index));
     let is_ordered = steps.iter().all(|step| step.order.is_some());
     steps.sort_by_key(|step| (firsts[&step.task], step.order.filter(|_| is_ordered)));
+    let mut recorded = HashMap::<String, usize>::new();
+    for step in &steps {
+        *recorded.entry(step.task.clone()).or_default() += 1;
+    }
     let (mut accounts, mut read) = (HashMap::<String, Vec<String>>::new(), Vec::new());
-    for Recorded { task, instruction, category, operation, value, account, before, shown, .. } in steps {
+    for Recorded { task, instruction, category, operation, value, account, before, shown, total, .. } in steps {
+        let absent = total.unwrap_or_default().saturating_sub(recorded[&task]);
         let earlier = accounts.entry(task.clone()).or_default();
         if let Some((media, written)) = shown {
             let (id, gold) = (format!("{task}-{}", earlier.len()), Gold::Step { operation, value, boxes: Vec::new() });
@@ -114,6 +118,9 @@ pub fn steps(rows: impl Iterator<Item = Result<Row>>, file: &Path, store: &Store
                 .exhibit
                 .iter_mut()
                 .for_each(|exhibit| exhibit.before.clone_from(before.as_ref().unwrap_or(earlier)));
+            if let Some(set) = step.rubric.key.as_mut().and_then(|key| key.set.as_mut()) {
+                set.absent = absent;
+            }
             read.push((step, written));
         }
         earlier.push(account);
@@ -143,6 +150,7 @@ impl Recorded {
         let parts = || arguments.iter().chain(&action).chain([row]);
         let written = || parts().find_map(|part| value_of(operation, part)).filter(|_| operation.has_value());
         let value = implied.map(str::to_owned).or_else(written).unwrap_or_default();
+        require_unrounded("value", &value)?;
         let needs_value = matches!(operation, Operation::Type | Operation::Select);
         let names = Vec::from_iter(parts().map(Row::found)).join("; ");
         ensure!(!needs_value || parts().any(|part| part.has(VALUE)), "it has no value to {operation} (found: {names})");
@@ -159,6 +167,7 @@ impl Recorded {
             other => told(other).lines().map(str::to_owned).collect(),
         });
         Ok(Self {
+            total: row.text(&["total_steps"]).and_then(|total| total.parse().ok()).filter(|total| *total <= MOST_STEPS),
             order: row.text(ORDER).and_then(|order| order.parse().ok()),
             instruction: of_task(INSTRUCTION).ok_or_else(|| row.lacks("instruction, here and in tasks.jsonl,"))?,
             category: of_task(&["split", "category", "domain"]),
@@ -176,15 +185,29 @@ fn value_of(operation: Operation, fields: &Row) -> Option<String> {
     if operation == Operation::Scroll {
         let word = fields.text(&["direction", "scroll_direction", "value"]).map(|word| word.to_lowercase());
         let distance = || fields.text(&["scroll_dy", "dy", "delta_y"])?.parse::<f64>().ok().filter(|down| *down != 0.0);
-        let word = word.filter(|word| ["up", "down", "left", "right"].contains(&word.as_str()));
-        return word.or_else(|| Some(if distance()? < 0.0 { "up" } else { "down" }.to_owned()));
+        return word
+            .and_then(|word| direction(&word))
+            .or_else(|| Some(if distance()? < 0.0 { "up" } else { "down" }.to_owned()));
     }
     // Other steps may have an address too, which is their page's.
     if operation == Operation::Goto && fields.has(&["url"]) {
         return fields.text(&["url"]);
     }
     let chord = || Some(Vec::from_iter(fields.get(VALUE)?.as_array()?.iter().filter_map(text_of)).join("+"));
-    chord().or_else(|| fields.text(VALUE))
+    let value = chord().or_else(|| fields.text(VALUE));
+    // A sentence about a key is no key that a model could press.
+    value.filter(|value| {
+        operation != Operation::Press || value.split(['+', ' ']).all(|name| key::usual_name(name).is_ascii())
+    })
+}
+
+/// The one that a text names, as `down 600` and `아래로` do.
+fn direction(text: &str) -> Option<String> {
+    let words = Vec::from_iter(text.split(|c: char| !c.is_alphabetic()));
+    let is_named =
+        |(english, korean): &&(&str, &str)| words.iter().any(|word| word == english || word.starts_with(korean));
+    let named = Vec::from_iter(DIRECTIONS.iter().filter(is_named));
+    if let [(only, _)] = named[..] { Some((*only).to_owned()) } else { None }
 }
 
 fn with_boxes(read: Vec<(Task, Vec<Written>)>, form: Option<BoxForm>) -> Read {

@@ -1,5 +1,6 @@
 //! Where a suite's pictures and videos are.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,6 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::row::{PICTURE, Row};
 use super::videos;
+use crate::task::Task;
 use crate::task::item::Media;
 use crate::{hub, text, unpack};
 
@@ -41,6 +43,18 @@ impl Store {
         })
     }
 
+    /// By path, the start of the SHA-256 of each file that these tasks show. One that cannot be read loses its own items.
+    pub fn digests<'a>(&self, tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<String, String> {
+        let files = tasks.flat_map(|task| &task.brief.exhibit).filter_map(|exhibit| match &exhibit.media {
+            media @ (Media::Picture(name) | Media::Video { path: name, .. }) => Some((name, self.path(media).ok()?)),
+            Media::Embedded(_) => None,
+        });
+        let digest = |(name, path): (&String, PathBuf)| {
+            Some((name.clone(), text::digest_of_files(&[path]).ok()?[..16].to_owned()))
+        };
+        BTreeMap::from_iter(files).into_iter().filter_map(digest).collect()
+    }
+
     pub fn cached(&self, folder: &str) -> Result<PathBuf> {
         Ok(cache(self.cache.as_deref())?.join(folder))
     }
@@ -48,7 +62,8 @@ impl Store {
     /// The row's picture. One that is inside the row goes to the cache.
     pub(super) fn picture(&self, row: &Row) -> Result<Media> {
         let value = row.get(PICTURE).ok_or_else(|| row.lacks(PICTURE[0]))?;
-        let written = value.as_str().or(value["bytes"].as_str()).or(value["path"].as_str());
+        let index = value.as_u64().map(|index| index.to_string());
+        let written = index.as_deref().or(value.as_str()).or(value["bytes"].as_str()).or(value["path"].as_str());
         let written = written.context("image is neither a path nor a picture")?.trim();
         let decoded = BASE64_STANDARD.decode(written.rsplit_once(";base64,").map_or(written, |(_, data)| data));
         let Some(bytes) = decoded.ok().filter(|bytes| value["bytes"].is_string() || image::guess_format(bytes).is_ok())

@@ -38,7 +38,8 @@ enum Form {
     Turn(usize),
 }
 
-pub fn questions(rows: impl Iterator<Item = Result<Row>>) -> Result<Vec<Task>> {
+/// Adds to `left_out` those that have no clear answer.
+pub fn questions(rows: impl Iterator<Item = Result<Row>>, left_out: &mut usize) -> Result<Vec<Task>> {
     let (mut faulty, mut found) = (Vec::new(), String::new());
     let tasks = each(rows, |row| {
         let path = row.need(PATH)?;
@@ -60,6 +61,7 @@ pub fn questions(rows: impl Iterator<Item = Result<Row>>) -> Result<Vec<Task>> {
         found = row.found();
         Ok(tasks)
     })?;
+    *left_out += faulty.len();
     if let Some(first) = faulty.first() {
         tracing::warn!(
             "questions that are left out, since they have no clear answer: {}. The first is {first}",

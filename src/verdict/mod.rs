@@ -1,6 +1,13 @@
 //! A ruling on an episode. It is stored beside the trace and never edits it.
 
+mod counting;
+mod judge_id;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+pub use counting::{Counting, Wanted};
+pub use judge_id::{JudgeId, JudgeSetup};
 
 use crate::chat::{Reply, Request, Usage};
 use crate::taxonomy::Code;
@@ -9,6 +16,8 @@ use crate::taxonomy::Code;
 pub const CHECK: &str = "check";
 /// On one from comparing an answer with the gold one as text, or from an item's scorer.
 pub const MATCH: &str = "match";
+/// Raised whenever a change to those rules could change a verdict.
+const MATCH_RULES: u32 = 2;
 /// On one that was imported from a benchmark's human labels.
 pub const PEOPLE: &str = "people";
 /// A model's judge is named `METHOD:MODEL`. This method labels failures, and does not rule on success.
@@ -20,7 +29,20 @@ pub const NO_ANSWER: &str = "the reply had no answer";
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Verdict {
-    pub judge: String,
+    #[serde(flatten)]
+    pub judge: JudgeId,
+    /// For a model: all that its fingerprint stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Box<JudgeSetup>>,
+    /// The model that the judge's server said had answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_model: Option<String>,
+    /// When the command that asked for it began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Timestamp>,
+    /// For `match`: the version of its rules. Absent for the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<u32>,
     /// Absent when the judge could not rule, which is neither a pass nor a failure.
     pub success: Option<bool>,
     /// The judge found that the site, and not the agent, made it fail.
@@ -66,9 +88,13 @@ impl Verdict {
         self.success.is_some() || self.failure.is_some()
     }
 
-    /// Absent for a judge that is no model.
-    pub fn method(&self) -> Option<&str> {
-        self.judge.split_once(':').map(|(method, _)| method)
+    /// One from comparing a reply with the gold one by rule.
+    pub fn by_match(success: Option<bool>, reasons: Vec<String>) -> Self {
+        Self { judge: MATCH.into(), rules: Some(MATCH_RULES), success, reasons, ..Self::default() }
+    }
+
+    pub fn is_by_earlier_rules(&self) -> bool {
+        self.judge == MATCH && self.rules < Some(MATCH_RULES)
     }
 }
 

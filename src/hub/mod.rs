@@ -1,15 +1,21 @@
 //! Downloads from the Hugging Face Hub, and the cache that they go in.
 
+mod request;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::header::{CONTENT_RANGE, ETAG, IF_RANGE, RANGE};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, IF_RANGE, RANGE};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Response, StatusCode};
+
+pub use request::NotFound;
 
 use crate::limit;
+use request::{Answer, broken_off};
 
 /// For a download that keeps breaking off.
 const TRIES: usize = 4;
@@ -17,6 +23,8 @@ const TRIES: usize = 4;
 pub struct Hub {
     endpoint: String,
     token: Option<String>,
+    /// Only what is in the cache may be used.
+    is_offline: bool,
     pub cache: PathBuf,
     client: Client,
     /// Hears of a large file's name, its bytes so far and its size.
@@ -27,12 +35,12 @@ impl Hub {
     pub fn new(
         endpoint: String,
         token: Option<String>,
+        is_offline: bool,
         cache: PathBuf,
         watch: fn(&str, u64, Option<u64>),
     ) -> Result<Self> {
-        // The client drops the token when a redirect leaves the Hub.
         let client = Client::builder().connect_timeout(Duration::from_secs(15)).read_timeout(Duration::from_secs(120));
-        Ok(Self { endpoint, token, cache, client: client.build()?, watch })
+        Ok(Self { endpoint, token, is_offline, cache, client: client.redirect(Policy::none()).build()?, watch })
     }
 
     /// A small file of a model's. Once it is in the cache it is never updated.
@@ -48,9 +56,8 @@ impl Hub {
 
     /// A small file, and the commit that it is from. `page` is where its terms are.
     pub async fn get(&self, page: &str, path: &str) -> Result<(Vec<u8>, Option<String>)> {
-        let response = accepted(self.request(path).timeout(Duration::from_secs(120)).send().await, page, path)?;
-        let revision = header(&response, "x-repo-commit");
-        let bytes = limit::body(response, limit::FILE_BYTES).await.map_err(failed)?;
+        let Answer { response, revision } = self.request(page, path, &HeaderMap::new()).await?;
+        let bytes = limit::body(response, limit::FILE_BYTES).await.map_err(broken_off)?;
         Ok((bytes.with_context(|| limit::over(limit::FILE_BYTES))?, revision))
     }
 
@@ -63,20 +70,20 @@ impl Hub {
         to.parent().map(fs::create_dir_all).transpose().with_context(cannot_write)?;
         let mut failure = anyhow!("the Hub would not go on from where it broke off");
         for _ in 0..TRIES {
-            let (mut have, mut request) = (fs::metadata(&part).map_or(0, |file| file.len()), self.request(path));
+            let mut have = fs::metadata(&part).map_or(0, |file| file.len());
             let known = fs::read_to_string(&version).ok().filter(|etag| have > 0 && !etag.is_empty());
+            let mut headers = HeaderMap::new();
             if let Some(etag) = &known {
-                request = request.header(RANGE, format!("bytes={have}-")).header(IF_RANGE, etag);
+                headers.insert(RANGE, format!("bytes={have}-").parse()?);
+                headers.insert(IF_RANGE, etag.parse()?);
             }
-            let sent = request.send().await;
-            if sent.as_ref().is_ok_and(|response| !goes_on(response, have, known.as_deref())) {
+            let Answer { mut response, revision } = self.request(page, path, &headers).await?;
+            if !goes_on(&response, have, known.as_deref()) {
                 fs::write(&part, "").with_context(cannot_write)?;
                 continue;
             }
-            let mut response = accepted(sent, page, path)?;
             have = if response.status() == StatusCode::PARTIAL_CONTENT { have } else { 0 };
-            let (size, revision) =
-                (response.content_length().map(|rest| have.saturating_add(rest)), header(&response, "x-repo-commit"));
+            let size = response.content_length().map(|rest| have.saturating_add(rest));
             let mut file = File::options().create(true).append(true).open(&part).with_context(cannot_write)?;
             file.set_len(have)
                 .and_then(|()| fs::write(&version, header(&response, ETAG.as_str()).unwrap_or_default()))
@@ -94,16 +101,11 @@ impl Hub {
                         _ = fs::remove_file(&version);
                         return Ok(revision);
                     }
-                    Err(error) => break failed(error),
+                    Err(error) => break broken_off(error).into(),
                 }
             };
         }
         bail!("{failure}. The same command goes on with the download")
-    }
-
-    fn request(&self, path: &str) -> RequestBuilder {
-        let request = self.client.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
-        self.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 }
 
@@ -115,22 +117,6 @@ fn goes_on(response: &Response, have: u64, etag: Option<&str>) -> bool {
         StatusCode::PARTIAL_CONTENT => is_rest && header(response, ETAG.as_str()).as_deref() == etag,
         status => status != StatusCode::RANGE_NOT_SATISFIABLE,
     }
-}
-
-fn accepted(sent: reqwest::Result<Response>, page: &str, path: &str) -> Result<Response> {
-    let response = sent.map_err(failed)?;
-    match response.status() {
-        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
-            "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page} \
-             and set HF_TOKEN to that account's token"
-        ),
-        status if !status.is_success() => bail!("the Hub answered {status} for {path}. Try again"),
-        _ => Ok(response),
-    }
-}
-
-fn failed(error: reqwest::Error) -> anyhow::Error {
-    anyhow!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()))
 }
 
 fn header(response: &Response, name: &str) -> Option<String> {

@@ -1,0 +1,37 @@
+//! Brings the verdicts that earlier rules gave by matching up to today's, so that one run is scored by one set of rules.
+
+use anyhow::Result;
+
+use crate::action::Action;
+use crate::trace::{Episode, Run};
+use crate::verdict::Verdict;
+use crate::{dialect, judge, offline};
+
+/// Gives how many of them have changed.
+pub fn rescore(run: &Run) -> Result<usize> {
+    let mut changed = 0;
+    for slot in &run.manifest.planned {
+        let Some(old) = run.verdicts(slot)?.into_iter().find(Verdict::is_by_earlier_rules) else { continue };
+        let Some(episode) = run.episode(slot)? else { continue };
+        if let Some(new) = scored(run, episode)? {
+            changed += usize::from(new.success != old.success);
+            run.add_verdict(slot, &new)?;
+        }
+    }
+    Ok(changed)
+}
+
+fn scored(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {
+    if let Some(gold) = episode.task.gold() {
+        let deeds = run.steps(&episode.slot())?.into_iter().flat_map(|step| step.actions);
+        let actions = Vec::from_iter(deeds.map(|deed| deed.action));
+        return Ok(offline::score(gold, &actions, &run.manifest.settings.items).2);
+    }
+    // The words after an answer may take it back.
+    let read_again =
+        episode.response.as_deref().map(|response| dialect::read_conclusion(response, episode.totals.cut_short > 0));
+    if let Some([Action::Answer { text, .. }]) = read_again.and_then(|read| read.actions.ok()).as_deref() {
+        episode.answer = Some(text.clone());
+    }
+    Ok(judge::by_matching(&episode))
+}
