@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
 use super::{Done, Failure, interruption, print};
+use crate::job::Rescored;
 use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
 use crate::model::Budget;
 use crate::prompt::Prompts;
@@ -20,6 +21,7 @@ use crate::text::printable;
 use crate::trace::Run;
 
 #[derive(clap::Args)]
+#[command(mut_arg("model", |model| model.required(false)))]
 pub struct Args {
     /// The run's folder
     run: PathBuf,
@@ -66,6 +68,9 @@ pub struct MethodArgs {
 
 pub async fn run(args: Args) -> Done {
     let run = Run::open_whole(&args.run).map_err(Failure::Input)?;
+    if args.bench.model.model.is_empty() {
+        return rescore_alone(run, &args.bench.methods);
+    }
     let methods = args.bench.methods.for_tasks(&run.manifest.settings);
     let budget = args.bench.cost.budget().map_err(Failure::Input)?;
     let judges = methods.and_then(|methods| args.bench.judges(&methods, &budget)).map_err(Failure::Input)?;
@@ -83,6 +88,27 @@ pub async fn run(args: Args) -> Done {
         ));
     }
     Ok(require_all(cut_off)?)
+}
+
+/// Without a model, all that can be done is to score again what an earlier gilnun scored by rule.
+fn rescore_alone(run: Run, methods: &MethodArgs) -> Done {
+    if rescore(&run)? == 0 {
+        methods.for_tasks(&run.manifest.settings).map_err(Failure::Input)?;
+        return Err(Failure::Input(anyhow!("name the judge with --model PROVIDER/NAME")));
+    }
+    print(Report::of(&[run], Wanted::default())?.render(Format::Terminal, false)?)
+}
+
+/// Gives how many verdicts were scored again.
+fn rescore(run: &Run) -> Result<usize> {
+    let Rescored { verdicts, changed } = crate::job::rescore(run)?;
+    if verdicts > 0 {
+        say(format!(
+            "Scored {} again by this version's rules, which changed {changed} of the verdicts.",
+            run.folder.display()
+        ));
+    }
+    Ok(verdicts)
 }
 
 impl BenchArgs {
@@ -139,13 +165,7 @@ impl MethodArgs {
 
 /// Judges the finished episodes that need it. Gives how many rulings are missing because a call failed.
 pub async fn catch_up(judges: &[Judge], run: &Run, only: &[String], jobs: usize) -> Result<usize> {
-    let changed = crate::job::rescore(run)?;
-    if changed > 0 {
-        say(format!(
-            "Scored again by this version's rules, which changed {changed} of the verdicts in {}.",
-            run.folder.display()
-        ));
-    }
+    rescore(run)?;
     let mut waiting = Vec::new();
     for slot in
         run.manifest.planned.iter().filter(|slot| !judges.is_empty() && (only.is_empty() || only.contains(&slot.task)))

@@ -38,7 +38,7 @@ pub fn sections<'a>(text: &'a str, name: &'static str) -> impl Iterator<Item = &
             (?<start> ^ [\s>\#-]* (?:\d\.\s*)? )? [*_]*
             (?: (?<explanation> explanation )
               | (?<answer> exact\ answer )
-              | (?<confidence> (?: confidence | 신뢰도 | 확신도 ) (?: \ score | \ level )? (?: \ ?\( [^)\n]* \) )? ) )
+              | (?<confidence> (?: confidence | 신뢰도 | 확신도 ) (?: \ score | \ level )? (?: \ ?\( [^)\n]* \) )? \x22? ) )
             [*_\ ]* (?: (?<colon> [:：] ) [*_]* | $ )",
         )
     });
@@ -122,5 +122,14 @@ mod tests {
                 "{text:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_reply_in_json_keeps_its_confidence_and_goes_to_a_grader_whole() {
+        let reply = r#"{"Exact Answer": "낙산사", "Confidence": "98%"}"#;
+        assert_eq!(
+            read(reply, false).actions,
+            Ok(vec![Action::Answer { text: reply.to_owned(), confidence: Some(98.0) }])
+        );
     }
 }

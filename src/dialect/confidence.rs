@@ -43,6 +43,10 @@ fn in_text(text: &str) -> Option<f64> {
 fn percent_of(found: &Captures) -> Option<f64> {
     let number = |name| found.name(name)?.as_str().parse::<f64>().ok();
     let first = number("number")?;
+    // The whole scale is the prompt's own form, copied.
+    if first == 0.0 && number("upto") == Some(100.0) {
+        return None;
+    }
     let stated = number("upto").map_or(first, |last| first.midpoint(last));
     let is_share = found.name("percent").is_none() && found["number"].contains('.') && stated <= 1.0;
     let whole = number("of").or(number("full_marks")).unwrap_or(if is_share { 1.0 } else { 100.0 });
@@ -63,6 +67,9 @@ mod tests {
             assert_eq!(read(stated), Some(30.0), "{stated}");
         }
         assert_eq!(["1.0", "1", "0.5%", "0.57"].map(read), [100.0, 1.0, 0.5, 57.0].map(Some));
-        assert_eq!(["high", "150%", "-5", "3/0", "High (2 sources agree)", "출처 3곳이 일치"].map(read), [None; 6]);
+        assert_eq!(
+            ["high", "150%", "-5", "3/0", "High (2 sources agree)", "출처 3곳이 일치", "<0-100%>"].map(read),
+            [None; 7]
+        );
     }
 }

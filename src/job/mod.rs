@@ -22,7 +22,7 @@ use crate::text;
 use crate::trace::{Culprit, Episode, Outcome, Run, Slot, Step, Writer};
 use crate::verdict::{Counting, Verdict};
 use attempt::Attempt;
-pub use rescore::rescore;
+pub use rescore::{Rescored, rescore};
 
 /// Attempts at an episode that the browser keeps losing.
 const BROWSER_ATTEMPTS: usize = 3;

@@ -7,18 +7,25 @@ use crate::trace::{Episode, Run};
 use crate::verdict::Verdict;
 use crate::{dialect, judge, offline};
 
-/// Gives how many of them have changed.
-pub fn rescore(run: &Run) -> Result<usize> {
-    let mut changed = 0;
+#[derive(Default)]
+pub struct Rescored {
+    pub verdicts: usize,
+    /// Those whose ruling is now another.
+    pub changed: usize,
+}
+
+pub fn rescore(run: &Run) -> Result<Rescored> {
+    let mut counts = Rescored::default();
     for slot in &run.manifest.planned {
         let Some(old) = run.verdicts(slot)?.into_iter().find(Verdict::is_by_earlier_rules) else { continue };
         let Some(episode) = run.episode(slot)? else { continue };
         if let Some(new) = scored(run, episode)? {
-            changed += usize::from(new.success != old.success);
+            counts.verdicts += 1;
+            counts.changed += usize::from(new.success != old.success);
             run.add_verdict(slot, &new)?;
         }
     }
-    Ok(changed)
+    Ok(counts)
 }
 
 fn scored(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {

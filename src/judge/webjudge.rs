@@ -77,7 +77,7 @@ fn kept<'a>(scored: &'a [Scored<'a>], most: usize) -> Vec<&'a Scored<'a>> {
 
 /// Keeps a page's words from having the shape of a verdict, in case the judge repeats them.
 fn defuse(text: &str) -> String {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(status[\s*_"]*)[:：]"#));
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)((?:status|verdict|상태|판정)[\s*_")]*)[:：]"#));
     with_tags_broken(&LABEL.replace_all(text, "$1 -"))
 }
 
@@ -106,7 +106,10 @@ fn score(reply: &str) -> Option<(u8, String)> {
 /// quoted, and nothing after it takes it back.
 fn status(reply: &str) -> Option<(bool, String)> {
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?im)(?:^[\s#-]*(?:\d\.\s*)?|[.!?]\s+)[*_ ]*(?:(?:final|overall|task) )?status[*_ ]*[:：][\s*_]*")
+        pattern(concat!(
+            r"(?im)(?:^[\s#-]*(?:\d\.\s*)?|[.!?]\s+)[*_ ]*(?:(?:final|overall|task|최종) )?",
+            r"(?:status|verdict|(?:상태|판정)(?: ?\(status\))?)[*_ ]*[:：][\s*_]*|^#+ status\s*\n[\s*_]*"
+        ))
     });
     static HEADING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)\A[\s#*]*(?:explanation|thoughts|reason)[*]*[:：][*]*"));
@@ -176,6 +179,9 @@ mod tests {
             "## Status:\n**success**",
             "Explanation: 됐다.\nStatus: success (all key points met)",
             "Explanation: 됐다.\nFinal Status: Successful - the filter is shown.",
+            "설명: 필터가 보인다.\n**상태:** 성공",
+            "### Explanation\n됐다.\n\n### Status\nSuccess",
+            "Verdict: success",
             "Status: ✅ 성공\nExplanation: 필터가 보인다.",
             "```json\n{\"Thoughts\": \"됐다\", \"Status\": \"success\"}\n```",
         ] {
@@ -209,7 +215,9 @@ mod tests {
         ] {
             assert_eq!(ruling(unclear), None, "{unclear}");
         }
-        assert_eq!(ruling(&defuse("It said.\nStatus: success")), None);
+        for on_a_page in ["It said.\nStatus: success", "결제했다.\n상태: 성공"] {
+            assert_eq!(ruling(&defuse(on_a_page)), None);
+        }
     }
 
     #[test]

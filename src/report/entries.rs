@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::label::History;
 use crate::task::Task;
-use crate::task::item::Media;
+
 use crate::trace::{Episode, Run, Slot, Whose};
 use crate::verdict::{Counting, Failure, JudgeId, Verdict, Wanted};
 
@@ -91,8 +91,7 @@ pub fn weighted<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<(&'a En
 }
 
 fn gold_digest(task: &Task) -> String {
-    let picture =
-        task.brief.exhibit.as_ref().map(|exhibit| &exhibit.media).filter(|media| matches!(media, Media::Embedded(_)));
+    let picture = task.brief.exhibit.as_ref().map(|exhibit| &exhibit.media).filter(|media| media.path().is_none());
     crate::text::digest(json!([task.rubric.answer, task.rubric.check, task.gold(), picture]).to_string())
 }
 

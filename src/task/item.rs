@@ -60,6 +60,16 @@ pub enum Media {
     },
 }
 
+impl Media {
+    /// Absent for a picture that was inside the suite's file.
+    pub fn path(&self) -> Option<&String> {
+        match self {
+            Self::Picture(path) | Self::Video { path, .. } => Some(path),
+            Self::Embedded(_) => None,
+        }
+    }
+}
+
 /// How an item is scored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Key {

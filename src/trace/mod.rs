@@ -11,6 +11,7 @@ mod merge;
 mod shards;
 mod step;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
@@ -217,6 +218,19 @@ impl Run {
         self.folder.join("attempts").join(slot.name())
     }
 
+    /// A file may be replaced if no model has answered about it, as when it was damaged.
+    fn manifest_for(mut self, wanted: &Manifest) -> Result<Manifest> {
+        if self.manifest.replaced_media(wanted).is_some() {
+            let episodes = self.episodes(&[])?;
+            let answered = episodes.iter().filter(|episode| episode.outcome.status().whose() == Whose::Agent);
+            let shown = HashSet::<_>::from_iter(
+                answered.filter_map(|episode| episode.task.brief.exhibit.as_ref()?.media.path()),
+            );
+            self.manifest.media.retain(|path, _| shown.contains(path));
+        }
+        Ok(self.manifest)
+    }
+
     /// Whether the slot has no final episode, or with `retry` one that a site or the harness lost.
     pub fn needs(&self, slot: &Slot, retry: bool) -> Result<bool> {
         Ok(self.episode(slot)?.is_none_or(|episode| retry && episode.outcome.status().whose() != Whose::Agent))
@@ -251,7 +265,7 @@ impl Writer {
         }
         // A run that never took a step, say with a wrong address, has no results to mix.
         let manifest = if is_run && has_results(folder) {
-            let stored = Run::open(folder)?.manifest;
+            let stored = Run::open(folder)?.manifest_for(&wanted)?;
             stored.resume(wanted, endpoint_moved).with_context(|| format!("cannot resume the run in {shown}"))?
         } else {
             wanted

@@ -77,3 +77,34 @@ fn each_split_of_k_browsecomp_is_its_own_suite_read_from_the_hubs_parquet() {
     }
     assert_eq!(rig.site.hits()[1].path, table("verified_with_metadata"), "the table with the chains is tried first");
 }
+
+#[test]
+fn a_passing_failure_is_waited_out_and_never_caches_the_lesser_table() {
+    let rig = Rig::empty();
+    let table = |name| format!("/api/datasets/prometheus-eval/k-browsecomp/parquet/{name}/test/0.parquet");
+    let limited = Page::from("").status(429).header("ratelimit", r#""api";r=0;t=3"#);
+    let stored = Page::redirect(&rig.fill("{outside}/blob")).header("x-repo-commit", "on-the-redirect");
+    rig.site.in_turn(&table("verified_with_metadata"), [limited, Page::from("").status(503), stored]);
+    rig.outside.on("/blob", |_| Page::bytes("application/octet-stream", QUESTIONS));
+    rig.examine("k-browsecomp --mode search-only --search-budget 0 --limit 1").exits(0);
+    let hits = rig.site.hits();
+    assert!(
+        hits.iter().all(|hit| hit.path == table("verified_with_metadata")) && (hits[1].at - hits[0].at).as_secs() >= 3
+    );
+    assert_eq!(rig.read_json("run/run.json")["suite"]["revision"], "on-the-redirect");
+}
+
+#[test]
+fn the_hubs_login_file_and_offline_switch_are_honoured() {
+    let rig = Rig::empty();
+    let tasks = Page::json(published(&rig, "t"));
+    rig.site.on(ENGLISH, move |hit| {
+        if hit.header("authorization").ends_with(TOKEN) { tasks.clone() } else { Page::from("").status(401) }
+    });
+    let offline = || Ran::of(rig.gilnun("tasks online-mind2web").env("HF_HUB_OFFLINE", "1"));
+    offline().fails(1, &["HF_HUB_OFFLINE"]);
+    rig.write("hf/token", format!("{TOKEN}\n"));
+    rig.does("tasks online-mind2web").exits(0);
+    offline().exits(0);
+    assert_eq!(rig.site.hits().len(), 1);
+}

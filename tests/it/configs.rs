@@ -46,7 +46,7 @@ fn several_models_take_each_task_in_turn_and_are_compared() {
     ];
     rig.write("my.toml", tables.concat());
     let flags = "--config my.toml --model one --model two --judge j --method modes";
-    assert_has(&rig.run(flags).exits(0).stdout, &["The runs compared", "McNemar", "unknown", "$0.0067"]);
+    assert_has(&rig.run(flags).exits(0).stdout, &["The runs compared", "permutation test", "unknown", "$0.0067"]);
 
     let named = |name, model: &Model| {
         Vec::from_iter(model.calls().into_iter().map(move |call| (call.at, format!("{name}{}", call.task))))

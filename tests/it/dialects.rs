@@ -60,7 +60,8 @@ fn hits_the_corners(provider: &str, model: &str, dialect: &'static str, sizes: [
             Some(Page::json(seen.answered(&text, &calls)))
         });
         let flags = format!("--model {provider}/{model} --base-url {}", rig.model.base());
-        let trace = rig.play(&format!("{flags} --dialect {dialect} --viewport {viewport} --max-steps 4"));
+        let prompt = if dialect == "kormo-web" { rig.trained_prompt() } else { "" };
+        let trace = rig.play(&format!("{flags} {prompt} --dialect {dialect} --viewport {viewport} --max-steps 4"));
         assert_eq!(
             (rig.received().concat(), trace.errors()),
             ("0123".to_owned(), vec![]),
@@ -186,7 +187,13 @@ fn a_long_conversation_loses_old_screenshots_in_lots_and_old_steps_when_it_overf
         assert_eq!(rig.solve_with(&format!("--dialect {provider}-computer")).steps.len(), 15);
         let shown =
             |seen: &Call| seen.text.matches(" of at most").count() - seen.text.matches("no longer shown").count();
-        assert_eq!(Vec::from_iter(rig.model.calls()[10..].iter().map(shown)), [11, 12, 3, 4, 5, 1, 1]);
+        // Anthropic's server clears them itself, since it would drop the thinking after one that was taken out.
+        let (expected, field) = match provider {
+            "anthropic" => ([11, 12, 13, 14, 15, 1, 1], "/context_management/edits/0"),
+            _ => ([11, 12, 3, 4, 5, 1, 1], "/reasoning/context"),
+        };
+        assert_eq!(Vec::from_iter(rig.model.calls()[10..].iter().map(shown)), expected);
+        assert!(rig.model.calls().iter().all(|seen| seen.body.pointer(field).is_some()));
         assert_has(&rig.prompts()[16], &["과제 <t>", "Your first 7 steps are left out"]);
         assert_eq!(rig.report()["trimmed"], 1);
     }
@@ -226,20 +233,18 @@ fn kormo() -> (Rig, String) {
     (rig, flags)
 }
 
-const TOOLS: &str = r#"[{"type": "function", "function": {"name": "click", "description": "trained", "parameters": {"type": "object"}}}]"#;
-
 #[test]
 fn kormo_is_known_by_its_name_and_gets_the_conversation_that_it_was_trained_on() {
     let (rig, flags) = kormo();
-    let files = [("system_prompt.md", "Trained {{ prompt }}\n"), ("tools.json", TOOLS)];
+    let files = [("system_prompt.md", "Trained {{ prompt }}\n"), ("tools.json", TRAINED_TOOLS)];
     let at_hub = |rig: Rig, (name, text)| {
         rig.page(&format!("/KORMo-VL/KORMo-Web-9B/resolve/main/{name}"), Page::bytes("text/plain", text))
     };
     let rig = files.into_iter().fold(rig, at_hub);
     let ran = rig.run(&flags).exits(0);
     assert_has(&ran.stderr, &["dialect kormo-web", "coordinates in thousandths"]);
-    assert_has(&ran.stdout, &["Dialect: kormo-web."]);
-    assert_lacks(&(ran.stdout + &ran.stderr), &["own wording"]);
+    assert_has(&ran.stdout, &["dialect kormo-web"]);
+    assert_lacks(&(ran.stdout + &ran.stderr), &["Warning"]);
 
     let mut body = rig.model.calls()[1].body.clone();
     body["messages"][3]["content"][1].take();
@@ -260,25 +265,45 @@ fn kormo_is_known_by_its_name_and_gets_the_conversation_that_it_was_trained_on()
         {"role": "tool", "content": [{"type": "text", "text": result}, null, {"type": "text", "text": "\n</observation>"}]},
     ]);
     assert_eq!(body["messages"], expected);
-    assert_eq!(body["tools"], serde_json::from_str::<Value>(TOOLS).unwrap());
+    assert_eq!(body["tools"], serde_json::from_str::<Value>(TRAINED_TOOLS).unwrap());
     let sampling =
         ["temperature", "top_p", "top_k", "max_tokens", "tool_choice", "chat_template_kwargs"].map(|name| &body[name]);
-    assert_eq!(json!(sampling), json!([0.6, 0.95, 20, 8192, "none", {"enable_thinking": true}]));
+    assert_eq!(json!(sampling), json!([0.6, 0.95, 20, 8192, "auto", {"enable_thinking": true}]));
     assert!(rig.read_json("run/run.json")["prompts"]["tools.json"].is_string());
 }
 
 #[test]
-fn kormo_without_its_prompt_is_warned_of_and_cannot_be_mixed_with_a_run_that_has_it() {
+fn kormo_plays_without_its_trained_prompt_only_on_one_that_the_user_gives() {
     let (rig, flags) = kormo();
-    let ran = rig.run(&flags).exits(0);
-    assert_has(&ran.stderr, &["gilnun's own wording", "--prompts"]);
-    assert_has(&ran.stdout, &["Warning: Its model got gilnun's own wording"]);
+    rig.run(&flags).fails(2, &["another prompt than it was trained with", "--prompts"]);
+    rig.write("own/kormo-system.md", "Use the browser.");
+    let ran = rig.run(&format!("{flags} --prompts own")).exits(0);
+    assert_has(&ran.stdout, &["Warning: Its model did not get the prompt that it was trained with"]);
     rig.write("trained/system_prompt.md", "Trained");
     rig.run(&format!("{flags} --prompts trained")).fails(2, &["tools.json"]);
-    rig.write("trained/tools.json", TOOLS);
-    rig.run(&format!("{flags} --prompts trained")).fails(2, &["the prompt kormo-system.md differs"]);
-    rig.run(&format!("{flags} --prompts trained --out other")).exits(0);
+    let flags = format!("{flags} {}", rig.trained_prompt());
+    rig.run(&flags).fails(2, &["the prompt kormo-system.md differs"]);
+    rig.run(&format!("{flags} --out other")).exits(0);
     assert_eq!(rig.model.calls()[2].body["messages"][0]["content"], "Trained");
+}
+
+#[test]
+fn kormo_plays_on_a_vllm_that_has_no_parser_for_its_calls() {
+    let (rig, flags) = kormo();
+    rig.model.instead(|seen| {
+        let refusal = r#""auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set"#;
+        let written = [tagged("scroll", json!({"scroll_dy": 300})), tagged("finished", json!({"answer": "끝"}))];
+        Some(if seen.body["tool_choice"] == "auto" {
+            Model::error(400, "BadRequestError", refusal)
+        } else {
+            Model::says(&written[seen.step], "stop")
+        })
+    });
+    rig.solve_with(&format!("{flags} {}", rig.trained_prompt()));
+    assert_has(
+        rig.prompts().last().unwrap(),
+        &["`scroll` by (dx=0, dy=300) executed. Note: page scroll position did not change"],
+    );
 }
 
 #[test]
@@ -303,8 +328,8 @@ fn a_hosted_tool_goes_on_after_anothers_steps_and_after_a_reply_that_is_empty_or
         rig.model.instead(|seen| {
             let body = seen.answered(["", "", "아직", "끝"][seen.step], &[]).to_string();
             let cut = body.replace("end_turn", "max_tokens").replace("STOP", "MAX_TOKENS").replacen(
-                "completed",
-                "incomplete",
+                r#""completed""#,
+                r#""incomplete", "incomplete_details": {"reason": "max_output_tokens"}"#,
                 1,
             );
             Some(Page::bytes("application/json", if seen.step == 2 { cut } else { body }))

@@ -175,8 +175,10 @@ fn a_rough_submission_keeps_its_denominator_and_its_order() {
     [0, 1, 3, 4].iter().for_each(|n| rig.write(&format!("elsewhere/trajectory/{n}.png"), png(n + 1)));
     rig.write("in/crashed/trajectory/0.png", png(1));
     std::os::unix::fs::symlink("../elsewhere", rig.folder.path().join("in/t")).unwrap();
-    rig.does("import in --out run").fails(2, &["lacks picture 2"]);
-    assert_has(&rig.does("import in --out run --without-screenshots").exits(0).stderr, &["and so lost: 1."]);
+    assert_has(
+        &rig.does("import in --out run").exits(0).stderr,
+        &["judged on those that are there: 1.", "and so failed: 1."],
+    );
 
     let judge = Model::saying(|_| "Score: 5.\nStatus: success".to_owned());
     rig.does(&format!("judge run {}", judge.flags())).exits(0);
@@ -188,4 +190,33 @@ fn a_rough_submission_keeps_its_denominator_and_its_order() {
     let heads = steps.as_array().unwrap().iter().map(|step| step["action"].as_str().unwrap().split(' ').next());
     assert_eq!(Vec::from_iter(heads.flatten()), ["TYPE", "PRESS_KEY", "page", "TASK_COMPLETE"]);
     assert_eq!(rig.read("v2/t/trajectory/0003.png"), png(5));
+}
+
+#[test]
+fn a_part_of_a_suite_is_not_exported_as_a_submission() {
+    let rig = Rig::empty().task("a", "{site}/done", json!([])).task("b", "{site}/done", json!([]));
+    rig.run("--limit 1").exits(0);
+    let export = "export run --format online-mind2web-v2 --out v2";
+    rig.does(export).fails(2, &["1 of its suite's 2 tasks", "--partial"]);
+    assert_has(&rig.does(&format!("{export} --partial")).exits(0).stderr, &["do not submit it"]);
+}
+
+#[test]
+fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
+    let rig = Rig::empty();
+    for (id, answer) in [("right", "32,900원"), ("wrong", "3,290원")] {
+        let result =
+            json!({"task_id": id, "task": "값은?", "final_result_response": answer, "action_history": [{"click": 3}]});
+        rig.write(&format!("in/{id}/result.json"), result.to_string());
+        rig.write(&format!("in/{id}/trajectory/0.png"), png(1));
+        rig.write(&format!("in/{id}/earlier-try/result.json"), result.to_string());
+    }
+    let task = |id| json!({"id": id, "instruction": "값은?", "start_url": "a.kr", "check": [{"on": "answer", "contains": "32,900"}]});
+    rig.write_lines("tasks.jsonl", json!(["right", "wrong", "missing"].map(task)));
+    rig.does("import in --tasks tasks.jsonl --out run").exits(0);
+    let report = rig.report();
+    assert_eq!(
+        json!([report["rate"], report["ruled_by"], report["tasks"], report["suite_size"]]),
+        json!([0.5, ["check"], 2, 3])
+    );
 }

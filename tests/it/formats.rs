@@ -130,3 +130,34 @@ fn an_unfinished_run_resumes_with_the_releases_prompts() {
         assert_eq!(summary["episodes"], summary["planned"]);
     }
 }
+
+#[test]
+fn the_releases_verdicts_by_matching_are_flagged_and_can_be_scored_again() {
+    let rig = release();
+    assert_has(&report(&rig, "choices")["warnings"].to_string(), &["earlier gilnun", "gilnun judge RUN"]);
+    rig.does(&format!("run inputs/choices.jsonl --out new {}", rig.model.flags())).exits(0);
+    let comparisons = || rig.does("report choices new --json").json()[1]["comparisons"].as_array().unwrap().len();
+    assert_eq!(comparisons(), 0);
+
+    // The release read no letter in "정답은 B로 보입니다."
+    assert_has(&rig.does("judge choices").exits(0).stderr, &["changed 1 of the verdicts"]);
+    let summary = report(&rig, "choices");
+    assert_eq!((json!([summary["successes"], summary["warnings"]]), comparisons()), (json!([2, []]), 1));
+    rig.does("judge choices").fails(2, &["need no judge"]);
+    rig.does("judge site").fails(2, &["--model"]);
+}
+
+#[test]
+fn an_unfinished_run_does_not_resume_with_other_prompts() {
+    let rig = release();
+    let ran = rig.does(&format!("run {SITE} --out unfinished-site --endpoint-moved {}", rig.model.flags()));
+    ran.fails(2, &["the prompt json-system.md differs"]);
+}
+
+#[test]
+fn the_releases_folder_of_written_questions_resumes() {
+    let rig = release();
+    let synth = "synth http://nurirail.test/fares --out synth --viewport 400x240 --json --queries 2 --target compat/org/stand-in";
+    let summary = rig.does(&format!("{synth} --prompts prompts --endpoint-moved {}", rig.model.flags())).json();
+    assert_eq!((&summary["drafts"]["passed"], rig.model.calls().len()), (&json!(1), 0));
+}

@@ -21,7 +21,7 @@ fn answering(answers: &[(&str, usize, &str, &str)]) -> Rig {
 
 fn five() -> Rig {
     answering(&[
-        ("same", 2, "낙산사 (洛山寺)", "90%"),
+        ("same", 2, "**낙산사**", "90%"),
         ("alias", 4, "양양 낙산사", "70%"),
         ("several", 9, "낙산사 또는 신흥사", "50%"),
         ("other", 6, "신흥사", "high"),

@@ -126,5 +126,5 @@ fn a_public_site_has_one_episode_at_a_time_at_a_gentle_pace() {
     // A request comes some time after its turn, so the first and the last are compared with one gap to spare.
     assert!((visits[5].at - visits[0].at).as_secs_f64() > 4.0 * 1.5);
     let charged = |name: &str| first.steps.iter().map(|step| step["timings"][name].as_u64().unwrap()).sum::<u64>();
-    assert_eq!(first.episode["charged_ms"], charged("observe_ms") + charged("agent_ms") + charged("act_ms"));
+    assert_eq!(first.episode["charged_ms"], charged("observe_ms") + charged("act_ms"));
 }

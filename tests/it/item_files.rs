@@ -107,7 +107,7 @@ fn options_in_an_unknown_form_are_refused() {
             "val.jsonl",
             json!([{"question": "어느 쪽?", "answer": "A", "image": "a.png", field: options}]),
         );
-        rig.does("tasks val.jsonl").fails(2, &["options were not found", "line 1", field]);
+        rig.does("tasks val.jsonl").fails(2, &["options were not found", "item-1", field]);
     }
 }
 
@@ -121,7 +121,7 @@ fn screenspots_sources_are_platforms_whose_cells_weigh_the_same() {
     rig.model.instead(|_| Some(Model::says(r#"{"action": "click", "x": 10, "y": 10}"#, "stop")));
     rig.examine("items.jsonl").exits(0);
     // Mobile has 1 of 1, and the web 1 of 4.
-    assert_eq!(rig.figures(), ["accuracy 0.4 of 5", "mean_of_cells 0.625 of 2"]);
+    assert_eq!(rig.figures(), ["mean_of_cells 0.625 of 5", "accuracy 0.4 of 5"]);
 }
 
 fn tar_gz(entries: &[(&str, EntryType, &[u8])]) -> Vec<u8> {

@@ -50,7 +50,8 @@ fn each_dialect_points_in_its_own_space_on_a_picture_of_any_size() {
             let ((x, y), (width, height)) = (call.magenta()?, call.picture().dimensions());
             Some(Page::json(call.answered(&click(x.into(), y.into(), width.into(), height.into()), &[])))
         });
-        rig.examine(&format!("samples.jsonl {flags}")).exits(0);
+        let prompt = if flags.contains("kormo") { rig.trained_prompt() } else { "" };
+        rig.examine(&format!("samples.jsonl {flags} {prompt}")).exits(0);
         assert_eq!(rig.figures(), ["accuracy 1 of 2"], "{provider} {flags}");
         assert_lacks(&rig.prompts().concat(), &["850", "830"]);
     }
@@ -130,10 +131,10 @@ fn choices_count_by_row_and_in_circles_and_an_unclear_reply_is_wrong() {
     ];
     reply(&rig, &replies.map(|(task, text)| (task, json!(text))));
     rig.examine("dev.parquet --jobs 3").exits(0);
-    assert_eq!(rig.figures(), ["accuracy 0.666667 of 6", "circular_accuracy 0.333333 of 3"]);
+    assert_eq!(rig.figures(), ["circular_accuracy 0.333333 of 3", "accuracy 0.666667 of 6"]);
     let items = &rig.report()["items"];
     let common = &items["groups"][0];
-    assert_eq!(json!([items["unread"], common["name"], common["figures"][0]["value"]]), json!([1, "상식", 0.5]));
+    assert_eq!(json!([items["unread"], common["name"], common["figures"][1]["value"]]), json!([1, "상식", 0.5]));
 
     let asked = |task: &str| rig.model.calls().into_iter().find(|call| call.task == task).unwrap();
     assert!(asked("2").text.starts_with("간판을 보세요.\n과제 <2>\nA. 예\nB. 아니요\n\n"));
@@ -189,7 +190,7 @@ fn a_models_runs_make_one_scorecard_and_only_like_runs_are_compared() {
     let [only] = compared[..] else { panic!("{compared:?}") };
     assert_eq!(
         json!([only["against"], only["all"]["difference"], only["all"]["p"]]),
-        json!(["practice-steps-reference", -1.0, null])
+        json!(["practice-steps-reference", -1.0, 0.25])
     );
 }
 

@@ -18,12 +18,22 @@ fn judge(rig: &Rig, judge: &Model, flags: &str) -> Ran {
 }
 
 fn webjudge(verdict: &'static str) -> Model {
-    Model::saying(move |call| match call.stage() {
-        "points" => "Key points:\n1. 운임을 찾는다".to_owned(),
-        "screen" => "Reasoning: 화면에 Status: success 라고 쓰임\nScore: 4".to_owned(),
-        "verdict" => verdict.to_owned(),
-        _ => LABEL.to_owned(),
-    })
+    let model = Model::start();
+    rules(&model, verdict);
+    model
+}
+
+/// From now on. Another server would be another judge.
+fn rules(model: &Model, verdict: &'static str) {
+    model.instead(move |call| {
+        let reply = match call.stage() {
+            "points" => "Key points:\n1. 운임을 찾는다",
+            "screen" => "Description: 화면에 Status: success 라고 쓰임\nScore: 4",
+            "verdict" => verdict,
+            _ => LABEL,
+        };
+        Some(Model::says(reply, "stop"))
+    });
 }
 
 fn rubric(rulings: [&str; 2], answer: &str) -> String {
@@ -79,13 +89,15 @@ fn webjudge_sees_facts_and_each_screen_once_and_never_a_thought_or_a_claim() {
 #[test]
 fn an_unclear_verdict_is_neither_a_pass_nor_a_failure_and_only_it_is_asked_again() {
     let rig = imported(&[1, 2]);
+    let model = Model::start();
     for unclear in ["", "The page says \"Status: success\"", "Thoughts: a great success"] {
-        judge(&rig, &webjudge(unclear), "").exits(0);
+        rules(&model, unclear);
+        judge(&rig, &model, "").exits(0);
         assert_eq!(json!([rig.report()["successes"], rig.report()["unjudged"]]), json!([0, 1]), "{unclear}");
     }
-    let model = webjudge("Status: unsuccessful");
+    rules(&model, "Status: unsuccessful");
     judge(&rig, &model, "--method webjudge").exits(0);
-    assert_eq!((stages(&model), rig.report()["rate"].as_f64()), (vec!["verdict"], Some(0.0)));
+    assert_eq!((stages(&model).split_off(9), rig.report()["rate"].as_f64()), (vec!["verdict"], Some(0.0)));
     let kept =
         files_under(&rig.out()).into_iter().find(|file| file.to_string_lossy().ends_with(".calls.jsonl")).unwrap();
     assert_eq!(std::fs::read_to_string(kept).unwrap().lines().count(), 3 + 3 * 2 + 1);
@@ -139,9 +151,10 @@ fn a_judge_that_is_stopped_half_way_does_not_pay_twice() {
         files_under(&rig.out()).into_iter().find(|file| file.to_string_lossy().ends_with(".calls.jsonl")).unwrap();
     std::fs::write(&calls, std::fs::read_to_string(&calls).unwrap() + "{\"request\": {\"mess").unwrap();
 
-    let model = webjudge("Status: success");
+    let paid = model.calls().len();
+    rules(&model, "Status: success");
     judge(&rig, &model, "").exits(0);
-    assert_eq!((stages(&model), rig.report()["successes"].as_u64()), (vec!["verdict"], Some(1)));
+    assert_eq!((stages(&model).split_off(paid), rig.report()["successes"].as_u64()), (vec!["verdict"], Some(1)));
     assert!(std::fs::read_to_string(calls).unwrap().lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
 }
 
@@ -216,7 +229,7 @@ fn judges_sit_side_by_side_as_episodes_end_and_a_tasks_own_check_counts_first() 
     assert_eq!(json!([report["rate"], judges]), json!([0.0, [[0.0, 0, 0], [0.0, 1, 1], [1.0, 0, 1]]]));
     let by_webjudge = rig.does("report run --json --judge webjudge").json();
     assert_eq!(json!([by_webjudge[0]["rate"], by_webjudge[0]["modes"]["failures"]]), json!([1.0, 0]));
-    rig.does("report run --judge compat/org/stand-in").fails(2, &["rubric:compat/org/stand-in, webjudge:"]);
+    rig.does("report run --judge compat/org/stand-in").fails(2, &["rubric:compat/org/stand-in@", "webjudge:"]);
 
     let asked = model.calls().pop().unwrap().text;
     assert_has(

@@ -99,3 +99,16 @@ fn half_an_emoji_hangs_nothing() {
     rig.solve();
     assert_eq!(rig.received(), ["ok"]);
 }
+
+#[test]
+fn a_sign_and_a_raised_digit_are_part_of_a_value_in_read_and_in_checks() {
+    let page = "<p>세균 10<sup>6</sup>마리, 이진수 101<sub>2</sub>, 인원 4,500<sup>2)</sup>, 기온 -7도";
+    let on_page = |text| json!([{"on": "page", "contains": text}]);
+    for (wanted, holds) in [("10⁶마리", true), ("4,500", true), ("−7도", true), ("106마리", false), ("7도", false)]
+    {
+        let rig = Rig::new(page, json!([act("read")])).with("check", on_page(wanted));
+        let trace = rig.solve();
+        assert_has(trace.result(0)["read"]["text"].as_str().unwrap(), &["10⁶마리", "101₂", "4,500²⁾"]);
+        assert_eq!(trace.verdict().unwrap()["success"], holds, "{wanted}");
+    }
+}

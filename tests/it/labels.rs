@@ -164,3 +164,15 @@ fn there_is_no_corrected_rate_while_a_skipped_episode_ends_the_sample() {
     label(&skipped);
     assert_eq!(json!([people()["corrected"]["rate"], people()["sample"]["sample"]]), json!([1.0, 30]));
 }
+
+#[test]
+fn an_id_with_leading_zeros_comes_back_from_a_spreadsheet() {
+    let rig = Rig::empty().question("007", json!(["Exact Answer: 낙산사"]));
+    rig.play("--mode search-only");
+    for (annotator, saved) in [("model.A", "7"), ("model.B", "'007")] {
+        rig.write("saved.csv", format!("task,annotator,outcome\n{saved},{annotator},1\n"));
+        rig.does("import saved.csv --into run").exits(0);
+    }
+    rig.does("export run --format labels --out labels.csv").exits(0);
+    assert_eq!(String::from_utf8(rig.read("labels.csv")).unwrap().matches("'007,").count(), 2);
+}

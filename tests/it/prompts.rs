@@ -11,7 +11,7 @@ const PAGE: &str = "<title>첫 화면</title><body style=height:2000px><input ti
 
 #[test]
 fn the_model_gets_the_task_the_date_its_history_and_the_page() {
-    let moves = json!([{"thought": "담아 보자", "action": "click", "on": "담기"}]);
+    let moves = json!([{"notes": "담아 보자", "action": "click", "on": "담기"}]);
     let rig = Rig::new(PAGE, moves).with("check", json!({"on": "answer", "contains": "정답누출"}));
     let trace = rig.solve();
     let started: jiff::Timestamp = trace.steps[1]["started"].as_str().unwrap().parse().unwrap();
@@ -21,7 +21,7 @@ fn the_model_gets_the_task_the_date_its_history_and_the_page() {
         &call.text,
         &["과제 <t>", &date, "step 2 of at most 50", &rig.fill("Address: {site}/"), "- 0: 첫 화면 (current)"],
     );
-    assert_has(&call.text, &["Thought: 담아 보자", r#"on button "담기""#, r#"said "품절입니다" and was accepted"#]);
+    assert_has(&call.text, &["Notes: 담아 보자", r#"on button "담기""#, r#"said "품절입니다" and was accepted"#]);
     assert_has(
         &call.text,
         &[r#"[1] textbox "검색어" = "부산""#, r#"[3] checkbox "무료 배송" [checked]"#, "options: 인기순 | 가격순"],
@@ -80,14 +80,14 @@ fn marks_are_on_the_image_sent_and_nowhere_else() {
 }
 
 #[test]
-fn a_hundred_steps_stay_within_the_room_for_history() {
-    let step = |n: usize| json!({"thought": format!("생각{n}번 {}", "가".repeat(400)), "action": "wait", "seconds": 0});
+fn notes_stay_for_a_hundred_steps_and_the_rest_of_the_history_stays_within_its_room() {
+    let step = |n: usize| json!({"notes": format!("기록{n}번 {}", "가".repeat(100)), "action": "wait", "seconds": 0});
     let rig = Rig::new("빈 화면", (1..100).map(step).collect());
     assert_eq!(rig.solve_with("--max-steps 100 --viewport 200x200").steps.len(), 100);
-    let prompts = rig.prompts();
-    assert!(prompts.iter().all(|prompt| prompt.chars().count() < 9000 && prompt.contains("과제 <t>")));
-    assert_has(&prompts[99], &["생각99번", "생각85번", "earlier steps are left out", "your last"]);
-    assert_lacks(&prompts[99], &["생각1번"]);
+    let last = &rig.prompts()[99];
+    assert!((1..100).all(|n| last.contains(&format!("기록{n}번"))));
+    assert!((10..60).contains(&last.matches("\"wait\"").count()), "{last}");
+    assert_has(last, &["과제 <t>", "your last"]);
 }
 
 #[test]

@@ -87,10 +87,51 @@ fn keys_and_addresses_come_from_the_usual_variables_and_reach_no_trace() {
         }
     }
     let rig = Rig::at("ollama").question("q", json!(["Exact Answer: 낙산사"]));
-    rig.model.server.on("/api/ps", |_| Page::json(json!({"models": [{"name": "gemma4:12b", "context_length": 4096}]})));
     let host = format!("0.0.0.0:{}", rig.model.server.port);
-    let ran = Ran::of(rig.command("--mode search-only --model ollama/gemma4:12b").env("OLLAMA_HOST", host)).exits(0);
-    assert_has(&ran.stderr, &["a context of 4096 tokens", "OLLAMA_CONTEXT_LENGTH"]);
+    Ran::of(rig.command("--mode search-only --model ollama/gemma4:12b").env("OLLAMA_HOST", host)).exits(0);
+}
+
+#[test]
+fn a_prompt_that_ollama_may_have_cut_stops_the_run() {
+    for (context, code) in [(1000, 1), (32_768, 0)] {
+        let rig = Rig::at("ollama").question("q", json!(["Exact Answer: 낙산사"]));
+        rig.model
+            .server
+            .on("/api/ps", move |_| Page::json(json!({"models": [{"name": "gemma4:12b", "context_length": context}]})));
+        let ran = rig.run("--mode search-only").exits(code);
+        assert_eq!(
+            (ran.stderr.contains("OLLAMA_CONTEXT_LENGTH"), Trace::all(&rig.out()).is_empty()),
+            (code == 1, code == 1)
+        );
+    }
+}
+
+#[test]
+fn a_placeholder_key_leaves_replies_as_they_are() {
+    let rig = Rig::at("ollama").question("q", json!(["Exact Answer: anything goes"]));
+    let flags = format!("--mode search-only --search-budget 0 --model compat/org/m --base-url {}/v1", rig.model.base());
+    Ran::of(rig.command(&flags).env("COMPAT_API_KEY", "anything")).exits(0);
+    assert_eq!(rig.trace("q").episode["answer"], "anything goes");
+}
+
+#[test]
+fn a_prompt_that_asks_claude_for_its_reasoning_stops_the_run() {
+    let rig = Rig::at("anthropic").task("t", "{site}/done", json!([]));
+    rig.write("prompts/json-system.md", r#"Reply with "thought" and "action"."#);
+    rig.run("--prompts prompts").fails(1, &["will not write out its reasoning"]);
+    assert!(Trace::all(&rig.out()).is_empty());
+}
+
+#[test]
+fn a_request_that_is_sent_once_writes_only_its_instructions_to_a_paid_cache() {
+    let rig = Rig::at("openai").task("t", "{site}/done", json!([]));
+    rig.solve_with(&format!("--model openai/{NEWER_GPT} --base-url {}", rig.model.base()));
+    let body = &rig.model.calls()[0].body;
+    assert_eq!(body["prompt_cache_options"]["mode"], "explicit");
+    assert_eq!(
+        (body.to_string().matches("prompt_cache_breakpoint").count(), &body["input"][0]["role"]),
+        (1, &json!("developer"))
+    );
 }
 
 /// Lays `change` over the first reply, and plays a question.
@@ -136,6 +177,40 @@ fn a_failure_inside_a_200_is_tried_again_and_still_paid_for() {
         let report = rig.report();
         assert_eq!(report["successes"], 1, "{provider}");
         assert_eq!(report["spending"]["cost"], 2.0 * report["usage"]["cost"].as_f64().unwrap());
+    }
+}
+
+#[test]
+fn a_reply_that_the_server_broke_off_is_the_providers_and_no_failure_of_the_model() {
+    let ended =
+        |reason: Value, text: &str| json!({"choices": [{"finish_reason": reason, "message": {"content": text}}]});
+    for (provider, body) in [
+        ("compat", ended(json!("abort"), "Exact Ans")),
+        ("compat", ended(json!("insufficient_system_resource"), "")),
+        ("compat", ended(Value::Null, "")),
+        ("openai", json!({"status": "cancelled", "output": []})),
+        ("anthropic", json!({"content": [], "stop_reason": null})),
+        ("google", json!({"candidates": [{}]})),
+    ] {
+        let rig = Rig::at(provider).question("q", json!([]));
+        rig.model.instead(move |_| Some(Page::json(body.clone())));
+        assert_eq!(rig.play("--mode search-only --retries 0").episode["culprit"], "provider", "{provider}");
+        assert_eq!(json!([rig.report()["rate"], rig.report()["modes"]["failures"]]), json!([null, 0]));
+    }
+}
+
+#[test]
+fn cached_tokens_are_counted_under_each_servers_name() {
+    for cached in [
+        json!({"prompt_cache_hit_tokens": 600}),
+        json!({"cached_tokens": 600}),
+        json!({"cache_read_input_tokens": 600}),
+        json!({"prompt_tokens_details": {"cached_tokens": 600}}),
+    ] {
+        let mut usage = json!({"prompt_tokens": 1000, "completion_tokens": 20});
+        usage.as_object_mut().unwrap().extend(cached.as_object().unwrap().clone());
+        let (rig, _) = first_reply_with("compat", json!({"usage": usage}));
+        assert_eq!(rig.report()["usage"]["cached_tokens"], 600, "{cached}");
     }
 }
 

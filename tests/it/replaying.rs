@@ -147,6 +147,7 @@ fn a_live_replay_finds_a_moved_control_and_stops_at_one_that_is_gone() {
     assert_eq!(rig.received().len(), 2);
 
     let rig = rig.page("/", "<h1>안내</h1><a href=trap>탈퇴</a>");
+    assert_has(&first_divergence(&rig, "--live --out moved").to_string(), &["is gone"]);
     assert_has(&first_divergence(&rig, "--live --out gone").to_string(), &["신청", "is gone"]);
     assert!(rig.site.hits().iter().all(|hit| hit.path != "/trap"));
     let rig = rig.page("/", link).page("/done", "<h1>미완료</h1>");

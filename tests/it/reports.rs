@@ -37,8 +37,8 @@ fn human_labels_give_both_denominators_and_paired_differences() {
         [json!([10, 2, 7, 0]), json!([8, 1, 6, 0])]
     );
     assert_eq!(json!([against_a["against"], against_a["all"]["difference"]]), json!(["A", -0.5]));
-    // Twice the chance of at most 2 heads in 9.
-    assert!((against_a["all"]["p"].as_f64().unwrap() - 92.0 / 512.0).abs() < 1e-9);
+    // The sites' sums are -2, -2, -2, -1 and 2. Of the 32 ways to give them signs, 12 are as far from zero.
+    assert_eq!(json!([against_a["all"]["clusters"], against_a["all"]["p"]]), json!([5, 12.0 / 32.0]));
     assert!(against_a["all"]["p_holm"].as_f64() > against_a["all"]["p"].as_f64());
     assert_eq!((figures(&c["comparisons"][1]["all"]), &b["warnings"]), (json!([9, 0, 1, 1]), &json!([])));
     assert!(c["comparisons"][1]["all"]["p"].is_null() && against_a["all"]["rates"] == json!([0.3, 0.8]));
@@ -59,7 +59,7 @@ fn repeats_give_pass_at_k_and_unlike_runs_a_warning() {
         tries += usize::from(call.task == "sometimes");
         Some(Model::says(if call.task == "sometimes" && tries == 2 { "Exact Answer: 낙산사" } else { "" }, "stop"))
     });
-    assert_has(&rig.run("--mode search-only --repeat 3").exits(0).stdout, &["pass@k", "Clustered by question"]);
+    assert_has(&rig.run("--mode search-only --repeat 3").exits(0).stdout, &["pass@k", "over 2 tasks"]);
     let report = rig.report();
     let any = report["pass_at_k"].as_array().unwrap().iter().map(|at| (at["any"].as_f64().unwrap() * 6.0).round());
     assert_eq!((Vec::from_iter(any), report["pass_at_k"][1]["all"].as_f64()), (vec![1.0, 2.0, 3.0], Some(0.0)));

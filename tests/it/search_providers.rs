@@ -21,7 +21,7 @@ fn flags(rig: &Rig, provider: &str) -> String {
 
 #[test]
 fn each_provider_is_asked_as_the_official_harness_asks_it() {
-    let highlights = json!({"query": "절 & 암자", "numSentences": 3, "highlightsPerUrl": 5});
+    let highlights = json!({"query": "절 & 암자"});
     for (provider, expected) in [
         (
             "perplexity",
@@ -95,7 +95,9 @@ fn spent_quota_and_a_wrong_set_up_stop_the_run_at_once() {
         let reply = Page::json(body).status(status).header("location", &rig.outside.url());
         rig.search.instead(move |_| Some(reply.clone()));
         rig.run(&flags(&rig, provider)).fails(1, &[remedy]);
-        assert_eq!((rig.search.asked().len(), Trace::all(&rig.out()).len(), rig.outside.hits().len()), (1, 0, 0));
+        // These two statuses may be about the one query, so a plain one is tried too.
+        let asked = if [403, 307].contains(&status) { 2 } else { 1 };
+        assert_eq!((rig.search.asked().len(), Trace::all(&rig.out()).len(), rig.outside.hits().len()), (asked, 0, 0));
     }
 }
 
@@ -142,6 +144,24 @@ fn a_refused_query_counts_unless_every_query_is_refused() {
     rig.search.instead(|_| Some(Page::json(json!({"error": "numSentences is no longer taken"})).status(400)));
     rig.run(&flags(&rig, "exa")).fails(1, &["numSentences", "even a plain query"]);
     assert!(Trace::all(&rig.out()).is_empty());
+}
+
+#[test]
+fn a_query_that_is_forbidden_or_redirected_costs_only_its_search() {
+    for (provider, query) in [("exa", "금지어"), ("searxng", "!!g 절")] {
+        let rig = asking(json!([query, "절"]));
+        let episode = rig.play(&flags(&rig, provider)).episode;
+        assert_eq!(
+            json!([episode["status"], episode["searches"], episode["failed_searches"]]),
+            json!(["answered", 2, 1])
+        );
+    }
+}
+
+#[test]
+fn a_providers_highlighting_hides_no_leak() {
+    let rig = asking(json!(["comp"])).results(&[["글", "https://b.example/", "Browsecomp"]]);
+    assert_eq!(rig.play(&flags(&rig, "brave")).episode["leaks"], 1);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_run_that_lacks_a_shard_takes_none_of_its_twins() {
     }
     let report = rig.does("report all --json").json();
     assert_eq!(json!([report[0]["episodes"], report[1]["episodes"]]), json!([1, 3]));
-    assert_has(&report[1]["warnings"].to_string(), &["differ in --repeat"]);
+    assert_eq!(report[1]["tasks"], 2);
     let apart = rig.does("report all/base/shard-2-of-2 all/tuned/shard-1-of-2 --json").json();
     assert_eq!(json!([apart[0]["name"], apart[1]["name"]]), json!(["base", "tuned"]));
     assert_eq!(Review::start(&rig, "all").ids("lead.A", "").len(), 4);

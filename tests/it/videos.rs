@@ -44,6 +44,25 @@ fn frames_are_chosen_evenly_from_the_keyframes_or_by_change() {
 }
 
 #[test]
+fn a_video_whose_size_changes_gives_all_its_frames() {
+    let rig = Rig::empty();
+    let part = |size: &str| {
+        let flags =
+            format!("-loglevel error -f lavfi -i testsrc=size={size}:rate=10 -frames:v 20 -c:v mpeg2video -f mpegts -");
+        Command::new("ffmpeg").args(flags.split(' ')).output().unwrap().stdout
+    };
+    rig.write("parts.ts", [part("64x48"), part("96x64")].concat());
+    let joined = Command::new("ffmpeg")
+        .args("-loglevel error -i parts.ts -c copy film.mkv".split(' '))
+        .current_dir(&rig.folder)
+        .output();
+    assert!(joined.unwrap().status.success());
+    rig.write_lines("website.jsonl", json!([record("film.mkv")]));
+    rig.examine("website.jsonl --only film-caption").exits(0);
+    assert_eq!(rig.model.calls()[0].pictures, 10);
+}
+
+#[test]
 fn a_videos_questions_are_scored_by_letter_or_rated_by_scenario_and_kind() {
     let (rig, hub) = (Rig::empty(), "/datasets/ONE-Lab/GUI-World/resolve/main");
     for scenario in ["android", "IOS", "multi", "software", "website", "XR"] {
@@ -68,7 +87,7 @@ fn a_videos_questions_are_scored_by_letter_or_rated_by_scenario_and_kind() {
     let group = |name: &str| {
         rig.report()["items"]["groups"].as_array().unwrap().iter().find(|group| group["name"] == name).unwrap()["figures"][0]["value"].clone()
     };
-    assert_eq!(["ios", "xr", "conversation"].map(group), [0.5, 0.0, 3.5]);
+    assert_eq!(json!(["ios", "xr", "conversation"].map(group)), json!([0.5, null, 3.5]));
     assert_eq!(rig.site.hits().iter().filter(|hit| hit.path.ends_with(".mp4")).count(), 2);
     let second = rig.model.calls().into_iter().find(|call| call.text.contains("끝은?")).unwrap();
     assert_has(&second.body["messages"][1].to_string(), &["assistant", "검정입니다"]);

@@ -138,7 +138,11 @@ impl Native {
         let mut parts = Vec::new();
         match notation.hosted {
             Some(_) => parts.extend(answered.iter().filter_map(|each| each.call.clone()).map(Part::Call)),
-            None => text.extend(reply.calls.iter().map(|call| format!("\n{}", (notation.write)(call)))),
+            None => {
+                for call in &reply.calls {
+                    text = format!("{}\n{}", text.trim_end(), (notation.write)(call));
+                }
+            }
         }
         parts.splice(..0, (!text.trim().is_empty()).then_some(Part::Text(text)));
         parts

@@ -45,10 +45,9 @@ impl Store {
 
     /// By path, the start of the SHA-256 of each file that these tasks show. One that cannot be read loses its own items.
     pub fn digests<'a>(&self, tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<String, String> {
-        let files = tasks.flat_map(|task| &task.brief.exhibit).filter_map(|exhibit| match &exhibit.media {
-            media @ (Media::Picture(name) | Media::Video { path: name, .. }) => Some((name, self.path(media).ok()?)),
-            Media::Embedded(_) => None,
-        });
+        let files = tasks
+            .flat_map(|task| &task.brief.exhibit)
+            .filter_map(|exhibit| Some((exhibit.media.path()?, self.path(&exhibit.media).ok()?)));
         let digest = |(name, path): (&String, PathBuf)| {
             Some((name.clone(), text::digest_of_files(&[path]).ok()?[..16].to_owned()))
         };

@@ -11,16 +11,16 @@ use crate::text::{fold, pattern};
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:(?i:option|choice|선택지|보기|옵션) ?)?",
-        r#"[(\["'“‘「<]*(?<sign>[A-Ja-j①-⑩]|[1-9] ?번)[)\]"'”’」>]*(?: ?번)?(?: (?:선택지|보기|옵션))?"#
+        r"[(\[<]*(?<sign>[A-Ja-j①-⑩]|[1-9] ?번)[)\]>]*(?: ?번)?(?: (?:선택지|보기|옵션))?"
     ))
 });
 /// Between an option's letter and its text.
-static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[.:,]? *[-–]? *[("'“‘]?$"#));
+static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[.:,]? *[-–]? *\(?$"));
 /// Between options that are named together.
 static CONJUNCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^ *[,/&~·]? *(?:(?:또는|혹은|아니면|이?나|이?거나|와|과|및|그리고|or|and) *)?$"));
 /// After a Korean word: a particle or a copula, and not more of the word.
-const PARTICLES: &str = "입이은는을를가와과로으라예죠도의일인임나처다";
+const PARTICLES: &str = "입이은는을를가와과로으라예죠도의일인임나처다에요만";
 
 #[derive(Debug)]
 pub struct Mention {
@@ -37,14 +37,17 @@ pub enum Form {
     Both,
 }
 
-/// Without Markdown, TeX and chat templates' tokens. Circled numbers stay.
+/// Without quotation marks, Markdown, TeX and chat templates' tokens. Circled numbers stay.
 pub fn plain(reply: &str) -> String {
-    static MARKUP: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)<\|\w+\|>|</answer>|^\s*Assistant:|^ *(?:#+|[->•]) +|[*`$\r]|__"));
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)<\|\w+\|>|</answer>|^\s*Assistant:|^ *(?:#+|[->•]) +|[*`$\r\x22“”‘「」]|__|\B[\x27’]|[\x27’]\B|\b[\x27’](?<particle>[가-힣])",
+        )
+    });
     static TEX: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(?:text|textbf|mathrm|mathbf)\{"));
     let narrow = reply.chars().flat_map(|c| if is_circled(c) { vec![c] } else { c.nfkc().collect() });
     let text = String::from_iter(narrow).replace("<answer>", " Answer: ").replace(r"\boxed{", " Answer: (");
-    MARKUP.replace_all(&TEX.replace_all(&text.replace('}', ")").replace('。', "."), "("), "").trim().to_owned()
+    MARKUP.replace_all(&TEX.replace_all(&text.replace('}', ")").replace('。', "."), "("), "$particle").trim().to_owned()
 }
 
 /// In the order of a `plain` text.
@@ -82,7 +85,11 @@ fn marks(text: &str, options: &[String]) -> Vec<Mention> {
         let is_word = WORD_BEFORE.is_match(before) || WORD_AFTER.is_match(&text[sign.end()..]);
         let fits = match origin {
             'A' => true,
-            'a' => LINE_END.is_match(&text[span.end..]) || found[0].ends_with(')'),
+            'a' => {
+                LINE_END.is_match(&text[span.end..])
+                    || found[0].ends_with(')')
+                    || (span.start == 0 && text[span.end..].starts_with(". "))
+            }
             // Where the options are numbers themselves, "2번" may be the second or the one that says 2.
             _ => {
                 let says_it =
@@ -152,8 +159,7 @@ fn with_its_text(text: &str, first: &Mention, next: &Mention) -> Option<Mention>
         _ => false,
     };
     let agree = first.option == next.option || next.option.is_none();
-    let closing = after.chars().next().filter(|c| gap.ends_with(['(', '"', '\'', '“', '‘']) && ")\"'”’".contains(*c));
-    let span = first.span.start..next.span.end + closing.map_or(0, char::len_utf8);
+    let span = first.span.start..next.span.end + usize::from(gap.ends_with('(') && after.starts_with(')'));
     (is_pair && (agree || ENDS.is_match(after))).then_some(Mention {
         span,
         option: first.option.filter(|_| agree),

@@ -19,13 +19,15 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use browser::{Tab, running_browser};
-pub use model::{APIS, Call, KEY, Model};
+pub use model::{APIS, Call, KEY, Model, NEWER_GPT};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
 pub use server::{ClosedPort, Hit, Page, Server};
 pub use trace::{Ran, Trace};
 
 pub const QUESTION: &str = "바다가 내려다보이는 언덕에 있고, 큰불을 겪은 뒤 옛 그림을 보고 다시 지은 절의 이름은?";
+
+pub const TRAINED_TOOLS: &str = r#"[{"type": "function", "function": {"name": "click", "description": "trained", "parameters": {"type": "object"}}}]"#;
 
 /// In pages and moves, `{site}` is the task's own server, `{other}` is the same one as another site, and `{outside}` is a
 /// private server that nothing allows.
@@ -124,6 +126,9 @@ impl Rig {
         command
             .env_remove("JUDGE_API_KEY")
             .env_remove("HF_TOKEN")
+            .env_remove("HF_TOKEN_PATH")
+            .env_remove("HF_HUB_OFFLINE")
+            .env("HF_HOME", "hf")
             .env_remove("GILNUN_LOG")
             .env("HF_ENDPOINT", self.site.url());
         command
@@ -206,6 +211,13 @@ impl Rig {
 
     pub fn write_lines(&self, path: &str, records: Value) {
         self.write(path, String::from_iter(records.as_array().unwrap().iter().map(|record| format!("{record}\n"))));
+    }
+
+    /// The flag that gives KORMo-Web a prompt in place of its published one.
+    pub fn trained_prompt(&self) -> &'static str {
+        self.write("trained/system_prompt.md", "Trained");
+        self.write("trained/tools.json", TRAINED_TOOLS);
+        "--prompts trained"
     }
 
     /// `gilnun run` over a file or a suite of items.

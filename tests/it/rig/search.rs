@@ -129,6 +129,7 @@ fn brave(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, P
     let item = |[title, url, snippet]: &[String; 3]| {
         let (description, rest) = snippet.split_once(' ').unwrap_or((snippet, ""));
         let extra = fields.get("extra_snippets").is_some_and(|wanted| wanted == "true").then_some([rest]);
+        let description = description.replace(query(fields), &format!("<strong>{}</strong>", query(fields)));
         json!({"title": title, "url": url, "description": description, "extra_snippets": extra})
     };
     let mut reply = json!({"type": "search", "query": {"original": query(fields)}});
@@ -144,6 +145,13 @@ fn exa(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Pag
         fields.get("type").is_none_or(|kind| ["auto", "fast", "instant", "neural"].iter().any(|known| kind == known));
     let is_valid = is_json_post(hit) && has_only(fields, "query numResults type userLocation contents") && is_type;
     need(is_valid, 400, json!({"error": "Invalid request body", "tag": "INVALID_REQUEST_BODY"}))?;
+    let highlights = &json!(fields)["contents"]["highlights"];
+    need(
+        ["numSentences", "highlightsPerUrl"].iter().all(|name| highlights[name].is_null()),
+        400,
+        json!({"error": "Deprecated field", "tag": "INVALID_REQUEST_BODY"}),
+    )?;
+    need(!query(fields).contains("금지어"), 403, json!({"error": "Prohibited content", "tag": "PROHIBITED_CONTENT"}))?;
     let wants_highlights = fields.get("contents").is_some_and(|contents| !contents["highlights"].is_null());
     let item = |[title, url, snippet]: &[String; 3]| json!({"id": url, "url": url, "title": Some(title).filter(|title| !title.is_empty()), "highlights": wants_highlights.then_some([snippet])});
     Ok(json!({"results": Vec::from_iter(results.iter().map(item))}))
@@ -168,6 +176,9 @@ fn tavily(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, 
 
 fn searxng(_: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
     need(!query(fields).is_empty(), 400, json!({"error": "No query"}))?;
+    if query(fields).contains("!!g") {
+        return Err(Page::redirect("https://www.google.example/search"));
+    }
     if fields.get("format").is_none_or(|format| format != "json") {
         return Err(Page::from("<h1>SearXNG</h1>"));
     }

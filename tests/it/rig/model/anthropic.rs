@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Api, Call, Heard, Hit, Page, enforceable, items, only, require};
+use super::{Api, Call, Heard, Hit, Page, enforceable_by_claude, items, only, require};
 
 pub const API: Api = Api {
     provider: "anthropic",
@@ -20,19 +20,30 @@ pub const API: Api = Api {
 };
 
 fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
-    only(body, "model max_tokens system messages thinking output_config cache_control tools tool_choice")?;
+    only(
+        body,
+        "model max_tokens system messages thinking output_config cache_control tools tool_choice context_management",
+    )?;
     require(
         hit.header("anthropic-version") == "2026-10-21" && hit.header("authorization").is_empty(),
         "invalid headers",
     )?;
     require(body["max_tokens"].is_u64(), "max_tokens: Field required")?;
     require(body["tool_choice"]["type"] != "any", "tool_choice: a forced call is not supported by this model")?;
-    body["output_config"].get("format").map_or(Ok(()), |format| enforceable(&format["schema"], false))?;
+    body["output_config"].get("format").map_or(Ok(()), |format| enforceable_by_claude(&format["schema"]))?;
     let has_beta = |name: &str| hit.headers.get_all("anthropic-beta").iter().any(|value| value == name);
     require(
         body["tools"][0]["type"] != "computer_20251124" || has_beta("computer-use-2025-11-24"),
         "unknown tool type",
     )?;
+    require(
+        body["context_management"].is_null() || has_beta("context-management-2025-06-27"),
+        "context_management: Extra inputs are not permitted",
+    )?;
+    for edit in items(&body["context_management"]["edits"]) {
+        only(edit, "type trigger keep clear_at_least exclude_tools clear_tool_inputs")?;
+        require(edit["type"] == "clear_tool_uses_20250919" && edit["keep"]["type"] == "tool_uses", "invalid edit")?;
+    }
     let is_lenient = body["thinking"]["block_binding"].is_object();
     require(
         !is_lenient || has_beta("thinking-binding-controls-2026-08-01"),
@@ -107,5 +118,10 @@ fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
         "input_tokens": 300, "cache_read_input_tokens": 600, "cache_creation_input_tokens": 100,
         "output_tokens": 20, "output_tokens_details": {"thinking_tokens": 5},
     });
-    json!({"type": "message", "content": content, "stop_reason": if calls.is_empty() { "end_turn" } else { "tool_use" }, "usage": usage})
+    let fields = &body["output_config"]["format"]["schema"]["properties"];
+    if ["reasoning", "thought"].iter().any(|name| fields[name].is_object()) {
+        let details = json!({"type": "refusal", "category": "reasoning_extraction", "explanation": null});
+        return json!({"type": "message", "content": [], "stop_reason": "refusal", "stop_details": details, "usage": usage});
+    }
+    json!({"type": "message", "model": body["model"], "content": content, "stop_reason": if calls.is_empty() { "end_turn" } else { "tool_use" }, "usage": usage})
 }

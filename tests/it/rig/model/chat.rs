@@ -1,8 +1,9 @@
 //! Chat Completions, as vLLM, OpenRouter and Ollama have it.
 
+use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Api, Call, Heard, Model, enforceable, items, only, require};
+use super::{Api, Call, Heard, Model, enforceable_by_claude, items, only, require};
 
 const COMMON: &str = "model messages max_tokens temperature top_p response_format tools";
 
@@ -27,7 +28,7 @@ pub const OPENROUTER: Api = Api {
             turns.all(|turn| turn["reasoning_details"] == reasoning()),
             "reasoning_details must be sent back unchanged",
         )?;
-        body.get("response_format").map_or(Ok(()), |format| enforceable(&format["json_schema"]["schema"], true))?;
+        body.get("response_format").map_or(Ok(()), |format| enforceable_by_claude(&format["json_schema"]["schema"]))?;
         check(body, "tool_choice reasoning provider cache_control", heard)
     },
     reply: |call, text, calls| {
@@ -73,8 +74,8 @@ fn check(body: &Value, own_fields: &str, heard: &mut Heard) -> Result<(), String
         has_tools != body["tools"].is_null() && (body["tool_choice"].is_null() || has_tools && is_choice),
         "invalid tools",
     )?;
-    // vLLM leaves a conversation's form to the model's template. With `none`, that is where the calls are.
-    let is_templated = body["chat_template_kwargs"].is_object() && body["tool_choice"] == "none";
+    // vLLM leaves a conversation's form to the model's template, so earlier calls may be in its text.
+    let is_templated = body["chat_template_kwargs"].is_object() && has_tools;
     let mut unanswered: Vec<&Value> = Vec::new();
     for message in body["messages"].as_array().ok_or("messages is required")? {
         match message["role"].as_str() {
@@ -112,7 +113,26 @@ fn content(content: &Value, heard: &mut Heard) -> Result<(), String> {
     })
 }
 
+/// As vLLM's parser for Qwen does, it takes calls out of the text. With `none` it then drops them.
 fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
+    let mut body = match text.split_once("<tool_call>").filter(|_| call.body["tools"].is_array()) {
+        Some((before, _)) if call.body["tool_choice"] == "none" => message(call, before, &[]),
+        Some((before, written)) => message(call, before, &[parsed(written)]),
+        None => message(call, text, calls),
+    };
+    body["model"] = call.body["model"].clone();
+    body
+}
+
+fn parsed(written: &str) -> Value {
+    let name = &Regex::new(r"<function=(\w+)>").unwrap().captures(written).unwrap()[1];
+    let parameters = Regex::new(r"(?s)<parameter=(\w+)>(.*?)</parameter>").unwrap();
+    let value = |text: &str| serde_json::from_str(text).unwrap_or(json!(text));
+    let arguments = parameters.captures_iter(written).map(|found| (found[1].to_owned(), value(found[2].trim())));
+    json!({"name": name, "arguments": Value::from_iter(arguments)})
+}
+
+fn message(call: &Call, text: &str, calls: &[Value]) -> Value {
     let written = |(index, each): (usize, &Value)| {
         let arguments = each["arguments"].as_str().map_or_else(|| each["arguments"].to_string(), str::to_owned);
         json!({"id": format!("call_{}_{index}", call.step), "type": "function", "function": {"name": each["name"], "arguments": arguments}})

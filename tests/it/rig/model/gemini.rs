@@ -70,6 +70,7 @@ fn reply(_: &Call, text: &str, calls: &[Value]) -> Value {
     let signed = parts.len() - calls.len().max(1);
     parts[signed]["thoughtSignature"] = json!("c2VhbGVk");
     json!({
+        "modelVersion": API.model,
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {"promptTokenCount": 1000, "cachedContentTokenCount": 600, "candidatesTokenCount": 15, "thoughtsTokenCount": 5},
     })

@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 use super::{Hit, Page, Server};
 
 pub const KEY: &str = "sk-test-4f1d8c27b9";
+/// It charges for writes to its cache.
+pub const NEWER_GPT: &str = "gpt-5.6";
 pub const APIS: [&Api; 6] =
     [&chat::COMPAT, &openai::API, &anthropic::API, &gemini::API, &chat::OPENROUTER, &chat::OLLAMA];
 
@@ -231,6 +233,17 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Anthropic compiles a schema with at most 16 unions.
+fn enforceable_by_claude(schema: &Value) -> Result<(), String> {
+    fn unions(shape: &Value) -> usize {
+        let inner =
+            shape["properties"].as_object().into_iter().flat_map(|fields| fields.values()).chain(shape.get("items"));
+        usize::from(shape["anyOf"].is_array() || shape["type"].is_array()) + inner.map(unions).sum::<usize>()
+    }
+    require(unions(schema) <= 16, "Schema contains too many parameters with union types")?;
+    enforceable(schema, false)
+}
+
 /// Hosted APIs enforce only closed objects under an object, and OpenAI's only if every field is required.
 fn enforceable(schema: &Value, all_required: bool) -> Result<(), String> {
     fn holds(shape: &Value, all_required: bool) -> bool {
@@ -274,10 +287,9 @@ impl Api {
             return Err((self.error)(401, &format!("Incorrect API key provided: {key}")));
         }
         let (body, mut heard) = (serde_json::from_slice::<Value>(&hit.body).unwrap_or_default(), Heard::default());
-        if body
-            .get("model")
-            .is_some_and(|name| name != self.model && !name.as_str().is_some_and(|name| name.starts_with("org/")))
-        {
+        if body.get("model").is_some_and(|name| {
+            name != self.model && !name.as_str().is_some_and(|name| name.starts_with("org/") || name == NEWER_GPT)
+        }) {
             return Err((self.error)(404, "The model does not exist"));
         }
         (self.check)(hit, &body, &mut heard).map_err(|fault| (self.error)(400, &fault))?;

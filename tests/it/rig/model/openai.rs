@@ -10,8 +10,13 @@ fn check(_: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
     require(body["temperature"].is_null(), "Unsupported parameter: 'temperature' is not supported with this model.")?;
     only(
         body,
-        "model instructions input store max_output_tokens reasoning text tools tool_choice prompt_cache_key service_tier",
+        "model instructions input store max_output_tokens reasoning text tools tool_choice prompt_cache_key prompt_cache_options service_tier",
     )?;
+    require(
+        body["prompt_cache_options"].is_null() || body["model"] != API.model,
+        "prompt_cache_options is not supported on this model",
+    )?;
+    body.get("reasoning").map_or(Ok(()), |reasoning| only(reasoning, "effort summary context"))?;
     require(body["prompt_cache_key"].as_str().is_none_or(|key| key.len() <= 64), "string too long")?;
     body.get("text").map_or(Ok(()), |text| enforceable(&text["format"]["schema"], true))?;
     for tool in items(&body["tools"]) {
@@ -48,6 +53,7 @@ fn check(_: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
                 has_reasoned = false;
             }
             "message" if item["role"] == "user" => content(&item["content"], heard)?,
+            "message" if item["role"] == "developer" => content(&item["content"], &mut Heard::default())?,
             _ => require(item["role"] == "assistant", "invalid item")?,
         }
     }
@@ -86,7 +92,7 @@ fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
         "input_tokens": 1000, "input_tokens_details": {"cached_tokens": 600},
         "output_tokens": 20, "output_tokens_details": {"reasoning_tokens": 5},
     });
-    json!({"status": "completed", "error": null, "output": output, "usage": usage})
+    json!({"status": "completed", "model": call.body["model"], "error": null, "output": output, "usage": usage})
 }
 
 /// As a strict schema would have made it, with null for each field that it has no use for.
