@@ -69,6 +69,7 @@ def main() -> None:
             began = time.monotonic()
             with subprocess.Popen([binary, "review", run, "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
                 try:
+                    assert server.stdout
                     url = server.stdout.readline().strip()
                     start = {"The server's start": 1000 * (time.monotonic() - began)}
                     results.append(measure(browser.new_page(viewport={"width": 1280, "height": 720}), url) | start)

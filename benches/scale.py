@@ -24,7 +24,7 @@ class Model(Handler):
     seconds = 0.0
 
     def do_POST(self) -> None:
-        step = int(re.search(rb"This is step (\d+)", self.rfile.read(int(self.headers["Content-Length"])))[1])
+        step = int(re.findall(rb"This is step (\d+)", self.rfile.read(int(self.headers["Content-Length"])))[0])
         action = {"action": "answer", "text": "끝"} if step == self.steps else {"action": "click", "ref": 1}
         time.sleep(self.seconds)
         self.send("application/json", json.dumps({"choices": [{"message": {"content": json.dumps(action)}}]}))
@@ -40,8 +40,8 @@ class Measured:
 
 def megabytes(process: int | str, file: str, field: str) -> float:
     try:
-        return int(re.search(rf"^{field}:\s*(\d+)", Path(f"/proc/{process}/{file}").read_text(), re.M)[1]) / 1000
-    except (OSError, TypeError):
+        return int(re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{process}/{file}").read_text(), re.MULTILINE)[0]) / 1000
+    except (OSError, IndexError):
         return 0
 
 

@@ -38,7 +38,7 @@ def run_gilnun(binary: str, browser: str, stage: Stage, pages: list[tuple[str, i
                 peak = int(high_water[1])
             time.sleep(0.1)
     if process.returncode or any(player.clicks < player.steps for player in stage.players.values()):
-        raise SystemExit(f"gilnun did not finish:\n{process.stderr.read()}")
+        raise SystemExit(f"gilnun did not finish:\n{process.communicate()[1]}")
     return list(stage.players.values()), peak / 1000
 
 

@@ -81,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         arrived = time.monotonic()
         text, image = json.loads(body)["messages"][-1]["content"]
-        player = self.server.players[re.search(r"<(.+?)>", text["text"])[1]]
+        player = self.server.players[re.findall(r"<(.+?)>", text["text"])[0]]
         action = player.shown(base64.b64decode(image["image_url"]["url"].partition(",")[2]), arrived)
         self.send("application/json", json.dumps({"choices": [{"message": {"content": json.dumps(action)}}]}))
 

@@ -60,7 +60,7 @@ pub fn with_tags_broken(text: &str) -> String {
     })
 }
 
-fn before_any<'a>(text: &'a str, tags: impl IntoIterator<Item = &'static str>) -> &'a str {
+fn before_any(text: &str, tags: impl IntoIterator<Item = &'static str>) -> &str {
     &text[..tags.into_iter().filter_map(|tag| text.find(tag)).min().unwrap_or(text.len())]
 }
 
