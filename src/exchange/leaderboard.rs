@@ -14,7 +14,7 @@ use crate::action::Action;
 use crate::observation::Observation;
 use crate::task::Task;
 use crate::text;
-use crate::trace::{EPISODE, Episode, Run, Step};
+use crate::trace::{EPISODE, Episode, Run, Slot, Step};
 
 /// One step of a submission.
 struct Move<'a> {
@@ -52,9 +52,11 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
         "the run has only labels, and no trajectories to export"
     );
     let slots = Vec::from_iter(manifest.planned.iter().filter(|slot| slot.repeat == export.repeat));
-    let whole = manifest.suite_size.unwrap_or_default().max(slots.len());
-    let finished = slots.iter().filter(|slot| run.episode_folder(slot).join(EPISODE).exists()).count();
-    ensure!(finished > 0, "the run has no finished episode of repeat {}", export.repeat);
+    let in_suite = || slots.iter().filter(|slot| !manifest.outside_suite.contains(&slot.task));
+    let whole = manifest.suite_size.unwrap_or_default().max(in_suite().count());
+    let is_finished = |slot: &Slot| run.episode_folder(slot).join(EPISODE).exists();
+    let finished = in_suite().filter(|slot| is_finished(slot)).count();
+    ensure!(slots.iter().any(|slot| is_finished(slot)), "the run has no finished episode of repeat {}", export.repeat);
     ensure!(
         finished == whole || export.partial,
         "the run has finished {finished} of its suite's {whole} tasks, and a leaderboard would take those for all of them. \
@@ -88,7 +90,7 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
 
     let notes = [
         (written, "Tasks written: {}."),
-        (whole - written, "Missing from the suite: {}. This is a part, so do not submit it."),
+        (whole - finished, "Missing from the suite: {}. This is a part, so do not submit it."),
         (manifest.repeats() - 1, "Other repeats: {}. Each is a submission of its own; choose it with --repeat."),
         (
             assumed,

@@ -218,10 +218,14 @@ impl Import {
             Settings { agent: AgentSettings { model: agent.to_owned(), ..Default::default() }, ..Default::default() };
         let planned = tasks.iter().map(|task| Slot { task: task.id.clone(), repeat: 1 }).collect();
         let manifest = Manifest::new(settings, &suite, Default::default(), planned)?;
-        let suite_size = self
-            .suite
-            .as_ref()
-            .map(|suite| ids.len() + suite.tasks.iter().filter(|task| !ids.contains(&task.id)).count());
-        Writer::open(folder, Manifest { imported: Some(format.to_owned()), suite_size, ..manifest }, false)
+        let suite_size = self.suite.as_ref().map(|suite| suite.tasks.len());
+        let is_outside =
+            |task: &&Task| self.suite.as_ref().is_some_and(|suite| suite.tasks.iter().all(|own| own.id != task.id));
+        let outside_suite = tasks.iter().filter(is_outside).map(|task| task.id.clone()).collect();
+        Writer::open(
+            folder,
+            Manifest { imported: Some(format.to_owned()), suite_size, outside_suite, ..manifest },
+            false,
+        )
     }
 }

@@ -75,7 +75,7 @@ fn item_rows<'a>(summary: &'a Summary, items: &'a Items) -> impl Iterator<Item =
 
 /// Adds how much of its suite the run has, and its settings, so that a row can be read by itself.
 fn with_scope(summary: &Summary, mut row: Value) -> Value {
-    row["run_tasks"] = json!(summary.all.score.tasks);
+    row["run_tasks"] = json!(summary.all.score.tasks.saturating_sub(summary.outside_suite));
     row["suite_tasks"] = json!(summary.suite_size);
     row["settings"] = json!(summary.settings.text());
     row["judge_settings"] = json!(summary.judge_settings);

@@ -119,6 +119,8 @@ pub struct Summary {
     pub planned: usize,
     /// All the suite's tasks, where that is known.
     pub suite_size: Option<usize>,
+    /// Imported tasks that the suite does not have. They are in the figures.
+    pub outside_suite: usize,
     /// The suite's tasks that the run was not asked to do, where that is known.
     pub unchosen: Option<usize>,
     #[serde(flatten)]
@@ -202,8 +204,10 @@ impl<'a> Report<'a> {
 impl Summary {
     /// Such as "4 of 12 tasks", if the figures are of only a part of the suite.
     fn part(&self) -> Option<String> {
-        let size = self.suite_size.filter(|size| *size > self.all.score.tasks)?;
-        Some(format!("{} of {size} tasks", self.all.score.tasks))
+        let own = self.all.score.tasks.saturating_sub(self.outside_suite);
+        let size = self.suite_size.filter(|size| *size > own || self.outside_suite > 0)?;
+        let others = document::counted(self.outside_suite, " and {} outside the suite").unwrap_or_default();
+        Some(format!("{own} of {size} tasks{others}"))
     }
 
     /// Its name, for a row or a caption that may be read by itself.
@@ -295,7 +299,11 @@ impl<'a> Reported<'a> {
         let confident = answered.filter(|entry| questions.is_none() && entry.episode.confidence.is_some());
         let origins = self.entries.all.iter().filter_map(|entry| entry.episode.task.model_written.as_ref());
         let judges = BTreeSet::from_iter(self.entries.rulings().map(|verdict| &verdict.judge));
-        let chosen = manifest.planned.iter().filter(|slot| slot.repeat == 1).count();
+        let chosen = manifest
+            .planned
+            .iter()
+            .filter(|slot| slot.repeat == 1 && !manifest.outside_suite.contains(&slot.task))
+            .count();
         Summary {
             name: self.name.clone(),
             suite: manifest.suite.name.clone(),
@@ -311,6 +319,7 @@ impl<'a> Reported<'a> {
             labeller: self.entries.counting.labeller.as_ref().map(|id| self.judge_name(id)),
             planned: manifest.planned.len(),
             suite_size: manifest.suite_size,
+            outside_suite: manifest.outside_suite.len(),
             unchosen: manifest.suite_size.map(|size| size.saturating_sub(chosen)),
             spending: self.spending.clone(),
             all,

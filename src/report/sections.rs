@@ -91,7 +91,7 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let judge_settings = summary.judge_settings.as_ref().map(|text| format!("The judge's settings: {text}."));
     let writers = Vec::from_iter(summary.written_by.iter().map(String::as_str));
     let written = (!writers.is_empty()).then(|| format!("It has model-written questions, by {}.", writers.join(", ")));
-    let part = summary.part().map(|part| format!(" (only {part})")).unwrap_or_default();
+    let part = summary.part().map(|part| format!(" ({part})")).unwrap_or_default();
     let title = printable(&format!("{}: {}{part} by {agent}", summary.name, summary.suite), 300);
     [
         Block::Heading(title),

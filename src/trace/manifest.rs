@@ -27,6 +27,9 @@ pub struct Manifest {
     /// How many those are, with any that could not be understood. Absent where that is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite_size: Option<usize>,
+    /// Imported tasks that the suite does not have, as when it has been revised since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outside_suite: Vec<String>,
     /// SHA-256 of each prompt template.
     pub prompts: BTreeMap<String, String>,
     /// By path, the start of the SHA-256 of each picture or video file that a planned item shows.
@@ -81,6 +84,7 @@ impl Manifest {
             suite_size: Some(suite.tasks.len() + suite.items.as_ref().map_or(0, |items| items.left_out))
                 .filter(|size| *size > 0),
             prompts,
+            outside_suite: Vec::new(),
             media: BTreeMap::new(),
             earlier_base_urls: Vec::new(),
             imported: None,

@@ -219,4 +219,9 @@ fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
         json!([report["rate"], report["ruled_by"], report["tasks"], report["suite_size"]]),
         json!([0.5, ["check"], 2, 3])
     );
+
+    rig.write_lines("revised.jsonl", json!(["right", "new"].map(task)));
+    rig.does("import in --tasks revised.jsonl --out earlier").exits(0);
+    assert_has(&rig.does("report earlier").stdout, &["1 of 2 tasks and 1 outside the suite"]);
+    rig.does("export earlier --format online-mind2web-v1 --out v1").fails(2, &["1 of its suite's 2 tasks"]);
 }

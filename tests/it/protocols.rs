@@ -73,7 +73,7 @@ fn a_step_that_was_not_understood_is_left_out_and_never_passed() {
     rig.write_lines("steps.jsonl", json!(steps));
     rig.model.instead(|_| Some(Model::says(r#"{"action": "scroll", "direction": "up"}"#, "stop")));
     let ran = rig.examine("steps.jsonl --bbox xywh").exits(0);
-    assert_has(&(ran.stderr + &ran.stdout), &["not understood: 1", "only 2 of 3 tasks"]);
+    assert_has(&(ran.stderr + &ran.stdout), &["not understood: 1", "(2 of 3 tasks)"]);
     assert_eq!(rig.report()["successes"], 0);
 }
 

@@ -167,7 +167,13 @@ fn every_format_shows_a_part_as_a_part_and_states_the_settings() {
         let text = rig.does(&format!("report run --format {format}")).exits(0).stdout;
         assert_has(
             &text,
-            &["only 2 of 3 tasks", "Success (2 of 3 tasks)", "temperature 0.37", "effort xhigh", "search-budget 0"],
+            &[
+                "tasks (2 of 3 tasks) by",
+                "Success (2 of 3 tasks)",
+                "temperature 0.37",
+                "effort xhigh",
+                "search-budget 0",
+            ],
         );
         assert_lacks(&text, &["127.0.0.1"]);
     }
