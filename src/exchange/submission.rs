@@ -17,7 +17,7 @@ use crate::task::Task;
 use crate::task::check::{Findings, Subject};
 use crate::text::printable;
 use crate::trace::{Deed, Episode, Outcome, Recorder, Step, Totals, Turn, Writer};
-use crate::verdict::{CHECK, Verdict};
+use crate::verdict::{NO_RESULT, Verdict};
 
 pub const RESULT: &str = "result.json";
 pub const V1: &str = "online-mind2web-v1";
@@ -249,7 +249,7 @@ impl Attempt {
     fn write(self, writer: &Writer) -> Result<Option<Verdict>> {
         // A leaderboard counts every folder, so an agent that left no result has failed.
         let crashed = || Verdict {
-            judge: CHECK.into(),
+            judge: NO_RESULT.into(),
             success: Some(false),
             reasons: vec![format!("it has no {RESULT}")],
             ..Verdict::default()

@@ -11,7 +11,7 @@ use super::tally::Score;
 use crate::chat::Usage;
 use crate::taxonomy::{self, Code};
 use crate::trace::Totals;
-use crate::verdict::{Counting, JudgeId, JudgeSetup, MATCH};
+use crate::verdict::{Counting, JudgeId, JudgeSetup, MATCH, NO_RESULT};
 
 #[derive(Debug, Serialize)]
 pub struct Analysis {
@@ -90,7 +90,9 @@ impl Analysis {
 fn judges(entries: &[&Entry]) -> Vec<JudgeFigures> {
     let verdicts = || entries.iter().flat_map(|entry| &entry.verdicts);
     let ids = BTreeSet::from_iter(
-        verdicts().map(|verdict| &verdict.judge).filter(|id| !id.labels_failures() && **id != MATCH),
+        verdicts()
+            .map(|verdict| &verdict.judge)
+            .filter(|id| !id.labels_failures() && **id != MATCH && **id != NO_RESULT),
     );
     let figures = |id: &JudgeId| {
         let agreements = Vec::from_iter(entries.iter().filter_map(|entry| {

@@ -82,20 +82,19 @@ fn adjust(family: Vec<&mut Paired>) {
 
 pub const SUCCESS: &str = "success";
 
-/// Ratings are on no scale of 0 to 1, so rated items are compared by their success.
+/// A bare rating is on no scale of points, so items that have nothing else are compared by their success.
 fn headline(items: &ItemSettings, tasks: &[Shared]) -> &'static str {
-    if items.kind.is_none_or(|kind| kind.is_judged()) {
-        return SUCCESS;
-    }
     let ours = Vec::from_iter(tasks.iter().flat_map(|[ours, _]| ours).copied());
-    figures::shares(items, &ours, true)
+    figures::unsummed(items, &ours, true)
         .iter()
-        .find(|share| !share.trials.is_empty())
-        .map_or(SUCCESS, |share| share.name)
+        .find(|figure| figure.is_comparable())
+        .map_or(SUCCESS, |figure| figure.name)
 }
 
 fn paired(items: &ItemSettings, figure: &str, tasks: &[Shared]) -> Paired {
-    let judged = Vec::from_iter(tasks.iter().filter(|both| !both.iter().flatten().any(|entry| entry.is_unjudged())));
+    let needs_ratings = [SUCCESS, figures::SCORE_RATIO].contains(&figure);
+    let is_open = |entry: &&Entry| entry.is_unjudged() && (needs_ratings || !figures::is_judged(entry));
+    let judged = Vec::from_iter(tasks.iter().filter(|both| !both.iter().flatten().any(is_open)));
     let [this, other] = [0, 1].map(|side| {
         let entries = Vec::from_iter(judged.iter().flat_map(|both| &both[side]).copied());
         Sample::of(trials(items, figure, &entries))
@@ -107,9 +106,9 @@ fn trials(items: &ItemSettings, figure: &str, entries: &[&Entry]) -> Vec<Trial> 
     if figure == SUCCESS {
         return tally::trials(&Vec::from_iter(entries.iter().map(|entry| entry.mark())));
     }
-    figures::shares(items, entries, true)
+    figures::unsummed(items, entries, true)
         .into_iter()
-        .filter(|share| share.name == figure)
-        .flat_map(|share| share.trials)
+        .filter(|own| own.name == figure)
+        .flat_map(|own| own.trials)
         .collect()
 }

@@ -60,7 +60,7 @@ pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
         note(|paired| paired.p.is_some() && paired.clusters < LEAST_CLUSTERS, &format!("No difference can be significant over fewer than {LEAST_CLUSTERS} sites, sets or tasks.")),
         note(|paired| paired.bounds.is_some(), "Where a provider or the harness lost episodes, the difference is a range, and p is for its end nearest to zero."),
         note(|paired| paired.unjudged > 0, "Runs are not compared while a shared task is unjudged, since the rest are no fair sample."),
-        (is_rated && !pairs.is_empty()).then(|| "A rated answer counts here as a success with 4 of 5, or with as much as its reference.".to_owned()),
+        (is_rated && pairs.iter().any(|(_, each)| each.figure == SUCCESS)).then(|| "A rated answer counts here as a success with 4 of 5.".to_owned()),
     ]));
     blocks
 }
@@ -103,7 +103,7 @@ fn paired_cells(paired: &Paired) -> Vec<String> {
     let points = |share: f64| format!("{:+.1}", 100.0 * share);
     let range = |[low, high]: [f64; 2]| format!("{} to {}", points(low), points(high));
     let p_value = |p: f64| if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") };
-    let rate_of = |side: usize| paired.rates.map(|rates| at_least(paired.bounds.is_some(), percent(Some(rates[side]))));
+    let rate_of = |side: usize| paired.rates.map(|rates| at_least(paired.are_bounds[side], percent(Some(rates[side]))));
     let counts = [paired.tasks, paired.unjudged, paired.only_this, paired.only_other].map(|count| count.to_string());
     let figures = [
         rate_of(0),

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::document::at_least;
-use super::entries::{Entry, weighted};
-use super::sample::{Sample, Trial};
-use super::statistics::weighted_mean;
+use super::entries::Entry;
+use super::sample::{Sample, Trial, bounds_of};
+
 use crate::settings::ItemSettings;
 use crate::task::item::{Gold, ItemKind};
 use crate::verdict::Measures;
 
+pub const SCORE_RATIO: &str = "score_ratio";
 pub const MEAN_OF_CELLS: &str = "mean_of_cells";
 
 #[derive(Debug, Clone, Serialize)]
@@ -39,10 +40,11 @@ enum Scale {
     Rating,
 }
 
-/// A figure from 0 to 1, before it is summed.
-pub struct Share {
+/// A figure, before its trials are summed.
+pub struct Unsummed {
     pub name: &'static str,
     pub trials: Vec<Trial>,
+    scale: Scale,
     left_out: usize,
     /// The figure is over the trials' sets, and not over their items.
     counts_sets: bool,
@@ -50,48 +52,85 @@ pub struct Share {
 
 /// Those that have anything to count, the benchmark's headline first.
 pub fn of(settings: &ItemSettings, entries: &[&Entry], with_sets: bool) -> Vec<Figure> {
-    let judged = Vec::from_iter(entries.iter().copied().filter(|entry| is_judged(entry)));
-    let own = Figure::of_ratings("rating", &judged, |measures| measures.rating);
-    let mut figures = Vec::from_iter(shares(settings, entries, with_sets).into_iter().map(Figure::of_share));
-    if settings.kind == Some(ItemKind::Open) {
-        let reference = Figure::of_ratings("reference_rating", &judged, |measures| measures.reference_rating);
-        let value = own.value.zip(reference.value).map(|(own, reference)| 100.0 * own / reference);
-        figures.extend([Figure { name: "score_ratio", value, scale: Scale::Ratio, ..own }, own, reference]);
-    } else {
-        figures.push(own);
-    }
-    figures.retain(|figure| figure.over + figure.left_out > 0);
+    unsummed(settings, entries, with_sets).into_iter().map(Figure::of).collect()
+}
+
+pub fn unsummed(settings: &ItemSettings, entries: &[&Entry], with_sets: bool) -> Vec<Unsummed> {
+    let (judged, ruled): (Vec<&Entry>, Vec<_>) = entries.iter().partition(|entry| is_judged(entry));
+    let sets = Sets::of(if with_sets { &ruled } else { &[] });
+    let each = |name, value: Value, items: &[&Entry]| {
+        let trials = items.iter().map(|entry| Trial::at(&entry.episode.task, bounds_of(value(entry))));
+        Unsummed::share(name, trials.chain(sets.absent()).collect())
+    };
+    let accuracy = || each("accuracy", passed, &ruled);
+    let mut figures = match settings.kind {
+        None => Vec::new(),
+        Some(ItemKind::Pointing) => {
+            mean_of_cells(&ruled).filter(|_| with_sets).into_iter().chain([accuracy()]).collect()
+        }
+        Some(ItemKind::Choice) => vec![sets.all_passed("circular_accuracy"), accuracy()],
+        Some(ItemKind::NextAction) => {
+            let pointed = Vec::from_iter(ruled.iter().copied().filter(|entry| needs_element(entry, settings)));
+            let steps = [
+                each("step_success", passed, &ruled),
+                each("element_accuracy", element, &pointed),
+                each("operation_f1", f1, &ruled),
+            ];
+            let names = ["macro_step_success", "macro_element_accuracy", "macro_operation_f1"];
+            let macros = Vec::from_iter(names.into_iter().zip(&steps).map(|(name, of)| sets.mean(name, &of.trials)));
+            steps.into_iter().chain([sets.all_passed("task_success")]).chain(macros).collect()
+        }
+        Some(ItemKind::Open) => compared_ratings(&judged),
+        Some(ItemKind::Video) => vec![accuracy(), ratings(&judged, 5.0)],
+    };
+    figures.retain(|figure| figure.trials.len() + figure.left_out > 0);
     figures
 }
 
-/// The figures that no judge rates, the benchmark's headline first.
-pub fn shares(settings: &ItemSettings, entries: &[&Entry], with_sets: bool) -> Vec<Share> {
-    let ruled = Vec::from_iter(entries.iter().copied().filter(|entry| !is_judged(entry)));
-    let sets = Sets::of(if with_sets { &ruled } else { &[] });
-    let each = |name, value: Value, items: &[&Entry]| {
-        let trials = items.iter().map(|entry| Trial::at(&entry.episode.task, value(entry)));
-        Share { name, trials: trials.chain(sets.absent()).collect(), left_out: 0, counts_sets: false }
-    };
-    let mut shares = match settings.kind {
-        Some(ItemKind::Pointing) => Vec::from_iter(mean_of_cells(&ruled).filter(|_| with_sets)),
-        Some(ItemKind::Choice) => vec![sets.all_passed("circular_accuracy")],
-        _ => Vec::new(),
-    };
-    if settings.kind == Some(ItemKind::NextAction) {
-        let pointed = Vec::from_iter(ruled.iter().copied().filter(|entry| needs_element(entry, settings)));
-        let steps = [
-            each("step_success", passed, &ruled),
-            each("element_accuracy", element, &pointed),
-            each("operation_f1", f1, &ruled),
-        ];
-        let names = ["macro_step_success", "macro_element_accuracy", "macro_operation_f1"];
-        let macros = Vec::from_iter(names.into_iter().zip(&steps).map(|(name, of)| sets.mean(name, &of.trials)));
-        shares.extend(steps.into_iter().chain([sets.all_passed("task_success")]).chain(macros));
-    } else {
-        shares.push(each("accuracy", passed, &ruled));
+impl Unsummed {
+    fn share(name: &'static str, trials: Vec<Trial>) -> Self {
+        Self { name, trials, scale: Scale::Percent, left_out: 0, counts_sets: false }
     }
-    shares.retain(|share| share.trials.len() + share.left_out > 0);
-    shares
+
+    /// Whether a difference in it can be given in points of 100.
+    pub fn is_comparable(&self) -> bool {
+        self.scale != Scale::Rating && self.trials.iter().any(|trial| trial.bounds[0] == trial.bounds[1])
+    }
+}
+
+/// A lost answer could have had any rating from 1 to `best`. One that the judge has not rated is left out.
+fn ratings(entries: &[&Entry], best: f64) -> Unsummed {
+    let trial = |entry: &&Entry| {
+        let bounds = if entry.is_runnable() { [measures(entry).rating?; 2] } else { [1.0, best] };
+        Some(Trial::at(&entry.episode.task, bounds))
+    };
+    let trials = Vec::from_iter(entries.iter().filter_map(trial));
+    Unsummed { scale: Scale::Rating, left_out: entries.len() - trials.len(), ..Unsummed::share("rating", trials) }
+}
+
+/// K-LLaVA-W's: the mean rating over that of the references, and then each of the two.
+fn compared_ratings(entries: &[&Entry]) -> Vec<Unsummed> {
+    let own = ratings(entries, 10.0);
+    let of_reference = |entry: &&Entry| Some(Trial::at(&entry.episode.task, [measures(entry).reference_rating?; 2]));
+    let references = Vec::from_iter(entries.iter().filter_map(of_reference));
+    let relative = match Sample::of(references.clone()).bounds() {
+        Some([mean, _]) => own
+            .trials
+            .iter()
+            .map(|trial| Trial { bounds: trial.bounds.map(|rating| rating / mean), ..trial.clone() })
+            .collect(),
+        None => Vec::new(),
+    };
+    let ratio = Unsummed {
+        name: SCORE_RATIO,
+        scale: Scale::Ratio,
+        left_out: entries.len() - Vec::len(&relative),
+        trials: relative,
+        ..own
+    };
+    let reference =
+        Unsummed { name: "reference_rating", left_out: entries.len() - references.len(), trials: references, ..own };
+    vec![ratio, own, reference]
 }
 
 pub fn absent_steps(entries: &[&Entry]) -> usize {
@@ -100,43 +139,33 @@ pub fn absent_steps(entries: &[&Entry]) -> usize {
 
 impl Figure {
     pub fn shown(&self) -> String {
-        self.value.map_or("-".to_owned(), |value| match self.scale {
-            Scale::Percent => at_least(self.at_most.is_some(), format!("{:.1}%", 100.0 * value)),
+        let written = |value: f64| match self.scale {
+            Scale::Percent => format!("{:.1}%", 100.0 * value),
             Scale::Ratio => format!("{value:.1}"),
             Scale::Rating => format!("{value:.2}"),
-        })
+        };
+        self.value.map_or("-".to_owned(), |value| at_least(self.at_most.is_some(), written(value)))
     }
 
     pub fn is_share(&self) -> bool {
         self.scale == Scale::Percent
     }
 
-    fn of_share(Share { name, trials, left_out, counts_sets }: Share) -> Self {
+    fn of(Unsummed { name, trials, scale, left_out, counts_sets }: Unsummed) -> Self {
+        let is_any_known = trials.iter().any(|trial| trial.bounds[0] == trial.bounds[1]);
         let sample = Sample::of(trials);
-        // Where every item was lost, nothing is known.
-        let bounds = sample.bounds().filter(|bounds| *bounds != [0.0, 1.0]);
-        let interval = if sample.clusters() < sample.0.len() { sample.clustered_interval() } else { sample.interval() };
+        let unit = if scale == Scale::Ratio { 100.0 } else { 1.0 };
+        let bounds = sample.bounds().filter(|_| is_any_known).map(|bounds| bounds.map(|end| unit * end));
+        let interval =
+            || if sample.clusters() < sample.0.len() { sample.clustered_interval() } else { sample.interval() };
         Self {
             name,
             value: bounds.map(|[least, _]| least),
             at_most: bounds.and_then(|[least, most]| (most > least).then_some(most)),
-            scale: Scale::Percent,
+            scale,
             over: if counts_sets { sample.clusters() } else { sample.0.len() },
             left_out,
-            interval: bounds.and(interval),
-        }
-    }
-
-    fn of_ratings(name: &'static str, entries: &[&Entry], rating: fn(Measures) -> Option<f64>) -> Self {
-        let rated = weighted(entries.iter().copied().filter(|entry| rating(measures(entry)).is_some()));
-        Self {
-            name,
-            value: weighted_mean(rated.iter().filter_map(|(entry, weight)| Some((rating(measures(entry))?, *weight)))),
-            at_most: None,
-            scale: Scale::Rating,
-            over: BTreeSet::from_iter(rated.iter().map(|(entry, _)| &entry.episode.task.id)).len(),
-            left_out: entries.len() - rated.len(),
-            interval: None,
+            interval: bounds.filter(|_| scale == Scale::Percent).and_then(|_| interval()),
         }
     }
 }
@@ -145,7 +174,7 @@ pub fn measures(entry: &Entry) -> Measures {
     entry.verdict.as_ref().and_then(|verdict| verdict.measures).unwrap_or_default()
 }
 
-fn is_judged(entry: &Entry) -> bool {
+pub fn is_judged(entry: &Entry) -> bool {
     entry.episode.task.gold().is_some_and(Gold::is_judged)
 }
 
@@ -174,15 +203,15 @@ fn f1(entry: &Entry) -> Option<f64> {
 }
 
 /// ScreenSpot's headline, in which each pair of platform and type weighs the same.
-fn mean_of_cells(entries: &[&Entry]) -> Option<Share> {
+fn mean_of_cells(entries: &[&Entry]) -> Option<Unsummed> {
     let trial = |entry: &&Entry| {
         let task = &entry.episode.task;
         let platform = task.category.as_deref().filter(|name| ["mobile", "desktop", "web"].contains(name))?;
-        Some(Trial { cell: format!("{platform} {}", task.types.first()?), ..Trial::at(task, passed(entry)) })
+        Some(Trial { cell: format!("{platform} {}", task.types.first()?), ..Trial::at(task, bounds_of(passed(entry))) })
     };
     let trials = entries.iter().map(trial).collect::<Option<Vec<_>>>()?;
     let has_several = trials.iter().any(|trial| trial.cell != trials[0].cell);
-    has_several.then_some(Share { name: MEAN_OF_CELLS, trials, left_out: 0, counts_sets: false })
+    has_several.then_some(Unsummed::share(MEAN_OF_CELLS, trials))
 }
 
 /// The steps of each task, or the rotations of each question.
@@ -218,21 +247,21 @@ impl<'a> Sets<'a> {
     }
 
     /// The share of sets in which every item passed. One failure decides a set, whatever else of it was lost.
-    fn all_passed(&self, name: &'static str) -> Share {
+    fn all_passed(&self, name: &'static str) -> Unsummed {
         let outcome = |items: &[&Entry]| {
             let has_failed = absent_from(items) > 0 || items.iter().any(|entry| entry.success() == Some(false));
             if has_failed { Some(0.0) } else { items.iter().all(|entry| entry.success().is_some()).then_some(1.0) }
         };
         let trials =
             self.whole.iter().flat_map(|(set, repeats)| repeats.iter().map(move |items| of_set(set, outcome(items))));
-        Share { name, trials: trials.collect(), left_out: self.partial, counts_sets: true }
+        Unsummed { left_out: self.partial, counts_sets: true, ..Unsummed::share(name, trials.collect()) }
     }
 
     /// The mean of each set's mean over these steps.
-    fn mean(&self, name: &'static str, steps: &[Trial]) -> Share {
+    fn mean(&self, name: &'static str, steps: &[Trial]) -> Unsummed {
         let steps = steps.iter().filter(|step| self.whole.contains_key(step.cluster.as_str()));
         let trials = steps.map(|step| Trial { cell: step.cluster.clone(), ..step.clone() });
-        Share { name, trials: trials.collect(), left_out: self.partial, counts_sets: true }
+        Unsummed { left_out: self.partial, counts_sets: true, ..Unsummed::share(name, trials.collect()) }
     }
 }
 
@@ -241,5 +270,5 @@ fn absent_from(items: &[&Entry]) -> usize {
 }
 
 fn of_set(name: &str, value: Option<f64>) -> Trial {
-    Trial { task: name.to_owned(), cluster: name.to_owned(), cell: String::new(), value }
+    Trial { task: name.to_owned(), cluster: name.to_owned(), cell: String::new(), bounds: bounds_of(value) }
 }

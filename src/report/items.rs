@@ -81,7 +81,7 @@ impl Items {
             );
             let cell = |group: &Group, name: &str| {
                 let figure = group.figures.iter().find(|figure| figure.name == name && figure.over > 0);
-                figure.map_or("-".to_owned(), |figure| format!("{} of {}", figure.shown(), figure.over))
+                figure.map_or("-".to_owned(), |figure| format!("{} (n={})", figure.shown(), figure.over))
             };
             let rows = groups.iter().map(|group| {
                 [group.name.clone()].into_iter().chain(names.iter().map(|name| cell(group, name))).collect()

@@ -151,6 +151,7 @@ impl<'a> Report<'a> {
         let cannot_report = |run: &Run| format!("cannot report on {}", run.folder.display());
         let read = |run| Reported::read(run, runs).with_context(|| cannot_report(run));
         let mut runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
+        rivals::fill_in_wordings(&mut runs);
         let judges = Vec::from_iter(runs.iter().map(|run| run.entries.judges()));
         for this in 0..runs.len() {
             let of_rivals = runs.iter().zip(&judges).filter(|(other, _)| other.is_rival(&runs[this]));

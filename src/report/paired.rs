@@ -22,6 +22,9 @@ pub struct Paired {
     pub only_other: usize,
     /// This run's and the other's, on these tasks. What the harness lost makes them lower bounds.
     pub rates: Option<[f64; 2]>,
+    /// Whether each of those is one.
+    #[serde(skip)]
+    pub are_bounds: [bool; 2],
     /// Absent where the harness lost an episode.
     pub difference: Option<f64>,
     /// The least and the most that the difference can be, where the harness lost an episode.
@@ -69,6 +72,10 @@ impl Paired {
             .map(|([low, _], [_, high])| [low.min(least).min(kept), high.max(most).max(kept)]);
         Self {
             rates: Some([mean(&|pair| pair.0.bounds[0]), mean(&|pair| pair.1.bounds[0])]),
+            are_bounds: [
+                pairs.iter().any(|(ours, _)| ours.is_bound()),
+                pairs.iter().any(|(_, theirs)| theirs.is_bound()),
+            ],
             difference: (least == most).then_some(least),
             bounds: (least < most).then_some([least, most]),
             interval,

@@ -1,12 +1,12 @@
 //! Which runs are set against each other, which of those may be paired, and how else they differ.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Reported;
 use super::entries::Entry;
 use super::scorecard::Ability;
 use crate::text::{fold, printable};
-use crate::verdict::{CHECK, JudgeId, MATCH, PEOPLE};
+use crate::verdict::{CHECK, JudgeId, MATCH, NO_RESULT, PEOPLE};
 
 /// Two runs have the same task only if all of these agree.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,18 @@ pub fn tasks<'a>(run: &'a Reported) -> BTreeMap<Key<'a>, Vec<&'a Entry>> {
         tasks.entry(key).or_default().push(entry);
     }
     tasks
+}
+
+/// An imported task that has no result has no wording either. It takes another run's, so that it stays in their pair.
+pub fn fill_in_wordings(runs: &mut [Reported]) {
+    let tasks = runs.iter().flat_map(|run| &run.entries.all).map(|entry| &entry.episode.task);
+    let worded = tasks.filter(|task| !task.brief.instruction.is_empty());
+    let wordings = HashMap::<_, _>::from_iter(worded.map(|task| (task.id.clone(), task.brief.instruction.clone())));
+    for task in runs.iter_mut().flat_map(|run| &mut run.entries.all).map(|entry| &mut entry.episode.task) {
+        if task.brief.instruction.is_empty() {
+            task.brief.instruction = wordings.get(&task.id).cloned().unwrap_or_default();
+        }
+    }
 }
 
 impl Reported<'_> {
@@ -106,6 +118,7 @@ pub const RESCORE: &str = "gilnun judge RUN scores the older run again";
 fn authority(tries: &[&Entry]) -> Option<&'static str> {
     let verdict = tries.iter().flat_map(|entry| &entry.verdict).find(|verdict| verdict.success.is_some())?;
     Some(match verdict.judge.name.as_str() {
+        NO_RESULT => return None,
         CHECK => "its own check",
         PEOPLE => "people",
         _ => "a judge",

@@ -13,15 +13,20 @@ pub struct Trial {
     pub cluster: String,
     /// Each cell weighs the same, however many tasks it has. Most figures have one cell.
     pub cell: String,
-    /// From 0 to 1. Absent if it is not known.
-    pub value: Option<f64>,
+    /// The least and the most that it scored. They differ where that is not known.
+    pub bounds: [f64; 2],
+}
+
+/// Of a share from 0 to 1, which may not be known.
+pub fn bounds_of(share: Option<f64>) -> [f64; 2] {
+    share.map_or([0.0, 1.0], |known| [known; 2])
 }
 
 impl Trial {
     /// Its cluster is the task's set of items, or else the task alone.
-    pub fn at(task: &Task, value: Option<f64>) -> Self {
+    pub fn at(task: &Task, bounds: [f64; 2]) -> Self {
         let cluster = task.set().map_or(&task.id, |set| &set.name).clone();
-        Self { task: task.id.clone(), cluster, cell: String::new(), value }
+        Self { task: task.id.clone(), cluster, cell: String::new(), bounds }
     }
 }
 
@@ -35,6 +40,12 @@ pub struct TaskMean {
     pub tries: usize,
     /// If all that is not known had failed, and if it had passed.
     pub bounds: [f64; 2],
+}
+
+impl TaskMean {
+    pub fn is_bound(&self) -> bool {
+        self.bounds[0] < self.bounds[1]
+    }
 }
 
 impl Sample {
@@ -51,9 +62,7 @@ impl Sample {
             cluster: tries[0].cluster.clone(),
             weight: tasks.len() as f64 / (cells.len() * cells[&tries[0].cell]) as f64,
             tries: tries.len(),
-            bounds: [0.0, 1.0].map(|unknown| {
-                tries.iter().map(|trial| trial.value.unwrap_or(unknown)).sum::<f64>() / tries.len() as f64
-            }),
+            bounds: [0, 1].map(|end| tries.iter().map(|trial| trial.bounds[end]).sum::<f64>() / tries.len() as f64),
         };
         Self(tasks.iter().map(|(task, tries)| (task.clone(), mean_of(tries))).collect())
     }
@@ -73,8 +82,9 @@ impl Sample {
     }
 
     pub fn clustered_interval(&self) -> Option<[f64; 2]> {
-        let at = |end: usize| Some(clustered(&clusters(self.0.values().map(|task| (task, task.bounds[end]))))?[end]);
-        Some([at(0)?, at(1)?])
+        let at = |end: usize| clustered(&clusters(self.0.values().map(|task| (task, task.bounds[end]))));
+        let [least, most] = [at(0)?, at(1)?];
+        Some([least[0].min(most[0]), least[1].max(most[1])])
     }
 
     pub fn clusters(&self) -> usize {

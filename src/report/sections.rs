@@ -9,7 +9,7 @@ use super::tally::{Group, Tally};
 use super::{Report, Reuse, Summary, charts, comparison, cost, scorecard};
 use crate::settings::flag_value;
 use crate::text::printable;
-use crate::verdict::{CHECK, MATCH, PEOPLE};
+use crate::verdict::{CHECK, MATCH, NO_RESULT, PEOPLE};
 
 pub const RATES: &str = "episodes, successes, rate, 95% interval, unjudged, lost";
 const JUDGE: &str = "gilnun judge RUN --model PROVIDER/NAME";
@@ -78,6 +78,7 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let judges = summary.ruled_by.iter().map(|judge| match judge.as_str() {
         CHECK => "the tasks' own checks",
         MATCH => "matching the gold answer",
+        NO_RESULT => "the rule that a task with no result has failed",
         PEOPLE => "the human labels published with Online-Mind2Web (OSU NLP Group)",
         model => model,
     });
@@ -132,7 +133,7 @@ fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
 }
 
 fn item_notes(Summary { all, analysis, .. }: &Summary) -> impl Iterator<Item = Block> {
-    let lost = "Lost to the provider or a damaged file: {}. They make a share a lower bound, and have no rating.";
+    let lost = "Lost to the provider or a damaged file: {}. They make the figures lower bounds.";
     let own = [
         counted(all.score.episodes - all.runnable.episodes, lost),
         counted(all.score.unjudged, &format!("Not rated: {{}}. To rate them: {JUDGE}")),

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::paired::{LEVEL, Paired};
-use super::sample::{Sample, Trial};
+use super::sample::{Sample, Trial, bounds_of};
 
 const RUNS: usize = 2000;
 
@@ -46,12 +46,12 @@ impl Design {
             let chance = rate + self.spread * (2.0 * random.f64() - 1.0);
             for task in (0..*tasks).flat_map(|task| std::iter::repeat_n(task, self.repeats[side])) {
                 let is_lost = side == 0 && random.f64() < self.lost;
-                let value = (!is_lost).then(|| f64::from(random.f64() < chance));
+                let bounds = bounds_of((!is_lost).then(|| f64::from(random.f64() < chance)));
                 trials.push(Trial {
                     task: format!("{site} {task}"),
                     cluster: site.to_string(),
                     cell: String::new(),
-                    value,
+                    bounds,
                 });
             }
         }
@@ -91,5 +91,22 @@ fn intervals_cover_and_the_paired_test_holds_its_level() {
         assert!(clustered > 93.5 && difference > 93.5 && false_alarms < 6.5, "{row}");
         assert!(table > 93.5 || design.sites[0] > 1, "{row}");
         assert!(found > 50.0 || design.sites != [10; 30] || design.lost > 0.0, "{row}");
+    }
+}
+
+#[test]
+fn a_lost_try_never_narrows_an_interval() {
+    let sample = |last| {
+        let trial = |task: usize| Trial {
+            task: task.to_string(),
+            cluster: (task / 3).to_string(),
+            cell: String::new(),
+            bounds: bounds_of(if task == 29 { last } else { Some(1.0) }),
+        };
+        Sample::of((0..30).map(trial))
+    };
+    for interval in [Sample::interval, Sample::clustered_interval] {
+        let [lost, passed, failed] = [None, Some(1.0), Some(0.0)].map(|last| interval(&sample(last)).unwrap());
+        assert!([passed, failed].as_flattened().iter().all(|end| covers(Some(lost), *end)), "{lost:?}");
     }
 }

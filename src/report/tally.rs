@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::entries::{Entry, Mark};
-use super::sample::{Sample, Trial};
+use super::sample::{Sample, Trial, bounds_of};
 use crate::chat::Usage;
 use crate::task::Task;
 use crate::trace::Status;
@@ -149,7 +149,7 @@ pub fn trials(marks: &[Mark]) -> Vec<Trial> {
     let sites = Vec::from_iter(marks.iter().map(|mark| mark.episode.task.brief.site().map(|site| site.name)));
     let has_several = sites.iter().any(|site| *site != sites[0]);
     let trial = |(mark, site): (&Mark, Option<String>)| {
-        let own = Trial::at(&mark.episode.task, mark.success.map(f64::from));
+        let own = Trial::at(&mark.episode.task, bounds_of(mark.success.map(f64::from)));
         Trial { cluster: site.filter(|_| has_several).unwrap_or(own.cluster), ..own }
     };
     marks.iter().zip(sites).map(trial).collect()

@@ -200,6 +200,9 @@ fn nothing_that_decides_a_score_is_dropped() {
     for name in ["answers", "answer2", "answer_aliases", "eval"] {
         assert!(question(&format!(r#""{name}": ["다"]"#)).unwrap_err().contains("would be ignored"), "{name}");
     }
+    for name in ["image", "image_url", "options", "context"] {
+        assert!(question(&format!(r#""{name}": "다""#)).unwrap_err().contains("would not be shown"), "{name}");
+    }
     for note in
         [r#""비고": "가""#, r#""checked_by": "가""#, r#""answer_type": "수""#, r#""eval": """#, r#""url": "b.kr""#]
     {

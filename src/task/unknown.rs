@@ -30,6 +30,21 @@ const SCORING_A_SITE: [&str; 12] = [
     "contains",
     "답",
 ];
+/// A name that begins so is of something that a question cannot be answered without.
+const SHOWN: [&str; 12] = [
+    "image",
+    "images",
+    "img",
+    "picture",
+    "video",
+    "options",
+    "choices",
+    "passage",
+    "context",
+    "이미지",
+    "선택지",
+    "지문",
+];
 /// A name that ends so is of a note on such a field, as `answer_type` and `check_date` are.
 const ABOUT: [&str; 17] = [
     "type",
@@ -71,6 +86,11 @@ pub fn refuse_what_decides_a_score(names: &[String], task: &Task) -> Result<()> 
             words.last().is_some_and(|last| ABOUT.contains(&last.as_str()) && (task.is_question() || last != "url"));
         let name = printable(name, 60);
         match task.is_question() {
+            true if words.first().is_some_and(|first| SHOWN.contains(&first.as_str())) => {
+                bail!(
+                    "{name} would not be shown, since a question is asked by its text alone. Put it in problem, give the file the fields of an item, or rename it note"
+                )
+            }
             _ if is_note => {}
             true if has(&SCORING) => {
                 bail!(

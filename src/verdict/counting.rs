@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::{CHECK, Failure, JudgeId, MATCH, PEOPLE, Verdict};
+use super::{CHECK, Failure, JudgeId, MATCH, NO_RESULT, PEOPLE, Verdict};
 
 /// The judges that a user has named.
 #[derive(Debug, Clone, Copy, Default)]
@@ -53,7 +53,8 @@ impl Counting {
     pub fn verdict<'a>(&self, verdicts: &'a [Verdict]) -> Option<&'a Verdict> {
         let by = |name: &str| verdicts.iter().find(|verdict| verdict.judge == name);
         let own = [CHECK, PEOPLE].into_iter().filter_map(by).find(|verdict| verdict.success.is_some());
-        own.filter(|_| !self.overrules)
+        by(NO_RESULT)
+            .or(own.filter(|_| !self.overrules))
             .or(verdicts.iter().find(|verdict| Some(&verdict.judge) == self.judge.as_ref()))
             .or(by(MATCH))
             .or(by(CHECK).filter(|check| check.success.is_none()))

@@ -20,6 +20,8 @@ pub const MATCH: &str = "match";
 const MATCH_RULES: u32 = 2;
 /// On one that was imported from a benchmark's human labels.
 pub const PEOPLE: &str = "people";
+/// On the failure of an imported task that has no result. It leaves a judge nothing to rule on.
+pub const NO_RESULT: &str = "no-result";
 /// A model's judge is named `METHOD:MODEL`. This method labels failures, and does not rule on success.
 pub const MODES: &str = "modes";
 

@@ -225,3 +225,26 @@ fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
     assert_has(&rig.does("report earlier").stdout, &["1 of 2 tasks and 1 outside the suite"]);
     rig.does("export earlier --format online-mind2web-v1 --out v1").fails(2, &["1 of its suite's 2 tasks"]);
 }
+
+#[test]
+fn a_task_with_no_result_stays_in_a_pair_as_a_failure() {
+    let rig = Rig::empty();
+    let judge = Model::saying(|_| "Score: 5.\nStatus: success".to_owned());
+    for run in ["whole", "crashed"] {
+        for id in ["a", "b"] {
+            rig.write(&format!("in-{run}/{id}/trajectory/0.png"), png(1));
+            if (run, id) != ("crashed", "b") {
+                rig.write(
+                    &format!("in-{run}/{id}/result.json"),
+                    json!({"task": id, "action_history": ["CLICK"]}).to_string(),
+                );
+            }
+        }
+        rig.does(&format!("import in-{run} --out {run}")).exits(0);
+        rig.does(&format!("judge {run} --method webjudge {}", judge.flags())).exits(0);
+    }
+    for flags in ["", "--judge webjudge"] {
+        let paired = &rig.does(&format!("report whole crashed --json {flags}")).json()[1]["comparisons"][0]["all"];
+        assert_eq!(json!([paired["tasks"], paired["difference"]]), json!([2, -0.5]));
+    }
+}

@@ -161,3 +161,10 @@ fn the_releases_folder_of_written_questions_resumes() {
     let summary = rig.does(&format!("{synth} --prompts prompts --endpoint-moved {}", rig.model.flags())).json();
     assert_eq!((&summary["drafts"]["passed"], rig.model.calls().len()), (&json!(1), 0));
 }
+
+#[test]
+fn the_sample_run_opens() {
+    let rig = Rig::empty();
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("traces/sample");
+    assert_eq!(Ran::of(rig.gilnun("report --json").arg(sample)).json()[0]["successes"], 1);
+}

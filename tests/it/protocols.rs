@@ -95,3 +95,34 @@ fn rotated_choices_are_compared_by_circular_accuracy_and_none_is_an_option() {
     assert_eq!(json!([comparison["figure"], comparison["all"]["difference"]]), json!(["circular_accuracy", 0.5]));
     assert_has(&rig.prompts()[0], &["B. None"]);
 }
+
+#[test]
+fn open_answers_are_compared_by_their_score_ratio_which_a_lost_one_makes_a_bound() {
+    let rig = Rig::empty();
+    rig.write("p.png", png(9));
+    let item =
+        |n| json!({"question": format!("과제 <{n}>"), "caption": "네모", "gpt_answer": "모범", "image": "p.png"});
+    rig.write_lines("open.jsonl", json!([item(0), item(1)]));
+    let judge = Model::saying(|call| {
+        let rating = (1..=10).find(|rating| call.text.contains(&format!("<점수 {rating}>"))).unwrap();
+        json!({"first": 8, "second": rating}).to_string()
+    });
+    // The uneven run has more answers as good as the reference, and the lower ratio.
+    for (run, ratings) in [("uneven", [8, 2]), ("even", [7, 7]), ("lost", [8, 0])] {
+        rig.model.instead(move |call| {
+            let rating = ratings[call.task.parse::<usize>().unwrap()];
+            Some(if rating == 0 {
+                Page::from("").status(502)
+            } else {
+                Model::says(&format!("<점수 {rating}>"), "stop")
+            })
+        });
+        rig.does(&format!("run open.jsonl --out {run} --retries 0 {}", rig.model.flags())).exits(0);
+        rig.does(&format!("judge {run} {}", judge.flags())).exits(0);
+    }
+    let report = rig.does("report uneven even lost --json").json();
+    let comparison = &report[1]["comparisons"][0];
+    assert_eq!(json!([comparison["figure"], comparison["all"]["difference"]]), json!(["score_ratio", 0.25]));
+    let headline = &report[2]["items"]["figures"][0];
+    assert_eq!(json!([headline["value"], headline["at_most"]]), json!([56.25, 112.5]));
+}

@@ -82,12 +82,13 @@ fn a_videos_questions_are_scored_by_letter_or_rated_by_scenario_and_kind() {
     ));
     assert_has(&Ran::of(command.env("JUDGE_API_KEY", KEY)).exits(0).stdout, &["damaged file: 5", "conversation"]);
 
-    // Of the two choices on the video that is whole, one is right. Its three other answers got 2, 2 and 5.
-    assert_eq!(rig.figures(), ["accuracy 0.25 of 4", "rating 3 of 3"]);
+    // Of the two choices on the video that is whole, one is right. Its three other answers got 2, 2 and 5,
+    // and the three that were lost would have got at least 1.
+    assert_eq!(rig.figures(), ["accuracy 0.25 of 4", "rating 2 of 6"]);
     let group = |name: &str| {
         rig.report()["items"]["groups"].as_array().unwrap().iter().find(|group| group["name"] == name).unwrap()["figures"][0]["value"].clone()
     };
-    assert_eq!(json!(["ios", "xr", "conversation"].map(group)), json!([0.5, null, 3.5]));
+    assert_eq!(json!(["ios", "xr", "conversation"].map(group)), json!([0.5, null, 2.25]));
     assert_eq!(rig.site.hits().iter().filter(|hit| hit.path.ends_with(".mp4")).count(), 2);
     let second = rig.model.calls().into_iter().find(|call| call.text.contains("끝은?")).unwrap();
     assert_has(&second.body["messages"][1].to_string(), &["assistant", "검정입니다"]);
