@@ -257,11 +257,13 @@ fn the_labeller_is_told_where_the_answer_was_and_is_not_asked_about_plain_cases(
         json!([2, 1, 1, 1])
     );
 
-    judge(&rig, &Model::saying(|_| LABEL.replace("\"F4\",", "\"F9\",")), "").exits(0);
+    let model = Model::saying(|_| LABEL.replace("\"F4\",", "\"F9\","));
+    judge(&rig, &model, "").exits(0);
     assert_eq!(rig.report()["modes"]["unlabelled"], 1);
-    let model = Model::saying(|_| LABEL.to_owned());
+    let unclear = model.calls().len();
+    model.instead(|_| Some(Model::says(LABEL, "stop")));
     assert_has(&judge(&rig, &model, "").exits(0).stdout, &["Model-labelled: 1. Given F0 by rule: 1. Not labelled: 0."]);
-    assert_eq!(stages(&model), ["modes"]);
+    assert_eq!(stages(&model)[unclear..], ["modes"]);
     assert_has(
         &model.calls()[0].text,
         &[

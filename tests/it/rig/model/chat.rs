@@ -113,9 +113,10 @@ fn content(content: &Value, heard: &mut Heard) -> Result<(), String> {
     })
 }
 
-/// As vLLM's parser for Qwen does, it takes calls out of the text. With `none` it then drops them.
+/// As vLLM's parser for Qwen does, it takes calls that are in its own form out of the text. With `none` it then drops them.
 fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
-    let mut body = match text.split_once("<tool_call>").filter(|_| call.body["tools"].is_array()) {
+    let is_parsed = call.body["tools"].is_array() && text.contains("<function=");
+    let mut body = match text.split_once("<tool_call>").filter(|_| is_parsed) {
         Some((before, _)) if call.body["tool_choice"] == "none" => message(call, before, &[]),
         Some((before, written)) => message(call, before, &[parsed(written)]),
         None => message(call, text, calls),
