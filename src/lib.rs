@@ -8,6 +8,7 @@
 mod action;
 mod canvas;
 mod chat;
+mod files;
 #[cfg(test)]
 mod fuzz;
 mod hub;
@@ -21,6 +22,7 @@ mod protocol;
 mod reasoning;
 mod region;
 mod remote;
+mod secret;
 mod settings;
 mod site;
 mod spreadsheet;

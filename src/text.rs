@@ -53,14 +53,22 @@ pub fn utf8_or_cp949(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::EUC_KR.decode(error.as_bytes()).0.into_owned())
 }
 
-/// An address with its UTF-8 Hangul unescaped, which a model can read and give back. Other escapes stay.
+/// An address with its UTF-8 Hangul unescaped, which a model can read and give back. Other escapes stay, and a login goes.
 pub fn readable_address(url: &str, limit: usize) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+://)[^/?#\\]*@"));
     static NON_ASCII: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)(%[89a-f][0-9a-f])+"));
     let readable = |run: &Captures| {
         let decoded = percent_encoding::percent_decode_str(&run[0]).decode_utf8().ok();
         decoded.filter(|text| text.chars().all(|c| ('가'..='힣').contains(&c))).map_or(run[0].to_owned(), String::from)
     };
-    clip(&NON_ASCII.replace_all(url, readable), limit)
+    clip(&NON_ASCII.replace_all(&LOGIN.replace(url, "$1"), readable), limit)
+}
+
+pub fn without_login(url: &Url) -> Url {
+    let mut bare = url.clone();
+    // An address that can have no login has none to remove.
+    _ = (bare.set_username(""), bare.set_password(None));
+    bare
 }
 
 /// Compiles a pattern that is written in the source.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use serde_json::Value;
 use regex::{Captures, Regex};
 use unicode_normalization::UnicodeNormalization;
 
@@ -99,6 +100,21 @@ pub fn without_glosses(name: &str) -> String {
     static GLOSS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"([가-힣])\s*[(\[][\p{Latin}\p{Han}][\p{Latin}\p{Han}\s,.·&:!'-]+[)\]]"));
     GLOSS.replace_all(name, "$1").into_owned()
+}
+
+/// Every text inside notes of any shape.
+pub fn leaves(values: &[Value]) -> impl Iterator<Item = &str> {
+    let mut waiting = Vec::from_iter(values.iter().rev());
+    std::iter::from_fn(move || {
+        loop {
+            match waiting.pop()? {
+                Value::String(text) if !text.trim().is_empty() => return Some(text.trim()),
+                Value::Array(items) => waiting.extend(items.iter().rev()),
+                Value::Object(fields) => waiting.extend(fields.values().rev()),
+                _ => {}
+            }
+        }
+    })
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use regex::{Captures, Regex};
 
 use super::Request;
+use crate::secret::is_password_name;
 use crate::text::pattern;
 
 /// A number is taken for the time of the request only if it is this close to one, so that ids and chosen dates are not.
@@ -62,7 +63,8 @@ impl Volatile {
             let has = |holds: fn(&u8) -> bool| value.as_bytes().iter().any(holds);
             let is_token = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.*".contains(&byte));
             let looks_random = value.len() >= 10 && is_token && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-            looks_random || (value.len() >= 6 && LIKELY_NONCE.is_match(name))
+            // A page may encrypt a password anew each time, and in a bundle it is a stand-in.
+            looks_random || (value.len() >= 6 && LIKELY_NONCE.is_match(name)) || is_password_name(name)
         })
     }
 

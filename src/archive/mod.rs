@@ -1,6 +1,7 @@
 //! An episode's HTTP traffic: kept as WARC, and given out again in place of the network. It knows no browser.
 
 mod key;
+mod secrets;
 mod shelf;
 mod tape;
 mod warc;
@@ -11,9 +12,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use key::Volatile;
+pub use secrets::{collect_secrets, copy_masked};
 pub use shelf::{Found, Served, Shelf};
 pub use tape::Tape;
-pub use warc::{Reader, Writer};
+use warc::{Reader, Writer};
 
 /// A larger body passes through unrecorded.
 pub const LARGEST_BODY: usize = 20 << 20;

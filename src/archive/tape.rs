@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::{Exchange, Found, Gap, Request, Response, Served, Shelf, When, Writer};
+use crate::secret::Secrets;
 
 /// A request that took longer was a long poll, and would come back at once for ever.
 const LONG_POLL: Duration = Duration::from_secs(5);
@@ -21,6 +22,8 @@ pub struct Tape {
     pub seed: Option<String>,
     /// It repeats an episode on the live web, where what was in sight may have moved anywhere on its page.
     pub is_retracing: bool,
+    /// Those that have passed so far, whether or not it records.
+    pub secrets: Mutex<Secrets>,
     /// Each answer takes as long as it did.
     is_paced: bool,
     shelf: Option<Mutex<Shelf>>,
@@ -105,6 +108,7 @@ impl Tape {
     }
 
     pub fn keep(&self, exchange: Exchange) {
+        exchange.collect_secrets(&mut self.secrets.lock());
         if let Some((sender, _)) = &*self.scribe.lock() {
             // A scribe that has stopped says why in `finish`.
             _ = sender.send(exchange);

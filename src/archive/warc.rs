@@ -30,8 +30,13 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// An archive holds its session's cookies, so only its owner can read it.
     pub fn create(path: &Path) -> io::Result<Self> {
-        let mut writer = Self { file: File::create(path)?, bodies: HashMap::new() };
+        Self::new(crate::files::create_private(path)?)
+    }
+
+    pub fn new(file: File) -> io::Result<Self> {
+        let mut writer = Self { file, bodies: HashMap::new() };
         let about = format!("software: gilnun {}\r\nformat: WARC File Format 1.1\r\n", env!("CARGO_PKG_VERSION"));
         writer.put(fields("warcinfo", Timestamp::now(), "application/warc-fields"), about.as_bytes(), &[])?;
         Ok(writer)

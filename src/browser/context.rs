@@ -19,6 +19,7 @@ use super::event::TargetInfo;
 use super::frame::{Frame, Node};
 use super::gate::Gate;
 use super::guard::Guard;
+use super::secrets::Login;
 use super::shortcut::Bar;
 use super::state::State;
 use super::survey::Survey;
@@ -78,6 +79,7 @@ impl Context {
             context_id: id.inner().clone(),
             settings: of.settings.clone(),
             guard,
+            login: start.and_then(Login::of),
             warden,
             own_pages: Default::default(),
             own_hook: of.process.is_none().then(|| hook::enable(of.gated, &tape)),
@@ -129,6 +131,7 @@ impl Context {
 
     /// Returns when the episode's archive is whole. It does not need the browser to be alive.
     pub async fn end_recording(&self) -> std::io::Result<()> {
+        self.note_cookies().await;
         self.tracker.recording.end(self.tape()).await;
         self.tape().finish().await
     }

@@ -41,6 +41,8 @@ pub enum Event {
 
     #[serde(rename = "Network.requestWillBeSent")]
     Requested(Requested),
+    #[serde(rename = "Network.requestWillBeSentExtraInfo")]
+    RawRequestHeaders { headers: Map<String, Value> },
     #[serde(rename = "Network.responseReceived")]
     Responded { request_id: String, response: Response },
     #[serde(rename = "Network.responseReceivedExtraInfo")]
@@ -62,7 +64,7 @@ pub enum Event {
     #[serde(rename = "Fetch.requestPaused")]
     Paused(Paused),
     #[serde(rename = "Fetch.authRequired")]
-    AuthRequired { request_id: String },
+    AuthRequired { request_id: String, request: Request },
 
     #[serde(rename = "Browser.downloadWillBegin")]
     DownloadBegan { frame_id: String, guid: String, suggested_filename: String },
@@ -117,7 +119,7 @@ pub struct Requested {
 pub struct Request {
     pub method: String,
     pub url: String,
-    headers: Map<String, Value>,
+    pub headers: Map<String, Value>,
     #[serde(default)]
     post_data_entries: Vec<Value>,
     #[serde(rename = "postData")]

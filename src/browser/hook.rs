@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::cdp::browser_protocol::fetch::{
-    AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams, ContinueWithAuthParams, EnableParams,
+    ContinueRequestParams, EnableParams,
     FailRequestParams, FulfillRequestParams, HeaderEntry, RequestPattern, RequestStage,
 };
 use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
@@ -121,10 +121,4 @@ impl Tracker {
     pub fn pdf_path(&self, url: &str) -> std::path::PathBuf {
         self.downloads_folder.join(text::digest(url.split('#').next().unwrap_or(url)))
     }
-}
-
-/// No one is there to type a password, so the page's own refusal is shown.
-pub fn decline_login(from: &Session, request_id: String) {
-    let cancel = AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth);
-    from.tell(ContinueWithAuthParams::new(request_id, cancel));
 }

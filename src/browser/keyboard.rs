@@ -51,6 +51,9 @@ impl Context {
         self.hold_if_card(text)?;
         let (Hit { node, element }, takes) = self.focus_field(target, effect).await?;
         effect.hit.get_or_insert(element.clone());
+        if node.ask("takesSecret").await? {
+            self.tape().secrets.lock().add_password(text);
+        }
         match takes {
             Takes::Nothing => return fail(why_not(&element, target.is_some())),
             Takes::Value if !node.frame.call::<bool>("fillPicker", (&node.handle, text)).await? => {

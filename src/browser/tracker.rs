@@ -15,8 +15,8 @@ use super::cdp::{Listener, Session};
 use super::event::{Event, TargetInfo};
 use super::frame::WORLD;
 use super::guard::Guard;
-
 use super::record::Recording;
+use super::secrets::{self, Login};
 use super::shim::Shim;
 use super::state::State;
 use super::{Warden, commit, hook};
@@ -31,6 +31,7 @@ pub struct Tracker {
     pub context_id: String,
     pub settings: BrowserSettings,
     pub guard: Arc<Guard>,
+    pub login: Option<Login>,
     pub warden: Option<Arc<dyn Warden>>,
     /// The HTML of the harness's own pages, by address. The hook serves them, so they need no server.
     pub own_pages: Mutex<HashMap<String, String>>,
@@ -47,6 +48,7 @@ pub struct Tracker {
 
 impl Listener for Tracker {
     fn hear(self: Arc<Self>, from: Session, event: Event) {
+        secrets::note(&event, &self.tape.secrets);
         if self.tape.records_network() {
             self.recording.hear(&event, &self.tape);
         }
@@ -59,7 +61,9 @@ impl Listener for Tracker {
         match event {
             Event::Attached { session_id, target_info } => self.attach(&from, from.other(&session_id), target_info),
             Event::Paused(paused) => _ = tokio::spawn(hook::rule_on(self.clone(), from, paused)),
-            Event::AuthRequired { request_id } => hook::decline_login(&from, request_id),
+            Event::AuthRequired { request_id, request } => {
+ secrets::answer_challenge(&from, request_id, &request.url, self.login.as_ref())
+ }
             Event::Dialog { r#type, message, default_prompt } => self.answer(&from, r#type, &message, default_prompt),
             Event::DownloadProgress { guid, received_bytes, state } => {
                 self.progress(&from, guid, received_bytes as u64, &state)

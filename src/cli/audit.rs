@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use clap::Parser;
 
 use super::config::Config;
-use super::judge::{BenchArgs, catch_up, reach, require_all, until_interrupted};
+use super::judge::{BenchArgs, catch_up, reach, require_all, take_turn, until_interrupted};
 use super::progress::say;
 use super::{Done, Failure, print, run};
 use crate::judge::Method;
@@ -46,7 +46,10 @@ pub async fn run(args: Args) -> Done {
     reach(&judges).await?;
     let (runs, mut cut_off) = (play_flawed(&args.out, args.browser.as_deref()).await?, 0);
     args.bench.check_only(&runs).map_err(Failure::Input)?;
-    runs.iter().try_for_each(|run| run.spending().map(|spent| budget.spend(spent.judges)))?;
+    let mut locks = Vec::new();
+    for run in &runs {
+        locks.extend(take_turn(run, &budget).await?);
+    }
     for run in &runs {
         cut_off += until_interrupted(catch_up(&judges, run, &args.bench.only, args.bench.jobs.get())).await?;
     }

@@ -37,7 +37,7 @@ pub struct DialectArgs {
     screenshots: Option<u16>,
     /// A folder of templates that replace the built-in prompts, or with KORMo-Web's trained ones
     #[arg(long, value_name = "DIR")]
-    prompts: Option<PathBuf>,
+    pub prompts: Option<PathBuf>,
     /// Room for earlier steps in each request, in the json dialect
     #[arg(long, default_value_t = 8000, value_name = "N")]
     history_chars: usize,

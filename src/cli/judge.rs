@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
 use super::{Done, Failure, interruption, print};
+use crate::files::Lock;
 use crate::job::Rescored;
 use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
 use crate::model::Budget;
@@ -18,7 +19,7 @@ use crate::prompt::Prompts;
 use crate::report::{Format, Report, Wanted};
 use crate::settings::{Settings, flag_value};
 use crate::text::printable;
-use crate::trace::Run;
+use crate::trace::{Run, Spenders, Work};
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| model.required(false)))]
@@ -74,12 +75,12 @@ pub async fn run(args: Args) -> Done {
     let methods = args.bench.methods.for_tasks(&run.manifest.settings);
     let budget = args.bench.cost.budget().map_err(Failure::Input)?;
     let judges = methods.and_then(|methods| args.bench.judges(&methods, &budget)).map_err(Failure::Input)?;
-    budget.spend(run.spending()?.judges);
     args.bench.check_only(std::slice::from_ref(&run)).map_err(Failure::Input)?;
+    let _locks = take_turn(&run, &budget).await?;
     let cut_off = until_interrupted(catch_up(&judges, &run, &args.bench.only, args.bench.jobs.get())).await?;
     let runs = [run];
     let report = Report::of(&runs, Wanted::default())?;
-    print(report.render(Format::Terminal, false)?)?;
+    print(report.render(Format::Terminal)?)?;
     for judge in judges.iter().filter(|judge| report.passes_over(&judge.id)) {
         let (name, flag) = (judge.id.in_full(), if judge.id.labels_failures() { "--labeller" } else { "--judge" });
         say(format!(
@@ -90,13 +91,20 @@ pub async fn run(args: Args) -> Done {
     Ok(require_all(cut_off)?)
 }
 
+/// Waits until no other command judges the run, and then counts what its judges have spent.
+pub async fn take_turn(run: &Run, budget: &Budget) -> Result<Vec<Lock>> {
+    let locks = until_interrupted(run.lock(Work::Judging)).await?;
+    budget.carry_over(run.spent_towards_cap(Spenders::Judges, &budget.prices)?);
+    Ok(locks)
+}
+
 /// Without a model, all that can be done is to score again what an earlier gilnun scored by rule.
 fn rescore_alone(run: Run, methods: &MethodArgs) -> Done {
     if rescore(&run)? == 0 {
         methods.for_tasks(&run.manifest.settings).map_err(Failure::Input)?;
         return Err(Failure::Input(anyhow!("name the judge with --model PROVIDER/NAME")));
     }
-    print(Report::of(&[run], Wanted::default())?.render(Format::Terminal, false)?)
+    print(Report::of(&[run], Wanted::default())?.render(Format::Terminal)?)
 }
 
 /// Gives how many verdicts were scored again.

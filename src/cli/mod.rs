@@ -8,6 +8,7 @@ mod doctor;
 mod export;
 mod import;
 mod judge;
+mod keys;
 mod model;
 mod practice;
 mod progress;

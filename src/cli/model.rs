@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::keys::KeyPolicy;
 use super::{variable, web_address};
 use crate::dialect::Language;
 use crate::judge::Bench;
@@ -31,6 +32,8 @@ pub struct ModelArgs {
     /// What the settings file calls it.
     #[arg(skip)]
     pub alias: Option<String>,
+    #[arg(skip)]
+    pub key_policy: KeyPolicy,
     /// The server's address, such as http://127.0.0.1:8000/v1 [default: the provider's]
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
@@ -65,7 +68,7 @@ pub struct CostArgs {
     max_cost: Option<f64>,
     /// A TOML table of prices, which win over the built-in ones
     #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    pub prices: Option<PathBuf>,
 }
 
 impl CostArgs {
@@ -118,7 +121,9 @@ impl ModelArgs {
         if ["", REFERENCE].contains(&self.name()) || self.name().starts_with(OWN) {
             return Ok(None);
         }
-        self.client(self.access("the model's server", "--base-url")?, sampling, budget).map(Some)
+        let access = self.access("the model's server", "--base-url")?;
+        self.require_allowed(&access)?;
+        self.client(access, sampling, budget).map(Some)
     }
 
     /// As a command's only model.
@@ -162,7 +167,16 @@ impl ModelArgs {
                 || (judge.alias.is_some() && self.api() != Some(Api::Compat));
             (access.key, access.key_variable) = (access.key.filter(|_| is_meant), JUDGE_KEY.to_owned());
         }
+        self.require_allowed(&access)?;
         judge.seat(access, budget)
+    }
+
+    fn require_allowed(&self, Access { api, base, key, key_variable, headers, .. }: &Access) -> Result<()> {
+        if key.is_none() && headers.is_empty() {
+            return Ok(());
+        }
+        let home = home_of(*api)?.filter(|_| api.key_variables().contains(&key_variable.as_str()));
+        self.key_policy.require(key_variable, base, home.as_ref())
     }
 
     fn shares_server(&self, judge: &Self) -> Result<bool> {
@@ -224,16 +238,19 @@ impl ModelArgs {
     }
 
     fn base(&self, url_flag: &str) -> Result<Option<Url>> {
-        match (&self.base_url, self.api().and_then(Api::home)) {
-            (Some(typed), _) => web_address(url_flag, typed).map(Some),
-            (None, None) => Ok(None),
-            (None, Some((name, home))) => match variable(name) {
-                Some(host) if self.api() == Some(Api::Ollama) && !host.contains("://") => {
-                    ollama_at(name, &host).map(Some)
-                }
-                moved => web_address(name, moved.as_deref().unwrap_or(home)).map(Some),
-            },
+        match &self.base_url {
+            Some(typed) => web_address(url_flag, typed).map(Some),
+            None => self.api().map_or(Ok(None), home_of),
         }
+    }
+}
+
+/// The provider's own address, or the one to which this machine's environment moves it.
+fn home_of(api: Api) -> Result<Option<Url>> {
+    let Some((name, home)) = api.home() else { return Ok(None) };
+    match variable(name) {
+        Some(host) if api == Api::Ollama && !host.contains("://") => ollama_at(name, &host).map(Some),
+        moved => web_address(name, moved.as_deref().unwrap_or(home)).map(Some),
     }
 }
 

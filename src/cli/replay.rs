@@ -82,7 +82,7 @@ pub async fn run(args: Args) -> Done {
     run::carry_out(std::slice::from_ref(&workshop), &jobs, width, false).await?;
 
     let run = &workshop.writer.run;
-    let episodes = run.episodes(&args.only)?;
+    let episodes = run.masked()?.episodes(&args.only)?;
     let reuse = Reuse::of(run, &episodes);
     print(if args.json { serde_json::to_string_pretty(&reuse)? } else { reuse.iter().map(Reuse::text).collect() })?;
     match episodes.iter().filter(|episode| episode.has_diverged()).count() {

@@ -1,14 +1,16 @@
 //! `gilnun report`.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::progress::say;
 use super::{Done, Failure, print};
+use crate::files::{self, Readers};
 use crate::report::{Format, Report, Wanted};
-use crate::text::printable;
-use crate::trace::Run;
+use crate::text::{digest, printable};
+use crate::trace::{Run, require_no_run_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ pub struct Args {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// Write to this file, and not to stdout
+    /// Write to this file, and not to stdout. It replaces only an earlier report that no one has edited
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Also list each episode, with its answer or why it failed
@@ -43,13 +45,44 @@ pub fn run(args: Args) -> Done {
     let wanted = Wanted { judge: args.judge.as_deref(), labeller: args.labeller.as_deref() };
     let by_ending = || Format::of_ending(args.out.as_ref()?.extension()?.to_str()?);
     let format = args.json.then_some(Format::Json).or(args.format).or_else(by_ending).unwrap_or(Format::Terminal);
-    let report = Report::of(&runs, wanted).map_err(Failure::Input)?;
+    let report = if args.episodes { Report::with_episodes(&runs, wanted) } else { Report::of(&runs, wanted) };
+    let report = report.map_err(Failure::Input)?;
     report.cautions().filter(|_| format == Format::Csv).for_each(|caution| say(printable(&caution, 600)));
-    let text = report.render(format, args.episodes)?;
+    let text = report.render(format)?;
     let Some(out) = &args.out else { return print(text) };
     let ending = if text.ends_with('\n') { "" } else { "\n" };
-    std::fs::write(out, text + ending)
-        .with_context(|| format!("cannot write {}; choose another --out", out.display()))?;
+    write(out, (text + ending).as_bytes())?;
     say(format!("Wrote {}.", out.display()));
     Ok(())
+}
+
+/// Replaces only a report that gilnun wrote there, and that no one has edited since.
+fn write(out: &Path, report: &[u8]) -> Done {
+    let cannot_write = || format!("cannot write {}; choose another --out", out.display());
+    // Such as /dev/stdout.
+    if out.metadata().is_ok_and(|target| !target.is_file()) {
+        return Ok(fs::write(out, report).with_context(cannot_write)?);
+    }
+    require_no_run_file(out).map_err(Failure::Input)?;
+    let path = out.canonicalize().unwrap_or(out.to_owned());
+    if path.symlink_metadata().is_ok() {
+        let written = record_of(&path).and_then(|record| fs::read_to_string(record).ok());
+        if !fs::read(&path).is_ok_and(|there| there.is_empty() || there == report || Some(digest(&there)) == written) {
+            return Err(Failure::Input(anyhow!(
+                "{} is there already, and is not a report as gilnun left it; delete it, or choose another --out",
+                out.display()
+            )));
+        }
+    }
+    files::write_whole(&path, report, Readers::Usual).with_context(cannot_write)?;
+    // Without the record, the next report is refused with a remedy.
+    if let Some(record) = record_of(&path) {
+        _ = fs::create_dir_all(record.with_file_name("")).and_then(|()| fs::write(record, digest(report)));
+    }
+    Ok(())
+}
+
+/// The file in the cache that has the SHA-256 of the last report written to this path.
+fn record_of(report: &Path) -> Option<PathBuf> {
+    Some(super::suite::cache()?.join("reports").join(digest(report.canonicalize().ok()?.as_os_str().as_encoded_bytes())))
 }

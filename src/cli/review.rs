@@ -25,7 +25,7 @@ pub struct Args {
     /// The address to listen on. Any but a loopback one needs --annotator or --lead
     #[arg(long, default_value = "127.0.0.1", value_name = "IP")]
     host: IpAddr,
-    /// Someone who may label, with a link of their own (may be repeated) [default: anyone here, under any name]
+    /// Someone who may label, with a link of their own (may be repeated) [default: one link, for any name]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     annotator: Vec<String>,
     /// The same for someone who sees everything, and adjudicates
@@ -60,14 +60,13 @@ pub async fn run(args: Args) -> Done {
     let address = listener.local_addr()?;
     let shown =
         if args.host.is_unspecified() { format!("THIS-MACHINE:{}", address.port()) } else { address.to_string() };
-    let links =
-        Vec::from_iter(review.team.tokens().map(|(name, token)| format!("http://{shown}/#token={token}  {name}")));
-    say(if links.is_empty() {
-        "Serving until Ctrl-C:"
+    let link = |(name, token)| format!("http://{shown}/#token={token}  {name}").trim_end().to_owned();
+    say(if review.team.has_shared_link() {
+        "Serving until Ctrl-C. Whoever has this link can see everything, and label under any name:"
     } else {
         "Serving until Ctrl-C. Give each person their own link:"
     });
-    print(if links.is_empty() { format!("http://{shown}/") } else { links.join("\n") })?;
+    print(Vec::from_iter(review.team.tokens().into_iter().map(link)).join("\n"))?;
     if !args.host.is_loopback() {
         say("This is plain HTTP. On a network that you do not trust, put it behind TLS or an SSH tunnel.");
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::keys::KeyPolicy;
 use super::progress::say;
 use super::{variable, web_address};
 use crate::practice;
@@ -30,7 +31,7 @@ pub struct ProviderArgs {
     search_url: Option<String>,
     /// A folder of .html, .txt and .md pages for the index
     #[arg(long, value_name = "DIR", conflicts_with = "search_url")]
-    search_pages: Option<PathBuf>,
+    pub search_pages: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -40,7 +41,7 @@ pub struct SearchArgs {
     #[arg(long)]
     mode: Option<Mode>,
     #[command(flatten)]
-    provider: ProviderArgs,
+    pub provider: ProviderArgs,
     /// Searches in an episode [default: 10 for a question, and none for a site task]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..1000))]
     search_budget: Option<u16>,
@@ -62,8 +63,8 @@ pub struct Search {
 
 impl SearchArgs {
     /// `recorded` is a run whose pages are used, and so whose results should be too. One who only submits
-    /// a run needs no key.
-    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize, needs_key: bool) -> Result<Search> {
+    /// a run needs no key, and gives no `keys`.
+    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize, keys: Option<&KeyPolicy>) -> Result<Search> {
         let has_questions = suite.has_questions();
         ensure!(
             has_questions || self.mode != Some(Mode::SearchOnly),
@@ -90,7 +91,7 @@ impl SearchArgs {
         let provider = provider.context(
             "these tasks need a search: give --search with perplexity, brave, exa, tavily, searxng or index",
         )?;
-        let backend = self.provider.open(provider, &mut search, needs_key)?;
+        let backend = self.provider.open(provider, &mut search, keys)?;
         let mut earlier = self.earlier(&mut search.settings)?;
         if let Some(run) =
             recorded.map(Run::open).transpose()?.filter(|run| run.manifest.settings.search.search == Some(provider))
@@ -130,7 +131,7 @@ impl ProviderArgs {
     }
 
     /// Notes in `search` what it has opened.
-    pub fn open(&self, provider: Provider, search: &mut Search, needs_key: bool) -> Result<Box<dyn Backend>> {
+    pub fn open(&self, provider: Provider, search: &mut Search, keys: Option<&KeyPolicy>) -> Result<Box<dyn Backend>> {
         search.settings.search = Some(provider);
         let Some(service) = Service::of(provider) else {
             ensure!(self.search_url.is_none(), "the index takes no --search-url; name the provider with --search");
@@ -146,8 +147,11 @@ impl ProviderArgs {
             "--search-url",
             typed.with_context(|| format!("--search {name} needs --search-url, your server's address"))?,
         )?;
-        let key = |key| variable(key).with_context(|| format!("--search {name} needs a key; set {key}"));
-        let key = service.key_variable.filter(|_| needs_key).map(key).transpose()?;
+        let key = |(key, policy): (&str, &KeyPolicy)| {
+            policy.require(key, &base, service.address.map(str::parse).transpose()?.as_ref())?;
+            variable(key).with_context(|| format!("--search {name} needs a key; set {key}"))
+        };
+        let key = service.key_variable.zip(keys).map(key).transpose()?;
         search.settings.search_url = Some(public_address(&base));
         Ok(Box::new(Hosted::new(service, base, key)?))
     }

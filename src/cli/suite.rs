@@ -82,7 +82,7 @@ fn saved_token() -> Option<String> {
     Some(std::fs::read_to_string(path).ok()?.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
-fn cache() -> Option<PathBuf> {
+pub fn cache() -> Option<PathBuf> {
     variable("GILNUN_CACHE").map(PathBuf::from).or_else(|| Some(users_cache()?.join("gilnun")))
 }
 

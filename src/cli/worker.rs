@@ -18,16 +18,22 @@ pub struct Args {
     /// Episodes at once, each in its own browser
     #[arg(long, default_value = "1", value_name = "N")]
     jobs: NonZeroUsize,
+    /// A model's or a search provider's address to which this machine's keys may go, beside the providers' own (may be repeated)
+    #[arg(long, value_name = "URL")]
+    allow_endpoint: Vec<String>,
     #[command(flatten)]
     browser: BrowserArgs,
 }
 
 #[cfg(feature = "temporal")]
-pub async fn run(Args { temporal: address, queue, jobs, browser }: Args, own: Option<Factory>) -> Done {
+pub async fn run(Args { temporal: address, queue, jobs, allow_endpoint, browser }: Args, own: Option<Factory>) -> Done {
+    let allowed = allow_endpoint.iter().map(|typed| super::web_address("--allow-endpoint", typed));
+    let key_policy = super::keys::KeyPolicy::Only(allowed.collect::<Result<_, _>>().map_err(super::Failure::Input)?);
+    let machine = Box::new(super::run::Machine { browser, key_policy, own });
     let temporal = crate::fleet::Temporal::connect(&address, &queue).await?;
     let stop = super::interruption()?;
     super::progress::say(format!("Waiting for episodes on the queue {queue} at {address}. Ctrl-C hands them back."));
-    Ok(crate::fleet::serve(temporal, jobs.get(), Box::new(super::run::Machine { browser, own }), stop).await?)
+    Ok(crate::fleet::serve(temporal, jobs.get(), machine, stop).await?)
 }
 
 #[cfg(not(feature = "temporal"))]

@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::bundle::WITHHELD;
 use super::{put, put_json};
 use crate::observation::Observation;
 use crate::settings::REFERENCE;
-use crate::trace::{Deed, Episode, Run, Step};
+use crate::trace::{Deed, Episode, Run, Spoilers, Step};
 
 pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
     let mut written = 0;
@@ -45,6 +46,11 @@ fn trajectory(run: &Run, episode: &Episode, steps: &[Step], screens: &[&Observat
         metrics["total_cached_tokens"] = json!(totals.usage.cached_tokens);
         metrics["total_cost_usd"] = json!(totals.usage.cost);
     }
+    // A judge's reasons quote the gold answer, and this format is read by programs that could not unseal them.
+    let (mut verdicts, spoilers) = (json!(run.verdicts(&slot)?), Spoilers::of(episode));
+    for verdict in verdicts.as_array_mut().into_iter().flatten() {
+        spoilers.replace(verdict, &|_| json!(WITHHELD));
+    }
     Ok(json!({
         "schema_version": "ATIF-v1.8",
         "session_id": format!("{}/{}", run.name(), slot.name()),
@@ -53,7 +59,7 @@ fn trajectory(run: &Run, episode: &Episode, steps: &[Step], screens: &[&Observat
         "final_metrics": metrics,
         "extra": {
             "task_id": slot.task, "repeat": slot.repeat, "outcome": episode.outcome,
-            "answer": episode.answer, "confidence": episode.confidence, "verdicts": run.verdicts(&slot)?,
+            "answer": episode.answer, "confidence": episode.confidence, "verdicts": verdicts,
         },
     }))
 }

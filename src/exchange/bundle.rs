@@ -1,91 +1,116 @@
-//! Copies a run for others, without what would let them into the sites, and if wanted without pages and answers.
+//! Copies a run for others, with its gold answers sealed, and if wanted without pages and answers.
 
-use std::fs;
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::{Export, put, put_json};
 use crate::action::Action;
-use crate::archive::{Reader, Writer};
 use crate::observation::{Effect, Observation};
 use crate::task::Rubric;
-use crate::trace::{Episode, Manifest, Outcome, Run, Slot, Step, Turn};
+use crate::trace::{EPISODE, Episode, LABELS, Outcome, Run, STEPS, Spoilers, Step, Turn};
 use crate::verdict::{NO_ANSWER, Verdict};
 
-const WITHHELD: &str = "(withheld)";
-/// A request keeps only these headers, since a site may give a secret any name.
-const HARMLESS: [&str; 5] = ["host", "accept", "accept-language", "content-type", "user-agent"];
-/// A replayed page may need any of a response's, so that loses only those whose names have one of these.
-const SECRETS: [&str; 10] = ["cookie", "auth", "token", "jwt", "secret", "csrf", "xsrf", "-key", "apikey", "session"];
+pub const WITHHELD: &str = "(withheld)";
 
+/// `run` is masked.
 pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let withheld = export.without_content || export.without_answers;
-    let copy = Run::new(out, Manifest { withheld, ..run.manifest.clone() });
+    let copy = Run::new(out, run.manifest.shared(withheld));
     put_json(&out.join("run.json"), &copy.manifest)?;
     let spending = run.spending_lines()?;
     if !spending.is_empty() {
         put(&copy.spending_path(), spending)?;
     }
-    let mut labels = run.labels()?;
-    labels.iter_mut().filter(|_| withheld).for_each(|label| withhold(&mut label.ruling.note));
-    copy.add_labels(&labels)?;
-    let mut written = 0;
+    let mut spoilers = HashMap::new();
     for slot in &run.manifest.planned {
         let Some(episode) = run.episode(slot)? else { continue };
+        let files = Files { copy: &copy, spoilers: Spoilers::of(&episode) };
         match withheld {
-            true => copy_figures(run, episode, export.without_answers, &copy)?,
-            false => copy_whole(run, slot, &copy)?,
+            true => copy_figures(run, episode, export.without_answers, &files)?,
+            false => copy_whole(run, &episode, &files)?,
         }
-        written += 1;
+        spoilers.insert(slot, files.spoilers);
     }
-    let left = match (export.without_answers, withheld) {
-        (true, _) => "The tasks' wording is still in it.",
-        (_, true) => "Addresses, typed text and answers are still in it.",
-        _ => {
-            "Pages, screenshots, addresses, what forms sent and the seed of pages' random numbers are still in it, and may hold a session's token."
+    let mut labels = run.labels()?;
+    for label in &mut labels {
+        match spoilers.get(&label.episode().0).filter(|_| !withheld) {
+            Some(spoilers) => spoilers.seal_note(&mut label.ruling.note),
+            None => withhold(&mut label.ruling.note),
         }
-    };
-    Ok(vec![format!("Episodes written: {written} of {}. {left}", run.manifest.planned.len())])
+    }
+    if !labels.is_empty() {
+        // A file that is made for labels would be its owner's alone.
+        put(&out.join(LABELS), "")?;
+        copy.add_labels(&labels)?;
+    }
+    Ok(vec![format!("Episodes written: {} of {}.", spoilers.len(), run.manifest.planned.len())])
 }
 
-fn copy_whole(run: &Run, slot: &Slot, copy: &Run) -> Result<()> {
-    let (from, to, archive) = (run.episode_folder(slot), copy.episode_folder(slot), run.archive_path(slot));
+/// Writes one episode's records, sealed.
+struct Files<'a> {
+    copy: &'a Run,
+    spoilers: Spoilers,
+}
+
+impl Files<'_> {
+    fn sealed(&self, record: &impl Serialize) -> Result<Value> {
+        let mut record = serde_json::to_value(record)?;
+        self.spoilers.seal(&mut record);
+        Ok(record)
+    }
+
+    fn put_record(&self, path: &Path, record: &impl Serialize) -> Result<()> {
+        put_json(path, &self.sealed(record)?)
+    }
+
+    fn put_lines(&self, path: &Path, records: &[impl Serialize]) -> Result<()> {
+        put(path, records.iter().map(|record| Ok(format!("{}\n", self.sealed(record)?))).collect::<Result<String>>()?)
+    }
+}
+
+/// Only the kinds of file that are known here are copied, since no other could be masked.
+fn copy_whole(run: &Run, episode: &Episode, files: &Files) -> Result<()> {
+    let (slot, copy) = (&episode.slot(), files.copy);
+    let (from, to) = (run.episode_folder(slot), copy.episode_folder(slot));
+    files.put_record(&to.join(EPISODE), episode)?;
+    files.put_lines(&to.join(STEPS), &run.records::<Value>(slot, &from.join(STEPS))?)?;
+    // A judge's name may hold a local path, and its files are named after it.
+    for (verdict, stored) in run.verdicts_with_paths(slot)? {
+        files.put_record(&copy.verdict_path(slot, &verdict.judge), &verdict)?;
+        let calls = run.records::<Value>(slot, &stored.with_extension("calls.jsonl"))?;
+        if !calls.is_empty() {
+            files.put_lines(&copy.calls_path(slot, &verdict.judge), &calls)?;
+        }
+    }
     for entry in WalkDir::new(&from) {
         let entry = entry?;
-        if entry.file_type().is_file() && entry.path() != archive {
-            put(&to.join(entry.path().strip_prefix(&from)?), fs::read(entry.path())?)?;
+        if entry.file_type().is_file() && image::ImageFormat::from_path(entry.path()).is_ok() {
+            let name = entry.path().strip_prefix(&from)?;
+            put(&to.join(name), run.picture(slot, &name.to_string_lossy())?)?;
         }
     }
-    let copied = archive.exists().then(|| copy_archive(&archive, &copy.archive_path(slot)));
-    copied.unwrap_or(Ok(())).with_context(|| format!("cannot copy {}", archive.display()))
-}
-
-fn copy_archive(from: &Path, to: &Path) -> Result<()> {
-    let (mut reader, mut writer) = (Reader::open(from)?, Writer::create(to)?);
-
-    let is_secret = |name: &str| SECRETS.iter().any(|part| name.contains(part)) && !name.contains("page");
-    let count = reader.exchanges().len();
-    for index in 0..count {
-        let mut exchange = reader.whole(index).context("it changed while it was read")?;
-        exchange.request.headers.remove(|name| !HARMLESS.contains(&name));
-        exchange.answer.iter_mut().for_each(|response| response.headers.remove(is_secret));
-        writer.add(&exchange)?;
+    let archive = run.archive_path(slot);
+    if archive.exists() {
+        crate::archive::copy_masked(&archive, &copy.archive_path(slot), &run.mask(slot)?)
+            .with_context(|| format!("cannot copy {}", archive.display()))?;
     }
-    Ok(writer.finish()?)
+    Ok(())
 }
 
 /// A right answer gives the gold one away, and so may a query or an address on the way to it.
-fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &Run) -> Result<()> {
-    let (slot, folder) = (episode.slot(), copy.episode_folder(&episode.slot()));
+fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, files: &Files) -> Result<()> {
+    let (slot, folder) = (episode.slot(), files.copy.episode_folder(&episode.slot()));
     let steps = if without_answers { Vec::new() } else { run.steps(&slot)? };
-    let lines = steps.into_iter().map(|step| Ok(serde_json::to_string(&bare_step(step))? + "\n"));
-    put(&folder.join("steps.jsonl"), lines.collect::<Result<String>>()?)?;
+    files.put_lines(&folder.join(STEPS), &Vec::from_iter(steps.into_iter().map(bare_step)))?;
     for mut verdict in run.verdicts(&slot)? {
         verdict.failure.iter_mut().for_each(|failure| withhold(&mut failure.quote));
-        copy.add_verdict(
-            &slot,
+        files.put_record(
+            &files.copy.verdict_path(&slot, &verdict.judge),
             &Verdict { reasons: Vec::new(), evidence: Vec::new(), findings: Vec::new(), ..verdict },
         )?;
     }
@@ -111,7 +136,7 @@ fn copy_figures(run: &Run, mut episode: Episode, without_answers: bool, copy: &R
         episode.task.rubric = Rubric { reference_length, answer, key, ..Rubric::default() };
         episode.answer.iter_mut().chain(&mut episode.task.rubric.answer).for_each(withhold);
     }
-    put_json(&folder.join("episode.json"), &episode)
+    files.put_record(&folder.join(EPISODE), &episode)
 }
 
 fn bare_step(mut step: Step) -> Step {

@@ -2,6 +2,7 @@
 
 mod atif;
 mod bundle;
+mod draft;
 mod gif;
 mod grammar;
 mod gui_world;
@@ -11,20 +12,17 @@ mod leaderboard;
 mod submission;
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::Serialize;
-use walkdir::WalkDir;
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipWriter};
 
 use crate::settings::{AgentSettings, Settings};
 use crate::task::{Source, Suite, Task};
 use crate::text;
 use crate::trace::{Manifest, Run, Slot, Writer};
+use draft::Draft;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -40,7 +38,7 @@ pub enum Format {
     GuiWorld,
     /// An animation of each episode, with its actions drawn in
     Gif,
-    /// The run itself, without cookies and authorisation headers, for others to check and replay
+    /// The run itself, for others to check, judge and replay
     Bundle,
     /// People's labels with their history, as a file that ends in .csv or .jsonl
     Labels,
@@ -71,6 +69,7 @@ pub struct Import {
 /// Gives what the user should know, with what was done first.
 pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let draft = Draft::beside(out)?;
+    let run = &run.masked()?;
     let notes = match export.format {
         Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,
@@ -83,15 +82,15 @@ pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String
             );
             let ((text, count), folder) = (labels::write(run, has_ending(out, "csv"))?, draft.folder.join("labels"));
             put(&folder, text)?;
-            return Draft { folder, ..draft }.keep().map(|()| vec![format!("Labels written: {count}.")]);
+            return draft.keep_file(folder).map(|()| vec![format!("Labels written: {count}.")]);
         }
         Format::Gif if has_ending(out, "gif") => {
-            let folder = gif::write_one(run, &export.only, &draft.folder)?;
-            return Draft { folder, ..draft }.keep().map(|()| Vec::new());
+            let file = gif::write_one(run, &export.only, &draft.folder)?;
+            return draft.keep_file(file).map(|()| Vec::new());
         }
         Format::Gif => gif::write(run, &export.only, &draft.folder)?,
     };
-    if has_ending(out, "zip") { draft.zip() } else { draft.keep() }.map(|()| notes)
+    if has_ending(out, "zip") { draft.keep_as_zip() } else { draft.keep_folder() }.map(|()| notes)
 }
 
 pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
@@ -116,50 +115,7 @@ pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
     } else {
         human_labels::read(path, import, &draft.folder).with_context(|| format!("cannot import {}", path.display()))?
     };
-    draft.keep().map(|()| notes)
-}
-
-/// Work in a hidden folder, which takes its name only when it is whole.
-struct Draft<'a> {
-    out: &'a Path,
-    folder: PathBuf,
-    scratch: tempfile::TempDir,
-}
-
-impl<'a> Draft<'a> {
-    fn beside(out: &'a Path) -> Result<Self> {
-        let is_free = !out.exists() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
-        ensure!(is_free, "{} is there already; delete it, or choose another --out", out.display());
-        let make = || -> Result<Self> {
-            let parent = std::path::absolute(out)?.parent().context("it has no parent")?.to_owned();
-            fs::create_dir_all(&parent)?;
-            let scratch = tempfile::Builder::new().prefix(".gilnun-").tempdir_in(parent)?;
-            let folder = scratch.path().join("draft");
-            fs::create_dir(&folder)?;
-            Ok(Self { out, folder, scratch })
-        };
-        make().with_context(|| format!("cannot write to {}; choose another --out", out.display()))
-    }
-
-    fn keep(self) -> Result<()> {
-        fs::rename(&self.folder, self.out).with_context(|| format!("cannot write to {}", self.out.display()))
-    }
-
-    /// Screenshots are compressed already.
-    fn zip(self) -> Result<()> {
-        let path = self.scratch.path().join("draft.zip");
-        let mut archive = ZipWriter::new(fs::File::create(&path)?);
-        for entry in WalkDir::new(&self.folder).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-                archive.start_file(entry.path().strip_prefix(&self.folder)?.to_string_lossy(), options)?;
-                archive.write_all(&fs::read(entry.path())?)?;
-            }
-        }
-        archive.finish()?;
-        Self { folder: path, ..self }.keep()
-    }
+    draft.keep_folder().map(|()| notes)
 }
 
 fn has_ending(path: &Path, ending: &str) -> bool {

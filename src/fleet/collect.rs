@@ -87,7 +87,7 @@ impl<'a> Collector<'a> {
             let (bytes, path) = (self.store.get(&format!("{parcel}/{name}")).await?, folder.join(name));
             let written = path.parent().map(fs::create_dir_all).transpose();
             written
-                .and_then(|_| bytes.map_or(Ok(()), |bytes| fs::write(&path, bytes)))
+                .and_then(|_| bytes.map_or(Ok(()), |bytes| crate::files::create_private(&path)?.write_all(&bytes)))
                 .with_context(|| format!("cannot write {}; check the disk's free space", path.display()))
         };
         stream::iter(self.store.list(parcel).await?).map(fetch).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect().await

@@ -1,5 +1,6 @@
 //! A folder or an S3 prefix that the submitter and all workers can reach.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -32,7 +33,9 @@ impl Store {
         if location.contains("://") {
             return Self::open(location);
         }
-        let made = std::fs::create_dir_all(location).and_then(|()| std::fs::canonicalize(location));
+        // Orders and traces may hold secrets.
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(location);
+        let made = made.and_then(|()| std::fs::canonicalize(location));
         let folder = made.with_context(|| format!("cannot write to {location}; choose another place with --store"))?;
         Self::open(folder.to_str().context("the store's path is not UTF-8; choose another with --store")?)
     }

@@ -21,8 +21,9 @@ use super::workflow::Evaluation;
 use super::{Order, Store, Temporal};
 use crate::episode::Pacer;
 use crate::job::{Finished, Job, Worker, Workshop};
+use crate::model::Prices;
 use crate::practice;
-use crate::trace::{EPISODE, Episode, Outcome, SPENDING, Spending, Writer};
+use crate::trace::{EPISODE, Episode, Outcome, SPENDING, Spenders, Writer, spent_towards_cap};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -249,7 +250,7 @@ impl Engagement {
         let (parcels, mut cost) = (format!("{}/{item}", self.order.parcels()), 0.0);
         for parcel in self.store.folders(&parcels).await? {
             let ledger = self.store.get(&format!("{parcels}/{parcel}/{SPENDING}")).await?;
-            cost += Spending::of(&ledger.unwrap_or_default()).priced();
+            cost += spent_towards_cap(&ledger.unwrap_or_default(), Spenders::All, &Prices::default());
         }
         let episode = self.store.get(&format!("{parcels}/{standing}/episodes/{}/{EPISODE}", job.slot().name())).await?;
         let Episode { outcome, .. } = serde_json::from_slice(&episode.unwrap_or_default())?;

@@ -14,6 +14,7 @@ use reqwest::{Client, Response, StatusCode};
 
 pub use request::NotFound;
 
+use crate::files::{self, Lock, Readers};
 use crate::limit;
 use request::{Answer, broken_off};
 
@@ -126,19 +127,11 @@ fn header(response: &Response, name: &str) -> Option<String> {
 /// Writes a file of the cache whole, or not at all.
 pub fn keep(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    file.persist(folder.join(name))?;
-    Ok(())
+    Ok(files::write_whole(&folder.join(name), content, Readers::Owner)?)
 }
 
 /// Waits until no other process works in this folder of the cache, and keeps them out until it is dropped.
-pub async fn lock(folder: &Path) -> Result<File> {
-    let open = || fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
-    let file =
-        open().with_context(|| format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display()))?;
-    while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-    Ok(file)
+pub async fn lock(folder: &Path) -> Result<Lock> {
+    let taken = Lock::take(&folder.join(".lock"), || ()).await;
+    taken.with_context(|| format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display()))
 }

@@ -53,12 +53,11 @@ impl Attempt<'_> {
         };
         let (played, checked) = match context {
             Ok(mut context) => {
-                let (brief, limits, agent) = (&task.brief, self.limits(), &mut *agent);
                 let stage = Stage {
-                    brief,
-                    limits,
+                    brief: &task.brief.without_login(),
+                    limits: self.limits(),
                     region: &settings.browser.region,
-                    agent,
+                    agent: &mut *agent,
                     browser: context.as_mut(),
                     desk: &desk,
                     pacer,
@@ -72,6 +71,9 @@ impl Attempt<'_> {
             }
             Err(error) => (Played::from(Ending::error(Culprit::Browser, error)), None),
         };
+        if version.is_some() {
+            recorder.keep_secrets(&tape.secrets.lock())?;
+        }
         let Played { ending: Ending { outcome, answer, confidence }, totals, last, last_words, served_model } = played;
         let mut episode = Episode {
             repeat: self.job.repeat,
@@ -120,6 +122,9 @@ impl Attempt<'_> {
         let settings = self.workshop.settings();
         let path = (!settings.archive.no_record && settings.search.needs_browser()).then(|| recorder.archive_path());
         let tape = Tape::new(path.as_deref(), self.original.and_then(|original| original.episode.seed.clone()))?;
+        let task = &self.job.task;
+        let opened = task.rubric.check.iter().flat_map(|condition| &condition.open);
+        task.brief.start_url.iter().chain(opened).for_each(|address| tape.secrets.lock().add_start_address(address));
         match self.original {
             Some(original) => original.serve(tape, self.is_paced),
             None => Ok(tape),

@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result, bail};
 use crate::browser::Context;
 use crate::episode::{Pacer, Played};
 use crate::task::check::{Condition, Findings, Subject};
-
+use crate::text::without_login;
 use crate::trace::{Outcome, Whose};
 use crate::verdict::Verdict;
 
@@ -45,7 +45,7 @@ async fn subject_of(
         pacer.wait_for(url.as_str()).await;
         let missing = browser.open(url).await?;
         if let Some(why) = missing.or(browser.observe("").await?.trouble.map(|trouble| trouble.evidence)) {
-            bail!("{url} did not open: {why}");
+            bail!("{} did not open: {why}", without_login(url));
         }
     }
     browser.texts(condition.selector.as_deref()).await?.context("its selector is not valid CSS")

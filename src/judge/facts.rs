@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::case::Case;
 use crate::text::{clip, readable_address};
-use crate::value::{comparable, holds, without_glosses};
+use crate::value::{comparable, holds, leaves, without_glosses};
 
 const MOST_PLACES: usize = 4;
 const MOST_VALUES: usize = 20;
@@ -139,19 +138,4 @@ fn loops(case: &Case) -> Vec<String> {
 
 fn is_address(text: &str) -> bool {
     text.starts_with("http://") || text.starts_with("https://")
-}
-
-/// Every text inside notes of any shape.
-fn leaves(values: &[Value]) -> impl Iterator<Item = &str> {
-    let mut waiting = Vec::from_iter(values.iter().rev());
-    std::iter::from_fn(move || {
-        loop {
-            match waiting.pop()? {
-                Value::String(text) if !text.trim().is_empty() => return Some(text.trim()),
-                Value::Array(items) => waiting.extend(items.iter().rev()),
-                Value::Object(fields) => waiting.extend(fields.values().rev()),
-                _ => {}
-            }
-        }
-    })
 }

@@ -16,7 +16,7 @@ use super::fault::{Cause, Fault};
 use super::price::Price;
 use super::throttle::Throttle;
 use super::wire::{Order, Param, Wire};
-use super::{Api, Bill, Budget, Model, Pay, Sampling, merge, ollama};
+use super::{Api, Bill, Budget, Model, Pay, Sampling, merge, ollama, usage};
 use crate::chat::{Reply, Request, Stop, Usage};
 use crate::remote::{Endpoint, ErrorKind, Received, RemoteError};
 use crate::settings::{Structured, flag_value};
@@ -104,10 +104,14 @@ impl Client {
         self.sampling.extra.iter().for_each(|extra| merge(&mut body, extra));
         let _permit = self.budget.permit().await?;
         let (sent, call) = (Instant::now(), self.server.client.post(self.address(&self.wire.path(&self.name))));
-        let received = self.send(call.json(&body), &body).await?;
+        let received = self.send(call.json(&body), &body).await;
+        if received.is_err() && sent.elapsed() >= self.sampling.timeout {
+            self.charge(Bill { timed_out: true, ..self.bill(order.request, None, true) }, pay)?;
+        }
+        let received = received?;
         let raw: Value = serde_json::from_str(&received.text).unwrap_or_default();
         let read = self.wire.reply(&raw).filter(|_| received.status.is_success());
-        let usage = self.settle(self.wire.usage(&raw), read.is_none(), pay)?;
+        let usage = self.settle(order.request, self.wire.usage(&raw), read.as_ref(), pay)?;
         if let Some(reply) = read {
             if order.sent().contains(&Param::Schema) && is_misplaced(&reply) {
                 return Ok(Err(Fault::misplaced_reply()));
@@ -126,27 +130,50 @@ impl Client {
         Ok(Err(fault))
     }
 
-    /// Prices a call and has it paid for. One that failed and states no usage is taken to be free.
-    fn settle(&self, usage: Option<Usage>, failed: bool, pay: &Pay) -> Result<Option<Usage>, RemoteError> {
-        if failed && usage.is_none() {
+    /// Prices a call and has it paid for. `reply` is absent if it failed. One that failed and used nothing is free.
+    fn settle(
+        &self,
+        request: &Request,
+        stated: Option<Usage>,
+        reply: Option<&Reply>,
+        pay: &Pay,
+    ) -> Result<Option<Usage>, RemoteError> {
+        if reply.is_none() && stated.is_none_or(|usage| usage.tokens() == 0) {
             return Ok(None);
         }
+        let bill = self.bill(request, stated.filter(|usage| usage::is_credible(usage, request, reply)), reply.is_none());
+        let (usage, is_known) = (bill.usage, bill.cost().is_some() || bill.estimate == Some(0.0));
+        self.charge(bill, pay)?;
+        if !is_known && self.budget.cap.is_some() {
+            return Err(RemoteError::fatal(format!(
+                "{} did not say what a call used, or said what cannot be true, so --max-cost cannot be kept. \
+                Have the server report its usage, or leave --max-cost out",
+                self.access.title
+            )));
+        }
+        Ok(usage)
+    }
+
+    fn bill(&self, request: &Request, usage: Option<Usage>, failed: bool) -> Bill {
         let priced = usage.and_then(|usage| match &self.price {
             Some(price) => Some((price.cost(&usage), price.date.clone())),
             None => Some((usage.cost?, "provider".to_owned())),
         });
         let (cost, priced_by) = priced.unzip();
-        let (usage, model) =
-            (usage.map(|usage| Usage { cost, ..usage }), format!("{}/{}", flag_value(self.access.api), self.name));
-        self.budget.spend(cost.unwrap_or_default());
-        pay(Bill { model, usage, priced_by, failed })?;
-        if cost.is_none() && self.budget.cap.is_some() {
-            return Err(RemoteError::fatal(format!(
-                "{} did not say what a call used, so --max-cost cannot be kept",
-                self.access.title
-            )));
+        let estimate = |price: &Price| price.cost(&usage::estimate(request, self.sampling.max_tokens));
+        Bill {
+            model: format!("{}/{}", flag_value(self.access.api), self.name),
+            usage: usage.map(|usage| Usage { cost, ..usage }),
+            priced_by,
+            failed,
+            timed_out: false,
+            estimate: self.price.as_ref().filter(|_| usage.is_none()).map(estimate),
         }
-        Ok(usage)
+    }
+
+    fn charge(&self, bill: Bill, pay: &Pay) -> Result<(), RemoteError> {
+        self.budget.spend(bill.cost().or(bill.estimate));
+        pay(bill)
     }
 
     /// The parameter to try without. Servers word their refusal of a schema in too many ways to match, so that is

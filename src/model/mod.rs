@@ -7,6 +7,7 @@ mod ollama;
 mod price;
 pub mod schema;
 mod throttle;
+mod usage;
 mod wire;
 
 use std::time::Duration;
@@ -42,11 +43,23 @@ pub type Pay<'a> = dyn Fn(Bill) -> Result<(), RemoteError> + Sync + 'a;
 pub struct Bill {
     /// `PROVIDER/NAME`.
     pub model: String,
-    /// Absent when the server did not say.
+    /// Absent when the server did not say, or said what cannot be true.
     pub usage: Option<Usage>,
     /// Where its cost is from: the date of a table of prices, or `provider`.
     pub priced_by: Option<String>,
     pub failed: bool,
+    /// No reply came, so it is not known whether the provider charged for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    /// Without a usage: what counts towards `--max-cost`, in US dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<f64>,
+}
+
+impl Bill {
+    pub fn cost(&self) -> Option<f64> {
+        self.usage?.cost
+    }
 }
 
 /// How a model is to reply, whatever it is asked.

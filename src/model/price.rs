@@ -15,6 +15,7 @@ use crate::remote::RemoteError;
 use crate::text::{dollars, pattern};
 
 /// By `PROVIDER/NAME`.
+#[derive(Default)]
 pub struct Prices(HashMap<String, Price>);
 
 /// US dollars for a million tokens.
@@ -97,20 +98,30 @@ pub struct Budget {
     pub prices: Prices,
     pub cap: Option<f64>,
     spent: Mutex<f64>,
+    /// Of this command's calls.
+    dearest: Mutex<f64>,
     /// Each call holds it for reading until it is paid for.
     under_way: RwLock<()>,
 }
 
 impl Budget {
     pub fn new(prices: Prices, cap: Option<f64>) -> Self {
-        Self { prices, cap, spent: Mutex::default(), under_way: RwLock::default() }
+        Self { prices, cap, spent: Mutex::default(), dearest: Mutex::default(), under_way: RwLock::default() }
     }
 
-    pub fn spend(&self, cost: f64) {
-        *self.spent.lock() += cost;
+    /// Counts what was spent before this command.
+    pub fn carry_over(&self, spent: f64) {
+        *self.spent.lock() += spent;
     }
 
-    /// Leave to make a call. A refusal stops the command, so it waits until the calls under way are paid for.
+    /// Counts one call. If its cost is unknown, it counts as the dearest one so far.
+    pub(super) fn spend(&self, cost: Option<f64>) {
+        let mut dearest = self.dearest.lock();
+        *dearest = dearest.max(cost.unwrap_or_default());
+        *self.spent.lock() += cost.unwrap_or(*dearest);
+    }
+
+    /// Waits for permission to make a call. A refusal stops the command, so it waits until the calls under way are paid for.
     pub async fn permit(&self) -> Result<RwLockReadGuard<'_, ()>, RemoteError> {
         let permit = self.under_way.read().await;
         let Some(cap) = self.cap.filter(|cap| *self.spent.lock() >= *cap) else { return Ok(permit) };

@@ -53,6 +53,8 @@ impl<'a> Original<'a> {
     }
 
     pub fn serve(&self, tape: Tape, is_paced: bool) -> Result<Tape> {
+        // The steps that are repeated quote them.
+        tape.secrets.lock().extend(&self.run.secrets(&self.episode.slot())?);
         if self.settings.live {
             return Ok(tape.retracing());
         } else if self.episode.browser.is_none() {

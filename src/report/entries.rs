@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::label::History;
+use crate::secret::{Scope, Secrets};
 use crate::task::Task;
-
-use crate::trace::{Episode, Run, Slot, Whose};
+use crate::trace::{Episode, Masks, Run, Slot, Whose, masked};
 use crate::verdict::{Counting, Failure, JudgeId, Verdict, Wanted};
 
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub struct Entry {
     pub draw: String,
     /// A digest of what its task was scored against: the gold answer, the check or the item's key.
     pub gold: String,
+    /// Its task's instruction, folded. It is kept apart, since the one in `episode` may be masked.
+    pub wording: String,
 }
 
 /// All that a rate needs to know of an episode.
@@ -64,6 +66,18 @@ impl Entries {
             entry.verdict = self.counting.verdict(&entry.verdicts).cloned();
             let labelled = || self.counting.failure(&entry.verdicts).cloned();
             entry.failure = entry.episode.plain_failure().or_else(labelled).filter(|_| entry.is_agents_failure());
+        }
+        Ok(())
+    }
+
+    /// Masks the secrets in all that a report may quote of them.
+    pub fn mask(&mut self, run: &Run) -> Result<()> {
+        let masks = Masks::of(run, &Secrets::default())?;
+        for entry in &mut self.all {
+            let mask = masks.of_episode(&entry.episode.slot())?;
+            entry.episode = masked(&entry.episode, &mask)?;
+            let reasons = entry.verdicts.iter_mut().chain(&mut entry.verdict).flat_map(|verdict| &mut verdict.reasons);
+            reasons.for_each(|reason| *reason = mask.text(reason, Scope::Prose));
         }
         Ok(())
     }
@@ -108,6 +122,7 @@ impl Entry {
         episode.task.rubric.solution = Vec::new();
         let episode = Episode { last: None, response: None, ..episode };
         Ok(Some(Self {
+            wording: crate::text::fold(&episode.task.brief.instruction),
             episode,
             verdicts,
             verdict: None,

@@ -40,10 +40,11 @@ pub use render::plain_table;
 pub use reuse::Reuse;
 
 use crate::prompt::UNTRAINED;
+use crate::secret::{Mask, Scope};
 use crate::settings::{OWN, REFERENCE};
 use crate::task::item::ItemKind;
 use crate::task::origin;
-use crate::trace::{Run, Shards, Spending};
+use crate::trace::{Run, Shards, Spending, add_folders};
 use crate::verdict::JudgeId;
 use analysis::Analysis;
 use compare::Comparison;
@@ -83,6 +84,7 @@ impl Format {
 pub struct Report<'a> {
     runs: Vec<Reported<'a>>,
     pub summaries: Vec<Summary>,
+    lists_episodes: bool,
 }
 
 struct Reported<'a> {
@@ -148,8 +150,17 @@ pub struct Summary {
 
 impl<'a> Report<'a> {
     pub fn of(runs: &'a [Run], wanted: Wanted) -> Result<Self> {
+        Self::new(runs, wanted, false)
+    }
+
+    /// One that also lists each episode.
+    pub fn with_episodes(runs: &'a [Run], wanted: Wanted) -> Result<Self> {
+        Self::new(runs, wanted, true)
+    }
+
+    fn new(runs: &'a [Run], wanted: Wanted, lists_episodes: bool) -> Result<Self> {
         let cannot_report = |run: &Run| format!("cannot report on {}", run.folder.display());
-        let read = |run| Reported::read(run, runs).with_context(|| cannot_report(run));
+        let read = |run| Reported::read(run, runs, lists_episodes).with_context(|| cannot_report(run));
         let mut runs = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
         rivals::fill_in_wordings(&mut runs);
         let judges = Vec::from_iter(runs.iter().map(|run| run.entries.judges()));
@@ -163,7 +174,7 @@ impl<'a> Report<'a> {
             runs[this].summary(comparisons, rivals::warnings(&runs[this], &runs[..this]))
         };
         let summaries = compare::comparisons(&runs).into_iter().enumerate().map(summary).collect();
-        Ok(Self { runs, summaries })
+        Ok(Self { runs, summaries, lists_episodes })
     }
 
     /// Whether this judge has ruled on a run in which another one counts.
@@ -187,18 +198,24 @@ impl<'a> Report<'a> {
         })
     }
 
-    /// With `episodes`, each of them is listed too.
-    pub fn render(&self, format: Format, episodes: bool) -> Result<String> {
-        let blocks = || sections::of(self, episodes, format != Format::Terminal);
-        match format {
-            Format::Json => Ok(serde_json::to_string_pretty(&self.summaries)?),
-            Format::Csv if episodes => csv::of_episodes(self),
-            Format::Csv => csv::of_groups(self),
-            Format::Terminal => Ok(render::terminal(&blocks())),
-            Format::Markdown => Ok(render::markdown(&blocks())),
-            Format::Latex => Ok(render::latex(&blocks())),
-            Format::Html => render::html(&blocks()),
+    /// Only the terminal's form, which is for this machine's user, names local folders.
+    pub fn render(&self, format: Format) -> Result<String> {
+        let blocks = || sections::of(self, self.lists_episodes, format != Format::Terminal);
+        let mut text = match format {
+            Format::Terminal => return Ok(render::terminal(&blocks())),
+            Format::Json => serde_json::to_string_pretty(&self.summaries)?,
+            Format::Csv if self.lists_episodes => csv::of_episodes(self)?,
+            Format::Csv => csv::of_groups(self)?,
+            Format::Markdown => render::markdown(&blocks()),
+            Format::Latex => render::latex(&blocks()),
+            Format::Html => render::html(&blocks())?,
+        };
+        for Reported { run, entries, .. } in &self.runs {
+            let mut folders = run.own_folders();
+            entries.all.iter().for_each(|entry| add_folders(&mut folders, &entry.episode, &entry.verdicts));
+            text = Mask::of(&folders)?.text(&text, Scope::Prose);
         }
+        Ok(text)
     }
 }
 
@@ -217,11 +234,26 @@ impl Summary {
     }
 }
 
+/// Its folder's name, after as much of its path as tells it from the other runs of that name.
+fn distinct_name(run: &Run, all: &[Run]) -> String {
+    let namesakes = Vec::from_iter(all.iter().filter(|other| other.name() == run.name()));
+    if namesakes.len() < 2 {
+        return run.name();
+    }
+    let place = |run: &Run| run.folder.canonicalize().unwrap_or(run.folder.clone());
+    let own = place(run);
+    let shared = own.ancestors().skip(1).find(|folder| namesakes.iter().all(|other| place(other).starts_with(folder)));
+    shared.and_then(|shared| own.strip_prefix(shared).ok()).unwrap_or(&own).display().to_string()
+}
+
 impl<'a> Reported<'a> {
-    fn read(run: &'a Run, all: &[Run]) -> Result<Self> {
-        let is_shared = all.iter().filter(|other| other.name() == run.name()).count() > 1;
-        let name = if is_shared { run.folder.display().to_string() } else { run.name() };
-        let reported = Self { run, name, entries: Entries::of(run)?, spending: run.spending()? };
+    fn read(run: &'a Run, all: &[Run], lists_episodes: bool) -> Result<Self> {
+        let mut entries = Entries::of(run)?;
+        // Only a list of episodes and a replay's divergences quote a trace.
+        if lists_episodes || run.manifest.settings.archive.archive.is_some() {
+            entries.mask(run)?;
+        }
+        let reported = Self { run, name: distinct_name(run, all), entries, spending: run.spending()? };
         let served = Vec::from_iter(reported.served_models());
         ensure!(
             served.len() < 2,

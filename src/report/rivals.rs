@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Reported;
 use super::entries::Entry;
 use super::scorecard::Ability;
-use crate::text::{fold, printable};
+use crate::text::printable;
+use crate::trace::Episode;
 use crate::verdict::{CHECK, JudgeId, MATCH, NO_RESULT, PEOPLE};
 
 /// Two runs have the same task only if all of these agree.
@@ -13,7 +14,7 @@ use crate::verdict::{CHECK, JudgeId, MATCH, NO_RESULT, PEOPLE};
 pub struct Key<'a> {
     pub split: Option<&'a str>,
     id: &'a str,
-    wording: String,
+    wording: &'a str,
 }
 
 /// Each task's repeats.
@@ -21,20 +22,32 @@ pub fn tasks<'a>(run: &'a Reported) -> BTreeMap<Key<'a>, Vec<&'a Entry>> {
     let mut tasks = BTreeMap::<_, Vec<_>>::new();
     for entry in &run.entries.all {
         let task = &entry.episode.task;
-        let key = Key { split: task.split.as_deref(), id: &task.id, wording: fold(&task.brief.instruction) };
+        let key = Key { split: task.split.as_deref(), id: &task.id, wording: &entry.wording };
         tasks.entry(key).or_default().push(entry);
     }
     tasks
 }
 
-/// An imported task that has no result has no wording either. It takes another run's, so that it stays in their pair.
+/// An imported task that has no result has no wording, and a bundle's may have a stand-in for a password. Each takes
+/// another run's, so that it stays in their pair.
 pub fn fill_in_wordings(runs: &mut [Reported]) {
-    let tasks = runs.iter().flat_map(|run| &run.entries.all).map(|entry| &entry.episode.task);
-    let worded = tasks.filter(|task| !task.brief.instruction.is_empty());
-    let wordings = HashMap::<_, _>::from_iter(worded.map(|task| (task.id.clone(), task.brief.instruction.clone())));
-    for task in runs.iter_mut().flat_map(|run| &mut run.entries.all).map(|entry| &mut entry.episode.task) {
-        if task.brief.instruction.is_empty() {
-            task.brief.instruction = wordings.get(&task.id).cloned().unwrap_or_default();
+    let (mut by_id, mut by_suite) = (HashMap::new(), HashMap::new());
+    for Reported { run, entries, .. } in runs.iter() {
+        for Entry { episode, wording, .. } in entries.all.iter().filter(|entry| !entry.wording.is_empty()) {
+            by_id.insert(episode.task.id.clone(), (wording.clone(), episode.task.brief.instruction.clone()));
+            let place = (&run.manifest.tasks_sha256, episode.task.id.clone());
+            if !run.manifest.masked || !by_suite.contains_key(&place) {
+                by_suite.insert(place, wording.clone());
+            }
+        }
+    }
+    for Reported { run, entries, .. } in runs {
+        for Entry { episode: Episode { task, .. }, wording, .. } in &mut entries.all {
+            if wording.is_empty() {
+                (*wording, task.brief.instruction) = by_id.get(&task.id).cloned().unwrap_or_default();
+            } else if let Some(shared) = by_suite.get(&(&run.manifest.tasks_sha256, task.id.clone())) {
+                wording.clone_from(shared);
+            }
         }
     }
 }

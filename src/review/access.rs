@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -12,16 +11,24 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::catalog::Item;
+use crate::files::{self, Readers};
 use crate::label::annotator_name;
 use crate::text;
 
 /// Kept so that links outlast a restart. No export copies it.
 const TOKENS: &str = ".review-tokens.json";
+/// In that file, the name of the token that all share. No person's name is empty.
+const EVERYONE: &str = "";
 
 pub struct Team {
-    /// With no one named, anyone on this machine may give any name.
-    members: Vec<Member>,
+    admission: Admission,
     pub is_blind: bool,
+}
+
+enum Admission {
+    /// Whoever has this token gives a name and a role.
+    Shared(String),
+    Members(Vec<Member>),
 }
 
 struct Member {
@@ -51,40 +58,56 @@ impl Team {
         let roles =
             roles.map(|(name, is_lead)| Ok((annotator_name(name)?, is_lead))).collect::<Result<BTreeMap<_, _>>>()?;
         let path = home.join(TOKENS);
-        let tokens = if roles.is_empty() { Ok(BTreeMap::new()) } else { tokens_for(roles.keys(), &path) };
+        if roles.is_empty() {
+            // A run that cannot be written to can still be looked at, with a link that ends with the server.
+            let kept = tokens_for([EVERYONE], &path).ok().and_then(|mut tokens| tokens.remove(EVERYONE));
+            return Ok(Self { admission: Admission::Shared(kept.unwrap_or_else(new_token)), is_blind });
+        }
+        let tokens = tokens_for(roles.keys().map(String::as_str), &path);
         let tokens = tokens.with_context(|| format!("cannot keep the tokens in {}", path.display()))?;
         let members = roles.into_iter().map(|(name, is_lead)| Member { token: tokens[&name].clone(), name, is_lead });
-        Ok(Self { members: members.collect(), is_blind })
+        Ok(Self { admission: Admission::Members(members.collect()), is_blind })
     }
 
-    pub fn tokens(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.members.iter().map(|member| (member.name.as_str(), member.token.as_str()))
+    /// Each after the name of its owner. The shared one has an empty name.
+    pub fn tokens(&self) -> Vec<(&str, &str)> {
+        match &self.admission {
+            Admission::Shared(token) => vec![(EVERYONE, token)],
+            Admission::Members(members) => members.iter().map(|member| (&*member.name, &*member.token)).collect(),
+        }
     }
 
-    pub fn needs_token(&self) -> bool {
-        !self.members.is_empty()
+    pub fn has_shared_link(&self) -> bool {
+        matches!(self.admission, Admission::Shared(_))
     }
 
-    /// A pass is a token, or where none is needed a role and a name.
-    pub fn pass_for(name: &str, is_lead: bool) -> Result<String> {
+    /// The shared token, if the pass has it. A pass is a token. After the shared one it may have a role and a name.
+    pub fn shared_token_in(&self, pass: &str) -> Option<&str> {
+        let Admission::Shared(token) = &self.admission else { return None };
+        is_same_token(token, pass.split('.').next()?).then_some(token)
+    }
+
+    pub fn pass_for(shared_token: &str, name: &str, is_lead: bool) -> Result<String> {
         let role = if is_lead { "lead" } else { "annotator" };
-        Ok(format!("{role}.{}", utf8_percent_encode(&annotator_name(name)?, NON_ALPHANUMERIC)))
+        Ok(format!("{shared_token}.{role}.{}", utf8_percent_encode(&annotator_name(name)?, NON_ALPHANUMERIC)))
     }
 
     pub fn viewer(&self, pass: &str) -> Option<Viewer> {
-        let (name, is_lead) = if self.needs_token() {
-            // Digests are compared, so that the time it takes tells nothing of a token.
-            let member = self.members.iter().find(|member| text::digest(&member.token) == text::digest(pass))?;
-            (member.name.clone(), member.is_lead)
-        } else {
-            let (role, name) = pass.split_once('.')?;
-            (annotator_name(&text::unescape(name)).ok()?, role == "lead")
+        let (name, is_lead) = match &self.admission {
+            Admission::Members(members) => {
+                let member = members.iter().find(|member| is_same_token(&member.token, pass))?;
+                (member.name.clone(), member.is_lead)
+            }
+            Admission::Shared(_) => {
+                let (role, name) = pass.strip_prefix(self.shared_token_in(pass)?)?.strip_prefix('.')?.split_once('.')?;
+                (annotator_name(&text::unescape(name)).ok()?, role == "lead")
+            }
         };
         Some(Viewer { name, is_lead, sees_all: is_lead || !self.is_blind })
     }
 
     /// Another site must not reach this one through a visitor's browser: by a request of its own, or by giving its name
-    /// this machine's address. With tokens the latter gains it nothing, since the cookie is for another name.
+    /// this machine's address. The latter gains it nothing even so, since the cookie is for another name.
     pub fn refusal(&self, headers: &HeaderMap) -> Option<&'static str> {
         let value = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = value(header::HOST.as_str()).unwrap_or_default();
@@ -99,20 +122,35 @@ impl Team {
             .is_some_and(|origin| origin.split_once("://").map(|parts| parts.1) != Some(host));
         let is_embedded = matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"))
             && value("sec-fetch-dest") != Some("document");
-        if !is_here && !self.needs_token() {
+        if !is_here && self.has_shared_link() {
             return Some("open it as localhost or 127.0.0.1, or start it with --annotator");
         }
         (is_foreign || is_embedded).then_some("the request came from another site")
     }
 }
 
-fn tokens_for<'a>(names: impl Iterator<Item = &'a String>, path: &Path) -> Result<BTreeMap<String, String>> {
-    ensure!(!path.is_symlink(), "it is a link");
-    let mut tokens: BTreeMap<String, String> =
-        if path.exists() { serde_json::from_slice(&fs::read(path)?)? } else { BTreeMap::new() };
+/// Digests are compared, so that the time it takes tells nothing of a token.
+fn is_same_token(token: &str, given: &str) -> bool {
+    text::digest(token) == text::digest(given)
+}
+
+fn new_token() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// Tokens in a file that someone else wrote or could read, as in a copy of their run, are known to them and not used.
+fn tokens_for<'a>(names: impl IntoIterator<Item = &'a str>, path: &Path) -> Result<BTreeMap<String, String>> {
+    let mut tokens = BTreeMap::<String, String>::new();
+    if let Ok(file) = path.symlink_metadata() {
+        ensure!(file.is_file() && file.uid() == rustix::process::geteuid().as_raw(), "it is a link, or another user's");
+        if file.mode() & 0o077 == 0 {
+            tokens = serde_json::from_slice(&fs::read(path)?)?;
+        }
+    }
     tokens.retain(|_, token| token.len() >= 32 && token.chars().all(|c| c.is_ascii_alphanumeric()));
-    names.for_each(|name| _ = tokens.entry(name.clone()).or_insert_with(|| uuid::Uuid::new_v4().simple().to_string()));
-    let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    file.write_all(serde_json::to_string_pretty(&tokens)?.as_bytes())?;
+    for name in names {
+        tokens.entry(name.to_owned()).or_insert_with(new_token);
+    }
+    files::write_whole(path, serde_json::to_string_pretty(&tokens)?.as_bytes(), Readers::Owner)?;
     Ok(tokens)
 }

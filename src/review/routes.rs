@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use axum::extract::{FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
@@ -102,11 +102,7 @@ impl FromRequestParts<Arc<Review>> for Viewer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, review: &Arc<Review>) -> Result<Self, Response> {
-        let cookies =
-            parts.headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let mut passes = cookies
-            .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(&review.cookie)?.strip_prefix('='));
-        let viewer = passes.find_map(|pass| review.team.viewer(pass));
+        let viewer = review.passes(&parts.headers).find_map(|pass| review.team.viewer(pass));
         viewer.ok_or_else(|| refuse(StatusCode::UNAUTHORIZED, "sign in first").into_response())
     }
 }
@@ -125,7 +121,20 @@ impl Review {
         Ok((item.run.clone(), item.entry.episode.slot(), viewer.knows(item)))
     }
 
-    fn giving(&self, pass: &str, seconds: u32) -> [(header::HeaderName, String); 1] {
+    /// Those in the request's cookies.
+    fn passes<'a>(&'a self, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
+        let cookies = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(&self.cookie)?.strip_prefix('='))
+    }
+
+    /// Present if the browser has been given the link that all share.
+    fn shared_token(&self, headers: &HeaderMap) -> Option<&str> {
+        self.passes(headers).find_map(|pass| self.team.shared_token_in(pass))
+    }
+
+    /// An empty pass removes the cookie.
+    fn giving(&self, pass: &str) -> [(header::HeaderName, String); 1] {
+        let seconds = if pass.is_empty() { 0 } else { 30 * 86_400 };
         [(header::SET_COOKIE, format!("{}={pass}; Path=/; HttpOnly; SameSite=Strict; Max-Age={seconds}", self.cookie))]
     }
 }
@@ -141,12 +150,12 @@ async fn asset(uri: Uri) -> Answer<Response> {
     Ok(([(header::CONTENT_TYPE, kind)], App::get(&name).ok_or_else(missing)?.data).into_response())
 }
 
-async fn session(State(review): Shared, viewer: Result<Viewer, Response>) -> Json<Value> {
+async fn session(State(review): Shared, headers: HeaderMap, viewer: Result<Viewer, Response>) -> Json<Value> {
     let (catalog, viewer) = (review.catalog.lock(), viewer.ok());
     Json(json!({
         "runs": Vec::from_iter(catalog.runs().filter(|_| viewer.as_ref().is_some_and(|viewer| viewer.sees_all)).map(Run::name)),
         "viewer": viewer,
-        "needs_token": review.team.needs_token(),
+        "needs_token": review.shared_token(&headers).is_none(),
         "is_blind": review.team.is_blind,
         "has_training": catalog.items().any(|item| item.truth.is_some()),
         "modes": modes(),
@@ -160,22 +169,26 @@ enum Claim {
     Name { name: String, lead: bool },
 }
 
-async fn sign_in(State(review): Shared, Json(claim): Json<Claim>) -> Answer<impl IntoResponse> {
+async fn sign_in(State(review): Shared, headers: HeaderMap, Json(claim): Json<Claim>) -> Answer<impl IntoResponse> {
+    let team = &review.team;
     let pass = match claim {
-        Claim::Token { token } => Some(token).filter(|_| review.team.needs_token()).unwrap_or_default(),
+        // Opening the shared link again keeps the name that was given.
+        Claim::Token { token } if team.shared_token_in(&token).is_some() => {
+            review.passes(&headers).find(|pass| team.viewer(pass).is_some()).or(team.shared_token_in(&token)).map(str::to_owned)
+        }
+        Claim::Token { token } => Some(token).filter(|token| team.viewer(token).is_some()),
         Claim::Name { name, lead } => {
-            Team::pass_for(&name, lead).map_err(|why| refuse(StatusCode::BAD_REQUEST, why))?
+            let pass = review.shared_token(&headers).map(|token| Team::pass_for(token, &name, lead));
+            pass.transpose().map_err(|why| refuse(StatusCode::BAD_REQUEST, why))?
         }
     };
-    let viewer = review
-        .team
-        .viewer(&pass)
-        .ok_or(refuse(StatusCode::UNAUTHORIZED, "that link is not valid; ask the lead for yours"))?;
-    Ok((review.giving(&pass, 30 * 86_400), Json(viewer)))
+    let pass = pass.ok_or(refuse(StatusCode::UNAUTHORIZED, "that link is not valid; use one that gilnun review printed"))?;
+    Ok((review.giving(&pass), Json(team.viewer(&pass))))
 }
 
-async fn sign_out(State(review): Shared) -> impl IntoResponse {
-    (review.giving("", 0), Json(json!({})))
+/// The shared token stays, so that the next person can give their name.
+async fn sign_out(State(review): Shared, headers: HeaderMap) -> impl IntoResponse {
+    (review.giving(review.shared_token(&headers).unwrap_or_default()), Json(json!({})))
 }
 
 async fn list(State(review): Shared, viewer: Viewer, Query(filter): Query<Filter>) -> Answer {
@@ -322,7 +335,7 @@ async fn report(State(review): Shared, viewer: Viewer, Query(subject): Query<Sub
         if runs.is_empty() {
             return Err(missing());
         }
-        let page = Report::of(&runs, Wanted::default())?.render(Format::Html, false)?;
+        let page = Report::of(&runs, Wanted::default())?.render(Format::Html)?;
         Ok(([(header::CONTENT_SECURITY_POLICY, REPORT_POLICY)], Html(page)))
     })
 }

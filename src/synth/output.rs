@@ -1,6 +1,6 @@
 //! The folder that questions are written to, with its runs, its evidence and its task file.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::gates::{self, Gate, PASS, Trial};
 use super::{Role, slot};
+use crate::files::Lock;
 use crate::hub::keep;
 use crate::task::{Brief, Origin, Task};
-use crate::trace::{Run, Spending, is_hidden};
+use crate::trace::{Run, Spending, is_hidden, require_no_run_file};
 use crate::verdict::{CHECK, Verdict};
 
 const RECIPE: &str = "synth.json";
@@ -21,7 +22,7 @@ pub const QUESTIONS: &str = "questions.jsonl";
 pub struct Output {
     pub folder: PathBuf,
     pub recipe: Recipe,
-    _lock: File,
+    _lock: Lock,
 }
 
 /// What the gates mean, beyond the settings that each run keeps.
@@ -60,13 +61,16 @@ impl Output {
         let (shown, path) = (folder.display(), folder.join(RECIPE));
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
         let is_free = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| is_hidden(&entry.path()));
-        ensure!(is_free || path.exists(), "{shown} holds other files; choose a new folder with --out");
-        let lock =
-            fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock"))).with_context(cannot_write)?;
-        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+        let is_ours = fs::read(&path).is_ok_and(|stored| {
+            serde_json::from_slice::<Value>(&stored).is_ok_and(|recipe| recipe["solver"].is_string() && recipe["page_chars"].is_u64())
+        });
+        ensure!(is_free || is_ours, "{shown} holds other files; choose a new folder with --out");
+        require_no_run_file(folder)?;
+        let Some(lock) = Lock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
-        }
+        };
         let output = Self { folder: folder.to_owned(), recipe, _lock: lock };
+        output.require_unedited_questions()?;
         if Run::with_results(&output.run_folder(Role::Writer)).is_some() {
             let (old, new) = (
                 serde_json::from_slice::<Value>(&fs::read(&path)?)
@@ -87,6 +91,28 @@ impl Output {
         Ok(output)
     }
 
+    /// The file of questions is written anew from the evidence, which would undo a person's edits.
+    fn require_unedited_questions(&self) -> Result<()> {
+        let path = self.folder.join(QUESTIONS);
+        let is_as_written = |line: &str| {
+            let question: Value = serde_json::from_str(line).unwrap_or_default();
+            self.question(question["id"].as_str().unwrap_or_default()).is_ok_and(|written| written == question)
+        };
+        ensure!(
+            String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).lines().all(is_as_written),
+            "{} has been edited, and resuming would write it anew; move your copy elsewhere",
+            path.display()
+        );
+        Ok(())
+    }
+
+    /// An accepted draft's, as a task.
+    fn question(&self, id: &str) -> Result<Value> {
+        let path = self.folder.join(format!("evidence/{id}.json"));
+        let read = || anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(&path)?)?["question"].take());
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
     pub fn run_folder(&self, role: Role) -> PathBuf {
         self.folder.join(role.folder(&self.recipe.targets))
     }
@@ -98,9 +124,14 @@ impl Output {
     }
 
     pub fn spending(&self) -> Result<Spending> {
+        Ok(Spending::of(&self.spending_lines()?))
+    }
+
+    /// The ledgers of all its runs.
+    pub fn spending_lines(&self) -> Result<Vec<u8>> {
         let ledgers =
             self.roles().filter_map(|role| Run::open(&self.run_folder(role)).ok()).map(|run| run.spending_lines());
-        Ok(Spending::of(&ledgers.collect::<Result<Vec<_>>>()?.join(&b'\n')))
+        Ok(ledgers.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Of every draft in the folder, whichever command made it.
@@ -156,9 +187,7 @@ impl Output {
     pub fn write_questions(&self) -> Result<()> {
         let mut lines = String::new();
         for Ruled { id, .. } in self.rulings()?.iter().filter(|each| each.is_accepted == Some(true)) {
-            let path = self.folder.join(format!("evidence/{id}.json"));
-            let read = || anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(&path)?)?);
-            lines += &format!("{}\n", read().with_context(|| format!("cannot read {}", path.display()))?["question"]);
+            lines += &format!("{}\n", self.question(id)?);
         }
         keep(&self.folder, QUESTIONS, lines.as_bytes())
     }

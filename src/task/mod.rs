@@ -91,6 +91,11 @@ impl Task {
 }
 
 impl Brief {
+    /// As the agent gets it. The browser gives the login to the site when that asks for it.
+    pub fn without_login(&self) -> Self {
+        Self { start_url: self.start_url.as_ref().map(text::without_login), ..self.clone() }
+    }
+
     pub fn site(&self) -> Option<Site> {
         Site::of(self.start_url.as_ref()?.as_str())
     }

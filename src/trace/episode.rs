@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ARCHIVE, EPISODE, Fidelity, STEPS, Slot, Step, write_json, write_verdict};
+use super::{ARCHIVE, EPISODE, Fidelity, SECRETS, STEPS, Slot, Step, write_json, write_verdict};
 use crate::archive::Served;
 use crate::chat::{Request, Usage};
+use crate::files;
 use crate::observation::{Image, Notice, Observation, Trouble};
+use crate::secret::Secrets;
 use crate::task::Task;
 use crate::taxonomy::Code;
 use crate::verdict::{Failure, NO_ANSWER, Verdict};
@@ -284,7 +286,7 @@ pub struct Recorder {
 impl Recorder {
     pub(super) fn create(folder: PathBuf, attempt: u32) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
-        Ok(Self { steps: File::create(folder.join(STEPS))?, folder, attempt })
+        Ok(Self { steps: files::create_private(&folder.join(STEPS))?, folder, attempt })
     }
 
     /// The name for the screenshot that is taken before step `index`.
@@ -312,6 +314,10 @@ impl Recorder {
         write_json(&self.folder.join("abandoned.json"), episode)
     }
 
+    pub fn keep_secrets(&self, secrets: &Secrets) -> io::Result<()> {
+        write_json(&self.folder.join(SECRETS), secrets)
+    }
+
     pub fn archive_path(&self) -> PathBuf {
         self.folder.join(ARCHIVE)
     }
@@ -325,6 +331,6 @@ impl Recorder {
     pub fn save(&self, image: &Image) -> io::Result<()> {
         let path = self.folder.join(&image.name);
         path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(path, &image.data)
+        files::create_private(&path)?.write_all(&image.data)
     }
 }

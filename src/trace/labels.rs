@@ -8,14 +8,18 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::{Run, Slot};
+use super::sealing::unseal_note;
+use super::{LABELS, Run, Slot};
 use crate::label::{History, Label};
+use crate::secret::Scope;
 
-const FILE: &str = "labels.sqlite";
 const VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("labels.sql");
 
-pub struct Labels(Connection);
+pub struct Labels {
+    connection: Connection,
+    is_sealed: bool,
+}
 
 /// By slot and attempt.
 pub type Histories = HashMap<(Slot, u32), History>;
@@ -23,17 +27,19 @@ pub type Histories = HashMap<(Slot, u32), History>;
 impl Labels {
     /// Nothing if the run has never been labelled.
     pub fn of(run: &Run) -> Result<Option<Self>> {
-        let is_there = run.folder.join(FILE).symlink_metadata().is_ok();
+        let is_there = run.folder.join(LABELS).symlink_metadata().is_ok();
         is_there.then(|| Self::connect(run, OpenFlags::empty())).transpose()
     }
 
     pub fn create(run: &Run) -> Result<Self> {
+        // A note may quote a secret. If this fails, the file is there already, or opening it says what is wrong.
+        _ = crate::files::private().create_new(true).open(run.folder.join(LABELS));
         Self::connect(run, OpenFlags::SQLITE_OPEN_CREATE)
     }
 
     /// A file that cannot be written is opened for reading.
     fn connect(run: &Run, flags: OpenFlags) -> Result<Self> {
-        let path = run.folder.join(FILE);
+        let path = run.folder.join(LABELS);
         let open = || {
             ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
             // A relative path could be read as a URI.
@@ -51,14 +57,14 @@ impl Labels {
                 setting_up.commit()?;
             }
             ensure!(version(&connection)? <= VERSION, "a newer gilnun wrote it; install that");
-            Ok(Self(connection))
+            Ok(Self { connection, is_sealed: run.manifest.is_sealed() })
         };
         open().with_context(|| format!("cannot open {}", path.display()))
     }
 
     /// All of them or none. One that is there already is passed over.
     pub fn add(&mut self, labels: &[Label]) -> Result<()> {
-        let adding = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let adding = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for Label { id, task, repeat, attempt, annotator, adjudicates, ruling, blind, made } in labels {
             adding.execute(
                 "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
@@ -84,9 +90,11 @@ impl Labels {
 
     /// Those after the row of this number, each with its own.
     pub fn after(&self, row: i64) -> Result<Vec<(i64, Label)>> {
-        let mut query = self.0.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
+        let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
         let read = query.query_and_then([row], |row| Ok((row.get("number")?, label_of(row)?)))?;
-        read.collect::<Result<_>>().with_context(|| format!("{FILE} is damaged"))
+        let mut rows: Vec<(i64, Label)> = read.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
+        rows.iter_mut().filter(|_| self.is_sealed).for_each(|(_, label)| unseal_note(&mut label.ruling.note));
+        Ok(rows)
     }
 }
 
@@ -109,6 +117,12 @@ impl Run {
         for run in self.with_parts() {
             let rows = Labels::of(run)?.map(|labels| labels.after(0)).transpose()?;
             all.extend(rows.into_iter().flatten().map(|(_, label)| label));
+        }
+        let mut noted = Vec::from_iter(all.iter_mut().filter(|label| self.view.is_some() && !label.ruling.note.is_empty()));
+        noted.sort_by_cached_key(|label| label.episode().0.name());
+        for labels in noted.chunk_by_mut(|a, b| a.episode().0 == b.episode().0) {
+            let mask = self.mask(&labels[0].episode().0)?;
+            labels.iter_mut().for_each(|label| label.ruling.note = mask.text(&label.ruling.note, Scope::Prose));
         }
         Ok(all)
     }
@@ -146,7 +160,8 @@ impl Run {
     /// random sample. Shards and bundles must agree on it.
     pub fn draw(&self, slot: &Slot) -> String {
         let (tasks, model) = (&self.manifest.tasks_sha256, &self.manifest.settings.agent.model);
-        crate::text::digest(format!("{tasks} {model} {}", slot.name()))[..16].to_owned()
+        let drawn = || crate::text::digest(format!("{tasks} {model} {}", slot.name()))[..16].to_owned();
+        self.manifest.draws.get(&slot.name()).cloned().unwrap_or_else(drawn)
     }
 }
 

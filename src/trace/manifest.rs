@@ -13,6 +13,8 @@ use crate::task::{Source, Suite};
 
 /// Raised when older code would misread a run. `Manifest::upgrade` then gains a migration.
 const FORMAT: u64 = 1;
+/// The same with sealed values, which only a bundle has.
+const SEALED_FORMAT: u64 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -44,6 +46,12 @@ pub struct Manifest {
     /// It is a bundle from which the pages' content was taken out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+    /// It is a bundle, whose secrets are stand-ins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
+    /// By episode, in a bundle whose model's name had a local path: the `Run::draw` that the whole name gave.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub draws: BTreeMap<String, String>,
     /// Present if it has only some of a run's shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shards: Option<Shards>,
@@ -89,6 +97,8 @@ impl Manifest {
             earlier_base_urls: Vec::new(),
             imported: None,
             withheld: false,
+            masked: false,
+            draws: BTreeMap::new(),
             shards: None,
             planned,
         })
@@ -97,7 +107,16 @@ impl Manifest {
     /// For a run that repeats this one's actions.
     pub fn repeated(&self, settings: Settings, planned: Vec<Slot>) -> Self {
         let (gilnun, created) = (env!("CARGO_PKG_VERSION").to_owned(), Timestamp::now());
-        Self { format: FORMAT, gilnun, created, settings, planned, ..self.clone() }
+        Self { format: FORMAT, gilnun, created, settings, planned, masked: false, ..self.clone() }
+    }
+
+    /// For a bundle of this run.
+    pub fn shared(&self, withheld: bool) -> Self {
+        Self { format: SEALED_FORMAT, masked: true, withheld, ..self.clone() }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.format == SEALED_FORMAT
     }
 
     pub fn repeats(&self) -> usize {
@@ -106,7 +125,7 @@ impl Manifest {
 
     pub(super) fn upgrade(stored: Value) -> Result<Self> {
         let format = stored["format"].as_u64().unwrap_or_default();
-        ensure!(format <= FORMAT, "it has format {format}, and this gilnun reads up to {FORMAT}; install a newer one");
+        ensure!(format <= SEALED_FORMAT, "it has format {format}, and this gilnun reads up to {SEALED_FORMAT}; install a newer one");
         Ok(serde_json::from_value(stored)?)
     }
 

@@ -1,7 +1,6 @@
 //! Takes into a run what other processes wrote for one of its slots, each in a run folder of its own.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -18,15 +17,10 @@ impl Writer {
         }
         let mut taken = None;
         for folder in others.iter().map(AsRef::as_ref).chain(standing) {
-            let theirs =
-                Run { folder: folder.to_owned(), manifest: self.run.manifest.outline(), parts: Default::default() };
+            let theirs = Run::new(folder, self.run.manifest.outline());
             let earlier = (1..).map(|n| theirs.attempts_folder(slot).join(n.to_string()));
             earlier.take_while(|attempt| attempt.exists()).try_for_each(|attempt| self.shelve(slot, &attempt))?;
-            File::options()
-                .create(true)
-                .append(true)
-                .open(self.run.spending_path())?
-                .write_all(&theirs.spending_lines()?)?;
+            super::ledger::append(&self.run.spending_path(), &theirs.spending_lines()?)?;
             let last = theirs.episode_folder(slot);
             if !takes || Some(folder) != standing {
                 self.shelve(slot, &last)?;

@@ -6,10 +6,14 @@ mod fidelity;
 mod labels;
 mod ledger;
 mod manifest;
+mod masking;
 #[cfg(feature = "temporal")]
 mod merge;
+mod sealing;
+mod secrets;
 mod shards;
 mod step;
+mod writer;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -25,21 +29,29 @@ use serde::de::DeserializeOwned;
 pub use episode::{Culprit, Episode, Limit, Outcome, Recorder, Searching, Status, Totals, Whose};
 pub use fidelity::{Aspect, Divergence, Fidelity};
 pub use labels::Labels;
-pub use ledger::{Ledger, Spending};
+pub use ledger::{Ledger, Spenders, Spending, spent_towards_cap};
 pub use manifest::{Manifest, Slot};
+pub use masking::masked;
+pub use sealing::Spoilers;
+pub use secrets::{Masks, add_folders};
 pub use shards::Shards;
 pub use step::{Deed, Step, Timings, Turn};
+pub use writer::{Work, Writer, require_no_run_file};
 
+use crate::files::{self, Readers};
 use crate::text;
 use crate::verdict::{Exchange, JudgeId, Verdict};
 
 const MANIFEST: &str = "run.json";
 pub const EPISODE: &str = "episode.json";
-const STEPS: &str = "steps.jsonl";
+pub const STEPS: &str = "steps.jsonl";
 pub const ARCHIVE: &str = "network.warc.gz";
+const SECRETS: &str = "secrets.json";
 const VERDICTS: &str = "verdicts";
 pub const SPENDING: &str = "spending.jsonl";
-const LOCK: &str = ".lock";
+pub const LABELS: &str = "labels.sqlite";
+const EPISODES: &str = "episodes";
+const ATTEMPTS: &str = "attempts";
 
 /// A run folder, open for reading.
 #[derive(Debug, Clone)]
@@ -47,11 +59,13 @@ pub struct Run {
     pub folder: PathBuf,
     pub manifest: Manifest,
     parts: Arc<shards::Parts>,
+    /// Present if it is read with its secrets masked.
+    view: Option<Arc<secrets::View>>,
 }
 
 impl Run {
     pub fn new(folder: &Path, manifest: Manifest) -> Self {
-        Self { folder: folder.to_owned(), manifest, parts: Arc::default() }
+        Self { folder: folder.to_owned(), manifest, parts: Arc::default(), view: None }
     }
 
     /// A run's folder, or one that has its shards.
@@ -85,7 +99,7 @@ impl Run {
     pub fn episode(&self, slot: &Slot) -> Result<Option<Episode>> {
         let path = self.episode_folder(slot).join(EPISODE);
         let remedy = "delete that episode's folder, and the run's command will do it again";
-        path.exists().then(|| read_json(&path).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))).transpose()
+        path.exists().then(|| self.record(slot, &path).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))).transpose()
     }
 
     /// The final episodes of these tasks, or of all if none is named.
@@ -100,10 +114,14 @@ impl Run {
 
     /// All of the slot's verdicts, in the order of their judges' names.
     pub fn verdicts(&self, slot: &Slot) -> Result<Vec<Verdict>> {
+        Ok(self.verdicts_with_paths(slot)?.into_iter().map(|(verdict, _)| verdict).collect())
+    }
+
+    pub fn verdicts_with_paths(&self, slot: &Slot) -> Result<Vec<(Verdict, PathBuf)>> {
         let files = inside(self.episode_folder(slot).join(VERDICTS));
         let files = files.filter(|path| path.extension().is_some_and(|kind| kind == "json") && !is_hidden(path));
-        let mut verdicts = files.map(|path| read_json(&path)).collect::<Result<Vec<Verdict>>>()?;
-        verdicts.sort_by(|a, b| a.judge.cmp(&b.judge));
+        let mut verdicts = files.map(|path| Ok((self.record(slot, &path)?, path))).collect::<Result<Vec<(Verdict, _)>>>()?;
+        verdicts.sort_by(|(a, _), (b, _)| a.judge.cmp(&b.judge));
         Ok(verdicts)
     }
 
@@ -114,7 +132,7 @@ impl Run {
 
     /// The steps of the slot's latest attempt, without the requests, which are large and repeat each other.
     pub fn steps(&self, slot: &Slot) -> Result<Vec<Step>> {
-        let mut steps: Vec<Step> = read_lines(&self.episode_folder(slot).join(STEPS))?;
+        let mut steps: Vec<Step> = self.records(slot, &self.episode_folder(slot).join(STEPS))?;
         steps.iter_mut().for_each(|step| step.turn.request = None);
         Ok(steps)
     }
@@ -123,7 +141,7 @@ impl Run {
     pub fn step(&self, slot: &Slot, index: usize) -> Result<Option<Step>> {
         let path = self.episode_folder(slot).join(STEPS);
         let mut lines = io::BufReader::new(File::open(&path)?).split(b'\n');
-        let step = lines.nth(index).map(|line| Ok::<_, anyhow::Error>(serde_json::from_slice(&line?)?));
+        let step = lines.nth(index).map(|line| self.parse(slot, &line?));
         step.transpose().with_context(|| format!("{} is damaged", path.display()))
     }
 
@@ -145,7 +163,7 @@ impl Run {
 
     /// The calls that a judge has made on the slot.
     pub fn calls(&self, slot: &Slot, judge: &JudgeId) -> Result<Vec<Exchange>> {
-        read_lines(&self.calls_path(slot, judge))
+        self.records(slot, &self.calls_path(slot, judge))
     }
 
     pub fn add_call(&self, slot: &Slot, judge: &JudgeId, call: &Exchange) -> Result<()> {
@@ -155,7 +173,7 @@ impl Run {
             // A line that a killed process left unfinished would run into this one.
             let whole =
                 fs::read(&path).unwrap_or_default().iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-            let mut file = File::options().create(true).append(true).open(&path)?;
+            let mut file = files::private().append(true).open(&path)?;
             file.set_len(whole as u64)?;
             file.write_all(format!("{}\n", serde_json::to_string(call)?).as_bytes())
         };
@@ -164,6 +182,11 @@ impl Run {
 
     /// The picture's bytes. Its name is data, so neither it nor a link may lead out of the run's folder.
     pub fn picture(&self, slot: &Slot, name: &str) -> Result<Vec<u8>> {
+        if let Some(view) = &self.view
+            && let Some(covered) = view.of_episode(slot)?.covered.get(name)
+        {
+            return Ok(covered.data.to_vec());
+        }
         let path = self.episode_folder(slot).join(name);
         let cannot_read = || format!("cannot read {}", path.display());
         let real = path.canonicalize().with_context(cannot_read)?;
@@ -195,8 +218,43 @@ impl Run {
         Self::open(folder).ok().filter(|_| has_results(folder))
     }
 
-    fn calls_path(&self, slot: &Slot, judge: &JudgeId) -> PathBuf {
-        self.episode_folder(slot).join(VERDICTS).join(format!("{}.calls.jsonl", file_name(&judge.in_full())))
+    /// One of the slot's JSON files.
+    fn record<T: DeserializeOwned>(&self, slot: &Slot, path: &Path) -> Result<T> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        self.parse(slot, &bytes).with_context(|| format!("{} is damaged", path.display()))
+    }
+
+    /// One of its JSON Lines files, without a last line that was cut short. A missing file has none.
+    pub fn records<T: DeserializeOwned>(&self, slot: &Slot, path: &Path) -> Result<Vec<T>> {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        lines.map(|line| self.parse(slot, line).with_context(|| format!("{} is damaged", path.display()))).collect()
+    }
+
+    /// Every record of an episode is read here, so none escapes unsealing or masking.
+    fn parse<T: DeserializeOwned>(&self, slot: &Slot, json: &[u8]) -> Result<T> {
+        if !self.manifest.is_sealed() && self.view.is_none() {
+            return Ok(serde_json::from_slice(json)?);
+        }
+        let mut record = serde_json::from_slice(json)?;
+        if self.manifest.is_sealed() {
+            sealing::unseal(&mut record);
+        }
+        if let Some(view) = &self.view {
+            view.of_episode(slot)?.apply(&mut record);
+        }
+        Ok(serde_json::from_value(record)?)
+    }
+
+    pub fn verdict_path(&self, slot: &Slot, judge: &JudgeId) -> PathBuf {
+        verdict_path(&self.episode_folder(slot), judge)
+    }
+
+    pub fn calls_path(&self, slot: &Slot, judge: &JudgeId) -> PathBuf {
+        self.verdict_path(slot, judge).with_extension("calls.jsonl")
     }
 
     /// Its folder's own name, and before a shard's that of the whole.
@@ -211,11 +269,11 @@ impl Run {
     }
 
     pub fn episode_folder(&self, slot: &Slot) -> PathBuf {
-        self.home(slot).folder.join("episodes").join(slot.name())
+        self.home(slot).folder.join(EPISODES).join(slot.name())
     }
 
     fn attempts_folder(&self, slot: &Slot) -> PathBuf {
-        self.folder.join("attempts").join(slot.name())
+        self.folder.join(ATTEMPTS).join(slot.name())
     }
 
     /// A file may be replaced if no model has answered about it, as when it was damaged.
@@ -237,70 +295,6 @@ impl Run {
     }
 }
 
-/// A run folder that this process alone may write.
-#[derive(Debug)]
-pub struct Writer {
-    pub run: Run,
-    _lock: File,
-}
-
-impl Writer {
-    /// Starts a run, or takes up the one that is there if it has the same settings.
-    pub fn open(folder: &Path, wanted: Manifest, endpoint_moved: bool) -> Result<Self> {
-        let shown = folder.display();
-        let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
-        if let Some(whole) = shards::whole_of(folder).filter(|whole| whole.join(MANIFEST).exists()) {
-            bail!("{} is a run without shards, which would hide this one; rename it, or give --out", whole.display());
-        }
-        fs::create_dir_all(folder).with_context(cannot_write)?;
-        let mut entries = fs::read_dir(folder).with_context(cannot_write)?.flatten();
-        let is_empty = entries.all(|entry| is_hidden(&entry.path()));
-        let is_run = folder.join(MANIFEST).exists();
-        ensure!(is_empty || is_run, "{shown} holds other files and is not a run; choose a new folder with --out");
-
-        let lock = File::create(folder.join(LOCK)).with_context(cannot_write)?;
-        // A file system without locks, as on some clusters, is no reason to refuse.
-        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
-            bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
-        }
-        // A run that never took a step, say with a wrong address, has no results to mix.
-        let manifest = if is_run && has_results(folder) {
-            let stored = Run::open(folder)?.manifest_for(&wanted)?;
-            stored.resume(wanted, endpoint_moved).with_context(|| format!("cannot resume the run in {shown}"))?
-        } else {
-            wanted
-        };
-        write_json(&folder.join(MANIFEST), &manifest).with_context(cannot_write)?;
-        let run = Run::new(folder, manifest);
-        run.reserve_labelled_attempts()?;
-        Ok(Self { run, _lock: lock })
-    }
-
-    /// Begins an attempt.
-    pub fn begin(&self, slot: &Slot) -> io::Result<Recorder> {
-        self.reopen(slot)?;
-        Recorder::create(self.run.episode_folder(slot), self.next_attempt(slot))
-    }
-
-    /// Keeps the slot's episode as an earlier attempt, so that it is played again.
-    pub fn reopen(&self, slot: &Slot) -> io::Result<()> {
-        self.shelve(slot, &self.run.episode_folder(slot))
-    }
-
-    /// Moves an attempt's folder, if there is one, to `attempts/`.
-    fn shelve(&self, slot: &Slot, attempt: &Path) -> io::Result<()> {
-        if attempt.exists() {
-            fs::create_dir_all(self.run.attempts_folder(slot))?;
-            fs::rename(attempt, self.run.attempts_folder(slot).join(self.next_attempt(slot).to_string()))?;
-        }
-        Ok(())
-    }
-
-    fn next_attempt(&self, slot: &Slot) -> u32 {
-        (1..u32::MAX).find(|n| !self.run.attempts_folder(slot).join(n.to_string()).exists()).unwrap_or(u32::MAX)
-    }
-}
-
 fn folder_name(folder: &Path) -> String {
     folder.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -315,7 +309,7 @@ pub fn is_hidden(path: &Path) -> bool {
 
 fn has_results(run: &Path) -> bool {
     let has_steps = |attempt: &Path| fs::metadata(attempt.join(STEPS)).is_ok_and(|steps| steps.len() > 0);
-    let mut attempts = inside(run.join("episodes")).chain(inside(run.join("attempts")).flat_map(inside));
+    let mut attempts = inside(run.join(EPISODES)).chain(inside(run.join(ATTEMPTS)).flat_map(inside));
     attempts.any(|attempt| has_steps(&attempt) || attempt.join(EPISODE).exists())
 }
 
@@ -328,7 +322,11 @@ pub fn file_name(text: &str) -> String {
 
 fn write_verdict(episode: &Path, verdict: &Verdict) -> io::Result<()> {
     fs::create_dir_all(episode.join(VERDICTS))?;
-    write_json(&episode.join(VERDICTS).join(format!("{}.json", file_name(&verdict.judge.in_full()))), verdict)
+    write_json(&verdict_path(episode, &verdict.judge), verdict)
+}
+
+fn verdict_path(episode: &Path, judge: &JudgeId) -> PathBuf {
+    episode.join(VERDICTS).join(format!("{}.json", file_name(&judge.in_full())))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -336,23 +334,9 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
 }
 
-/// Without a last line that was cut short. A missing file has none.
-fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-    lines.map(|line| serde_json::from_slice(line).with_context(|| format!("{} is damaged", path.display()))).collect()
-}
-
-/// By rename, so that a reader sees the whole file or none.
+/// For an episode's files, any of which may hold a secret.
 fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".draft-{}", std::process::id()));
-    let mut file = File::create(&draft)?;
-    file.write_all(format!("{}\n", serde_json::to_string_pretty(value)?).as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+    files::write_whole(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes(), Readers::Owner)
 }
 
 #[cfg(test)]

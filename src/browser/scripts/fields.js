@@ -31,6 +31,18 @@ export function fieldFacts(handle) {
 }
 
 /**
+ * @param {string} handle
+ * @returns {boolean} whether it is a field for a password or a card, even one whose text is shown
+ */
+export function takesSecret(handle) {
+  const field = elementOf(handle);
+  if (!(field instanceof HTMLInputElement)) return false;
+  const isHidden = field.type === "password" || !["", "none"].includes(getComputedStyle(field).getPropertyValue("-webkit-text-security"));
+  const isNamed = /password|one-time-code|cc-(number|csc)/.test(field.autocomplete) || /passw(or)?d|pwd$/i.test(field.name);
+  return isHidden || isNamed || /^(새 ?|현재 ?)?(비밀 ?번호|패스워드|password)( ?(확인|입력))?$/i.test(describe(field, "").label);
+}
+
+/**
  * Selects a field's text, so that typing replaces it. Many Korean sites swallow Control+A to stop copying.
  * @param {string} handle
  * @returns {boolean} whether it had any

@@ -194,7 +194,7 @@ async fn ask(ModelAgent { model, ledger, .. }: &ModelAgent, settings: &Settings)
 
 /// One query, which a hosted provider charges for.
 async fn search(args: &ProviderArgs, provider: Provider) -> Result<String> {
-    let backend = args.open(provider, &mut Search::default(), true)?;
+    let backend = args.open(provider, &mut Search::default(), Some(&super::keys::KeyPolicy::Anywhere))?;
     let results = backend.results(&backend.ask(PLAIN_QUERY).await?).unwrap_or_default();
     Ok(format!("{} results for {PLAIN_QUERY}", results.len()))
 }

@@ -51,7 +51,7 @@ pub async fn run(models: &[Args], config: &Config, own: Option<Factory>) -> Done
 
 fn conclude(runs: &[Run]) -> Done {
     let report = Report::of(runs, Wanted::default())?;
-    print(format!("\n{}", report.render(Format::Terminal, false)?))?;
+    print(format!("\n{}", report.render(Format::Terminal)?))?;
     let is_lost = |status: &Status| status.whose() != Whose::Agent;
     if report.summaries.iter().any(|summary| summary.all.outcomes.keys().any(is_lost)) {
         say("If the lost episodes were down to this network or this machine, mend that and add --retry.");

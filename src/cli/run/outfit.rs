@@ -11,6 +11,7 @@ use crate::agent::Factory;
 use crate::cli::Command;
 use crate::cli::browser::BrowserArgs;
 use crate::cli::config::Config;
+use crate::cli::keys::{KeyPolicy, require_no_key_in};
 use crate::cli::progress::say;
 use crate::fleet::{Order, Outfit, Outfitter};
 use crate::job::Finished;
@@ -18,6 +19,7 @@ use crate::job::Finished;
 /// What a worker brings of its own, beside its keys.
 pub struct Machine {
     pub browser: BrowserArgs,
+    pub key_policy: KeyPolicy,
     pub own: Option<Factory>,
 }
 
@@ -31,6 +33,10 @@ impl Outfitter for Machine {
             (args.out, args.browser) = (Some(scratch.join("runs")), self.browser.clone());
             (args.fleet.temporal, args.archive.yes) = (None, true);
             args.joined = Some(manifest.settings.clone());
+            args.model.key_policy = self.key_policy.clone();
+            for path in [&args.agent.prompts, &args.cost.prices, &args.search.provider.search_pages].into_iter().flatten() {
+                require_no_key_in(path)?;
+            }
             models.push(*args);
         }
         ensure!(!models.is_empty(), "the order has no model");
@@ -38,7 +44,7 @@ impl Outfitter for Machine {
         let (runs, jobs): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
         let common = Common::new(&models, &order.suite, &jobs, &config, self.own.clone()).await?;
         let workshops = common.workshops(&models).await?;
-        common.budget.spend(order.spent);
+        common.budget.carry_over(order.spent);
         let assigned =
             runs.iter().zip(&jobs).filter_map(|(run, job)| Some((workshops.get(*run)?.clone(), job.clone())));
         preflight(&Vec::from_iter(assigned)).await?;

@@ -10,6 +10,7 @@ use super::flags::{ArchiveArgs, Args};
 use crate::agent::{Factory, Reference};
 use crate::browser::Network;
 use crate::cli::config::Config;
+use crate::cli::keys::KeyPolicy;
 use crate::cli::progress::say;
 use crate::cli::search::Search;
 use crate::cli::{dialect, replay};
@@ -24,7 +25,7 @@ use crate::region::Region;
 use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
 use crate::task::item::ItemKind;
 use crate::task::{Suite, origin};
-use crate::trace::{self, Manifest, Run, Shards, Writer};
+use crate::trace::{self, Manifest, Run, Shards, Spenders, Writer};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
 const BROWSING_SECONDS: u64 = 1800;
@@ -51,7 +52,7 @@ impl<'a> Common<'a> {
         own: Option<Factory>,
     ) -> Result<Self> {
         let args = &models[0];
-        let mut search = args.search.open(suite, args.recorded_pages(), args.retries, args.fleet.temporal.is_none())?;
+        let mut search = args.search.open(suite, args.recorded_pages(), args.retries, args.keys())?;
         let (practice, budget) = (practice::Server::start(0, search.folder.take()).await?, args.cost.budget()?);
         let common = Self { suite, jobs, search, practice, config, budget, own, has_several: models.len() > 1 };
         ensure!(
@@ -116,16 +117,11 @@ impl Args {
                 replay::pacer(&settings.archive, self.browsing.pace),
             ),
         };
-        let writer = Writer::open(&self.folder(common), manifest, self.endpoint_moved)?;
-        let spent = writer.run.spending()?;
-        budget.spend(spent.priced());
-        if budget.cap.is_some() && spent.unpriced > 0 {
-            tracing::warn!(
-                "{} earlier calls of {} have no price, and do not count towards --max-cost",
-                spent.unpriced,
-                writer.run.folder.display()
-            );
+        let mut writer = Writer::open(&self.folder(common), manifest, self.endpoint_moved)?;
+        if !judges.is_empty() {
+            writer.lock_judging().await?;
         }
+        budget.carry_over(writer.run.spent_towards_cap(Spenders::All, &budget.prices)?);
         Ok(Workshop {
             writer,
             player,
@@ -158,6 +154,11 @@ impl Args {
             .filter(|job| job.task.gold().is_none())
             .try_for_each(|job| Reference::new(&job.task).map(drop))?;
         Ok(Player::Script)
+    }
+
+    /// Nothing for one who only submits the run.
+    fn keys(&self) -> Option<&KeyPolicy> {
+        self.fleet.temporal.is_none().then_some(&self.model.key_policy)
     }
 
     pub fn recorded_pages(&self) -> Option<&Path> {

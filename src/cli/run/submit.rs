@@ -14,7 +14,7 @@ use crate::cli::progress::{Bar, say};
 use crate::cli::{Done, Failure, interruption};
 use crate::fleet::{self, Collector, Item, Order, Round, Store, Temporal};
 use crate::job::Job;
-use crate::trace::{Run, Writer, file_name};
+use crate::trace::{Run, Spenders, Writer, file_name};
 
 const USUAL_JOBS: NonZeroUsize = NonZeroUsize::new(256).expect("it is not zero");
 /// Temporal allows a workflow 2,000 activities at once.
@@ -118,7 +118,7 @@ impl Submitter<'_> {
             say(format!("All {total} episodes in {} are played already.", folders(runs, ", ")));
             return Ok(None);
         }
-        let spent = runs.iter().map(|run| Ok(run.spending()?.priced())).sum::<Result<f64>>()?;
+        let spent = runs.iter().map(|run| run.spent_towards_cap(Spenders::All, &budget.prices)).sum::<Result<f64>>()?;
         let mut manifests = Vec::from_iter(runs.iter().map(|run| run.manifest.outline()));
         manifests.iter_mut().for_each(|manifest| manifest.gilnun = env!("CARGO_PKG_VERSION").to_owned());
         let order = Order {

@@ -11,6 +11,7 @@ use super::Args;
 use crate::agent::ModelAgent;
 use crate::browser::{Network, Source};
 use crate::cli::config::Config;
+use crate::cli::keys::KeyPolicy;
 use crate::cli::model::ModelArgs;
 use crate::cli::search::Search;
 use crate::cli::{Failure, dialect, judge, replay, run};
@@ -28,7 +29,7 @@ use crate::synth::seeds::Seed;
 use crate::synth::{Form, Output, Recipe, Role, Troupe};
 use crate::task::{self, Suite, Task};
 use crate::text;
-use crate::trace::{Ledger, Manifest, Run, Writer};
+use crate::trace::{Ledger, Manifest, Run, Spenders, Writer, spent_towards_cap};
 use crate::verdict::JudgeSetup;
 
 /// A reply that is not the form is asked for again, up to this many in all.
@@ -118,7 +119,7 @@ impl<'a> Cast<'a> {
             Output::open(&args.folder(), recipe, args.endpoint_moved)?,
             replay::pacer(&settings.archive, args.browsing.pace),
         );
-        budget.spend(output.spending()?.priced());
+        budget.carry_over(spent_towards_cap(&output.spending_lines()?, Spenders::All, &budget.prices));
         let cast = Self {
             args,
             output,
@@ -243,6 +244,6 @@ fn search(args: &Args, seeds: &[Seed]) -> Result<(Search, Arc<Searcher>)> {
     let settings =
         SearchSettings { search_budget: args.search_budget.into(), screens_pages: true, ..SearchSettings::default() };
     let mut search = Search { settings, ..Search::default() };
-    let backend = args.search.open(provider, &mut search, true)?;
+    let backend = args.search.open(provider, &mut search, Some(&KeyPolicy::Anywhere))?;
     Ok((search, Arc::new(Searcher::new(backend, Earlier::default(), args.retries))))
 }

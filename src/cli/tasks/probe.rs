@@ -23,7 +23,7 @@ use crate::report::plain_table;
 use crate::settings::{Limits, REFERENCE, Settings};
 use crate::site::Site;
 use crate::task::{Rubric, Suite, Task};
-use crate::text::{printable, readable_address};
+use crate::text::{printable, readable_address, without_login};
 use crate::trace::{self, Manifest, Run, Status, Writer};
 
 /// A waiting room that takes longer than this counts as a block.
@@ -50,7 +50,7 @@ pub struct ProbeArgs {
 #[derive(Serialize)]
 struct Finding<'a> {
     id: &'a str,
-    start_url: &'a Url,
+    start_url: Url,
     /// `reachable`, `moved`, `blocked`, `unreachable` or `error`.
     state: &'static str,
     /// Where the browser ended up.
@@ -128,7 +128,7 @@ fn finding<'a>(task: &'a Task, visit: &Job, run: &Run) -> Result<Finding<'a>> {
     let evidence = episode.outcome.detail().or(trouble.map(|trouble| trouble.evidence.as_str())).map(str::to_owned);
     let screenshot =
         seen.and_then(|seen| seen.screenshot.as_ref()).map(|image| run.episode_folder(&visit.slot()).join(&image.name));
-    Ok(Finding { id: &task.id, start_url, state, url, evidence, screenshot })
+    Ok(Finding { id: &task.id, start_url: without_login(start_url), state, url, evidence, screenshot })
 }
 
 /// To another site, or from a deep link to another page. Front pages send everyone on to a page of their own.

@@ -102,7 +102,7 @@ impl Param {
 /// A request, and how it is to be made.
 pub struct Order<'a> {
     model: &'a str,
-    request: &'a Request,
+    pub request: &'a Request,
     sampling: &'a Sampling,
     refused: BTreeSet<Param>,
     /// Those that the wire asked about, refused or not.
@@ -238,7 +238,7 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
         input_tokens,
         cached_tokens,
         cache_write_tokens,
-        output_tokens: stated_output + unstated,
+        output_tokens: stated_output.saturating_add(unstated),
         reasoning_tokens: under_any(output, &["reasoning_tokens"]).max(unstated),
         cost: None,
     })

@@ -22,7 +22,7 @@ const WORDS = {
   begin: ["Begin", "시작"],
   blind_about: ["Verdicts, the model's name and others' labels are withheld from you until you have labelled an episode yourself.", "직접 라벨을 달기 전에는 그 에피소드의 자동 판정, 모델 이름, 다른 사람의 라벨이 보이지 않습니다."],
   as_lead: ["As a lead: see everything, read the report and adjudicate. Labels made so are marked as not blind.", "책임자로 들어가기: 모든 내용과 보고서를 보고 불일치를 조정합니다. 이때 단 라벨은 블라인드가 아닌 것으로 기록됩니다."],
-  needs_link: ["Open the link that the lead gave you. Each person has their own.", "책임자에게 받은 개인 링크로 들어오세요."],
+  needs_link: ["Open the link that gilnun review printed, or the one that the lead gave you.", "gilnun review가 출력한 링크나 책임자에게 받은 링크로 들어오세요."],
   queue_done: ["Your queue is empty", "남은 작업이 없습니다"],
   queue_done_about: ["Each finished episode has your label, or enough of other people's.", "끝난 에피소드마다 내 라벨이 있거나, 필요한 인원이 이미 맡았습니다."],
   all_runs: ["All runs", "전체 비교"],

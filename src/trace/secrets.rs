@@ -1,0 +1,150 @@
+//! A run's secrets, and a view of the run in which they are masked. Whatever leaves the run is read through that view.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use regex::Regex;
+
+use super::masking::{EpisodeMask, masked};
+use super::{EPISODE, Episode, Manifest, Outcome, Run, SECRETS, Slot, Step, read_json};
+use crate::action::Action;
+use crate::observation::Element;
+use crate::secret::{Mask, Secrets};
+use crate::text::pattern;
+use crate::verdict::Verdict;
+
+/// The masks for all of a run's episodes.
+pub struct Masks {
+    pub(super) folders: Mask,
+    /// Also for passwords and keys, which may turn up in any episode.
+    lasting: Mask,
+    sessions: HashMap<Slot, Secrets>,
+}
+
+pub(super) struct View {
+    run: Run,
+    pub masks: Masks,
+    /// Episodes are read one after another, so only the latest one's is kept.
+    latest: Mutex<Option<(Slot, Arc<EpisodeMask>)>>,
+}
+
+impl Masks {
+    pub fn of(run: &Run, folders: &Secrets) -> Result<Self> {
+        let mut lasting = Secrets::default();
+        let mut sessions = HashMap::new();
+        for slot in &run.manifest.planned {
+            let secrets = run.secrets(slot)?;
+            lasting.extend_lasting(&secrets);
+            sessions.insert(slot.clone(), secrets.of_session());
+        }
+        let folders = Mask::of(folders)?;
+        Ok(Self { lasting: folders.with(&lasting)?, folders, sessions })
+    }
+
+    pub fn of_episode(&self, slot: &Slot) -> Result<Mask> {
+        self.lasting.with(self.sessions.get(slot).unwrap_or(&Secrets::default()))
+    }
+}
+
+impl View {
+    pub fn of_episode(&self, slot: &Slot) -> Result<Arc<EpisodeMask>> {
+        let mut latest = self.latest.lock();
+        if let Some((_, mask)) = latest.as_ref().filter(|(own, _)| own == slot) {
+            return Ok(mask.clone());
+        }
+        let mask = Arc::new(EpisodeMask::new(&self.run, slot, self.masks.of_episode(slot)?)?);
+        *latest = Some((slot.clone(), mask.clone()));
+        Ok(mask)
+    }
+}
+
+impl std::fmt::Debug for View {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("masked")
+    }
+}
+
+impl Run {
+    /// The same run, whose episodes, steps, verdicts, labels and pictures are read with secrets and local paths masked.
+    pub fn masked(&self) -> Result<Self> {
+        let mut folders = self.own_folders();
+        for episode in self.episodes(&[])? {
+            add_folders(&mut folders, &episode, &self.verdicts(&episode.slot())?);
+        }
+        let masks = Masks::of(self, &folders)?;
+        let settings = masked(&self.manifest.settings, &masks.folders)?;
+        let mut manifest = Manifest { settings, ..self.manifest.clone() };
+        if manifest.settings.agent.model != self.manifest.settings.agent.model {
+            manifest.draws = manifest.planned.iter().map(|slot| (slot.name(), self.draw(slot))).collect();
+        }
+        let view = View { run: self.clone(), masks, latest: Mutex::default() };
+        Ok(Self { manifest, view: Some(Arc::new(view)), ..self.clone() })
+    }
+
+    /// The mask through which this slot is read. It is empty unless the run is [`Self::masked`].
+    pub fn mask(&self, slot: &Slot) -> Result<Mask> {
+        self.view.as_ref().map_or(Ok(Mask::default()), |view| view.masks.of_episode(slot))
+    }
+
+    /// The folder that it lies in, and that of its model.
+    pub fn own_folders(&self) -> Secrets {
+        let mut folders = Secrets::default();
+        folders.add_parent_of(&self.folder);
+        folders.add_model_name(&self.manifest.settings.agent.model);
+        folders
+    }
+
+    /// Those of the slot's final episode.
+    pub fn secrets(&self, slot: &Slot) -> Result<Secrets> {
+        let folder = self.episode_folder(slot);
+        if folder.join(SECRETS).exists() {
+            return read_json(&folder.join(SECRETS));
+        } else if self.manifest.masked || !self.manifest.settings.opens_browser() || !folder.join(EPISODE).exists() {
+            return Ok(Secrets::default());
+        }
+        self.secrets_in_trace(slot).with_context(|| format!("cannot find the secrets of {}", folder.display()))
+    }
+
+    /// For an imported episode, or one of gilnun 0.1, which kept no list.
+    fn secrets_in_trace(&self, slot: &Slot) -> Result<Secrets> {
+        let mut secrets = Secrets::default();
+        let Some(episode) = self.episode(slot)? else { return Ok(secrets) };
+        if let Some(start) = &episode.task.brief.start_url {
+            secrets.add_start_address(start);
+        }
+        let steps = self.steps(slot)?;
+        let screens = Vec::from_iter(steps.iter().map(|step| &step.observation).chain(&episode.last));
+        screens.iter().for_each(|seen| secrets.add_address(&seen.url));
+        for (Step { actions, .. }, after) in steps.iter().zip(1..) {
+            for deed in actions {
+                let (Action::Type { text, .. }, Some(hit)) = (&deed.action, &deed.result.hit) else { continue };
+                let mut later = screens.get(after).into_iter().flat_map(|seen| &seen.controls).map(|control| &control.element);
+                if is_password_field(hit) || later.any(|field| field.is_like(hit) && is_password_field(field)) {
+                    secrets.add_password(text.trim_end_matches('\n'));
+                }
+            }
+        }
+        if self.archive_path(slot).exists() {
+            crate::archive::collect_secrets(&self.archive_path(slot), &mut secrets)?;
+        }
+        Ok(secrets)
+    }
+}
+
+fn is_password_field(Element { label, value, .. }: &Element) -> bool {
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern("비밀 ?번호|패스워드|암호"));
+    value.as_ref().is_some_and(|value| value.starts_with('•')) || LABEL.is_match(label) || crate::secret::is_password_name(label)
+}
+
+/// The local folders that an episode and its verdicts name.
+pub fn add_folders(folders: &mut Secrets, episode: &Episode, verdicts: &[Verdict]) {
+    let judges = verdicts.iter().flat_map(|verdict| verdict.served_model.iter().chain([&verdict.judge.name]));
+    episode.served_model.iter().chain(judges).for_each(|name| folders.add_model_name(name));
+    if let Outcome::Error { message, .. } = &episode.outcome {
+        folders.add_error_message(message);
+    }
+    let unruled = verdicts.iter().filter(|verdict| !verdict.is_complete());
+    unruled.flat_map(|verdict| &verdict.reasons).for_each(|reason| folders.add_error_message(reason));
+}
