@@ -1,5 +1,7 @@
 //! A person's ruling on an episode, and what several people's come to. A program's is a verdict, and the two never mix.
 
+use std::fmt;
+
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -73,6 +75,17 @@ impl Ruling {
         self.secondary.dedup();
         self.secondary.retain(|code| Some(*code) != self.primary);
         Ok(Self { note: crate::text::nfc(self.note.trim()), ..self })
+    }
+}
+
+impl fmt::Display for Ruling {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.outcome.name())?;
+        self.primary.iter().chain(&self.secondary).try_for_each(|code| write!(f, " {code}"))?;
+        if let Some(step) = self.step {
+            write!(f, " at step {step}")?;
+        }
+        if self.note.is_empty() { Ok(()) } else { write!(f, " {:?}", crate::text::printable(&self.note, 60)) }
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Args {
     run: PathBuf,
     #[arg(long, value_name = "NAME")]
     format: Format,
-    /// A new folder, or a file that ends in .zip, or .gif for one episode, or .csv or .jsonl for labels
+    /// A new folder, or a file that ends in .zip, or .gif for one episode, or .xlsx, .csv or .jsonl for labels
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// The repeat that a submission is made of

@@ -1,10 +1,10 @@
 //! `gilnun import`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::progress::say;
-use super::{Done, Failure, suite};
-use crate::exchange::{self, Import};
+use super::{Done, Failure, print, suite};
+use crate::exchange::{self, Import, labels};
 use crate::trace::Run;
 
 #[derive(clap::Args)]
@@ -14,9 +14,15 @@ pub struct Args {
     /// A new folder for the run. Human labels get a run for each agent inside it
     #[arg(long, value_name = "DIR", required_unless_present = "into")]
     out: Option<PathBuf>,
-    /// Add people's labels, from CSV or JSON Lines, to this run
+    /// Add people's labels, from a workbook, CSV or JSON Lines, to this run
     #[arg(long, value_name = "RUN", conflicts_with_all = ["out", "agent", "tasks", "without_screenshots"])]
     into: Option<PathBuf>,
+    /// With --into: list what would change, and store nothing
+    #[arg(long, conflicts_with = "out")]
+    dry_run: bool,
+    /// With --into: a column that is not to be read (may be repeated)
+    #[arg(long, value_name = "NAME", conflicts_with = "out")]
+    ignore_column: Vec<String>,
     /// The agent's name in reports [default: the submission's]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -28,10 +34,10 @@ pub struct Args {
     without_screenshots: bool,
 }
 
-pub async fn run(Args { path, out, into, agent, tasks, without_screenshots }: Args) -> Done {
+pub async fn run(Args { path, out, into, dry_run, ignore_column, agent, tasks, without_screenshots }: Args) -> Done {
     let Some(out) = out else {
-        let added = Run::open(&into.unwrap_or_default()).and_then(|run| exchange::labels::read(&path, &run));
-        return added.map(say).map_err(Failure::Input);
+        let options = labels::Options { dry_run, ignored_columns: ignore_column };
+        return add_labels(&path, &into.unwrap_or_default(), &options).await;
     };
     let suite = match &tasks {
         Some(name) => Some(suite::open(name, false, None).await?),
@@ -42,5 +48,15 @@ pub async fn run(Args { path, out, into, agent, tasks, without_screenshots }: Ar
     });
     let notes = exchange::import(&path, &Import { agent, suite, without_screenshots }, &out).map_err(Failure::Input)?;
     say(format!("{}\nThe figures: gilnun report {}", notes.join("\n"), out.display()));
+    Ok(())
+}
+
+async fn add_labels(file: &Path, run: &Path, options: &labels::Options) -> Done {
+    let run = Run::open(run).map_err(Failure::Input)?;
+    let labels::Imported { rows, summary } = labels::read(file, &run, options).await.map_err(Failure::Input)?;
+    if !rows.is_empty() {
+        print(rows.join("\n"))?;
+    }
+    say(summary.join("\n"));
     Ok(())
 }

@@ -40,7 +40,7 @@ pub enum Format {
     Gif,
     /// The run itself, for others to check, judge and replay
     Bundle,
-    /// People's labels with their history, as a file that ends in .csv or .jsonl
+    /// People's labels with their history, as a file that ends in .xlsx, .csv or .jsonl
     Labels,
 }
 
@@ -76,13 +76,9 @@ pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String
         Format::GuiWorld => gui_world::write(run, &draft.folder).await?,
         Format::Bundle => bundle::write(run, export, &draft.folder)?,
         Format::Labels => {
-            ensure!(
-                ["csv", "jsonl"].iter().any(|ending| has_ending(out, ending)),
-                "give an --out that ends in .csv or .jsonl"
-            );
-            let ((text, count), folder) = (labels::write(run, has_ending(out, "csv"))?, draft.folder.join("labels"));
-            put(&folder, text)?;
-            return draft.keep_file(folder).map(|()| vec![format!("Labels written: {count}.")]);
+            let ((bytes, count), file) = (labels::write(run, out)?, draft.folder.join("labels"));
+            put(&file, bytes)?;
+            return draft.keep_file(file).map(|()| vec![format!("Labels written: {count}.")]);
         }
         Format::Gif if has_ending(out, "gif") => {
             let file = gif::write_one(run, &export.only, &draft.folder)?;

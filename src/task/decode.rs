@@ -5,13 +5,13 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EUC_KR, Encoding, UTF_8};
 
 use super::at_line;
+use crate::spreadsheet::workbook::is_workbook;
 
 const REMEDY: &str = "save it as UTF-8 (in Excel, \"CSV UTF-8\")";
 
 /// Composed text with `\n` line ends, from UTF-8, UTF-16 with its mark, or CP949.
 pub fn text(bytes: &[u8]) -> Result<String> {
-    let is_workbook = bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0");
-    ensure!(!is_workbook, "this is a workbook or an archive, not text; {REMEDY}");
+    ensure!(!is_workbook(bytes), "this is a workbook or an archive, not text; {REMEDY}");
     let (text, _, damaged) = encoding(bytes).decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if let Some(offset) = text.find(|c| c == '\0' || (damaged && c == char::REPLACEMENT_CHARACTER)) {

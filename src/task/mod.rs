@@ -34,6 +34,7 @@ use item::{Exhibit, Gold, ItemKind, Key, Set};
 pub use origin::Origin;
 pub use record::{Record, start_url};
 pub use shard::Shard;
+pub use table::sheet_records;
 
 /// One job for an agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,10 +1,14 @@
-//! Finds the records in CSV and TSV as spreadsheets save them, each with its line.
+//! Finds the records in CSV, TSV and a workbook's sheets, each with its line.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::record::Record;
 use super::{Kind, at_line};
+use crate::spreadsheet::workbook::Sheet;
 use crate::text;
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
@@ -26,6 +30,22 @@ pub fn records(text: &str, kind: Kind) -> Result<Vec<Record>> {
         .collect()
 }
 
+/// Nothing if the sheet has no header row. A cell under no header has an empty name.
+pub fn sheet_records(sheet: &Sheet, kind: Kind) -> Option<Vec<Record>> {
+    let known = |cells: &BTreeMap<u32, String>| cells.values().filter(|cell| (kind.is_field)(cell)).count();
+    let candidates = sheet.rows.iter().take(HEADER_WITHIN).filter(|(_, cells)| known(cells) >= 2);
+    let (header_row, header) = candidates.min_by_key(|(row, cells)| (Reverse(known(cells)), **row))?;
+    let known_columns = Vec::from_iter(header.keys().copied().filter(|column| (kind.is_field)(&header[column])).take(50));
+    let record = |(row, cells): (&u32, &BTreeMap<u32, String>)| {
+        let empty = known_columns.iter().filter(|column| !cells.contains_key(column)).map(|column| (column, Value::Null));
+        let filled = cells.iter().map(|(column, cell)| (column, json!(cell)));
+        let name = |column: &u32| header.get(column).map(|name| text::clip(name, 100)).unwrap_or_default();
+        let fields = filled.chain(empty).map(|(column, value)| (name(column), value));
+        Record { line: *row as usize + 1, fields: fields.collect() }
+    };
+    Some(sheet.rows.iter().filter(|(row, cells)| *row > header_row && *cells != header).map(record).collect())
+}
+
 /// The earliest row that names the most fields, under whichever delimiter shows them.
 fn header(text: &str, kind: Kind) -> Option<(u8, Row)> {
     let known = |row: &Row| row.cells.iter().filter(|cell| (kind.is_field)(cell)).count();
@@ -33,7 +53,7 @@ fn header(text: &str, kind: Kind) -> Option<(u8, Row)> {
         .into_iter()
         .flat_map(|delimiter| rows(text, delimiter).take(HEADER_WITHIN).map(move |row| (delimiter, row)))
         .filter(|(_, row)| known(row) >= 2)
-        .min_by_key(|(_, row)| (std::cmp::Reverse(known(row)), row.line))
+        .min_by_key(|(_, row)| (Reverse(known(row)), row.line))
 }
 
 struct Row {

@@ -1,4 +1,8 @@
-//! CSV that Excel opens as it is, and in which no text is a formula.
+//! Files for spreadsheets and from them. This one writes CSV that Excel opens as it is, and in which no text is a formula.
+
+mod resaving;
+mod time;
+pub mod workbook;
 
 use std::sync::LazyLock;
 
@@ -6,20 +10,28 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+pub use resaving::could_become;
+pub use time::WrittenTime;
+
 use crate::text::pattern;
 
 /// From objects, whose keys become columns as they are first met. The byte order mark is what makes Excel read Hangul as UTF-8.
 pub fn write(rows: &[Value]) -> Result<String> {
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from("\u{feff}"));
-    let mut columns = Vec::new();
-    for key in rows.iter().filter_map(Value::as_object).flat_map(Map::keys) {
-        columns.extend((!columns.contains(&key)).then_some(key));
-    }
+    let columns = columns(rows);
     if !columns.is_empty() {
         writer.write_record(&columns)?;
     }
     rows.iter().try_for_each(|row| writer.write_record(columns.iter().map(|key| cell(&row[key]))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn columns(rows: &[Value]) -> Vec<&String> {
+    let mut columns = Vec::new();
+    for key in rows.iter().filter_map(Value::as_object).flat_map(Map::keys) {
+        columns.extend((!columns.contains(&key)).then_some(key));
+    }
+    columns
 }
 
 fn cell(value: &Value) -> String {
