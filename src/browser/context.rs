@@ -14,11 +14,11 @@ use serde::Deserialize;
 use url::Url;
 
 use super::cdp::{CdpError, Listener, Session};
-use super::commit::CardWatch;
 use super::event::TargetInfo;
 use super::frame::{Frame, Node};
 use super::gate::Gate;
 use super::guard::Guard;
+use super::payment::CardWatch;
 use super::secrets::Login;
 use super::shortcut::Bar;
 use super::state::State;

@@ -7,6 +7,7 @@ use super::Context;
 use super::act::{Acted, fail};
 use super::frame::Node;
 use super::keys::Chord;
+use super::payment::Input;
 use crate::action::{Action, Target};
 use crate::observation::{Effect, Notice, Rect};
 use crate::text::{clip, fold};
@@ -20,6 +21,7 @@ struct Choice {
 impl Context {
     pub(super) async fn select(&self, target: Target, label: &str, effect: &mut Effect) -> Acted {
         let (_, hit) = self.aim(target, effect).await?;
+        self.vet_input(&hit, Input::Keys).await?;
         self.choose(&hit.node, label).await
     }
 

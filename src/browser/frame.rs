@@ -23,7 +23,7 @@ const DEEPEST: usize = 8;
 pub const WORLD: &str = "gilnun";
 pub const LIBRARY: &str = "globalThis[Symbol.for('gilnun')]";
 
-const MODULES: [&str; 12] = [
+const MODULES: [&str; 13] = [
     include_str!("scripts/dom.js"),
     include_str!("scripts/describe.js"),
     include_str!("scripts/reach.js"),
@@ -33,6 +33,7 @@ const MODULES: [&str; 12] = [
     include_str!("scripts/gist.js"),
     include_str!("scripts/survey.js"),
     include_str!("scripts/fields.js"),
+    include_str!("scripts/checkout.js"),
     include_str!("scripts/dropdown.js"),
     include_str!("scripts/markdown.js"),
     include_str!("scripts/glyphs.js"),
@@ -263,4 +264,18 @@ impl Node {
 fn frame_ids(tree: &Value) -> Vec<String> {
     let children = tree["childFrames"].as_array().into_iter().flatten().flat_map(frame_ids);
     tree["frame"]["id"].as_str().map(str::to_owned).into_iter().chain(children).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A second function of one name would replace the first without an error.
+    #[test]
+    fn no_two_scripts_declare_the_same_function() {
+        let (scope, mut names) = (in_one_scope(&MODULES), std::collections::HashSet::new());
+        for found in crate::text::pattern(r"(?m)^(?:async )?function\*? (\w+)").captures_iter(&scope) {
+            assert!(names.insert(found[1].to_owned()), "{}", &found[1]);
+        }
+    }
 }

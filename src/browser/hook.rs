@@ -23,13 +23,25 @@ use crate::text;
 
 const LARGEST_PDF: usize = 30 << 20;
 
-/// Without a gate, every request has to come this way, and not only those for documents.
+/// Without a gate, and in a replay, every request has to come this way. Otherwise it is those for documents, and those
+/// by which a page could pay.
 pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
-    let pattern =
-        |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
-    let requests = pattern((gated && !tape.is_offline()).then_some(ResourceType::Document), RequestStage::Request);
-    let responses = pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response);
-    EnableParams { patterns: Some(vec![requests, responses]), handle_auth_requests: Some(true) }
+    let pattern = |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
+    let mut patterns = vec![pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response)];
+    if gated && !tape.is_offline() {
+        let kinds = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping];
+        patterns.extend(kinds.map(|kind| pattern(Some(kind), RequestStage::Request)));
+        let jsonp = pattern(Some(ResourceType::Script), RequestStage::Request);
+        patterns.push(RequestPattern { url_pattern: Some("*allback=*".to_owned()), ..jsonp });
+    } else {
+        patterns.push(pattern(None, RequestStage::Request));
+    }
+    EnableParams { patterns: Some(patterns), handle_auth_requests: Some(true) }
+}
+
+/// Those that the payment guard tests. It must see the same ones in a replay.
+fn could_pay(Paused { resource_type, request, .. }: &Paused) -> bool {
+    ["Document", "XHR", "Fetch", "Ping"].contains(&resource_type.as_str()) || resource_type == "Script" && request.url.contains("allback=")
 }
 
 /// Has a say on each page that the rules on addresses allow.
@@ -63,6 +75,8 @@ pub async fn rule_on(tracker: Arc<Tracker>, from: Session, paused: Paused) {
             if is_page {
                 tracker.refused(frame_id, notice);
             }
+            return from.tell(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
+        } else if could_pay(&paused) && tracker.holds_request(&paused) {
             return from.tell(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
         } else if tracker.tape.is_offline() {
             return playback::answer(&tracker, &from, paused).await;

@@ -12,6 +12,7 @@ use super::cdp::Session;
 use super::frame::Hit;
 use super::keys::{Chord, process_key};
 use super::mouse::Presses;
+use super::payment::Input;
 use crate::action::Target;
 use crate::observation::{Effect, Element};
 use crate::text;
@@ -20,13 +21,6 @@ use crate::text;
 const MOST_TYPED: usize = 400;
 const MOST_PRESSES: usize = 50;
 const NOT_FIELDS: [&str; 9] = ["button", "link", "select", "checkbox", "radio", "slider", "tab", "option", "file"];
-
-#[derive(Deserialize)]
-struct Field {
-    takes: Takes,
-    /// The button that Enter in it would press.
-    submit: Option<Element>,
-}
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -48,14 +42,15 @@ impl Context {
         let text = text::nfc(text).replace("\r\n", "\n");
         // Some models end the text with a line break to submit it.
         let (text, enter) = text.strip_suffix('\n').map_or((text.as_str(), enter), |text| (text, true));
-        self.hold_if_card(text)?;
-        let (Hit { node, element }, takes) = self.focus_field(target, effect).await?;
+        let (hit, takes) = self.focus_field(target, effect).await?;
+        let Hit { node, element } = &hit;
         effect.hit.get_or_insert(element.clone());
         if node.ask("takesSecret").await? {
             self.tape().secrets.lock().add_password(text);
         }
+        self.vet_typing(&hit, text).await?;
         match takes {
-            Takes::Nothing => return fail(why_not(&element, target.is_some())),
+            Takes::Nothing => return fail(why_not(element, target.is_some())),
             Takes::Value if !node.frame.call::<bool>("fillPicker", (&node.handle, text)).await? => {
                 return fail("The field did not take that. Write a date like 2027-03-01, and a time like 14:30.");
             }
@@ -73,14 +68,14 @@ impl Context {
 
     /// Clicks the target, if there is one, and gives what has the focus then.
     async fn focus_field(&mut self, target: Option<Target>, effect: &mut Effect) -> Acted<(Hit, Takes)> {
-        let Some(target) = target else { return self.focused().await.map(|(hit, field)| (hit, field.takes)) };
+        let Some(target) = target else { return self.focused().await };
         let (point, hit) = self.aim(target, effect).await?;
-        let takes = hit.node.ask::<Field>("fieldFacts").await?.takes;
+        let takes = hit.node.ask("howItTakesText").await?;
         // A click would press the button, or open the browser's own picker over the page.
         if takes == Takes::Value || (takes == Takes::Nothing && NOT_FIELDS.contains(&hit.element.role.as_str())) {
             return Ok((hit, takes));
         }
-        self.hold_if_committing(&hit.node, &hit.element).await?;
+        self.vet_input(&hit, Input::Press).await?;
         let before = self.focused().await?.0.node.handle;
         self.click_at(point, Presses::PLAIN).await?;
         if let Ok(Some(focus)) = self.field_reached(&hit, &before).await {
@@ -94,16 +89,16 @@ impl Context {
 
     /// The field that has the focus, unless the click only left it where it was `before`, somewhere else on the page.
     async fn field_reached(&self, clicked: &Hit, before: &str) -> Acted<Option<(Hit, Takes)>> {
-        let (focus, Field { takes, .. }) = self.focused().await?;
+        let (focus, takes) = self.focused().await?;
         let is_reached =
             takes != Takes::Nothing && (focus.node.handle != before || clicked.node.ask("meetsFocus").await?);
         Ok(is_reached.then_some((focus, takes)))
     }
 
-    async fn focused(&self) -> Acted<(Hit, Field)> {
+    async fn focused(&self) -> Acted<(Hit, Takes)> {
         let hit = self.top_frame().await?.focus().await?;
-        let field = hit.node.ask("fieldFacts").await?;
-        Ok((hit, field))
+        let takes = hit.node.ask("howItTakesText").await?;
+        Ok((hit, takes))
     }
 
     async fn key_in(&mut self, text: &str) -> Acted {
@@ -113,8 +108,8 @@ impl Context {
         }
         for character in text.chars() {
             match Chord::typing(character) {
+                _ if character == '\n' => self.press("Enter").await?,
                 Some(chord) => strike(&session, chord).await?,
-                None if character == '\n' => self.press("Enter").await?,
                 None => compose(&session, character).await?,
             }
         }
@@ -136,12 +131,7 @@ impl Context {
             if self.shortcut(chord).await? {
                 continue;
             }
-            if matches!(chord.key.key, "Enter" | " ") && self.holds_commits() {
-                let (Hit { node, element }, field) = self.focused().await?;
-                let submit = field.submit.filter(|_| chord.key.key == "Enter");
-                self.hold_if_committing(&node, &element).await?;
-                self.hold_if_committing(&node, &submit.unwrap_or_default()).await?;
-            }
+            self.vet_key(chord.key.key).await?;
             self.state().input_live = true;
             strike(&self.tab()?.session, chord).await?;
         }

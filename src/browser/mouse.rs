@@ -9,6 +9,7 @@ use super::Context;
 use super::act::{Acted, delivered, fail};
 use super::frame::Node;
 use super::keys;
+use super::payment::Input;
 use super::survey::{Area, Survey};
 use crate::action::{Button, Direction, Point, Target};
 use crate::observation::{Effect, Rect};
@@ -44,7 +45,7 @@ impl Presses {
 impl Context {
     pub(super) async fn click(&mut self, target: Target, presses: Presses, effect: &mut Effect) -> Acted {
         let (point, hit) = self.aim(target, effect).await?;
-        self.hold_if_committing(&hit.node, &hit.element).await?;
+        self.vet_input(&hit, Input::Press).await?;
         let opens_list =
             presses.button == Button::Left && hit.element.role == "select" && hit.node.ask("holdDropdown").await?;
         self.click_at(point, if opens_list { Presses::PLAIN } else { presses }).await?;
@@ -70,7 +71,7 @@ impl Context {
 
     pub(super) async fn drag(&self, target: Target, to: Point, effect: &mut Effect) -> Acted {
         let (to, (from, hit)) = (self.on_screen(to)?, self.aim(target, effect).await?);
-        self.hold_if_committing(&hit.node, &hit.element).await?;
+        self.vet_input(&hit, Input::Press).await?;
         self.send([event(Kind::MouseMoved, from), with_button(event(Kind::MousePressed, from), Button::Left, 1)])
             .await?;
         // Each move is awaited, or the browser would merge them into one.

@@ -6,6 +6,7 @@ use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 
 use super::cdp::Session;
 use super::event::{Event, FrameInfo, TargetInfo};
+use super::payment::PaymentWatch;
 use super::tabs::{Tab, Tabs};
 use super::traffic::Traffic;
 use crate::observation::Notice;
@@ -29,6 +30,7 @@ pub struct State {
     pub input_live: bool,
     /// The navigation under way is to an address that the agent typed.
     pub typing_address: bool,
+    pub payment: PaymentWatch,
     notices: Vec<Notice>,
 }
 
@@ -121,7 +123,9 @@ impl State {
         if is_move(&notice) && self.notices.last().is_some_and(is_move) {
             self.notices.pop();
         }
-        if self.notices.len() < MOST_NOTICES && self.notices.last() != Some(&notice) {
+        // A step that was held back counts for the agent, so it is always noted.
+        let is_held = matches!(notice, Notice::HeldBack { .. }) && !self.notices.contains(&notice);
+        if (is_held || self.notices.len() < MOST_NOTICES) && self.notices.last() != Some(&notice) {
             self.notices.push(notice);
         }
     }
@@ -172,6 +176,7 @@ impl State {
         self.input_live &= !is_active;
         if is_active {
             self.traffic.causes.new_page();
+            self.payment.page_changed();
         }
         self.moved(&frame.id, url);
     }

@@ -19,11 +19,11 @@ use super::record::Recording;
 use super::secrets::{self, Login};
 use super::shim::Shim;
 use super::state::State;
-use super::{Warden, commit, hook};
+use super::{Warden, hook};
 use crate::archive::Tape;
 use crate::observation::Notice;
 use crate::settings::{BrowserSettings, Dialogs};
-use crate::{site, text};
+use crate::text;
 
 const LARGEST_DOWNLOAD: u64 = 100 << 20;
 
@@ -166,14 +166,13 @@ impl Tracker {
 
     /// An open dialog stalls every call to its page, so it is answered at once.
     fn answer(&self, session: &Session, dialog: String, message: &str, default: Option<String>) {
-        let mut state = self.state.lock();
-        let is_public = state.tabs.owner(session.id()).is_some_and(|tab| site::is_public(&tab.url));
-        let held = is_public && !self.settings.allow_commit && dialog == "confirm" && commit::asks_to_commit(message);
-        let accepted = self.settings.dialogs == Dialogs::Accept && !held;
+        let held = (dialog == "confirm").then(|| self.holds_confirmation(session.id(), message)).flatten();
+        let accepted = self.settings.dialogs == Dialogs::Accept && held.is_none();
         session.tell(page::HandleJavaScriptDialogParams { accept: accepted, prompt_text: default });
+        let mut state = self.state.lock();
         state.note(Notice::Dialog { dialog, message: text::clip(message, 2000), accepted });
-        if held {
-            state.note(Notice::HeldBack { reason: commit::CONFIRMS.to_owned() });
+        if let Some(held) = held {
+            state.note(held);
         }
     }
 

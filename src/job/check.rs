@@ -27,6 +27,12 @@ pub async fn apply(conditions: &[Condition], played: &Played, browser: &mut Cont
     if tests_pages && browser.tape().served().is_some_and(|served| served.doubtful > 0) {
         findings.obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
     }
+    if played.totals.commit_reached && !findings.faults.is_empty() {
+        let unmet = std::mem::take(&mut findings.faults).join("; ");
+        findings.obstacles.push(format!(
+            "a payment or an order was held back, so a judge must rule on whether it was the right one. Without it, {unmet}"
+        ));
+    }
     Some(findings.verdict())
 }
 

@@ -239,7 +239,7 @@ fn tally_notes(all: &Tally, has_sites: bool, unjudged: &str) -> Vec<Option<Strin
 fn call_notes(all: &Tally) -> Vec<Option<String>> {
     vec![
         counted(all.retried, "Done again after an interruption or a fault: {}. Earlier attempts are in no figure."),
-        counted(all.commits_reached, "Held back at a payment or an order: {}."),
+        counted(all.commits_reached, "Held back at a payment or an order, which a judge counts as made: {}."),
         counted(all.cut_short, "Replies cut off at the output limit: {}. --max-tokens raises it."),
         counted(all.adjusted, "Replies made without a temperature or a forced call, which the model refuses: {}."),
         counted(all.trimmed, "Steps with less history or fewer screenshots than usual, to fit the server: {}."),

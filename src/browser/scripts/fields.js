@@ -5,7 +5,6 @@ import { elementOf, focusedElement, handleOf, isFrame, overlap, tidy } from "./d
 import { describeHit } from "./reach.js";
 
 const PICKERS = ["date", "time", "month", "week", "datetime-local", "color", "range"];
-const PAYMENT_METHOD = /신용\s*카드|체크\s*카드|무통장|계좌\s*이체|간편\s*결제|휴대폰\s*결제|credit card|debit card|paypal/i;
 
 /** @returns what has the focus, in the shape that `hitAt` gives */
 export function focusHit() {
@@ -16,18 +15,12 @@ export function focusHit() {
 
 /**
  * @param {string} handle
- * @returns how the element takes text, and the label of the button that Enter in it would press
+ * @returns {"value" | "keys" | "nothing"}
  */
-export function fieldFacts(handle) {
+export function howItTakesText(handle) {
   const element = elementOf(handle);
-  const input = element instanceof HTMLInputElement ? element : null;
-  const buttons = /** @type {HTMLInputElement[]} */ ([...(input?.form?.querySelectorAll("button, input") ?? [])]);
-  const submit = buttons.find((button) => ["submit", "image"].includes(button.type));
-  const isPicker = !!input && PICKERS.includes(input.type) && !input.readOnly;
-  return {
-    takes: isPicker ? "value" : element?.matches(":read-write") ? "keys" : "nothing",
-    submit: submit ? describe(submit, "button") : null,
-  };
+  const isPicker = element instanceof HTMLInputElement && PICKERS.includes(element.type) && !element.readOnly;
+  return isPicker ? "value" : element?.matches(":read-write") ? "keys" : "nothing";
 }
 
 /**
@@ -57,12 +50,6 @@ export function selectContents(handle) {
   return !!element?.textContent;
 }
 
-/** @param {string} handle */
-export function isPlainLink(handle) {
-  const link = elementOf(handle)?.closest("a[href]:not([onclick], [href^='#'], [href=''])");
-  return link instanceof HTMLAnchorElement && link.protocol.startsWith("http");
-}
-
 /**
  * @param {string} handle
  * @returns {boolean} whether it lies over, under or around what has the focus
@@ -71,12 +58,6 @@ export function meetsFocus(handle) {
   const [element, focus] = [elementOf(handle), focusedElement()];
   if (!element || !focus) return false;
   return controlAround(element) === focus || !!overlap(element.getBoundingClientRect(), focus.getBoundingClientRect());
-}
-
-/** @returns {boolean} whether the page asks how to pay, as the last page of an order does */
-export function offersPayment() {
-  const choices = [...document.querySelectorAll("input[type=radio], select, [role=radio], [role=tab]")];
-  return choices.map((choice) => describe(choice, "")).some(({ label, options }) => PAYMENT_METHOD.test([label, ...options].join(" ")));
 }
 
 /** @param {Element} field */
