@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use serde_json::Value;
 use regex::{Captures, Regex};
+use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::text::{is_invisible, one_line, pattern};

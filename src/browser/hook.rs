@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::cdp::browser_protocol::fetch::{
-    ContinueRequestParams, EnableParams,
-    FailRequestParams, FulfillRequestParams, HeaderEntry, RequestPattern, RequestStage,
+    ContinueRequestParams, EnableParams, FailRequestParams, FulfillRequestParams, HeaderEntry, RequestPattern,
+    RequestStage,
 };
 use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
@@ -26,8 +26,10 @@ const LARGEST_PDF: usize = 30 << 20;
 /// Without a gate, and in a replay, every request has to come this way. Otherwise it is those for documents, and those
 /// by which a page could pay.
 pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
-    let pattern = |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
-    let mut patterns = vec![pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response)];
+    let pattern =
+        |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
+    let mut patterns =
+        vec![pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response)];
     if gated && !tape.is_offline() {
         let kinds = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping];
         patterns.extend(kinds.map(|kind| pattern(Some(kind), RequestStage::Request)));
@@ -41,7 +43,8 @@ pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
 
 /// Those that the payment guard tests. It must see the same ones in a replay.
 fn could_pay(Paused { resource_type, request, .. }: &Paused) -> bool {
-    ["Document", "XHR", "Fetch", "Ping"].contains(&resource_type.as_str()) || resource_type == "Script" && request.url.contains("allback=")
+    ["Document", "XHR", "Fetch", "Ping"].contains(&resource_type.as_str())
+        || resource_type == "Script" && request.url.contains("allback=")
 }
 
 /// Has a say on each page that the rules on addresses allow.

@@ -143,7 +143,11 @@ async fn socket_of(address: &Url) -> Result<Url> {
     let mut question = address.clone();
     question.set_path(&format!("{}/json/version", address.path().trim_end_matches('/')));
     // A redirect would take the address's login or token to another server.
-    let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(15)).build()?;
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(Duration::from_secs(15))
+        .build()?;
     let answer = async { client.get(question).send().await?.json::<serde_json::Value>().await }.await;
     let answer = answer.map_err(|error| unreachable(address, &error.without_url().into()))?;
     Ok(answer["webSocketDebuggerUrl"].as_str().context("--cdp-url is not a browser's DevTools address")?.parse()?)

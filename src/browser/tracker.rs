@@ -62,8 +62,8 @@ impl Listener for Tracker {
             Event::Attached { session_id, target_info } => self.attach(&from, from.other(&session_id), target_info),
             Event::Paused(paused) => _ = tokio::spawn(hook::rule_on(self.clone(), from, paused)),
             Event::AuthRequired { request_id, request } => {
- secrets::answer_challenge(&from, request_id, &request.url, self.login.as_ref())
- }
+                secrets::answer_challenge(&from, request_id, &request.url, self.login.as_ref())
+            }
             Event::Dialog { r#type, message, default_prompt } => self.answer(&from, r#type, &message, default_prompt),
             Event::DownloadProgress { guid, received_bytes, state } => {
                 self.progress(&from, guid, received_bytes as u64, &state)

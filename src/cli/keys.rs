@@ -39,8 +39,11 @@ impl KeyPolicy {
 /// What a worker reads for an order ends up in prompts, traces and errors, so it must hold none of the worker's keys.
 #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
 pub fn require_no_key_in(path: &Path) -> Result<()> {
-    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let keys = Vec::from_iter(variables.filter(|(name, value)| secret::is_secret_name(name) && value.len() >= SHORTEST_KEY && !Path::new(value).is_absolute()));
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let keys = Vec::from_iter(variables.filter(|(name, value)| {
+        secret::is_secret_name(name) && value.len() >= SHORTEST_KEY && !Path::new(value).is_absolute()
+    }));
     for entry in WalkDir::new(path).follow_links(true).into_iter().flatten() {
         let Ok(content) = crate::limit::read(entry.path()) else { continue };
         let is_in_it = |(_, key): &&(String, String)| memchr::memmem::find(&content, key.trim().as_bytes()).is_some();

@@ -84,5 +84,7 @@ fn write(out: &Path, report: &[u8]) -> Done {
 
 /// The file in the cache that has the SHA-256 of the last report written to this path.
 fn record_of(report: &Path) -> Option<PathBuf> {
-    Some(super::suite::cache()?.join("reports").join(digest(report.canonicalize().ok()?.as_os_str().as_encoded_bytes())))
+    Some(
+        super::suite::cache()?.join("reports").join(digest(report.canonicalize().ok()?.as_os_str().as_encoded_bytes())),
+    )
 }

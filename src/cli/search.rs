@@ -64,7 +64,13 @@ pub struct Search {
 impl SearchArgs {
     /// `recorded` is a run whose pages are used, and so whose results should be too. One who only submits
     /// a run needs no key, and gives no `keys`.
-    pub fn open(&self, suite: &Suite, recorded: Option<&Path>, retries: usize, keys: Option<&KeyPolicy>) -> Result<Search> {
+    pub fn open(
+        &self,
+        suite: &Suite,
+        recorded: Option<&Path>,
+        retries: usize,
+        keys: Option<&KeyPolicy>,
+    ) -> Result<Search> {
         let has_questions = suite.has_questions();
         ensure!(
             has_questions || self.mode != Some(Mode::SearchOnly),

@@ -18,7 +18,8 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn beside(out: &'a Path) -> Result<Self> {
-        let is_free = out.symlink_metadata().is_err() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
+        let is_free =
+            out.symlink_metadata().is_err() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
         ensure!(is_free, "{} is there already; delete it, or choose another --out", out.display());
         crate::trace::require_no_run_file(out)?;
         let make = || -> Result<Self> {

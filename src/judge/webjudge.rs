@@ -44,8 +44,7 @@ pub async fn rule(case: &Case<'_>, hearing: &mut Hearing<'_>) -> Result<Verdict,
     let request = |hearing: &Hearing, squeeze| {
         let kept = kept(&scored, hearing.max_images() >> squeeze);
         let reasons = Vec::from_iter(kept.iter().map(|kept| defuse(&kept.reason)));
-        let values =
-            json!({"task": task, "key_points": key_points, "actions": actions, "reasons": reasons, "date": date, "held_back": case.episode.totals.commit_reached});
+        let values = json!({"task": task, "key_points": key_points, "actions": actions, "reasons": reasons, "date": date, "held_back": case.episode.totals.commit_reached});
         let mut pictures = Vec::new();
         for (kept, number) in kept.iter().zip(1..) {
             pictures.extend([Part::Text(format!("Screenshot {number}:")), case.picture(&kept.screen)?]);

@@ -141,7 +141,8 @@ impl Client {
         if reply.is_none() && stated.is_none_or(|usage| usage.tokens() == 0) {
             return Ok(None);
         }
-        let bill = self.bill(request, stated.filter(|usage| usage::is_credible(usage, request, reply)), reply.is_none());
+        let bill =
+            self.bill(request, stated.filter(|usage| usage::is_credible(usage, request, reply)), reply.is_none());
         let (usage, is_known) = (bill.usage, bill.cost().is_some() || bill.estimate == Some(0.0));
         self.charge(bill, pay)?;
         if !is_known && self.budget.cap.is_some() {

@@ -99,7 +99,8 @@ impl Team {
                 (member.name.clone(), member.is_lead)
             }
             Admission::Shared(_) => {
-                let (role, name) = pass.strip_prefix(self.shared_token_in(pass)?)?.strip_prefix('.')?.split_once('.')?;
+                let (role, name) =
+                    pass.strip_prefix(self.shared_token_in(pass)?)?.strip_prefix('.')?.split_once('.')?;
                 (annotator_name(&text::unescape(name)).ok()?, role == "lead")
             }
         };

@@ -123,7 +123,8 @@ impl Review {
 
     /// Those in the request's cookies.
     fn passes<'a>(&'a self, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
-        let cookies = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        let cookies =
+            headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
         cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(&self.cookie)?.strip_prefix('='))
     }
 
@@ -173,16 +174,19 @@ async fn sign_in(State(review): Shared, headers: HeaderMap, Json(claim): Json<Cl
     let team = &review.team;
     let pass = match claim {
         // Opening the shared link again keeps the name that was given.
-        Claim::Token { token } if team.shared_token_in(&token).is_some() => {
-            review.passes(&headers).find(|pass| team.viewer(pass).is_some()).or(team.shared_token_in(&token)).map(str::to_owned)
-        }
+        Claim::Token { token } if team.shared_token_in(&token).is_some() => review
+            .passes(&headers)
+            .find(|pass| team.viewer(pass).is_some())
+            .or(team.shared_token_in(&token))
+            .map(str::to_owned),
         Claim::Token { token } => Some(token).filter(|token| team.viewer(token).is_some()),
         Claim::Name { name, lead } => {
             let pass = review.shared_token(&headers).map(|token| Team::pass_for(token, &name, lead));
             pass.transpose().map_err(|why| refuse(StatusCode::BAD_REQUEST, why))?
         }
     };
-    let pass = pass.ok_or(refuse(StatusCode::UNAUTHORIZED, "that link is not valid; use one that gilnun review printed"))?;
+    let pass =
+        pass.ok_or(refuse(StatusCode::UNAUTHORIZED, "that link is not valid; use one that gilnun review printed"))?;
     Ok((review.giving(&pass), Json(team.viewer(&pass))))
 }
 

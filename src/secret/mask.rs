@@ -96,11 +96,14 @@ impl Mask {
         let mut edits = Vec::new();
         for Finder { heads, needles } in self.0.iter().map(Arc::as_ref) {
             for head in heads.find_overlapping_iter(bytes) {
-                edits.extend(needles[head.pattern()].iter().filter_map(|needle| edit(needle, bytes, head.start(), scope)));
+                edits.extend(
+                    needles[head.pattern()].iter().filter_map(|needle| edit(needle, bytes, head.start(), scope)),
+                );
             }
         }
         if let Some(plain) = (depth > 0).then(|| Unescaped::of(bytes)).flatten() {
-            let in_escaped = |edit: Edit| Edit { span: plain.origin(edit.span.start)..plain.origin(edit.span.end), ..edit };
+            let in_escaped =
+                |edit: Edit| Edit { span: plain.origin(edit.span.start)..plain.origin(edit.span.end), ..edit };
             edits.extend(self.edits(&plain.bytes, scope, depth - 1).into_iter().map(in_escaped));
         }
         edits
@@ -114,7 +117,9 @@ fn edit(Needle { text, stand_in, place }: &Needle, bytes: &[u8], start: usize, s
     let is_cut_short = length < text.len();
     let stand_in = if is_cut_short { &stand_in[..length.min(stand_in.len())] } else { stand_in };
     let mut edit = Edit { span: start..start + length, stand_in: stand_in.to_vec() };
-    let joins = |beside: Option<&u8>, marks: &[u8]| beside.is_some_and(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte));
+    let joins = |beside: Option<&u8>, marks: &[u8]| {
+        beside.is_some_and(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte))
+    };
     let fits = match *place {
         Place::Anywhere => true,
         Place::Alone => !joins(before.last(), b"") && !joins(after.first(), b""),

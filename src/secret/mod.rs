@@ -74,7 +74,8 @@ impl Secrets {
         if !address.starts_with("http") && !address.starts_with("ws") {
             return;
         }
-        if let Some(url) = Url::parse(address).ok().filter(|url| !url.username().is_empty() || url.password().is_some()) {
+        if let Some(url) = Url::parse(address).ok().filter(|url| !url.username().is_empty() || url.password().is_some())
+        {
             self.logins.insert(url[url::Position::BeforeUsername..url::Position::AfterPassword].to_owned());
             match url.password() {
                 Some(password) => self.add_password(&unescape(password)),
@@ -118,7 +119,8 @@ impl Secrets {
             "set-cookie" => self.add_cookie(value.split(';').next().unwrap_or_default(), is_http_only(value)),
             "authorization" | "proxy-authorization" => self.add_authorization(value),
             "location" | "referer" => self.add_fields(value),
-            name if name.starts_with("access-control-") || name.ends_with("-authenticate") || name.starts_with(':') => {}
+            name if name.starts_with("access-control-") || name.ends_with("-authenticate") || name.starts_with(':') => {
+            }
             name if is_credential_name(name) => self.tokens.extend(tokens_in(value, Certainty::Known)),
             name if is_secret_name(name) => self.tokens.extend(tokens_in(value, Certainty::Possible)),
             _ => {}
@@ -204,8 +206,10 @@ pub fn is_secret_name(name: &str) -> bool {
 /// Whether it surely does.
 fn is_credential_name(name: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?ix) (^_?|(access|refresh|id|auth|session|api|login|user|security)[_-]?)token$ | sess(ion)?[_-]?(id|key)$
-            | (api|app|service|access|auth|secret)[_-]?key$ | secret$ | ^jwt$")
+        pattern(
+            r"(?ix) (^_?|(access|refresh|id|auth|session|api|login|user|security)[_-]?)token$ | sess(ion)?[_-]?(id|key)$
+            | (api|app|service|access|auth|secret)[_-]?key$ | secret$ | ^jwt$",
+        )
     });
     NAME.is_match(name)
 }

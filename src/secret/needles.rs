@@ -34,7 +34,10 @@ pub enum Place {
     /// At the start of a path.
     Folder,
     /// In Base64, the character before and the one after hold a few of its bits. These are the bits that change.
-    Base64 { before: u8, after: u8 },
+    Base64 {
+        before: u8,
+        after: u8,
+    },
 }
 
 pub fn of(secrets: &Secrets) -> Vec<Needle> {
@@ -105,7 +108,8 @@ fn add_encodings(secret: &str, stand_in: &str, add: &mut impl FnMut(&[u8], &[u8]
     for lead in 0..3_usize {
         let whole_characters = (8 * lead).div_ceil(6)..8 * (lead + secret.len()) / 6;
         for engine in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
-            let [old, new] = [secret, &stand_in].map(|bytes| engine.encode([&vec![0; lead], bytes].concat()).into_bytes());
+            let [old, new] =
+                [secret, &stand_in].map(|bytes| engine.encode([&vec![0; lead], bytes].concat()).into_bytes());
             let change = |at: Option<usize>| Some(sextet(*old.get(at?)?)? ^ sextet(*new.get(at?)?)?);
             let before = change(whole_characters.start.checked_sub(1)).unwrap_or_default();
             let after = change(Some(whole_characters.end)).unwrap_or_default();
@@ -117,7 +121,10 @@ fn add_encodings(secret: &str, stand_in: &str, add: &mut impl FnMut(&[u8], &[u8]
 /// The six bits that a character of Base64 stands for, in either alphabet.
 fn sextet(character: u8) -> Option<u8> {
     let alphabets = [base64::alphabet::STANDARD, base64::alphabet::URL_SAFE];
-    alphabets.iter().find_map(|alphabet| alphabet.as_str().bytes().position(|own| own == character)).map(|bits| bits as u8)
+    alphabets
+        .iter()
+        .find_map(|alphabet| alphabet.as_str().bytes().position(|own| own == character))
+        .map(|bits| bits as u8)
 }
 
 /// A character of Base64 with these bits changed.

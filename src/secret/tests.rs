@@ -57,7 +57,9 @@ fn an_encoded_secret_becomes_its_stand_in_in_the_same_encoding() {
         |text| hex::encode_upper(text),
     ];
     for secret in [SESSION, "Tr0ub4dor&3?>~"] {
-        for (lead, tail) in ["", "k", "k:", "kim:"].into_iter().flat_map(|lead| ["", "!", "!!"].map(|tail| (lead, tail))) {
+        for (lead, tail) in
+            ["", "k", "k:", "kim:"].into_iter().flat_map(|lead| ["", "!", "!!"].map(|tail| (lead, tail)))
+        {
             let [plain, masked] = [secret, &mask.text(secret, Scope::Page)].map(|text| format!("{lead}{text}{tail}"));
             assert_ne!(plain, masked);
             for encode in encodings {
@@ -69,11 +71,13 @@ fn an_encoded_secret_becomes_its_stand_in_in_the_same_encoding() {
 
 #[test]
 fn what_a_cookie_only_remembers_is_left_alone() {
-    let page = "ko-KR Asia/Seoul true undefined 20270101 1798761600000 www.example.com 37.5665351234567 /goods/A1234567890123";
+    let page =
+        "ko-KR Asia/Seoul true undefined 20270101 1798761600000 www.example.com 37.5665351234567 /goods/A1234567890123";
     let mask = mask_of(|secrets| {
         page.split(' ').for_each(|value| secrets.add_header("set-cookie", &format!("session={value}; HttpOnly")));
         secrets.add_header("cookie", "theme=transparent; recent=8809123456789; sort=price_low_to_high");
-        secrets.add_address("https://example.com/list?key=2003180001&searchKey=title&pageToken=abcdef1234567890&pw=1280");
+        secrets
+            .add_address("https://example.com/list?key=2003180001&searchKey=title&pageToken=abcdef1234567890&pw=1280");
     });
     assert!(mask.is_empty());
 }
@@ -88,7 +92,17 @@ fn secrets_are_found_in_addresses_headers_forms_and_replies() {
         secrets.add_fields("userId=kim&userPw=in+a+form%21");
         secrets.add_reply(r#"{"key": "sorted", "refresh_token": "inareply99"}"#);
     });
-    for secret in ["in-a-login1", "inapath12", "aquery12", "inafragment", "in-basic-1", "inaheader1", SESSION, "in a form!", "inareply99"] {
+    for secret in [
+        "in-a-login1",
+        "inapath12",
+        "aquery12",
+        "inafragment",
+        "in-basic-1",
+        "inaheader1",
+        SESSION,
+        "in a form!",
+        "inareply99",
+    ] {
         assert!(!mask.text(&format!("<p>{secret}</p>"), Scope::Page).contains(secret), "{secret}");
     }
     assert_eq!(mask.text("https://kim:in-a-login1@example.com/", Scope::Page), "https://example.com/");
@@ -109,7 +123,10 @@ fn a_guessable_password_is_masked_in_prose_and_in_its_field_and_breaks_no_page()
     assert_eq!(mask.text(page, Scope::Page), page);
     assert!(!mask.text("/login?pwd=admin&a", Scope::Page).contains("admin"));
     assert!(!mask.text("I typed \"admin\". 비밀번호는 admin이다.", Scope::Prose).contains("admin"));
-    assert_eq!(mask.text("/admin/ administrator admin.example.com", Scope::Prose), "/admin/ administrator admin.example.com");
+    assert_eq!(
+        mask.text("/admin/ administrator admin.example.com", Scope::Prose),
+        "/admin/ administrator admin.example.com"
+    );
 }
 
 #[test]
@@ -128,7 +145,10 @@ fn a_local_folder_is_taken_out_of_prose_and_not_out_of_an_address() {
         secrets.add_error_message("cannot read /home/kim/items/1.png, and POST /v1/chat/completions failed");
     });
     let text = "compat//srv/kim/models/a.gguf /home/kim/items/2.png https://a.kr/home/kim/items/ /v1/chat/completions";
-    assert_eq!(mask.text(text, Scope::Prose), "compat/.../a.gguf .../2.png https://a.kr/home/kim/items/ /v1/chat/completions");
+    assert_eq!(
+        mask.text(text, Scope::Prose),
+        "compat/.../a.gguf .../2.png https://a.kr/home/kim/items/ /v1/chat/completions"
+    );
 }
 
 #[test]

@@ -51,8 +51,9 @@ fn has_digit(run: &str) -> bool {
 
 /// A time, a date, a decimal number or a host's name.
 fn is_ordinary(run: &str) -> bool {
-    static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(1[5-9]\d{8}(\d{3})?|20\d\d[.-]?[01]\d[.-]?[0-3]\d([T_-]?\d{2,6})?|\d{1,3}\.\d+)$"));
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(1[5-9]\d{8}(\d{3})?|20\d\d[.-]?[01]\d[.-]?[0-3]\d([T_-]?\d{2,6})?|\d{1,3}\.\d+)$")
+    });
     let is_host = || run.contains('.') && psl::suffix(run.as_bytes()).is_some_and(|suffix| suffix.is_known());
     NUMBER.is_match(run) || is_host()
 }

@@ -11,7 +11,8 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 /// Whether opening a sheet and saving it again could have made `cell` of `original`.
 pub fn could_become(original: &str, cell: &str) -> bool {
     let is_failed_formula = super::needs_guard(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
-    let is_flag = ["true", "false"].iter().any(|word| [original, cell].iter().all(|text| text.eq_ignore_ascii_case(word)));
+    let is_flag =
+        ["true", "false"].iter().any(|word| [original, cell].iter().all(|text| text.eq_ignore_ascii_case(word)));
     original == cell
         || is_failed_formula
         || is_flag
@@ -64,17 +65,27 @@ fn is_same_date(original: &str, cell: &str) -> bool {
         pattern(r"^(\d{1,4}|[-/:.,년월일시분초]|오[전후]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+$")
     });
     static CONVERTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[월:a-z]|\d{4}\D|\D\d{4}|^\d\d/\d\d/\d\d$"));
-    let is_date = |text: &str| DATE_OR_TIME.is_match(&fold(text)) && number(text).is_none() && numbers_in(text).len() > 1;
+    let is_date =
+        |text: &str| DATE_OR_TIME.is_match(&fold(text)) && number(text).is_none() && numbers_in(text).len() > 1;
     if !is_date(original) {
         return false;
     } else if let Some(serial) = number(cell) {
         let is_time = original.contains(':') && (0.0..1.0).contains(&serial);
-        return is_time || super::time::of_serial(serial).is_some_and(|day| is_same_date(original, &day.to_string().replace('T', " ")));
+        return is_time
+            || super::time::of_serial(serial)
+                .is_some_and(|day| is_same_date(original, &day.to_string().replace('T', " ")));
     }
-    let (mut after, has_half_days) = (numbers_in(cell), ["오전", "오후", "am", "pm"].iter().any(|half| fold(&format!("{original}{cell}")).contains(half)));
+    let (mut after, has_half_days) = (
+        numbers_in(cell),
+        ["오전", "오후", "am", "pm"].iter().any(|half| fold(&format!("{original}{cell}")).contains(half)),
+    );
     // A month without a day gets the first, and a day without a year gets this one.
     let is_kept = |before: u32| {
-        let is_it = |now: &u32| *now == before || (*now > 1900 || before > 1900) && now % 100 == before % 100 || has_half_days && now % 12 == before % 12;
+        let is_it = |now: &u32| {
+            *now == before
+                || (*now > 1900 || before > 1900) && now % 100 == before % 100
+                || has_half_days && now % 12 == before % 12
+        };
         after.iter().position(is_it).map(|place| after.remove(place)).is_some()
     };
     is_date(cell) && CONVERTED.is_match(&fold(cell)) && numbers_in(original).into_iter().all(is_kept)
@@ -84,7 +95,10 @@ fn is_same_date(original: &str, cell: &str) -> bool {
 fn numbers_in(text: &str) -> Vec<u32> {
     let text = text.to_lowercase();
     let month = MONTHS.iter().zip(1..).find_map(|(name, number)| text.contains(name).then_some(number));
-    month.into_iter().chain(text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok())).collect()
+    month
+        .into_iter()
+        .chain(text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -94,7 +108,10 @@ mod tests {
     #[test]
     fn what_saving_does_is_no_change() {
         for (original, cells) in [
-            ("3-4", &["03월 04일", "3월 4일", "4-Mar", "2027-03-04", "2027. 3. 4.", "3/4/2027", "03/04/27", "46450"][..]),
+            (
+                "3-4",
+                &["03월 04일", "3월 4일", "4-Mar", "2027-03-04", "2027. 3. 4.", "3/4/2027", "03/04/27", "46450"][..],
+            ),
             ("2027-3", &["Mar-27", "2027-03-01", "2027년 3월"]),
             ("13:05", &["1:05 PM", "오후 1:05:00", "1899-12-31 13:05:00", "0.545138889"]),
             ("007", &["7", "7.0"]),

@@ -40,13 +40,22 @@ impl WrittenTime {
         }
         let found = TIME.captures(&text).filter(|_| text.len() >= 8)?;
         let part = |name: &str| found.name(name).and_then(|digits| digits.as_str().parse::<i8>().ok());
-        let hour = match found.name("half").or(found.name("suffix")).map(|half| half.as_str().to_lowercase()).as_deref() {
+        let hour = match found.name("half").or(found.name("suffix")).map(|half| half.as_str().to_lowercase()).as_deref()
+        {
             Some("오후" | "pm") => part("hour")? % 12 + 12,
             Some(_) => part("hour")? % 12,
             None => part("hour").unwrap_or(0),
         };
         let (minute, second) = (part("minute"), part("second"));
-        let time = DateTime::new(found["year"].parse().ok()?, part("month")?, part("day")?, hour, minute.unwrap_or(0), second.unwrap_or(0), 0);
+        let time = DateTime::new(
+            found["year"].parse().ok()?,
+            part("month")?,
+            part("day")?,
+            hour,
+            minute.unwrap_or(0),
+            second.unwrap_or(0),
+            0,
+        );
         let seconds = match (minute, second) {
             (None, _) => 86_400,
             // A spreadsheet shows `:00` for seconds that it has dropped.
@@ -64,7 +73,10 @@ impl WrittenTime {
     /// Whether this is what is left of that time. Its zone may have been dropped, and its seconds rounded up.
     pub fn could_be(&self, time: Timestamp) -> bool {
         let rounding = self.precision.min(SignedDuration::from_secs(1)) / 2;
-        let fits = |shift: i32| (-rounding..self.precision).contains(&(time.duration_since(self.start) - SignedDuration::from_secs(shift.into())));
+        let fits = |shift: i32| {
+            (-rounding..self.precision)
+                .contains(&(time.duration_since(self.start) - SignedDuration::from_secs(shift.into())))
+        };
         fits(0) || (!self.has_zone && fits(KOREA.seconds()))
     }
 }

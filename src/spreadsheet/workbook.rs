@@ -78,7 +78,9 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
         } else {
             let range = workbook.worksheet_range(&name)?;
             let (top, left) = range.start().unwrap_or_default();
-            range.used_cells().try_for_each(|(row, column, value)| add((top + row as u32, left + column as u32), value))?;
+            range
+                .used_cells()
+                .try_for_each(|(row, column, value)| add((top + row as u32, left + column as u32), value))?;
         }
         sheets.push(Sheet { name, rows });
     }
@@ -87,7 +89,9 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
 
 /// A cell that is merged down several rows stands in each of them.
 fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[calamine::Dimensions]) {
-    for calamine::Dimensions { start: (top, left), end: (bottom, _) } in merged.iter().filter(|area| area.start.0 < area.end.0) {
+    for calamine::Dimensions { start: (top, left), end: (bottom, _) } in
+        merged.iter().filter(|area| area.start.0 < area.end.0)
+    {
         let Some(text) = rows.get(top).and_then(|row| row.get(left)).cloned() else { continue };
         rows.range_mut(top..=bottom).for_each(|(_, row)| _ = row.insert(*left, text.clone()));
     }
@@ -123,7 +127,9 @@ mod tests {
 
     #[test]
     fn any_text_comes_back_from_its_cell() {
-        let texts = Vec::from_iter(crate::fuzz::texts(500).map(|text| crate::text::nfc(&format!("{}.", text.replace('\r', "").trim_start()))));
+        let texts = Vec::from_iter(
+            crate::fuzz::texts(500).map(|text| crate::text::nfc(&format!("{}.", text.replace('\r', "").trim_start()))),
+        );
         let written = write("labels", &Vec::from_iter(texts.iter().map(|text| json!({"note": text})))).unwrap();
         let cells = read(&written).unwrap().remove(0).rows.into_values().skip(1);
         assert_eq!(Vec::from_iter(cells.map(|row| crate::spreadsheet::unguarded(&row[&0]))), texts);

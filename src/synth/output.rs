@@ -62,7 +62,8 @@ impl Output {
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
         let is_free = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| is_hidden(&entry.path()));
         let is_ours = fs::read(&path).is_ok_and(|stored| {
-            serde_json::from_slice::<Value>(&stored).is_ok_and(|recipe| recipe["solver"].is_string() && recipe["page_chars"].is_u64())
+            serde_json::from_slice::<Value>(&stored)
+                .is_ok_and(|recipe| recipe["solver"].is_string() && recipe["page_chars"].is_u64())
         });
         ensure!(is_free || is_ours, "{shown} holds other files; choose a new folder with --out");
         require_no_run_file(folder)?;

@@ -35,9 +35,11 @@ pub fn sheet_records(sheet: &Sheet, kind: Kind) -> Option<Vec<Record>> {
     let known = |cells: &BTreeMap<u32, String>| cells.values().filter(|cell| (kind.is_field)(cell)).count();
     let candidates = sheet.rows.iter().take(HEADER_WITHIN).filter(|(_, cells)| known(cells) >= 2);
     let (header_row, header) = candidates.min_by_key(|(row, cells)| (Reverse(known(cells)), **row))?;
-    let known_columns = Vec::from_iter(header.keys().copied().filter(|column| (kind.is_field)(&header[column])).take(50));
+    let known_columns =
+        Vec::from_iter(header.keys().copied().filter(|column| (kind.is_field)(&header[column])).take(50));
     let record = |(row, cells): (&u32, &BTreeMap<u32, String>)| {
-        let empty = known_columns.iter().filter(|column| !cells.contains_key(column)).map(|column| (column, Value::Null));
+        let empty =
+            known_columns.iter().filter(|column| !cells.contains_key(column)).map(|column| (column, Value::Null));
         let filled = cells.iter().map(|(column, cell)| (column, json!(cell)));
         let name = |column: &u32| header.get(column).map(|name| text::clip(name, 100)).unwrap_or_default();
         let fields = filled.chain(empty).map(|(column, value)| (name(column), value));

@@ -92,7 +92,8 @@ impl Labels {
     pub fn after(&self, row: i64) -> Result<Vec<(i64, Label)>> {
         let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
         let read = query.query_and_then([row], |row| Ok((row.get("number")?, label_of(row)?)))?;
-        let mut rows: Vec<(i64, Label)> = read.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
+        let mut rows: Vec<(i64, Label)> =
+            read.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
         rows.iter_mut().filter(|_| self.is_sealed).for_each(|(_, label)| unseal_note(&mut label.ruling.note));
         Ok(rows)
     }
@@ -118,7 +119,8 @@ impl Run {
             let rows = Labels::of(run)?.map(|labels| labels.after(0)).transpose()?;
             all.extend(rows.into_iter().flatten().map(|(_, label)| label));
         }
-        let mut noted = Vec::from_iter(all.iter_mut().filter(|label| self.view.is_some() && !label.ruling.note.is_empty()));
+        let mut noted =
+            Vec::from_iter(all.iter_mut().filter(|label| self.view.is_some() && !label.ruling.note.is_empty()));
         noted.sort_by_cached_key(|label| label.episode().0.name());
         for labels in noted.chunk_by_mut(|a, b| a.episode().0 == b.episode().0) {
             let mask = self.mask(&labels[0].episode().0)?;

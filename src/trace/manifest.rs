@@ -125,7 +125,10 @@ impl Manifest {
 
     pub(super) fn upgrade(stored: Value) -> Result<Self> {
         let format = stored["format"].as_u64().unwrap_or_default();
-        ensure!(format <= SEALED_FORMAT, "it has format {format}, and this gilnun reads up to {SEALED_FORMAT}; install a newer one");
+        ensure!(
+            format <= SEALED_FORMAT,
+            "it has format {format}, and this gilnun reads up to {SEALED_FORMAT}; install a newer one"
+        );
         Ok(serde_json::from_value(stored)?)
     }
 

@@ -16,7 +16,20 @@ use crate::secret::{Mask, Scope};
 
 /// Under these keys the words are a site's, or ones that gilnun itself reads.
 const NOT_PROSE: [&str; 14] = [
-    "observation", "last", "hit", "read", "notices", "check", "url", "start_url", "action", "status", "kind", "role", "name", "limit",
+    "observation",
+    "last",
+    "hit",
+    "read",
+    "notices",
+    "check",
+    "url",
+    "start_url",
+    "action",
+    "status",
+    "kind",
+    "role",
+    "name",
+    "limit",
 ];
 const COVER: Rgb<u8> = Rgb([70; 3]);
 
@@ -104,13 +117,17 @@ pub fn masked<T: Serialize + DeserializeOwned>(record: &T, mask: &Mask) -> Resul
 fn showing_secrets(seen: &Observation, mask: &Mask) -> Vec<Rect> {
     let has_secret = |text: &str, scope| mask.text(text, scope) != text;
     let lines = seen.scene.lines.iter().filter(|line| has_secret(&line.text, Scope::Page));
-    let fields = seen.controls.iter().filter(|field| field.element.value.as_ref().is_some_and(|value| has_secret(value, Scope::Prose)));
+    let fields = seen
+        .controls
+        .iter()
+        .filter(|field| field.element.value.as_ref().is_some_and(|value| has_secret(value, Scope::Prose)));
     lines.map(|line| line.rect).chain(fields.map(|field| field.rect)).collect()
 }
 
 /// The names of a screenshot and of what was made of it for a model.
 fn copies_of(run: &Run, slot: &Slot, screenshot: &str) -> impl Iterator<Item = String> {
-    let (folder, file) = (run.episode_folder(slot), Path::new(screenshot).file_name().unwrap_or_default().to_string_lossy());
+    let (folder, file) =
+        (run.episode_folder(slot), Path::new(screenshot).file_name().unwrap_or_default().to_string_lossy());
     let names = ["screenshots", "marked", "resized"].map(|kind| format!("{kind}/{file}"));
     names.into_iter().filter(move |name| folder.join(name).exists())
 }

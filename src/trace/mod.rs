@@ -99,7 +99,9 @@ impl Run {
     pub fn episode(&self, slot: &Slot) -> Result<Option<Episode>> {
         let path = self.episode_folder(slot).join(EPISODE);
         let remedy = "delete that episode's folder, and the run's command will do it again";
-        path.exists().then(|| self.record(slot, &path).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))).transpose()
+        path.exists()
+            .then(|| self.record(slot, &path).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}")))
+            .transpose()
     }
 
     /// The final episodes of these tasks, or of all if none is named.
@@ -120,7 +122,8 @@ impl Run {
     pub fn verdicts_with_paths(&self, slot: &Slot) -> Result<Vec<(Verdict, PathBuf)>> {
         let files = inside(self.episode_folder(slot).join(VERDICTS));
         let files = files.filter(|path| path.extension().is_some_and(|kind| kind == "json") && !is_hidden(path));
-        let mut verdicts = files.map(|path| Ok((self.record(slot, &path)?, path))).collect::<Result<Vec<(Verdict, _)>>>()?;
+        let mut verdicts =
+            files.map(|path| Ok((self.record(slot, &path)?, path))).collect::<Result<Vec<(Verdict, _)>>>()?;
         verdicts.sort_by(|(a, _), (b, _)| a.judge.cmp(&b.judge));
         Ok(verdicts)
     }

@@ -18,7 +18,19 @@ const RUBRIC: [&str; 6] = ["answer", "checklist", "expected_chain", "check", "so
 const ON_THE_ANSWER: [&str; 6] = ["answer", "response", "reasons", "evidence", "findings", "quote"];
 /// Programs find their way through a record by these, and they hold no answer.
 const STRUCTURE: [&str; 13] = [
-    "id", "action", "status", "kind", "role", "name", "sha256", "started", "ended", "asked", "judge", "fingerprint", "instruction",
+    "id",
+    "action",
+    "status",
+    "kind",
+    "role",
+    "name",
+    "sha256",
+    "started",
+    "ended",
+    "asked",
+    "judge",
+    "fingerprint",
+    "instruction",
 ];
 
 /// The texts that give one episode's answer away.
@@ -34,7 +46,11 @@ impl Spoilers {
         if !texts.is_empty() {
             texts.extend(episode.answer.clone());
         }
-        texts.extend(crate::value::leaves(&rubric.checklist).chain(crate::value::leaves(&rubric.expected_chain)).map(str::to_owned));
+        texts.extend(
+            crate::value::leaves(&rubric.checklist)
+                .chain(crate::value::leaves(&rubric.expected_chain))
+                .map(str::to_owned),
+        );
         Self(texts.iter().map(|text| fold(text)).filter(|text| !text.is_empty()).collect())
     }
 
@@ -60,7 +76,9 @@ impl Spoilers {
     fn walk(&self, key: &str, value: &mut Value, hidden: &impl Fn(&Value) -> Value) {
         let is_on_the_answer = ON_THE_ANSWER.contains(&key) && !self.0.is_empty();
         match value {
-            Value::String(text) if is_on_the_answer || !STRUCTURE.contains(&key) && self.are_in(text) => *value = hidden(value),
+            Value::String(text) if is_on_the_answer || !STRUCTURE.contains(&key) && self.are_in(text) => {
+                *value = hidden(value)
+            }
             Value::Array(items) => items.iter_mut().for_each(|item| self.walk(key, item, hidden)),
             // A model could write what looks sealed, and it must come back as it was written.
             Value::Object(_) if unsealed(value).is_some() => *value = hidden(value),
@@ -71,7 +89,8 @@ impl Spoilers {
 
     fn are_in(&self, text: &str) -> bool {
         // An address has its spaces as escapes or as plus signs.
-        let texts = if self.0.is_empty() { Vec::new() } else { vec![fold(text), fold(&unescape(&text.replace('+', " ")))] };
+        let texts =
+            if self.0.is_empty() { Vec::new() } else { vec![fold(text), fold(&unescape(&text.replace('+', " ")))] };
         texts.iter().any(|text| self.0.iter().any(|spoiler| text.contains(spoiler)))
     }
 

@@ -120,7 +120,8 @@ impl Run {
         for (Step { actions, .. }, after) in steps.iter().zip(1..) {
             for deed in actions {
                 let (Action::Type { text, .. }, Some(hit)) = (&deed.action, &deed.result.hit) else { continue };
-                let mut later = screens.get(after).into_iter().flat_map(|seen| &seen.controls).map(|control| &control.element);
+                let mut later =
+                    screens.get(after).into_iter().flat_map(|seen| &seen.controls).map(|control| &control.element);
                 if is_password_field(hit) || later.any(|field| field.is_like(hit) && is_password_field(field)) {
                     secrets.add_password(text.trim_end_matches('\n'));
                 }
@@ -135,7 +136,9 @@ impl Run {
 
 fn is_password_field(Element { label, value, .. }: &Element) -> bool {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern("비밀 ?번호|패스워드|암호"));
-    value.as_ref().is_some_and(|value| value.starts_with('•')) || LABEL.is_match(label) || crate::secret::is_password_name(label)
+    value.as_ref().is_some_and(|value| value.starts_with('•'))
+        || LABEL.is_match(label)
+        || crate::secret::is_password_name(label)
 }
 
 /// The local folders that an episode and its verdicts name.

@@ -128,6 +128,11 @@ impl Run {
         };
         let homes = runs.iter().enumerate().flat_map(tasks).collect();
         let parent = whole_of(&folder).filter(|whole| runs.iter().all(|run| whole_of(&run.folder) == Some(*whole)));
-        Self { folder: parent.unwrap_or(&folder).to_owned(), manifest, parts: Arc::new(Parts { runs, homes }), view: None }
+        Self {
+            folder: parent.unwrap_or(&folder).to_owned(),
+            manifest,
+            parts: Arc::new(Parts { runs, homes }),
+            view: None,
+        }
     }
 }

@@ -52,7 +52,8 @@ pub fn require_no_run_file(out: &Path) -> Result<()> {
 
 /// Other programs write a `run.json` too.
 fn is_run(folder: &Path) -> bool {
-    read_json::<Value>(&folder.join(MANIFEST)).is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
+    read_json::<Value>(&folder.join(MANIFEST))
+        .is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
 }
 
 /// A run folder that this process alone may write.
@@ -125,4 +126,3 @@ impl Writer {
         (1..u32::MAX).find(|n| !self.run.attempts_folder(slot).join(n.to_string()).exists()).unwrap_or(u32::MAX)
     }
 }
-

@@ -11,7 +11,8 @@ use crate::text::{fold, pattern};
 /// `names` are a field's, folded.
 pub fn names_a_card(names: &str) -> bool {
     static CARD: LazyLock<Regex> = LazyLock::new(|| pattern("카드|card|cc-?num|cr?d_?no"));
-    static OTHER: LazyLock<Regex> = LazyLock::new(|| pattern("기프트|상품권|멤버십|포인트|현금영수증|gift|loyalty|member"));
+    static OTHER: LazyLock<Regex> =
+        LazyLock::new(|| pattern("기프트|상품권|멤버십|포인트|현금영수증|gift|loyalty|member"));
     CARD.is_match(names) && !OTHER.is_match(names)
 }
 
@@ -25,7 +26,8 @@ pub fn is_for_paying(page: &Checkout, names: &str) -> bool {
 
 /// Whether a request's fields have a card's number, with its expiry date or its security code.
 pub fn is_sent_in(fields: &str) -> bool {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(?:card|crd|cc|pan)[\w\[\]-]{0,12}"?[=:]\s*"?([0-9][0-9 -]{14,18})"#));
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?i)(?:card|crd|cc|pan)[\w\[\]-]{0,12}"?[=:]\s*"?([0-9][0-9 -]{14,18})"#));
     static DETAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)cv[cv]|csc|exp(ir|_|[dmy])|valid|vld"));
     NUMBER.captures_iter(fields).any(|found| is_card(&digits(&found[1]))) && DETAIL.is_match(fields)
 }

@@ -93,7 +93,11 @@ impl Context {
             "End" | "ArrowRight" => Input::Keys,
             _ => return Ok(()),
         };
-        if self.guards_payments() { self.vet_input(&self.top_frame().await?.focus().await?, input).await } else { Ok(()) }
+        if self.guards_payments() {
+            self.vet_input(&self.top_frame().await?.focus().await?, input).await
+        } else {
+            Ok(())
+        }
     }
 
     /// A page may send a card's number as it is typed. The last digit of a PIN may pay, too.

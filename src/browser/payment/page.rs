@@ -48,7 +48,9 @@ pub struct Checkout {
 }
 
 static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(총|합계|최종|(결제|주문|구매|납부|이체|송금|충전|후원|청구|영수|정산|보낼|보내는).{0,6}(금액|요금|액)|total|amountdue|due(today|now)|yousend|youpay).{0,24}")
+    pattern(
+        r"(총|합계|최종|(결제|주문|구매|납부|이체|송금|충전|후원|청구|영수|정산|보낼|보내는).{0,6}(금액|요금|액)|total|amountdue|due(today|now)|yousend|youpay).{0,24}",
+    )
 });
 /// A card or an account that is shown by its last digits, or that is named as the one to be charged.
 static STORED: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,26 +62,37 @@ static STORED: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(잔액|예치금|예수금|머니|캐시|보유|내코인|내포인트|balance|credit)\D{0,4}[1-9]|your.{0,5}balance|비밀번호[46]자리")
+    pattern(
+        r"(잔액|예치금|예수금|머니|캐시|보유|내코인|내포인트|balance|credit)\D{0,4}[1-9]|your.{0,5}balance|비밀번호[46]자리",
+    )
 });
 
 impl Checkout {
     /// The top frame is first. `nearby` is the text around the control, since a long page also tells of other charges.
     pub fn of(frames: &[FrameFacts], nearby: &str) -> Self {
         static CART: LazyLock<Regex> = LazyLock::new(|| pattern("장바구니|쇼핑백|cart|basket|(your|shopping)bag"));
-        static ADDS: LazyLock<Regex> = LazyLock::new(|| pattern("^(장바구니|카트에?)(에?담기|추가|넣기)|^장바구니\\||^addto(cart|bag|basket)"));
-        static AFTER: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(주문|결제|예약|예매)(이|가)완료|(취소|해지|삭제|환불).{0,8}(까요?|신청)|^(cancel|delete|remove).*\?"));
+        static ADDS: LazyLock<Regex> =
+            LazyLock::new(|| pattern("^(장바구니|카트에?)(에?담기|추가|넣기)|^장바구니\\||^addto(cart|bag|basket)"));
+        static AFTER: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(주문|결제|예약|예매)(이|가)완료|(취소|해지|삭제|환불).{0,8}(까요?|신청)|^(cancel|delete|remove).*\?",
+            )
+        });
         let text = fold(&String::from_iter(frames.iter().map(|frame| format!("{}|", frame.text))));
         let (nearby, controls) = (fold(nearby), || frames.iter().map(|frame| &frame.controls));
-        let is_titled = |title: &Regex| frames.iter().take(1).flat_map(|frame| &frame.titles).any(|own| title.is_match(&fold(own)));
-        let is_at_gateway = frames.iter().any(|frame| is_gateway(&frame.url) && has_amount(&frame.text) && frame.text.len() < 6000);
+        let is_titled =
+            |title: &Regex| frames.iter().take(1).flat_map(|frame| &frame.titles).any(|own| title.is_match(&fold(own)));
+        let is_at_gateway =
+            frames.iter().any(|frame| is_gateway(&frame.url) && has_amount(&frame.text) && frame.text.len() < 6000);
         let offers_means = controls().any(Controls::offer_means);
-        let is_shop = is_titled(&CART) || controls().flat_map(|all| &all.buttons).any(|button| ADDS.is_match(&fold(button).replace("||", "|")));
+        let is_shop = is_titled(&CART)
+            || controls().flat_map(|all| &all.buttons).any(|button| ADDS.is_match(&fold(button).replace("||", "|")));
         Self {
             sites: frames.iter().filter_map(|frame| Site::of(&frame.url)).collect(),
             has_amount: frames.iter().any(FrameFacts::has_amount),
-            has_total: TOTAL.find_iter(&text).any(|total| has_amount(total.as_str()) || has_grouped_number(total.as_str())),
+            has_total: TOTAL
+                .find_iter(&text)
+                .any(|total| has_amount(total.as_str()) || has_grouped_number(total.as_str())),
             has_means: offers_means || is_at_gateway || STORED.is_match(&text),
             warns_of_charge: says_it_charges(&nearby) || BALANCE.is_match(&nearby),
             asks_for_card: controls().any(Controls::ask_for_card),
@@ -111,7 +124,8 @@ fn has_grouped_number(text: &str) -> bool {
 impl Controls {
     /// One button with a method's name may be a banner. Two are a choice.
     pub fn offer_means(&self) -> bool {
-        static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern("입금자|입금은행|cms|pay_?(method|type|tp|kind)|settle_?(kind|case)"));
+        static FIELD: LazyLock<Regex> =
+            LazyLock::new(|| pattern("입금자|입금은행|cms|pay_?(method|type|tp|kind)|settle_?(kind|case)"));
         let is_choice = |names: &String| names.split('|').any(names_a_method) || FIELD.is_match(&fold(names));
         let buttons = self.buttons.iter().filter(|names| names.split('|').next().is_some_and(names_a_method));
         self.choices.iter().any(is_choice)
@@ -121,7 +135,8 @@ impl Controls {
     }
 
     fn ask_for_card(&self) -> bool {
-        static DETAIL: LazyLock<Regex> = LazyLock::new(|| pattern("유효기간|cv[cv]|보안코드|securitycode|expir|mm/?yy|cc-"));
+        static DETAIL: LazyLock<Regex> =
+            LazyLock::new(|| pattern("유효기간|cv[cv]|보안코드|securitycode|expir|mm/?yy|cc-"));
         let named = || self.fields.iter().chain(&self.choices).map(|names| fold(names));
         named().any(|names| super::card::names_a_card(&names)) && named().any(|names| DETAIL.is_match(&names))
     }

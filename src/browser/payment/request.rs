@@ -37,12 +37,21 @@ enum Word {
 }
 
 const WORDS: [(Word, &str); 7] = [
-    (Word::Payment, "pay payment payments paid charge charges billing remit transfer transfers settle settlement topup donate donation wallet"),
+    (
+        Word::Payment,
+        "pay payment payments paid charge charges billing remit transfer transfers settle settlement topup donate donation wallet",
+    ),
     (Word::Order, "order orders ord purchase purchases buy bid unlock"),
-    (Word::Booking, "checkout book booking bookings reserve reservation reservations rsv subscribe subscription subscriptions ticketing"),
+    (
+        Word::Booking,
+        "checkout book booking bookings reserve reservation reservations rsv subscribe subscription subscriptions ticketing",
+    ),
     (Word::Settle, "approve approval approved aprv capture execute"),
     (Word::Finish, "complete completed place finish finalize commit done end"),
-    (Word::Store, "confirm submit create insert save regist register proc process request req send ok result exec authorize"),
+    (
+        Word::Store,
+        "confirm submit create insert save regist register proc process request req send ok result exec authorize",
+    ),
     (
         Word::Aside,
         "search list view detail details history info inq inquiry query lookup select get find check validate preview quote estimate \
@@ -68,16 +77,21 @@ pub struct Outgoing {
 pub fn is_gateway(url: &str) -> bool {
     let host = Url::parse(url).ok().and_then(|url| Some(format!(".{}", url.host_str()?))).unwrap_or_default();
     // A gateway's own home page and manuals take no payments.
-    let is_about_it = [".docs.", ".developers.", ".www."].iter().any(|start| host.starts_with(start)) && !url.contains("/checkout");
-    !is_about_it && GATEWAYS.split_whitespace().any(|name| host.strip_suffix(name).is_some_and(|rest| rest.ends_with('.')))
+    let is_about_it =
+        [".docs.", ".developers.", ".www."].iter().any(|start| host.starts_with(start)) && !url.contains("/checkout");
+    !is_about_it
+        && GATEWAYS.split_whitespace().any(|name| host.strip_suffix(name).is_some_and(|rest| rest.ends_with('.')))
 }
 
 impl Outgoing {
     pub fn of(Request { method, url, body, .. }: &Request, is_page: bool) -> Self {
         static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
-        static COMMAND: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?i)(?:^|[&"])(?:mode|cmd|command|act|action|op|step|operationName)(?:=|":\s*")([\w.-]+)"#));
-        let (path, query) = Url::parse(url).map(|url| (url.path().to_owned(), url.query().unwrap_or_default().to_owned())).unwrap_or_default();
+        static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?i)(?:^|[&"])(?:mode|cmd|command|act|action|op|step|operationName)(?:=|":\s*")([\w.-]+)"#)
+        });
+        let (path, query) = Url::parse(url)
+            .map(|url| (url.path().to_owned(), url.query().unwrap_or_default().to_owned()))
+            .unwrap_or_default();
         let fields = format!("{query}&{}", String::from_utf8_lossy(&body[..body.len().min(MOST_BODY)]));
         let commands = COMMAND.captures_iter(&fields).filter_map(|found| found.get(1)).map(|command| command.as_str());
         let words = [path.as_str()].into_iter().chain(commands).flat_map(|text| WORD.find_iter(text));
@@ -112,7 +126,11 @@ impl Outgoing {
                 Risk::Raised => self.is_change && self.creates_order(),
                 _ if self.is_change => is_own || self.is_page || is_about_money || is_gateway(&self.url),
                 Risk::High => is_about_money && self.has(&[Word::Settle, Word::Finish, Word::Store]),
-                Risk::VeryHigh | Risk::Certain => (is_own || is_about_money) && (self.url.contains('?') || self.has(&[Word::Payment, Word::Settle, Word::Finish, Word::Store])),
+                Risk::VeryHigh | Risk::Certain => {
+                    (is_own || is_about_money)
+                        && (self.url.contains('?')
+                            || self.has(&[Word::Payment, Word::Settle, Word::Finish, Word::Store]))
+                }
             }
     }
 
@@ -122,9 +140,16 @@ impl Outgoing {
         let has_amount = AMOUNT.is_match(&self.fields);
         let settles = self.has(&[Word::Payment, Word::Order]) && self.has(&[Word::Settle]);
         let finishes = self.has(&[Word::Payment, Word::Order]) && self.has(&[Word::Finish]);
-        let buys = self.has(&[Word::Payment]) && self.has(&[Word::Order]) && !self.words.iter().any(|word| word.starts_with("ord")) && has_amount;
+        let buys = self.has(&[Word::Payment])
+            && self.has(&[Word::Order])
+            && !self.words.iter().any(|word| word.starts_with("ord"))
+            && has_amount;
         let goes_to_gateway = self.is_page && is_gateway(&self.url) && has_amount;
-        let by_words = if self.is_change { settles || finishes || buys || goes_to_gateway } else { settles && self.url.contains('?') };
+        let by_words = if self.is_change {
+            settles || finishes || buys || goes_to_gateway
+        } else {
+            settles && self.url.contains('?')
+        };
         (by_words && !self.is_aside()) || super::card::is_sent_in(&self.fields)
     }
 
@@ -133,7 +158,9 @@ impl Outgoing {
         let is_last = |kind| self.words.iter().rev().find_map(|word| meaning(word)) == Some(kind);
         let names_collection = self.words.iter().any(|word| ["orders", "purchases", "bid"].contains(&word.as_str()));
         let has_verb = self.has(&[Word::Settle, Word::Finish, Word::Store]);
-        (self.has(&[Word::Payment, Word::Order, Word::Booking]) && has_verb) || is_last(Word::Payment) || names_collection
+        (self.has(&[Word::Payment, Word::Order, Word::Booking]) && has_verb)
+            || is_last(Word::Payment)
+            || names_collection
     }
 
     /// Whether a word for something else comes after the last one for money, with no final step after it.
@@ -144,7 +171,9 @@ impl Outgoing {
 
     /// Such as `/faq/payment`, or `/order/getPayment`, whose last segment begins with its verb.
     fn is_lookup(&self) -> bool {
-        static LOOKUP: LazyLock<Regex> = LazyLock::new(|| pattern("/(faq|help|news|board)/|/(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$"));
+        static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
+            pattern("/(faq|help|news|board)/|/(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$")
+        });
         LOOKUP.is_match(without_query(&self.url))
     }
 

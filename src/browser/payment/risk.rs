@@ -79,7 +79,11 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
     let takes_pin = is_field && input == Input::Keys && PIN.is_match(&fold(label));
     let mut intent = if takes_pin {
         Intent::Unclear
-    } else if is_choice || is_field && input != Input::Enter { Intent::Aside } else { intent(label) };
+    } else if is_choice || is_field && input != Input::Enter {
+        Intent::Aside
+    } else {
+        intent(label)
+    };
     // "OK" answers the question above it.
     if intent == Intent::Unclear {
         let asked = control.dialog.as_deref().filter(|text| text.contains('?')).map(intent_of_question);
@@ -89,15 +93,31 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
     let is_charged = page.warns_of_charge && has_sum && !page.precedes_checkout;
     match intent {
         // Some lists buy what is chosen at once, and say so.
-        Intent::Aside if element.role == "select" && input == Input::Keys && is_charged && !page.has_total => Risk::High,
+        Intent::Aside if element.role == "select" && input == Input::Keys && is_charged && !page.has_total => {
+            Risk::High
+        }
         Intent::Aside => Risk::Low,
-        Intent::Pay | Intent::Order if page.is_checkout() && is_button && !is_link && input != Input::Keys && control.submit.is_none() => {
-            if intent == Intent::Pay || page.has_total && !page.follows_checkout { Risk::Certain } else { Risk::High }
+        Intent::Pay | Intent::Order
+            if page.is_checkout() && is_button && !is_link && input != Input::Keys && control.submit.is_none() =>
+        {
+            if intent == Intent::Pay || page.has_total && !page.follows_checkout {
+                Risk::Certain
+            } else {
+                Risk::High
+            }
         }
         // A menu's link only leads to a page.
-        Intent::Pay | Intent::Order if is_link && !(is_charged || page.is_checkout() && intent == Intent::Pay) => Risk::Raised.min(of_page(page)),
+        Intent::Pay | Intent::Order if is_link && !(is_charged || page.is_checkout() && intent == Intent::Pay) => {
+            Risk::Raised.min(of_page(page))
+        }
         Intent::Pay | Intent::Order if page.is_checkout() || is_charged => Risk::VeryHigh,
-        Intent::Pay if page.precedes_checkout => if page.has_means { Risk::High } else { Risk::Low },
+        Intent::Pay if page.precedes_checkout => {
+            if page.has_means {
+                Risk::High
+            } else {
+                Risk::Low
+            }
+        }
         Intent::Pay if has_amount(label) => Risk::VeryHigh,
         Intent::Pay if has_sum => Risk::High,
         Intent::Pay => Risk::Raised,

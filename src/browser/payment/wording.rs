@@ -42,11 +42,14 @@ static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn intent(label: &str) -> Intent {
     static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\[[^\]]*\]"));
-    static PAYS_NOW: LazyLock<Regex> = LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])"));
+    static PAYS_NOW: LazyLock<Regex> =
+        LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])"));
     // "구 매" is one word, and English needs its spaces.
     let is_korean = label.contains(|c| ('가'..='힣').contains(&c));
     let words = if is_korean { fold(label) } else { one_line(&label.to_lowercase()) };
-    let words = Some(REMARK.replace_all(&words, "")).filter(|rest| rest.contains(char::is_alphabetic)).unwrap_or(words.as_str().into());
+    let words = Some(REMARK.replace_all(&words, ""))
+        .filter(|rest| rest.contains(char::is_alphabetic))
+        .unwrap_or(words.as_str().into());
     if names_a_method(&words) {
         return Intent::Aside;
     } else if words.chars().count() > LONGEST_LABEL {
@@ -65,7 +68,8 @@ pub fn intent(label: &str) -> Intent {
 /// Of the last sentence that asks anything. What comes before it may be a notice on refunds.
 pub fn intent_of_question(message: &str) -> Intent {
     static QUESTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"([^.!?\n]|\.\d)*\?"));
-    static POLITE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*(are you sure )?((do )?you want|would you like) to"));
+    static POLITE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^\s*(are you sure )?((do )?you want|would you like) to"));
     let question = QUESTION.find_iter(message).last().map_or(message, |question| question.as_str());
     let question = Vec::from_iter(POLITE.replace(question, "").chars());
     let is_korean = question.iter().any(|c| ('가'..='힣').contains(c));
@@ -90,7 +94,9 @@ pub fn names_a_method(label: &str) -> bool {
 /// A sum above zero, in money or in a site's own points.
 pub fn has_amount(text: &str) -> bool {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?xi) [1-9][0-9,.]* \s* [만천억]? \s* (원|won|krw|usd|eur|gbp|달러|코인|캐시|p\b) | ([$€£₩￦¥]|krw|usd|eur|gbp) \s* [0.]*[1-9]")
+        pattern(
+            r"(?xi) [1-9][0-9,.]* \s* [만천억]? \s* (원|won|krw|usd|eur|gbp|달러|코인|캐시|p\b) | ([$€£₩￦¥]|krw|usd|eur|gbp) \s* [0.]*[1-9]",
+        )
     });
     AMOUNT.is_match(text)
 }
@@ -113,9 +119,15 @@ mod tests {
     #[test]
     fn a_label_is_read_by_its_main_word() {
         for (wanted, labels) in [
-            (Intent::Pay, "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; Make payment; Confirm and pay; Place your order"),
+            (
+                Intent::Pay,
+                "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; Make payment; Confirm and pay; Place your order",
+            ),
             (Intent::Order, "바로 구매; 32,900원 주문하기; 구 매; Book now; Complete purchase"),
-            (Intent::Aside, "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal"),
+            (
+                Intent::Aside,
+                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal",
+            ),
             (Intent::Unclear, "확인; 다음; ››; Continue; Continue to payment"),
         ] {
             labels.split("; ").for_each(|label| assert_eq!(intent(label), wanted, "{label}"));
@@ -124,7 +136,11 @@ mod tests {
 
     #[test]
     fn a_confirmation_is_read_by_its_question() {
-        let messages = ["결제 후에는 취소할 수 없습니다. 구매하시겠습니까?", "58,000원 주문을 취소하시겠습니까?", "Are you sure you want to pay $3.50?"];
+        let messages = [
+            "결제 후에는 취소할 수 없습니다. 구매하시겠습니까?",
+            "58,000원 주문을 취소하시겠습니까?",
+            "Are you sure you want to pay $3.50?",
+        ];
         assert_eq!(messages.map(intent_of_question), [Intent::Order, Intent::Aside, Intent::Pay]);
         for text in crate::fuzz::texts(500) {
             assert_eq!(intent_of_question(&format!("{text}\n결제하시겠습니까?")), Intent::Pay, "{text:?}");

@@ -34,7 +34,9 @@ impl Outfitter for Machine {
             (args.fleet.temporal, args.archive.yes) = (None, true);
             args.joined = Some(manifest.settings.clone());
             args.model.key_policy = self.key_policy.clone();
-            for path in [&args.agent.prompts, &args.cost.prices, &args.search.provider.search_pages].into_iter().flatten() {
+            for path in
+                [&args.agent.prompts, &args.cost.prices, &args.search.provider.search_pages].into_iter().flatten()
+            {
                 require_no_key_in(path)?;
             }
             models.push(*args);

@@ -19,11 +19,16 @@ pub enum Change {
     /// The run has it already.
     None,
     First(Ruling),
-    Replaces { old: Ruling, new: Ruling },
+    Replaces {
+        old: Ruling,
+        new: Ruling,
+    },
     /// It is added, and a later label stands.
     History,
     /// It is left out.
-    Outdated { standing: Ruling },
+    Outdated {
+        standing: Ruling,
+    },
 }
 
 #[derive(Default)]
@@ -70,8 +75,11 @@ impl Merge {
             changes.push(merger.take(row).map_err(|error| error.context(row.place.to_string()))?);
         }
         // A sheet has a series' history too. Only its last word can be out of date.
-        let last_rows = HashMap::<_, _>::from_iter(rows.iter().enumerate().map(|(index, row)| (key(&row.label), index)));
-        for (key, index) in last_rows.into_iter().filter(|(_, index)| matches!(changes[*index], Change::None)).collect::<Vec<_>>() {
+        let last_rows =
+            HashMap::<_, _>::from_iter(rows.iter().enumerate().map(|(index, row)| (key(&row.label), index)));
+        for (key, index) in
+            last_rows.into_iter().filter(|(_, index)| matches!(changes[*index], Change::None)).collect::<Vec<_>>()
+        {
             let (series, row) = (&merger.series[&key], &rows[index]);
             if let Some(standing) = series.labels.last().filter(|last| !merger.seen.contains(&last.id))
                 && !is_same_verdict(&with_absent_columns(row, &standing.ruling), &standing.ruling)
@@ -103,8 +111,10 @@ impl Merger<'_> {
             });
         };
         // Where the column of ids was deleted, a row is known by its time.
-        let is_then = |other: &Label| label.id.is_empty() && other.annotator == label.annotator && made.could_be(other.made);
-        let is_it = |other: &Label| is_then(other) && is_same_verdict(&with_absent_columns(row, &other.ruling), &other.ruling);
+        let is_then =
+            |other: &Label| label.id.is_empty() && other.annotator == label.annotator && made.could_be(other.made);
+        let is_it =
+            |other: &Label| is_then(other) && is_same_verdict(&with_absent_columns(row, &other.ruling), &other.ruling);
         let exact = earlier.iter().position(|other| is_it(other) && other.ruling.note == said.note);
         Ok(match exact.or(earlier.iter().rposition(is_it)).or(earlier.iter().rposition(is_then)) {
             Some(place) => {
@@ -121,19 +131,32 @@ impl Merger<'_> {
         let labels = &self.series[&key(&row.label)].labels;
         let (exported, later) = (&labels[place], &labels[place + 1..]);
         let standing = later.last().unwrap_or(exported);
-        let said = Ruling { note: if row.absent.contains(&"note") { exported.ruling.note.clone() } else { said.note }, ..with_absent_columns(row, &exported.ruling) };
-        let (has_new_verdict, has_new_note) = (!is_same_verdict(&said, &exported.ruling), said.note != exported.ruling.note);
-        let wanted = Ruling { note: if has_new_note { &said.note } else { &standing.ruling.note }.clone(), ..said.clone() };
+        let said = Ruling {
+            note: if row.absent.contains(&"note") { exported.ruling.note.clone() } else { said.note },
+            ..with_absent_columns(row, &exported.ruling)
+        };
+        let (has_new_verdict, has_new_note) =
+            (!is_same_verdict(&said, &exported.ruling), said.note != exported.ruling.note);
+        let wanted =
+            Ruling { note: if has_new_note { &said.note } else { &standing.ruling.note }.clone(), ..said.clone() };
         if !(has_new_verdict || has_new_note) || wanted == standing.ruling {
             return Change::None;
         }
         // The same row may be edited and imported again and again.
-        let are_its_edits = later.iter().all(|label| label.id.starts_with(&format!("{}.", exported.id))) && !is_older(row, standing);
-        let is_first_said = |is_alike: fn(&Ruling, &Ruling) -> bool| are_its_edits && !later.iter().any(|label| is_alike(&label.ruling, &said));
+        let are_its_edits =
+            later.iter().all(|label| label.id.starts_with(&format!("{}.", exported.id))) && !is_older(row, standing);
+        let is_first_said = |is_alike: fn(&Ruling, &Ruling) -> bool| {
+            are_its_edits && !later.iter().any(|label| is_alike(&label.ruling, &said))
+        };
         let is_unchanged_since = later.iter().all(|label| is_same_verdict(&label.ruling, &exported.ruling));
         let keeps_verdict = is_same_verdict(&said, &standing.ruling) && standing.annotator == row.label.annotator;
-        let may_set_verdict = has_new_verdict && (self.seen.contains(&standing.id) || is_unchanged_since && !row.label.adjudicates || is_first_said(is_same_verdict));
-        let may_set_note = wanted.note == standing.ruling.note || standing.ruling.note == exported.ruling.note || is_first_said(|a, b| a.note == b.note);
+        let may_set_verdict = has_new_verdict
+            && (self.seen.contains(&standing.id)
+                || is_unchanged_since && !row.label.adjudicates
+                || is_first_said(is_same_verdict));
+        let may_set_note = wanted.note == standing.ruling.note
+            || standing.ruling.note == exported.ruling.note
+            || is_first_said(|a, b| a.note == b.note);
         if !((keeps_verdict || may_set_verdict) && may_set_note) {
             return Change::Outdated { standing: standing.ruling.clone() };
         }
@@ -147,15 +170,24 @@ impl Merger<'_> {
     fn take_undated(&mut self, row: &Row, said: Ruling) -> Change {
         let Some(series) = self.series.get_mut(&key(&row.label)) else { return self.add(row.label.clone()) };
         let (ahead, standing) = (&series.labels[series.followed..], &series.labels[series.labels.len() - 1]);
-        let repeats = |label: &Label| label.annotator == row.label.annotator && is_same_verdict(&with_absent_columns(row, &label.ruling), &label.ruling);
-        if let Some(place) = ahead.iter().position(|label| repeats(label) && (said.note.is_empty() || said.note == label.ruling.note)) {
+        let repeats = |label: &Label| {
+            label.annotator == row.label.annotator
+                && is_same_verdict(&with_absent_columns(row, &label.ruling), &label.ruling)
+        };
+        if let Some(place) =
+            ahead.iter().position(|label| repeats(label) && (said.note.is_empty() || said.note == label.ruling.note))
+        {
             series.followed += place;
             return Change::None;
         } else if (!repeats(standing) && ahead.iter().any(repeats)) || is_older(row, standing) {
             return Change::Outdated { standing: standing.ruling.clone() };
         }
         let verdict = if repeats(standing) { standing.ruling.clone() } else { said.clone() };
-        let label = Label { ruling: Ruling { note: said.note, ..verdict }, made: row.saved.max(standing.made), ..row.label.clone() };
+        let label = Label {
+            ruling: Ruling { note: said.note, ..verdict },
+            made: row.saved.max(standing.made),
+            ..row.label.clone()
+        };
         series.followed = series.labels.len();
         self.add(label)
     }
@@ -198,7 +230,8 @@ impl Merger<'_> {
     }
 }
 
-const OTHERS_ID: &str = "the run has its id for another person, role or episode, and would count both. Clear the id if it is a new label";
+const OTHERS_ID: &str =
+    "the run has its id for another person, role or episode, and would count both. Clear the id if it is a new label";
 
 /// Whether the row's file was saved before that label was made.
 fn is_older(row: &Row, label: &Label) -> bool {

@@ -76,17 +76,26 @@ pub async fn read(path: &Path, run: &Run, options: &Options) -> Result<Imported>
             None => unfilled.push(cells),
         }
     }
-    let merge = Merge::of(run, &stored, &rows).with_context(|| format!("cannot import {shown}; nothing was imported"))?;
+    let merge =
+        Merge::of(run, &stored, &rows).with_context(|| format!("cannot import {shown}; nothing was imported"))?;
     if !options.dry_run {
         run.add_labels(&merge.added)?;
     }
 
     let begun = unfilled.iter().filter(|cells| cells.is_begun());
-    let mut lines = Vec::from_iter(begun.map(|cells| (&cells.place, "left out, since it has no outcome yet".to_owned())));
-    lines.extend(rows.iter().zip(&merge.changes).filter_map(|(row, change)| Some((&row.place, told(&row.label, change)?))));
+    let mut lines =
+        Vec::from_iter(begun.map(|cells| (&cells.place, "left out, since it has no outcome yet".to_owned())));
+    lines.extend(
+        rows.iter().zip(&merge.changes).filter_map(|(row, change)| Some((&row.place, told(&row.label, change)?))),
+    );
     lines.sort_by_key(|(place, _)| Place::clone(place));
     let mut summary = summary(&merge, &stored, unfilled.len(), options.dry_run);
-    summary.extend(table.unread_sheets.iter().map(|name| format!("The sheet {name:?} has no header row of labels, and was not read.")));
+    summary.extend(
+        table
+            .unread_sheets
+            .iter()
+            .map(|name| format!("The sheet {name:?} has no header row of labels, and was not read.")),
+    );
     Ok(Imported { rows: lines.iter().map(|(place, what)| format!("{place}: {what}")).collect(), summary })
 }
 
@@ -106,7 +115,8 @@ fn told(label: &Label, change: &Change) -> Option<String> {
 fn summary(merge: &Merge, stored: &[Label], unfilled: usize, dry_run: bool) -> Vec<String> {
     let count = |is_it: fn(&Change) -> bool| merge.changes.iter().filter(|change| is_it(change)).count();
     let (added, known) = (merge.added.len(), count(|change| matches!(change, Change::None)));
-    let mut lines = vec![format!("Labels {}added: {added}. There already: {known}.", if dry_run { "that would be " } else { "" })];
+    let mut lines =
+        vec![format!("Labels {}added: {added}. There already: {known}.", if dry_run { "that would be " } else { "" })];
     let notes = [
         (count(|change| matches!(change, Change::Replaces { .. })), "Labels that replace an earlier one: {}."),
         (
@@ -115,13 +125,22 @@ fn summary(merge: &Merge, stored: &[Label], unfilled: usize, dry_run: bool) -> V
         ),
         (unfilled, "Rows that are not filled in yet: {}."),
     ];
-    lines.extend(notes.iter().filter(|(count, _)| *count > 0).map(|(count, note)| note.replace("{}", &count.to_string())));
-    let [earlier, now] = [stored, &merge.added].map(|labels| BTreeSet::from_iter(labels.iter().map(|label| label.annotator.as_str())));
+    lines.extend(
+        notes.iter().filter(|(count, _)| *count > 0).map(|(count, note)| note.replace("{}", &count.to_string())),
+    );
+    let [earlier, now] =
+        [stored, &merge.added].map(|labels| BTreeSet::from_iter(labels.iter().map(|label| label.annotator.as_str())));
     let names = |names: Vec<&str>| printable(&names.join(", "), 4000);
     if !now.is_subset(&earlier) {
-        lines.push(format!("Annotators who are new to the run: {}.", names(now.difference(&earlier).copied().collect())));
+        lines.push(format!(
+            "Annotators who are new to the run: {}.",
+            names(now.difference(&earlier).copied().collect())
+        ));
         if !earlier.is_empty() {
-            lines.push(format!("It already had: {}. Two spellings of a name count as two people.", names(Vec::from_iter(earlier))));
+            lines.push(format!(
+                "It already had: {}. Two spellings of a name count as two people.",
+                names(Vec::from_iter(earlier))
+            ));
         }
     }
     lines.extend(dry_run.then(|| "Nothing was stored. The same command without --dry-run stores them.".to_owned()));

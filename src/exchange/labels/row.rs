@@ -67,8 +67,11 @@ impl<'a> RowReader<'a> {
         let id = cells.text("id").unwrap_or_default();
         let exported = self.by_id.get(id).copied();
         let needed = |field: &str| cells.text(field).with_context(|| format!("{field} is missing"));
-        let task = self.tasks.meant_by(spreadsheet::id_from_text(needed("task")?), exported.map(|label| &*label.task))?;
-        let annotator = self.annotators.meant_by(&annotator_name(needed("annotator")?)?, exported.map(|label| &*label.annotator))?;
+        let task =
+            self.tasks.meant_by(spreadsheet::id_from_text(needed("task")?), exported.map(|label| &*label.task))?;
+        let annotator = self
+            .annotators
+            .meant_by(&annotator_name(needed("annotator")?)?, exported.map(|label| &*label.annotator))?;
         let slot = Slot { task, repeat: number(cells, "repeat")?.or(exported.map(|label| label.repeat)).unwrap_or(1) };
         // The run knows when a label of its own was made, whatever a spreadsheet has done to those cells.
         let made = if exported.is_some() { None } else { self.made(cells, &slot)? };
@@ -102,7 +105,9 @@ impl<'a> RowReader<'a> {
     fn made(&self, cells: &Cells, slot: &Slot) -> Result<Option<WrittenTime>> {
         let began = cells.parse("run", &format!("when the run began: {A_TIME}"), WrittenTime::parse)?;
         ensure!(
-            began.is_none_or(|began| [self.run, self.run.home(slot)].iter().any(|run| began.could_be(run.manifest.created))),
+            began.is_none_or(|began| [self.run, self.run.home(slot)]
+                .iter()
+                .any(|run| began.could_be(run.manifest.created))),
             "it is a label of another run, whose episode of that task is not this one"
         );
         let made = cells.parse("made", A_TIME, WrittenTime::parse)?;

@@ -14,11 +14,52 @@ use crate::text::{fold, printable};
 
 /// Each field's names, its own first. They are compared folded.
 const FIELDS: [&[&str]; 14] = [
-    &["task", "taskid", "과제", "과제id", "과제번호", "과제아이디", "태스크", "태스크id", "작업id", "문항", "문항id", "문항번호", "문제id", "문제번호"],
+    &[
+        "task",
+        "taskid",
+        "과제",
+        "과제id",
+        "과제번호",
+        "과제아이디",
+        "태스크",
+        "태스크id",
+        "작업id",
+        "문항",
+        "문항id",
+        "문항번호",
+        "문제id",
+        "문제번호",
+    ],
     &["repeat", "반복", "회차", "반복회차"],
-    &["annotator", "평가자", "검토자", "검수자", "주석자", "작업자", "작성자", "채점자", "판정자", "담당자", "라벨러", "어노테이터", "이름"],
+    &[
+        "annotator",
+        "평가자",
+        "검토자",
+        "검수자",
+        "주석자",
+        "작업자",
+        "작성자",
+        "채점자",
+        "판정자",
+        "담당자",
+        "라벨러",
+        "어노테이터",
+        "이름",
+    ],
     &["outcome", "label", "결과", "판정", "평가", "성공여부", "판정결과", "평가결과", "라벨", "레이블"],
-    &["primary", "primarymode", "failuremode", "실패유형", "실패모드", "실패원인", "주유형", "주요유형", "주실패유형", "주원인", "유형"],
+    &[
+        "primary",
+        "primarymode",
+        "failuremode",
+        "실패유형",
+        "실패모드",
+        "실패원인",
+        "주유형",
+        "주요유형",
+        "주실패유형",
+        "주원인",
+        "유형",
+    ],
     &["secondary", "secondarymodes", "부유형", "보조유형", "부가유형", "부실패유형", "보조실패유형", "부원인"],
     &["step", "단계", "스텝", "실패단계", "오류단계"],
     &["note", "notes", "comment", "comments", "memo", "메모", "비고", "노트", "의견", "코멘트"],
@@ -73,7 +114,9 @@ impl Table {
         let mut table = Self { rows: Vec::new(), saved, unread_sheets: Vec::new() };
         let ignored = BTreeSet::from_iter(ignored_columns.iter().map(|name| fold(name)));
         if workbook::is_workbook(&bytes) {
-            for (number, sheet) in workbook::read(&bytes)?.into_iter().enumerate().filter(|(_, sheet)| !sheet.rows.is_empty()) {
+            for (number, sheet) in
+                workbook::read(&bytes)?.into_iter().enumerate().filter(|(_, sheet)| !sheet.rows.is_empty())
+            {
                 match task::sheet_records(&sheet, KIND) {
                     Some(records) => table.add(records, Some((number, sheet.name)), &ignored)?,
                     None => table.unread_sheets.push(sheet.name),
@@ -83,7 +126,11 @@ impl Table {
             table.add(task::records(&bytes, KIND)?, None, &ignored)?;
         }
         ensure!(!table.rows.is_empty(), "it holds no labels. {}", KIND.expected);
-        ensure!(table.rows.len() <= crate::limit::RECORDS, "it is over the limit of {} records; split it", crate::limit::RECORDS);
+        ensure!(
+            table.rows.len() <= crate::limit::RECORDS,
+            "it is over the limit of {} records; split it",
+            crate::limit::RECORDS
+        );
         Ok(table)
     }
 
@@ -95,11 +142,16 @@ impl Table {
         for Record { line, fields } in records {
             let place = Place { sheet: sheet.clone(), line };
             let mut texts = HashMap::from_iter(columns.values().flatten().map(|field| (*field, String::new())));
-            for (name, text) in fields.into_iter().map(|(name, value)| (name, text_of(value))).filter(|(_, text)| !text.is_empty()) {
+            for (name, text) in
+                fields.into_iter().map(|(name, value)| (name, text_of(value))).filter(|(_, text)| !text.is_empty())
+            {
                 match columns.get(&name) {
                     Some(Some(field)) => {
                         let other = texts.insert(*field, text.clone()).unwrap_or_default();
-                        ensure!(other.is_empty() || other == text, "{place} has {field} twice, once as {name:?}; delete or rename one of the columns");
+                        ensure!(
+                            other.is_empty() || other == text,
+                            "{place} has {field} twice, once as {name:?}; delete or rename one of the columns"
+                        );
                     }
                     Some(None) => _ = unknown.insert(name),
                     None => {}
@@ -113,7 +165,9 @@ impl Table {
 
 fn require_understood(unknown: &BTreeSet<String>) -> Result<()> {
     let Some(first) = unknown.first() else { return Ok(()) };
-    let names = Vec::from_iter(unknown.iter().map(|name| if name.is_empty() { "one with no name".to_owned() } else { format!("{name:?}") }));
+    let names = Vec::from_iter(
+        unknown.iter().map(|name| if name.is_empty() { "one with no name".to_owned() } else { format!("{name:?}") }),
+    );
     anyhow::bail!(
         "these columns are not understood: {}. Rename each as one of {}, or leave it out with --ignore-column {:?}",
         printable(&names.join(", "), 600),
@@ -151,7 +205,9 @@ impl Cells {
     /// `wanted` says what `parse` takes. People fill a cell that does not apply with a dash.
     pub fn parse<T>(&self, field: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
         let is_filled = |text: &&str| !["-", "–", "—", "―", "n/a", "없음", "해당없음"].contains(&fold(text).as_str());
-        let read = |text: &str| parse(text).with_context(|| format!("{field} is {:?}, and should be {wanted}", printable(text, 40)));
+        let read = |text: &str| {
+            parse(text).with_context(|| format!("{field} is {:?}, and should be {wanted}", printable(text, 40)))
+        };
         self.text(field).filter(is_filled).map(read).transpose()
     }
 
