@@ -47,6 +47,8 @@ struct Suspicion {
     risk: Risk,
     /// Where a form with a means of payment would go.
     form: Option<String>,
+    /// The input led to another page.
+    has_left: bool,
 }
 
 impl PaymentWatch {
@@ -54,9 +56,11 @@ impl PaymentWatch {
         self.latest.as_ref().filter(|latest| latest.since.elapsed() < CAUSED_WITHIN)
     }
 
-    /// What a new page asks for as it loads is its own doing.
+    /// What a new page asks for as it loads is its own doing. But a checkout may pay by way of a page that only says
+    /// "please wait", and posts a form by itself.
     pub fn page_changed(&mut self) {
-        self.latest = None;
+        let latest = self.latest.take().filter(|latest| latest.risk >= Risk::High && !latest.has_left);
+        self.latest = latest.map(|latest| Suspicion { has_left: true, ..latest });
     }
 }
 
@@ -76,9 +80,10 @@ impl Context {
         if risk == Risk::Certain {
             return self.hold(PAYS);
         }
-        let (suspicion, mut state) = (Suspicion { since: Instant::now(), page, risk, form }, self.state());
+        let (suspicion, mut state) =
+            (Suspicion { since: Instant::now(), page, risk, form, has_left: false }, self.state());
         // One action can be several inputs, and what the first one caused may still be to come.
-        if !state.input_live || state.payment.current().is_none_or(|earlier| earlier.risk <= risk) {
+        if !state.input_live || state.payment.current().is_none_or(|earlier| earlier.has_left || earlier.risk <= risk) {
             state.payment.latest = Some(suspicion);
         }
         Ok(())
@@ -118,7 +123,7 @@ impl Context {
         );
         let frames = Vec::from_iter(of_top?.into_iter().chain(of_others.into_iter().flatten().flatten()));
         let control = control?;
-        Ok((Checkout::of(&frames, &control.nearby), control))
+        Ok((Checkout::of(&frames, &control.nearby, control.dialog.as_deref()), control))
     }
 
     fn hold(&self, reason: &str) -> Acted {
@@ -138,6 +143,7 @@ impl Tracker {
         let request = Outgoing::of(&paused.request.to_archive(), paused.resource_type == "Document");
         let is_routine = !request.is_page && state.payment.unprompted.contains(&request.kind());
         let suspicion = state.payment.current().filter(|_| !is_routine && !(request.is_page && state.typing_address));
+        let suspicion = suspicion.filter(|latest| !latest.has_left || request.is_page && request.is_change);
         if request.pays(suspicion) {
             state.note(Notice::HeldBack { reason: PAYS.to_owned() });
             state.close_if_blank(&paused.frame_id);

@@ -37,15 +37,19 @@ pub struct Checkout {
     pub has_total: bool,
     /// It asks how to pay, or shows the card or account that will be charged.
     pub has_means: bool,
-    /// The text around the control speaks of a charge, or of a balance to take it from.
+    /// The text around the control speaks of a charge, or of a balance to take it from. Or the page or the dialog is
+    /// a short summary, which has a sum and says where the money comes from.
     pub warns_of_charge: bool,
     /// It asks for a card's expiry date or security code.
     pub asks_for_card: bool,
     /// A product's page or a cart, whose buttons say "buy" and only lead to the checkout.
     pub precedes_checkout: bool,
-    /// Its heading asks about cancelling, or says that an order is complete.
-    pub follows_checkout: bool,
+    /// Its heading says that it cancels or looks something up, or that an order is complete.
+    pub has_other_purpose: bool,
 }
+
+/// In characters. A list of products or of a bank's offers has prices and names cards too, but is longer.
+const LONGEST_SUMMARY: usize = 700;
 
 static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -57,25 +61,33 @@ static STORED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) (카드|페이|은행|계좌|신한|국민|삼성|현대|롯데|하나|우리|농협|비씨|visa|mastercard|amex|card|checking|account)
             \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | ending(in)?[0-9]{4})
-        | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌 | 인증이?완료.{0,12}일시불 | 결제비밀번호
-        | (결제(수단|방법|방식)|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
+        | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4} | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌 | 인증이?완료.{0,12}일시불 | 결제비밀번호
+        | (결제(수단|방법|방식)|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
     )
 });
 static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(잔액|예치금|예수금|머니|캐시|보유|내코인|내포인트|balance|credit)\D{0,4}[1-9]|your.{0,5}balance|비밀번호[46]자리",
+        r"(잔액|예치금|예수금|주문가능|머니|캐시|보유|내코인|내포인트|balance|credit|wallet)\D{0,4}[1-9]|비밀번호[46]자리",
+    )
+});
+/// What a summary says before money moves: where it comes from, or that the step is final.
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) 내카드 | 통장 | 출금 | 후불 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | 취소(할수없|가?불가)
+        | walletbalance | (checking|chequing|savings)account | saved(card|payment) | cardonfile | non-?refundable",
     )
 });
 
 impl Checkout {
     /// The top frame is first. `nearby` is the text around the control, since a long page also tells of other charges.
-    pub fn of(frames: &[FrameFacts], nearby: &str) -> Self {
+    pub fn of(frames: &[FrameFacts], nearby: &str, dialog: Option<&str>) -> Self {
         static CART: LazyLock<Regex> = LazyLock::new(|| pattern("장바구니|쇼핑백|cart|basket|(your|shopping)bag"));
         static ADDS: LazyLock<Regex> =
             LazyLock::new(|| pattern("^(장바구니|카트에?)(에?담기|추가|넣기)|^장바구니\\||^addto(cart|bag|basket)"));
-        static AFTER: LazyLock<Regex> = LazyLock::new(|| {
+        static OTHER_PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(주문|결제|예약|예매)(이|가)완료|(취소|해지|삭제|환불).{0,8}(까요?|신청)|^(cancel|delete|remove).*\?",
+                r"(?x) (주문|결제|예약|예매)(이|가)완료 | (취소|해지|삭제|환불).{0,8}(까요?|신청) | (조회|계산기?)$
+                | ^(cancel|delete|remove).*\? | calculator$",
             )
         });
         let text = fold(&String::from_iter(frames.iter().map(|frame| format!("{}|", frame.text))));
@@ -87,6 +99,9 @@ impl Checkout {
         let offers_means = controls().any(Controls::offer_means);
         let is_shop = is_titled(&CART)
             || controls().flat_map(|all| &all.buttons).any(|button| ADDS.is_match(&fold(button).replace("||", "|")));
+        let short = [Some(text.clone()), dialog.map(fold)].into_iter().flatten();
+        let is_summary =
+            short.filter(|text| text.chars().count() <= LONGEST_SUMMARY).any(|text| SUMMARY.is_match(&text));
         Self {
             sites: frames.iter().filter_map(|frame| Site::of(&frame.url)).collect(),
             has_amount: frames.iter().any(FrameFacts::has_amount),
@@ -94,10 +109,10 @@ impl Checkout {
                 .find_iter(&text)
                 .any(|total| has_amount(total.as_str()) || has_grouped_number(total.as_str())),
             has_means: offers_means || is_at_gateway || STORED.is_match(&text),
-            warns_of_charge: says_it_charges(&nearby) || BALANCE.is_match(&nearby),
+            warns_of_charge: says_it_charges(&nearby) || BALANCE.is_match(&nearby) || is_summary,
             asks_for_card: controls().any(Controls::ask_for_card),
             precedes_checkout: is_shop && !offers_means,
-            follows_checkout: is_titled(&AFTER),
+            has_other_purpose: is_titled(&OTHER_PURPOSE),
         }
     }
 
@@ -109,7 +124,7 @@ impl Checkout {
 impl FrameFacts {
     fn has_amount(&self) -> bool {
         // A table may give its numbers no unit.
-        static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern("금액|운임|요금|가격|합계|예수금"));
+        static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern("금액|운임|요금|가격|합계|예수금|주문가능"));
         has_amount(&self.text)
             || self.controls.choices.iter().any(|names| has_amount(names))
             || HEADING.is_match(&self.text) && has_grouped_number(&self.text)

@@ -33,10 +33,12 @@ enum Word {
     Finish,
     /// It stores something, which may be no more than a draft.
     Store,
+    /// A part of an order, which is not the order unless it is submitted.
+    Part,
     Aside,
 }
 
-const WORDS: [(Word, &str); 7] = [
+const WORDS: [(Word, &str); 8] = [
     (
         Word::Payment,
         "pay payment payments paid charge charges billing remit transfer transfers settle settlement topup donate donation wallet",
@@ -52,10 +54,11 @@ const WORDS: [(Word, &str); 7] = [
         Word::Store,
         "confirm submit create insert save regist register proc process request req send ok result exec authorize",
     ),
+    (Word::Part, "cart basket detail details info form sheet"),
     (
         Word::Aside,
-        "search list view detail details history info inq inquiry query lookup select get find check validate preview quote estimate \
-        calc calculate amt fare sheet form init cart basket item items qty quantity coupon coupons promo discount discounts point points \
+        "search list view history inq inquiry query lookup select get find check validate preview quote estimate \
+        calc calculate amt fare init item items qty quantity coupon coupons promo discount discounts point points \
         mileage address addr zip zipcode post postcode delivery shipping memo method methods installment option options terms agree seat seats \
         cancel delete remove refund receipt invoice login sms faq help guide wish wishlist favorite favourite like recommend banner \
         log logs logging track tracking collect analytics event events metrics beacon ping heartbeat",
@@ -112,7 +115,8 @@ impl Outgoing {
 
     /// `suspicion` is absent for a request that no input caused.
     pub(super) fn pays(&self, suspicion: Option<&Suspicion>) -> bool {
-        let sends_form = |form: &String| self.is_page && without_query(form) == without_query(&self.url);
+        let sends_form =
+            |form: &String| self.is_page && without_query(form) == without_query(&self.url) && !self.is_lookup();
         if self.plainly_pays() || suspicion.and_then(|latest| latest.form.as_ref()).is_some_and(sends_form) {
             return true;
         }
@@ -125,6 +129,8 @@ impl Outgoing {
                 Risk::Low => false,
                 Risk::Raised => self.is_change && self.creates_order(),
                 _ if self.is_change => is_own || self.is_page || is_about_money || is_gateway(&self.url),
+                // A script's address can carry an order too, as JSONP does.
+                _ if is_own && self.fields.contains("callback=") => true,
                 Risk::High => is_about_money && self.has(&[Word::Settle, Word::Finish, Word::Store]),
                 Risk::VeryHigh | Risk::Certain => {
                     (is_own || is_about_money)
@@ -153,26 +159,35 @@ impl Outgoing {
         (by_words && !self.is_aside()) || super::card::is_sent_in(&self.fields)
     }
 
-    /// Such as `/orders`, `/payment/request` or `/booking/confirm`. A bare `/checkout` or `/order` opens the order sheet.
+    /// Such as `/orders`, `/payment/request` or `/booking/confirm`. A bare `/checkout` or `/order` opens the order
+    /// sheet, and `/checkout/payment` its next step.
     fn creates_order(&self) -> bool {
         let is_last = |kind| self.words.iter().rev().find_map(|word| meaning(word)) == Some(kind);
         let names_collection = self.words.iter().any(|word| ["orders", "purchases", "bid"].contains(&word.as_str()));
         let has_verb = self.has(&[Word::Settle, Word::Finish, Word::Store]);
         (self.has(&[Word::Payment, Word::Order, Word::Booking]) && has_verb)
-            || is_last(Word::Payment)
+            || is_last(Word::Payment) && !self.words.iter().any(|word| word == "checkout")
             || names_collection
     }
 
     /// Whether a word for something else comes after the last one for money, with no final step after it.
     fn is_aside(&self) -> bool {
         let mut meanings = self.words.iter().rev().filter_map(|word| meaning(word));
-        meanings.find(|meaning| *meaning != Word::Store) == Some(Word::Aside) || self.is_lookup()
+        let is_submitted = self.words.iter().any(|word| ["submit", "confirm"].contains(&word.as_str()));
+        match meanings.find(|meaning| *meaning != Word::Store) {
+            Some(Word::Aside) => true,
+            Some(Word::Part) if !is_submitted => true,
+            _ => self.is_lookup(),
+        }
     }
 
-    /// Such as `/faq/payment`, or `/order/getPayment`, whose last segment begins with its verb.
+    /// Such as `/faq/payment`, `/order/getPayment` or `/transfers/quote`.
     fn is_lookup(&self) -> bool {
         static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
-            pattern("/(faq|help|news|board)/|/(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$")
+            pattern(
+                r"(?x) /(faq|help|guide|news|board)/ | /(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$
+                | (?i:quote|estimate|calc|calculate|search|preview) (\.\w+)?$",
+            )
         });
         LOOKUP.is_match(without_query(&self.url))
     }

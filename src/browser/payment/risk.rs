@@ -46,7 +46,7 @@ pub struct ControlFacts {
     link: Option<String>,
     pub nearby: String,
     /// The text of the dialog that it is in.
-    dialog: Option<String>,
+    pub dialog: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,7 +63,8 @@ impl ControlFacts {
         let label = self.submit.as_deref().or(self.names.split('|').next()).unwrap_or_default();
         let pays = match intent(label) {
             Intent::Pay => true,
-            Intent::Order | Intent::Unclear => form.controls.offer_means(),
+            Intent::Order => form.controls.offer_means(),
+            Intent::Unclear => form.controls.offer_means() && !page.has_other_purpose,
             Intent::Aside => false,
         };
         pays.then(|| form.action.clone())
@@ -87,7 +88,7 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
     // "OK" answers the question above it.
     if intent == Intent::Unclear {
         let asked = control.dialog.as_deref().filter(|text| text.contains('?')).map(intent_of_question);
-        intent = asked.unwrap_or(if page.follows_checkout { Intent::Aside } else { intent });
+        intent = asked.unwrap_or(if page.has_other_purpose { Intent::Aside } else { intent });
     }
     let (has_sum, is_link) = (page.has_amount || page.has_total, control.link.is_some());
     let is_charged = page.warns_of_charge && has_sum && !page.precedes_checkout;
@@ -100,7 +101,7 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
         Intent::Pay | Intent::Order
             if page.is_checkout() && is_button && !is_link && input != Input::Keys && control.submit.is_none() =>
         {
-            if intent == Intent::Pay || page.has_total && !page.follows_checkout {
+            if intent == Intent::Pay || page.has_total && !page.has_other_purpose {
                 Risk::Certain
             } else {
                 Risk::High

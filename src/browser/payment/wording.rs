@@ -27,13 +27,13 @@ static PAY: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 주문|구매|구입|예매|예약|발권|충전|후원|기부|구독|매수|입찰|응찰|교환하|소장|대여하
-        | \b(buy|order|purchase|book|booking|reserve|donate|subscribe|upgrade|renew|bid|top.?up|check.?out)\b | ^yes,",
+        r"(?x) 주문|구매|구입|예매|예약|발권|충전|후원|기부|구독|매수|발주|청약|입찰|응찰|교환하|소장|대여하
+        | \b(buy|order|purchase|book|booking|reserve|donate|subscribe|upgrade|renew|bid|top.?up|check.?out)\b | ^\W*(yes|예|네),",
     )
 });
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관|영수증|혜택
+        r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관|영수증|확인서|증명서|혜택
         | 취소|삭제|환불|해지|반품|변경|수정|추가|적용|사용|선택|입력|이전|뒤로|아니[오요]|쿠폰|포인트|적립|할인|주소|배송지|우편|수량|장바구니|담기|찜|로그인|인증번호|중복
         | \b(search|find|filter|sort|order\sby|compare|calculate|view|show|hide|details?|history|help|terms|receipt|invoice|download
         | cancel|delete|remove|refund|change|edit|apply|select|choose|back|close|no|coupon|promo|address|quantity|cart|review|(log|sign).?in)\b",
@@ -41,7 +41,8 @@ static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn intent(label: &str) -> Intent {
-    static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\[[^\]]*\]"));
+    // What is in brackets, or only describes a noun, does not say what the control does.
+    static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\[[^\]]*\]|(선택|입력|적용)(하신|한|된)"));
     static PAYS_NOW: LazyLock<Regex> =
         LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])"));
     // "구 매" is one word, and English needs its spaces.
@@ -95,7 +96,8 @@ pub fn names_a_method(label: &str) -> bool {
 pub fn has_amount(text: &str) -> bool {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?xi) [1-9][0-9,.]* \s* [만천억]? \s* (원|won|krw|usd|eur|gbp|달러|코인|캐시|p\b) | ([$€£₩￦¥]|krw|usd|eur|gbp) \s* [0.]*[1-9]",
+            r"(?xi) [1-9][0-9,.]* \s* [만천억]? \s* (원|won|krw|usd|eur|gbp|jpy|cny|cad|aud|달러|코인|캐시|p\b)
+            | ([$€£₩￦¥]|krw|usd|eur|gbp|jpy|cny|cad|aud) \s* [0.]*[1-9]",
         )
     });
     AMOUNT.is_match(text)
@@ -105,8 +107,8 @@ pub fn has_amount(text: &str) -> bool {
 pub fn says_it_charges(text: &str) -> bool {
     static CHARGES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?x) (결제|청구|출금|차감|인출|이체|충전)(됩|돼|되며|되고|될|되는) | 빠져나 | 자동(이체|충전) | 선결제 | 구매의무 | 차감[0-9]
-            | (will|to)be(charged|billed|debited|deducted|taken) | we(will|'ll)(charge|bill|usethesamecard) | duetoday",
+            r"(?x) (결제|청구|출금|차감|인출|이체|충전)(됩|돼|되며|되고|될|되는) | 빠져나 | 자동(이체|충전) | 선결제 | 구매의무 | 차감(후|[0-9])
+            | (be|is|are)(charged|billed|debited|deducted) | (charged|billed)to | willbetaken | we(will|'ll)(charge|bill|usethesamecard) | duetoday",
         )
     });
     CHARGES.is_match(text)
