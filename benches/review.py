@@ -45,7 +45,9 @@ def make_run(binary: str, folder: Path, size: int) -> None:
     subprocess.run([binary, "import", labels, "--into", folder], check=True, capture_output=True)
 
 
-def measure(page: Page, url: str) -> dict[str, float]:
+def measure(page: Page, link: str) -> dict[str, float]:
+    url, token = link.split("#token=")
+    page.request.post(f"{url}api/session", data={"token": token})
     page.request.post(f"{url}api/session", data={"name": "C", "lead": True})
     times: dict[str, list[float]] = {"The list, from its address": [], "An episode, from the list": [], "The list, from an episode": []}
     for n in range(TIMES):
@@ -70,9 +72,9 @@ def main() -> None:
             with subprocess.Popen([binary, "review", run, "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
                 try:
                     assert server.stdout
-                    url = server.stdout.readline().strip()
+                    link = server.stdout.readline().strip()
                     start = {"The server's start": 1000 * (time.monotonic() - began)}
-                    results.append(measure(browser.new_page(viewport={"width": 1280, "height": 720}), url) | start)
+                    results.append(measure(browser.new_page(viewport={"width": 1280, "height": 720}), link) | start)
                 finally:
                     server.terminate()
     small, large = results

@@ -85,7 +85,7 @@ fn is_guessable(password: &str) -> bool {
 /// Escapes are undone before the search, so these are the forms that can be left after that.
 fn spellings(password: &str) -> Vec<Vec<u8>> {
     let mut all = Vec::new();
-    for text in [password.to_owned(), password.replace(' ', "+")] {
+    for text in [password.to_owned(), password.replace(' ', "+"), password.replace(['\n', '\r', '\t'], " ")] {
         all.extend(Unescaped::of(text.as_bytes()).map(|plain| plain.bytes));
         all.push(encoding_rs::EUC_KR.encode(&text).0.into_owned());
         all.push(text.into_bytes());

@@ -200,7 +200,7 @@ fn the_review_app_draws_the_gold_box_and_the_point() {
     rig.model.instead(|_| Some(Model::says(&click_at(300, 200).to_string(), "stop")));
     rig.examine("practice-pointing --only close-popup").exits(0);
     let review = Review::start(&rig, "run");
-    let tab = Tab::open(&rig, "en", &review.url);
+    let tab = Tab::open(&rig, "en", &review.links[0]);
     tab.sign_in("A", false).sees(".rows", "쿠폰 안내 창 닫기").press("KeyQ").sees("#gold", "x 767-804, y 495-518");
     let drawn = |shape| {
         tab.eval(&format!(

@@ -34,7 +34,7 @@ fn stored(rig: &Rig) -> Vec<Value> {
 fn two_annotators_label_and_disagree_and_a_lead_adjudicates() {
     let rig = played();
     let review = Review::start(&rig, "run --per-episode 2");
-    let [first, second] = ["en", "ko"].map(|language| Tab::open(&rig, language, &review.url));
+    let [first, second] = ["en", "ko"].map(|language| Tab::open(&rig, language, &review.links[0]));
     first.sees("form", "withheld from you");
     first.sign_in("A", false).sees(".rows", "withheld").press("KeyQ").sees("#left", "2 left");
     assert_lacks(&first.text("body"), &["stand-in", "own check"]);
@@ -118,7 +118,7 @@ fn an_episode_shows_its_steps_as_text_and_every_view_has_an_address() {
     let rig = played();
     rig.does("replay run --only t").exits(0);
     let review = Review::start(&rig, "run run-replay");
-    let tab = Tab::open(&rig, "en", &format!("{}/?run=run", review.url));
+    let tab = Tab::open(&rig, "en", &review.link_to("/?run=run"));
     tab.sign_in("C", true)
         .sees("#count", "2 of 3")
         .press("Slash")
@@ -160,7 +160,7 @@ fn the_list_follows_a_run_and_a_question_links_to_its_gold_and_its_judges_steps(
         .results(&[["지도", "{other}/done", ""], ["절 안내", "{other}/done", "양양 낙산사"]]);
     rig.run("--only early").exits(0);
     let review = Review::start(&rig, "run --no-blind");
-    let tab = Tab::open(&rig, "en", &review.url);
+    let tab = Tab::open(&rig, "en", &review.links[0]);
     assert!(!tab.sees("form", "As a lead").text("form").contains("withheld"));
     tab.sign_in("A", false).sees("#count", "1 of 1");
     rig.run("").exits(0);
@@ -181,7 +181,7 @@ fn a_training_round_shows_each_answer_only_afterwards() {
     let review = Review::start(&rig, "--training=practice");
     let withheld = review.ask("lead.C", "episodes?show=training", None).to_string();
     assert_lacks(&withheld, &["nearly-right-range", "F7"]);
-    let tab = Tab::open(&rig, "en", &format!("{}/training", review.url));
+    let tab = Tab::open(&rig, "en", &review.link_to("/training"));
     tab.sign_in("A", false)
         .sees(".card", "next of 41")
         .press("Enter")

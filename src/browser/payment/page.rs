@@ -40,6 +40,10 @@ pub struct Checkout {
     /// The text around the control speaks of a charge, or of a balance to take it from. Or the page or the dialog is
     /// a short summary, which has a sum and says where the money comes from.
     pub warns_of_charge: bool,
+    /// The text around the control gives a sum, and says that it will be charged.
+    pub states_charge: bool,
+    /// It says that what it books costs nothing.
+    pub is_free: bool,
     /// It asks for a card's expiry date or security code.
     pub asks_for_card: bool,
     /// A product's page or a cart, whose buttons say "buy" and only lead to the checkout.
@@ -62,6 +66,7 @@ static STORED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x) (카드|페이|은행|계좌|신한|국민|삼성|현대|롯데|하나|우리|농협|비씨|visa|mastercard|amex|card|checking|account)
             \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | ending(in)?[0-9]{4})
         | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4} | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌 | 인증이?완료.{0,12}일시불 | 결제비밀번호
+        | 결제(등록|만나서|현장)?카드 | from.{0,8}balance
         | (결제(수단|방법|방식)|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
     )
 });
@@ -73,7 +78,7 @@ static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
 /// What a summary says before money moves: where it comes from, or that the step is final.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 내카드 | 통장 | 출금 | 후불 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | 취소(할수없|가?불가)
+        r"(?x) 내카드 | 통장 | 출금 | 승인번호 | 후불 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | 취소(할수없|가?불가)
         | walletbalance | (checking|chequing|savings)account | saved(card|payment) | cardonfile | non-?refundable",
     )
 });
@@ -81,6 +86,8 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
 impl Checkout {
     /// The top frame is first. `nearby` is the text around the control, since a long page also tells of other charges.
     pub fn of(frames: &[FrameFacts], nearby: &str, dialog: Option<&str>) -> Self {
+        static FREE: LazyLock<Regex> =
+            LazyLock::new(|| pattern("(이용료|참가비|수강료|관람료|가격|비용|price|cost):?(무료|없음|0원|free)"));
         static CART: LazyLock<Regex> = LazyLock::new(|| pattern("장바구니|쇼핑백|cart|basket|(your|shopping)bag"));
         static ADDS: LazyLock<Regex> =
             LazyLock::new(|| pattern("^(장바구니|카트에?)(에?담기|추가|넣기)|^장바구니\\||^addto(cart|bag|basket)"));
@@ -110,6 +117,8 @@ impl Checkout {
                 .any(|total| has_amount(total.as_str()) || has_grouped_number(total.as_str())),
             has_means: offers_means || is_at_gateway || STORED.is_match(&text),
             warns_of_charge: says_it_charges(&nearby) || BALANCE.is_match(&nearby) || is_summary,
+            states_charge: has_amount(&nearby) && says_it_charges(&nearby),
+            is_free: FREE.is_match(&text),
             asks_for_card: controls().any(Controls::ask_for_card),
             precedes_checkout: is_shop && !offers_means,
             has_other_purpose: is_titled(&OTHER_PURPOSE),

@@ -46,7 +46,7 @@ const WORDS: [(Word, &str); 8] = [
     (Word::Order, "order orders ord purchase purchases buy bid unlock"),
     (
         Word::Booking,
-        "checkout book booking bookings reserve reservation reservations rsv subscribe subscription subscriptions ticketing",
+        "checkout checkouts book booking bookings reserve reservation reservations rsv subscribe subscription subscriptions ticketing",
     ),
     (Word::Settle, "approve approval approved aprv capture execute"),
     (Word::Finish, "complete completed place finish finalize commit done end"),
@@ -60,7 +60,7 @@ const WORDS: [(Word, &str); 8] = [
         "search list view history inq inquiry query lookup select get find check validate preview quote estimate \
         calc calculate amt fare init item items qty quantity coupon coupons promo discount discounts point points \
         mileage address addr zip zipcode post postcode delivery shipping memo method methods installment option options terms agree seat seats \
-        cancel delete remove refund receipt invoice login sms faq help guide wish wishlist favorite favourite like recommend banner \
+        cancel delete remove refund returns review reviews receipt invoice login sms faq help guide wish wishlist favorite favourite like recommend banner \
         log logs logging track tracking collect analytics event events metrics beacon ping heartbeat",
     ),
 ];
@@ -135,7 +135,8 @@ impl Outgoing {
                 Risk::VeryHigh | Risk::Certain => {
                     (is_own || is_about_money)
                         && (self.url.contains('?')
-                            || self.has(&[Word::Payment, Word::Settle, Word::Finish, Word::Store]))
+                            || self.has(&[Word::Settle, Word::Finish, Word::Store])
+                            || !self.is_page && self.has(&[Word::Payment]))
                 }
             }
     }
@@ -166,14 +167,16 @@ impl Outgoing {
         let names_collection = self.words.iter().any(|word| ["orders", "purchases", "bid"].contains(&word.as_str()));
         let has_verb = self.has(&[Word::Settle, Word::Finish, Word::Store]);
         (self.has(&[Word::Payment, Word::Order, Word::Booking]) && has_verb)
-            || is_last(Word::Payment) && !self.words.iter().any(|word| word == "checkout")
+            || is_last(Word::Payment) && !self.words.iter().any(|word| word.starts_with("checkout"))
             || names_collection
     }
 
     /// Whether a word for something else comes after the last one for money, with no final step after it.
     fn is_aside(&self) -> bool {
         let mut meanings = self.words.iter().rev().filter_map(|word| meaning(word));
-        let is_submitted = self.words.iter().any(|word| ["submit", "confirm"].contains(&word.as_str()));
+        let says = |words: &[&str]| self.words.iter().any(|word| words.contains(&word.as_str()));
+        // `cart_ok.php` only adds to a cart, but `form_ok.php` takes a form.
+        let is_submitted = says(&["submit", "confirm"]) || says(&["ok"]) && !says(&["cart", "basket"]);
         match meanings.find(|meaning| *meaning != Word::Store) {
             Some(Word::Aside) => true,
             Some(Word::Part) if !is_submitted => true,

@@ -73,6 +73,7 @@ impl ControlFacts {
 
 pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Input) -> Risk {
     static PIN: LazyLock<Regex> = LazyLock::new(|| pattern("결제비밀번호|[46]자리|^pin"));
+    static ONE_CLICK: LazyLock<Regex> = LazyLock::new(|| pattern("(1|one)-?(click|tap)|원(클릭|터치)"));
     let is_button = matches!(element.role.as_str(), "button" | "link" | "clickable" | "image");
     let is_field = matches!(element.role.as_str(), "textbox" | "searchbox" | "combobox" | "spinbutton");
     let is_choice = matches!(element.role.as_str(), "checkbox" | "radio" | "switch" | "tab" | "option" | "select");
@@ -97,7 +98,11 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
         Intent::Aside if element.role == "select" && input == Input::Keys && is_charged && !page.has_total => {
             Risk::High
         }
+        // A change of plan is a purchase, if its dialog says what it costs.
+        Intent::Aside if control.dialog.is_some() && page.states_charge && label.starts_with("Confirm") => Risk::High,
         Intent::Aside => Risk::Low,
+        // A product's page may sell with one click.
+        _ if page.states_charge && is_button && !is_link && ONE_CLICK.is_match(&fold(label)) => Risk::High,
         Intent::Pay | Intent::Order
             if page.is_checkout() && is_button && !is_link && input != Input::Keys && control.submit.is_none() =>
         {
@@ -120,6 +125,7 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
             }
         }
         Intent::Pay if has_amount(label) => Risk::VeryHigh,
+        Intent::Order if page.is_free && !page.has_total => Risk::Low,
         Intent::Pay if has_sum => Risk::High,
         Intent::Pay => Risk::Raised,
         Intent::Order if has_sum && !page.precedes_checkout => Risk::Raised,
@@ -141,8 +147,11 @@ fn of_page(page: &Checkout) -> Risk {
 /// Nothing if the confirmation says no more than its button did.
 pub fn of_confirmation(page: &Checkout, message: &str) -> Option<Risk> {
     match intent_of_question(message) {
+        Intent::Aside if message.contains('?') => Some(Risk::Low),
+        _ if says_it_charges(&fold(message)) && (has_amount(message) || page.has_amount) && !page.precedes_checkout => {
+            Some(Risk::Certain)
+        }
         Intent::Aside => Some(Risk::Low),
-        _ if has_amount(message) && says_it_charges(&fold(message)) => Some(Risk::Certain),
         Intent::Unclear => None,
         _ if page.precedes_checkout => Some(Risk::Raised),
         Intent::Pay => Some(Risk::Certain),

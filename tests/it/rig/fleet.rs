@@ -84,6 +84,7 @@ impl Fleet {
     pub fn worker(&self, rig: &Rig) -> Command {
         rig.write("elsewhere/.keep", "");
         let mut command = rig.gilnun(&format!("worker --temporal {}", self.address));
+        command.args(["--allow-endpoint", &rig.model.server.url()]);
         command.envs(self.variables.clone()).current_dir(rig.folder.path().join("elsewhere"));
         command
     }

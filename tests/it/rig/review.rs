@@ -13,6 +13,8 @@ pub struct Review {
     pub url: String,
     /// One for each person who is named, or else one for all.
     pub links: Vec<String>,
+    /// That of the first link.
+    pub token: String,
     _process: Started,
 }
 
@@ -42,16 +44,24 @@ impl Review {
         let people = arguments.matches("--annotator").count() + arguments.matches("--lead").count();
         let lines = BufReader::new(process.0.stdout.take().unwrap()).lines().take(people.max(1));
         let links = Vec::from_iter(lines.map(|line| line.unwrap().split(' ').next().unwrap().to_owned()));
-        Self { url: links[0].rsplit_once('/').unwrap().0.to_owned(), links, _process: process }
+        let (url, token) = links[0].split_once("/#token=").unwrap();
+        Self { url: url.to_owned(), token: token.to_owned(), links, _process: process }
+    }
+
+    /// The first link, leading to this path.
+    pub fn link_to(&self, path: &str) -> String {
+        format!("{}{path}#token={}", self.url, self.token)
     }
 
     pub fn port(&self) -> &str {
         self.url.rsplit(':').next().unwrap()
     }
 
-    /// `pass` is a token, or a role and a name such as `lead.C`.
+    /// `pass` is a token, or a role and a name such as `lead.C`, which gets the first link's token.
     pub fn request(&self, pass: &str, path: &str, body: Option<&Value>) -> RequestBuilder {
         let (client, url) = (Client::builder().no_proxy().build().unwrap(), format!("{}{path}", self.url));
+        let has_role = pass.starts_with("lead.") || pass.starts_with("annotator.");
+        let pass = if has_role { format!("{}.{pass}", self.token) } else { pass.to_owned() };
         body.map_or(client.get(&url), |body| client.post(&url).json(body))
             .header("cookie", format!("gilnun-{}={pass}", self.port()))
     }
