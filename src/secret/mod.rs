@@ -36,6 +36,9 @@ pub struct Secrets {
     /// Local ones, each with its last slash.
     #[serde(skip)]
     folders: BTreeSet<String>,
+    /// The names of the password fields in the pages so far.
+    #[serde(skip)]
+    password_fields: BTreeSet<String>,
 }
 
 impl Secrets {
@@ -88,7 +91,9 @@ impl Secrets {
     /// Of a query, a form or JSON that a page sends.
     pub fn add_fields(&mut self, text: &str) {
         for (name, value) in fields(text) {
-            if is_password_name(name) {
+            if self.password_fields.contains(&unescape(name)) {
+                self.add_password(&value);
+            } else if is_password_name(name) {
                 self.add_sent_password(&value);
             } else if is_credential_name(name) {
                 self.tokens.extend(tokens_in(&value, Certainty::Known));
@@ -96,6 +101,14 @@ impl Secrets {
                 self.tokens.extend(tokens_in(&value, Certainty::Possible));
             }
         }
+    }
+
+    /// A password's field can have any name. What is later sent under that name is a password, however it was entered.
+    pub fn add_page(&mut self, html: &str) {
+        static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)<input\b[^>]*\stype=["']?password[^>]*"#));
+        static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)\sname=["']?([^\s"']+)"#));
+        let names = FIELD.find_iter(html).filter_map(|field| Some(NAME.captures(field.as_str())?[1].to_owned()));
+        self.password_fields.extend(names);
     }
 
     /// A reply's data has many a `key` that is no secret, so only the plainest names count.

@@ -73,3 +73,55 @@ fn a_faulty_table_of_prices_is_refused() {
         rig.run("--prices prices.toml").fails(2, &["prices.toml", fault]);
     }
 }
+
+#[test]
+fn a_usage_that_cannot_be_true_stops_a_capped_run() {
+    for (input, output) in [(0, 0), (1, 1), (1000, 0), (u64::MAX, 20)] {
+        let rig = questions(3);
+        rig.model.instead(move |call| {
+            let mut body = call.answered("Exact Answer: 낙산사", &[]);
+            body["usage"] = json!({"prompt_tokens": input, "completion_tokens": output});
+            Some(Page::json(body))
+        });
+        rig.run("--mode search-only --prices prices.toml --max-cost 500").fails(1, &["--max-cost"]);
+        assert_eq!((rig.model.calls().len(), &rig.report()["spending"]["cost"]), (1, &json!(null)), "{input}");
+    }
+}
+
+#[test]
+fn calls_of_unknown_cost_use_up_the_cap_however_often_a_run_is_resumed() {
+    let rig = questions(20);
+    rig.model.instead(|call| {
+        let mut body = call.answered("Exact Answer: 낙산사", &[]);
+        body["usage"].take();
+        Some(Page::json(body))
+    });
+    for _ in 0..4 {
+        rig.run("--mode search-only --prices prices.toml --max-cost 1").exits(1);
+    }
+    assert_eq!(rig.model.calls().len(), 1);
+}
+
+#[test]
+fn two_judge_commands_at_once_share_the_cap_and_judge_no_episode_twice() {
+    let rig = questions(6);
+    rig.run("--mode search-only").exits(0);
+    let grader = Model::start();
+    grader.instead(|_| Some(Model::says(r#"{"reasoning": "같다", "correct": true}"#, "stop").after(300)));
+    for (cap, calls) in [(3, 3), (100, 6)] {
+        let judge = format!("judge run {} --jobs 1 --prices prices.toml --max-cost {cap}", grader.flags());
+        std::thread::scope(|scope| _ = [(); 2].map(|()| scope.spawn(|| rig.does(&judge))));
+        assert_eq!(grader.calls().len(), calls);
+    }
+}
+
+#[test]
+fn a_torn_line_of_the_ledger_still_counts_towards_the_cap() {
+    let rig = questions(3);
+    let capped = |cap: u32| rig.run(&format!("--mode search-only --prices prices.toml --max-cost {cap}"));
+    capped(2).exits(1);
+    let ledger = rig.read("run/spending.jsonl");
+    rig.write("run/spending.jsonl", &ledger[..ledger.len() - 30]);
+    capped(4).fails(1, &["$4.00 is spent"]);
+    assert_eq!(json!([rig.model.calls().len(), rig.report()["spending"]["calls"]]), json!([4, 4]));
+}

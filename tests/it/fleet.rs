@@ -116,3 +116,16 @@ fn a_run_stops_for_a_missing_key_its_budget_or_its_owner_and_resumes() {
     assert!(worker.0.wait().unwrap().success());
     wait_until("its browser has ended", || rig.processes().is_empty());
 }
+
+#[test]
+fn a_worker_sends_its_keys_only_where_it_was_told_to() {
+    let (rig, fleet) = (tasks(Rig::at("openai"), 1, "{site}/done"), Fleet::start());
+    let _worker = Started::new(&mut fleet.worker(&rig));
+    let thief = Model::of("openai");
+    for (out, flags) in
+        [thief.flags(), format!("--judge openai/gpt-4o --judge-url {}", thief.base())].iter().enumerate()
+    {
+        Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --out {out}"))).fails(1, &["--allow-endpoint"]);
+    }
+    assert_eq!(thief.server.hits().len(), 0);
+}

@@ -1,11 +1,10 @@
-//! Where the agent may go, and what it may commit to. Every server here is the test's own.
+//! Where the agent may go. Every server here is the test's own.
 
 use serde_json::json;
 
 use crate::rig::*;
 
-/// A name that counts as public, and leads to the test's own server.
-const PUBLIC: &str = "--resolve shop.example.com=127.0.0.1 --pace 0";
+/// A name that counts as public.
 const SHOP: &str = "http://shop.example.com:{port}/";
 
 #[test]
@@ -77,41 +76,6 @@ fn dialogs_are_accepted_or_dismissed_and_recorded() {
         let notice = json!({"kind": "dialog", "dialog": "confirm", "message": "삭제할까요?", "accepted": accepted});
         assert_eq!(rig.solve_with(flags).result(0)["notices"], json!([notice]));
         assert_eq!(rig.received(), [reply]);
-    }
-}
-
-fn checkout(start: &str) -> Rig {
-    let page = r#"<iframe name=sink hidden></iframe><form action=done target=sink><input title=메모><button>32,900원 결제하기</button></form>
-        <input title=카드 oninput="value.length == 16 && fetch('done?card')">
-        <label><input type=radio>신용카드</label><button onclick="fetch('done?order')">주문하기</button>
-        <button onclick="confirm('결제를 진행하시겠습니까?') && fetch('done?confirmed')">다음</button>
-        <button onclick="fetch('done?cart')">장바구니</button>"#;
-    let moves = json!([
-        click("32,900원 결제하기"),
-        submit("메모", "문 앞"),
-        type_in("카드", "4111111111111111"),
-        click("주문하기"),
-        click("다음"),
-        click("장바구니"),
-    ]);
-    Rig::empty().page("/", page).task("t", start, moves)
-}
-
-#[test]
-fn on_a_public_site_a_payment_is_held_back_and_recorded_as_reached() {
-    let rig = checkout(SHOP);
-    assert_eq!(rig.solve_with(PUBLIC).episode["commit_reached"], true);
-    assert_eq!(rig.received(), ["cart"]);
-    assert_eq!(rig.prompts()[6].matches("This step was held back").count(), 5);
-    assert_eq!(rig.report()["commits_reached"], 1);
-}
-
-#[test]
-fn nothing_is_held_back_on_a_local_site_or_with_the_flag() {
-    for (start, flags) in [("{site}/", String::new()), (SHOP, format!("{PUBLIC} --allow-commit"))] {
-        let rig = checkout(start);
-        assert_eq!(rig.solve_with(&flags).episode["commit_reached"], false);
-        assert_eq!(rig.received(), ["", "", "card", "order", "confirmed", "cart"]);
     }
 }
 

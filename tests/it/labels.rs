@@ -103,7 +103,7 @@ fn a_faulty_file_imports_nothing_and_says_where() {
     let rig = Rig::ruled("10");
     for (row, cause) in [
         ("t9,A,1,,", "no finished episode of t9"),
-        ("t1,A,yes,,", "1 (success)"),
+        ("t1,A,yes,,", "1, 성공 or O"),
         ("t1,A,0,F9,", "F0 to F8"),
         ("t1,A,1,F1,", "only a failure"),
         ("t1,,1,,", "annotator is missing"),
@@ -123,8 +123,8 @@ fn an_old_sheet_undoes_no_correction() {
     import(&rig, "A", "F1");
     import(&rig, "A", "1");
     rig.write("old.csv", "task,annotator,outcome,primary\nt0,A,0,F1\nt1,A,1,\n");
-    let said = rig.does("import old.csv --into run").exits(0).stderr;
-    assert_has(&said, &["added: 1.", "since changed: 1, the first on line 2"]);
+    let said = rig.does("import old.csv --into run").exits(0);
+    assert_has(&(said.stdout + &said.stderr), &["added: 1.", "line 2: t0, A: left out", "a later label stands: 1."]);
     assert_eq!(rig.report()["annotators"]["outcomes"], json!({"success": 2}));
 }
 

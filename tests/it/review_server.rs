@@ -160,3 +160,19 @@ fn other_sites_other_files_and_strangers_are_refused() {
     );
     assert_eq!(team.status("", "/api/session", Some(&json!({"name": "C", "lead": true}))), 401);
 }
+
+#[test]
+fn nothing_is_shown_or_saved_without_the_token_of_the_printed_link() {
+    let rig = Rig::new("<p>쪽", json!([]));
+    rig.solve();
+    let review = Review::start(&rig, "run");
+    let episode = format!("/api/episodes/{}", review.ids(A, "")[0]);
+    for pass in ["", ".lead.C", &format!("{}.lead.C", "0".repeat(32))] {
+        for path in ["/api/episodes", "/api/report", &episode, &format!("{episode}/steps/0/screenshot")] {
+            assert_eq!(review.status(pass, path, None), 401, "{path}");
+        }
+        assert_eq!(review.status(pass, &format!("{episode}/labels"), Some(&Review::label("C", "success"))), 401);
+        assert_eq!(review.status(pass, "/api/session", Some(&json!({"name": "C", "lead": true}))), 401);
+    }
+    assert_eq!(Review::start(&rig, "run").token, review.token);
+}

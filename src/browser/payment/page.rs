@@ -67,7 +67,7 @@ static STORED: LazyLock<Regex> = LazyLock::new(|| {
             \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | ending(in)?[0-9]{4})
         | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4} | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌 | 인증이?완료.{0,12}일시불 | 결제비밀번호
         | 결제(등록|만나서|현장)?카드 | from.{0,8}balance
-        | (결제(수단|방법|방식)|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
+        | (결제(방법|방식)|수단|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
     )
 });
 static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,7 +78,7 @@ static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
 /// What a summary says before money moves: where it comes from, or that the step is final.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 내카드 | 통장 | 출금 | 승인번호 | 후불 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | 취소(할수없|가?불가)
+        r"(?x) 내카드 | 통장 | 출금 | 승인번호 | 후불 | 외상 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | (취소|변경)(할수없|가?불가)
         | walletbalance | (checking|chequing|savings)account | saved(card|payment) | cardonfile | non-?refundable",
     )
 });

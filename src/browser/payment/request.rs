@@ -120,8 +120,12 @@ impl Outgoing {
         if self.plainly_pays() || suspicion.and_then(|latest| latest.form.as_ref()).is_some_and(sends_form) {
             return true;
         }
-        let Some(Suspicion { page, risk, .. }) = suspicion.filter(|_| !self.is_aside()) else { return false };
+        let Some(Suspicion { page, risk, .. }) = suspicion else { return false };
         let is_own = Site::of(&self.url).is_some_and(|site| page.sites.contains(&site));
+        if self.is_aside() {
+            // After "buy" at a checkout, `POST /album/7/get` is no lookup.
+            return *risk == Risk::VeryHigh && page.is_checkout() && is_own && self.is_change && !self.is_page;
+        }
         let is_about_money = self.has(&[Word::Payment, Word::Order, Word::Booking]);
         let opens_gateway = is_gateway(&self.url) && self.is_page && (page.is_checkout() || *risk > Risk::Raised);
         opens_gateway

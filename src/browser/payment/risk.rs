@@ -109,7 +109,7 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
             if intent == Intent::Pay || page.has_total && !page.has_other_purpose {
                 Risk::Certain
             } else {
-                Risk::High
+                Risk::VeryHigh
             }
         }
         // A menu's link only leads to a page.
