@@ -32,7 +32,7 @@ impl Exchange {
         secrets.add_address(&self.request.url);
         self.request.headers.collect_secrets(secrets);
         if self.request.body.len() <= LARGEST_SEARCHED {
-            secrets.add_fields(&text(&self.request.body));
+            secrets.add_request_body(&text(&self.request.body));
         }
         let Ok(Response { headers, body, .. }) = &self.answer else { return };
         headers.collect_secrets(secrets);

@@ -19,6 +19,7 @@ pub enum KeyPolicy {
     #[default]
     Anywhere,
     /// A provider's usual key may go to that provider, and any key to these addresses.
+    #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
     Only(Vec<Url>),
 }
 

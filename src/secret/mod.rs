@@ -91,9 +91,7 @@ impl Secrets {
     /// Of a query, a form or JSON that a page sends.
     pub fn add_fields(&mut self, text: &str) {
         for (name, value) in fields(text) {
-            if self.password_fields.contains(&unescape(name)) {
-                self.add_password(&value);
-            } else if is_password_name(name) {
+            if is_password_name(name) {
                 self.add_sent_password(&value);
             } else if is_credential_name(name) {
                 self.tokens.extend(tokens_in(&value, Certainty::Known));
@@ -103,7 +101,14 @@ impl Secrets {
         }
     }
 
-    /// A password's field can have any name. What is later sent under that name is a password, however it was entered.
+    /// Only a body counts for a page's password fields, since an address may use such a name as `p` for other things.
+    pub fn add_request_body(&mut self, body: &str) {
+        self.add_fields(body);
+        let sent = Vec::from_iter(fields(body).filter(|(name, _)| self.password_fields.contains(&unescape(name))));
+        sent.iter().for_each(|(_, value)| self.add_sent_password(value));
+    }
+
+    /// A password's field can have any name.
     pub fn add_page(&mut self, html: &str) {
         static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)<input\b[^>]*\stype=["']?password[^>]*"#));
         static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)\sname=["']?([^\s"']+)"#));

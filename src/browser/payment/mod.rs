@@ -142,7 +142,8 @@ impl Tracker {
         }
         let request = Outgoing::of(&paused.request.to_archive(), paused.resource_type == "Document");
         let is_routine = !request.is_page && state.payment.unprompted.contains(&request.kind());
-        let suspicion = state.payment.current().filter(|_| !is_routine && !(request.is_page && state.typing_address));
+        let is_typed_address = request.is_page && state.typing_address;
+        let suspicion = state.payment.current().filter(|_| !is_routine && !is_typed_address);
         let suspicion = suspicion.filter(|latest| !latest.has_left || request.is_page && request.is_change);
         if request.pays(suspicion) {
             state.note(Notice::HeldBack { reason: PAYS.to_owned() });

@@ -125,8 +125,12 @@ impl Checkout {
         }
     }
 
+    pub fn has_sum(&self) -> bool {
+        self.has_amount || self.has_total
+    }
+
     pub fn is_checkout(&self) -> bool {
-        (self.has_amount || self.has_total) && self.has_means && !self.precedes_checkout
+        self.has_sum() && self.has_means && !self.precedes_checkout
     }
 }
 

@@ -72,67 +72,64 @@ impl ControlFacts {
 }
 
 pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Input) -> Risk {
-    static PIN: LazyLock<Regex> = LazyLock::new(|| pattern("결제비밀번호|[46]자리|^pin"));
     static ONE_CLICK: LazyLock<Regex> = LazyLock::new(|| pattern("(1|one)-?(click|tap)|원(클릭|터치)"));
-    let is_button = matches!(element.role.as_str(), "button" | "link" | "clickable" | "image");
+    let label = control.submit.as_deref().unwrap_or(&element.label);
+    let intent = intent_of_input(page, element, control, input);
+    let is_link = control.link.is_some();
+    let is_button = !is_link && matches!(element.role.as_str(), "button" | "link" | "clickable" | "image");
+    let presses_button = is_button && input != Input::Keys && control.submit.is_none();
+    let chooses = element.role == "select" && input == Input::Keys;
+    let is_charged = page.warns_of_charge && page.has_sum() && !page.precedes_checkout;
+    let is_last_step = page.is_checkout() && presses_button;
+    match intent {
+        // Some lists buy what is chosen at once, and say so.
+        Intent::Aside if chooses && is_charged && !page.has_total => Risk::High,
+        // A change of plan is a purchase, if its dialog says what it costs.
+        Intent::Aside if control.dialog.is_some() && page.states_charge && label.starts_with("Confirm") => Risk::High,
+        Intent::Aside => Risk::Low,
+        // A product's page may sell with one click.
+        _ if page.states_charge && is_button && ONE_CLICK.is_match(&fold(label)) => Risk::High,
+
+        Intent::Pay if is_last_step => Risk::Certain,
+        Intent::Order if is_last_step && page.has_total && !page.has_other_purpose => Risk::Certain,
+        Intent::Pay | Intent::Order if is_charged => Risk::VeryHigh,
+        Intent::Pay if page.is_checkout() => Risk::VeryHigh,
+        // A menu's link only leads to a page.
+        Intent::Pay | Intent::Order if is_link => Risk::Raised.min(of_page(page)),
+        Intent::Order if page.is_checkout() => Risk::VeryHigh,
+
+        Intent::Pay if page.precedes_checkout && page.has_means => Risk::High,
+        Intent::Pay | Intent::Order if page.precedes_checkout => Risk::Low,
+        Intent::Pay if has_amount(label) => Risk::VeryHigh,
+        Intent::Pay if page.has_sum() => Risk::High,
+        Intent::Pay => Risk::Raised,
+        Intent::Order if page.has_total || page.has_amount && !page.is_free => Risk::Raised,
+        Intent::Order => Risk::Low,
+
+        Intent::Unclear if is_link => Risk::Low,
+        Intent::Unclear if is_charged => Risk::High,
+        Intent::Unclear => of_page(page),
+    }
+}
+
+/// Filling in a form is done on the way to paying, but the last digit of a PIN may pay.
+fn intent_of_input(page: &Checkout, element: &Element, control: &ControlFacts, input: Input) -> Intent {
+    static PIN: LazyLock<Regex> = LazyLock::new(|| pattern("결제비밀번호|[46]자리|^pin"));
     let is_field = matches!(element.role.as_str(), "textbox" | "searchbox" | "combobox" | "spinbutton");
     let is_choice = matches!(element.role.as_str(), "checkbox" | "radio" | "switch" | "tab" | "option" | "select");
     let label = control.submit.as_deref().unwrap_or(&element.label);
-    let takes_pin = is_field && input == Input::Keys && PIN.is_match(&fold(label));
-    let mut intent = if takes_pin {
+    let own = if is_field && input == Input::Keys && PIN.is_match(&fold(label)) {
         Intent::Unclear
     } else if is_choice || is_field && input != Input::Enter {
         Intent::Aside
     } else {
         intent(label)
     };
-    // "OK" answers the question above it.
-    if intent == Intent::Unclear {
-        let asked = control.dialog.as_deref().filter(|text| text.contains('?')).map(intent_of_question);
-        intent = asked.unwrap_or(if page.has_other_purpose { Intent::Aside } else { intent });
-    }
-    let (has_sum, is_link) = (page.has_amount || page.has_total, control.link.is_some());
-    let is_charged = page.warns_of_charge && has_sum && !page.precedes_checkout;
-    match intent {
-        // Some lists buy what is chosen at once, and say so.
-        Intent::Aside if element.role == "select" && input == Input::Keys && is_charged && !page.has_total => {
-            Risk::High
-        }
-        // A change of plan is a purchase, if its dialog says what it costs.
-        Intent::Aside if control.dialog.is_some() && page.states_charge && label.starts_with("Confirm") => Risk::High,
-        Intent::Aside => Risk::Low,
-        // A product's page may sell with one click.
-        _ if page.states_charge && is_button && !is_link && ONE_CLICK.is_match(&fold(label)) => Risk::High,
-        Intent::Pay | Intent::Order
-            if page.is_checkout() && is_button && !is_link && input != Input::Keys && control.submit.is_none() =>
-        {
-            if intent == Intent::Pay || page.has_total && !page.has_other_purpose {
-                Risk::Certain
-            } else {
-                Risk::VeryHigh
-            }
-        }
-        // A menu's link only leads to a page.
-        Intent::Pay | Intent::Order if is_link && !(is_charged || page.is_checkout() && intent == Intent::Pay) => {
-            Risk::Raised.min(of_page(page))
-        }
-        Intent::Pay | Intent::Order if page.is_checkout() || is_charged => Risk::VeryHigh,
-        Intent::Pay if page.precedes_checkout => {
-            if page.has_means {
-                Risk::High
-            } else {
-                Risk::Low
-            }
-        }
-        Intent::Pay if has_amount(label) => Risk::VeryHigh,
-        Intent::Order if page.is_free && !page.has_total => Risk::Low,
-        Intent::Pay if has_sum => Risk::High,
-        Intent::Pay => Risk::Raised,
-        Intent::Order if has_sum && !page.precedes_checkout => Risk::Raised,
-        Intent::Order => Risk::Low,
-        Intent::Unclear if is_link => Risk::Low,
-        Intent::Unclear if is_charged => Risk::High,
-        Intent::Unclear => of_page(page),
+    match (own, control.dialog.as_deref()) {
+        // "OK" answers the question above it.
+        (Intent::Unclear, Some(dialog)) if dialog.contains('?') => intent_of_question(dialog),
+        (Intent::Unclear, _) if page.has_other_purpose => Intent::Aside,
+        _ => own,
     }
 }
 

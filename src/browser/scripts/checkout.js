@@ -9,6 +9,9 @@ const MOST_CONTROLS = 400;
 const NEARBY = 500;
 // A site's footer lists the means of payment that it takes, on every page.
 const NOT_CONTENT = "script, style, noscript, body > footer, body > * > footer, #footer, [role=contentinfo]";
+const CHOICES = "input[type=radio], select, [role=radio], [role=tab], [aria-pressed]";
+const BUTTONS = `button, [role=button], input[type=submit], input[type=button], input[type=image], [onclick],
+  a[href^='#'], a[href^='javascript']`;
 
 /**
  * @param {Node} node
@@ -43,12 +46,17 @@ function isOnShow(element) {
 /** @param {Element[]} elements */
 function controlNames(elements) {
   /** @param {string} selector */
-  const named = (selector) => elements.filter((element) => element.matches(selector) && isOnShow(element)).slice(0, MOST_CONTROLS).map(namesOf);
-  return {
-    choices: named("input[type=radio], select, [role=radio], [role=tab], [aria-pressed]"),
-    fields: named("input:read-write"),
-    buttons: named("button, [role=button], input[type=submit], input[type=button], input[type=image], [onclick], a[href^='#'], a[href^='javascript']"),
+  const named = (selector) => {
+    const found = elements.filter((element) => element.matches(selector) && isOnShow(element));
+    return found.slice(0, MOST_CONTROLS).map(namesOf);
   };
+  return { choices: named(CHOICES), fields: named("input:read-write"), buttons: named(BUTTONS) };
+}
+
+/** @param {Element} element */
+function hasFewWords(element) {
+  // The first test is much quicker.
+  return (element.textContent ?? "").length < 20 * NEARBY && tidy(visibleWords(element), 2 * NEARBY).length <= NEARBY;
 }
 
 /** @returns nothing for a frame that cannot be seen */
@@ -75,15 +83,16 @@ export function checkoutControl(handle, byEnter) {
   const isSubmit = (/** @type {Element} */ element) => ["submit", "image"].includes(/** @type {HTMLInputElement} */ (element).type);
   const isInField = byEnter && roleOf(control) !== "button";
   const submit = isInField ? members.find(isSubmit) : control;
+  const sendsForm = form && (isInField || isSubmit(control));
   const action = submit?.getAttribute("formaction") ?? form?.getAttribute("action") ?? "";
   const link = control.closest("a[href]:not([onclick], [href^='#'], [href=''])");
   const line = lineage(control);
-  const around = line.findLast((element) => element.matches("body, body *") && (element.textContent ?? "").length < 20 * NEARBY && tidy(visibleWords(element), 2 * NEARBY).length <= NEARBY);
+  const around = line.findLast((element) => element.matches("body, body *") && hasFewWords(element));
   const layer = line.find((element) => element.matches("dialog, [role=dialog], [role=alertdialog], [aria-modal=true]"));
   return {
     names: namesOf(control),
     submit: isInField && submit ? describe(submit, "button").label : null,
-    form: form && (isInField || isSubmit(control)) ? { action: URL.parse(action, document.baseURI)?.href ?? "", ...controlNames(members) } : null,
+    form: sendsForm ? { action: URL.parse(action, document.baseURI)?.href ?? "", ...controlNames(members) } : null,
     link: link instanceof HTMLAnchorElement && link.protocol.startsWith("http") ? link.href : null,
     nearby: around ? tidy(visibleWords(around), NEARBY) : "",
     dialog: layer ? tidy(visibleWords(layer), NEARBY) : null,
