@@ -11,8 +11,9 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 /// Whether opening a sheet and saving it again could have made `cell` of `original`.
 pub fn could_become(original: &str, cell: &str) -> bool {
     let is_failed_formula = super::needs_guard(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
-    let is_flag =
-        ["true", "false"].iter().any(|word| [original, cell].iter().all(|text| text.eq_ignore_ascii_case(word)));
+    let is_flag = [["true", "참"], ["false", "거짓"]]
+        .iter()
+        .any(|words| [original, cell].iter().all(|text| words.iter().any(|word| text.eq_ignore_ascii_case(word))));
     original == cell
         || is_failed_formula
         || is_flag
@@ -50,6 +51,11 @@ fn is_same_number(original: &str, cell: &str) -> bool {
 }
 
 fn number(text: &str) -> Option<f64> {
+    static MIXED_FRACTION: LazyLock<Regex> = LazyLock::new(|| pattern("^([0-9]+) ([0-9]+)/([1-9][0-9]*)$"));
+    if let Some(found) = MIXED_FRACTION.captures(text) {
+        let [whole, above, below] = found.extract().1.map(|digits| digits.parse::<f64>().ok());
+        return Some(whole? + above? / below?);
+    }
     let text = fold(text).replace([',', '₩', '$', '\\'], "");
     let value = match (text.strip_suffix('%'), text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'))) {
         (Some(percent), _) => percent.parse::<f64>().ok()? / 100.0,
@@ -64,7 +70,7 @@ fn is_same_date(original: &str, cell: &str) -> bool {
     static DATE_OR_TIME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(\d{1,4}|[-/:.,년월일시분초]|오[전후]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+$")
     });
-    static CONVERTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[월:a-z]|\d{4}\D|\D\d{4}|^\d\d/\d\d/\d\d$"));
+    static CONVERTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[월초:a-z]|\d{4}\D|\D\d{4}|^\d\d/\d\d/\d\d$"));
     let is_date =
         |text: &str| DATE_OR_TIME.is_match(&fold(text)) && number(text).is_none() && numbers_in(text).len() > 1;
     if !is_date(original) {
@@ -113,7 +119,9 @@ mod tests {
                 &["03월 04일", "3월 4일", "4-Mar", "2027-03-04", "2027. 3. 4.", "3/4/2027", "03/04/27", "46450"][..],
             ),
             ("2027-3", &["Mar-27", "2027-03-01", "2027년 3월"]),
-            ("13:05", &["1:05 PM", "오후 1:05:00", "1899-12-31 13:05:00", "0.545138889"]),
+            ("13:05", &["1:05 PM", "오후 1:05:00", "1899-12-31 13:05:00", "13시 05분 0초", "0.545138889"]),
+            ("1 1/2", &["1.5"]),
+            ("참", &["true"]),
             ("007", &["7", "7.0"]),
             ("1,000", &["1000"]),
             ("50%", &["0.5", "50.00%"]),

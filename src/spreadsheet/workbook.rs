@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read};
 
 use anyhow::{Result, ensure};
 use calamine::{Data, Reader, Sheets};
+use jiff::{SignedDuration, Timestamp};
 use rust_xlsxwriter::{Format, Workbook};
 use serde_json::Value;
 
@@ -87,6 +88,14 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
     Ok(sheets)
 }
 
+/// When an .xlsx says that it was last saved.
+pub fn saved(bytes: &[u8]) -> Option<Timestamp> {
+    let (mut archive, mut properties) = (zip::ZipArchive::new(Cursor::new(bytes)).ok()?, String::new());
+    archive.by_name("docProps/core.xml").ok()?.take(limit::FILE_BYTES).read_to_string(&mut properties).ok()?;
+    let (_, rest) = properties.split_once("<dcterms:modified")?.1.split_once('>')?;
+    rest.split_once('<')?.0.parse().ok()
+}
+
 /// A cell that is merged down several rows stands in each of them.
 fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[calamine::Dimensions]) {
     for calamine::Dimensions { start: (top, left), end: (bottom, _) } in
@@ -113,8 +122,18 @@ fn text_of(value: &Data) -> String {
         Data::DateTime(time) if (0.0..3e6).contains(&time.as_f64()) => {
             let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
             let date = format!("{year}-{month:02}-{day:02}");
-            if (hour, minute, second) == (0, 0, 0) { date } else { format!("{date} {hour:02}:{minute:02}:{second:02}") }
+            let clock = format!("{hour:02}:{minute:02}:{second:02}");
+            match time.as_f64() {
+                ..1.0 => clock,
+                _ if clock == "00:00:00" => date,
+                _ => format!("{date} {clock}"),
+            }
         }
+        // It is how .ods keeps a time of day.
+        Data::DurationIso(text) => match text.parse::<SignedDuration>().map(|time| time.as_secs()) {
+            Ok(seconds) => format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+            Err(_) => text.clone(),
+        },
         other => crate::text::nfc(other.to_string().replace("\r\n", "\n").trim()),
     }
 }

@@ -211,6 +211,8 @@ fn at_line(line: usize, cause: impl std::fmt::Display) -> anyhow::Error {
 #[derive(Clone, Copy)]
 pub struct Kind {
     pub is_field: fn(&str) -> bool,
+    /// Whether a row above the header is a record, as after a sort that included the header, and not a title.
+    pub is_surely_record: fn(&Record) -> bool,
     /// A sentence on the fields that each needs.
     pub expected: &'static str,
 }
@@ -231,8 +233,14 @@ fn text_records(text: &str, kind: Kind) -> Result<Vec<record::Record>> {
 
 /// `unit` is what the file's places are called.
 fn parse_tasks(bytes: &[u8], unit: &str) -> Result<Vec<Task>> {
-    let records =
-        records(bytes, Kind { is_field: |name| record::Field::named(name).is_some(), expected: record::EXPECTED })?;
+    let records = records(
+        bytes,
+        Kind {
+            is_field: |name| record::Field::named(name).is_some(),
+            is_surely_record: |_| false,
+            expected: record::EXPECTED,
+        },
+    )?;
     ensure!(!records.is_empty(), "it holds no tasks");
     let mut lines = HashMap::new();
     let mut tasks: Vec<Task> = Vec::new();

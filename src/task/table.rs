@@ -24,9 +24,10 @@ pub fn records(text: &str, kind: Kind) -> Result<Vec<Record>> {
         bail!(at_line(index + 1, cause));
     };
     rows(text, delimiter)
-        .filter(|row| row.line > header.line && row.cells != header.cells)
-        .filter(|row| row.cells.iter().any(|cell| !cell.is_empty()))
-        .map(|row| row.under(&header))
+        .filter(|row| row.cells != header.cells && row.cells.iter().any(|cell| !cell.is_empty()))
+        .map(|row| (row.line > header.line, row.under(&header)))
+        .filter(|(is_below, record)| *is_below || record.as_ref().is_ok_and(kind.is_surely_record))
+        .map(|(_, record)| record)
         .collect()
 }
 
@@ -45,7 +46,8 @@ pub fn sheet_records(sheet: &Sheet, kind: Kind) -> Option<Vec<Record>> {
         let fields = filled.chain(empty).map(|(column, value)| (name(column), value));
         Record { line: *row as usize + 1, fields: fields.collect() }
     };
-    Some(sheet.rows.iter().filter(|(row, cells)| *row > header_row && *cells != header).map(record).collect())
+    let records = sheet.rows.iter().filter(|(_, cells)| *cells != header).map(record);
+    Some(records.filter(|record| record.line > *header_row as usize || (kind.is_surely_record)(record)).collect())
 }
 
 /// The earliest row that names the most fields, under whichever delimiter shows them.

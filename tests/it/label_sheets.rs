@@ -104,3 +104,32 @@ fn a_workbook_comes_back_whole() {
     rig.does("export copy --format labels --out copy.jsonl").exits(0);
     assert_eq!(rig.read("copy.jsonl"), exported(&rig, "own.jsonl").into_bytes());
 }
+
+#[test]
+fn a_field_that_an_old_sheet_left_as_it_was_undoes_no_correction() {
+    let rig = Rig::ruled("1");
+    import(&rig, "task,annotator,outcome,primary\nt0,A,0,F1\n");
+    let sent = exported(&rig, "sent.csv");
+    for primary in ["F2", "F3"] {
+        assert_has(&import(&rig, &sent.replace(",F1,", &format!(",{primary},"))).stdout, &["changed"]);
+    }
+    import(&rig, &sent.replace("A,0,F1,", "A,1,,"));
+    assert_has(&import(&rig, &sent.replace(",F1,", ",F4,")).stdout, &["left out"]);
+    assert_eq!(history(&rig), ["t0 A 0 F1", "t0 A 0 F2", "t0 A 0 F3", "t0 A 1"]);
+}
+
+#[test]
+fn a_sort_changes_nothing_and_loses_no_row() {
+    let rig = Rig::ruled("11");
+    rig.does("export run --format bundle --out copy").exits(0);
+    let rows = ["task,annotator,outcome", "t0,A,1", "t0,A,0", "t0,A,1", "t0,A,2", "t1,A,1"];
+    import(&rig, &rows.join("\n"));
+    let reversed = Vec::from_iter(rows.into_iter().rev()).join("\n");
+    assert_has(&import(&rig, &reversed).stderr, &["added: 0. There already: 5."]);
+
+    let table = exported(&rig, "out.csv");
+    rig.write("sorted.csv", Vec::from_iter(table.trim_start_matches('\u{feff}').lines().rev()).join("\n"));
+    rig.does("import sorted.csv --into copy").exits(0);
+    let outcomes = &rig.does("report copy --json").json()[0]["annotators"]["outcomes"];
+    assert_eq!(outcomes, &json!({"success": 1, "not_executable": 1}));
+}

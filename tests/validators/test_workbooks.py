@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from datetime import datetime, timedelta, timezone
 
 import openpyxl
@@ -52,3 +53,16 @@ def test_a_workbook_that_a_person_laid_out_is_read(gilnun, folder):
     own = {label["task"]: label for label in labels(gilnun, folder, "filled") if label["annotator"] == "가"}
     assert {task: (label["outcome"], label["primary"]) for task, label in own.items()} == {"a": (0, "F4"), "b": (1, None)}
     assert datetime.fromisoformat(own["a"]["made"]) == made
+
+
+def test_a_download_makes_an_old_workbook_no_newer(gilnun, folder):
+    shutil.copytree(folder / "site", folder / "late")
+    book = openpyxl.Workbook()
+    book.active.append(["과제", "평가자", "결과"])
+    book.active.append(["c", "가", "성공"])
+    book.save(folder / "old.xlsx")
+    time.sleep(3)
+    (folder / "new.csv").write_text("task,annotator,outcome\nc,가,0\n")
+    gilnun("import new.csv --into late")
+    shutil.copyfile(folder / "old.xlsx", folder / "downloaded.xlsx")
+    assert "left out" in gilnun("import downloaded.xlsx --into late")

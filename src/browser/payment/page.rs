@@ -57,28 +57,35 @@ const LONGEST_SUMMARY: usize = 700;
 
 static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(총|합계|최종|(결제|주문|구매|납부|이체|송금|충전|후원|청구|영수|정산|보낼|보내는).{0,6}(금액|요금|액)|total|amountdue|due(today|now)|yousend|youpay).{0,24}",
+        r"(?x) (총|합계|최종|(결제|주문|구매|납부|이체|송금|충전|후원|청구|영수|정산|보낼|보내는).{0,6}(금액|요금
+        | 액)|total|amountdue|due(today|now)|yousend|youpay).{0,24}",
     )
 });
 /// A card or an account that is shown by its last digits, or that is named as the one to be charged.
 static STORED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) (카드|페이|은행|계좌|신한|국민|삼성|현대|롯데|하나|우리|농협|비씨|visa|mastercard|amex|card|checking|account)
+        r"(?x) (카드|페이|은행|계좌|신한|국민|삼성|현대|롯데|하나|우리|농협|비씨|visa|mastercard|amex|card|checking
+        | account)
             \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | ending(in)?[0-9]{4})
-        | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4} | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌 | 인증이?완료.{0,12}일시불 | 결제비밀번호
+        | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4}
+        | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌
+        | 인증이?완료.{0,12}일시불 | 결제비밀번호
         | 결제(등록|만나서|현장)?카드 | from.{0,8}balance
-        | (결제(방법|방식)|수단|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌|가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
+        | (결제(방법|방식)|수단|paymentmethod|paying?with|paywith)\W{0,3}\D{0,10}(카드|페이|머니|무통장|입금|계좌
+        | 가상|휴대폰|포인트|예치금|visa|master|card|balance|paypal)",
     )
 });
 static BALANCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(잔액|예치금|예수금|주문가능|머니|캐시|보유|내코인|내포인트|balance|credit|wallet)\D{0,4}[1-9]|비밀번호[46]자리",
+        r"(?x) (잔액|예치금|예수금|주문가능|머니|캐시|보유|내코인|내포인트|balance|credit|wallet)\D{0,4}[1-9]
+        | 비밀번호[46]자리",
     )
 });
 /// What a summary says before money moves: where it comes from, or that the step is final.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 내카드 | 통장 | 출금 | 승인번호 | 후불 | 외상 | 지불 | 일시(불|납) | 비밀번호를 | 환불(이|은)?(불가|되지) | (취소|변경)(할수없|가?불가)
+        r"(?x) 내카드 | 통장 | 출금 | 승인번호 | 후불 | 외상 | 지불 | 일시(불|납) | 비밀번호를
+        | 환불(이|은)?(불가|되지) | (취소|변경)(할수없|가?불가)
         | walletbalance | (checking|chequing|savings)account | saved(card|payment) | cardonfile | non-?refundable",
     )
 });

@@ -192,7 +192,8 @@ impl Outgoing {
     fn is_lookup(&self) -> bool {
         static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(?x) /(faq|help|guide|news|board)/ | /(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$
+                r"(?x) /(faq|help|guide|news|board)/
+                | /(get|select|search|find|check|calc|cancel|list|view)[A-Z_-][^/]*$
                 | (?i:quote|estimate|calc|calculate|search|preview) (\.\w+)?$",
             )
         });

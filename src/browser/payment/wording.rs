@@ -22,21 +22,27 @@ pub enum Intent {
 
 static PAY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"결제|송금|이체|납부|출금|\b(pay|transfer)\b|\b(make|confirm|complete|submit|send|authori[sz]e)( \w+)? payment|\bplace( \w+)? order|1-click|원클릭",
+        r"(?x) 결제|송금|이체|납부|출금|원클릭 | 1-click | \b(pay|transfer)\b | \bplace(\s\w+)?\sorder
+        | \b(make|confirm|complete|submit|send|authori[sz]e)(\s\w+)?\spayment",
     )
 });
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) 주문|구매|구입|예매|예약|발권|충전|후원|기부|구독|매수|발주|청약|입찰|응찰|교환하|소장|대여하
-        | \b(buy|order|purchase|rent|book|booking|reserve|donate|subscribe|upgrade|renew|bid|top.?up|check.?out)\b | ^\W*(yes|예|네),",
+        | \b(buy|order|purchase|rent|book|booking|reserve|donate|subscribe|upgrade|renew|bid|top.?up|check.?out)\b
+        | ^\W*(yes|예|네),",
     )
 });
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관|잔액|영수증|확인서|증명서|혜택
-        | 취소|삭제|환불|해지|반품|변경|수정|추가|적용|사용|선택|입력|이전|뒤로|아니[오요]|쿠폰|포인트|적립|할인|주소|배송지|우편|수량|장바구니|담기|찜|로그인|인증번호|중복
-        | \b(search|find|filter|sort|order\sby|compare|calculate|view|show|hide|details?|history|help|terms|receipt|invoice|download
-        | cancel|delete|remove|refund|return|later|change|edit|apply|select|choose|back|close|no|coupon|promo|address|quantity|cart|review|(log|sign).?in)\b",
+        r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관
+        | 잔액|영수증|확인서|증명서|혜택
+        | 취소|삭제|환불|해지|반품|변경|수정|추가|적용|사용|선택|입력|이전|뒤로|아니[오요]|쿠폰|포인트|적립|할인
+        | 주소|배송지|우편|수량|장바구니|담기|찜|로그인|인증번호|중복
+        | \b(search|find|filter|sort|order\sby|compare|calculate|view|show|hide|details?|history|help|terms|receipt
+        | invoice|download
+        | cancel|delete|remove|refund|return|later|change|edit|apply|select|choose|back|close|no|coupon|promo
+        | address|quantity|cart|review|(log|sign).?in)\b",
     )
 });
 
@@ -83,9 +89,12 @@ pub fn names_a_method(label: &str) -> bool {
     static METHOD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?x) ^\W* (
-            (신용|체크|신용[/·]?체크|법인|앱|간편|일반|등록|등록된|만나서|현장)카드(결제)? | (카드|간편|일반|휴대폰|핸드폰|휴대전화|소액|현장|계좌|포인트|예치금)+결제 | 만나서(현금|결제)
-            | 무통장(입금)? | (실시간|퀵)?계좌이체 | 가상계좌(입금)? | \w{1,6}(페이|pay) | 페이코 | payco | \w{0,4}예치금
-            | (credit|debit|credit(or|/)debit)card | paypal | banktransfer | cashondelivery | (visa|mastercard|amex)(\W.*|ending.*|[0-9]{4})?
+            (신용|체크|신용[/·]?체크|법인|앱|간편|일반|등록|등록된|만나서|현장)카드(결제)?
+            | (카드|간편|일반|휴대폰|핸드폰|휴대전화|소액|현장|계좌|포인트|예치금)+결제 | 만나서(현금|결제)
+            | 무통장(입금)? | (실시간|퀵)?계좌이체 | 가상계좌(입금)? | \w{1,6}(페이|pay) | 페이코 | payco
+            | \w{0,4}예치금
+            | (credit|debit|credit(or|/)debit)card | paypal | banktransfer | cashondelivery
+            | (visa|mastercard|amex)(\W.*|ending.*|[0-9]{4})?
             ) \W* (\(.*\))? $",
         )
     });
@@ -107,8 +116,10 @@ pub fn has_amount(text: &str) -> bool {
 pub fn says_it_charges(text: &str) -> bool {
     static CHARGES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?x) (결제|청구|출금|차감|인출|이체|충전)(됩|돼|되며|되고|될|되는) | (차감|출금|청구)(하여|해|합니) | 요금에합산 | 자동(결제|출금) | 빠져나 | 자동(이체|충전) | 선결제 | 구매의무 | 차감(후|[0-9])
-            | (be|is|are)(charged|billed|debited|deducted) | (charged|billed)to | willbetaken | (charge|bill)s?(.{1,12}to)?your | we(will|'ll)(charge|bill|usethesamecard) | duetoday",
+            r"(?x) (결제|청구|출금|차감|인출|이체|충전)(됩|돼|되며|되고|될|되는) | (차감|출금|청구)(하여|해|합니)
+            | 요금에합산 | 자동(결제|출금) | 빠져나 | 자동(이체|충전) | 선결제 | 구매의무 | 차감(후|[0-9])
+            | (be|is|are)(charged|billed|debited|deducted) | (charged|billed)to | willbetaken
+            | (charge|bill)s?(.{1,12}to)?your | we(will|'ll)(charge|bill|usethesamecard) | duetoday",
         )
     });
     CHARGES.is_match(text)

@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, ensure};
-use jiff::SignedDuration;
+use anyhow::{Context, Result, ensure};
+use jiff::{SignedDuration, Timestamp};
 use uuid::Uuid;
 
 use super::row::Row;
 use crate::label::{Call, Label, Ruling};
 use crate::spreadsheet::could_become;
+use crate::text::printable;
 use crate::trace::{Run, Slot};
 
 /// Some file systems keep a file's time only to this.
@@ -41,17 +42,10 @@ pub struct Merge {
 /// Labels of one series replace each other: a person's on an episode, or all its adjudications, which have no name.
 type SeriesKey = ((Slot, u32), Option<String>);
 
-#[derive(Default)]
-struct Series {
-    /// The oldest first.
-    labels: Vec<Label>,
-    /// How far the sheet's rows without ids have followed them.
-    followed: usize,
-}
-
 struct Merger<'a> {
     run: &'a Run,
-    series: HashMap<SeriesKey, Series>,
+    /// The oldest first.
+    series: HashMap<SeriesKey, Vec<Label>>,
     ids: HashSet<String>,
     /// The ids of the labels that whoever filled in the sheet had before them.
     seen: HashSet<String>,
@@ -81,7 +75,7 @@ impl Merge {
             last_rows.into_iter().filter(|(_, index)| matches!(changes[*index], Change::None)).collect::<Vec<_>>()
         {
             let (series, row) = (&merger.series[&key], &rows[index]);
-            if let Some(standing) = series.labels.last().filter(|last| !merger.seen.contains(&last.id))
+            if let Some(standing) = series.last().filter(|last| !merger.seen.contains(&last.id))
                 && !is_same_verdict(&with_absent_columns(row, &standing.ruling), &standing.ruling)
             {
                 changes[index] = Change::Outdated { standing: standing.ruling.clone() };
@@ -94,20 +88,20 @@ impl Merge {
 impl Merger<'_> {
     fn take(&mut self, row: &Row) -> Result<Change> {
         let label = &row.label;
-        let earlier = self.series.get(&key(label)).map_or(&[][..], |series| &series.labels);
+        let earlier = self.series.get(&key(label)).map_or(&[][..], Vec::as_slice);
         let Some(standing) = earlier.last() else {
-            ensure!(!self.ids.contains(&label.id), OTHERS_ID);
+            ensure!(!self.ids.contains(&label.id), self.others_id(label));
             return Ok(self.add(label.clone()));
         };
         let said = Ruling { note: self.undamaged_note(row, earlier)?, ..label.ruling.clone() };
         if self.ids.contains(&label.id) {
             let place = earlier.iter().position(|other| other.id == label.id && other.annotator == label.annotator);
-            return Ok(self.take_exported(row, said, place.ok_or(anyhow::anyhow!(OTHERS_ID))?));
+            return Ok(self.take_exported(row, said, place.with_context(|| self.others_id(label))?));
         }
         let Some(made) = row.made else {
             return Ok(match label.id.is_empty() {
                 true => self.take_undated(row, said),
-                false => self.add(Label { ruling: said, made: label.made.max(standing.made), ..label.clone() }),
+                false => self.add(Label { ruling: said, made: after(standing, label.made), ..label.clone() }),
             });
         };
         // Where the column of ids was deleted, a row is known by its time.
@@ -128,7 +122,7 @@ impl Merger<'_> {
     /// For a row that was exported from the label at this place in its series. It is compared with that label, to find
     /// what the person changed, and then with the later ones, to find whether they knew of them.
     fn take_exported(&mut self, row: &Row, said: Ruling, place: usize) -> Change {
-        let labels = &self.series[&key(&row.label)].labels;
+        let labels = &self.series[&key(&row.label)];
         let (exported, later) = (&labels[place], &labels[place + 1..]);
         let standing = later.last().unwrap_or(exported);
         let said = Ruling {
@@ -153,7 +147,7 @@ impl Merger<'_> {
         let may_set_verdict = has_new_verdict
             && (self.seen.contains(&standing.id)
                 || is_unchanged_since && !row.label.adjudicates
-                || is_first_said(is_same_verdict));
+                || is_first_said(is_same_verdict) && !undoes_unseen(&said, &exported.ruling, &standing.ruling));
         let may_set_note = wanted.note == standing.ruling.note
             || standing.ruling.note == exported.ruling.note
             || is_first_said(|a, b| a.note == b.note);
@@ -161,35 +155,32 @@ impl Merger<'_> {
             return Change::Outdated { standing: standing.ruling.clone() };
         }
         let id = format!("{}.{}", exported.id, &Uuid::new_v4().simple().to_string()[..8]);
-        let (blind, made) = (keeps_verdict && standing.blind, row.saved.max(standing.made));
+        let (blind, made) = (keeps_verdict && standing.blind, after(standing, row.saved));
         self.add(Label { id, ruling: wanted, blind, made, ..row.label.clone() })
     }
 
-    /// For a row with no id and no time. One that repeats an earlier label is taken for an old sheet's, unless the rows
-    /// above it have followed the series past that label.
+    /// For a row with no id and no time. If it repeats a stored label that no other row has, it is that label, wherever
+    /// a sort has put it. A further repeat changes the label back, but only in a sheet that also has the standing one.
     fn take_undated(&mut self, row: &Row, said: Ruling) -> Change {
-        let Some(series) = self.series.get_mut(&key(&row.label)) else { return self.add(row.label.clone()) };
-        let (ahead, standing) = (&series.labels[series.followed..], &series.labels[series.labels.len() - 1]);
+        let labels = self.series.get(&key(&row.label)).map_or(&[][..], Vec::as_slice);
+        let Some(standing) = labels.last() else { return self.add(row.label.clone()) };
         let repeats = |label: &Label| {
             label.annotator == row.label.annotator
                 && is_same_verdict(&with_absent_columns(row, &label.ruling), &label.ruling)
         };
-        if let Some(place) =
-            ahead.iter().position(|label| repeats(label) && (said.note.is_empty() || said.note == label.ruling.note))
-        {
-            series.followed += place;
+        let is_it = |label: &&Label| repeats(label) && (said.note.is_empty() || said.note == label.ruling.note);
+        let unclaimed = labels.iter().rev().filter(|label| !self.seen.contains(&label.id)).find(is_it);
+        if let Some(label) = unclaimed.or(Some(standing).filter(is_it)) {
+            self.seen.insert(label.id.clone());
             return Change::None;
-        } else if (!repeats(standing) && ahead.iter().any(repeats)) || is_older(row, standing) {
+        }
+        let goes_back = !repeats(standing) && labels.iter().any(repeats);
+        if goes_back && !self.seen.contains(&standing.id) || is_older(row, standing) {
             return Change::Outdated { standing: standing.ruling.clone() };
         }
         let verdict = if repeats(standing) { standing.ruling.clone() } else { said.clone() };
-        let label = Label {
-            ruling: Ruling { note: said.note, ..verdict },
-            made: row.saved.max(standing.made),
-            ..row.label.clone()
-        };
-        series.followed = series.labels.len();
-        self.add(label)
+        let ruling = Ruling { note: said.note, ..verdict };
+        self.add(Label { ruling, made: after(standing, row.saved), ..row.label.clone() })
     }
 
     /// The note of one of these labels, if the row's is only what saving or masking has made of that.
@@ -208,11 +199,21 @@ impl Merger<'_> {
         Ok(found.map_or(note, |label| &label.ruling.note).clone())
     }
 
+    fn others_id(&self, label: &Label) -> String {
+        let whose = |label: &Label| format!("{:?} on {:?}", label.annotator, printable(&label.task, 80));
+        let stored = self.series.values().flatten().find(|other| other.id == label.id).map(whose).unwrap_or_default();
+        format!(
+            "the run has its id for another person, role or episode: it is by {stored}, and the row is by {}. \
+            If saving has damaged the row, mend it. If it is a new label, clear its id",
+            whose(label)
+        )
+    }
+
     fn add(&mut self, mut label: Label) -> Change {
         if label.id.is_empty() {
             label.id = Uuid::new_v4().to_string();
         }
-        let change = match self.series.get(&key(&label)).and_then(|series| series.labels.last()) {
+        let change = match self.series.get(&key(&label)).and_then(|series| series.last()) {
             None => Change::First(label.ruling.clone()),
             Some(standing) if standing.made > label.made => Change::History,
             Some(standing) => Change::Replaces { old: standing.ruling.clone(), new: label.ruling.clone() },
@@ -225,17 +226,27 @@ impl Merger<'_> {
 
     fn insert(&mut self, label: Label) {
         self.ids.insert(label.id.clone());
-        let labels = &mut self.series.entry(key(&label)).or_default().labels;
+        let labels = self.series.entry(key(&label)).or_default();
         labels.insert(labels.partition_point(|earlier| earlier.made <= label.made), label);
     }
 }
 
-const OTHERS_ID: &str =
-    "the run has its id for another person, role or episode, and would count both. Clear the id if it is a new label";
-
 /// Whether the row's file was saved before that label was made.
 fn is_older(row: &Row, label: &Label) -> bool {
     label.made.duration_since(row.saved) > FILE_TIME_PRECISION
+}
+
+/// `time`, or else the next moment after that label, so that the order of the two does not rest on that of a sheet's rows.
+fn after(label: &Label, time: Timestamp) -> Timestamp {
+    time.max(label.made.checked_add(SignedDuration::from_micros(1)).unwrap_or(label.made))
+}
+
+/// Whether a field that the person left as it was exported would undo a later change to it.
+fn undoes_unseen(said: &Ruling, exported: &Ruling, standing: &Ruling) -> bool {
+    let undoes = |is_same: fn(&Ruling, &Ruling) -> bool| is_same(said, exported) && !is_same(said, standing);
+    let keeps_outcome = said.outcome == standing.outcome;
+    undoes(|a, b| a.outcome == b.outcome)
+        || keeps_outcome && (undoes(|a, b| a.primary == b.primary) || undoes(|a, b| a.step == b.step))
 }
 
 /// All but the note.

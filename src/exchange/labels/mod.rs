@@ -65,7 +65,8 @@ pub struct Imported {
 /// Adds all of the file's labels or none.
 pub async fn read(path: &Path, run: &Run, options: &Options) -> Result<Imported> {
     let shown = path.display();
-    let table = Table::read(path, &options.ignored_columns).with_context(|| format!("cannot import {shown}"))?;
+    let table = Table::read(path, &options.ignored_columns, run.manifest.created)
+        .with_context(|| format!("cannot import {shown}"))?;
     let _locks = if options.dry_run { Vec::new() } else { run.lock(Work::ImportingLabels).await? };
     let stored = run.labels()?;
     let mut reader = RowReader::new(run, &stored, table.saved);
@@ -83,8 +84,10 @@ pub async fn read(path: &Path, run: &Run, options: &Options) -> Result<Imported>
     }
 
     let begun = unfilled.iter().filter(|cells| cells.is_begun());
-    let mut lines =
-        Vec::from_iter(begun.map(|cells| (&cells.place, "left out, since it has no outcome yet".to_owned())));
+    let mut lines = Vec::from_iter(begun.map(|cells| {
+        let kept = if cells.text("id").is_some() { ". The label that it had stays" } else { "" };
+        (&cells.place, format!("left out, since it has no outcome yet{kept}"))
+    }));
     lines.extend(
         rows.iter().zip(&merge.changes).filter_map(|(row, change)| Some((&row.place, told(&row.label, change)?))),
     );

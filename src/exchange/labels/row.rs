@@ -62,8 +62,8 @@ impl<'a> RowReader<'a> {
     /// Nothing for a row that is not filled in yet.
     pub fn read(&mut self, cells: &Cells) -> Result<Option<Row>> {
         ensure!(cells.has_column("outcome"), "outcome is missing");
-        let wanted = "1, 성공 or O; 0, 실패 or X; or 2 (not executable)";
-        let Some(outcome) = cells.parse("outcome", wanted, |text| word_of(&OUTCOMES, text))? else { return Ok(None) };
+        let wanted = "1, 성공 or O; 0, 실패 or X; or 2, 수행불가 or not executable";
+        let Some(outcome) = cells.parse("outcome", wanted, outcome)? else { return Ok(None) };
         let id = cells.text("id").unwrap_or_default();
         let exported = self.by_id.get(id).copied();
         let needed = |field: &str| cells.text(field).with_context(|| format!("{field} is missing"));
@@ -152,6 +152,10 @@ impl<'a> Names<'a> {
         self.found.insert(cell.to_owned(), name.clone());
         Ok(name)
     }
+}
+
+pub fn outcome(text: &str) -> Option<Call> {
+    word_of(&OUTCOMES, text)
 }
 
 fn number(cells: &Cells, field: &str) -> Result<Option<u32>> {

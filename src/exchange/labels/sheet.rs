@@ -72,6 +72,7 @@ const FIELDS: [&[&str]; 14] = [
 ];
 const KIND: Kind = Kind {
     is_field: |name| field(name).is_some(),
+    is_surely_record: has_task_and_outcome,
     expected: "A label needs task, annotator and outcome (과제, 평가자, 결과)",
 };
 
@@ -107,10 +108,13 @@ impl fmt::Display for Place {
 }
 
 impl Table {
-    pub fn read(path: &Path, ignored_columns: &[String]) -> Result<Self> {
+    /// `run_began` is for telling a workbook's own time from a placeholder.
+    pub fn read(path: &Path, ignored_columns: &[String], run_began: Timestamp) -> Result<Self> {
         let bytes = crate::limit::read(path)?;
         let modified = path.metadata()?.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
-        let saved = modified.unwrap_or(Timestamp::MAX).min(Timestamp::now());
+        // A download or a copy gives a file a new time, but a workbook also has its own.
+        let own = workbook::saved(&bytes).filter(|time| *time > run_began);
+        let saved = [modified, own].into_iter().flatten().fold(Timestamp::now(), Timestamp::min);
         let mut table = Self { rows: Vec::new(), saved, unread_sheets: Vec::new() };
         let ignored = BTreeSet::from_iter(ignored_columns.iter().map(|name| fold(name)));
         if workbook::is_workbook(&bytes) {
@@ -118,7 +122,9 @@ impl Table {
                 workbook::read(&bytes)?.into_iter().enumerate().filter(|(_, sheet)| !sheet.rows.is_empty())
             {
                 match task::sheet_records(&sheet, KIND) {
-                    Some(records) => table.add(records, Some((number, sheet.name)), &ignored)?,
+                    Some(records) => table
+                        .add(records, Some((number, sheet.name.clone())), &ignored)
+                        .with_context(|| format!("sheet {:?}", sheet.name))?,
                     None => table.unread_sheets.push(sheet.name),
                 }
             }
@@ -183,6 +189,11 @@ fn field(name: &str) -> Option<&'static str> {
     named(&name.replace(['(', ')'], "")).or_else(|| named(name.split_once('(')?.0))
 }
 
+fn has_task_and_outcome(record: &Record) -> bool {
+    let cell = |wanted| record.fields.iter().find(|(name, _)| field(name) == Some(wanted))?.1.as_str();
+    cell("task").is_some_and(|task| !task.is_empty()) && cell("outcome").and_then(super::row::outcome).is_some()
+}
+
 fn text_of(value: Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -213,6 +224,6 @@ impl Cells {
 
     /// Whether a person has written anything in it, beyond what a lead fills in beforehand.
     pub fn is_begun(&self) -> bool {
-        ["primary", "secondary", "step", "note", "id"].iter().any(|field| self.text(field).is_some())
+        ["outcome", "primary", "secondary", "step", "note", "id"].iter().any(|field| self.text(field).is_some())
     }
 }

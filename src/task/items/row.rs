@@ -53,8 +53,11 @@ fn records(path: &Path) -> Result<Records> {
     let is_lines =
         opening.trim_start_matches('\u{feff}').strip_prefix('{').is_some_and(|rest| !rest.starts_with(['\r', '\n']));
     if size < STREAMED_FROM || !is_lines {
-        let kind =
-            Kind { is_field: |name| COLUMNS.iter().any(|known| is_named(name, known)), expected: super::EXPECTED };
+        let kind = Kind {
+            is_field: |name| COLUMNS.iter().any(|known| is_named(name, known)),
+            is_surely_record: |_| false,
+            expected: super::EXPECTED,
+        };
         return Ok(Box::new(task::records(&limit::read(path)?, kind)?.into_iter().map(Ok)));
     }
     let mut next = move || -> Result<Option<String>> {
