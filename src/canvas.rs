@@ -25,8 +25,17 @@ impl Canvas {
     }
 
     pub fn into_jpeg(self, name: String) -> Result<Image> {
+        self.encode(name, 90)
+    }
+
+    /// For a picture that is compared pixel by pixel.
+    pub fn into_exact_jpeg(self, name: String) -> Result<Image> {
+        self.encode(name, 100)
+    }
+
+    fn encode(self, name: String, quality: u8) -> Result<Image> {
         let mut jpeg = Vec::new();
-        JpegEncoder::new_with_quality(&mut jpeg, 90).encode_image(&self.0)?;
+        JpegEncoder::new_with_quality(&mut jpeg, quality).encode_image(&self.0)?;
         Ok(Image::new(name, self.0.dimensions(), jpeg))
     }
 }

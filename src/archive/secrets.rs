@@ -38,8 +38,10 @@ impl Exchange {
         headers.collect_secrets(secrets);
         if body.len() <= LARGEST_SEARCHED && body.trim_ascii_start().starts_with(b"{") {
             secrets.add_reply(&text(body));
+            secrets.add_issued_tokens(&text(body));
         } else if headers.get("content-type").is_some_and(|kind| kind.contains("html")) {
             secrets.add_page(&text(body));
+            secrets.add_issued_tokens(&text(body));
         }
     }
 

@@ -95,6 +95,9 @@ impl Args {
     fn prepare(&self, practice: SocketAddr) -> Result<(Workshop, Vec<Job>)> {
         let (earlier, live) = (Run::open_whole(&self.run)?, self.live.live);
         ensure!(earlier.manifest.settings.items.kind.is_none(), "items open no pages, so there is nothing to replay");
+        let is_own_folder =
+            self.out.as_ref().is_some_and(|out| out.canonicalize().ok() == self.run.canonicalize().ok());
+        ensure!(!is_own_folder, "a replay is a run of its own, so --out cannot be the run that it replays");
         let (lost, episodes): (Vec<_>, _) =
             earlier.episodes(&self.only)?.into_iter().partition(|episode| episode.outcome.status() == Status::Error);
         if !lost.is_empty() {

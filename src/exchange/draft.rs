@@ -20,7 +20,7 @@ impl<'a> Draft<'a> {
     pub fn beside(out: &'a Path) -> Result<Self> {
         let is_free =
             out.symlink_metadata().is_err() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
-        ensure!(is_free, "{} is there already; delete it, or choose another --out", out.display());
+        ensure!(is_free, "{} is there already, and gilnun does not replace it; choose a new --out", out.display());
         crate::trace::require_no_run_file(out)?;
         let make = || -> Result<Self> {
             let parent = std::path::absolute(out)?.parent().context("it has no parent")?.to_owned();

@@ -70,6 +70,12 @@ pub struct Import {
 pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     let draft = Draft::beside(out)?;
     let run = &run.masked()?;
+    let mut notes = write(run, export, draft, out).await?;
+    notes.extend(run.masking_note());
+    Ok(notes)
+}
+
+async fn write(run: &Run, export: &Export, draft: Draft<'_>, out: &Path) -> Result<Vec<String>> {
     let notes = match export.format {
         Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,

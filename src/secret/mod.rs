@@ -59,6 +59,11 @@ impl Secrets {
         Self { tokens: self.tokens.clone(), ..Self::default() }
     }
 
+    /// The passwords, and the keys and tokens.
+    pub fn counts(&self) -> [usize; 2] {
+        [self.passwords.len(), self.keys.len() + self.tokens.len()]
+    }
+
     pub fn add_password(&mut self, password: &str) {
         if !password.trim().is_empty() && password.len() <= LONGEST_PASSWORD {
             self.passwords.insert(password.to_owned());
@@ -106,6 +111,40 @@ impl Secrets {
         self.add_fields(body);
         let sent = Vec::from_iter(fields(body).filter(|(name, _)| self.password_fields.contains(&unescape(name))));
         sent.iter().for_each(|(_, value)| self.add_sent_password(value));
+    }
+
+    /// Of one that a page or a reply hands out, whether or not it is ever sent back. It may be in a hidden field, a
+    /// script or a link.
+    pub fn add_issued_tokens(&mut self, text: &str) {
+        static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?ix-u) (?:token|csrf|secret|api_?key) (?: ["']? \s* (?:[:=]|value=|content=) \s* ["'] | = )
+                ([\w.%+/=-]{16,}) (?:["'&\\]|$)"#,
+            )
+        });
+        let is_for_paging = |start: usize| text[..start].ends_with("page") || text[..start].ends_with("Page");
+        for found in ISSUED.captures_iter(text).filter(|found| !is_for_paging(found.get_match().start())) {
+            if found[1].contains(|c: char| c.is_ascii_digit()) {
+                self.tokens.extend(tokens_in(&found[1], Certainty::Possible));
+            }
+        }
+    }
+
+    /// Of a password that a task tells its agent, who may never get as far as typing it.
+    pub fn add_instruction(&mut self, instruction: &str) {
+        static TOLD: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?ix) (?:비밀\s?번호|비번|패스워드|암호) [은는가를]? \s* [:=]? \s* ["'“‘(`]? ([!-~]{4,})
+                | (?:pass(?:word|code|phrase)|\bpwd?) (?:\s*[:=] \s* ["'“‘`]? | \s+ (?:is\s+)? ["'“‘`]) ([!-~]{4,})
+                | pass(?:word|code|phrase) \s+ (?:is\s+)? ([!-~]* [0-9!@\#$%^&*_-] [!-~]*)"#,
+            )
+        });
+        for (_, [told]) in TOLD.captures_iter(instruction).map(|found| found.extract()) {
+            let password = told.trim_end_matches(['.', ',', ')', '"', '\'', '`']);
+            if password.len() >= 4 {
+                self.add_password(password);
+            }
+        }
     }
 
     /// A password's field can have any name.

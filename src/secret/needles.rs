@@ -85,7 +85,13 @@ fn is_guessable(password: &str) -> bool {
 /// Escapes are undone before the search, so these are the forms that can be left after that.
 fn spellings(password: &str) -> Vec<Vec<u8>> {
     let mut all = Vec::new();
-    for text in [password.to_owned(), password.replace(' ', "+"), password.replace(['\n', '\r', '\t'], " ")] {
+    let spaced = [password.to_owned(), password.replace(' ', "+"), password.replace(['\n', '\r', '\t'], " ")];
+    // A site that repeats a text may change its case, as a wiki does with a title.
+    let mut capitalised = password.to_owned();
+    if let Some(first) = capitalised.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    for text in spaced.into_iter().chain([password.to_lowercase(), password.to_uppercase(), capitalised]) {
         all.extend(Unescaped::of(text.as_bytes()).map(|plain| plain.bytes));
         all.push(encoding_rs::EUC_KR.encode(&text).0.into_owned());
         all.push(text.into_bytes());

@@ -167,3 +167,42 @@ fn any_password_goes_from_any_text_and_the_rest_stays() {
         }
     }
 }
+
+#[test]
+fn a_password_in_an_instruction_is_found_and_other_words_are_not() {
+    for (instruction, password) in [
+        ("아이디 kim, 비밀번호 open-sesame 로 로그인해 줘", Some("open-sesame")),
+        ("비밀번호는 'Qw3rty!@'이다", Some("Qw3rty!@")),
+        ("(비번: 482913)", Some("482913")),
+        ("Sign in with the password hunter22.", Some("hunter22")),
+        ("Password: correcthorse, then search", Some("correcthorse")),
+        ("비밀번호 찾기 페이지를 열어 줘", None),
+        ("Find the password reset page", None),
+    ] {
+        let mut secrets = Secrets::default();
+        secrets.add_instruction(instruction);
+        assert_eq!(Vec::from_iter(secrets.passwords), Vec::from_iter(password), "{instruction}");
+    }
+}
+
+#[test]
+fn a_password_is_masked_where_a_site_has_changed_its_case() {
+    let mask = mask_of(|secrets| secrets.add_password("open-Sesame-77"));
+    assert!(!mask.text("Open-Sesame-77 OPEN-SESAME-77 open-sesame-77", Scope::Page).contains("-77"));
+}
+
+#[test]
+fn a_token_that_a_page_hands_out_is_found_and_its_code_is_left_alone() {
+    let issued = r#"<input name="csrfmiddlewaretoken" value="{}"> <meta name='csrf-token' content='{}'>
+        {"watchToken":"{}+\\"} <a href="/feed?a=1&amp;wltoken={}">"#;
+    for form in issued.split_inclusive('>') {
+        let page = form.replace("{}", SESSION);
+        assert!(
+            !mask_of(|secrets| secrets.add_issued_tokens(&page)).text(&page, Scope::Page).contains(SESSION),
+            "{page}"
+        );
+    }
+    let code =
+        format!(r#"token=base64UrlEncodeString(a); token = "X-Requested-With-Name"; "nextPageToken": "{SESSION}""#);
+    assert!(mask_of(|secrets| secrets.add_issued_tokens(&code)).is_empty());
+}

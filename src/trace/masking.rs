@@ -51,7 +51,7 @@ impl EpisodeMask {
             let (Some(screenshot), places) = (&seen.screenshot, showing_secrets(seen, &mask)) else { continue };
             for name in copies_of(run, slot, &screenshot.name).filter(|_| !places.is_empty()) {
                 let picture = cover(&run.picture(slot, &name)?, &places, screenshot)?;
-                covered.insert(name.clone(), picture.into_jpeg(name)?);
+                covered.insert(name.clone(), picture.into_exact_jpeg(name)?);
             }
         }
         // It has two screens side by side, and cannot be covered by either's places.

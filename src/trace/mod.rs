@@ -75,6 +75,11 @@ impl Run {
             return Self::of_shards(folder, &shards);
         }
         ensure!(
+            !folder.is_file(),
+            "{} is not a run's folder. If it is a zipped bundle, unzip it first",
+            folder.display()
+        );
+        ensure!(
             path.exists(),
             "{} is not a run: it has no {MANIFEST}. Give the folder that `run` wrote",
             folder.display()

@@ -8,10 +8,11 @@ use parking_lot::Mutex;
 use regex::Regex;
 
 use super::masking::{EpisodeMask, masked};
-use super::{EPISODE, Episode, Manifest, Outcome, Run, SECRETS, Slot, Step, read_json};
+use super::{Episode, Manifest, Outcome, Run, SECRETS, Slot, Step, read_json};
 use crate::action::Action;
 use crate::observation::Element;
 use crate::secret::{Mask, Secrets};
+use crate::task::Task;
 use crate::text::pattern;
 use crate::verdict::Verdict;
 
@@ -21,6 +22,8 @@ pub struct Masks {
     /// Also for passwords and keys, which may turn up in any episode.
     lasting: Mask,
     sessions: HashMap<Slot, Secrets>,
+    /// As [`Secrets::counts`] gives them.
+    counts: [usize; 2],
 }
 
 pub(super) struct View {
@@ -32,15 +35,16 @@ pub(super) struct View {
 
 impl Masks {
     pub fn of(run: &Run, folders: &Secrets) -> Result<Self> {
-        let mut lasting = Secrets::default();
+        let (mut lasting, mut all) = (Secrets::default(), Secrets::default());
         let mut sessions = HashMap::new();
         for slot in &run.manifest.planned {
             let secrets = run.secrets(slot)?;
+            all.extend(&secrets);
             lasting.extend_lasting(&secrets);
             sessions.insert(slot.clone(), secrets.of_session());
         }
         let folders = Mask::of(folders)?;
-        Ok(Self { lasting: folders.with(&lasting)?, folders, sessions })
+        Ok(Self { lasting: folders.with(&lasting)?, folders, sessions, counts: all.counts() })
     }
 
     pub fn of_episode(&self, slot: &Slot) -> Result<Mask> {
@@ -88,6 +92,15 @@ impl Run {
         self.view.as_ref().map_or(Ok(Mask::default()), |view| view.masks.of_episode(slot))
     }
 
+    /// A sentence on what this view masks, if that is anything.
+    pub fn masking_note(&self) -> Option<String> {
+        let [passwords, tokens] =
+            self.view.as_ref().map(|view| view.masks.counts).filter(|counts| *counts != [0; 2])?;
+        Some(format!(
+            "Passwords masked: {passwords}. Keys and tokens masked: {tokens}. Each has a made-up one in its place."
+        ))
+    }
+
     /// The folder that it lies in, and that of its model.
     pub fn own_folders(&self) -> Secrets {
         let mut folders = Secrets::default();
@@ -99,18 +112,20 @@ impl Run {
     /// Those of the slot's final episode.
     pub fn secrets(&self, slot: &Slot) -> Result<Secrets> {
         let folder = self.episode_folder(slot);
-        if folder.join(SECRETS).exists() {
-            return read_json(&folder.join(SECRETS));
-        } else if self.manifest.masked || !self.manifest.settings.opens_browser() || !folder.join(EPISODE).exists() {
-            return Ok(Secrets::default());
-        }
-        self.secrets_in_trace(slot).with_context(|| format!("cannot find the secrets of {}", folder.display()))
+        let listed = folder.join(SECRETS).exists().then(|| read_json::<Secrets>(&folder.join(SECRETS))).transpose()?;
+        let is_plain = !self.manifest.masked && self.manifest.settings.opens_browser();
+        let Some(episode) = is_plain.then(|| self.episode(slot)).transpose()?.flatten() else {
+            return Ok(listed.unwrap_or_default());
+        };
+        let found = listed.map_or_else(|| self.secrets_in_trace(&episode), Ok);
+        let mut secrets = found.with_context(|| format!("cannot find the secrets of {}", folder.display()))?;
+        add_told_passwords(&mut secrets, &episode.task);
+        Ok(secrets)
     }
 
     /// For an imported episode, or one of gilnun 0.1, which kept no list.
-    fn secrets_in_trace(&self, slot: &Slot) -> Result<Secrets> {
-        let mut secrets = Secrets::default();
-        let Some(episode) = self.episode(slot)? else { return Ok(secrets) };
+    fn secrets_in_trace(&self, episode: &Episode) -> Result<Secrets> {
+        let (mut secrets, slot) = (Secrets::default(), &episode.slot());
         if let Some(start) = &episode.task.brief.start_url {
             secrets.add_start_address(start);
         }
@@ -134,11 +149,26 @@ impl Run {
     }
 }
 
+/// Those in a site task's instruction and solution.
+fn add_told_passwords(secrets: &mut Secrets, task: &Task) {
+    if task.brief.start_url.is_some() {
+        secrets.add_instruction(&task.brief.instruction);
+    }
+    for step in &task.rubric.solution {
+        let is_for_password = step.get("on").is_some_and(|field| names_a_password(field.to_string().trim_matches('"')));
+        if let Some(text) = step.get("text").and_then(|text| text.as_str()).filter(|_| is_for_password) {
+            secrets.add_password(text);
+        }
+    }
+}
+
 fn is_password_field(Element { label, value, .. }: &Element) -> bool {
+    value.as_ref().is_some_and(|value| value.starts_with('•')) || names_a_password(label)
+}
+
+fn names_a_password(label: &str) -> bool {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern("비밀 ?번호|패스워드|암호"));
-    value.as_ref().is_some_and(|value| value.starts_with('•'))
-        || LABEL.is_match(label)
-        || crate::secret::is_password_name(label)
+    LABEL.is_match(label) || crate::secret::is_password_name(label)
 }
 
 /// The local folders that an episode and its verdicts name.

@@ -55,6 +55,18 @@ fn a_number_that_passes_a_cards_checksum_can_be_searched_for() {
 }
 
 #[test]
+fn a_document_about_a_payment_can_be_saved() {
+    let text = "총 결제 금액: 32,900원. 결제 수단: 신용카드.";
+    for (page, button) in
+        [(format!("<p>{text}<textarea></textarea>"), "문서 저장"), (format!("<textarea>{text}</textarea>"), "확인")]
+    {
+        let page = format!("<form action=done method=post>{page}<button>{button}</button></form>");
+        let rig = Rig::empty().page("/", page).task("t", SHOP, json!([click(button)]));
+        assert_eq!((&rig.solve_with(PUBLIC).episode["commit_reached"], rig.received().len()), (&json!(false), 1));
+    }
+}
+
+#[test]
 fn a_check_that_a_held_payment_cannot_meet_is_left_to_a_judge() {
     let page = "<form action=done method=post><p>합계 9,000원<label><input type=radio checked>신용카드</label><button></button>";
     let moves = json!([{"action": "press", "keys": "Tab Tab Enter"}]);

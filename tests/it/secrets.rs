@@ -161,3 +161,29 @@ fn no_key_follows_a_redirect() {
         assert_eq!((rig.model.calls().is_empty(), rig.outside.hits().len()), (false, 0), "{}", api.provider);
     }
 }
+
+#[test]
+fn a_password_that_the_agent_was_told_and_never_typed_is_masked() {
+    let rig =
+        Rig::new("<p>로그인", json!([])).with("instruction", json!("과제 <t> 비밀번호 open-sesame 로 로그인해 줘"));
+    rig.solve();
+    for format in ["bundle", "atif"] {
+        assert_has(
+            &rig.does(&format!("export run --format {format} --out {format}")).stderr,
+            &["Passwords masked: 1."],
+        );
+        assert_lacks(&all_text(&rig, format), &["sesame"]);
+    }
+}
+
+#[test]
+fn a_colourful_page_still_replays_once_a_line_of_it_is_covered() {
+    let links =
+        "<a href=/ style='color:#36c'>최근 바뀜</a> <b style='background:#36c;color:#fff'>로그인</b> ".repeat(150);
+    let page = Page::from(format!("<p>{SESSION}<p>{links}")).header("set-cookie", &format!("sid={SESSION}"));
+    let rig = Rig::new(page, json!([]));
+    rig.solve();
+    rig.does("export run --format bundle --out bundle").exits(0);
+    assert_ne!(rig.read("run/episodes/t/screenshots/000.jpg"), rig.read("bundle/episodes/t/screenshots/000.jpg"));
+    assert_has(&rig.does("replay bundle").exits(0).stdout, &["1 of 1 steps"]);
+}

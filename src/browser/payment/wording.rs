@@ -36,11 +36,11 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관
-        | 잔액|영수증|확인서|증명서|혜택
+        | 잔액|영수증|확인서|증명서|혜택|저장|게시
         | 취소|삭제|환불|해지|반품|변경|수정|추가|적용|사용|선택|입력|이전|뒤로|아니[오요]|쿠폰|포인트|적립|할인
         | 주소|배송지|우편|수량|장바구니|담기|찜|로그인|인증번호|중복
         | \b(search|find|filter|sort|order\sby|compare|calculate|view|show|hide|details?|history|help|terms|receipt
-        | invoice|download
+        | invoice|download|save|publish|preview
         | cancel|delete|remove|refund|return|later|change|edit|apply|select|choose|back|close|no|coupon|promo
         | address|quantity|cart|review|(log|sign).?in)\b",
     )
@@ -50,7 +50,7 @@ pub fn intent(label: &str) -> Intent {
     // What is in brackets, or only describes a noun, does not say what the control does.
     static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\[[^\]]*\]|(선택|입력|적용)(하신|한|된)"));
     static PAYS_NOW: LazyLock<Regex> =
-        LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])"));
+        LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])|(and|&) (pay|buy|place)\\b"));
     // "구 매" is one word, and English needs its spaces.
     let is_korean = label.contains(|c| ('가'..='힣').contains(&c));
     let words = if is_korean { fold(label) } else { one_line(&label.to_lowercase()) };
@@ -134,12 +134,12 @@ mod tests {
         for (wanted, labels) in [
             (
                 Intent::Pay,
-                "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; Make payment; Confirm and pay; Place your order",
+                "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; Make payment; Confirm and pay; Save and pay; 저장하고 결제; Place your order",
             ),
             (Intent::Order, "바로 구매; 32,900원 주문하기; 구 매; Book now; Complete purchase"),
             (
                 Intent::Aside,
-                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal",
+                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal; 문서 저장",
             ),
             (Intent::Unclear, "확인; 다음; ››; Continue; Continue to payment"),
         ] {

@@ -7,8 +7,9 @@ const MOST_WORDS = 100_000;
 const MOST_CONTROLS = 400;
 // The text around a control is that of its widest ancestor that has no more than this.
 const NEARBY = 500;
-// A site's footer lists the means of payment that it takes, on every page.
-const NOT_CONTENT = "script, style, noscript, body > footer, body > * > footer, #footer, [role=contentinfo]";
+// A site's footer lists the means of payment that it takes, on every page. An editor holds anyone's words.
+const NOT_CONTENT = `script, style, noscript, body > footer, body > * > footer, #footer, [role=contentinfo],
+  textarea, [contenteditable=true]`;
 const CHOICES = "input[type=radio], select, [role=radio], [role=tab], [aria-pressed]";
 const BUTTONS = `button, [role=button], input[type=submit], input[type=button], input[type=image], [onclick],
   a[href^='#'], a[href^='javascript']`;
