@@ -16,6 +16,8 @@ pub struct FrameFacts {
     url: String,
     titles: Vec<String>,
     text: String,
+    /// What its editors hold.
+    draft: String,
     #[serde(flatten)]
     controls: Controls,
 }
@@ -50,6 +52,8 @@ pub struct Checkout {
     pub precedes_checkout: bool,
     /// Its heading says that it cancels or looks something up, or that an order is complete.
     pub has_other_purpose: bool,
+    /// An editor holds a text about money, which the page may also show as a preview.
+    pub edits_document: bool,
 }
 
 /// In characters. A list of products or of a bank's offers has prices and names cards too, but is longer.
@@ -129,6 +133,7 @@ impl Checkout {
             asks_for_card: controls().any(Controls::ask_for_card),
             precedes_checkout: is_shop && !offers_means,
             has_other_purpose: is_titled(&OTHER_PURPOSE),
+            edits_document: !offers_means && frames.iter().any(|frame| has_amount(&frame.draft)),
         }
     }
 

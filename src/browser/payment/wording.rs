@@ -36,11 +36,11 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관
-        | 잔액|영수증|확인서|증명서|혜택|저장|게시
+        | 잔액|영수증|확인서|증명서|혜택
         | 취소|삭제|환불|해지|반품|변경|수정|추가|적용|사용|선택|입력|이전|뒤로|아니[오요]|쿠폰|포인트|적립|할인
         | 주소|배송지|우편|수량|장바구니|담기|찜|로그인|인증번호|중복
         | \b(search|find|filter|sort|order\sby|compare|calculate|view|show|hide|details?|history|help|terms|receipt
-        | invoice|download|save|publish|preview
+        | invoice|download|preview
         | cancel|delete|remove|refund|return|later|change|edit|apply|select|choose|back|close|no|coupon|promo
         | address|quantity|cart|review|(log|sign).?in)\b",
     )
@@ -82,6 +82,12 @@ pub fn intent_of_question(message: &str) -> Intent {
     let is_korean = question.iter().any(|c| ('가'..='힣').contains(c));
     let length = question.len().min(LONGEST_LABEL);
     intent(&String::from_iter(if is_korean { &question[question.len() - length..] } else { &question[..length] }))
+}
+
+/// Such a label does not say what is saved: a document, or a plan that costs money.
+pub fn says_it_saves(label: &str) -> bool {
+    static SAVES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)저장|게시|\b(save|publish)\b"));
+    SAVES.is_match(label)
 }
 
 /// Whether it is no more than the name of a means of payment.
@@ -139,9 +145,9 @@ mod tests {
             (Intent::Order, "바로 구매; 32,900원 주문하기; 구 매; Book now; Complete purchase"),
             (
                 Intent::Aside,
-                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal; 문서 저장",
+                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal",
             ),
-            (Intent::Unclear, "확인; 다음; ››; Continue; Continue to payment"),
+            (Intent::Unclear, "확인; 다음; ››; Continue; Continue to payment; Save changes"),
         ] {
             labels.split("; ").for_each(|label| assert_eq!(intent(label), wanted, "{label}"));
         }

@@ -7,9 +7,10 @@ const MOST_WORDS = 100_000;
 const MOST_CONTROLS = 400;
 // The text around a control is that of its widest ancestor that has no more than this.
 const NEARBY = 500;
+const EDITORS = "textarea, [contenteditable=true]";
 // A site's footer lists the means of payment that it takes, on every page. An editor holds anyone's words.
 const NOT_CONTENT = `script, style, noscript, body > footer, body > * > footer, #footer, [role=contentinfo],
-  textarea, [contenteditable=true]`;
+  ${EDITORS}`;
 const CHOICES = "input[type=radio], select, [role=radio], [role=tab], [aria-pressed]";
 const BUTTONS = `button, [role=button], input[type=submit], input[type=button], input[type=image], [onclick],
   a[href^='#'], a[href^='javascript']`;
@@ -54,6 +55,12 @@ function controlNames(elements) {
   return { choices: named(CHOICES), fields: named("input:read-write"), buttons: named(BUTTONS) };
 }
 
+/** @param {Element[]} elements */
+function draftIn(elements) {
+  const editors = elements.filter((element) => element.matches(EDITORS) && element.matches(":read-write"));
+  return editors.map((editor) => (editor instanceof HTMLTextAreaElement ? editor.value : editor.textContent)).join(" ");
+}
+
 /** @param {Element} element */
 function hasFewWords(element) {
   // The first test is much quicker.
@@ -64,11 +71,13 @@ function hasFewWords(element) {
 export function checkoutPage() {
   if (!document.body || innerWidth * innerHeight < 100) return null;
   const headings = [...document.querySelectorAll("h1, h2")].filter((heading) => heading.checkVisibility()).slice(0, 3);
+  const elements = [...everyElement()];
   return {
     url: location.href.slice(0, 2000),
     titles: [document.title, ...headings.map(visibleWords)].map((title) => tidy(title)),
     text: tidy(visibleWords(document.body), MOST_WORDS),
-    ...controlNames([...everyElement()]),
+    draft: tidy(draftIn(elements), MOST_WORDS),
+    ...controlNames(elements),
   };
 }
 
