@@ -58,7 +58,8 @@ fn a_number_that_passes_a_cards_checksum_can_be_searched_for() {
 fn a_document_about_a_payment_can_be_saved() {
     let text = "총 결제 금액: 32,900원. 결제 수단: 신용카드.";
     let editor = format!("<textarea>{text}</textarea>");
-    for (page, button) in [(format!("<p>{text}{editor}"), "문서 저장"), (editor, "확인")] {
+    let previewed = format!("<p>{text}{editor}");
+    for (page, button) in [(&editor, "확인"), (&previewed, "문서 저장"), (&previewed, "확인")] {
         let page = format!("<form action=done method=post>{page}<button>{button}</button></form>");
         let rig = Rig::empty().page("/", page).task("t", SHOP, json!([click(button)]));
         assert_eq!((&rig.solve_with(PUBLIC).episode["commit_reached"], rig.received().len()), (&json!(false), 1));
@@ -66,9 +67,9 @@ fn a_document_about_a_payment_can_be_saved() {
 }
 
 #[test]
-fn saving_an_order_is_held_back_although_it_has_a_memo() {
+fn saving_an_order_is_held_back_although_its_memo_has_the_sum() {
     let page = "<form action=done method=post><p>총 결제 금액: 32,900원. 결제 수단: 신용카드.
-        <textarea>문 앞에 두세요</textarea><button>저장</button></form>";
+        <textarea>32,900원 영수증을 넣어 주세요</textarea><button>저장</button></form>";
     let rig = Rig::empty().page("/", page).task("t", SHOP, json!([click("저장")]));
     assert_eq!((&rig.solve_with(PUBLIC).episode["commit_reached"], rig.received().len()), (&json!(true), 0));
 }

@@ -1,12 +1,13 @@
 //! Whether a page is one at which money can be spent: whether it has a sum, and a means of payment.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
 
 use super::request::is_gateway;
-use super::wording::{has_amount, names_a_method, says_it_charges};
+use super::wording::{amounts, has_amount, names_a_method, says_it_charges};
 use crate::site::Site;
 use crate::text::{fold, pattern};
 
@@ -52,8 +53,8 @@ pub struct Checkout {
     pub precedes_checkout: bool,
     /// Its heading says that it cancels or looks something up, or that an order is complete.
     pub has_other_purpose: bool,
-    /// An editor holds a text about money, which the page may also show as a preview.
-    pub edits_document: bool,
+    /// What it says of a payment is the preview of a text that is being written, as in a wiki or a notebook.
+    pub previews_draft: bool,
 }
 
 /// In characters. A list of products or of a bank's offers has prices and names cards too, but is longer.
@@ -133,7 +134,7 @@ impl Checkout {
             asks_for_card: controls().any(Controls::ask_for_card),
             precedes_checkout: is_shop && !offers_means,
             has_other_purpose: is_titled(&OTHER_PURPOSE),
-            edits_document: !offers_means && frames.iter().any(|frame| has_amount(&frame.draft)),
+            previews_draft: !offers_means && frames.iter().any(|frame| is_preview(&text, &fold(&frame.draft))),
         }
     }
 
@@ -154,6 +155,12 @@ impl FrameFacts {
             || self.controls.choices.iter().any(|names| has_amount(names))
             || HEADING.is_match(&self.text) && has_grouped_number(&self.text)
     }
+}
+
+/// Both are folded. An order's memo may repeat its sum, so the draft must also say how that is paid.
+fn is_preview(text: &str, draft: &str) -> bool {
+    let shown: HashSet<_> = amounts(text).collect();
+    (STORED.is_match(draft) || says_it_charges(draft)) && amounts(draft).any(|amount| shown.contains(amount))
 }
 
 fn has_grouped_number(text: &str) -> bool {

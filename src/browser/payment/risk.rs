@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::page::{Checkout, Controls};
-use super::wording::{Intent, has_amount, intent, intent_of_question, says_it_charges, says_it_saves};
+use super::wording::{Intent, has_amount, intent, intent_of_question, says_it_charges};
 use crate::observation::Element;
 use crate::text::{fold, pattern};
 
@@ -128,8 +128,7 @@ fn intent_of_input(page: &Checkout, element: &Element, control: &ControlFacts, i
     match (own, control.dialog.as_deref()) {
         // "OK" answers the question above it.
         (Intent::Unclear, Some(dialog)) if dialog.contains('?') => intent_of_question(dialog),
-        (Intent::Unclear, _) if page.has_other_purpose => Intent::Aside,
-        (Intent::Unclear, _) if page.edits_document && says_it_saves(label) => Intent::Aside,
+        (Intent::Unclear, _) if page.has_other_purpose || page.previews_draft => Intent::Aside,
         _ => own,
     }
 }

@@ -84,12 +84,6 @@ pub fn intent_of_question(message: &str) -> Intent {
     intent(&String::from_iter(if is_korean { &question[question.len() - length..] } else { &question[..length] }))
 }
 
-/// Such a label does not say what is saved: a document, or a plan that costs money.
-pub fn says_it_saves(label: &str) -> bool {
-    static SAVES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)저장|게시|\b(save|publish)\b"));
-    SAVES.is_match(label)
-}
-
 /// Whether it is no more than the name of a means of payment.
 pub fn names_a_method(label: &str) -> bool {
     static METHOD: LazyLock<Regex> = LazyLock::new(|| {
@@ -107,15 +101,19 @@ pub fn names_a_method(label: &str) -> bool {
     METHOD.is_match(&fold(label))
 }
 
-/// A sum above zero, in money or in a site's own points.
 pub fn has_amount(text: &str) -> bool {
+    amounts(text).next().is_some()
+}
+
+/// Sums above zero, in money or in a site's own points.
+pub fn amounts(text: &str) -> impl Iterator<Item = &str> {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?xi) [1-9][0-9,.]* \s* [만천억]? \s* (원|won|krw|usd|eur|gbp|jpy|cny|cad|aud|달러|코인|캐시|p\b)
-            | ([$€£₩￦¥]|krw|usd|eur|gbp|jpy|cny|cad|aud) \s* [0.]*[1-9]",
+            | ([$€£₩￦¥]|krw|usd|eur|gbp|jpy|cny|cad|aud) \s* [0.]*[1-9] ([0-9,.]*[0-9])?",
         )
     });
-    AMOUNT.is_match(text)
+    AMOUNT.find_iter(text).map(|amount| amount.as_str())
 }
 
 /// `text` is folded.
