@@ -1,6 +1,5 @@
 //! Copies a run for others, with its gold answers sealed, and if wanted without pages and answers.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -26,7 +25,7 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
     if !spending.is_empty() {
         put(&copy.spending_path(), spending)?;
     }
-    let mut spoilers = HashMap::new();
+    let mut written = 0;
     for slot in &run.manifest.planned {
         let Some(episode) = run.episode(slot)? else { continue };
         let files = Files { copy: &copy, spoilers: Spoilers::of(&episode) };
@@ -34,21 +33,18 @@ pub fn write(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
             true => copy_figures(run, episode, export.without_answers, &files)?,
             false => copy_whole(run, &episode, &files)?,
         }
-        spoilers.insert(slot, files.spoilers);
+        written += 1;
     }
     let mut labels = run.labels()?;
-    for label in &mut labels {
-        match spoilers.get(&label.episode().0).filter(|_| !withheld) {
-            Some(spoilers) => spoilers.seal_note(&mut label.ruling.note),
-            None => withhold(&mut label.ruling.note),
-        }
+    if withheld {
+        labels.iter_mut().for_each(|label| withhold(&mut label.ruling.note));
     }
     if !labels.is_empty() {
         // A file that is made for labels would be its owner's alone.
         put(&out.join(LABELS), "")?;
         copy.add_labels(&labels)?;
     }
-    Ok(vec![format!("Episodes written: {} of {}.", spoilers.len(), run.manifest.planned.len())])
+    Ok(vec![format!("Episodes written: {written} of {}.", run.manifest.planned.len())])
 }
 
 /// Writes one episode's records, sealed.

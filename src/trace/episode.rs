@@ -304,7 +304,7 @@ impl Recorder {
 
     pub fn finish(self, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
         episode.last.iter().flat_map(|last| &last.screenshot).try_for_each(|image| self.save(image))?;
-        verdict.map(|verdict| write_verdict(&self.folder, verdict)).transpose()?;
+        verdict.map(|verdict| write_verdict(&self.folder, &verdict.judge, verdict)).transpose()?;
         self.steps.sync_all()?;
         write_json(&self.folder.join(EPISODE), episode)
     }

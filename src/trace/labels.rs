@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::sealing::unseal_note;
+use super::sealing::{sealed_note, unseal_note};
 use super::{LABELS, Run, Slot};
 use crate::label::{History, Label};
 use crate::secret::Scope;
@@ -79,7 +79,7 @@ impl Labels {
                     ruling.primary.map(|code| code.to_string()),
                     json!(ruling.secondary).to_string(),
                     ruling.step.map(|step| step as i64),
-                    ruling.note,
+                    if self.is_sealed { sealed_note(&ruling.note) } else { ruling.note.clone() },
                     blind,
                     made.to_string(),
                 ],

@@ -25,6 +25,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use episode::{Culprit, Episode, Limit, Outcome, Recorder, Searching, Status, Totals, Whose};
 pub use fidelity::{Aspect, Divergence, Fidelity};
@@ -135,7 +136,9 @@ impl Run {
 
     pub fn add_verdict(&self, slot: &Slot, verdict: &Verdict) -> Result<()> {
         let folder = self.episode_folder(slot);
-        write_verdict(&folder, verdict).with_context(|| format!("cannot write a verdict to {}", folder.display()))
+        let record = self.sealed_if_shared(slot, verdict)?;
+        write_verdict(&folder, &verdict.judge, &record)
+            .with_context(|| format!("cannot write a verdict to {}", folder.display()))
     }
 
     /// The steps of the slot's latest attempt, without the requests, which are large and repeat each other.
@@ -176,6 +179,7 @@ impl Run {
 
     pub fn add_call(&self, slot: &Slot, judge: &JudgeId, call: &Exchange) -> Result<()> {
         let path = self.calls_path(slot, judge);
+        let call = self.sealed_if_shared(slot, call)?;
         let append = || {
             fs::create_dir_all(self.episode_folder(slot).join(VERDICTS))?;
             // A line that a killed process left unfinished would run into this one.
@@ -183,7 +187,7 @@ impl Run {
                 fs::read(&path).unwrap_or_default().iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
             let mut file = files::private().append(true).open(&path)?;
             file.set_len(whole as u64)?;
-            file.write_all(format!("{}\n", serde_json::to_string(call)?).as_bytes())
+            file.write_all(format!("{call}\n").as_bytes())
         };
         append().with_context(|| format!("cannot write {}", path.display()))
     }
@@ -257,6 +261,17 @@ impl Run {
         Ok(serde_json::from_value(record)?)
     }
 
+    /// A bundle stays fit to pass on after it has been judged.
+    fn sealed_if_shared(&self, slot: &Slot, record: &impl Serialize) -> Result<Value> {
+        let mut record = serde_json::to_value(record)?;
+        if self.manifest.is_sealed()
+            && let Some(episode) = self.episode(slot)?
+        {
+            Spoilers::of(&episode).seal(&mut record);
+        }
+        Ok(record)
+    }
+
     pub fn verdict_path(&self, slot: &Slot, judge: &JudgeId) -> PathBuf {
         verdict_path(&self.episode_folder(slot), judge)
     }
@@ -328,9 +343,9 @@ pub fn file_name(text: &str) -> String {
     if safe == text && !safe.is_empty() { safe } else { format!("{safe}~{}", &text::digest(text)[..10]) }
 }
 
-fn write_verdict(episode: &Path, verdict: &Verdict) -> io::Result<()> {
+fn write_verdict(episode: &Path, judge: &JudgeId, verdict: &impl Serialize) -> io::Result<()> {
     fs::create_dir_all(episode.join(VERDICTS))?;
-    write_json(&verdict_path(episode, &verdict.judge), verdict)
+    write_json(&verdict_path(episode, judge), verdict)
 }
 
 fn verdict_path(episode: &Path, judge: &JudgeId) -> PathBuf {

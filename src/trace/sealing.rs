@@ -93,13 +93,6 @@ impl Spoilers {
             if self.0.is_empty() { Vec::new() } else { vec![fold(text), fold(&unescape(&text.replace('+', " ")))] };
         texts.iter().any(|text| self.0.iter().any(|spoiler| text.contains(spoiler)))
     }
-
-    /// A person's note on the episode. As a label's column is text, it holds the sealed value's JSON.
-    pub fn seal_note(&self, note: &mut String) {
-        if !self.0.is_empty() && !note.is_empty() {
-            *note = sealed(&json!(note)).to_string();
-        }
-    }
 }
 
 pub fn unseal(value: &mut Value) {
@@ -109,6 +102,11 @@ pub fn unseal(value: &mut Value) {
         (None, Value::Object(fields)) => fields.values_mut().for_each(unseal),
         _ => {}
     }
+}
+
+/// An annotator's note may give the answer in any words. As its column is text, it holds the sealed value's JSON.
+pub fn sealed_note(note: &str) -> String {
+    if note.is_empty() { String::new() } else { sealed(&json!(note)).to_string() }
 }
 
 pub fn unseal_note(note: &mut String) {

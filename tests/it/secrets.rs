@@ -147,6 +147,11 @@ fn a_bundle_shows_no_gold_answer_and_can_be_judged_again() {
     rig.does(&format!("judge bundle {}", grader.flags())).exits(0);
     assert_has(&grader.calls()[0].text, &["낙산사", "양양의 그 절"]);
     assert_eq!(rig.does("report bundle --json").json()[0]["successes"], 1);
+    rig.write("labels.csv", "task,annotator,outcome,note\nt,a,1,낙산사가 맞다\n");
+    rig.does("import labels.csv --into bundle").exits(0);
+    assert_lacks(&all_text(&rig, "bundle"), &["낙산사", "의상대", "양양"]);
+    rig.does("export bundle --format labels --out labels.jsonl").exits(0);
+    assert_has(&all_text(&rig, "labels.jsonl"), &["낙산사가 맞다"]);
     rig.does("export bundle --format bundle --out judged").exits(0);
     assert_lacks(&all_text(&rig, "judged"), &["낙산사"]);
 }
