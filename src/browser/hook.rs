@@ -22,6 +22,10 @@ use crate::observation::Notice;
 use crate::text;
 
 const LARGEST_PDF: usize = 30 << 20;
+const COULD_PAY: [ResourceType; 4] =
+    [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping];
+/// A script with this in its address could pay too. It matches `callback=` and `jsonCallback=`.
+const JSONP_MARK: &str = "allback=";
 
 /// Without a gate, and in a replay, every request has to come this way. Otherwise it is those for documents, and those
 /// by which a page could pay.
@@ -31,10 +35,9 @@ pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
     let mut patterns =
         vec![pattern((!tape.records_network()).then_some(ResourceType::Document), RequestStage::Response)];
     if gated && !tape.is_offline() {
-        let kinds = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping];
-        patterns.extend(kinds.map(|kind| pattern(Some(kind), RequestStage::Request)));
+        patterns.extend(COULD_PAY.map(|kind| pattern(Some(kind), RequestStage::Request)));
         let jsonp = pattern(Some(ResourceType::Script), RequestStage::Request);
-        patterns.push(RequestPattern { url_pattern: Some("*allback=*".to_owned()), ..jsonp });
+        patterns.push(RequestPattern { url_pattern: Some(format!("*{JSONP_MARK}*")), ..jsonp });
     } else {
         patterns.push(pattern(None, RequestStage::Request));
     }
@@ -43,8 +46,8 @@ pub fn enable(gated: bool, tape: &Tape) -> EnableParams {
 
 /// Those that the payment guard tests. It must see the same ones in a replay.
 fn could_pay(Paused { resource_type, request, .. }: &Paused) -> bool {
-    ["Document", "XHR", "Fetch", "Ping"].contains(&resource_type.as_str())
-        || resource_type == "Script" && request.url.contains("allback=")
+    COULD_PAY.iter().any(|kind| kind.as_ref() == resource_type)
+        || resource_type == "Script" && request.url.contains(JSONP_MARK)
 }
 
 /// Has a say on each page that the rules on addresses allow.

@@ -99,14 +99,14 @@ pub struct Budget {
     pub cap: Option<f64>,
     spent: Mutex<f64>,
     /// Of this command's calls.
-    dearest: Mutex<f64>,
+    costliest: Mutex<f64>,
     /// Each call holds it for reading until it is paid for.
     under_way: RwLock<()>,
 }
 
 impl Budget {
     pub fn new(prices: Prices, cap: Option<f64>) -> Self {
-        Self { prices, cap, spent: Mutex::default(), dearest: Mutex::default(), under_way: RwLock::default() }
+        Self { prices, cap, spent: Mutex::default(), costliest: Mutex::default(), under_way: RwLock::default() }
     }
 
     /// Counts what was spent before this command.
@@ -114,11 +114,11 @@ impl Budget {
         *self.spent.lock() += spent;
     }
 
-    /// Counts one call. If its cost is unknown, it counts as the dearest one so far.
+    /// Counts one call. If its cost is unknown, it counts as the costliest one so far.
     pub(super) fn spend(&self, cost: Option<f64>) {
-        let mut dearest = self.dearest.lock();
-        *dearest = dearest.max(cost.unwrap_or_default());
-        *self.spent.lock() += cost.unwrap_or(*dearest);
+        let mut costliest = self.costliest.lock();
+        *costliest = costliest.max(cost.unwrap_or_default());
+        *self.spent.lock() += cost.unwrap_or(*costliest);
     }
 
     /// Waits for permission to make a call. A refusal stops the command, so it waits until the calls under way are paid for.

@@ -93,16 +93,16 @@ fn lines(ledger: &[u8]) -> Vec<Option<Line>> {
 }
 
 /// What `--max-cost` takes to be spent. No call is free because its cost is unknown: it counts at today's price if it
-/// stated its usage, or else at its estimate, or else as the dearest call of the ledger.
+/// stated its usage, or else at its estimate, or else as the costliest call of the ledger.
 pub fn spent_towards_cap(ledger: &[u8], spenders: Spenders, prices: &Prices) -> f64 {
     let cost = |Line { bill, .. }: &Line| {
         let at_todays_price = || Some(prices.of(&bill.model)?.cost(bill.usage.as_ref()?));
         bill.cost().or(bill.estimate).or_else(at_todays_price)
     };
     let lines = lines(ledger);
-    let dearest = lines.iter().flatten().filter_map(cost).fold(0.0, f64::max);
+    let costliest = lines.iter().flatten().filter_map(cost).fold(0.0, f64::max);
     let counts = |line: &&Option<Line>| spenders == Spenders::All || line.as_ref().is_none_or(|line| line.by != AGENT);
-    lines.iter().filter(counts).map(|line| line.as_ref().and_then(cost).unwrap_or(dearest)).sum()
+    lines.iter().filter(counts).map(|line| line.as_ref().and_then(cost).unwrap_or(costliest)).sum()
 }
 
 impl Spending {
@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn a_line_that_is_torn_anywhere_costs_no_other_line_and_counts_as_the_dearest() {
+    fn a_line_that_is_torn_anywhere_costs_no_other_line_and_counts_as_the_costliest() {
         let (cheap, dear) = (line("agent", r#"{"cost":1}"#), line("grader:m", r#"{"cost":3}"#));
         let prices = Prices::load(None).unwrap();
         for length in 1..cheap.len() {
