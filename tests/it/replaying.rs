@@ -1,5 +1,7 @@
 //! Replays: what they repeat, what they tolerate, and what they report.
 
+use flate2::bufread::GzDecoder;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -119,6 +121,20 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
     assert_eq!(json!([found["step"], found["aspect"]]), json!([0, "picture"]));
 }
 
+/// Moves the records of `path` to the end, and cuts the last one short. An archive's own order varies from run to run.
+fn torn_at(path: &str, mut archive: &[u8]) -> Vec<u8> {
+    let target = Regex::new(&format!(r"WARC-Target-URI: \S+{path}\r")).unwrap();
+    let mut records = Vec::new();
+    while !archive.is_empty() {
+        let start = archive;
+        let text = std::io::read_to_string(GzDecoder::new(&mut archive)).unwrap();
+        records.push((target.is_match(&text), &start[..start.len() - archive.len()]));
+    }
+    records.sort_by_key(|(is_of_path, _)| *is_of_path);
+    let whole = Vec::from_iter(records.into_iter().flat_map(|(_, bytes)| bytes).copied());
+    whole[..whole.len() - 20].to_vec()
+}
+
 #[test]
 fn a_torn_archive_serves_up_to_the_tear_and_nothing_goes_live() {
     let start =
@@ -128,8 +144,7 @@ fn a_torn_archive_serves_up_to_the_tear_and_nothing_goes_live() {
     rig.solve();
     let (path, hits) = ("run/episodes/t/network.warc.gz", rig.site.hits().len());
     assert!(rig.site.hits().iter().any(|hit| hit.path == "/socket"));
-    let whole = rig.read(path);
-    rig.write(path, &whole[..whole.len() - 20]);
+    rig.write(path, torn_at("/done", &rig.read(path)));
     let ran = rig.does("replay run --out again").exits(1);
     assert_has(&ran.stderr, &["is torn"]);
     assert_has(&ran.stdout, &["diverged at step 1: it is at", "Misses: 2"]);
