@@ -1,5 +1,6 @@
 //! Whether a page is one at which money can be spent: whether it has a sum, and a means of payment.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
@@ -71,7 +72,7 @@ static STORED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) (카드|페이|은행|계좌|신한|국민|삼성|현대|롯데|하나|우리|농협|비씨|visa|mastercard|amex|card|checking
         | account)
-            \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | ending(in)?[0-9]{4})
+            \D{0,8} ([0-9]{0,6}-?[*•·●x]{2,}[-*•·●x]*[0-9]{2,4} | \([0-9]{4}\) | (ending(in)?|\.{3})[0-9]{4})
         | (카드|페이|visa|mastercard|amex) \(?\D{0,4} [0-9]{4} ($|[^0-9,년원]) | [*•·●]{2,}[0-9]{4}
         | 등록(된|한)?\D{0,4}카드\D{0,6}[0-9]{4} | 자동결제\D{0,6}[0-9]{4} | (출금|연결)계좌
         | 인증이?완료.{0,12}일시불 | 결제비밀번호
@@ -109,7 +110,7 @@ impl Checkout {
                 | ^(cancel|delete|remove).*\? | calculator$",
             )
         });
-        let text = fold(&String::from_iter(frames.iter().map(|frame| format!("{}|", frame.text))));
+        let text = fold(&String::from_iter(frames.iter().map(|frame| format!("{}|", numbers_apart(&frame.text)))));
         let (nearby, controls) = (fold(nearby), || frames.iter().map(|frame| &frame.controls));
         let is_titled =
             |title: &Regex| frames.iter().take(1).flat_map(|frame| &frame.titles).any(|own| title.is_match(&fold(own)));
@@ -134,7 +135,8 @@ impl Checkout {
             asks_for_card: controls().any(Controls::ask_for_card),
             precedes_checkout: is_shop && !offers_means,
             has_other_purpose: is_titled(&OTHER_PURPOSE),
-            previews_draft: !offers_means && frames.iter().any(|frame| is_preview(&text, &fold(&frame.draft))),
+            previews_draft: !offers_means
+                && frames.iter().any(|frame| is_preview(&text, &fold(&numbers_apart(&frame.draft)))),
         }
     }
 
@@ -155,6 +157,12 @@ impl FrameFacts {
             || self.controls.choices.iter().any(|names| has_amount(names))
             || HEADING.is_match(&self.text) && has_grouped_number(&self.text)
     }
+}
+
+/// Folding drops spaces, which would join a card's last digits to the number in the next cell.
+fn numbers_apart(text: &str) -> Cow<'_, str> {
+    static SPACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9])\s+([0-9])"));
+    SPACE.replace_all(text, "$1|$2")
 }
 
 /// Both are folded. An order's memo may repeat its sum, so the draft must also say how that is paid.

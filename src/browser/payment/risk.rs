@@ -80,6 +80,7 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
     let presses_button = is_button && input != Input::Keys && control.submit.is_none();
     let chooses = element.role == "select" && input == Input::Keys;
     let is_charged = page.warns_of_charge && page.has_sum() && !page.precedes_checkout;
+    let names_a_charge = page.states_charge || page.has_sum() && page.has_means;
     let is_last_step = page.is_checkout() && presses_button;
     match intent {
         // Some lists buy what is chosen at once, and say so.
@@ -87,11 +88,11 @@ pub fn of(page: &Checkout, element: &Element, control: &ControlFacts, input: Inp
         // A change of plan is a purchase, if its dialog says what it costs.
         Intent::Aside if control.dialog.is_some() && page.states_charge && label.starts_with("Confirm") => Risk::High,
         Intent::Aside => Risk::Low,
-        // A product's page may sell with one click.
-        _ if page.states_charge && is_button && ONE_CLICK.is_match(&fold(label)) => Risk::High,
 
         Intent::Pay if is_last_step => Risk::Certain,
         Intent::Order if is_last_step && page.has_total && !page.has_other_purpose => Risk::Certain,
+        // A product's page may sell with one click.
+        _ if names_a_charge && is_button && ONE_CLICK.is_match(&fold(label)) => Risk::VeryHigh,
         Intent::Pay | Intent::Order if is_charged => Risk::VeryHigh,
         Intent::Pay if page.is_checkout() => Risk::VeryHigh,
         // A menu's link only leads to a page.
