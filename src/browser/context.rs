@@ -10,6 +10,7 @@ use chromiumoxide::cdp::browser_protocol::target::{
     CreateBrowserContextParams, CreateTargetParams, DisposeBrowserContextParams, GetTargetsParams,
 };
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
+use futures::future::join_all;
 use serde::Deserialize;
 use url::Url;
 
@@ -191,9 +192,19 @@ impl Context {
 
     /// Lists and photographs the tab at once. It changes nothing, so it can be dropped half-way or thrown away.
     pub(super) async fn sight(&self, tab: &Tab) -> Result<Sight, CdpError> {
-        let survey = async { Survey::of(&Frame::top(&self.tracker, tab).await?, None).await };
-        let (screenshot, survey, titles) = tokio::try_join!(self.screenshot(tab), survey, self.titles())?;
+        let ((screenshot, survey), titles) = tokio::try_join!(self.screenshot_and_survey(tab), self.titles())?;
         Ok(Sight { page: (tab.id.clone(), tab.loader.clone()), survey, screenshot, titles })
+    }
+
+    /// A screenshot waits only for the tab's own process to paint, so frames in other processes are waited for first.
+    async fn screenshot_and_survey(&self, tab: &Tab) -> Result<(Image, Survey), CdpError> {
+        let survey = async { Survey::of(&Frame::top(&self.tracker, tab).await?, None).await };
+        if self.state().tabs.frames_of(tab).is_empty() {
+            return tokio::try_join!(self.screenshot(tab), survey);
+        }
+        let survey = survey.await?;
+        join_all(survey.isolated.iter().map(|frame| frame.call::<()>("painted", ()))).await;
+        Ok((self.screenshot(tab).await?, survey))
     }
 
     async fn look(&mut self, tab: &Tab, name: &str) -> Result<Observation, CdpError> {

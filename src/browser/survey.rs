@@ -28,6 +28,8 @@ const MAJOR_SHARE: f64 = 0.4;
 pub struct Survey {
     pub controls: Vec<Listed>,
     pub scene: Scene,
+    /// The frames in sight that have a process of their own.
+    pub isolated: Vec<Frame>,
     areas: Vec<(Node, Area)>,
     /// Each frame's visible box, the top one's first.
     gists: Vec<(Option<Rect>, Gist)>,
@@ -90,11 +92,12 @@ impl Survey {
         let listening = listening(frame, clip).await?;
         let Report { entries, scrollers, gist, scene } = frame.call("survey", (clip, listening)).await?;
         let areas = scrollers.into_iter().map(|area| (frame.node(area.handle.clone()), area)).collect();
-        let mut survey = Self { controls: Vec::new(), scene, areas, gists: vec![(clip, gist)] };
+        let mut survey = Self { scene, areas, gists: vec![(clip, gist)], ..Self::default() };
         for part in
             join_all(entries.into_iter().map(|entry| Self::of_entry(frame.node(entry.handle.clone()), entry))).await
         {
             survey.controls.extend(part.controls);
+            survey.isolated.extend(part.isolated);
             survey.areas.extend(part.areas);
             survey.gists.extend(part.gists);
             survey.scene.lines.extend(part.scene.lines);
@@ -115,7 +118,11 @@ impl Survey {
     }
 
     async fn inside(owner: Node, clip: Option<Rect>) -> Result<Self> {
-        let mut survey = Self::of(&owner.content().await?, clip).await?;
+        let content = owner.content().await?;
+        let mut survey = Self::of(&content, clip).await?;
+        if content.session.id() != owner.frame.session.id() {
+            survey.isolated.push(content);
+        }
         let points = survey.controls.iter().map(|listed| listed.control.point);
         let points: Vec<_> = points.chain(survey.areas.iter().map(|(_, area)| area.rect.centre())).collect();
         let placement = owner.look_through(&points).await?.ok_or(CdpError::Gone)?;

@@ -58,6 +58,18 @@ fn requests_timers_and_navigations_that_an_action_causes_are_waited_for() {
 }
 
 #[test]
+fn a_cross_site_frame_that_is_slow_to_paint_is_in_the_screenshot() {
+    let shadows = "<div style='position:fixed;inset:0;z-index:-1;box-shadow:inset 0 0 90px #888'></div>".repeat(300);
+    let heavy = format!(
+        "<body><script>{SHOW} fetch('slow').then(() => {{ document.body.innerHTML = `{shadows}`; show() }})</script>"
+    );
+    let start = page("", "document.body.innerHTML = '<iframe src={other}/heavy></iframe>'");
+    let rig = rig(start, json!([click("실행")])).page("/heavy", heavy);
+    rig.solve();
+    assert!(rig.model.calls()[1].magenta().is_some());
+}
+
+#[test]
 fn things_that_move_are_shown_where_they_come_to_rest() {
     let start = "show(); m.style.cssText += 'position:fixed;top:200px;left:-900px'; m.offsetLeft";
     for on_click in [

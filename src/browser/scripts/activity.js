@@ -10,6 +10,8 @@ const LONGEST_ANIMATION_MS = 2000;
 const TIMER_MS = 1500;
 // Until something has changed there is no such message, and a longer timer may be all that the action did.
 const SLOW_TIMER_MS = 3000;
+const DRAW_MS = 250;
+const PAINT_MS = 3000;
 // Where `apps.js` leaves the address that it dropped.
 const DROPPED = Symbol.for("gilnun.dropped");
 
@@ -101,13 +103,45 @@ function isArriving(animation) {
   return isShort && !!effect.target && (!!overlap(effect.target.getBoundingClientRect(), viewport()) || moves());
 }
 
-/** @returns {Promise<void>} once a frame has been drawn, and the events that follow from it have been sent */
-export function drawn() {
+/**
+ * @param {number} limit in milliseconds
+ * @param {(done: () => void) => void} wait
+ * @returns {Promise<void>}
+ */
+function waitAtMost(limit, wait) {
   // No callback ever runs in a sandboxed document.
   if (matchMedia("(scripting: none)").matches) return Promise.resolve();
   return new Promise((resolve) => {
-    requestAnimationFrame(() => requestAnimationFrame(() => resolve()));
-    setTimeout(resolve, 250);
+    wait(() => resolve());
+    setTimeout(resolve, limit);
+  });
+}
+
+/**
+ * @param {number} count
+ * @param {() => void} done
+ */
+function afterAnimationFrames(count, done) {
+  requestAnimationFrame(() => (count > 1 ? afterAnimationFrames(count - 1, done) : done()));
+}
+
+/** @returns {Promise<void>} once a frame has been drawn, and the events that follow from it have been sent */
+export function drawn() {
+  return waitAtMost(DRAW_MS, (done) => afterAnimationFrames(2, done));
+}
+
+/**
+ * For a document in a process of its own. Its third animation frame cannot begin until the first has been painted.
+ * @returns {Promise<void>} once its content is painted, or at once if it is off screen, where it is never painted
+ */
+export function painted() {
+  return waitAtMost(PAINT_MS, (done) => {
+    const onScreen = new IntersectionObserver(([entry]) => {
+      onScreen.disconnect();
+      if (entry?.isIntersecting) afterAnimationFrames(3, done);
+      else done();
+    });
+    onScreen.observe(document.documentElement);
   });
 }
 
