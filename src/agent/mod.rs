@@ -1,49 +1,52 @@
-//! What chooses the next action. The loop knows only this trait.
+//! Drivers: short loops that choose the actions in an [`Env`]. They apply no limit, and write no trace.
 
+pub mod dialect;
 mod model;
 mod own;
 mod recorded;
 mod reference;
 
-use std::time::Duration;
-
+use anyhow::Result;
 use async_trait::async_trait;
 
 pub use model::ModelAgent;
-pub use own::{Factory, OwnAgent, Sight, factory};
+pub use own::{AgentFactory, OwnAgent, Sight, factory};
 pub use recorded::Recorded;
 pub use reference::Reference;
 
-use crate::action::Action;
-use crate::dialect::View;
-use crate::trace::{Outcome, Turn};
+use crate::env::{Decision, Env, View};
+use crate::store::trace::{ErrorSource, Outcome};
 
-/// One agent serves one episode.
+/// Has the agent act until the episode is over.
+pub async fn drive(env: &mut Env, agent: &mut dyn Agent) -> Result<()> {
+    while let Some(view) = env.view() {
+        match agent.decide(view).await {
+            Ok(decision) => _ = env.step(decision).await?,
+            Err(AgentError::Provider(message)) => env.end(Outcome::error(ErrorSource::Provider, message)),
+            Err(AgentError::Fatal(error)) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Chooses actions from a view alone. Each episode gets a new agent.
 #[async_trait]
 pub trait Agent: Send {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError>;
 
-    /// How many of the latest steps must keep their screenshots in memory.
-    fn recall(&self) -> usize {
+    /// How many screenshots of earlier steps it needs in its view.
+    fn screenshots_needed(&self) -> usize {
         0
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Decision {
-    pub turn: Turn,
-    /// Empty when the reply was unreadable.
-    pub actions: Vec<Action>,
-    /// Time lost to the provider's failures, which is not the agent's.
-    pub uncharged: Duration,
-}
-
-#[derive(Debug)]
+/// Why an agent could not decide.
+#[derive(Debug, thiserror::Error)]
 pub enum AgentError {
-    /// It has no more to do, and the episode ends so.
-    Over(Outcome),
     /// This episode is lost.
+    #[error("{0}")]
     Provider(String),
-    /// Every episode would be, so the run stops.
+    /// Every episode would be lost, so the run stops.
+    #[error(transparent)]
     Fatal(anyhow::Error),
 }

@@ -1,16 +1,20 @@
-//! A model with a dialect: render, complete, parse.
+//! A model with a dialect. Each step renders a request, calls the model and parses its reply.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Agent, AgentError, Decision};
-use crate::action::Action;
-use crate::dialect::{Dialect, Parsed, View};
-use crate::limit;
+use super::dialect::{Dialect, Parsed};
+use super::{Agent, AgentError};
+use crate::domain::action::Action;
+use crate::domain::chat::Reply;
+use crate::env::{Decision, View};
+use crate::files::limit;
 use crate::model::Model;
-use crate::remote::{ErrorKind, Setbacks};
-use crate::trace::{Ledger, Turn};
+use crate::net::remote::{ErrorKind, RetryLog};
+use crate::store::trace::{Ledger, Turn};
+
+const MALFORMED: &str = "it was malformed, and the provider did not pass it on.";
 
 #[derive(Clone)]
 pub struct ModelAgent {
@@ -18,55 +22,77 @@ pub struct ModelAgent {
     pub dialect: Arc<dyn Dialect>,
     pub retries: usize,
     pub ledger: Ledger,
-    /// Where the next step begins. A conversation that was too long once stays so.
-    pub squeeze: u32,
+    /// The level at which the next step starts. A conversation that was too long once stays too long.
+    truncation_level: u32,
+}
+
+impl ModelAgent {
+    /// Its calls are entered in no ledger until `ledger` is set.
+    pub fn new(model: Arc<dyn Model>, dialect: Arc<dyn Dialect>, retries: usize) -> Self {
+        Self { model, dialect, retries, ledger: Ledger::default(), truncation_level: 0 }
+    }
+
+    fn parse(&self, view: View, reply: &Reply) -> Parsed {
+        let Parsed { thought, actions } = self.dialect.parse(view, reply);
+        let actions = match (&reply.stop, actions) {
+            // The provider refused, or asks for a person's consent. To go on would be to consent in their place.
+            (Some(stop), _) => Ok(vec![Action::GiveUp { text: stop.to_string(), confidence: None }]),
+            (None, Ok(actions)) if actions.len() > limit::ACTIONS => {
+                Err(format!("it has over {} actions. Give a few at a time.", limit::ACTIONS))
+            }
+            (None, actions) => actions,
+        };
+        Parsed { thought, actions }
+    }
 }
 
 #[async_trait]
 impl Agent for ModelAgent {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError> {
-        let (mut setbacks, mut squeeze) = (Setbacks::default(), self.squeeze);
+        let mut retry_log = RetryLog::default();
+        let mut truncation_level = self.truncation_level;
         let (request, reply) = loop {
-            let request = self.dialect.render(view, squeeze).map_err(AgentError::Fatal)?;
-            match self.ledger.ask(&*self.model, &request, self.retries, &mut setbacks).await {
+            let request = self.dialect.render(view, truncation_level).map_err(AgentError::Fatal)?;
+            let error = match self.model.ask(&request, self.retries, &self.ledger, &mut retry_log).await {
                 Ok(reply) => break (request, reply),
-                Err(error) if error.kind == ErrorKind::TooLong && squeeze < self.dialect.tightest() => {
+                Err(error) => error,
+            };
+            match error.kind {
+                ErrorKind::TooLong if truncation_level < self.dialect.max_truncation_level() => {
                     tracing::warn!("{error}; going on with a shorter request");
-                    setbacks.failures.push(error.message);
-                    squeeze += 1;
-                    self.squeeze = if request.is_conversation() { squeeze } else { 0 };
+                    retry_log.failures.push(error.message);
+                    truncation_level += 1;
+                    self.truncation_level = if request.is_conversation() { truncation_level } else { 0 };
                 }
-                // The model's own slip costs it a step, as it would a model whose server does not notice.
-                Err(error) if error.kind == ErrorKind::Garbled => {
-                    setbacks.failures.push(error.message);
-                    let unreadable = Some("it was malformed, and the provider did not pass it on.".to_owned());
-                    let turn =
-                        Turn { request: Some(request), failed_calls: setbacks.failures, unreadable, ..Turn::default() };
-                    return Ok(Decision { turn, actions: Vec::new(), uncharged: setbacks.lost });
+                // The mistake is the model's, so it costs a step, as it does with a server that passes it on.
+                ErrorKind::Garbled => {
+                    retry_log.failures.push(error.message);
+                    let turn = Turn {
+                        request: Some(request),
+                        failed_calls: retry_log.failures,
+                        unreadable: Some(MALFORMED.to_owned()),
+                        ..Turn::default()
+                    };
+                    return Ok(Decision { turn, actions: Vec::new(), uncharged: retry_log.lost });
                 }
-                Err(error) if error.kind == ErrorKind::Fatal => return Err(AgentError::Fatal(error.into())),
-                Err(error) => return Err(AgentError::Provider(error.message)),
+                ErrorKind::Fatal => return Err(AgentError::Fatal(error.into())),
+                _ => return Err(AgentError::Provider(error.message)),
             }
         };
-        let Parsed { thought, actions } = self.dialect.parse(view, &reply);
-        let too_many = || format!("it has over {} actions. Give a few at a time.", limit::ACTIONS);
-        let actions = actions.and_then(|all| if all.len() > limit::ACTIONS { Err(too_many()) } else { Ok(all) });
-        // There is no person here to consent, and to go on would be to consent for one.
-        let stopped = reply.stop.as_ref().map(|stop| vec![Action::GiveUp { text: stop.to_string(), confidence: None }]);
-        let actions = stopped.map_or(actions, Ok);
+        let Parsed { thought, actions } = self.parse(view, &reply);
         let turn = Turn {
             request: Some(request),
             reply: Some(reply),
-            failed_calls: setbacks.failures,
-            squeeze,
+            failed_calls: retry_log.failures,
+            truncation_level,
             thought,
             unreadable: actions.as_ref().err().cloned(),
             replays: None,
         };
-        Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: setbacks.lost })
+        Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: retry_log.lost })
     }
 
-    fn recall(&self) -> usize {
-        self.dialect.recall()
+    fn screenshots_needed(&self) -> usize {
+        self.dialect.screenshots_needed()
     }
 }

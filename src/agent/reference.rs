@@ -7,27 +7,27 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Agent, AgentError, Decision};
-use crate::action::{Action, Direction};
-use crate::dialect::View;
-use crate::observation::Control;
-use crate::task::Task;
+use super::{Agent, AgentError};
+use crate::domain::action::{Action, Direction, Point};
+use crate::domain::observation::{Control, Scroll};
+use crate::domain::task::Task;
+use crate::env::{Decision, View};
+use crate::store::trace::Turn;
 use crate::text::fold;
-use crate::trace::Turn;
 
 pub struct Reference {
     moves: VecDeque<Move>,
-    /// The way it is scrolling in search of the next move's control.
-    looking: Direction,
+    /// The direction in which it scrolls to find the next move's control.
+    scrolling: Direction,
 }
 
 /// An action whose target is a label.
 #[derive(Deserialize)]
 struct Move {
-    on: Option<Wanted>,
-    /// For a drag: how far, from the control.
+    on: Option<ControlQuery>,
+    /// How far a drag goes from the control.
     by: Option<(f64, f64)>,
-    /// Text that the step before must have read, which ties the solution to the site.
+    /// Text that the previous step must have read. It ties the solution to the site.
     quote: Option<String>,
     /// What an agent that made this move would have said.
     thought: Option<String>,
@@ -37,7 +37,7 @@ struct Move {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "\"on\" is a label, or an object with label, role and nth")]
-enum Wanted {
+enum ControlQuery {
     Label(String),
     Described {
         label: String,
@@ -51,39 +51,37 @@ impl Reference {
     pub fn new(task: &Task) -> Result<Self> {
         let solution = &task.rubric.solution;
         ensure!(!solution.is_empty(), "the task {} has no solution, so --model reference cannot play it", task.id);
-        let read = |(index, fields): (usize, &Map<String, Value>)| {
-            let next = serde_json::from_value::<Move>(json!(fields)).map_err(anyhow::Error::from);
-            let valid = next.and_then(|next| next.aimed_at(Some((0, Default::default()))).map(|_| next));
-            valid.with_context(|| format!("move {} in the solution of {} is not valid", index + 1, task.id))
-        };
-        Ok(Self { moves: solution.iter().enumerate().map(read).collect::<Result<_>>()?, looking: Direction::Down })
+        let mut moves = VecDeque::new();
+        for (index, fields) in solution.iter().enumerate() {
+            let invalid = || format!("move {} in the solution of {} is not valid", index + 1, task.id);
+            moves.push_back(Move::read(fields).with_context(invalid)?);
+        }
+        Ok(Self { moves, scrolling: Direction::Down })
     }
 
-    fn next(&mut self, view: View) -> Result<Action> {
-        let last = view.steps.last().and_then(|step| step.actions.last()).map(|deed| &deed.result);
+    fn next_action(&mut self, view: View) -> Result<Action> {
+        let last = view.steps.last().and_then(|step| step.actions.last()).map(|record| &record.result);
         if let Some(error) = last.and_then(|result| result.error.as_ref()) {
             bail!("a move failed: {error}");
         }
         let next = self.moves.front_mut().context("the solution ends without an answer")?;
         if let Some(quote) = next.quote.take() {
             let read = last.and_then(|result| result.read.as_ref());
-            ensure!(
-                read.is_some_and(|read| fold(&read.text).contains(&fold(&quote))),
-                "the page does not say {quote:?}"
-            );
+            let has_quote = read.is_some_and(|read| fold(&read.text).contains(&fold(&quote)));
+            ensure!(has_quote, "the page does not say {quote:?}");
         }
-        let found = next.on.as_ref().and_then(|wanted| wanted.find(&view.observation.controls));
-        if let (Some(wanted), None) = (&next.on, found) {
-            let room = view.observation.scroll.map_or((0, 0), |scroll| (scroll.above, scroll.below));
-            if room.1 == 0 {
-                self.looking = Direction::Up;
+        let found = next.on.as_ref().and_then(|query| query.find(&view.screen.controls));
+        if let (Some(query), None) = (&next.on, found) {
+            let Scroll { above, below } = view.screen.scroll.unwrap_or(Scroll { above: 0, below: 0 });
+            if below == 0 {
+                self.scrolling = Direction::Up;
             }
-            ensure!(self.looking == Direction::Down || room.0 > 0, "no control is labelled {:?}", wanted.parts().0);
-            return Ok(Action::Scroll { target: None, direction: self.looking, pixels: None });
+            ensure!(self.scrolling == Direction::Down || above > 0, "no control is labelled {:?}", query.label());
+            return Ok(Action::Scroll { target: None, direction: self.scrolling, pixels: None });
         }
-        let action = next.aimed_at(found.map(|(index, control)| (index + 1, control.point)))?;
+        let action = next.action_on(found.map(|(index, control)| (index + 1, control.point)))?;
         self.moves.pop_front();
-        self.looking = Direction::Down;
+        self.scrolling = Direction::Down;
         Ok(action)
     }
 }
@@ -91,41 +89,56 @@ impl Reference {
 #[async_trait]
 impl Agent for Reference {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError> {
-        let (left, thought) = (self.moves.len(), self.moves.front().and_then(|next| next.thought.clone()));
-        let action =
-            self.next(view).unwrap_or_else(|error| Action::GiveUp { text: format!("{error:#}"), confidence: None });
-        let turn = Turn { thought: thought.filter(|_| self.moves.len() < left), ..Turn::default() };
+        let moves_before = self.moves.len();
+        let thought = self.moves.front().and_then(|next| next.thought.clone());
+        let give_up = |error| Action::GiveUp { text: format!("{error:#}"), confidence: None };
+        let action = self.next_action(view).unwrap_or_else(give_up);
+        let has_moved = self.moves.len() < moves_before;
+        let turn = Turn { thought: thought.filter(|_| has_moved), ..Turn::default() };
         Ok(Decision { turn, actions: vec![action], ..Decision::default() })
     }
 }
 
 impl Move {
-    fn aimed_at(&self, control: Option<(usize, crate::action::Point)>) -> Result<Action> {
+    fn read(fields: &Map<String, Value>) -> Result<Self> {
+        let parsed: Self = serde_json::from_value(json!(fields))?;
+        // Any control will do to check the action's own fields.
+        parsed.action_on(Some((0, Point::default())))?;
+        Ok(parsed)
+    }
+
+    /// `control` is the number and the point of the control that `on` names.
+    fn action_on(&self, control: Option<(usize, Point)>) -> Result<Action> {
         let mut fields = self.action.clone();
         if let Some((number, point)) = control.filter(|_| self.on.is_some()) {
             fields.insert("target".to_owned(), json!({"ref": number}));
-            fields.extend(self.by.map(|(x, y)| ("to".to_owned(), json!({"x": point.x + x, "y": point.y + y}))));
+            if let Some((x, y)) = self.by {
+                fields.insert("to".to_owned(), json!({"x": point.x + x, "y": point.y + y}));
+            }
         }
         Ok(serde_json::from_value(Value::Object(fields))?)
     }
 }
 
-impl Wanted {
-    fn parts(&self) -> (&str, Option<&str>, usize) {
+impl ControlQuery {
+    fn label(&self) -> &str {
         match self {
-            Self::Label(label) => (label, None, 0),
-            Self::Described { label, role, nth } => (label, role.as_deref(), *nth),
+            Self::Label(label) | Self::Described { label, .. } => label,
         }
     }
 
-    /// A whole label wins over one that only contains the text.
+    /// Returns the control and its index. A label that equals the text wins over one that only contains it.
     fn find<'a>(&self, controls: &'a [Control]) -> Option<(usize, &'a Control)> {
-        let (label, role, nth) = self.parts();
-        let label = fold(label);
-        let matching = |fits: &dyn Fn(String) -> bool| {
-            let of_role = controls.iter().enumerate().filter(|(_, c)| role.is_none_or(|role| c.element.role == role));
-            of_role.filter(|(_, control)| fits(fold(&control.element.label))).nth(nth)
+        let (role, nth) = match self {
+            Self::Label(_) => (None, 0),
+            Self::Described { role, nth, .. } => (role.as_deref(), *nth),
         };
-        matching(&|own| own == label).or_else(|| matching(&|own| own.contains(&label)))
+        let has_role = |control: &Control| role.is_none_or(|role| control.element.role == role);
+        let find_by = |fits: &dyn Fn(String) -> bool| {
+            let is_match = |control: &Control| has_role(control) && fits(fold(&control.element.label));
+            controls.iter().enumerate().filter(|(_, control)| is_match(control)).nth(nth)
+        };
+        let wanted = fold(self.label());
+        find_by(&|label| label == wanted).or_else(|| find_by(&|label| label.contains(&wanted)))
     }
 }

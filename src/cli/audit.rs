@@ -10,11 +10,11 @@ use super::config::Config;
 use super::judge::{BenchArgs, catch_up, reach, require_all, take_turn, until_interrupted};
 use super::progress::say;
 use super::{Done, Failure, print, run};
-use crate::judge::Method;
-use crate::report::audit::{self, Audit};
-use crate::settings::REFERENCE;
-use crate::task::flaws::SUITES;
-use crate::trace::Run;
+use crate::datasets::flaws::SUITES;
+use crate::domain::settings::REFERENCE;
+use crate::eval::judge::Method;
+use crate::eval::report::audit::{self, Audit};
+use crate::store::trace::Run;
 
 const AUDITED: [Method; 4] = [Method::Webjudge, Method::Rubric, Method::Grader, Method::Modes];
 

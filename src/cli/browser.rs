@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{non_negative, variable};
-use crate::browser::{self, Proxy, Source};
-use crate::region::{self, Region};
-use crate::runner::Width;
-use crate::settings::{AllowedHost, BrowserSettings, Dialogs, Resolution, Viewport};
+use crate::cli::values::choice;
+use crate::domain::region::{self, Region};
+use crate::domain::settings::{AllowedHost, BrowserSettings, Dialogs, Resolution, Viewport};
+use crate::env::browser::{self, BrowserSource, Proxy};
+use crate::run::pool::Concurrency;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The browser")]
@@ -24,15 +25,15 @@ pub struct BrowserArgs {
 }
 
 impl BrowserArgs {
-    pub fn source(&self) -> Result<Source> {
+    pub fn source(&self) -> Result<BrowserSource> {
         let Some(address) = &self.cdp_url else {
             return browser::find(self.browser.clone().or(variable("CHROME").map(PathBuf::from)).as_deref())
-                .map(Source::Program);
+                .map(BrowserSource::Program);
         };
         let url = crate::text::parse_address(address)
             .ok()
             .filter(|url| ["http", "https", "ws", "wss"].contains(&url.scheme()));
-        url.map(Source::Running).context("write --cdp-url like http://127.0.0.1:9222, or as a ws or wss address")
+        url.map(BrowserSource::Running).context("write --cdp-url like http://127.0.0.1:9222, or as a ws or wss address")
     }
 }
 
@@ -55,7 +56,7 @@ pub struct BrowsingArgs {
     #[arg(long, value_name = "TEXT")]
     user_agent: Option<String>,
     /// How alerts and confirmations are answered
-    #[arg(long, default_value = "accept", value_name = "REPLY")]
+    #[arg(long, default_value = "accept", value_name = "REPLY", value_parser = choice::<Dialogs>())]
     dialogs: Dialogs,
     /// Leave pages' timers unwatched. Some screenshots will then come too early
     #[arg(long)]
@@ -99,8 +100,12 @@ pub fn proxy(flag: Option<String>) -> Result<Option<Proxy>> {
 }
 
 impl BrowsingArgs {
-    pub fn width(&self, jobs: NonZeroUsize) -> Width {
-        Width { jobs: jobs.get(), site_jobs: self.site_jobs.get(), back_off: Duration::from_secs_f64(self.back_off) }
+    pub fn width(&self, jobs: NonZeroUsize) -> Concurrency {
+        Concurrency {
+            jobs: jobs.get(),
+            site_jobs: self.site_jobs.get(),
+            back_off: Duration::from_secs_f64(self.back_off),
+        }
     }
 
     pub fn proxy(&self) -> Result<Option<Proxy>> {

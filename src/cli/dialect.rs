@@ -10,12 +10,12 @@ use clap::value_parser;
 use super::model::{ModelArgs, masked};
 use super::suite::hub;
 use crate::agent::ModelAgent;
-use crate::dialect::{self, LANGUAGES, Language};
-use crate::model::{Api, Budget, Sampling};
-use crate::prompt::{Prompts, TRAINED, UNTRAINED};
-use crate::settings::{AgentSettings, DialectName, Observe, Settings, Space, flag_value};
-use crate::task::item::ItemKind;
-use crate::trace::Ledger;
+use crate::agent::dialect::{self, DIALECTS, DialectSpec};
+use crate::cli::values::choice;
+use crate::domain::settings::{AgentSettings, DialectName, Observe, Settings, Space};
+use crate::domain::task::item::ItemKind;
+use crate::model::prompt::{Prompts, TRAINED, UNTRAINED};
+use crate::model::{Api, CostBudget, Sampling};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The agent")]
@@ -24,10 +24,10 @@ pub struct DialectArgs {
     #[arg(long, value_name = "NAME", value_parser = dialects())]
     pub dialect: Option<String>,
     /// What the model is shown, in the json dialect [default: list]
-    #[arg(long, value_name = "MODE")]
+    #[arg(long, value_name = "MODE", value_parser = choice::<Observe>())]
     observe: Option<Observe>,
     /// What the model's x and y count [default: the dialect's]
-    #[arg(long, value_name = "SPACE")]
+    #[arg(long, value_name = "SPACE", value_parser = choice::<Space>())]
     coordinates: Option<Space>,
     /// Shrink screenshots to this many pixels, where the model's server would shrink them itself
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(10_000..))]
@@ -45,14 +45,14 @@ pub struct DialectArgs {
 
 fn dialects() -> PossibleValuesParser {
     let all = [(DialectName::JSON, "One JSON object a turn, for any model")];
-    let all = all.into_iter().chain(LANGUAGES.iter().map(|language| (language.name, language.about)));
+    let all = all.into_iter().chain(DIALECTS.iter().map(|language| (language.name, language.about)));
     PossibleValuesParser::new(all.map(|(name, about)| PossibleValue::new(name).help(about)))
 }
 
 impl DialectArgs {
     /// The one that was asked for, if that is not what the model would get anyway.
     pub fn unusual(&self, model: &ModelArgs) -> Option<&str> {
-        let usual = Language::of_model(model.name()).map(|language| language.name);
+        let usual = DialectSpec::of_model(model.name()).map(|language| language.name);
         self.dialect.as_deref().filter(|name| *name != DialectName::JSON && Some(*name) != usual)
     }
 
@@ -71,22 +71,22 @@ impl DialectArgs {
         );
         let language = match self.dialect.as_ref().or(begun.map(|name| &name.0)) {
             _ if !with_browser || model.api().is_none() || items.is_some_and(|kind| !kind.is_acted()) => None,
-            Some(name) => Language::named(name),
-            None => Language::of_model(model.name()).filter(|_| !has_list),
+            Some(name) => DialectSpec::named(name),
+            None => DialectSpec::of_model(model.name()).filter(|_| !has_list),
         };
         if let Some(name) = self.dialect.as_ref().filter(|name| !with_browser && *name != DialectName::JSON) {
             tracing::warn!("search-only mode has a protocol of its own, so --dialect {name} is not used");
         }
-        if let Some(Language { name, .. }) = language {
+        if let Some(DialectSpec { name, .. }) = language {
             ensure!(
                 !has_list,
                 "the {name} dialect shows only screenshots; leave out --observe, or give --dialect json"
             );
-            let other = language.and_then(Language::api).filter(|api| Some(*api) != model.api());
+            let other = language.and_then(DialectSpec::api).filter(|api| Some(*api) != model.api());
             ensure!(
                 other.is_none(),
                 "the {name} dialect needs --model {}/NAME",
-                other.map(flag_value).unwrap_or_default()
+                other.map(|choice| choice.to_string()).unwrap_or_default()
             );
         }
         ensure!(
@@ -112,7 +112,7 @@ impl DialectArgs {
     /// With the model's trained ones, if its dialect has such. Only a system prompt in --prompts may take their place.
     pub async fn prompts(&self, settings: &AgentSettings) -> Result<Arc<Prompts>> {
         let mut prompts = Prompts::load(self.prompts.as_deref())?;
-        let repositories = Language::named(&settings.dialect.0).and_then(|language| language.repositories);
+        let repositories = DialectSpec::named(&settings.dialect.0).and_then(|language| language.repositories);
         if let Some((repositories, (_, name))) =
             repositories.zip(Api::of(&settings.model)).filter(|_| prompts.trained.is_none())
         {
@@ -151,7 +151,7 @@ async fn download(repositories: &[String]) -> Result<[String; 2]> {
     for repository in repositories {
         match tokio::try_join!(hub.model_text(repository, TRAINED[0]), hub.model_text(repository, TRAINED[1])) {
             Ok(texts) => return Ok(texts.into()),
-            Err(error) if error.is::<crate::remote::RemoteError>() => return Err(error),
+            Err(error) if error.is::<crate::net::remote::RemoteError>() => return Err(error),
             Err(error) => failure = error,
         }
     }
@@ -163,10 +163,10 @@ pub fn agent(
     model: &ModelArgs,
     settings: &Settings,
     prompts: Arc<Prompts>,
-    budget: &Arc<Budget>,
+    budget: &Arc<CostBudget>,
     retries: usize,
 ) -> Result<Option<ModelAgent>> {
-    let sampling = model.sampling(Language::named(&settings.agent.dialect.0), settings.search.needs_browser())?;
+    let sampling = model.sampling(DialectSpec::named(&settings.agent.dialect.0), settings.search.needs_browser())?;
     let sampling =
         Sampling { temperature: settings.agent.temperature, effort: settings.agent.effort.clone(), ..sampling };
     let Some(model) = model.connect(sampling, budget)? else { return Ok(None) };
@@ -174,17 +174,20 @@ pub fn agent(
     let (used, is_agents) = (dialect.digests(), |name: &str| {
         ["json-", "native-", "kormo-", "manual-"].iter().any(|own| name.starts_with(own))
     });
-    for name in
-        prompts.replaced.iter().filter(|name| is_agents(name) && !used.contains_key(*name) && dialect.lens().is_some())
+    for name in prompts
+        .replaced
+        .iter()
+        .filter(|name| is_agents(name) && !used.contains_key(*name) && dialect.mapper().is_some())
     {
         tracing::warn!("the {} dialect does not use {name} from --prompts; check --dialect", settings.agent.dialect.0);
     }
-    Ok(Some(ModelAgent { model, dialect, retries, ledger: Ledger::default(), squeeze: 0 }))
+    Ok(Some(ModelAgent::new(model, dialect, retries)))
 }
 
 /// The dialect, and what it makes of screenshots and points.
 pub fn described(agent: &ModelAgent, settings: &Settings) -> Option<String> {
-    let lens = agent.dialect.lens().filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted))?;
-    let size = if settings.items.kind.is_some() { String::new() } else { format!("{} screenshots and ", lens.picture) };
-    Some(format!("dialect {}, with {size}coordinates in {}", settings.agent.dialect.0, flag_value(lens.space)))
+    let mapper = agent.dialect.mapper().filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted))?;
+    let size =
+        if settings.items.kind.is_some() { String::new() } else { format!("{} screenshots and ", mapper.picture) };
+    Some(format!("dialect {}, with {size}coordinates in {}", settings.agent.dialect.0, mapper.space))
 }

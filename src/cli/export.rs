@@ -7,14 +7,15 @@ use clap::value_parser;
 
 use super::progress::say;
 use super::{Done, Failure};
-use crate::exchange::{self, Export, Format};
-use crate::trace::Run;
+use crate::cli::values::choice;
+use crate::store::trace::Run;
+use crate::tools::exchange::{self, Export, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The run's folder
     run: PathBuf,
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Format>())]
     format: Format,
     /// A new folder, or a file that ends in .zip, or .gif for one episode, or .xlsx, .csv or .jsonl for labels
     #[arg(long, value_name = "PATH")]

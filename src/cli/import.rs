@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::progress::say;
 use super::{Done, Failure, print, suite};
-use crate::exchange::{self, Import, labels};
-use crate::trace::Run;
+use crate::store::trace::Run;
+use crate::tools::exchange::{self, Import, labels};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,15 +11,16 @@ use jiff::Timestamp;
 use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
 use super::{Done, Failure, interruption, print};
+use crate::cli::values::choice;
+use crate::domain::settings::Settings;
+use crate::eval::judge::{self, Judge, JudgeModel, JudgeOptions, JudgeResult, Method};
+use crate::eval::report::{Format, JudgeChoice, Report};
 use crate::files::Lock;
-use crate::job::Rescored;
-use crate::judge::{self, Bench, Judge, Manner, Method, Ruled};
-use crate::model::Budget;
-use crate::prompt::Prompts;
-use crate::report::{Format, Report, Wanted};
-use crate::settings::{Settings, flag_value};
+use crate::model::CostBudget;
+use crate::model::prompt::Prompts;
+use crate::run::job::Rescored;
+use crate::store::trace::{Run, Spenders, Work};
 use crate::text::printable;
-use crate::trace::{Run, Spenders, Work};
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| model.required(false)))]
@@ -60,10 +61,10 @@ pub struct BenchArgs {
 #[command(next_help_heading = "Judging")]
 pub struct MethodArgs {
     /// What the judge does (may be repeated) [default: webjudge, or grader for questions, and then modes; rating for items]
-    #[arg(long = "method", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "method", value_name = "NAME", value_delimiter = ',', value_parser = choice::<Method>())]
     pub methods: Vec<Method>,
     /// Screenshots in one request to a judge
-    #[arg(long, default_value_t = Manner::USUAL_IMAGES, value_name = "N")]
+    #[arg(long, default_value_t = JudgeOptions::USUAL_IMAGES, value_name = "N")]
     max_images: NonZeroUsize,
 }
 
@@ -79,7 +80,7 @@ pub async fn run(args: Args) -> Done {
     let _locks = take_turn(&run, &budget).await?;
     let cut_off = until_interrupted(catch_up(&judges, &run, &args.bench.only, args.bench.jobs.get())).await?;
     let runs = [run];
-    let report = Report::of(&runs, Wanted::default())?;
+    let report = Report::of(&runs, JudgeChoice::default())?;
     print(report.render(Format::Terminal)?)?;
     for judge in judges.iter().filter(|judge| report.passes_over(&judge.id)) {
         let (name, flag) = (judge.id.in_full(), if judge.id.labels_failures() { "--labeller" } else { "--judge" });
@@ -92,7 +93,7 @@ pub async fn run(args: Args) -> Done {
 }
 
 /// Waits until no other command judges the run, and then counts what its judges have spent.
-pub async fn take_turn(run: &Run, budget: &Budget) -> Result<Vec<Lock>> {
+pub async fn take_turn(run: &Run, budget: &CostBudget) -> Result<Vec<Lock>> {
     let locks = until_interrupted(run.lock(Work::Judging)).await?;
     budget.carry_over(run.spent_towards_cap(Spenders::Judges, &budget.prices)?);
     Ok(locks)
@@ -104,12 +105,12 @@ fn rescore_alone(run: Run, methods: &MethodArgs) -> Done {
         methods.for_tasks(&run.manifest.settings).map_err(Failure::Input)?;
         return Err(Failure::Input(anyhow!("name the judge with --model PROVIDER/NAME")));
     }
-    print(Report::of(&[run], Wanted::default())?.render(Format::Terminal)?)
+    print(Report::of(&[run], JudgeChoice::default())?.render(Format::Terminal)?)
 }
 
 /// Gives how many verdicts were scored again.
 fn rescore(run: &Run) -> Result<usize> {
-    let Rescored { verdicts, changed } = crate::job::rescore(run)?;
+    let Rescored { verdicts, changed } = crate::run::job::rescore(run)?;
     if verdicts > 0 {
         say(format!(
             "Scored {} again by this version's rules, which changed {changed} of the verdicts.",
@@ -121,11 +122,12 @@ fn rescore(run: &Run) -> Result<usize> {
 
 impl BenchArgs {
     pub fn check_only(&self, runs: &[Run]) -> Result<()> {
-        let is_known = |id: &&String| runs.iter().flat_map(|run| &run.manifest.planned).any(|slot| slot.task == **id);
+        let is_known =
+            |id: &&String| runs.iter().flat_map(|run| &run.manifest.planned).any(|episode_id| episode_id.task == **id);
         self.only.iter().find(|id| !is_known(id)).map_or(Ok(()), |id| Err(anyhow!("--only {id} matches no task")))
     }
 
-    pub fn judges(&self, methods: &[Method], budget: &Arc<Budget>) -> Result<Vec<Judge>> {
+    pub fn judges(&self, methods: &[Method], budget: &Arc<CostBudget>) -> Result<Vec<Judge>> {
         let (bench, prompts) = (self.model.bench(budget)?, Prompts::load(self.prompts.as_deref())?);
         self.methods.judges(methods, &[bench], &Arc::new(prompts), self.retries)
     }
@@ -142,7 +144,7 @@ impl MethodArgs {
             (None, None) => ("site tasks", &[Method::Webjudge, Method::Modes], &[Method::Rubric]),
         };
         if let Some(unfit) = self.methods.iter().find(|method| !usual.contains(method) && !fit.contains(method)) {
-            anyhow::bail!("--method {} is not for {kind}; use {}", flag_value(*unfit), flag_value(usual[0]));
+            anyhow::bail!("--method {} is not for {kind}; use {}", unfit, usual[0]);
         }
         Ok(if self.methods.is_empty() { usual.to_vec() } else { self.methods.clone() })
     }
@@ -151,12 +153,12 @@ impl MethodArgs {
     pub fn judges(
         &self,
         methods: &[Method],
-        benches: &[Bench],
+        benches: &[JudgeModel],
         prompts: &Arc<Prompts>,
         retries: usize,
     ) -> Result<Vec<Judge>> {
         let (manner, mut judges) =
-            (Manner { retries, max_images: self.max_images, asked: Timestamp::now() }, Vec::new());
+            (JudgeOptions { retries, max_images: self.max_images, asked: Timestamp::now() }, Vec::new());
         for (_, method) in methods.iter().enumerate().filter(|(nth, method)| !methods[..*nth].contains(method)) {
             for bench in benches {
                 judges.push(Judge::new(*method, bench, prompts.clone(), manner)?);
@@ -175,31 +177,35 @@ impl MethodArgs {
 pub async fn catch_up(judges: &[Judge], run: &Run, only: &[String], jobs: usize) -> Result<usize> {
     rescore(run)?;
     let mut waiting = Vec::new();
-    for slot in
-        run.manifest.planned.iter().filter(|slot| !judges.is_empty() && (only.is_empty() || only.contains(&slot.task)))
+    for episode_id in run
+        .manifest
+        .planned
+        .iter()
+        .filter(|episode_id| !judges.is_empty() && (only.is_empty() || only.contains(&episode_id.task)))
     {
-        let verdicts = run.verdicts(slot)?;
+        let verdicts = run.verdicts(episode_id)?;
         for judge in judges {
             judge.expect_same_model(&verdicts)?;
         }
         waiting.extend(
-            run.episode(slot)?.filter(|episode| judges.iter().any(|judge| judge.is_needed(episode, &verdicts))),
+            run.episode(episode_id)?.filter(|episode| judges.iter().any(|judge| judge.is_needed(episode, &verdicts))),
         );
     }
     if !waiting.is_empty() {
         reach(judges).await?;
     }
-    let sit = |episode| async move { Ok::<_, anyhow::Error>((episode, judge::sit(judges, run, episode).await?)) };
-    let (mut judged, mut done, mut cut_off) = (stream::iter(&waiting).map(sit).buffer_unordered(jobs), 0, 0);
+    let judge_episode =
+        |episode| async move { Ok::<_, anyhow::Error>((episode, judge::judge_episode(judges, run, episode).await?)) };
+    let (mut judged, mut done, mut cut_off) = (stream::iter(&waiting).map(judge_episode).buffer_unordered(jobs), 0, 0);
     while let Some((episode, rulings)) = judged.try_next().await? {
         (done, cut_off) = (done + 1, cut_off + rulings.iter().filter(|ruled| ruled.was_cut_off).count());
         let rulings = Vec::from_iter(rulings.iter().map(told)).join("; ");
-        say(format!("[judged {done}/{}] {}: {rulings}", waiting.len(), episode.slot().name()));
+        say(format!("[judged {done}/{}] {}: {rulings}", waiting.len(), episode.id().name()));
     }
     Ok(cut_off)
 }
 
-fn told(Ruled { verdict, .. }: &Ruled) -> String {
+fn told(JudgeResult { verdict, .. }: &JudgeResult) -> String {
     let ruling = match (verdict.success, &verdict.failure) {
         _ if verdict.measures.is_some() => verdict.reasons.first().cloned().unwrap_or_default(),
         (Some(true), _) => "pass".to_owned(),

@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use url::Url;
 use walkdir::WalkDir;
 
-use crate::remote::public_address;
-use crate::secret;
+use crate::net::remote::public_address;
+use crate::text::secret;
 
 /// A shorter value is a placeholder, and could be in a file by chance.
 const SHORTEST_KEY: usize = 12;
@@ -46,7 +46,7 @@ pub fn require_no_key_in(path: &Path) -> Result<()> {
         secret::is_secret_name(name) && value.len() >= SHORTEST_KEY && !Path::new(value).is_absolute()
     }));
     for entry in WalkDir::new(path).follow_links(true).into_iter().flatten() {
-        let Ok(content) = crate::limit::read(entry.path()) else { continue };
+        let Ok(content) = crate::files::limit::read(entry.path()) else { continue };
         let is_in_it = |(_, key): &&(String, String)| memchr::memmem::find(&content, key.trim().as_bytes()).is_some();
         if let Some((name, _)) = keys.iter().find(is_in_it) {
             bail!("{} holds this worker's {name}, so an order may not name it", entry.path().display());

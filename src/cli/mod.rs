@@ -20,6 +20,7 @@ mod search;
 mod suite;
 mod synth;
 mod tasks;
+mod values;
 mod worker;
 
 use std::ffi::OsString;
@@ -31,7 +32,7 @@ use rustix::process::{Resource, Rlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
-use crate::agent::{self, Factory, OwnAgent};
+use crate::agent::{self, AgentFactory, OwnAgent};
 use config::{Config, ConfigArgs};
 use model::ModelArgs;
 use progress::LogFormat;
@@ -143,7 +144,7 @@ pub fn run_with<A: OwnAgent>(
     start(arguments.into_iter().map(Into::into).collect(), Some(agent::factory(new)))
 }
 
-fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
+fn start(words: Vec<OsString>, own: Option<AgentFactory>) -> ExitCode {
     let typed = Cli::command().ignore_errors(true).try_get_matches_from(&words).ok();
     progress::start_logging(typed.and_then(|flags| flags.get_one("log_format").copied()).unwrap_or(LogFormat::Text));
     raise_open_file_limit();
@@ -165,7 +166,7 @@ fn start(words: Vec<OsString>, own: Option<Factory>) -> ExitCode {
 }
 
 /// There is one command for each model. Those of `run` go together, and any others in turn.
-fn execute(commands: Vec<Command>, config: &Config, own: Option<Factory>) -> Done {
+fn execute(commands: Vec<Command>, config: &Config, own: Option<AgentFactory>) -> Done {
     let runtime = tokio::runtime::Runtime::new()?;
     let done = runtime.block_on(async {
         let (mut runs, mut examined) = (Vec::new(), Ok(()));

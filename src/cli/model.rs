@@ -10,11 +10,12 @@ use url::Url;
 
 use super::keys::KeyPolicy;
 use super::{variable, web_address};
-use crate::dialect::Language;
-use crate::judge::Bench;
-use crate::model::{Access, Api, Budget, Client, Model, Prices, Sampling};
-use crate::remote::public_address;
-use crate::settings::{OWN, REFERENCE, Structured, flag_value};
+use crate::agent::dialect::DialectSpec;
+use crate::cli::values::choice;
+use crate::domain::settings::{OWN, REFERENCE, Structured};
+use crate::eval::judge::JudgeModel;
+use crate::model::{Api, ApiAccess, Client, CostBudget, Model, Prices, Sampling};
+use crate::net::remote::public_address;
 
 /// A small model that has lost its way in a long prompt may otherwise write until its context is full.
 const BROWSING_MAX_TOKENS: u32 = 4096;
@@ -41,7 +42,7 @@ pub struct ModelArgs {
     #[arg(long, value_name = "NAME")]
     key_variable: Option<String>,
     /// Whether to ask for structured output
-    #[arg(long, default_value = "auto", value_name = "MODE")]
+    #[arg(long, default_value = "auto", value_name = "MODE", value_parser = choice::<Structured>())]
     structured: Structured,
     /// Sampling temperature [default: the dialect's or the benchmark's, or else the server's]
     #[arg(long, value_parser = super::non_negative)]
@@ -72,8 +73,8 @@ pub struct CostArgs {
 }
 
 impl CostArgs {
-    pub fn budget(&self) -> Result<Arc<Budget>> {
-        Ok(Arc::new(Budget::new(Prices::load(self.prices.as_deref())?, self.max_cost)))
+    pub fn budget(&self) -> Result<Arc<CostBudget>> {
+        Ok(Arc::new(CostBudget::new(Prices::load(self.prices.as_deref())?, self.max_cost)))
     }
 }
 
@@ -96,7 +97,7 @@ impl ModelArgs {
     }
 
     /// For an agent. `language` is its dialect's.
-    pub fn sampling(&self, language: Option<&Language>, with_browser: bool) -> Result<Sampling> {
+    pub fn sampling(&self, language: Option<&DialectSpec>, with_browser: bool) -> Result<Sampling> {
         let is_hosted = self.api().is_some_and(Api::is_hosted);
         let usual = with_browser.then_some(if is_hosted { HOSTED_MAX_TOKENS } else { BROWSING_MAX_TOKENS });
         // Read here rather than by clap, whose errors would quote a secret.
@@ -117,7 +118,7 @@ impl ModelArgs {
     }
 
     /// Nothing for an agent that is not a model, or when none is named.
-    pub fn connect(&self, sampling: Sampling, budget: &Arc<Budget>) -> Result<Option<Arc<dyn Model>>> {
+    pub fn connect(&self, sampling: Sampling, budget: &Arc<CostBudget>) -> Result<Option<Arc<dyn Model>>> {
         if ["", REFERENCE].contains(&self.name()) || self.name().starts_with(OWN) {
             return Ok(None);
         }
@@ -127,7 +128,7 @@ impl ModelArgs {
     }
 
     /// As a command's only model.
-    pub fn bench(&self, budget: &Arc<Budget>) -> Result<Bench> {
+    pub fn bench(&self, budget: &Arc<CostBudget>) -> Result<JudgeModel> {
         self.seat(self.judges_access("--base-url")?, budget)
     }
 
@@ -159,7 +160,7 @@ impl ModelArgs {
     }
 
     /// That judge, beside this model, whose server's key goes to no other.
-    pub fn bench_beside(&self, judge: &Self, budget: &Arc<Budget>) -> Result<Bench> {
+    pub fn bench_beside(&self, judge: &Self, budget: &Arc<CostBudget>) -> Result<JudgeModel> {
         let mut access = judge.judges_access("--judge-url")?;
         if access.key_variable == Api::Compat.key_variables()[0] {
             let is_meant = self.shares_server(judge)?
@@ -171,7 +172,7 @@ impl ModelArgs {
         judge.seat(access, budget)
     }
 
-    fn require_allowed(&self, Access { api, base, key, key_variable, headers, .. }: &Access) -> Result<()> {
+    fn require_allowed(&self, ApiAccess { api, base, key, key_variable, headers, .. }: &ApiAccess) -> Result<()> {
         if key.is_none() && headers.is_empty() {
             return Ok(());
         }
@@ -184,7 +185,7 @@ impl ModelArgs {
     }
 
     /// `JUDGE_API_KEY` is for an address that the user gave, and never for a provider's own.
-    fn judges_access(&self, url_flag: &'static str) -> Result<Access> {
+    fn judges_access(&self, url_flag: &'static str) -> Result<ApiAccess> {
         ensure!(self.name() != REFERENCE, "the reference agent cannot judge; name a model");
         let own = (self.base_url.is_some() && variable(JUDGE_KEY).is_some()).then(|| JUDGE_KEY.to_owned());
         Self { key_variable: self.key_variable.clone().or(own), ..self.clone() }.access("the judge's server", url_flag)
@@ -195,18 +196,18 @@ impl ModelArgs {
         usual.iter().find(|name| variable(name).is_some()).or(usual.first()).map(|name| (*name).to_owned())
     }
 
-    fn seat(&self, access: Access, budget: &Arc<Budget>) -> Result<Bench> {
+    fn seat(&self, access: ApiAccess, budget: &Arc<CostBudget>) -> Result<JudgeModel> {
         let sampling = self.sampling(None, false)?;
         let settings = super::dialect::plain(self, &sampling)?;
-        Ok(Bench { settings, model: self.client(access, sampling, budget)? })
+        Ok(JudgeModel { settings, model: self.client(access, sampling, budget)? })
     }
 
-    fn client(&self, access: Access, sampling: Sampling, budget: &Arc<Budget>) -> Result<Arc<dyn Model>> {
+    fn client(&self, access: ApiAccess, sampling: Sampling, budget: &Arc<CostBudget>) -> Result<Arc<dyn Model>> {
         let name = Api::of(self.name()).map_or("", |(_, name)| name);
         Ok(Arc::new(Client::new(name, access, sampling, budget.clone())?))
     }
 
-    fn access(&self, title: &'static str, url_flag: &'static str) -> Result<Access> {
+    fn access(&self, title: &'static str, url_flag: &'static str) -> Result<ApiAccess> {
         let (flag, model) = (if url_flag == "--base-url" { "--model" } else { "--judge" }, self.name());
         let Some(api) = self.api() else {
             bail!(
@@ -227,10 +228,10 @@ impl ModelArgs {
         let key_variable = self.key_variable.clone().or(self.usual_key_variable()).unwrap_or_default();
         let key = variable(&key_variable);
         let is_home = api.home().is_some_and(|(_, home)| public_address(&base) == home);
-        ensure!(key.is_some() || !(api.is_hosted() && is_home), "{} needs a key; set {key_variable}", flag_value(api));
+        ensure!(key.is_some() || !(api.is_hosted() && is_home), "{} needs a key; set {key_variable}", api);
         let headers =
             api.header_variables().iter().filter_map(|(header, name)| Some((*header, variable(name)?))).collect();
-        Ok(Access { api, base, key, headers, title, key_variable, url_flag })
+        Ok(ApiAccess { api, base, key, headers, title, key_variable, url_flag })
     }
 
     pub fn public_base_url(&self) -> Result<Option<String>> {

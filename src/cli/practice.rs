@@ -1,7 +1,7 @@
 //! `gilnun practice`.
 
 use super::{Done, interruption, print};
-use crate::practice::{Server, hosts};
+use crate::env::practice::{Server, hosts};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,11 +12,11 @@ use indicatif::{
 use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
-use crate::chat::Usage;
-use crate::job::{Finished, Job};
-use crate::runner::Progress;
+use crate::domain::chat::Usage;
+use crate::run::job::{Finished, Job};
+use crate::run::pool::Progress;
+use crate::store::trace::{Run, Status, Step};
 use crate::text::{dollars, printable};
-use crate::trace::{Run, Status, Step};
 
 static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -142,7 +142,11 @@ impl Progress for Bar {
         self.bar.inc(1);
         self.show(&counts);
 
-        let ruling = success.map_or("", |success| if success { ", pass" } else { ", fail" });
+        let ruling = if success.is_some() {
+            format!(", {}", crate::domain::verdict::Ruling::of(success))
+        } else {
+            String::new()
+        };
         let followed = episode.replay.as_ref().map(|replay| {
             replay.divergences.first().map_or("faithful".to_owned(), |first| format!("diverged at {first}"))
         });
@@ -152,7 +156,7 @@ impl Progress for Bar {
             .or(episode.answer.as_deref())
             .filter(|detail| !detail.is_empty())
             .map(|detail| format!(": {}", printable(detail, 160)));
-        let (name, status, steps) = (episode.slot().name(), episode.outcome.status().name(), episode.totals.steps);
+        let (name, status, steps) = (episode.id().name(), episode.outcome.status().name(), episode.totals.steps);
         let steps = format!("{steps} step{}", if steps == 1 { "" } else { "s" });
         let whose = if self.has_several { format!("{}: ", run.name()) } else { String::new() };
         let line =

@@ -13,18 +13,18 @@ use jiff::Timestamp;
 use super::browser::{self, BrowserArgs};
 use super::progress::say;
 use super::{Done, Failure, non_negative, print, run};
-use crate::browser::Network;
-use crate::episode::Pacer;
-use crate::job::{Job, Player, Workshop};
-use crate::practice;
-use crate::region::Region;
-use crate::replay::Original;
-use crate::report::Reuse;
-use crate::runner::Width;
-use crate::search::Folder;
-use crate::settings::ArchiveSettings;
+use crate::domain::region::Region;
+use crate::domain::settings::ArchiveSettings;
+use crate::env::RateLimiter;
+use crate::env::browser::Network;
+use crate::env::practice;
+use crate::env::search::Folder;
+use crate::eval::report::Reuse;
+use crate::run::job::{Job, Player, RunContext};
+use crate::run::pool::Concurrency;
+use crate::run::replay::OriginalEpisode;
 
-use crate::trace::{Run, Status, Writer};
+use crate::store::trace::{Run, RunWriter, Status};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,7 +78,8 @@ pub async fn run(args: Args) -> Done {
     let server = practice.as_ref().map_or((Ipv4Addr::LOCALHOST, 0).into(), |server| server.address);
     let (workshop, jobs) = args.prepare(server).map_err(Failure::Input)?;
     let workshop = Arc::new(workshop);
-    let width = Width { jobs: args.jobs.get(), site_jobs: 1, back_off: Duration::from_secs_f64(browser::BACK_OFF) };
+    let width =
+        Concurrency { jobs: args.jobs.get(), site_jobs: 1, back_off: Duration::from_secs_f64(browser::BACK_OFF) };
     run::carry_out(std::slice::from_ref(&workshop), &jobs, width, false).await?;
 
     let run = &workshop.writer.run;
@@ -92,7 +93,7 @@ pub async fn run(args: Args) -> Done {
 }
 
 impl Args {
-    fn prepare(&self, practice: SocketAddr) -> Result<(Workshop, Vec<Job>)> {
+    fn prepare(&self, practice: SocketAddr) -> Result<(RunContext, Vec<Job>)> {
         let (earlier, live) = (Run::open_whole(&self.run)?, self.live.live);
         ensure!(earlier.manifest.settings.items.kind.is_none(), "items open no pages, so there is nothing to replay");
         let is_own_folder =
@@ -118,20 +119,26 @@ impl Args {
         vet(&earlier, &settings.archive, &jobs, self.live.yes)?;
 
         let network = Network::new(&settings.browser, proxy, practice::routes(practice));
-        let pacer = pacer(&settings.archive, self.live.pace);
-        let manifest = earlier.manifest.repeated(settings, jobs.iter().map(Job::slot).collect());
+        let rate_limiter = rate_limiter(&settings.archive, self.live.pace);
+        let manifest = earlier.manifest.repeated(settings, jobs.iter().map(Job::episode_id).collect());
         let kind =
             if live { format!("live-{}", Region::default().date_at(Timestamp::now())) } else { "replay".to_owned() };
         let beside = self.run.canonicalize()?.with_file_name(format!("{}-{kind}", earlier.name()));
         let here = std::env::current_dir().unwrap_or_default();
-        let writer =
-            Writer::open(self.out.as_deref().unwrap_or(beside.strip_prefix(here).unwrap_or(&beside)), manifest, false)?;
+        let writer = RunWriter::open(
+            self.out.as_deref().unwrap_or(beside.strip_prefix(here).unwrap_or(&beside)),
+            manifest,
+            false,
+        )?;
         // What a site showed earlier says nothing of what it shows now.
         for job in jobs.iter().filter(|_| live) {
-            writer.reopen(&job.slot())?;
+            writer.reopen(&job.episode_id())?;
         }
         let (player, searcher, judges, earlier) = (Player::Script, None, Vec::new(), Some(earlier));
-        Ok((Workshop { writer, player, source, network, pacer, searcher, judges, earlier, examiner: None }, jobs))
+        Ok((
+            RunContext { writer, player, source, network, rate_limiter, searcher, judges, earlier, examiner: None },
+            jobs,
+        ))
     }
 }
 
@@ -139,7 +146,7 @@ impl Args {
 pub fn vet(earlier: &Run, settings: &ArchiveSettings, jobs: &[Job], is_agreed: bool) -> Result<()> {
     let mut public = 0;
     for job in jobs {
-        public += usize::from(Original::open(earlier, settings, &job.slot())?.is_public());
+        public += usize::from(OriginalEpisode::open(earlier, settings, &job.episode_id())?.is_public());
     }
     if !settings.live || public == 0 || is_agreed {
         return Ok(());
@@ -154,6 +161,6 @@ pub fn vet(earlier: &Run, settings: &ArchiveSettings, jobs: &[Job], is_agreed: b
 }
 
 /// Recorded pages need no sparing.
-pub fn pacer(settings: &ArchiveSettings, seconds: f64) -> Arc<Pacer> {
-    Pacer::new(Duration::from_secs_f64(if settings.is_offline() { 0.0 } else { seconds })).into()
+pub fn rate_limiter(settings: &ArchiveSettings, seconds: f64) -> Arc<RateLimiter> {
+    RateLimiter::new(Duration::from_secs_f64(if settings.is_offline() { 0.0 } else { seconds })).into()
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, anyhow};
 
 use super::progress::say;
 use super::{Done, Failure, print};
+use crate::cli::values::choice;
+use crate::eval::report::{Format, JudgeChoice, Report};
 use crate::files::{self, Readers};
-use crate::report::{Format, Report, Wanted};
+use crate::store::trace::{Run, require_no_run_file};
 use crate::text::{digest, printable};
-use crate::trace::{Run, require_no_run_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// [default: by the ending of --out, or else terminal]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Format>())]
     format: Option<Format>,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Done {
     let runs =
         args.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>().map_err(Failure::Input)?;
     let runs = Run::gather(runs.concat());
-    let wanted = Wanted { judge: args.judge.as_deref(), labeller: args.labeller.as_deref() };
+    let wanted = JudgeChoice { judge: args.judge.as_deref(), labeller: args.labeller.as_deref() };
     let by_ending = || Format::of_ending(args.out.as_ref()?.extension()?.to_str()?);
     let format = args.json.then_some(Format::Json).or(args.format).or_else(by_ending).unwrap_or(Format::Terminal);
     let report = if args.episodes { Report::with_episodes(&runs, wanted) } else { Report::of(&runs, wanted) };

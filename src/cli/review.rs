@@ -9,8 +9,8 @@ use tokio::net::TcpListener;
 
 use super::progress::say;
 use super::{Done, Failure, audit, interruption, print};
-use crate::review::{Review, Team};
-use crate::trace::Run;
+use crate::store::trace::Run;
+use crate::tools::review::{Review, Team};
 
 const USUAL_PORT: u16 = 8642;
 

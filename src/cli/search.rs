@@ -8,13 +8,14 @@ use anyhow::{Context, Result, ensure};
 use super::keys::KeyPolicy;
 use super::progress::say;
 use super::{variable, web_address};
-use crate::practice;
-use crate::remote::public_address;
-use crate::search::{Backend, Earlier, Folder, Hosted, Index, Searcher, Service};
-use crate::settings::{Mode, Provider, SearchSettings, flag_value};
-use crate::task::Suite;
-use crate::task::catalog;
-use crate::trace::Run;
+use crate::cli::values::choice;
+use crate::datasets::Suite;
+use crate::datasets::catalog;
+use crate::domain::settings::{Mode, Provider, SearchSettings};
+use crate::env::practice;
+use crate::env::search::{Backend, Folder, Hosted, Index, SearchCache, Searcher, Service};
+use crate::net::remote::public_address;
+use crate::store::trace::Run;
 
 /// K-BrowseComp's.
 const QUESTIONS_BUDGET: u16 = 10;
@@ -24,7 +25,7 @@ const HEADING: &str = "Questions and search";
 #[command(next_help_heading = HEADING)]
 pub struct ProviderArgs {
     /// Where searches go [default for practice-questions, or with --search-pages: index]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Provider>())]
     search: Option<Provider>,
     /// The provider's address: your SearXNG, or a gateway to another
     #[arg(long, value_name = "URL")]
@@ -38,7 +39,7 @@ pub struct ProviderArgs {
 #[command(next_help_heading = HEADING)]
 pub struct SearchArgs {
     /// How questions are put to the model [default: browse]
-    #[arg(long)]
+    #[arg(long, value_parser = choice::<Mode>())]
     mode: Option<Mode>,
     #[command(flatten)]
     pub provider: ProviderArgs,
@@ -107,8 +108,8 @@ impl SearchArgs {
         Ok(Search { searcher: Some(Arc::new(Searcher::new(backend, earlier, retries))), ..search })
     }
 
-    fn earlier(&self, settings: &mut SearchSettings) -> Result<Earlier> {
-        let mut earlier = Earlier::default();
+    fn earlier(&self, settings: &mut SearchSettings) -> Result<SearchCache> {
+        let mut earlier = SearchCache::default();
         for folder in &self.reuse_searches {
             let run = Run::open(folder)?;
             let theirs = &run.manifest.settings.search;
@@ -116,7 +117,7 @@ impl SearchArgs {
                 (theirs.search, &theirs.search_pages) == (settings.search, &settings.search_pages),
                 "the searches of {} went to {}, and cannot stand for this run's; give the same --search and --search-pages",
                 folder.display(),
-                theirs.search.map_or("no provider".to_owned(), flag_value)
+                theirs.search.map_or("no provider".to_owned(), |choice| choice.to_string())
             );
             if theirs.search_url != settings.search_url {
                 tracing::warn!(
@@ -146,7 +147,7 @@ impl ProviderArgs {
             search.settings.search_pages = Some(index.digest.clone());
             return Ok(Box::new(index));
         };
-        let name = flag_value(provider);
+        let name = provider;
         ensure!(self.search_pages.is_none(), "--search-pages is for --search index, and not for {name}");
         let typed = self.search_url.as_deref().or(service.address);
         let base = web_address(

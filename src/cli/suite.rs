@@ -7,10 +7,12 @@ use anyhow::{Context, anyhow};
 
 use super::progress::downloading;
 use super::{Done, Failure, variable};
-use crate::hub::Hub;
-use crate::settings::BoxForm;
-use crate::task::items::{self, Reading};
-use crate::task::{Filter, Suite, Task, catalog};
+use crate::cli::values::choice;
+use crate::datasets::items::{self, Reading};
+use crate::datasets::{Filter, Suite, catalog};
+use crate::domain::settings::BoxForm;
+use crate::domain::task::Task;
+use crate::net::hub::Hub;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choosing tasks")]
@@ -37,7 +39,7 @@ pub struct Selection {
     #[arg(long)]
     refresh: bool,
     /// What the four numbers of an item's box are [default: the only form that fits the whole file]
-    #[arg(long, value_name = "FORM")]
+    #[arg(long, value_name = "FORM", value_parser = choice::<BoxForm>())]
     bbox: Option<BoxForm>,
 }
 

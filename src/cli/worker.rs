@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use super::Done;
 use super::browser::BrowserArgs;
 use super::run::QUEUE;
-use crate::agent::Factory;
+use crate::agent::AgentFactory;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,18 +26,21 @@ pub struct Args {
 }
 
 #[cfg(feature = "temporal")]
-pub async fn run(Args { temporal: address, queue, jobs, allow_endpoint, browser }: Args, own: Option<Factory>) -> Done {
+pub async fn run(
+    Args { temporal: address, queue, jobs, allow_endpoint, browser }: Args,
+    own: Option<AgentFactory>,
+) -> Done {
     let allowed = allow_endpoint.iter().map(|typed| super::web_address("--allow-endpoint", typed));
     let key_policy = super::keys::KeyPolicy::Only(allowed.collect::<Result<_, _>>().map_err(super::Failure::Input)?);
     let machine = Box::new(super::run::Machine { browser, key_policy, own });
-    let temporal = crate::fleet::Temporal::connect(&address, &queue).await?;
+    let temporal = crate::run::temporal::Temporal::connect(&address, &queue).await?;
     let stop = super::interruption()?;
     super::progress::say(format!("Waiting for episodes on the queue {queue} at {address}. Ctrl-C hands them back."));
-    Ok(crate::fleet::serve(temporal, jobs.get(), machine, stop).await?)
+    Ok(crate::run::temporal::serve(temporal, jobs.get(), machine, stop).await?)
 }
 
 #[cfg(not(feature = "temporal"))]
-pub async fn run(_: Args, _: Option<Factory>) -> Done {
+pub async fn run(_: Args, _: Option<AgentFactory>) -> Done {
     Err(not_built())
 }
 

@@ -1,11 +1,11 @@
 //! The providers: where each one is, and which variables of the environment its own tools read.
 
-use clap::ValueEnum;
+use strum::VariantArray;
 
 use super::wire::{Anthropic, Chat, Gemini, Responses, Wire};
-use crate::settings::flag_value;
 
-#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Api {
     Compat,
     Openai,
@@ -19,11 +19,11 @@ impl Api {
     /// Reads `PROVIDER/NAME`.
     pub fn of(model: &str) -> Option<(Self, &str)> {
         let (provider, name) = model.split_once('/').filter(|(_, name)| !name.is_empty())?;
-        Some((Self::from_str(provider, false).ok()?, name))
+        Some((*Self::VARIANTS.iter().find(|api| api.to_string() == provider)?, name))
     }
 
     pub fn names() -> String {
-        Vec::from_iter(Self::value_variants().iter().copied().map(flag_value)).join(", ")
+        Vec::from_iter(Self::VARIANTS.iter().map(Self::to_string)).join(", ")
     }
 
     pub fn is_hosted(self) -> bool {

@@ -16,13 +16,13 @@ use super::fault::{Cause, Fault};
 use super::price::Price;
 use super::throttle::Throttle;
 use super::wire::{Order, Param, Wire};
-use super::{Api, Bill, Budget, Model, Pay, Sampling, merge, ollama, usage};
-use crate::chat::{Reply, Request, Stop, Usage};
-use crate::remote::{Endpoint, ErrorKind, Received, RemoteError};
-use crate::settings::{Structured, flag_value};
+use super::{Api, CallCost, CallObserver, CostBudget, Model, Sampling, merge, ollama, usage};
+use crate::domain::chat::{ChatRequest, Reply, Stop, Usage};
+use crate::domain::settings::Structured;
+use crate::net::remote::{Endpoint, ErrorKind, Received, RemoteError};
 
 /// A model's server, and what the user knows its settings as, for errors to name.
-pub struct Access {
+pub struct ApiAccess {
     pub api: Api,
     pub base: Url,
     pub key: Option<String>,
@@ -34,12 +34,12 @@ pub struct Access {
 
 pub struct Client {
     name: String,
-    access: Access,
+    access: ApiAccess,
     wire: Box<dyn Wire>,
     server: Endpoint,
     sampling: Sampling,
     price: Option<Price>,
-    budget: Arc<Budget>,
+    budget: Arc<CostBudget>,
     throttle: Throttle,
     /// Whether it takes each parameter, once it has shown.
     takes: Mutex<BTreeMap<Param, bool>>,
@@ -51,8 +51,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(name: &str, access: Access, sampling: Sampling, budget: Arc<Budget>) -> Result<Self> {
-        let model = format!("{}/{name}", flag_value(access.api));
+    pub fn new(name: &str, access: ApiAccess, sampling: Sampling, budget: Arc<CostBudget>) -> Result<Self> {
+        let model = format!("{}/{name}", access.api);
         let price = budget.prices.of(&model);
         ensure!(
             budget.cap.is_none() || price.is_some() || access.api == Api::Openrouter,
@@ -84,7 +84,7 @@ impl Client {
     }
 
     async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<Received, RemoteError> {
-        let Access { api, key, key_variable, headers, .. } = &self.access;
+        let ApiAccess { api, key, key_variable, headers, .. } = &self.access;
         call = match (key, api.key_header(key_variable)) {
             (Some(key), Some(header)) => call.header(header, key),
             (Some(key), None) => call.bearer_auth(key),
@@ -99,19 +99,19 @@ impl Client {
     }
 
     /// The inner error is one that the server gave.
-    async fn post(&self, order: &Order<'_>, pay: &Pay<'_>) -> Result<Result<Reply, Fault>, RemoteError> {
+    async fn post(&self, order: &Order<'_>, observer: &dyn CallObserver) -> Result<Result<Reply, Fault>, RemoteError> {
         let mut body = self.wire.body(order).map_err(|error| RemoteError::fatal(format!("{error:#}")))?;
         self.sampling.extra.iter().for_each(|extra| merge(&mut body, extra));
         let _permit = self.budget.permit().await?;
         let (sent, call) = (Instant::now(), self.server.client.post(self.address(&self.wire.path(&self.name))));
         let received = self.send(call.json(&body), &body).await;
         if received.is_err() && sent.elapsed() >= self.sampling.timeout {
-            self.charge(Bill { timed_out: true, ..self.bill(order.request, None, true) }, pay)?;
+            self.charge(CallCost { timed_out: true, ..self.bill(order.request, None, true) }, observer)?;
         }
         let received = received?;
         let raw: Value = serde_json::from_str(&received.text).unwrap_or_default();
         let read = self.wire.reply(&raw).filter(|_| received.status.is_success());
-        let usage = self.settle(order.request, self.wire.usage(&raw), read.as_ref(), pay)?;
+        let usage = self.settle(order.request, self.wire.usage(&raw), read.as_ref(), observer)?;
         if let Some(reply) = read {
             if order.sent().contains(&Param::Schema) && is_misplaced(&reply) {
                 return Ok(Err(Fault::misplaced_reply()));
@@ -120,7 +120,7 @@ impl Client {
         }
         let fault = Fault::of(&received, &raw);
         match fault.cause {
-            Cause::TooFast(ErrorKind::Passing(pause)) => self.throttle.refused(sent, Instant::now(), pause),
+            Cause::TooFast(ErrorKind::Transient(pause)) => self.throttle.refused(sent, Instant::now(), pause),
             Cause::Refused => {
                 let (stop, usage) = (Some(Stop::Refusal(fault.said)), usage.or(Some(Usage::default())));
                 return Ok(Ok(Reply { stop, usage, raw, ..Reply::default() }));
@@ -133,10 +133,10 @@ impl Client {
     /// Prices a call and has it paid for. `reply` is absent if it failed. One that failed and used nothing is free.
     fn settle(
         &self,
-        request: &Request,
+        request: &ChatRequest,
         stated: Option<Usage>,
         reply: Option<&Reply>,
-        pay: &Pay,
+        observer: &dyn CallObserver,
     ) -> Result<Option<Usage>, RemoteError> {
         if reply.is_none() && stated.is_none_or(|usage| usage.tokens() == 0) {
             return Ok(None);
@@ -144,7 +144,7 @@ impl Client {
         let bill =
             self.bill(request, stated.filter(|usage| usage::is_credible(usage, request, reply)), reply.is_none());
         let (usage, is_known) = (bill.usage, bill.cost().is_some() || bill.estimate == Some(0.0));
-        self.charge(bill, pay)?;
+        self.charge(bill, observer)?;
         if !is_known && self.budget.cap.is_some() {
             return Err(RemoteError::fatal(format!(
                 "{} did not say what a call used, or said what cannot be true, so --max-cost cannot be kept. \
@@ -155,15 +155,15 @@ impl Client {
         Ok(usage)
     }
 
-    fn bill(&self, request: &Request, usage: Option<Usage>, failed: bool) -> Bill {
+    fn bill(&self, request: &ChatRequest, usage: Option<Usage>, failed: bool) -> CallCost {
         let priced = usage.and_then(|usage| match &self.price {
             Some(price) => Some((price.cost(&usage), price.date.clone())),
             None => Some((usage.cost?, "provider".to_owned())),
         });
         let (cost, priced_by) = priced.unzip();
         let estimate = |price: &Price| price.cost(&usage::estimate(request, self.sampling.max_tokens));
-        Bill {
-            model: format!("{}/{}", flag_value(self.access.api), self.name),
+        CallCost {
+            model: format!("{}/{}", self.access.api, self.name),
             usage: usage.map(|usage| Usage { cost, ..usage }),
             priced_by,
             failed,
@@ -172,9 +172,9 @@ impl Client {
         }
     }
 
-    fn charge(&self, bill: Bill, pay: &Pay) -> Result<(), RemoteError> {
+    fn charge(&self, bill: CallCost, observer: &dyn CallObserver) -> Result<(), RemoteError> {
         self.budget.spend(bill.cost().or(bill.estimate));
-        pay(bill)
+        observer.charged(bill)
     }
 
     /// The parameter to try without. Servers word their refusal of a schema in too many ways to match, so that is
@@ -200,7 +200,7 @@ impl Client {
     }
 
     /// A reply to a part of a prompt says nothing of the model, and the next prompts would be cut too.
-    async fn require_whole_prompt(&self, request: &Request, reply: &Reply) -> Result<(), RemoteError> {
+    async fn require_whole_prompt(&self, request: &ChatRequest, reply: &Reply) -> Result<(), RemoteError> {
         if self.access.api != Api::Ollama && !ollama::has_answered(reply) {
             return Ok(());
         }
@@ -226,7 +226,7 @@ impl Client {
     }
 
     fn explain(&self, fault: &Fault) -> RemoteError {
-        let Access { api, key_variable, url_flag, .. } = &self.access;
+        let ApiAccess { api, key_variable, url_flag, .. } = &self.access;
         let usual = if *api == Api::Compat { ", which usually ends in /v1" } else { "" };
         let is_effort = self.sampling.effort.is_some() && !self.has_answered.load(Ordering::Relaxed);
         let (kind, remedy): (_, &str) = match fault.cause {
@@ -255,14 +255,14 @@ impl Client {
 
 #[async_trait]
 impl Model for Client {
-    async fn complete(&self, request: &Request, pay: &Pay) -> Result<Reply, RemoteError> {
+    async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<Reply, RemoteError> {
         let began = Instant::now();
         self.throttle.take_turn().await;
         let without = self.takes.lock().iter().filter(|(_, takes)| !**takes).map(|(param, _)| *param).collect();
         let (mut order, mut refusals) = (Order::new(&self.name, request, &self.sampling, without), Vec::new());
         loop {
             let waited = began.elapsed();
-            match self.post(&order, pay).await? {
+            match self.post(&order, observer).await? {
                 Ok(reply) => {
                     if let Some(name) = reply.served_model() {
                         self.note_served(name)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::remote::{ErrorKind, Received, after, passing};
+use crate::net::remote::{ErrorKind, Received, after, transient};
 
 const SPENT: [&str; 8] = [
     "insufficient_quota",
@@ -107,7 +107,7 @@ impl Fault {
         let mut quotas = details().filter_map(|detail| detail["violations"].as_array()).flatten();
         let is_daily = quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
         let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
-        let pause = delay.map_or(passing(&received.headers), |delay| after(Duration::try_from_secs_f64(delay).ok()));
+        let pause = delay.map_or(transient(&received.headers), |delay| after(Duration::try_from_secs_f64(delay).ok()));
         // A gateway may put the real status inside a 200.
         let inner = error["code"].as_u64().filter(|_| received.status.is_success());
         let status = inner.unwrap_or(received.status.as_u16().into());
@@ -162,11 +162,11 @@ mod tests {
     fn a_429_passes_unless_its_details_say_that_the_quota_is_spent() {
         let gemini =
             |id: &str| json!({"error": {"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "45.5s"}]}});
-        let pause = ErrorKind::Passing(Some(Duration::from_millis(45_500)));
+        let pause = ErrorKind::Transient(Some(Duration::from_millis(45_500)));
         assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), Cause::TooFast(pause));
         assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), Cause::Spent);
         let anthropic = |code| json!({"error": {"type": "rate_limit_error", "details": {"error_code": code}}});
-        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), Cause::TooFast(ErrorKind::Passing(None)));
+        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), Cause::TooFast(ErrorKind::Transient(None)));
         assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), Cause::Spent);
     }
 
@@ -180,7 +180,7 @@ mod tests {
             cause(200, json!({"error": {"code": 400, "message": "", "metadata": {"raw": "prompt is too long"}}})),
             Cause::TooLong
         );
-        assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Passing(None)));
+        assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Transient(None)));
     }
 
     #[test]

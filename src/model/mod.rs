@@ -5,6 +5,7 @@ mod client;
 mod fault;
 mod ollama;
 mod price;
+pub mod prompt;
 pub mod schema;
 mod throttle;
 mod usage;
@@ -17,17 +18,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use api::Api;
-pub use client::{Access, Client};
-pub use price::{Budget, Prices};
+pub use client::{ApiAccess, Client};
+pub use price::{CostBudget, Prices};
 
-use crate::chat::{Reply, Request, Usage};
-use crate::remote::RemoteError;
-use crate::settings::Structured;
+use crate::domain::chat::{ChatRequest, Reply, Usage};
+use crate::domain::settings::Structured;
+use crate::net::remote::{RemoteError, RetryLog, retry};
 
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// One try. `pay` hears of each call that the provider charges for, even one that failed.
-    async fn complete(&self, request: &Request, pay: &Pay) -> Result<Reply, RemoteError>;
+    /// Makes one try.
+    async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<Reply, RemoteError>;
 
     /// Whether anything answers at the model's address. It spends no tokens.
     async fn reach(&self) -> Result<(), RemoteError>;
@@ -36,11 +37,33 @@ pub trait Model: Send + Sync {
     fn note_served(&self, name: &str) -> Result<(), RemoteError>;
 }
 
-pub type Pay<'a> = dyn Fn(Bill) -> Result<(), RemoteError> + Sync + 'a;
+/// Is told what model calls cost. An error from it stops the call.
+pub trait CallObserver: Sync {
+    fn before_call(&self) -> Result<(), RemoteError>;
+
+    /// Called for each try that the provider charges for, even one that failed.
+    fn charged(&self, cost: CallCost) -> Result<(), RemoteError>;
+}
+
+impl dyn Model {
+    /// Calls the model until it answers, or until `retries` further tries have failed.
+    pub async fn ask(
+        &self,
+        request: &ChatRequest,
+        retries: usize,
+        observer: &dyn CallObserver,
+        retry_log: &mut RetryLog,
+    ) -> Result<Reply, RemoteError> {
+        observer.before_call()?;
+        let reply = retry(|| self.complete(request, observer), retries, retry_log).await?;
+        retry_log.lost += reply.waited;
+        Ok(reply)
+    }
+}
 
 /// What one call used.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Bill {
+pub struct CallCost {
     /// `PROVIDER/NAME`.
     pub model: String,
     /// Absent when the server did not say, or said what cannot be true.
@@ -56,7 +79,7 @@ pub struct Bill {
     pub estimate: Option<f64>,
 }
 
-impl Bill {
+impl CallCost {
     pub fn cost(&self) -> Option<f64> {
         self.usage?.cost
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::chat::{Reply, Request};
+use crate::domain::chat::{ChatRequest, Reply};
 
 /// Also when it is reached as `compat`.
 pub fn has_answered(reply: &Reply) -> bool {
@@ -17,7 +17,7 @@ pub fn context_of(model: &str, loaded: &Value) -> Option<u64> {
 }
 
 /// Ollama drops whole messages too, so a count of tokens below the context does not show that the prompt was whole.
-pub fn may_have_cut(request: &Request, reply: &Reply, context: u64) -> bool {
+pub fn may_have_cut(request: &ChatRequest, reply: &Reply, context: u64) -> bool {
     let counted = reply.usage.map_or(0, |usage| usage.input_tokens);
     counted + 1 >= context || super::usage::input_tokens(request) > context
 }

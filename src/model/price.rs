@@ -10,8 +10,8 @@ use regex::Regex;
 use serde::Deserialize;
 use tokio::sync::{RwLock, RwLockReadGuard};
 
-use crate::chat::Usage;
-use crate::remote::RemoteError;
+use crate::domain::chat::Usage;
+use crate::net::remote::RemoteError;
 use crate::text::{dollars, pattern};
 
 /// By `PROVIDER/NAME`.
@@ -39,7 +39,7 @@ impl Prices {
     pub fn load(own: Option<&Path>) -> Result<Self> {
         let mut prices = table(include_str!("prices.toml"))?;
         if let Some(path) = own {
-            let read = crate::text::read_settings(path).and_then(|text| table(&text));
+            let read = crate::files::read_text(path).and_then(|text| table(&text));
             prices.extend(read.with_context(|| format!("cannot read the prices in {}", path.display()))?);
         }
         Ok(Self(prices))
@@ -94,7 +94,7 @@ impl Price {
 }
 
 /// What all of a command's models share: the prices, and `--max-cost`.
-pub struct Budget {
+pub struct CostBudget {
     pub prices: Prices,
     pub cap: Option<f64>,
     spent: Mutex<f64>,
@@ -104,7 +104,7 @@ pub struct Budget {
     under_way: RwLock<()>,
 }
 
-impl Budget {
+impl CostBudget {
     pub fn new(prices: Prices, cap: Option<f64>) -> Self {
         Self { prices, cap, spent: Mutex::default(), costliest: Mutex::default(), under_way: RwLock::default() }
     }

@@ -1,6 +1,6 @@
 //! What a call should have used, to test a server's own figures against and to stand in for them.
 
-use crate::chat::{Part, Reply, Request, Usage};
+use crate::domain::chat::{ChatRequest, Part, Reply, Usage};
 
 /// What most vision models make of a screenshot, and more than Gemma does.
 const PIXELS_A_TOKEN: u64 = 32 * 32;
@@ -13,19 +13,19 @@ const MOST_DOLLARS: f64 = 1000.0;
 const LONG_REPLY_TOKENS: u32 = 32_768;
 
 /// On the high side: a token for three ASCII characters, and one for each other character.
-pub fn input_tokens(request: &Request) -> u64 {
+pub fn input_tokens(request: &ChatRequest) -> u64 {
     let pixels = request.images().map(|image| u64::from(image.width) * u64::from(image.height));
     text_tokens(request) + pixels.sum::<u64>() / PIXELS_A_TOKEN
 }
 
 /// A call's usage if its reply ran to the limit.
-pub fn estimate(request: &Request, max_tokens: Option<u32>) -> Usage {
+pub fn estimate(request: &ChatRequest, max_tokens: Option<u32>) -> Usage {
     let output_tokens = max_tokens.unwrap_or(LONG_REPLY_TOKENS).into();
     Usage { input_tokens: input_tokens(request), output_tokens, ..Usage::default() }
 }
 
 /// Some servers and gateways fill in zeros, or a placeholder. `reply` is absent for a call that failed.
-pub fn is_credible(usage: &Usage, request: &Request, reply: Option<&Reply>) -> bool {
+pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&Reply>) -> bool {
     let written = reply.map_or(0, |reply| {
         tokens_in(&reply.text) + reply.calls.iter().map(|call| tokens_in(&call.arguments.to_string())).sum::<u64>()
     });
@@ -36,7 +36,7 @@ pub fn is_credible(usage: &Usage, request: &Request, reply: Option<&Reply>) -> b
         && usage.cost.is_none_or(|cost| cost <= MOST_DOLLARS)
 }
 
-fn text_tokens(request: &Request) -> u64 {
+fn text_tokens(request: &ChatRequest) -> u64 {
     let in_part = |part: &Part| match part {
         Part::Text(text) => tokens_in(text),
         Part::Output(output) => tokens_in(&output.text),

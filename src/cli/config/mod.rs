@@ -16,9 +16,10 @@ use toml::{Table, Value};
 use super::Cli;
 use super::dialect::DialectArgs;
 use super::model::ModelArgs;
+use crate::domain::settings::REFERENCE;
+use crate::files::read_text;
 use crate::model::Api;
-use crate::settings::REFERENCE;
-use crate::text::{nfc, read_settings};
+use crate::text::nfc;
 
 const USUAL_FILE: &str = "gilnun.toml";
 
@@ -59,7 +60,7 @@ impl Config {
     }
 
     fn read(&mut self, path: &Path) -> Result<()> {
-        let (text, cli) = (read_settings(path)?, Cli::command());
+        let (text, cli) = (read_text(path)?, Cli::command());
         // Its own message would quote the line, which may hold a password.
         let file: Table = toml::from_str(&text).map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

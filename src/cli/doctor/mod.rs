@@ -17,14 +17,14 @@ use super::model::{CostArgs, ModelArgs};
 use super::search::{ProviderArgs, Search};
 use super::{Done, Failure, print};
 use crate::agent::ModelAgent;
-use crate::browser::{Browser, Network, Source};
-use crate::canvas::Canvas;
-use crate::chat::{Message, Part, Request, Role};
-use crate::reasoning::without_reasoning;
-use crate::remote::{ErrorKind, Setbacks};
-use crate::search::PLAIN_QUERY;
-use crate::settings::{BrowserSettings, DialectName, Observe, Provider, Settings, Viewport};
+use crate::domain::chat::{ChatRequest, Message, Part, Role};
+use crate::domain::settings::{BrowserSettings, DialectName, Observe, Provider, Settings, Viewport};
+use crate::env::browser::{Browser, BrowserSource, Network};
+use crate::env::search::PLAIN_QUERY;
+use crate::files::canvas::Canvas;
+use crate::net::remote::{ErrorKind, RetryLog};
 use crate::text::printable;
+use crate::text::reasoning::without_reasoning;
 
 pub const NO_HANGUL: &str = "the browser has no Korean font, so the model would see boxes for Hangul. \
     Install one (Debian and Ubuntu: apt install fonts-noto-cjk; Fedora: dnf install google-noto-sans-cjk-fonts)";
@@ -140,8 +140,8 @@ async fn start_browser(args: &BrowserArgs, settings: &BrowserSettings) -> Result
     let source = args.source()?;
     let browser = Browser::launch(&source, settings, Network::new(settings, None, [])).await?;
     let found = match source {
-        Source::Program(program) => format!("{} at {}", browser.version, program.display()),
-        Source::Running(_) => format!("{}, running already", browser.version),
+        BrowserSource::Program(program) => format!("{} at {}", browser.version, program.display()),
+        BrowserSource::Running(_) => format!("{}, running already", browser.version),
     };
     Ok((browser, found))
 }
@@ -176,9 +176,9 @@ async fn ask(ModelAgent { model, ledger, .. }: &ModelAgent, settings: &Settings)
     let colours = json!({"type": "string", "enum": ["black", "blue", "green", "red", "white"]});
     let schema = json!({"type": "object", "properties": {"colour": colours}, "required": ["colour"], "additionalProperties": false});
     let schema = (settings.agent.dialect == DialectName::default()).then(|| Arc::new(schema));
-    let (request, began) = (Request { messages, schema, ..Request::default() }, Instant::now());
+    let (request, began) = (ChatRequest { messages, schema, ..ChatRequest::default() }, Instant::now());
 
-    let reply = ledger.ask(&**model, &request, 0, &mut Setbacks::default()).await;
+    let reply = model.ask(&request, 0, ledger, &mut RetryLog::default()).await;
     let reply = reply.map_err(|error| match error.kind {
         ErrorKind::Fatal => anyhow!(error),
         _ => anyhow!("{error}. A run needs a model that takes images"),

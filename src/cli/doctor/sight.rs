@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::ValueEnum;
 use jiff::Timestamp;
 use minijinja::value::Serde;
 use serde_json::json;
+use strum::VariantArray;
 
 use super::Finding;
-use crate::action::{Action, Point};
+use crate::agent::dialect::CoordinateMapper;
 use crate::agent::{Agent, AgentError, ModelAgent};
-use crate::browser::Browser;
-use crate::dialect::{Lens, View};
-use crate::observation::{Effect, Observation};
-use crate::region::Region;
-use crate::settings::{Space, Viewport, flag_value};
-use crate::task::Brief;
+use crate::domain::action::{Action, Point};
+use crate::domain::observation::ActionResult;
+use crate::domain::region::Region;
+use crate::domain::settings::{Space, Viewport};
+use crate::domain::task::Brief;
+use crate::env::browser::Browser;
+use crate::env::{PastAction, PastStep, Screen, View};
 use crate::text::{fold, printable};
-use crate::trace::{Deed, Step, Timings};
 
 /// Label, colour, and middle as shares of the screen. They lie far apart, where wrong units miss by the most.
 const BUTTONS: [(&str, &str, f64, f64); 4] = [
@@ -33,37 +33,34 @@ const WORDS: &str = "여수행 첫차는 닭갈비집 앞";
 /// A model may begin by asking for a screenshot.
 const TURNS: usize = 3;
 
-pub async fn test_page(browser: &mut Browser) -> Result<Observation> {
+pub async fn test_page(browser: &mut Browser) -> Result<Screen> {
     let values = Serde(json!({"words": WORDS, "buttons": BUTTONS, "size": SIZE}));
     let html = minijinja::Environment::new().render_str(include_str!("sight.html"), values)?;
     let url = "http://doctor.test/".parse()?;
     let mut context = browser.context(Some(&url), None, Arc::default()).await?;
     context.show(&url, html).await?;
-    Ok(context.observe("screenshots/000.jpg").await?)
+    Ok(Screen::from(&context.observe("screenshots/000.jpg").await?))
 }
 
-pub async fn clicks(agent: &mut ModelAgent, seen: &Observation, viewport: Viewport) -> Result<Finding> {
+pub async fn clicks(agent: &mut ModelAgent, seen: &Screen, viewport: Viewport) -> Result<Finding> {
     let (dialect, mut shots, mut instead) = (agent.dialect.clone(), Vec::new(), None);
-    let lens = dialect.lens().context("this dialect shows no screenshots")?;
+    let mapper = dialect.mapper().context("this dialect shows no screenshots")?;
     for (label, _, x, y) in BUTTONS {
         let middle = Point { x: x * f64::from(viewport.width), y: y * f64::from(viewport.height) };
         match first(agent, seen, format!("Click the button {label}."), Action::point).await? {
-            Ok(point) => shots.push((lens.to_model_exactly(point), middle)),
+            Ok(point) => shots.push((mapper.to_model_exactly(point), middle)),
             Err(other) => instead = Some(other),
         }
     }
     let range = Range { shots, viewport };
-    let (hits, chosen) = (range.hits(|point| lens.to_page(point)), flag_value(lens.space));
+    let (hits, chosen) = (range.hits(|point| mapper.to_page(point)), mapper.space);
     let score = format!("{hits} of {} hit their targets", BUTTONS.len());
     let others =
-        Space::value_variants().iter().map(|space| (range.hits(|point| lens.in_space(*space).to_page(point)), *space));
-    let (best, space) = others.rev().max_by_key(|(hits, _)| *hits).unwrap_or((0, lens.space));
+        Space::VARIANTS.iter().map(|space| (range.hits(|point| mapper.in_space(*space).to_page(point)), *space));
+    let (best, space) = others.rev().max_by_key(|(hits, _)| *hits).unwrap_or((0, mapper.space));
     if best >= 2 && best > hits {
-        bail!(
-            "{score} with coordinates in {chosen}, and {best} would in {0}. Give --coordinates {0}",
-            flag_value(space)
-        );
-    } else if let Some(remedy) = range.rescaling(lens, hits) {
+        bail!("{score} with coordinates in {chosen}, and {best} would in {0}. Give --coordinates {0}", space);
+    } else if let Some(remedy) = range.rescaling(mapper, hits) {
         bail!("{score}, since {remedy}");
     }
     Ok(match instead {
@@ -77,7 +74,7 @@ pub async fn clicks(agent: &mut ModelAgent, seen: &Observation, viewport: Viewpo
     })
 }
 
-pub async fn reading(agent: &mut ModelAgent, seen: &Observation) -> Result<Finding> {
+pub async fn reading(agent: &mut ModelAgent, seen: &Screen) -> Result<Finding> {
     let task = "Answer with the Korean words in the middle of the page, exactly as they are written. Click nothing.";
     let answer = |action: &Action| if let Action::Answer { text, .. } = action { Some(text.clone()) } else { None };
     Ok(match first(agent, seen, task.to_owned(), answer).await? {
@@ -106,14 +103,15 @@ impl Range {
     }
 
     /// A server that resizes pictures puts every point off by one factor, which least squares finds.
-    fn rescaling(&self, lens: &Lens, hits: usize) -> Option<String> {
-        let pixels = lens.in_space(Space::Pixels);
+    fn rescaling(&self, mapper: &CoordinateMapper, hits: usize) -> Option<String> {
+        let pixels = mapper.in_space(Space::Pixels);
         let pairs = || self.shots.iter().map(|(said, middle)| (pixels.to_page(*said), *middle));
         let sum = |of: fn(Point, Point) -> f64| pairs().map(|(at, middle)| of(at, middle)).sum::<f64>();
         let factor =
             sum(|at, middle| at.x * middle.x + at.y * middle.y) / sum(|_, middle| middle.x.powi(2) + middle.y.powi(2));
         let fitted = self.hits(|said| pixels.to_page(Point { x: said.x / factor, y: said.y / factor }));
-        let [width, height] = [lens.picture.width, lens.picture.height].map(|side| (f64::from(side) * factor).round());
+        let [width, height] =
+            [mapper.picture.width, mapper.picture.height].map(|side| (f64::from(side) * factor).round());
         let remedy = match factor < 1.0 {
             true => format!("Give --max-pixels {:.0}, or raise the server's own limit", width * height),
             false => "Lower the server's least picture size, or give a larger --viewport".to_owned(),
@@ -127,7 +125,7 @@ impl Range {
 /// The first thing of that kind that the model does, or else what it did. Nothing is carried out.
 async fn first<T>(
     agent: &mut ModelAgent,
-    seen: &Observation,
+    seen: &Screen,
     instruction: String,
     pick: impl Fn(&Action) -> Option<T>,
 ) -> Result<Result<T, String>> {
@@ -138,13 +136,12 @@ async fn first<T>(
             brief: &brief,
             date: Region::default().date_at(started),
             steps: &steps,
-            observation: seen,
+            screen: seen,
             searches_left: None,
         };
         let decision = agent.decide(view).await.map_err(|error| match error {
             AgentError::Fatal(error) => error,
             AgentError::Provider(message) => anyhow!(message),
-            AgentError::Over(_) => anyhow!("the agent has no more to do"),
         })?;
         if let Some(found) = decision.actions.iter().find_map(&pick) {
             return Ok(Ok(found));
@@ -158,18 +155,9 @@ async fn first<T>(
         if !decision.actions.iter().all(|action| matches!(action, Action::Wait { .. })) {
             break;
         }
-        let actions = decision.actions.into_iter().map(|action| Deed { action, result: Effect::default() }).collect();
-        let (observation, turn, timings) = (seen.clone(), decision.turn, Timings::default());
-        steps.push(Step {
-            index,
-            started,
-            clock_shift_ms: None,
-            observation,
-            searches_left: None,
-            turn,
-            actions,
-            timings,
-        });
+        let actions =
+            decision.actions.into_iter().map(|action| PastAction { action, result: ActionResult::default() }).collect();
+        steps.push(PastStep { index, screen: seen.clone(), searches_left: None, turn: decision.turn, actions });
     }
     Ok(Err(other))
 }

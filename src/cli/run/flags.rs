@@ -11,8 +11,10 @@ use crate::cli::judge::MethodArgs;
 use crate::cli::model::{CostArgs, ModelArgs};
 use crate::cli::search::SearchArgs;
 use crate::cli::suite::Selection;
-use crate::settings::{Frames, Settings};
-use crate::task::Shard;
+use crate::cli::values::choice;
+use crate::domain::settings::Settings;
+use crate::domain::task::Shard;
+use crate::files::video::Frames;
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| {
@@ -48,7 +50,7 @@ pub struct Args {
     #[command(flatten)]
     pub selection: Selection,
     /// Which of a video's frames the model is shown [default: even]
-    #[arg(long, value_name = "WAY", help_heading = "The agent")]
+    #[arg(long, value_name = "WAY", help_heading = "The agent", value_parser = choice::<Frames>())]
     pub frames: Option<Frames>,
     #[command(flatten)]
     pub model: ModelArgs,

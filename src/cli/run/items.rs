@@ -4,12 +4,13 @@ use anyhow::{Result, ensure};
 
 use super::Args;
 use crate::cli::suite::hub;
-use crate::job::Job;
-use crate::settings::{Frames, ItemSettings, OWN};
-use crate::task::Suite;
-use crate::task::item::{ItemKind, Media};
-use crate::task::items::published;
-use crate::video;
+use crate::datasets::Suite;
+use crate::datasets::items::published;
+use crate::domain::settings::{ItemSettings, OWN};
+use crate::domain::task::item::{ItemKind, Media};
+use crate::files::video;
+use crate::files::video::Frames;
+use crate::run::job::Job;
 
 pub fn settings(args: &Args, suite: &Suite) -> ItemSettings {
     let (kind, bbox) = (suite.item_kind(), suite.items.as_ref().and_then(|items| items.bbox));

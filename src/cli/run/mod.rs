@@ -23,20 +23,20 @@ use super::config::Config;
 use super::doctor::NO_HANGUL;
 use super::progress::{Bar, say};
 use super::{Done, Failure, interruption, judge, print};
-use crate::agent::Factory;
-use crate::browser::Browser;
-use crate::job::{Job, Player, Workshop};
+use crate::agent::AgentFactory;
+use crate::env::browser::Browser;
+use crate::run::job::{Job, Player, RunContext};
 
-use crate::practice;
-use crate::report::{Format, Report, Wanted};
-use crate::runner::{self, Assignment, Width};
-use crate::settings::{BrowserSettings, Provider, Settings};
-use crate::task::Suite;
-use crate::trace::{Run, Status, Whose};
+use crate::datasets::Suite;
+use crate::domain::settings::{BrowserSettings, Provider, Settings};
+use crate::env::practice;
+use crate::eval::report::{Format, JudgeChoice, Report};
+use crate::run::pool::{self, Assignment, Concurrency};
+use crate::store::trace::Run;
 use setup::Common;
 
 /// `models` has the flags once for each model. They differ only in what a model's own table may set.
-pub async fn run(models: &[Args], config: &Config, own: Option<Factory>) -> Done {
+pub async fn run(models: &[Args], config: &Config, own: Option<AgentFactory>) -> Done {
     match &models[0].fleet.temporal {
         #[cfg(feature = "temporal")]
         Some(address) => submit::run(address, models, config).await,
@@ -50,17 +50,16 @@ pub async fn run(models: &[Args], config: &Config, own: Option<Factory>) -> Done
 }
 
 fn conclude(runs: &[Run]) -> Done {
-    let report = Report::of(runs, Wanted::default())?;
+    let report = Report::of(runs, JudgeChoice::default())?;
     print(format!("\n{}", report.render(Format::Terminal)?))?;
-    let is_lost = |status: &Status| status.whose() != Whose::Agent;
-    if report.summaries.iter().any(|summary| summary.all.outcomes.keys().any(is_lost)) {
+    if report.summaries.iter().any(|summary| summary.all.lost > 0) {
         say("If the lost episodes were down to this network or this machine, mend that and add --retry.");
     }
     say(format!("Each episode: gilnun report {} --episodes", folders(runs, " ")));
     Ok(())
 }
 
-pub async fn play(models: &[Args], config: &Config, own: Option<Factory>) -> Done<Vec<Arc<Workshop>>> {
+pub async fn play(models: &[Args], config: &Config, own: Option<AgentFactory>) -> Done<Vec<Arc<RunContext>>> {
     let (args, (suite, jobs)) = (&models[0], chosen(&models[0]).await?);
     let common = Common::new(models, &suite, &jobs, config, own).await.map_err(Failure::Input)?;
     let workshops = common.workshops(models).await.map_err(Failure::Input)?;
@@ -85,7 +84,7 @@ async fn chosen(args: &Args) -> Done<(Suite, Vec<Job>)> {
 }
 
 /// Does, for each run, those of the jobs that it has not finished, with a progress bar.
-pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, retry: bool) -> Done {
+pub async fn carry_out(workshops: &[Arc<RunContext>], jobs: &[Job], width: Concurrency, retry: bool) -> Done {
     for workshop in workshops {
         judge::until_interrupted(judge::catch_up(&workshop.judges, &workshop.writer.run, &[], width.jobs)).await?;
     }
@@ -93,7 +92,7 @@ pub async fn carry_out(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, 
 }
 
 /// The same, with no judging of what was finished before.
-pub async fn play_what_is_left(workshops: &[Arc<Workshop>], jobs: &[Job], width: Width, retry: bool) -> Done {
+pub async fn play_what_is_left(workshops: &[Arc<RunContext>], jobs: &[Job], width: Concurrency, retry: bool) -> Done {
     let (runs, width) = (runs_of(workshops), fitted(width, workshops[0].settings()));
     let left = unfinished(&runs, jobs, retry)?.into_iter().map(|(run, job)| (workshops[run].clone(), job.clone()));
     let (left, total) = (Vec::from_iter(left), workshops.len() * jobs.len());
@@ -119,7 +118,7 @@ pub async fn play_what_is_left(workshops: &[Arc<Workshop>], jobs: &[Job], width:
         stop.await;
         anyhow!("interrupted")
     };
-    let ran = runner::run(left, width, browser, bar, stop).await;
+    let ran = pool::run(left, width, browser, bar, stop).await;
     ran.map_err(|error| stopped(&error, &folders))
 }
 
@@ -128,15 +127,15 @@ fn stopped(reason: &anyhow::Error, folders: &str) -> Failure {
 }
 
 /// Recorded pages need no sparing.
-fn fitted(width: Width, settings: &Settings) -> Width {
+fn fitted(width: Concurrency, settings: &Settings) -> Concurrency {
     if settings.archive.is_offline() {
-        Width { site_jobs: width.jobs, back_off: Duration::ZERO, ..width }
+        Concurrency { site_jobs: width.jobs, back_off: Duration::ZERO, ..width }
     } else {
         width
     }
 }
 
-fn runs_of(workshops: &[Arc<Workshop>]) -> Vec<Run> {
+fn runs_of(workshops: &[Arc<RunContext>]) -> Vec<Run> {
     workshops.iter().map(|workshop| workshop.writer.run.clone()).collect()
 }
 
@@ -150,7 +149,7 @@ fn unfinished<'a>(runs: &[Run], jobs: &'a [Job], retry: bool) -> Result<Vec<(usi
     let mut left = Vec::new();
     for (index, job) in jobs.iter().enumerate() {
         for run in (index..index + runs.len()).map(|turn| turn % runs.len()) {
-            left.extend(runs[run].needs(&job.slot(), retry)?.then_some((run, job)));
+            left.extend(runs[run].needs(&job.episode_id(), retry)?.then_some((run, job)));
         }
     }
     Ok(left)

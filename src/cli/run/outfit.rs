@@ -7,20 +7,20 @@ use async_trait::async_trait;
 
 use super::preflight;
 use super::setup::Common;
-use crate::agent::Factory;
+use crate::agent::AgentFactory;
 use crate::cli::Command;
 use crate::cli::browser::BrowserArgs;
 use crate::cli::config::Config;
 use crate::cli::keys::{KeyPolicy, require_no_key_in};
 use crate::cli::progress::say;
-use crate::fleet::{Order, Outfit, Outfitter};
-use crate::job::Finished;
+use crate::run::job::Finished;
+use crate::run::temporal::{Order, Outfit, Outfitter};
 
 /// What a worker brings of its own, beside its keys.
 pub struct Machine {
     pub browser: BrowserArgs,
     pub key_policy: KeyPolicy,
-    pub own: Option<Factory>,
+    pub own: Option<AgentFactory>,
 }
 
 #[async_trait]
@@ -55,6 +55,6 @@ impl Outfitter for Machine {
     }
 
     fn finished(&self, Finished { episode, .. }: &Finished) {
-        say(format!("{}: {}", episode.slot().name(), episode.outcome.status().name()));
+        say(format!("{}: {}", episode.id().name(), episode.outcome.status().name()));
     }
 }

@@ -7,25 +7,26 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::flags::{ArchiveArgs, Args};
-use crate::agent::{Factory, Reference};
-use crate::browser::Network;
+use crate::agent::{AgentFactory, Reference};
 use crate::cli::config::Config;
 use crate::cli::keys::KeyPolicy;
 use crate::cli::progress::say;
 use crate::cli::search::Search;
 use crate::cli::{dialect, replay};
-use crate::job::{Job, Player, Workshop};
-use crate::judge::Judge;
-use crate::model::Budget;
-use crate::offline::{self, Examiner};
-use crate::practice;
-use crate::prompt::Prompts;
-use crate::protocol;
-use crate::region::Region;
-use crate::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
-use crate::task::item::ItemKind;
-use crate::task::{Suite, origin};
-use crate::trace::{self, Manifest, Run, Shards, Spenders, Writer};
+use crate::datasets::Suite;
+use crate::datasets::protocol;
+use crate::domain::region::Region;
+use crate::domain::settings::{ArchiveSettings, Limits, OWN, REFERENCE, Settings};
+use crate::domain::task::item::ItemKind;
+use crate::domain::task::origin;
+use crate::env::browser::Network;
+use crate::env::practice;
+use crate::eval::judge::Judge;
+use crate::model::CostBudget;
+use crate::model::prompt::Prompts;
+use crate::run::job::{Job, Player, RunContext};
+use crate::run::offline::{self, ItemRunner};
+use crate::store::trace::{self, Manifest, Run, RunWriter, Shards, Spenders};
 
 /// Search-only mode has no default, since its protocol has none, and its budget ends every episode.
 const BROWSING_SECONDS: u64 = 1800;
@@ -37,8 +38,8 @@ pub struct Common<'a> {
     pub search: Search,
     pub practice: practice::Server,
     pub config: &'a Config,
-    pub budget: Arc<Budget>,
-    own: Option<Factory>,
+    pub budget: Arc<CostBudget>,
+    own: Option<AgentFactory>,
     has_several: bool,
 }
 
@@ -49,7 +50,7 @@ impl<'a> Common<'a> {
         suite: &'a Suite,
         jobs: &'a [Job],
         config: &'a Config,
-        own: Option<Factory>,
+        own: Option<AgentFactory>,
     ) -> Result<Self> {
         let args = &models[0];
         let mut search = args.search.open(suite, args.recorded_pages(), args.retries, args.keys())?;
@@ -62,8 +63,8 @@ impl<'a> Common<'a> {
         Ok(common)
     }
 
-    pub async fn workshops(&self, models: &[Args]) -> Result<Vec<Arc<Workshop>>> {
-        let mut workshops = Vec::<Arc<Workshop>>::new();
+    pub async fn workshops(&self, models: &[Args]) -> Result<Vec<Arc<RunContext>>> {
+        let mut workshops = Vec::<Arc<RunContext>>::new();
         for args in models {
             workshops.push(Arc::new(args.workshop(self, workshops.first().map(Arc::as_ref)).await?));
         }
@@ -85,7 +86,7 @@ impl Args {
         let mut settings = self.settings(common, begun.as_ref())?;
         let earlier = self.archive.archive.as_deref().map(|folder| self.earlier(folder, &mut settings)).transpose()?;
         let prompts = self.agent.prompts(&settings.agent).await?;
-        let dialect = self.model.api().map(|_| crate::dialect::named(&settings, prompts.clone())).transpose()?;
+        let dialect = self.model.api().map(|_| crate::agent::dialect::named(&settings, prompts.clone())).transpose()?;
         earlier.iter().try_for_each(|run| replay::vet(run, &settings.archive, jobs, self.archive.yes || !is_first))?;
         let dialect = dialect.filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted));
         let mut digests = dialect.map(|dialect| dialect.digests()).unwrap_or_default();
@@ -95,39 +96,41 @@ impl Args {
         origin::bias(&settings.agent.model, jobs.iter().map(|job| &*job.task))
             .iter()
             .for_each(|bias| tracing::warn!("{bias}"));
-        let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::slot).collect())?;
+        let manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::episode_id).collect())?;
         let media = suite.items.as_ref().map(|items| items.store.digests(jobs.iter().map(|job| &*job.task)));
         let manifest = Manifest { shards: self.shard.map(Shards::from), media: media.unwrap_or_default(), ..manifest };
         Ok(Plan { manifest, prompts, earlier })
     }
 
     /// `sibling` is that of a model before it, whose pacing, judges and rules on addresses it shares.
-    async fn workshop(&self, common: &Common<'_>, sibling: Option<&Workshop>) -> Result<Workshop> {
+    async fn workshop(&self, common: &Common<'_>, sibling: Option<&RunContext>) -> Result<RunContext> {
         let Plan { manifest, prompts, earlier } = self.plan(common, sibling.is_none()).await?;
         let (Common { search, practice, budget, .. }, settings) = (common, &manifest.settings);
         let player = self.player(common, settings, prompts.clone())?;
         let source = settings.opens_browser().then(|| self.browser.source()).transpose()?;
         let examiner =
-            common.suite.items.as_ref().map(|items| Arc::new(Examiner::new(items, settings, prompts.clone())));
-        let (judges, network, pacer) = match sibling {
-            Some(Workshop { judges, network, pacer, .. }) => (judges.clone(), network.clone(), pacer.clone()),
+            common.suite.items.as_ref().map(|items| Arc::new(ItemRunner::new(items, settings, prompts.clone())));
+        let (judges, network, rate_limiter) = match sibling {
+            Some(RunContext { judges, network, rate_limiter, .. }) => {
+                (judges.clone(), network.clone(), rate_limiter.clone())
+            }
             None => (
                 self.judges(common, settings, &prompts)?,
                 Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address)),
-                replay::pacer(&settings.archive, self.browsing.pace),
+                replay::rate_limiter(&settings.archive, self.browsing.pace),
             ),
         };
-        let mut writer = Writer::open(&self.folder(common), manifest, self.endpoint_moved)?;
+        let mut writer = RunWriter::open(&self.folder(common), manifest, self.endpoint_moved)?;
         if !judges.is_empty() {
             writer.lock_judging().await?;
         }
         budget.carry_over(writer.run.spent_towards_cap(Spenders::All, &budget.prices)?);
-        Ok(Workshop {
+        Ok(RunContext {
             writer,
             player,
             source,
             network,
-            pacer,
+            rate_limiter,
             searcher: search.searcher.clone(),
             judges,
             earlier,

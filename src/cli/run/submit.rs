@@ -12,9 +12,9 @@ use super::{Args, chosen, conclude, fitted, folders, stopped, unfinished};
 use crate::cli::config::Config;
 use crate::cli::progress::{Bar, say};
 use crate::cli::{Done, Failure, interruption};
-use crate::fleet::{self, Collector, Item, Order, Round, Store, Temporal};
-use crate::job::Job;
-use crate::trace::{Run, Spenders, Writer, file_name};
+use crate::run::job::Job;
+use crate::run::temporal::{self, Collector, Item, Order, Round, Store, Temporal};
+use crate::store::trace::{Run, RunWriter, Spenders, file_name};
 
 const USUAL_JOBS: NonZeroUsize = NonZeroUsize::new(256).expect("it is not zero");
 /// Temporal allows a workflow 2,000 activities at once.
@@ -53,11 +53,11 @@ pub async fn run(address: &str, models: &[Args], config: &Config) -> Done {
     conclude(&submitter.runs)
 }
 
-async fn writers(models: &[Args], common: &Common<'_>) -> Result<Vec<Writer>> {
+async fn writers(models: &[Args], common: &Common<'_>) -> Result<Vec<RunWriter>> {
     let mut writers = Vec::new();
     for args in models {
         let manifest = args.plan(common, writers.is_empty()).await?.manifest;
-        writers.push(Writer::open(&args.folder(common), manifest, args.endpoint_moved)?);
+        writers.push(RunWriter::open(&args.folder(common), manifest, args.endpoint_moved)?);
     }
     Ok(writers)
 }
@@ -109,7 +109,7 @@ impl Submitter<'_> {
         let places: HashMap<_, _> = suite.tasks.iter().enumerate().map(|(place, task)| (&task.id, place)).collect();
         let left = unfinished(runs, jobs, self.args.retry)?.into_iter();
         let item = |(run, job): (usize, &Job)| {
-            let is_retry = !runs[run].needs(&job.slot(), false)?;
+            let is_retry = !runs[run].needs(&job.episode_id(), false)?;
             Ok(Item { run, task: places[&job.task.id], repeat: job.repeat, is_retry })
         };
         let items = left.map(item).collect::<Result<Vec<_>>>()?;
@@ -178,6 +178,6 @@ impl Submitter<'_> {
     }
 
     fn name(&self) -> String {
-        format!("{} as the workflow {}", folders(&self.runs, ", "), fleet::workflow_id(self.store))
+        format!("{} as the workflow {}", folders(&self.runs, ", "), temporal::workflow_id(self.store))
     }
 }

@@ -9,28 +9,29 @@ use jiff::Timestamp;
 
 use super::Args;
 use crate::agent::ModelAgent;
-use crate::browser::{Network, Source};
 use crate::cli::config::Config;
 use crate::cli::keys::KeyPolicy;
 use crate::cli::model::ModelArgs;
 use crate::cli::search::Search;
 use crate::cli::{Failure, dialect, judge, replay, run};
-use crate::episode::Pacer;
-use crate::job::{Job, Player, Workshop};
-use crate::judge::{Bench, Judge, Manner, Method};
-use crate::model::Budget;
-use crate::practice;
-use crate::prompt::Prompts;
-use crate::protocol;
-use crate::region::Region;
-use crate::search::{Earlier, Searcher};
-use crate::settings::{Limits, Mode, Provider, SearchSettings, Settings};
-use crate::synth::seeds::Seed;
-use crate::synth::{Form, Output, Recipe, Role, Troupe};
-use crate::task::{self, Suite, Task};
+use crate::datasets::protocol;
+use crate::datasets::{self, Suite};
+use crate::domain::region::Region;
+use crate::domain::settings::{Limits, Mode, Provider, SearchSettings, Settings};
+use crate::domain::task::Task;
+use crate::domain::verdict::JudgeSetup;
+use crate::env::RateLimiter;
+use crate::env::browser::{BrowserSource, Network};
+use crate::env::practice;
+use crate::env::search::{SearchCache, Searcher};
+use crate::eval::judge::{Judge, JudgeModel, JudgeOptions, Method};
+use crate::model::CostBudget;
+use crate::model::prompt::Prompts;
+use crate::run::job::{Job, Player, RunContext};
+use crate::store::trace::{Manifest, Run, RunWriter, Spenders, spent_towards_cap};
 use crate::text;
-use crate::trace::{Ledger, Manifest, Run, Spenders, Writer, spent_towards_cap};
-use crate::verdict::JudgeSetup;
+use crate::tools::synth::seeds::Seed;
+use crate::tools::synth::{Form, Output, Recipe, Role, Troupe};
 
 /// A reply that is not the form is asked for again, up to this many in all.
 const FORM_STEPS: usize = 3;
@@ -41,25 +42,30 @@ pub struct Cast<'a> {
     pub prompts: Arc<Prompts>,
     /// The reader's. The other roles' follow from them.
     settings: Settings,
-    proposer: Bench,
-    solver: Bench,
-    targets: Vec<Bench>,
+    proposer: JudgeModel,
+    solver: JudgeModel,
+    targets: Vec<JudgeModel>,
     /// The grader, and the labeller.
     judges: [Judge; 2],
     searcher: Arc<Searcher>,
-    source: Source,
+    source: BrowserSource,
     network: Arc<Network>,
-    pacer: Arc<Pacer>,
+    rate_limiter: Arc<RateLimiter>,
     _practice: practice::Server,
 }
 
 /// `effort` holds if the model's flags give none.
-fn connect(model: &ModelArgs, with_browser: bool, effort: Option<String>, budget: &Arc<Budget>) -> Result<Bench> {
+fn connect(
+    model: &ModelArgs,
+    with_browser: bool,
+    effort: Option<String>,
+    budget: &Arc<CostBudget>,
+) -> Result<JudgeModel> {
     let mut sampling = model.sampling(None, with_browser)?;
     sampling.effort = sampling.effort.or(effort);
     let settings = dialect::plain(model, &sampling)?;
     let model = model.connect(sampling, budget)?.context("each role needs a model; write PROVIDER/NAME")?;
-    Ok(Bench { settings, model })
+    Ok(JudgeModel { settings, model })
 }
 
 impl<'a> Cast<'a> {
@@ -94,7 +100,8 @@ impl<'a> Cast<'a> {
         let agent = args.agent.settings(&args.model, true, None, None)?;
         let prompts = args.agent.prompts(&agent).await?;
         let settings = Settings { agent, limits, search: search.settings, browser, ..Settings::default() };
-        let manner = Manner { retries: args.retries, max_images: Manner::USUAL_IMAGES, asked: Timestamp::now() };
+        let manner =
+            JudgeOptions { retries: args.retries, max_images: JudgeOptions::USUAL_IMAGES, asked: Timestamp::now() };
         let judges = [
             Judge::new(Method::Grader, &judge, prompts.clone(), manner)?,
             Judge::new(Method::Modes, &judge, prompts.clone(), manner)?,
@@ -115,9 +122,9 @@ impl<'a> Cast<'a> {
             page_chars: args.page_chars as usize,
             examples: (!examples.is_empty()).then(|| serde_json::to_vec(examples)).transpose()?.map(text::digest),
         };
-        let (output, pacer) = (
+        let (output, rate_limiter) = (
             Output::open(&args.folder(), recipe, args.endpoint_moved)?,
-            replay::pacer(&settings.archive, args.browsing.pace),
+            replay::rate_limiter(&settings.archive, args.browsing.pace),
         );
         budget.carry_over(spent_towards_cap(&output.spending_lines()?, Spenders::All, &budget.prices));
         let cast = Self {
@@ -132,7 +139,7 @@ impl<'a> Cast<'a> {
             searcher,
             source,
             network,
-            pacer,
+            rate_limiter,
             _practice: practice,
         };
         for role in cast.output.roles().filter(|role| Run::with_results(&cast.output.run_folder(*role)).is_some()) {
@@ -151,7 +158,7 @@ impl<'a> Cast<'a> {
         judge::reach(&self.judges).await
     }
 
-    fn actor(&self, role: Role) -> &Bench {
+    fn actor(&self, role: Role) -> &JudgeModel {
         match role {
             Role::Reader | Role::Writer => &self.proposer,
             Role::Searcher | Role::Solver => &self.solver,
@@ -172,20 +179,20 @@ impl<'a> Cast<'a> {
         Settings { agent: self.actor(role).settings.clone(), limits, search, ..Settings::default() }
     }
 
-    fn writer(&self, role: Role, jobs: &[Job]) -> Result<Writer> {
+    fn writer(&self, role: Role, jobs: &[Job]) -> Result<RunWriter> {
         let settings = self.settings(role);
         let own = matches!(role, Role::Reader | Role::Target(_))
-            .then(|| crate::dialect::named(&settings, self.prompts.clone()));
+            .then(|| crate::agent::dialect::named(&settings, self.prompts.clone()));
         let mut digests: BTreeMap<_, _> = own.transpose()?.map(|dialect| dialect.digests()).unwrap_or_default();
         digests.extend(self.prompts.digests("synth-"));
-        let source = task::Source { name: "synth".to_owned(), sha256: String::new(), revision: None };
+        let source = datasets::SuiteSource { name: "synth".to_owned(), sha256: String::new(), revision: None };
         let manifest = Manifest::new(
             settings,
             &Suite { source, tasks: Vec::new(), items: None },
             digests,
-            jobs.iter().map(Job::slot).collect(),
+            jobs.iter().map(Job::episode_id).collect(),
         )?;
-        Writer::open(&self.output.run_folder(role), manifest, self.args.endpoint_moved)
+        RunWriter::open(&self.output.run_folder(role), manifest, self.args.endpoint_moved)
     }
 }
 
@@ -198,7 +205,7 @@ impl Troupe for Cast<'_> {
         let (run, width) = (writer.run.clone(), self.args.browsing.width(self.args.jobs));
         let dialect = match form {
             Some(form) => Arc::new(form),
-            None => crate::dialect::named(&run.manifest.settings, self.prompts.clone())?,
+            None => crate::agent::dialect::named(&run.manifest.settings, self.prompts.clone())?,
         };
         let model = self.actor(role).model.clone();
         let judges = match role {
@@ -206,18 +213,12 @@ impl Troupe for Cast<'_> {
             Role::Target(_) => &self.judges[..],
             _ => &[],
         };
-        let workshop = Workshop {
+        let workshop = RunContext {
             writer,
-            player: Player::Model(ModelAgent {
-                model,
-                dialect,
-                retries: self.args.retries,
-                ledger: Ledger::default(),
-                squeeze: 0,
-            }),
+            player: Player::Model(ModelAgent::new(model, dialect, self.args.retries)),
             source: (role == Role::Reader).then(|| self.source.clone()),
             network: self.network.clone(),
-            pacer: self.pacer.clone(),
+            rate_limiter: self.rate_limiter.clone(),
             searcher: Some(self.searcher.clone()),
             judges: judges.to_vec(),
             earlier: None,
@@ -226,7 +227,7 @@ impl Troupe for Cast<'_> {
         judge::until_interrupted(judge::catch_up(judges, &run, &ids, width.jobs)).await?;
         for job in &jobs {
             if role.came_to_nothing(&run, &job.task.id)? {
-                workshop.writer.reopen(&job.slot())?;
+                workshop.writer.reopen(&job.episode_id())?;
             }
         }
         run::play_what_is_left(&[Arc::new(workshop)], &jobs, width, true).await.map_err(Failure::into_cause)?;
@@ -245,5 +246,5 @@ fn search(args: &Args, seeds: &[Seed]) -> Result<(Search, Arc<Searcher>)> {
         SearchSettings { search_budget: args.search_budget.into(), screens_pages: true, ..SearchSettings::default() };
     let mut search = Search { settings, ..Search::default() };
     let backend = args.search.open(provider, &mut search, Some(&KeyPolicy::Anywhere))?;
-    Ok((search, Arc::new(Searcher::new(backend, Earlier::default(), args.retries))))
+    Ok((search, Arc::new(Searcher::new(backend, SearchCache::default(), args.retries))))
 }

@@ -16,10 +16,10 @@ use super::model::{CostArgs, ModelArgs};
 use super::progress::say;
 use super::search::ProviderArgs;
 use super::{Done, Failure, print, suite};
-use crate::synth::{Summary, Synth, seeds};
-use crate::task::Task;
-use crate::taxonomy::{self, Code};
-use crate::trace::file_name;
+use crate::domain::task::Task;
+use crate::domain::taxonomy::{self, Code};
+use crate::store::trace::file_name;
+use crate::tools::synth::{Summary, Synth, seeds};
 use cast::Cast;
 
 #[derive(clap::Args)]
@@ -130,7 +130,7 @@ pub async fn run(args: Args, config: &Config) -> Done {
         cast.output.write_questions()?;
         let summary = Summary::of(&cast.output, &seeds)?;
         let json = serde_json::to_string_pretty(&summary)?;
-        crate::hub::keep(&cast.output.folder, "summary.json", json.as_bytes())?;
+        crate::net::hub::keep(&cast.output.folder, "summary.json", json.as_bytes())?;
         print(if args.json { json } else { format!("\n{}", summary.text()) }).map(|()| summary)
     };
     let summary = concluded();

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use super::progress::say;
 use super::suite::Selection;
 use super::{Done, print};
-use crate::report::plain_table;
-use crate::task::{Task, catalog};
+use crate::datasets::catalog;
+use crate::domain::task::Task;
+use crate::eval::report::plain_table;
 use crate::text::printable;
 
 #[derive(clap::Args)]

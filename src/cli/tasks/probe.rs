@@ -11,20 +11,21 @@ use serde::Serialize;
 use serde_json::json;
 use url::Url;
 
-use crate::browser::Network;
 use crate::cli::browser::{BrowserArgs, BrowsingArgs};
 use crate::cli::progress::say;
 use crate::cli::{Done, Failure, print, replay, run};
-use crate::job::{Job, Player, Workshop};
-use crate::practice;
-use crate::protocol;
-use crate::region::Region;
-use crate::report::plain_table;
-use crate::settings::{Limits, REFERENCE, Settings};
-use crate::site::Site;
-use crate::task::{Rubric, Suite, Task};
+use crate::datasets::Suite;
+use crate::datasets::protocol;
+use crate::domain::region::Region;
+use crate::domain::settings::{Limits, REFERENCE, Settings};
+use crate::domain::task::{Rubric, Task};
+use crate::env::browser::Network;
+use crate::env::practice;
+use crate::eval::report::plain_table;
+use crate::net::site::Site;
+use crate::run::job::{Job, Player, RunContext};
+use crate::store::trace::{self, Manifest, Run, RunWriter, Status};
 use crate::text::{printable, readable_address, without_login};
-use crate::trace::{self, Manifest, Run, Status, Writer};
 
 /// A waiting room that takes longer than this counts as a block.
 const QUEUE_SECONDS: u64 = 60;
@@ -84,7 +85,7 @@ pub async fn run(args: &ProbeArgs, suite: &Suite, tasks: &[Task], as_json: bool)
 }
 
 impl ProbeArgs {
-    fn workshop(&self, suite: &Suite, jobs: &[Job], practice: &practice::Server) -> Result<Workshop> {
+    fn workshop(&self, suite: &Suite, jobs: &[Job], practice: &practice::Server) -> Result<RunContext> {
         ensure!(
             !suite.has_questions() && suite.items.is_none(),
             "questions and items have no start address, so there is nothing to probe"
@@ -96,16 +97,17 @@ impl ProbeArgs {
         let name =
             format!("{}-probe-{}", suite.source.name.to_lowercase(), Region::default().date_at(Timestamp::now()));
         let folder = self.out.clone().unwrap_or_else(|| Path::new("traces").join(trace::file_name(&name)));
-        let (source, pacer) = (Some(self.browser.source()?), replay::pacer(&settings.archive, self.browsing.pace));
+        let (source, rate_limiter) =
+            (Some(self.browser.source()?), replay::rate_limiter(&settings.archive, self.browsing.pace));
         let network = Network::new(&settings.browser, self.browsing.proxy()?, practice::routes(practice.address));
-        let manifest = Manifest::new(settings, suite, BTreeMap::new(), jobs.iter().map(Job::slot).collect())?;
-        let (writer, player) = (Writer::open(&folder, manifest, false)?, Player::Script);
-        Ok(Workshop {
+        let manifest = Manifest::new(settings, suite, BTreeMap::new(), jobs.iter().map(Job::episode_id).collect())?;
+        let (writer, player) = (RunWriter::open(&folder, manifest, false)?, Player::Script);
+        Ok(RunContext {
             writer,
             player,
             source,
             network,
-            pacer,
+            rate_limiter,
             searcher: None,
             judges: Vec::new(),
             earlier: None,
@@ -115,7 +117,7 @@ impl ProbeArgs {
 }
 
 fn finding<'a>(task: &'a Task, visit: &Job, run: &Run) -> Result<Finding<'a>> {
-    let episode = run.episode(&visit.slot())?.with_context(|| format!("{} was not opened", task.id))?;
+    let episode = run.episode(&visit.episode_id())?.with_context(|| format!("{} was not opened", task.id))?;
     let (start_url, seen) =
         (task.brief.start_url.as_ref().context("a task has no start address")?, episode.last.as_ref());
     let (url, trouble) = (seen.map(|seen| seen.url.clone()), seen.and_then(|seen| seen.trouble.as_ref()));
@@ -126,8 +128,9 @@ fn finding<'a>(task: &'a Task, visit: &Job, run: &Run) -> Result<Finding<'a>> {
         _ => "reachable",
     };
     let evidence = episode.outcome.detail().or(trouble.map(|trouble| trouble.evidence.as_str())).map(str::to_owned);
-    let screenshot =
-        seen.and_then(|seen| seen.screenshot.as_ref()).map(|image| run.episode_folder(&visit.slot()).join(&image.name));
+    let screenshot = seen
+        .and_then(|seen| seen.screenshot.as_ref())
+        .map(|image| run.episode_folder(&visit.episode_id()).join(&image.name));
     Ok(Finding { id: &task.id, start_url: without_login(start_url), state, url, evidence, screenshot })
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Order, Param, Wire, base64, count, echoed, items, present, sendable, text, words};
-use crate::chat::{Call, Message, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
+use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
 use crate::model::schema;
 
 /// The API has no default.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Order, Param, Wire, arguments, count, data_url, items, openai_usage, present, sendable, text, words};
-use crate::chat::{Call, Message, Part, Reply, Role, Stop, ToolChoice, Usage};
+use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, ToolChoice, Usage};
 use crate::model::{Api, schema};
 
 /// Where servers put reasoning. Each gets back the ones that it gave.

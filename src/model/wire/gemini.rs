@@ -8,8 +8,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Order, Wire, base64, count, echoed, items, present, sendable, text, words};
-use crate::canvas::Canvas;
-use crate::chat::{Call, Message, Output, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
+use crate::domain::chat::{Call, Message, Output, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
+use crate::files::canvas::Canvas;
 
 /// The API's own mark for a call that the model did not sign.
 const UNSIGNED: &str = "skip_thought_signature_validator";

@@ -18,8 +18,8 @@ pub use gemini::Gemini;
 pub use responses::Responses;
 
 use super::Sampling;
-use crate::chat::{Message, Part, Reply, Request, Role, ToolChoice, Tools, Usage};
-use crate::observation::Image;
+use crate::domain::chat::{ChatRequest, Message, Part, Reply, Role, ToolChoice, Tools, Usage};
+use crate::files::image::Image;
 
 /// OpenAI's and Moonshot's name, then DeepSeek's, LiteLLM's, Mistral's and xAI's.
 const CACHE_READS: [&str; 5] = [
@@ -102,7 +102,7 @@ impl Param {
 /// A request, and how it is to be made.
 pub struct Order<'a> {
     model: &'a str,
-    pub request: &'a Request,
+    pub request: &'a ChatRequest,
     sampling: &'a Sampling,
     refused: BTreeSet<Param>,
     /// Those that the wire asked about, refused or not.
@@ -110,7 +110,7 @@ pub struct Order<'a> {
 }
 
 impl<'a> Order<'a> {
-    pub fn new(model: &'a str, request: &'a Request, sampling: &'a Sampling, refused: BTreeSet<Param>) -> Self {
+    pub fn new(model: &'a str, request: &'a ChatRequest, sampling: &'a Sampling, refused: BTreeSet<Param>) -> Self {
         Self { model, request, sampling, refused, wanted: Mutex::default() }
     }
 

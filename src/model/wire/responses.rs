@@ -8,8 +8,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Order, Param, Wire, arguments, data_url, echoed, items, openai_usage, present, sendable, text, words};
-use crate::canvas::Canvas;
-use crate::chat::{Call, Message, Part, Reply, Role, Stop, Tool, Usage};
+use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, Tool, Usage};
+use crate::files::canvas::Canvas;
 use crate::model::schema;
 use crate::text::{digest, pattern};
 

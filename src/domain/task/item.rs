@@ -1,0 +1,186 @@
+//! An item: a task that is one question about a picture or a video, and needs no browser.
+
+use serde::{Deserialize, Serialize};
+
+use super::operation::Operation;
+use crate::domain::observation::Rect;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ItemKind {
+    Choice,
+    /// An answer in the model's own words, which a judge rates beside a reference.
+    Open,
+    Pointing,
+    NextAction,
+    Video,
+}
+
+impl ItemKind {
+    /// Whether the reply is an action, and so in the model's dialect.
+    pub fn is_acted(self) -> bool {
+        matches!(self, Self::Pointing | Self::NextAction)
+    }
+
+    pub fn is_judged(self) -> bool {
+        matches!(self, Self::Open | Self::Video)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Choice => "choice",
+            Self::Open => "open",
+            Self::Pointing => "pointing",
+            Self::NextAction => "next-action",
+            Self::Video => "video",
+        }
+    }
+}
+
+/// What the model is shown beside the instruction.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Exhibit {
+    #[serde(flatten)]
+    pub media: Media,
+    /// The actions that led to this screen, or a conversation's earlier turns, the user's first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Media {
+    /// A path under the suite's folder.
+    Picture(String),
+    /// The SHA-256 of a picture that was inside the file, and is now in the cache.
+    Embedded(String),
+    Video {
+        path: String,
+        keyframes: Vec<usize>,
+    },
+}
+
+impl Media {
+    /// Absent for a picture that was inside the suite's file.
+    pub fn path(&self) -> Option<&String> {
+        match self {
+            Self::Picture(path) | Self::Video { path, .. } => Some(path),
+            Self::Embedded(_) => None,
+        }
+    }
+}
+
+/// How an item is scored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Key {
+    #[serde(flatten)]
+    pub gold: Gold,
+    /// A task's steps, a question's rotations, or the questions on one video.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set: Option<Set>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Set {
+    pub name: String,
+    /// In the whole suite.
+    pub size: usize,
+    /// Further steps that the task has and the file lacks. Mind2Web's scorer counts each as wrong.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub absent: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// Boxes are in the picture's own pixels.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Gold {
+    Point {
+        boxes: Vec<Rect>,
+    },
+    Step {
+        operation: Operation,
+        value: String,
+        boxes: Vec<Rect>,
+    },
+    Choice {
+        letter: char,
+        options: Vec<String>,
+    },
+    /// A judge rates both answers from 1 to 10, and knows the picture only by its caption.
+    Compared {
+        reference: String,
+        caption: String,
+    },
+    /// A judge rates the answer from 1 to 5.
+    Rated {
+        reference: String,
+    },
+}
+
+impl Gold {
+    pub fn boxes(&self) -> &[Rect] {
+        match self {
+            Self::Point { boxes } | Self::Step { boxes, .. } => boxes,
+            _ => &[],
+        }
+    }
+
+    /// Whether a reply must point into a box. If the step then has none, no reply is right, as in Mind2Web's scorer.
+    pub fn needs_element(&self, types_at_focus: bool) -> bool {
+        match self {
+            Self::Step { operation: Operation::Type | Operation::Select, boxes, .. } => {
+                !types_at_focus || !boxes.is_empty()
+            }
+            Self::Step { operation, boxes, .. } => operation.is_pointed() || !boxes.is_empty(),
+            other => matches!(other, Self::Point { .. }),
+        }
+    }
+
+    /// An item whose options or gold action were not understood would be scored by chance.
+    pub fn is_understood(&self) -> bool {
+        match self {
+            Self::Step { operation: Operation::Scroll | Operation::Press, value, .. } => !value.is_empty(),
+            Self::Choice { letter, options } => {
+                let has_own = (0..options.len())
+                    .any(|index| crate::text::option_letter::of(index) == *letter && !options[index].is_empty());
+                has_own && options.iter().filter(|option| !option.is_empty()).count() > 1
+            }
+            _ => true,
+        }
+    }
+
+    pub fn is_judged(&self) -> bool {
+        matches!(self, Self::Compared { .. } | Self::Rated { .. })
+    }
+
+    /// For people.
+    pub fn told(&self) -> String {
+        let place =
+            |Rect { x, y, width, height }: &Rect| format!("x {x:.0}-{:.0}, y {y:.0}-{:.0}", x + width, y + height);
+        let places = Vec::from_iter(self.boxes().iter().map(place)).join(" or ");
+        match self {
+            Self::Point { .. } => places,
+            Self::Step { operation, value, boxes } if boxes.is_empty() => operation.with(value),
+            Self::Step { operation, value, .. } => format!("{} at {places}", operation.with(value)),
+            Self::Choice { letter, .. } => letter.to_string(),
+            Self::Compared { reference, .. } | Self::Rated { reference } => reference.clone(),
+        }
+    }
+
+    /// Keeps only what a report counts by.
+    pub fn withhold(&mut self) {
+        *self = match self {
+            Self::Point { .. } => Self::Point { boxes: Vec::new() },
+            Self::Step { operation, boxes, .. } => {
+                Self::Step { operation: *operation, value: String::new(), boxes: vec![Rect::default(); boxes.len()] }
+            }
+            Self::Choice { .. } => Self::Choice { letter: '?', options: Vec::new() },
+            Self::Compared { .. } => Self::Compared { reference: String::new(), caption: String::new() },
+            Self::Rated { .. } => Self::Rated { reference: String::new() },
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What an agent is asked to do. This is plain data: `datasets` reads it from files.
+
+pub mod check;
+pub mod item;
+pub mod operation;
+pub mod origin;
+mod shard;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::net::site::Site;
+use crate::text;
+use check::Condition;
+use item::{Exhibit, Gold, Key, Set};
+pub use origin::Origin;
+pub use shard::Shard;
+
+/// One job for an agent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// Unique in its suite. It is data, and never becomes a path unchecked.
+    pub id: String,
+    #[serde(flatten)]
+    pub brief: Brief,
+    pub level: Option<String>,
+    pub types: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    /// The part of a benchmark that a question is from. No figure pools two of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_written: Option<Box<Origin>>,
+    #[serde(flatten)]
+    pub rubric: Rubric,
+}
+
+/// All that the agent may know of a task.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub instruction: String,
+    /// A question has none, and an imported task may not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_url: Option<Url>,
+    /// The date that the agent is told, for a site that stands still. Otherwise it is the real one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub today: Option<Date>,
+    /// An item's picture or video.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exhibit: Option<Box<Exhibit>>,
+}
+
+impl Task {
+    pub fn is_question(&self) -> bool {
+        self.rubric.answer.is_some()
+    }
+
+    /// Present if and only if it is an item.
+    pub fn gold(&self) -> Option<&Gold> {
+        self.rubric.key.as_ref().map(|key| &key.gold)
+    }
+
+    pub fn set(&self) -> Option<&Set> {
+        self.rubric.key.as_ref()?.set.as_ref()
+    }
+
+    /// A question's or an item's, for people.
+    pub fn gold_answer(&self) -> Option<String> {
+        self.gold().map(Gold::told).or_else(|| self.rubric.answer.clone())
+    }
+}
+
+impl Brief {
+    /// As the agent gets it. The browser gives the login to the site when that asks for it.
+    pub fn without_login(&self) -> Self {
+        Self { start_url: self.start_url.as_ref().map(text::without_login), ..self.clone() }
+    }
+
+    pub fn site(&self) -> Option<Site> {
+        Site::of(self.start_url.as_ref()?.as_str())
+    }
+}
+
+/// What only judges, and the reference agent, may know.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rubric {
+    /// The steps that a person needed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference_length: Option<u32>,
+    /// Conditions that all hold when the task is done.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub check: Vec<Condition>,
+    /// A question's gold answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    /// The steps by which a question's author found it, in whatever shape they wrote them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected_chain: Vec<Value>,
+    /// The values that are met on the way to it, likewise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<Value>,
+    /// Moves that do the task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub solution: Vec<Map<String, Value>>,
+    /// An item's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Box<Key>>,
+}

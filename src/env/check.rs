@@ -1,0 +1,61 @@
+//! Applies a site task's own check, while the episode's browser is still open.
+
+use anyhow::{Context, Result, bail};
+
+use super::RateLimiter;
+use super::browser::BrowserContext;
+use crate::domain::task::check::{Condition, Findings, Subject};
+use crate::domain::verdict::Verdict;
+use crate::store::trace::{Episode, Outcome};
+use crate::text::without_login;
+
+/// Returns `None` if the task has no check, or if the episode was lost.
+pub async fn apply(episode: &Episode, browser: &mut BrowserContext, rate_limiter: &RateLimiter) -> Option<Verdict> {
+    let conditions = &episode.task.rubric.check;
+    if conditions.is_empty() || episode.outcome.is_lost() {
+        return None;
+    }
+    let mut findings = Findings::default();
+    if matches!(episode.outcome, Outcome::GaveUp { .. }) {
+        findings.faults.push("the agent gave up".to_owned());
+    }
+    // Opening another page replaces the final one, so the conditions that do so go last.
+    let (here, elsewhere): (Vec<_>, Vec<_>) = conditions.iter().partition(|condition| condition.open.is_none());
+    for condition in here.into_iter().chain(elsewhere) {
+        findings.test(condition, texts_to_test(condition, episode, browser, rate_limiter).await);
+    }
+    let tests_pages = conditions.iter().any(|condition| condition.on == Subject::Page);
+    if tests_pages && browser.archive_session().served().is_some_and(|usage| usage.doubtful > 0) {
+        findings.obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
+    }
+    if episode.totals.commit_reached && !findings.faults.is_empty() {
+        let unmet = std::mem::take(&mut findings.faults).join("; ");
+        findings.obstacles.push(format!(
+            "a payment or an order was held back, so a judge must rule on whether it was the right one. \
+            Without it, {unmet}"
+        ));
+    }
+    Some(findings.verdict())
+}
+
+async fn texts_to_test(
+    condition: &Condition,
+    episode: &Episode,
+    browser: &mut BrowserContext,
+    rate_limiter: &RateLimiter,
+) -> Result<Vec<String>> {
+    match condition.on {
+        Subject::Answer => return Ok(episode.answer.iter().cloned().collect()),
+        Subject::Url => return Ok(vec![episode.last.as_ref().map_or_else(|| browser.url(), |last| last.url.clone())]),
+        Subject::Page => {}
+    }
+    if let Some(url) = &condition.open {
+        rate_limiter.wait_for(url.as_str()).await;
+        let failure = browser.open(url).await?;
+        let page_error = browser.observe("").await?.trouble;
+        if let Some(cause) = failure.or(page_error.map(|error| error.evidence)) {
+            bail!("{} did not open: {cause}", without_login(url));
+        }
+    }
+    browser.texts(condition.selector.as_deref()).await?.context("its selector is not valid CSS")
+}

@@ -1,0 +1,77 @@
+//! Closes an episode: takes the last screenshot, applies the task's check, and closes the browser context.
+
+use anyhow::{Result, bail};
+
+use super::{Env, State, check};
+use crate::domain::observation::Observation;
+use crate::domain::verdict::Verdict;
+use crate::store::trace::{Episode, ErrorSource, Outcome, Recorder, Totals};
+use crate::text::reasoning::without_reasoning;
+
+/// What an [`Env`] leaves when it is finished.
+pub struct EnvResult {
+    pub episode: Episode,
+    /// What the task's own check found, if it has one.
+    pub verdict: Option<Verdict>,
+    /// It has written every step. The caller uses it to mark the attempt as final, or to abandon it.
+    pub recorder: Recorder,
+    /// The browser showed the last page and closed the context, so it can be used for another episode.
+    pub browser_is_healthy: bool,
+}
+
+impl Env {
+    /// Closes an episode that is over.
+    pub async fn finish(mut self) -> Result<EnvResult> {
+        let State::Over(ending) = std::mem::replace(&mut self.state, State::NotStarted) else {
+            bail!("this episode is not over; step it until there is no view");
+        };
+        let last = match ending.observation {
+            None => self.last_observation(&ending.outcome).await,
+            seen => seen,
+        };
+        let mut episode = Episode {
+            repeat: self.config.repeat,
+            attempt: self.config.recorder.attempt,
+            response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser_version.is_none()),
+            answer: ending.answer,
+            confidence: ending.confidence,
+            totals: Totals { searching: self.config.search.used(), ..self.totals },
+            started: self.started,
+            browser: self.browser_version,
+            served_model: self.history.iter().find_map(|step| step.turn.served_model()),
+            last,
+            ..Episode::bare(self.config.task, ending.outcome)
+        };
+
+        let archive = &self.config.archive;
+        let mut verdict = None;
+        let mut browser_is_healthy = false;
+        if let Some(mut browser) = self.browser {
+            archive.begin_turn(episode.totals.steps + 1);
+            verdict = check::apply(&episode, &mut browser, &self.config.rate_limiter).await;
+            browser.end_recording().await?;
+            browser_is_healthy = episode.last.is_some() && browser.close().await.is_ok();
+        }
+        if episode.browser.is_some() {
+            self.config.recorder.keep_secrets(&archive.secrets.lock())?;
+        }
+        episode.archive = archive.served();
+        episode.ended = jiff::Timestamp::now();
+        Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser_is_healthy })
+    }
+
+    /// The page after the last action. The agent's answer stands even if the browser can no longer show one.
+    async fn last_observation(&mut self, outcome: &Outcome) -> Option<Observation> {
+        if matches!(outcome, Outcome::Error { culprit: ErrorSource::Browser, .. }) {
+            return None;
+        }
+        let screenshot_name = Recorder::screenshot_name(self.history.len());
+        self.browser.as_mut()?.observe(&screenshot_name).await.ok()
+    }
+
+    /// The text of the model's last reply, without its reasoning.
+    fn last_reply(&self) -> Option<String> {
+        let reply = self.history.last()?.turn.reply.as_ref()?;
+        Some(without_reasoning(&reply.text).trim().to_owned())
+    }
+}

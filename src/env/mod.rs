@@ -1,0 +1,310 @@
+//! [`Env`] is one episode: it shows the agent a page, carries out its actions, applies every limit and writes the
+//! trace. It does not know who is acting.
+
+pub mod browser;
+pub mod practice;
+pub mod search;
+
+mod act;
+mod check;
+mod finish;
+mod observe;
+mod rate_limit;
+mod site_faults;
+mod view;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+
+pub use finish::EnvResult;
+pub use rate_limit::RateLimiter;
+#[cfg(feature = "temporal")]
+pub use rate_limit::SharedRateLimiter;
+pub use view::{PastAction, PastStep, Screen, ShownSearch, View};
+
+use crate::domain::action::Action;
+use crate::domain::observation::Observation;
+use crate::domain::region::Region;
+use crate::domain::settings::Limits;
+use crate::domain::task::{Brief, Task};
+use crate::store::archive::ArchiveSession;
+use crate::store::trace::{ErrorSource, Limit, Outcome, Recorder, Step, Timings, Totals, Turn};
+use browser::{Browser, BrowserContext, BrowserError};
+use search::SearchBudget;
+use site_faults::SiteFaults;
+
+/// This many unreadable replies in a row end the episode.
+const MAX_UNREADABLE_REPLIES: usize = 5;
+
+/// One attempt at one task. Call [`reset`](Self::reset) once, then [`step`](Self::step) for as long as there is a
+/// view, and then [`finish`](Self::finish).
+///
+/// A failure of the site or the browser ends the episode, and is its outcome. The methods return an error only if
+/// the whole run must stop, as when the disk is full.
+pub struct Env {
+    config: EnvConfig,
+    /// The task as the agent may know it.
+    brief: Brief,
+    /// `None` in search-only mode.
+    browser: Option<BrowserContext>,
+    browser_version: Option<String>,
+    started: Timestamp,
+    state: State,
+    history: Vec<PastStep>,
+    totals: Totals,
+    /// The timings of the current step.
+    timings: Timings,
+    /// The time spent in sites' waiting rooms so far.
+    queued: Duration,
+    site_faults: SiteFaults,
+}
+
+/// Everything that an [`Env`] needs, apart from the browser.
+pub struct EnvConfig {
+    pub task: Task,
+    /// Counted from 1.
+    pub repeat: u32,
+    pub limits: Limits,
+    pub region: Region,
+    /// How many of the latest steps keep their screenshots in the view.
+    pub screenshots_kept: usize,
+    pub search: Arc<SearchBudget>,
+    pub rate_limiter: Arc<RateLimiter>,
+    pub archive: Arc<ArchiveSession>,
+    pub recorder: Recorder,
+    pub on_step: StepListener,
+}
+
+/// Is called with each step, once the step is on disk.
+pub type StepListener = Arc<dyn Fn(&Step) + Send + Sync>;
+
+/// What an agent has decided to do in one step.
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// The model's request and reply, or why the reply was unreadable.
+    pub turn: Turn,
+    /// Empty if the reply was unreadable.
+    pub actions: Vec<Action>,
+    /// Time that the provider's failures took. It is not charged to the agent.
+    pub uncharged: Duration,
+}
+
+enum State {
+    NotStarted,
+    AwaitingDecision(Box<OpenStep>),
+    Over(Box<Ending>),
+}
+
+/// A step that has its observation, and no decision yet.
+struct OpenStep {
+    started: Timestamp,
+    observation: Observation,
+    screen: Screen,
+    searches_left: Option<usize>,
+    shown_at: Instant,
+}
+
+struct Ending {
+    outcome: Outcome,
+    answer: Option<String>,
+    confidence: Option<f64>,
+    /// The page on which the site or a limit ended the episode.
+    observation: Option<Observation>,
+}
+
+/// A failure that interrupts a step.
+#[derive(Debug, thiserror::Error)]
+enum StepError {
+    #[error(transparent)]
+    Browser(#[from] BrowserError),
+    /// The search provider failed.
+    #[error("{0}")]
+    Search(String),
+    /// The whole run must stop.
+    #[error(transparent)]
+    Fatal(anyhow::Error),
+}
+
+impl Env {
+    /// Opens a fresh context in the browser. If that fails, the episode is over before its first step.
+    pub async fn open(config: EnvConfig, browser: Option<&mut Browser>) -> Self {
+        let mut env = Self {
+            brief: config.task.brief.without_login(),
+            browser: None,
+            browser_version: browser.as_ref().map(|browser| browser.version.clone()),
+            started: Timestamp::now(),
+            state: State::NotStarted,
+            history: Vec::new(),
+            totals: Totals::default(),
+            timings: Timings::default(),
+            queued: Duration::ZERO,
+            site_faults: SiteFaults::new(config.task.brief.without_login().start_url.as_ref()),
+            config,
+        };
+        if let Some(browser) = browser {
+            let EnvConfig { task, search, archive, .. } = &env.config;
+            match browser.context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
+                Ok(context) => env.browser = Some(context),
+                Err(error) => env.end(Outcome::error(ErrorSource::Browser, error)),
+            }
+        }
+        env
+    }
+
+    /// Opens the start page and returns the first view. It returns `None` if the episode is over already, as when
+    /// the site is down.
+    pub async fn reset(&mut self) -> Result<Option<View<'_>>> {
+        ensure!(!matches!(self.state, State::AwaitingDecision(_)), "this episode has started already");
+        if matches!(self.state, State::NotStarted) {
+            let next = self.first_state().await;
+            self.enter(next)?;
+        }
+        Ok(self.view())
+    }
+
+    /// Carries out the decision and records the step. It returns the next view, whose last step has the results, or
+    /// `None` if the episode is over.
+    pub async fn step(&mut self, decision: Decision) -> Result<Option<View<'_>>> {
+        let State::AwaitingDecision(open) = &mut self.state else {
+            bail!("this episode has not started, or is over, so it takes no action");
+        };
+        self.timings.agent_ms = millis(open.shown_at.elapsed().saturating_sub(decision.uncharged));
+        self.timings.retry_ms = millis(decision.uncharged);
+        let mut step = Step {
+            index: self.history.len(),
+            started: open.started,
+            clock_shift_ms: self.config.archive.clock_shift_ms(),
+            observation: std::mem::take(&mut open.observation),
+            searches_left: open.searches_left,
+            turn: decision.turn,
+            actions: Vec::new(),
+            timings: Timings::default(),
+        };
+        let acted = self.act(decision.actions, &mut step).await;
+        self.record(step)?;
+        let next = match acted {
+            Ok(Some(ending)) => Ok(ending.into()),
+            Ok(None) => self.next_state().await,
+            Err(error) => Err(error),
+        };
+        self.enter(next)?;
+        Ok(self.view())
+    }
+
+    /// Ends the episode with no further step, as when the model's provider has failed. An episode that is over
+    /// already keeps its outcome.
+    pub fn end(&mut self, outcome: Outcome) {
+        if !matches!(self.state, State::Over(_)) {
+            self.state = Ending::from(outcome).into();
+        }
+    }
+
+    /// What the agent sees now. It is `None` unless the episode is waiting for a decision.
+    pub fn view(&self) -> Option<View<'_>> {
+        let open = self.open_step()?;
+        Some(View {
+            brief: &self.brief,
+            date: self.brief.today.unwrap_or(self.config.region.date_at(open.started)),
+            steps: &self.history,
+            screen: &open.screen,
+            searches_left: open.searches_left,
+        })
+    }
+
+    /// The current observation as the trace will have it. A replay uses its text to find controls again.
+    pub fn observation(&self) -> Option<&Observation> {
+        Some(&self.open_step()?.observation)
+    }
+
+    /// The episode's recorded pages and their clock.
+    pub fn archive(&self) -> &ArchiveSession {
+        &self.config.archive
+    }
+
+    fn open_step(&self) -> Option<&OpenStep> {
+        match &self.state {
+            State::AwaitingDecision(open) => Some(open),
+            State::NotStarted | State::Over(_) => None,
+        }
+    }
+
+    async fn first_state(&mut self) -> Result<State, StepError> {
+        match self.open_start_page().await? {
+            Some(unreachable) => Ok(Ending::from(unreachable).into()),
+            None => self.next_state().await,
+        }
+    }
+
+    /// Observes the page, and ends the episode if the site has failed or a limit is reached.
+    async fn next_state(&mut self) -> Result<State, StepError> {
+        let started = Timestamp::now();
+        let observation = self.observe().await?;
+        let site_fault = self.site_faults.check(&observation, self.history.last());
+        if let Some(outcome) = site_fault.or_else(|| self.limit_reached()) {
+            return Ok(Ending { observation: Some(observation), ..outcome.into() }.into());
+        }
+        Ok(State::AwaitingDecision(Box::new(OpenStep {
+            started,
+            screen: Screen::from(&observation),
+            observation,
+            searches_left: self.config.search.left(),
+            shown_at: Instant::now(),
+        })))
+    }
+
+    fn enter(&mut self, next: Result<State, StepError>) -> Result<()> {
+        match next {
+            Ok(state) => self.state = state,
+            Err(StepError::Browser(error)) => self.end(Outcome::error(ErrorSource::Browser, error)),
+            Err(StepError::Search(message)) => self.end(Outcome::error(ErrorSource::Search, message)),
+            Err(StepError::Fatal(error)) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn limit_reached(&self) -> Option<Outcome> {
+        let Limits { max_steps, max_seconds, .. } = self.config.limits;
+        let unreadable = self.history.iter().rev().take_while(|step| step.turn.unreadable.is_some()).count();
+        let limit = if unreadable >= MAX_UNREADABLE_REPLIES {
+            Limit::UnreadableReplies
+        } else if self.history.len() >= max_steps {
+            Limit::Steps
+        } else if max_seconds.is_some_and(|max| self.totals.charged_ms / 1000 >= max) {
+            Limit::Time
+        } else {
+            return None;
+        };
+        Some(Outcome::Limit { limit })
+    }
+
+    fn record(&mut self, mut step: Step) -> Result<()> {
+        step.timings = std::mem::take(&mut self.timings);
+        self.config.recorder.append(&step)?;
+        (self.config.on_step)(&step);
+        self.totals.add(&step);
+        self.history.push(step.into());
+        if let Some(older) = self.history.iter_mut().nth_back(self.config.screenshots_kept) {
+            older.drop_screenshot_data();
+        }
+        Ok(())
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, answer: None, confidence: None, observation: None }
+    }
+}
+
+impl From<Ending> for State {
+    fn from(ending: Ending) -> Self {
+        Self::Over(Box::new(ending))
+    }
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}

@@ -1,0 +1,199 @@
+//! The search providers on the network. Each is asked as K-BrowseComp's own harness asks it: no country, and no language.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Backend, PLAIN_QUERY, RESULTS};
+use crate::domain::observation::SearchResult;
+use crate::domain::settings::Provider;
+use crate::net::remote::{Endpoint, ErrorKind, Received, RemoteError, transient};
+
+const TAVILY_QUERY_CHARS: usize = 400;
+
+/// What there is to know of a provider before calling it.
+pub struct Service {
+    api: Api,
+    pub title: &'static str,
+    /// Absent where users run their own.
+    pub address: Option<&'static str>,
+    pub key_variable: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Api {
+    Perplexity { tokens: u32, page_tokens: u32 },
+    Brave,
+    Exa,
+    Tavily,
+    Searxng,
+}
+
+impl Service {
+    /// Nothing for the built-in index.
+    pub fn of(provider: Provider) -> Option<Self> {
+        let hosted =
+            |api, title, address, key| Some(Self { api, title, address: Some(address), key_variable: Some(key) });
+        let perplexity = |tokens, page_tokens| {
+            hosted(
+                Api::Perplexity { tokens, page_tokens },
+                "Perplexity",
+                "https://api.perplexity.ai",
+                "PERPLEXITY_API_KEY",
+            )
+        };
+        match provider {
+            Provider::Perplexity => perplexity(3000, 3000),
+            Provider::PerplexityLong => perplexity(10_000, 4000),
+            Provider::Brave => hosted(Api::Brave, "Brave Search", "https://api.search.brave.com", "BRAVE_API_KEY"),
+            Provider::Exa => hosted(Api::Exa, "Exa", "https://api.exa.ai", "EXA_API_KEY"),
+            Provider::Tavily => hosted(Api::Tavily, "Tavily", "https://api.tavily.com", "TAVILY_API_KEY"),
+            Provider::Searxng => Some(Self { api: Api::Searxng, title: "SearXNG", address: None, key_variable: None }),
+            Provider::Index => None,
+        }
+    }
+}
+
+pub struct Hosted {
+    service: Service,
+    server: Endpoint,
+}
+
+impl Hosted {
+    pub fn new(service: Service, base: Url, key: Option<String>) -> Result<Self> {
+        let client = Client::builder().timeout(Duration::from_secs(60));
+        let client = client.user_agent(concat!("gilnun/", env!("CARGO_PKG_VERSION")));
+        Ok(Self { server: Endpoint::new(service.title, base, key, client)?, service })
+    }
+
+    fn address(&self) -> Url {
+        let path = if self.service.api == Api::Brave { "/res/v1/web/search" } else { "/search" };
+        self.server.address(path, path)
+    }
+
+    fn request(&self, query: &str) -> RequestBuilder {
+        let key = self.server.key.as_deref().unwrap_or_default();
+        let post = |body: Value| self.server.client.post(self.address()).json(&body);
+        let get = |fields: &[(&str, &str)]| {
+            let mut url = self.address();
+            url.query_pairs_mut().append_pair("q", query).extend_pairs(fields);
+            self.server.client.get(url).header("accept", "application/json")
+        };
+        match self.service.api {
+            Api::Perplexity { tokens, page_tokens } => post(
+                json!({"query": query, "max_results": RESULTS, "max_tokens": tokens, "max_tokens_per_page": page_tokens}),
+            )
+            .bearer_auth(key),
+            Api::Brave => {
+                get(&[("count", &RESULTS.to_string()), ("extra_snippets", "true")]).header("x-subscription-token", key)
+            }
+            Api::Exa => {
+                let highlights = json!({"query": query});
+                let contents = json!({"text": false, "summary": false, "highlights": highlights});
+                post(json!({"query": query, "numResults": RESULTS, "type": "fast", "contents": contents}))
+                    .header("x-api-key", key)
+            }
+            Api::Tavily => {
+                let query: String = query.chars().take(TAVILY_QUERY_CHARS).collect();
+                post(json!({"query": query, "max_results": RESULTS, "search_depth": "basic"})).bearer_auth(key)
+            }
+            Api::Searxng => get(&[("format", "json")]),
+        }
+    }
+
+    async fn call(&self, query: &str) -> Result<Value, RemoteError> {
+        let received = self.server.send(self.request(query)).await?;
+        let body: Value = serde_json::from_str(&received.text).unwrap_or_default();
+        if received.status.is_success() && self.results(&body).is_some() {
+            return Ok(body);
+        }
+        // Exa forbids some queries with a 403, and SearXNG redirects one that has `!!g`. A bad key or a wrong address
+        // gives the same statuses, but for a plain query too.
+        let may_be_the_query = received.status == StatusCode::FORBIDDEN || received.status.is_redirection();
+        if may_be_the_query && query != PLAIN_QUERY {
+            Box::pin(self.call(PLAIN_QUERY)).await?;
+            return Err(self.server.failure(
+                ErrorKind::Rejected,
+                received.status.as_u16().into(),
+                said(&received, &body),
+                "",
+            ));
+        }
+        Err(self.failure(&received, &body))
+    }
+
+    fn failure(&self, received: &Received, body: &Value) -> RemoteError {
+        let check_key =
+            &format!(". Check {} and the account's credit", self.service.key_variable.unwrap_or("--search-url"));
+        let (status, code) = (received.status.as_u16(), body["error"]["code"].as_str().unwrap_or_default());
+        let is_spent =
+            ["QUOTA_LIMITED", "insufficient_quota"].iter().any(|name| code == *name || body["error"]["type"] == *name);
+        let (kind, remedy): (_, &str) = match (self.service.api, status) {
+            _ if is_spent => (ErrorKind::Fatal, ". The quota is spent"),
+            (_, 402 | 432 | 433) => (ErrorKind::Fatal, ". The credit is spent"),
+            (Api::Searxng, 403) => (ErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
+            (Api::Searxng, 429) => (transient(&received.headers), ". Its limiter allows few API calls; turn that off"),
+            (Api::Brave, 422) if code != "VALIDATION" => (ErrorKind::Fatal, check_key),
+            (_, 401 | 403) => (ErrorKind::Fatal, check_key),
+            (_, 300..=399 | 404 | 405) => (ErrorKind::Fatal, ". Check --search-url"),
+            (_, 408 | 409 | 429 | 500..) => (transient(&received.headers), ""),
+            (_, 200..300) => (transient(&received.headers), ", which is no list of results"),
+            _ => (ErrorKind::Rejected, ""),
+        };
+        self.server.failure(kind, status.into(), said(received, body), remedy)
+    }
+}
+
+#[async_trait]
+impl Backend for Hosted {
+    /// SearXNG answers 200 even when the engines behind it have all failed. A plain query shows whether any is working.
+    async fn ask(&self, query: &str) -> Result<Value, RemoteError> {
+        let is_doubtful =
+            |reply: &Value| reply["results"].get(0).is_none() && reply["unresponsive_engines"].get(0).is_some();
+        let reply = self.call(query).await?;
+        if is_doubtful(&reply) && is_doubtful(&self.call(PLAIN_QUERY).await?) {
+            let said = format!("nothing, and these engines failed: {}", reply["unresponsive_engines"]);
+            return Err(self.server.failure(ErrorKind::Transient(None), 200, &said, ""));
+        }
+        Ok(reply)
+    }
+
+    fn results(&self, reply: &Value) -> Option<Vec<SearchResult>> {
+        let items = match self.service.api {
+            Api::Brave if reply["type"] == "search" && reply["web"].is_null() => return Some(Vec::new()),
+            Api::Brave => &reply["web"]["results"],
+            _ => &reply["results"],
+        };
+        let (fields, between): (&[&str], _) = match self.service.api {
+            Api::Perplexity { .. } => (&["snippet"], ""),
+            Api::Brave => (&["description", "extra_snippets"], " "),
+            Api::Exa => (&["highlights"], "\n"),
+            Api::Tavily | Api::Searxng => (&["content"], ""),
+        };
+        let result = |item: &Value| {
+            let values = fields.iter().flat_map(|field| one_or_many(&item[field]));
+            let parts: Vec<_> = values.filter_map(Value::as_str).filter(|part| !part.is_empty()).collect();
+            let text = |field: &str| item[field].as_str().unwrap_or_default().to_owned();
+            SearchResult { title: text("title"), url: text("url"), snippet: parts.join(between) }
+        };
+        Some(items.as_array()?.iter().map(result).collect())
+    }
+
+    fn own_page(&self) -> Option<Url> {
+        (self.service.api == Api::Searxng).then(|| self.address())
+    }
+}
+
+/// The provider's own explanation of a failure.
+fn said<'a>(received: &'a Received, body: &'a Value) -> &'a str {
+    let places = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
+    places.iter().find_map(|place| body.pointer(place)?.as_str()).unwrap_or(&received.text)
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}

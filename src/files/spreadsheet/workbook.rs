@@ -1,0 +1,170 @@
+//! Excel's own files: writes .xlsx, and reads the cells of .xlsx, .xls and .ods as text.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Read};
+
+use anyhow::{Result, ensure};
+use calamine::{Data, Reader, Sheets};
+use jiff::{SignedDuration, Timestamp};
+use rust_xlsxwriter::{Format, Workbook};
+use serde_json::Value;
+
+use crate::files::limit;
+
+/// A workbook is zipped XML, which takes far more room than its cells' text.
+const UNPACKED_BYTES: u64 = 8 * limit::FILE_BYTES;
+
+pub struct Sheet {
+    pub name: String,
+    /// The cells that are not empty, by row and then by column, both counted from 0.
+    pub rows: BTreeMap<u32, BTreeMap<u32, String>>,
+}
+
+pub fn is_workbook(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0")
+}
+
+/// From objects, as for CSV. A column of texts is formatted as text, so that what people type there stays as it is too.
+pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
+    let (mut workbook, as_text) = (Workbook::new(), Format::new().set_num_format("@"));
+    let sheet = workbook.add_worksheet().set_name(name)?.set_freeze_panes(1, 0)?;
+    for (key, column) in super::columns(rows).into_iter().zip(0..) {
+        if rows.iter().any(|row| row[key].is_string()) {
+            sheet.set_column_format(column, &as_text)?;
+        }
+        sheet.write_string_with_format(0, column, key, &Format::new().set_bold())?;
+        for (row, number) in rows.iter().zip(1..) {
+            match &row[key] {
+                Value::Number(value) => sheet.write_number(number, column, value.as_f64().unwrap_or_default())?,
+                Value::Bool(value) => sheet.write_boolean(number, column, *value)?,
+                // A text cell is never a formula. Only one that looks guarded needs a guard, to be read back whole.
+                Value::String(text) if super::unguarded(text) != *text => {
+                    sheet.write_string_with_format(number, column, super::guarded(text), &as_text)?
+                }
+                Value::String(text) => sheet.write_string_with_format(number, column, text, &as_text)?,
+                _ => sheet,
+            };
+        }
+    }
+    sheet.set_autofit_max_width(400).autofit();
+    Ok(workbook.save_to_buffer()?)
+}
+
+pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
+    require_small_enough(bytes)?;
+    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| {
+        anyhow::anyhow!("it is not a workbook that can be read; if it has a password or DRM, save it without that")
+    })?;
+    let (mut sheets, mut count) = (Vec::new(), 0);
+    let is_worksheet = |sheet: &&calamine::Sheet| sheet.typ == calamine::SheetType::WorkSheet;
+    for name in Vec::from_iter(workbook.sheets_metadata().iter().filter(is_worksheet).map(|sheet| sheet.name.clone())) {
+        let mut rows = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut add = |(row, column): (u32, u32), value: &Data| {
+            let text = text_of(value);
+            if !text.is_empty() {
+                count += 1;
+                rows.entry(row).or_default().insert(column, text);
+            }
+            ensure!(count <= limit::VALUES, "it is over the limit of {} values; split it", limit::VALUES);
+            Ok(())
+        };
+        if let Sheets::Xlsx(workbook) = &mut workbook {
+            // One stray cell in a far corner would make a whole range too large to hold.
+            let mut cells = workbook.worksheet_cells_reader(&name)?;
+            while let Some(cell) = cells.next_cell()? {
+                add(cell.get_position(), &cell.get_value().clone().into())?;
+            }
+            drop(cells);
+            fill_merged(&mut rows, &workbook.merge_cells_by_sheet_name(&name)?);
+        } else {
+            let range = workbook.worksheet_range(&name)?;
+            let (top, left) = range.start().unwrap_or_default();
+            range
+                .used_cells()
+                .try_for_each(|(row, column, value)| add((top + row as u32, left + column as u32), value))?;
+        }
+        sheets.push(Sheet { name, rows });
+    }
+    Ok(sheets)
+}
+
+/// When an .xlsx says that it was last saved.
+pub fn saved(bytes: &[u8]) -> Option<Timestamp> {
+    let (mut archive, mut properties) = (zip::ZipArchive::new(Cursor::new(bytes)).ok()?, String::new());
+    archive.by_name("docProps/core.xml").ok()?.take(limit::FILE_BYTES).read_to_string(&mut properties).ok()?;
+    let (_, rest) = properties.split_once("<dcterms:modified")?.1.split_once('>')?;
+    rest.split_once('<')?.0.parse().ok()
+}
+
+/// A cell that is merged down several rows stands in each of them.
+fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[calamine::Dimensions]) {
+    for calamine::Dimensions { start: (top, left), end: (bottom, _) } in
+        merged.iter().filter(|area| area.start.0 < area.end.0)
+    {
+        let Some(text) = rows.get(top).and_then(|row| row.get(left)).cloned() else { continue };
+        rows.range_mut(top..=bottom).for_each(|(_, row)| _ = row.insert(*left, text.clone()));
+    }
+}
+
+/// The sizes that a zip states are not trusted.
+fn require_small_enough(bytes: &[u8]) -> Result<()> {
+    let Ok(mut archive) = zip::ZipArchive::new(Cursor::new(bytes)) else { return Ok(()) };
+    let mut size = 0;
+    for index in 0..archive.len() {
+        size += io::copy(&mut archive.by_index(index)?.take(UNPACKED_BYTES + 1 - size), &mut io::sink())?;
+        ensure!(size <= UNPACKED_BYTES, "unpacked, {}; split it", limit::over(UNPACKED_BYTES));
+    }
+    Ok(())
+}
+
+fn text_of(value: &Data) -> String {
+    match value {
+        Data::DateTime(time) if (0.0..3e6).contains(&time.as_f64()) => {
+            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
+            let date = format!("{year}-{month:02}-{day:02}");
+            let clock = format!("{hour:02}:{minute:02}:{second:02}");
+            match time.as_f64() {
+                ..1.0 => clock,
+                _ if clock == "00:00:00" => date,
+                _ => format!("{date} {clock}"),
+            }
+        }
+        // It is how .ods keeps a time of day.
+        Data::DurationIso(text) => match text.parse::<SignedDuration>().map(|time| time.as_secs()) {
+            Ok(seconds) => format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+            Err(_) => text.clone(),
+        },
+        other => crate::text::nfc(other.to_string().replace("\r\n", "\n").trim()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_from_its_cell() {
+        let texts = Vec::from_iter(
+            crate::text::fuzz::texts(500)
+                .map(|text| crate::text::nfc(&format!("{}.", text.replace('\r', "").trim_start()))),
+        );
+        let written = write("labels", &Vec::from_iter(texts.iter().map(|text| json!({"note": text})))).unwrap();
+        let cells = read(&written).unwrap().remove(0).rows.into_values().skip(1);
+        assert_eq!(Vec::from_iter(cells.map(|row| crate::files::spreadsheet::unguarded(&row[&0]))), texts);
+    }
+
+    #[test]
+    fn a_damaged_workbook_is_refused_or_read_as_it_was() {
+        let whole = write("labels", &[json!({"task": "가", "outcome": 1})]).unwrap();
+        let (cells, mut rng) = (read(&whole).unwrap().remove(0).rows, fastrand::Rng::with_seed(5));
+        for _ in 0..300 {
+            let mut bytes = whole.clone();
+            bytes[rng.usize(..whole.len())] ^= rng.u8(1..);
+            if let Some(sheet) = read(&bytes).unwrap_or_default().pop() {
+                assert_eq!(sheet.rows, cells);
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! One request to the Hub: its redirects, its retries, and what a refusal means.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::{Response, StatusCode};
+use url::Url;
+
+use super::{Hub, header};
+use crate::net::remote::{ErrorKind, RemoteError, RetryLog, after, retry, transient};
+use crate::text::pattern;
+
+const RETRIES: usize = 3;
+const MOST_REDIRECTS: usize = 10;
+
+/// The Hub has no such file. No other failure shows that.
+#[derive(Debug, thiserror::Error)]
+#[error("the Hub has no {0}. Its publisher may have moved it")]
+pub struct NotFound(String);
+
+pub struct Answer {
+    pub response: Response,
+    /// The commit that the file is from. For a large file the Hub states it on the redirect.
+    pub revision: Option<String>,
+}
+
+impl Hub {
+    /// Gives a success, or the refusal of a range. `page` is where the file's terms are.
+    pub(super) async fn request(&self, page: &str, path: &str, headers: &HeaderMap) -> anyhow::Result<Answer> {
+        anyhow::ensure!(!self.is_offline, "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that");
+        let address = format!("{}/{path}", self.endpoint.trim_end_matches('/'));
+        let url = Url::parse(&address).map_err(|_| anyhow::anyhow!("HF_ENDPOINT is not an address"))?;
+        let answer = retry(|| self.follow(&url, headers), RETRIES, &mut RetryLog::default()).await?;
+        match answer.response.status() {
+            StatusCode::NOT_FOUND => Err(NotFound(path.to_owned()).into()),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => anyhow::bail!(
+                "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page}, \
+                 and run `hf auth login` or set HF_TOKEN to that account's token"
+            ),
+            status if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE => Ok(answer),
+            status => anyhow::bail!("the Hub answered {status} for {path}. Check HF_ENDPOINT"),
+        }
+    }
+
+    /// The token goes to the Hub alone, and never to a store that it redirects to.
+    async fn follow(&self, first: &Url, headers: &HeaderMap) -> Result<Answer, RemoteError> {
+        let mut url = first.clone();
+        let mut revision = None;
+        for _ in 0..MOST_REDIRECTS {
+            let mut request = self.client.get(url.clone()).headers(headers.clone());
+            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == first.origin()) {
+                request = request.bearer_auth(token);
+            }
+            let response = request.send().await.map_err(broken_off)?;
+            let status = response.status();
+            if matches!(status.as_u16(), 408 | 429 | 500..) {
+                let message = format!("the Hub answered {status}. Try again later");
+                return Err(RemoteError { kind: pause_asked(&response), message });
+            }
+            revision = revision.or(header(&response, "x-repo-commit"));
+            match header(&response, LOCATION.as_str()).and_then(|location| url.join(&location).ok()) {
+                Some(next) if status.is_redirection() => url = next,
+                _ => return Ok(Answer { response, revision }),
+            }
+        }
+        Err(RemoteError::fatal("the Hub redirects without end. Check HF_ENDPOINT"))
+    }
+}
+
+pub(super) fn broken_off(error: reqwest::Error) -> RemoteError {
+    let message = format!("{:#}. Check the network and HF_ENDPOINT", anyhow::anyhow!(error.without_url()));
+    RemoteError { kind: ErrorKind::Transient(None), message }
+}
+
+/// The Hub gives the seconds until its limit is lifted as `t`, in `RateLimit: "api";r=0;t=55`.
+fn pause_asked(response: &Response) -> ErrorKind {
+    static SECONDS: LazyLock<Regex> = LazyLock::new(|| pattern(r";\s*t=(\d+)"));
+    let limit = header(response, "ratelimit").filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
+    match limit.and_then(|limit| SECONDS.captures(&limit)?[1].parse().ok()) {
+        Some(seconds) => after(Some(Duration::from_secs(seconds))),
+        None => transient(response.headers()),
+    }
+}

@@ -1,0 +1,143 @@
+//! One attempt at a job: opens an [`Env`] for it, and turns the finished `Env` into an episode with its verdict.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{CANNOT_WRITE, Job, Player, RunContext};
+use crate::agent::{self, Agent, Recorded, Reference};
+use crate::domain::settings::Limits;
+use crate::domain::task::Task;
+use crate::env::browser::Browser;
+use crate::env::search::SearchBudget;
+use crate::env::{Env, EnvConfig, EnvResult, StepListener};
+use crate::eval::judge;
+use crate::run::replay::OriginalEpisode;
+use crate::store::archive::ArchiveSession;
+use crate::store::trace::Recorder;
+
+pub struct Attempt<'a> {
+    pub context: &'a RunContext,
+    pub job: &'a Job,
+    /// The earlier episode whose pages or actions are used again.
+    pub original: Option<&'a OriginalEpisode<'a>>,
+    /// Whether repeated actions and recorded responses take as long as they first did.
+    pub is_paced: bool,
+}
+
+impl Attempt<'_> {
+    /// Plays the episode with the run's own agent.
+    pub async fn play(&self, browser: Option<&mut Browser>, on_step: StepListener) -> Result<EnvResult> {
+        let mut agent = self.agent()?;
+        let screenshots_kept = agent.as_ref().map_or(0, |agent| agent.screenshots_needed());
+        let mut env = self.open_env(browser, screenshots_kept, on_step).await?;
+        self.start(&mut env).await?;
+        if let Some(agent) = &mut agent {
+            agent::drive(&mut env, agent.as_mut()).await?;
+        }
+        self.finish(env).await
+    }
+
+    pub async fn open_env(
+        &self,
+        browser: Option<&mut Browser>,
+        screenshots_kept: usize,
+        on_step: StepListener,
+    ) -> Result<Env> {
+        let settings = self.context.settings();
+        let recorder = self.context.writer.begin(&self.job.episode_id()).context(CANNOT_WRITE)?;
+        let task = self.task();
+        let search = SearchBudget::new(self.context.searcher.clone(), &settings.search, &task);
+        let config = EnvConfig {
+            task,
+            repeat: self.job.repeat,
+            limits: self.limits(),
+            region: settings.browser.region.clone(),
+            screenshots_kept,
+            search: Arc::new(search.repeating(self.original.map_or(&[], OriginalEpisode::repeated))),
+            rate_limiter: self.context.rate_limiter.clone(),
+            archive: Arc::new(self.archive_session(&recorder)?),
+            recorder,
+            on_step,
+        };
+        Ok(Env::open(config, browser).await)
+    }
+
+    /// Opens the start page, and repeats the original episode's steps if there are any to repeat.
+    pub async fn start(&self, env: &mut Env) -> Result<()> {
+        env.reset().await?;
+        let Some(original) = self.original else { return Ok(()) };
+        Recorded { steps: original.repeated(), is_paced: self.is_paced }.drive(env).await?;
+        if self.context.settings().archive.replay {
+            env.end(original.episode.outcome.clone());
+        } else if env.view().is_some() {
+            env.archive().let_go();
+        }
+        Ok(())
+    }
+
+    /// Adds the comparison with the original, and the verdicts that need no model.
+    pub async fn finish(&self, env: Env) -> Result<EnvResult> {
+        let seed = env.archive().seed.clone();
+        let is_offline = env.archive().is_offline();
+        let mut result = env.finish().await?;
+        result.episode.seed = seed.filter(|_| !self.context.settings().browser.no_shim);
+        if let Some(original) = self.original {
+            result.episode.clock = is_offline.then(|| original.episode.page_time());
+            let compare = || original.compare(&self.context.writer.run, &result.episode, result.verdict.as_ref());
+            let (fidelity, picture) = tokio::task::block_in_place(compare)?.unzip();
+            if let Some(picture) = picture.flatten() {
+                result.recorder.save(&picture)?;
+            }
+            result.episode.replay = fidelity;
+        }
+        result.verdict = result.verdict.or_else(|| judge::by_matching(&result.episode));
+        Ok(result)
+    }
+
+    /// On recorded pages, the agent is told the date on which they were recorded.
+    fn task(&self) -> Task {
+        let settings = self.context.settings();
+        let mut task = Task::clone(&self.job.task);
+        if let Some(OriginalEpisode { episode, .. }) = self.original.filter(|_| settings.archive.is_offline()) {
+            let recorded_on = episode.task.brief.today.unwrap_or(settings.browser.region.date_at(episode.started));
+            task.brief.today.get_or_insert(recorded_on);
+        }
+        task
+    }
+
+    /// A replay ends where its original did, and not at a limit of its own.
+    fn limits(&self) -> Limits {
+        let settings = self.context.settings();
+        let unlimited = Limits { max_steps: usize::MAX, max_seconds: None, ..settings.limits };
+        if settings.archive.replay { unlimited } else { settings.limits }
+    }
+
+    fn archive_session(&self, recorder: &Recorder) -> Result<ArchiveSession> {
+        let settings = self.context.settings();
+        let path = (!settings.archive.no_record && settings.search.needs_browser()).then(|| recorder.archive_path());
+        let seed = self.original.and_then(|original| original.episode.seed.clone());
+        let session = ArchiveSession::new(path.as_deref(), seed)?;
+        let task = &self.job.task;
+        let opened_by_check = task.rubric.check.iter().flat_map(|condition| &condition.open);
+        for address in task.brief.start_url.iter().chain(opened_by_check) {
+            session.secrets.lock().add_start_address(address);
+        }
+        match self.original {
+            Some(original) => original.serve(session, self.is_paced),
+            None => Ok(session),
+        }
+    }
+
+    /// A replay has no agent.
+    fn agent(&self) -> Result<Option<Box<dyn Agent>>> {
+        if self.context.settings().archive.replay {
+            return Ok(None);
+        }
+        Ok(Some(match &self.context.player {
+            Player::Model(agent) => Box::new(self.context.enter(agent)),
+            Player::Own(new_agent) => new_agent(),
+            Player::Script => Box::new(Reference::new(&self.job.task)?),
+        }))
+    }
+}
