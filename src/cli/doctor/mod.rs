@@ -19,7 +19,7 @@ use super::{Done, Failure, print};
 use crate::agent::ModelAgent;
 use crate::domain::chat::{ChatRequest, Message, Part, Role};
 use crate::domain::settings::{BrowserSettings, DialectName, Observe, Provider, Settings, Viewport};
-use crate::env::browser::{Browser, BrowserSource, Network};
+use crate::env::browser::{Browser, BrowserSource, Network, Timeouts};
 use crate::env::search::PLAIN_QUERY;
 use crate::files::canvas::Canvas;
 use crate::net::remote::{ErrorKind, RetryLog};
@@ -138,7 +138,7 @@ async fn examine(mut agent: ModelAgent, settings: &Settings, browser: Option<Bro
 
 async fn start_browser(args: &BrowserArgs, settings: &BrowserSettings) -> Result<(Browser, String)> {
     let source = args.source()?;
-    let browser = Browser::launch(&source, settings, Network::new(settings, None, [])).await?;
+    let browser = Browser::launch(&source, settings, Network::new(settings, None, []), Timeouts::default()).await?;
     let found = match source {
         BrowserSource::Program(program) => format!("{} at {}", browser.version, program.display()),
         BrowserSource::Running(_) => format!("{}, running already", browser.version),

@@ -20,8 +20,7 @@ use url::Url;
 
 use super::event::Event;
 
-/// Long enough for a heavy page on a loaded machine.
-const DEADLINE: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_SUCH_SESSION: i64 = -32001;
 
 pub type Result<T, E = CdpError> = std::result::Result<T, E>;
@@ -50,6 +49,7 @@ pub trait Listener: Send + Sync {
 pub struct Cdp {
     outbox: mpsc::UnboundedSender<(Value, Call)>,
     shared: Arc<Mutex<Shared>>,
+    deadline: Duration,
 }
 
 #[derive(Default)]
@@ -67,12 +67,12 @@ struct Call {
 }
 
 impl Cdp {
-    pub async fn connect(endpoint: &Url) -> anyhow::Result<Self> {
-        let connection = tokio::time::timeout(DEADLINE, Connection::connect(endpoint)).await??;
+    pub async fn connect(endpoint: &Url, deadline: Duration) -> anyhow::Result<Self> {
+        let connection = tokio::time::timeout(CONNECT_TIMEOUT, Connection::connect(endpoint)).await??;
         endpoint.port().into_iter().for_each(send_without_delay);
         let (outbox, inbox) = mpsc::unbounded_channel();
-        let cdp = Self { outbox, shared: Arc::default() };
-        tokio::spawn(pump(connection, inbox, cdp.outbox.downgrade(), cdp.shared.clone()));
+        let cdp = Self { outbox, shared: Arc::default(), deadline };
+        tokio::spawn(pump(connection, inbox, cdp.outbox.downgrade(), cdp.shared.clone(), deadline));
         Ok(cdp)
     }
 
@@ -83,7 +83,7 @@ impl Cdp {
     }
 
     pub fn browser(&self) -> Session {
-        Session { cdp: self.clone(), id: None, deadline: DEADLINE }
+        Session { cdp: self.clone(), id: None, deadline: self.deadline }
     }
 }
 
@@ -172,6 +172,7 @@ async fn pump(
     mut inbox: mpsc::UnboundedReceiver<(Value, Call)>,
     outbox: mpsc::WeakUnboundedSender<(Value, Call)>,
     shared: Arc<Mutex<Shared>>,
+    deadline: Duration,
 ) {
     loop {
         tokio::select! {
@@ -189,7 +190,7 @@ async fn pump(
                     _ => break,
                 };
                 if let Some((message, outbox)) = message.zip(outbox.upgrade()) {
-                    deliver(message, &Cdp { outbox, shared: shared.clone() });
+                    deliver(message, &Cdp { outbox, shared: shared.clone(), deadline });
                 }
             }
         }

@@ -81,6 +81,7 @@ impl BrowserContext {
         let tracker = Arc::new(Tracker {
             context_id: id.inner().clone(),
             settings: of.settings.clone(),
+            timeouts: of.timeouts.clone(),
             guard,
             login: start.and_then(Login::of),
             warden,
@@ -90,7 +91,7 @@ impl BrowserContext {
             recording: Default::default(),
             shim: Default::default(),
             downloads_folder: downloads.path().to_owned(),
-            state: Default::default(),
+            state: State::new(of.timeouts.clone()).into(),
             changed: Default::default(),
         });
         of.cdp.listen(Arc::downgrade(&(tracker.clone() as Arc<dyn Listener>)));

@@ -1,7 +1,6 @@
 //! Calls the functions of `scripts/` in a frame's isolated world, where the page can neither see nor break them.
 
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::dom::DescribeNodeParams;
 use chromiumoxide::cdp::browser_protocol::page::{CreateIsolatedWorldParams, GetFrameTreeParams};
@@ -17,8 +16,6 @@ use super::tracker::Tracker;
 use crate::domain::action::Point;
 use crate::domain::observation::{Element, Rect};
 
-/// An advert that hangs in its own process must not hold up the page.
-const ISOLATED_DEADLINE: Duration = Duration::from_secs(4);
 const DEEPEST: usize = 8;
 pub const WORLD: &str = "gilnun";
 pub const LIBRARY: &str = "globalThis[Symbol.for('gilnun')]";
@@ -104,7 +101,7 @@ impl Frame {
     /// Every frame under the top one that answers, hidden ones too.
     pub async fn all_below(tracker: &Arc<Tracker>, tab: &Tab) -> Vec<Self> {
         let isolated = tracker.state.lock().tabs.frames_of(tab);
-        let isolated = isolated.iter().map(|session| session.within(ISOLATED_DEADLINE));
+        let isolated = isolated.iter().map(|session| session.within(tracker.timeouts.frame_call));
         let trees =
             isolated.filter(|session| !session.is_stuck()).chain([tab.session.clone()]).map(|session| async move {
                 let tree: Value = session.call_as(GetFrameTreeParams {}).await.unwrap_or_default();
@@ -243,7 +240,8 @@ impl Node {
         session.tell(ReleaseObjectParams::new(object));
         let described: Value = described.await?;
         let id = described["node"]["frameId"].as_str().ok_or(CdpError::Gone)?;
-        let isolated = tracker.state.lock().tabs.isolated(id).map(|session| session.within(ISOLATED_DEADLINE));
+        let isolated =
+            tracker.state.lock().tabs.isolated(id).map(|session| session.within(tracker.timeouts.frame_call));
         if isolated.as_ref().is_some_and(Session::is_stuck) {
             return Err(CdpError::Gone);
         }

@@ -31,6 +31,7 @@ mod shortcut;
 mod state;
 mod survey;
 mod tabs;
+mod timeouts;
 mod tracker;
 mod traffic;
 mod trouble;
@@ -48,6 +49,7 @@ pub use guard::Network;
 pub use hook::NavigationPolicy;
 pub use process::find;
 pub use proxy::Proxy;
+pub use timeouts::Timeouts;
 
 use crate::domain::settings::BrowserSettings;
 use crate::store::archive::ArchiveSession;
@@ -87,6 +89,7 @@ pub struct Browser {
     cdp: Cdp,
     pub settings: BrowserSettings,
     network: Arc<Network>,
+    timeouts: Timeouts,
     process: Option<Process>,
     /// The latest context's, kept so that someone lets new targets run between episodes.
     tracker: Option<Arc<Tracker>>,
@@ -94,7 +97,12 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub async fn launch(source: &BrowserSource, settings: &BrowserSettings, network: Arc<Network>) -> Result<Self> {
+    pub async fn launch(
+        source: &BrowserSource,
+        settings: &BrowserSettings,
+        network: Arc<Network>,
+        timeouts: Timeouts,
+    ) -> Result<Self> {
         let (process, endpoint) = match source {
             BrowserSource::Program(program) => {
                 Process::spawn(program, settings).await.map(|(process, at)| (Some(process), at))?
@@ -102,10 +110,19 @@ impl Browser {
             BrowserSource::Running(address) => (None, socket_of(address).await?),
         };
         let _shield = network.shield(&endpoint);
-        let cdp = Cdp::connect(&endpoint).await.map_err(|error| unreachable(&endpoint, &error))?;
+        let cdp = Cdp::connect(&endpoint, timeouts.call).await.map_err(|error| unreachable(&endpoint, &error))?;
         let version = cdp.browser().call(GetVersionParams {}).await?.product;
-        let mut browser =
-            Self { version, gated: true, cdp, settings: settings.clone(), network, process, tracker: None, _shield };
+        let mut browser = Self {
+            version,
+            gated: true,
+            cdp,
+            settings: settings.clone(),
+            network,
+            timeouts,
+            process,
+            tracker: None,
+            _shield,
+        };
         if browser.process.is_none() {
             let context = browser.context(None, None, Arc::default()).await?;
             browser.gated = context.reaches_gate().await?;

@@ -13,7 +13,6 @@ use url::Url;
 use super::act::{Acted, fail};
 use super::cdp::CdpError;
 use super::tabs::Tab;
-use super::traffic::NAVIGATION_WITHIN;
 use super::{BrowserContext, BrowserError};
 use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Notice};
@@ -72,7 +71,7 @@ impl BrowserContext {
 
     /// Returns when the page begins to arrive. One that never does is left for `settle` to stop.
     async fn navigate(&self, url: &Url) -> Result<(), CdpError> {
-        let session = self.tab()?.session.within(NAVIGATION_WITHIN + Duration::from_millis(100));
+        let session = self.tab()?.session.within(self.tracker.timeouts.navigation + Duration::from_millis(100));
         match session.call_as::<serde_json::Value, _>(NavigateParams::new(url.as_str())).await {
             Ok(_) | Err(CdpError::Timeout(_) | CdpError::Gone) => Ok(()),
             Err(error) => Err(error),

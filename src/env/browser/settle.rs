@@ -12,16 +12,11 @@ use super::cdp::{CdpError, Result};
 use super::frame::Frame;
 use super::state::{State, WINDOW_WITHIN};
 use super::tabs::Tab;
-use super::traffic::{NAVIGATION_WITHIN, Pending};
+use super::traffic::Pending;
 use crate::domain::observation::{Activity, Notice, Settled};
 
-/// Counted from the action, or from the arrival of the page that it led to.
-const CAP: Duration = Duration::from_secs(7);
-/// Timers and animations alone hold a step for less, since adverts never run out of them.
-const SCRIPTS_CAP: Duration = Duration::from_secs(4);
 /// A page that keeps replacing itself gets no more fresh starts after this.
 const RESTARTS_CAP: Duration = Duration::from_secs(15);
-const ALIVE_WITHIN: Duration = Duration::from_secs(2);
 const DOWNLOAD_WITHIN: Duration = Duration::from_secs(5);
 
 /// What a frame says of itself.
@@ -90,7 +85,7 @@ impl BrowserContext {
                 settled.changed |= page.is_some();
                 (page, since) = (current, Instant::now());
             }
-            if since.elapsed() >= CAP {
+            if since.elapsed() >= self.tracker.timeouts.settle {
                 break;
             }
             let (epoch, pending) = self.state().pending(&tab);
@@ -100,7 +95,7 @@ impl BrowserContext {
                     let (now, pending) = state.pending(&tab);
                     now != epoch || pending.is_none_or(|pending| pending.until < until)
                 };
-                self.wait_until(until.min(since + CAP), moved_on).await;
+                self.wait_until(until.min(since + self.tracker.timeouts.settle), moved_on).await;
                 continue;
             }
             // Once for each page and each bout of traffic, the wait is tried with the observation itself.
@@ -111,7 +106,9 @@ impl BrowserContext {
                 self.probe(&tab, true, &mut settled).await.map(|found| found.busy)
             };
             match watched {
-                Ok(Some(activity)) if activity == Activity::Navigation || since.elapsed() < SCRIPTS_CAP => {
+                Ok(Some(activity))
+                    if activity == Activity::Navigation || since.elapsed() < self.tracker.timeouts.animation =>
+                {
                     settled.note(activity)
                 }
                 Ok(Some(_)) => break,
@@ -146,7 +143,7 @@ impl BrowserContext {
         } else if may_lag {
             return Ok(self.probe(tab, true, settled).await?.busy);
         }
-        let for_ever = Instant::now() + NAVIGATION_WITHIN;
+        let for_ever = Instant::now() + self.tracker.timeouts.navigation;
         let sight = tokio::select! {
             sight = self.sight(tab) => sight?,
             _ = self.wait_until(for_ever, |state| state.traffic.epoch != epoch) => return Ok(None),
@@ -225,8 +222,10 @@ impl BrowserContext {
         };
         let frames = self.state().tabs.frames_of(&tab);
         let sessions = || frames.iter().chain([&tab.session]);
-        let answers =
-            join_all(sessions().map(|session| session.within(ALIVE_WITHIN).call(EvaluateParams::new("0")))).await;
+        let answers = join_all(
+            sessions().map(|session| session.within(self.tracker.timeouts.liveness).call(EvaluateParams::new("0"))),
+        )
+        .await;
         let frozen: Vec<_> =
             sessions().zip(answers).filter(|(_, answer)| matches!(answer, Err(CdpError::Timeout(_)))).collect();
         frozen.iter().for_each(|(session, _)| session.tell(TerminateExecutionParams {}));
@@ -246,7 +245,11 @@ impl State {
     /// What the browser itself is still busy with, and the epoch at which that was so.
     fn pending(&mut self, tab: &Tab) -> (u64, Option<Pending>) {
         let now = Instant::now();
-        let opening = self.tabs.with_id(&tab.id).and_then(|tab| tab.opening).map(|since| since + NAVIGATION_WITHIN);
+        let opening = self
+            .tabs
+            .with_id(&tab.id)
+            .and_then(|tab| tab.opening)
+            .map(|since| since + self.traffic.timeouts.navigation);
         let windows = self.expected.iter().map(|expected| expected.since + WINDOW_WITHIN).chain(opening);
         let downloads = self.downloads.iter().filter(|download| download.ended.is_none());
         let others = windows.map(|until| Pending { activity: Activity::Navigation, until }).chain(

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 
+use super::Timeouts;
 use super::cdp::Session;
 use super::event::{Event, FrameInfo, TargetInfo};
 use super::payment::PaymentWatch;
@@ -51,6 +52,10 @@ pub struct Download {
 }
 
 impl State {
+    pub fn new(timeouts: Timeouts) -> Self {
+        Self { traffic: Traffic::new(timeouts), ..Self::default() }
+    }
+
     /// `shared` says that other episodes may be using the same browser.
     pub fn book(&mut self, from: &Session, event: Event, shared: bool) {
         let tab = self.tabs.owner(from.id()).map(|tab| tab.id.clone()).unwrap_or_default();

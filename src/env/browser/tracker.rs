@@ -19,7 +19,7 @@ use super::record::Recording;
 use super::secrets::{self, Login};
 use super::shim::Shim;
 use super::state::State;
-use super::{NavigationPolicy, hook};
+use super::{NavigationPolicy, Timeouts, hook};
 use crate::domain::observation::Notice;
 use crate::domain::settings::{BrowserSettings, Dialogs};
 use crate::store::archive::ArchiveSession;
@@ -30,6 +30,7 @@ const LARGEST_DOWNLOAD: u64 = 100 << 20;
 pub struct Tracker {
     pub context_id: String,
     pub settings: BrowserSettings,
+    pub timeouts: Timeouts,
     pub guard: Arc<AddressPolicy>,
     pub login: Option<Login>,
     pub warden: Option<Arc<dyn NavigationPolicy>>,

@@ -3,15 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use super::Timeouts;
 use super::causes::{Causes, Kind};
 use super::event::{Requested, Response};
 use crate::domain::observation::Activity;
 
-/// For a tab's own page to begin to arrive.
-pub const NAVIGATION_WITHIN: Duration = Duration::from_secs(30);
-/// For data, scripts, styles and frames. One that takes longer is taken for a long poll.
-const DATA_WITHIN: Duration = Duration::from_secs(5);
-const PICTURE_WITHIN: Duration = Duration::from_secs(2);
 /// Between a page's saying that it will navigate and the request.
 const ANNOUNCED_WITHIN: Duration = Duration::from_secs(2);
 /// A script that never reads a response's body leaves its request open for good, so silence has to end the wait too.
@@ -53,6 +49,7 @@ pub struct Pending {
 
 #[derive(Default)]
 pub struct Traffic {
+    pub timeouts: Timeouts,
     requests: HashMap<String, Request>,
     /// By frame and whether it is only scheduled: its tab, and when to stop expecting the request.
     announced: HashMap<(String, bool), (String, Instant)>,
@@ -68,6 +65,10 @@ pub struct Traffic {
 }
 
 impl Traffic {
+    pub fn new(timeouts: Timeouts) -> Self {
+        Self { timeouts, ..Self::default() }
+    }
+
     /// An action is about to happen.
     pub fn watch(&mut self) {
         self.causes.watch();
@@ -106,14 +107,16 @@ impl Traffic {
             self.frames.insert(frame.to_owned());
         }
         let patience = match resource.as_str() {
-            _ if navigates => Some(NAVIGATION_WITHIN),
+            _ if navigates => Some(self.timeouts.navigation),
             // A frame's address says little about why it is loaded, so only its timing counts.
-            "Document" => self.causes.watching.then_some(DATA_WITHIN),
-            "XHR" | "Fetch" | "Script" | "Stylesheet" => self.causes.request(kind, now).then_some(DATA_WITHIN),
-            "Image" | "Font" => self.causes.watching.then_some(PICTURE_WITHIN),
+            "Document" => self.causes.watching.then_some(self.timeouts.request),
+            "XHR" | "Fetch" | "Script" | "Stylesheet" => {
+                self.causes.request(kind, now).then_some(self.timeouts.request)
+            }
+            "Image" | "Font" => self.causes.watching.then_some(self.timeouts.image),
             // The sheet of icons that an SVG `use` names has no type of its own.
             "Other" if request.url.split(['?', '#']).next().is_some_and(|path| path.ends_with(".svg")) => {
-                self.causes.watching.then_some(PICTURE_WITHIN)
+                self.causes.watching.then_some(self.timeouts.image)
             }
             _ => None,
         };
@@ -190,7 +193,7 @@ impl Traffic {
         self.requests.retain(|_, request| !is_old(request) || request.navigates);
         for request in self.requests.values_mut().filter(|request| request.navigates && request.loader == loader) {
             request.navigates = false;
-            request.due = Some(Instant::now() + DATA_WITHIN);
+            request.due = Some(Instant::now() + self.timeouts.request);
         }
         self.frames.insert(frame.to_owned());
         self.announced.retain(|(announcer, _), (tab, _)| announcer != frame && tab != frame);

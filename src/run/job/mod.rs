@@ -13,7 +13,7 @@ use crate::domain::settings::Settings;
 use crate::domain::task::Task;
 use crate::domain::verdict::{Verdict, VerdictSelector};
 use crate::env::RateLimiter;
-use crate::env::browser::{Browser, BrowserSource, Network};
+use crate::env::browser::{Browser, BrowserSource, Network, Timeouts};
 use crate::env::search::Searcher;
 use crate::eval::judge::{self, Judge};
 use crate::run::offline::ItemRunner;
@@ -76,7 +76,7 @@ impl RunContext {
     /// Nothing in a run that needs no browser.
     pub async fn launch(&self) -> Result<Option<Browser>> {
         let Some(source) = &self.source else { return Ok(None) };
-        Ok(Some(Browser::launch(source, &self.settings().browser, self.network.clone()).await?))
+        Ok(Some(Browser::launch(source, &self.settings().browser, self.network.clone(), Timeouts::default()).await?))
     }
 
     /// Has the agent's next calls fail if its server no longer has the model that began the run.
