@@ -1,7 +1,9 @@
 //! Has a model write questions, and keeps those that pass four gates. Every model's work is an episode of an ordinary
-//! run, so what is done already is known from the traces alone.
+//! run, so the traces alone say what has been done already.
 
+mod attempt;
 mod calculation;
+mod candidate;
 mod draft;
 mod form;
 mod gates;
@@ -24,26 +26,28 @@ pub use summary::Summary;
 use crate::domain::task::{Brief, Task};
 use crate::domain::taxonomy::modes;
 use crate::model::prompt::Prompts;
-use crate::store::trace::{EpisodeId, Run};
+use crate::store::trace::{EpisodeId, Run, file_name};
 use crate::text;
+use attempt::{Attempt, MAX_ATTEMPTS};
+use candidate::{Candidate, DraftRecord};
 use draft::Draft;
-use gates::Trial;
-use output::Ruled;
-use pages::Page;
+use pages::EvidencePage;
 use seeds::Seed;
 
-pub const ATTEMPTS: usize = 4;
-const EXAMPLES_SHOWN: usize = 4;
+const MAX_EXAMPLES_SHOWN: usize = 4;
 
-/// Each has a run of its own.
+/// A job that a model does in writing or testing a question. Each role has a run of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
-    /// The proposer, in the browser.
+    /// The proposer reads pages in the browser.
     Reader,
-    /// The proposer, with the pages that it has read.
+    /// The proposer writes a draft from the pages that it has read.
     Writer,
+    /// The solver's model writes ordinary search queries for a draft.
     Searcher,
+    /// The solver answers a draft from the pages that it cites.
     Solver,
+    /// The target model with this index answers a draft with search only.
     Target(usize),
 }
 
@@ -54,145 +58,152 @@ pub trait Troupe {
     async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Run>;
 }
 
+/// Writes questions from seeds into one output folder.
 pub struct Synth<'a> {
     pub troupe: &'a dyn Troupe,
     pub output: &'a Output,
     pub prompts: Arc<Prompts>,
-    /// The user's.
+    /// The user's example questions. A new question follows their style and must not repeat them.
     pub examples: Vec<Task>,
-    /// Those of the runs that seeds came from, which a new question must not repeat either.
+    /// The questions of the runs that seeds came from. A new question must not repeat these either.
     pub known: Vec<Task>,
+    /// How many searches the search gate makes for a draft.
     pub queries: usize,
-    /// Room for pages in one request.
+    /// How many characters of page text one request may hold.
     pub page_chars: usize,
-    /// Seeds go through all their attempts this many at a time, so that money that runs out has bought whole questions.
+    /// Seeds go through all their attempts in batches of this size. If the money runs out, it has then bought
+    /// finished questions and not only first attempts.
     pub batch: usize,
 }
 
-/// A seed's next draft.
-struct Turn<'a> {
-    seed: &'a Seed,
-    id: String,
-    rejected: Vec<Ruled>,
-    /// The questions that its page has given already.
-    siblings: Vec<String>,
-}
-
 impl Synth<'_> {
+    /// Makes attempts for each seed until one is accepted, one is undecided, or none is left.
     pub async fn write(&self, seeds: &[Seed]) -> Result<()> {
         for batch in seeds.chunks(self.batch) {
-            for attempt in 1..=ATTEMPTS {
-                let ruled = self.output.rulings()?;
-                let turns = Vec::from_iter(batch.iter().filter_map(|seed| Turn::of(seed, attempt, &ruled)));
-                if turns.is_empty() {
+            for number in 1..=MAX_ATTEMPTS {
+                let records = self.output.records()?;
+                let attempts: Vec<_> =
+                    batch.iter().filter_map(|seed| Attempt::if_due(seed, number, &records)).collect();
+                if attempts.is_empty() {
                     continue;
                 }
-                let mut trials = self.propose(&turns).await?;
-                self.check_evidence(&mut trials, &ruled);
-                self.check_searches(&mut trials).await?;
-                self.check_solver(&mut trials).await?;
-                self.check_targets(&mut trials).await?;
-                self.output.store(&trials)?;
+                let mut candidates = self.propose(&attempts).await?;
+                self.check_evidence(&mut candidates, &records);
+                self.check_searches(&mut candidates).await?;
+                self.check_solver(&mut candidates).await?;
+                self.check_targets(&mut candidates).await?;
+                self.output.store(&candidates)?;
             }
         }
         Ok(())
     }
 
-    /// A seed whose page or proposer could not be reached gives none.
-    async fn propose(&self, turns: &[Turn<'_>]) -> Result<Vec<Trial>> {
-        let reading = |turn: &Turn| {
-            let instruction = self.prompts.render("synth-read.md", self.values(turn, &[]))?;
-            Ok(task(&turn.id, Brief { instruction, start_url: turn.seed.start_url(), ..Brief::default() }))
-        };
-        let read = self.troupe.play(Role::Reader, turns.iter().map(reading).collect::<Result<_>>()?, None).await?;
-        let (mut form, mut tasks, mut trials) = (Draft::form(), Vec::new(), Vec::new());
-        for turn in turns {
-            let ids = turn.rejected.iter().map(|earlier| &earlier.id).chain([&turn.id]);
-            let pages = pages::read_in(&read, ids, self.page_chars)?;
-            let episode = read.episode(&episode_id(&turn.id))?.filter(|episode| !episode.outcome.is_lost());
-            let Some(episode) = episode.filter(|_| !pages.is_empty()) else {
-                let url = text::readable_address(turn.seed.url.as_str(), 200);
-                tracing::warn!("{} has no draft, since its reading was lost or found no page at {url}", turn.id);
+    /// Has the proposer read pages and then write a draft for each attempt. An attempt gives no candidate if its page
+    /// or the proposer could not be reached.
+    async fn propose(&self, attempts: &[Attempt<'_>]) -> Result<Vec<Candidate>> {
+        let reading_tasks = attempts.iter().map(|attempt| self.reading_task(attempt)).collect::<Result<_>>()?;
+        let reading_run = self.troupe.play(Role::Reader, reading_tasks, None).await?;
+
+        let mut form = Draft::form();
+        let mut tasks = Vec::new();
+        let mut candidates = Vec::new();
+        for attempt in attempts {
+            let Attempt { id, seed, .. } = attempt;
+            let ids_so_far = attempt.rejected.iter().map(|earlier| &earlier.id).chain([id]);
+            let pages = pages::read_in(&reading_run, ids_so_far, self.page_chars)?;
+            let reading = reading_run.episode(&episode_id(id))?.filter(|episode| !episode.outcome.is_lost());
+            let Some(reading) = reading.filter(|_| !pages.is_empty()) else {
+                let url = text::readable_address(seed.url.as_str(), 200);
+                tracing::warn!("{id} has no draft, because its reading episode was lost or found no page at {url}");
                 continue;
             };
-            let mut values = self.values(turn, &pages);
-            values["notes"] = json!(episode.answer.as_deref().map(|notes| text::clip(notes, 2000)));
-            let instruction = format!("Write {} from {}", turn.id, text::readable_address(turn.seed.url.as_str(), 300));
-            tasks.push(form.task(&turn.id, instruction, self.prompts.render("synth-write.md", values)?));
-            trials.push(Trial::new(turn.id.clone(), turn.seed.aims.clone(), pages));
+            let mut variables = self.prompt_variables(attempt, &pages);
+            variables["notes"] = json!(reading.answer.as_deref().map(|notes| text::clip(notes, 2000)));
+            let instruction = format!("Write {id} from {}", text::readable_address(seed.url.as_str(), 300));
+            tasks.push(form.task(id, instruction, self.prompts.render("synth-write.md", variables)?));
+            candidates.push(Candidate::new(id.clone(), seed.target_modes.clone(), pages));
         }
-        if !trials.is_empty() {
-            let written = self.troupe.play(Role::Writer, tasks, Some(form)).await?;
-            trials.iter_mut().try_for_each(|trial| trial.take_draft(&written))?;
+        if !candidates.is_empty() {
+            let writing_run = self.troupe.play(Role::Writer, tasks, Some(form)).await?;
+            for candidate in &mut candidates {
+                candidate.take_draft(&writing_run)?;
+            }
         }
-        Ok(trials)
+        Ok(candidates)
     }
 
-    /// For both of the proposer's prompts.
-    fn values(&self, Turn { seed, rejected, siblings, .. }: &Turn, pages: &[Page]) -> Value {
-        // Seeds see different examples, and each sees the same ones on every attempt.
-        let mut examples = Vec::from_iter(&self.examples);
-        examples.sort_by_cached_key(|example| text::digest(format!("{} {}", seed.id, example.id)));
-        let example = |task: &&Task| json!({"question": task.brief.instruction, "answer": task.rubric.answer});
-        let rejection = |Ruled { draft, reason, .. }: &Ruled| {
-            let (question, answer) = draft.as_ref().map(|draft| (&draft.question, &draft.answer)).unzip();
+    fn reading_task(&self, attempt: &Attempt) -> Result<Task> {
+        let instruction = self.prompts.render("synth-read.md", self.prompt_variables(attempt, &[]))?;
+        let mut task = new_task(&attempt.id, instruction);
+        task.brief.start_url = attempt.seed.start_url();
+        Ok(task)
+    }
+
+    /// Returns the template variables that both of the proposer's prompts use.
+    fn prompt_variables(&self, attempt: &Attempt, pages: &[EvidencePage]) -> Value {
+        let seed = attempt.seed;
+        // Different seeds see different examples, and each seed sees the same ones on every attempt.
+        let mut shuffled: Vec<_> = self.examples.iter().collect();
+        shuffled.sort_by_cached_key(|example| text::digest(format!("{} {}", seed.id, example.id)));
+        let examples: Vec<_> = shuffled
+            .iter()
+            .take(MAX_EXAMPLES_SHOWN)
+            .map(|task| json!({"question": task.brief.instruction, "answer": task.rubric.answer}))
+            .collect();
+        let rejection = |DraftRecord { draft, reason, .. }: &DraftRecord| {
+            let question = draft.as_ref().map(|draft| &draft.question);
+            let answer = draft.as_ref().map(|draft| &draft.answer);
             json!({"question": question, "answer": answer, "reason": reason})
         };
+        let rejected: Vec<_> = attempt.rejected.iter().map(rejection).collect();
+        let target_modes: Vec<_> = modes().iter().filter(|mode| seed.target_modes.contains(&mode.code)).collect();
         json!({
-            "url": text::readable_address(seed.url.as_str(), 500), "is_open": seed.start_url().is_some(), "lesson": seed.lesson,
-            "modes": Vec::from_iter(modes().iter().filter(|mode| seed.aims.contains(&mode.code))),
-            "examples": Vec::from_iter(examples.iter().take(EXAMPLES_SHOWN).map(example)),
-            "rejected": Vec::from_iter(rejected.iter().map(rejection)),
-            "siblings": siblings, "pages": pages,
+            "url": text::readable_address(seed.url.as_str(), 500),
+            "is_open": seed.start_url().is_some(),
+            "lesson": seed.source_failure,
+            "modes": target_modes,
+            "examples": examples,
+            "rejected": rejected,
+            "siblings": attempt.questions_from_page,
+            "pages": pages,
         })
-    }
-}
-
-impl<'a> Turn<'a> {
-    /// Only if every earlier attempt was rejected, and this one is not decided.
-    fn of(seed: &'a Seed, attempt: usize, ruled: &[Ruled]) -> Option<Self> {
-        let id = |attempt| format!("{}-{attempt}", seed.id);
-        let decided = |attempt| ruled.iter().find(|each| each.id == id(attempt) && each.is_accepted.is_some());
-        let rejected =
-            (1..attempt).map(|earlier| decided(earlier).filter(|each| each.is_accepted == Some(false)).cloned());
-        let rejected = rejected.collect::<Option<_>>()?;
-        let accepted = ruled.iter().filter(|each| each.is_accepted == Some(true) && seed.has_page_of(&each.id));
-        let siblings = accepted.filter_map(|each| Some(each.draft.as_ref()?.question.clone())).collect();
-        decided(attempt).is_none().then(|| Self { seed, id: id(attempt), rejected, siblings })
     }
 }
 
 impl Role {
-    /// Whether a finished episode gave nothing to go on, and so must be played again like a lost one.
+    /// Whether an episode finished without a usable result. Such an episode is played again, like a lost one.
     pub fn came_to_nothing(self, run: &Run, id: &String) -> Result<bool> {
-        Ok(run.episode(&episode_id(id))?.is_some()
-            && match self {
-                Self::Reader => pages::read_in(run, [id].into_iter(), usize::MAX)?.is_empty(),
-                Self::Searcher => gates::searches(run, id)?.is_none(),
-                _ => false,
-            })
-    }
-
-    /// `targets` has the models' names.
-    pub fn folder(self, targets: &[String]) -> PathBuf {
-        PathBuf::from(match self {
-            Self::Reader => "reading".to_owned(),
-            Self::Writer => "drafts".to_owned(),
-            Self::Searcher => "searches".to_owned(),
-            Self::Solver => "solver".to_owned(),
-            Self::Target(index) => {
-                let name =
-                    targets[index].rsplit('/').next().unwrap_or_default().to_lowercase().replace(['.', ':', ' '], "-");
-                crate::store::trace::file_name(&format!("target-{}-{name}", index + 1))
-            }
+        if run.episode(&episode_id(id))?.is_none() {
+            return Ok(false);
+        }
+        Ok(match self {
+            Self::Reader => pages::read_in(run, [id].into_iter(), usize::MAX)?.is_empty(),
+            Self::Searcher => gates::usable_searches(run, id)?.is_none(),
+            Self::Writer | Self::Solver | Self::Target(_) => false,
         })
     }
+
+    /// Returns the name of the folder that holds this role's run. `targets` has the names of the target models.
+    pub fn folder(self, targets: &[String]) -> PathBuf {
+        match self {
+            Self::Reader => "reading".into(),
+            Self::Writer => "drafts".into(),
+            Self::Searcher => "searches".into(),
+            Self::Solver => "solver".into(),
+            Self::Target(index) => {
+                let model = targets[index].rsplit('/').next().unwrap_or_default();
+                let name = model.to_lowercase().replace(['.', ':', ' '], "-");
+                file_name(&format!("target-{}-{name}", index + 1)).into()
+            }
+        }
+    }
 }
 
-fn task(id: &str, brief: Brief) -> Task {
-    Task { id: id.to_owned(), brief, ..Task::default() }
+fn new_task(id: &str, instruction: String) -> Task {
+    Task { id: id.to_owned(), brief: Brief { instruction, ..Brief::default() }, ..Task::default() }
 }
 
-fn episode_id(id: &str) -> EpisodeId {
-    EpisodeId { task: id.to_owned(), repeat: 1 }
+/// Every role's run has one episode for a draft, under the draft's id.
+fn episode_id(draft_id: &str) -> EpisodeId {
+    EpisodeId { task: draft_id.to_owned(), repeat: 1 }
 }

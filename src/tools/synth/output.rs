@@ -1,4 +1,5 @@
-//! The folder that questions are written to, with its runs, its evidence and its task file.
+//! The output folder, which holds the runs, the evidence and the file of accepted questions. It does not know how a
+//! draft is written or tested.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,17 +8,19 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::candidate::{Candidate, DraftRecord};
 use super::draft::Draft;
-use super::gates::{self, Gate, PASS, Trial};
-use super::{Role, episode_id};
-use crate::domain::task::{Brief, Origin, Task};
+use super::{Role, episode_id, new_task};
+use crate::domain::task::{Origin, Task};
 use crate::domain::verdict::{CHECK, Verdict};
 use crate::files::Lock;
 use crate::net::hub::keep;
 use crate::store::trace::{Run, Spending, is_hidden, require_no_run_file};
+use crate::text::printable;
 
-const RECIPE: &str = "synth.json";
-pub const QUESTIONS: &str = "questions.jsonl";
+const RECIPE_FILE: &str = "synth.json";
+const EVIDENCE_FOLDER: &str = "evidence";
+pub const QUESTIONS_FILE: &str = "questions.jsonl";
 
 pub struct Output {
     pub folder: PathBuf,
@@ -25,47 +28,31 @@ pub struct Output {
     _lock: Lock,
 }
 
-/// What the gates mean, beyond the settings that each run keeps.
+/// The settings that decide what the gates mean, beyond those that each run stores. They must match on resume.
 #[derive(Serialize, Deserialize)]
 pub struct Recipe {
+    /// The proposer.
     pub model: String,
     pub solver: String,
     #[serde(rename = "target")]
     pub targets: Vec<String>,
     pub judge: String,
     pub judge_url: Option<String>,
-    /// The fingerprints of its two methods, apart from its address.
+    /// The fingerprints of the judge's two methods, made without its address.
     pub judge_setup: Vec<String>,
     pub queries: usize,
     pub page_chars: usize,
-    /// Their SHA-256.
+    /// The SHA-256 of the example questions.
     pub examples: Option<String>,
 }
 
-/// A draft that has met its gates.
-#[derive(Clone)]
-pub struct Ruled {
-    /// The seed's, and the attempt's number.
-    pub id: String,
-    pub draft: Option<Draft>,
-    /// Absent if it is undecided.
-    pub is_accepted: Option<bool>,
-    /// How many gates.
-    pub passed: usize,
-    /// At the last that it met.
-    pub reason: String,
-}
-
 impl Output {
+    /// Locks the folder, which must be empty or hold earlier work with the same recipe. If `endpoint_moved` is set,
+    /// the recipe's addresses may differ.
     pub fn open(folder: &Path, recipe: Recipe, endpoint_moved: bool) -> Result<Self> {
-        let (shown, path) = (folder.display(), folder.join(RECIPE));
+        let shown = folder.display();
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
-        let is_free = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| is_hidden(&entry.path()));
-        let is_ours = fs::read(&path).is_ok_and(|stored| {
-            serde_json::from_slice::<Value>(&stored)
-                .is_ok_and(|recipe| recipe["solver"].is_string() && recipe["page_chars"].is_u64())
-        });
-        ensure!(is_free || is_ours, "{shown} holds other files; choose a new folder with --out");
+        ensure!(is_empty(folder) || has_recipe(folder), "{shown} holds other files; choose a new folder with --out");
         require_no_run_file(folder)?;
         let Some(lock) = Lock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
@@ -73,45 +60,55 @@ impl Output {
         let output = Self { folder: folder.to_owned(), recipe, _lock: lock };
         output.require_unedited_questions()?;
         if Run::with_results(&output.run_folder(Role::Writer)).is_some() {
-            let (old, new) = (
-                serde_json::from_slice::<Value>(&fs::read(&path)?)
-                    .with_context(|| format!("{} is damaged", path.display()))?,
-                json!(output.recipe),
-            );
-            let differs = |(name, was): &(&String, &Value)| {
-                new.get(name).is_some_and(|now| now != *was) && !(endpoint_moved && name.ends_with("_url"))
-            };
-            if let Some((name, was)) = old.as_object().into_iter().flatten().find(differs) {
+            output.require_same_recipe(endpoint_moved)?;
+        }
+        keep(folder, RECIPE_FILE, &serde_json::to_vec_pretty(&output.recipe)?).with_context(cannot_write)?;
+        Ok(output)
+    }
+
+    fn require_same_recipe(&self, endpoint_moved: bool) -> Result<()> {
+        let path = self.folder.join(RECIPE_FILE);
+        let stored: Value =
+            serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is damaged", path.display()))?;
+        let current = json!(self.recipe);
+        for (name, stored_value) in stored.as_object().into_iter().flatten() {
+            let has_changed = current.get(name).is_some_and(|value| value != stored_value);
+            let may_change = endpoint_moved && name.ends_with("_url");
+            if has_changed && !may_change {
                 bail!(
-                    "cannot resume in {shown}: its {} was {was}. Give the earlier flags, or a new folder with --out",
+                    "cannot resume in {}: its {} was {stored_value}. Give the earlier flags, or a new folder with --out",
+                    self.folder.display(),
                     name.replace('_', "-")
                 );
             }
         }
-        keep(folder, RECIPE, &serde_json::to_vec_pretty(&output.recipe)?).with_context(cannot_write)?;
-        Ok(output)
+        Ok(())
     }
 
-    /// The file of questions is written anew from the evidence, which would undo a person's edits.
+    /// The file of questions is rewritten from the evidence, which would undo a person's edits.
     fn require_unedited_questions(&self) -> Result<()> {
-        let path = self.folder.join(QUESTIONS);
-        let is_as_written = |line: &str| {
+        let path = self.folder.join(QUESTIONS_FILE);
+        let is_unedited = |line: &str| {
             let question: Value = serde_json::from_str(line).unwrap_or_default();
-            self.question(question["id"].as_str().unwrap_or_default()).is_ok_and(|written| written == question)
+            let id = question["id"].as_str().unwrap_or_default();
+            self.stored_question(id).is_ok_and(|stored| stored == question)
         };
+        let contents = fs::read(&path).unwrap_or_default();
         ensure!(
-            String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).lines().all(is_as_written),
-            "{} has been edited, and resuming would write it anew; move your copy elsewhere",
+            String::from_utf8_lossy(&contents).lines().all(is_unedited),
+            "{} has been edited, and resuming would overwrite it; move your copy elsewhere",
             path.display()
         );
         Ok(())
     }
 
-    /// An accepted draft's, as a task.
-    fn question(&self, id: &str) -> Result<Value> {
-        let path = self.folder.join(format!("evidence/{id}.json"));
-        let read = || anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(&path)?)?["question"].take());
-        read().with_context(|| format!("cannot read {}", path.display()))
+    /// Reads an accepted draft's task from its evidence file.
+    fn stored_question(&self, id: &str) -> Result<Value> {
+        let path = self.folder.join(format!("{EVIDENCE_FOLDER}/{id}.json"));
+        let cannot_read = || format!("cannot read {}", path.display());
+        let bytes = fs::read(&path).with_context(cannot_read)?;
+        let mut evidence: Value = serde_json::from_slice(&bytes).with_context(cannot_read)?;
+        Ok(evidence["question"].take())
     }
 
     pub fn run_folder(&self, role: Role) -> PathBuf {
@@ -119,88 +116,97 @@ impl Output {
     }
 
     pub fn roles(&self) -> impl Iterator<Item = Role> {
-        [Role::Reader, Role::Writer, Role::Searcher, Role::Solver]
-            .into_iter()
-            .chain((0..self.recipe.targets.len()).map(Role::Target))
+        let targets = (0..self.recipe.targets.len()).map(Role::Target);
+        [Role::Reader, Role::Writer, Role::Searcher, Role::Solver].into_iter().chain(targets)
     }
 
     pub fn spending(&self) -> Result<Spending> {
         Ok(Spending::of(&self.spending_lines()?))
     }
 
-    /// The ledgers of all its runs.
+    /// Returns the ledgers of all the folder's runs, joined.
     pub fn spending_lines(&self) -> Result<Vec<u8>> {
-        let ledgers =
-            self.roles().filter_map(|role| Run::open(&self.run_folder(role)).ok()).map(|run| run.spending_lines());
-        Ok(ledgers.collect::<Result<Vec<_>>>()?.concat())
-    }
-
-    /// Of every draft in the folder, whichever command made it.
-    pub(super) fn rulings(&self) -> Result<Vec<Ruled>> {
-        let Some(run) = Run::with_results(&self.run_folder(Role::Writer)) else { return Ok(Vec::new()) };
-        let mut ruled = Vec::new();
-        for episode in run.episodes(&[])? {
-            let Some(verdict) = run.verdicts(&episode.id())?.into_iter().find(|verdict| verdict.judge == CHECK) else {
-                continue;
-            };
-            let has_passed = |gate: &&Gate| {
-                let mut own = verdict.findings.iter().filter(|finding| finding.subject == gate.name()).peekable();
-                own.peek().is_some() && own.all(|finding| finding.ruling == PASS)
-            };
-            let (draft, passed) = (
-                episode.answer.and_then(|answer| serde_json::from_str(&answer).ok()),
-                Gate::ALL.iter().take_while(has_passed).count(),
-            );
-            ruled.push(Ruled {
-                id: episode.task.id,
-                draft,
-                is_accepted: verdict.success,
-                passed,
-                reason: verdict.reasons.concat(),
-            });
-        }
-        Ok(ruled)
-    }
-
-    /// The gates' results become each draft's verdict. An accepted one's evidence is on disk before that.
-    pub(super) fn store(&self, trials: &[Trial]) -> Result<()> {
-        for trial in trials {
-            let (success, findings) = (trial.is_accepted(), trial.findings.clone());
-            if let Some(draft) = trial.draft.as_ref().filter(|_| success == Some(true)) {
-                let pages = Vec::from_iter(trial.pages.iter().filter(|page| draft.cites(page)));
-                let evidence = json!({"question": self.task(trial, draft), "pages": pages});
-                keep(
-                    &self.folder.join("evidence"),
-                    &format!("{}.json", trial.id),
-                    &serde_json::to_vec_pretty(&evidence)?,
-                )?;
+        let mut lines = Vec::new();
+        for role in self.roles() {
+            if let Ok(run) = Run::open(&self.run_folder(role)) {
+                lines.extend(run.spending_lines()?);
             }
+        }
+        Ok(lines)
+    }
+
+    /// Returns the record of every draft in the folder, including those that earlier commands made.
+    pub(super) fn records(&self) -> Result<Vec<DraftRecord>> {
+        let Some(run) = Run::with_results(&self.run_folder(Role::Writer)) else { return Ok(Vec::new()) };
+        let mut records = Vec::new();
+        for episode in run.episodes(&[])? {
+            if let Some(verdict) = run.verdicts(&episode.id())?.iter().find(|verdict| verdict.judge == CHECK) {
+                records.push(DraftRecord::new(episode, verdict));
+            }
+        }
+        Ok(records)
+    }
+
+    /// Stores the gates' results as each draft's verdict. An accepted draft's evidence is written before its verdict.
+    pub(super) fn store(&self, candidates: &[Candidate]) -> Result<()> {
+        for candidate in candidates {
+            let success = candidate.accepted();
+            if success == Some(true)
+                && let Some(draft) = &candidate.draft
+            {
+                self.store_evidence(candidate, draft)?;
+            }
+            let findings = candidate.findings.clone();
             let reasons = Vec::from_iter(findings.last().map(|finding| finding.reason.clone()));
-            let told = success.map_or("undecided", |is_accepted| if is_accepted { "accepted" } else { "rejected" });
-            tracing::info!("{} is {told}: {}", trial.id, crate::text::printable(&reasons.concat(), 300));
+            let status = match success {
+                Some(true) => "accepted",
+                Some(false) => "rejected",
+                None => "undecided",
+            };
+            tracing::info!("{} is {status}: {}", candidate.id, printable(&reasons.concat(), 300));
             let verdict = Verdict { judge: CHECK.into(), success, reasons, findings, ..Verdict::default() };
-            Run::open(&self.run_folder(Role::Writer))?.add_verdict(&episode_id(&trial.id), &verdict)?;
+            Run::open(&self.run_folder(Role::Writer))?.add_verdict(&episode_id(&candidate.id), &verdict)?;
         }
         self.write_questions()
     }
 
-    pub fn write_questions(&self) -> Result<()> {
-        let mut lines = String::new();
-        for Ruled { id, .. } in self.rulings()?.iter().filter(|each| each.is_accepted == Some(true)) {
-            lines += &format!("{}\n", self.question(id)?);
-        }
-        keep(&self.folder, QUESTIONS, lines.as_bytes())
+    fn store_evidence(&self, candidate: &Candidate, draft: &Draft) -> Result<()> {
+        let evidence = json!({"question": self.task(candidate, draft), "pages": candidate.cited_pages(draft)});
+        let name = format!("{}.json", candidate.id);
+        keep(&self.folder.join(EVIDENCE_FOLDER), &name, &serde_json::to_vec_pretty(&evidence)?)
     }
 
-    fn task(&self, trial: &Trial, draft: &Draft) -> Task {
-        let task = super::task(&trial.id, Brief { instruction: draft.question.clone(), ..Brief::default() });
+    /// Rewrites the file of questions from the evidence of the accepted drafts.
+    pub fn write_questions(&self) -> Result<()> {
+        let mut lines = String::new();
+        for record in self.records()?.iter().filter(|record| record.is_accepted()) {
+            lines += &format!("{}\n", self.stored_question(&record.id)?);
+        }
+        keep(&self.folder, QUESTIONS_FILE, lines.as_bytes())
+    }
+
+    /// Returns an accepted draft as the task that is published.
+    fn task(&self, candidate: &Candidate, draft: &Draft) -> Task {
+        let task = new_task(&candidate.id, draft.question.clone());
         let origin =
             Origin { by: self.recipe.model.clone(), filters: self.recipe.targets.clone(), mode: Some(draft.mode) };
         Task {
-            types: Vec::from_iter(json!(draft.shape).as_str().map(str::to_owned)),
+            types: Vec::from_iter(json!(draft.question_type).as_str().map(str::to_owned)),
             category: Some(draft.category.clone()).filter(|category| !category.trim().is_empty()),
             model_written: Some(Box::new(origin)),
-            ..gates::question(task, draft, &trial.pages)
+            ..draft.add_rubric(task, &candidate.pages)
         }
     }
+}
+
+/// A folder counts as empty if it does not exist or has only hidden files.
+fn is_empty(folder: &Path) -> bool {
+    let Ok(entries) = fs::read_dir(folder) else { return true };
+    entries.flatten().all(|entry| is_hidden(&entry.path()))
+}
+
+fn has_recipe(folder: &Path) -> bool {
+    let Ok(bytes) = fs::read(folder.join(RECIPE_FILE)) else { return false };
+    let Ok(recipe) = serde_json::from_slice::<Value>(&bytes) else { return false };
+    recipe["solver"].is_string() && recipe["page_chars"].is_u64()
 }

@@ -1,4 +1,4 @@
-//! The text that the proposer had before it, as the browser recorded it. Nothing else counts as evidence.
+//! Collects the text of the pages that the proposer read, as the browser recorded it. Nothing else counts as evidence.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,73 +8,98 @@ use crate::domain::observation::Notice;
 use crate::store::trace::Run;
 use crate::text;
 
-/// The latest so many are kept.
-const MOST_PAGES: usize = 12;
+/// If the proposer read more pages than this, the latest ones are kept.
+const MAX_PAGES: usize = 12;
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Page {
-    /// Counted from 1.
+pub struct EvidencePage {
+    /// The number by which a draft cites the page, counted from 1.
     pub number: usize,
     pub url: String,
-    /// On a framed site, these say which page it is.
+    /// The addresses of the page's frames. On a site that uses frames, only these say which page it is.
     pub frames: Vec<String>,
     pub title: String,
     pub text: String,
-    /// In the readings' run, whose archive has the page itself.
+    /// The episode of the reading run whose archive has the page itself.
     pub episode: String,
 }
 
-/// The distinct pages of these episodes, cut to `room` characters in all.
-pub fn read_in<'a>(run: &Run, ids: impl Iterator<Item = &'a String>, room: usize) -> Result<Vec<Page>> {
-    let mut pages = Vec::<Page>::new();
+/// Returns the distinct pages that these episodes read, cut to `max_chars` characters in all.
+pub fn read_in<'a>(run: &Run, ids: impl Iterator<Item = &'a String>, max_chars: usize) -> Result<Vec<EvidencePage>> {
+    let mut pages = Vec::new();
     for id in ids {
-        let (steps, last) =
-            (run.steps(&episode_id(id))?, run.episode(&episode_id(id))?.and_then(|episode| episode.last));
-        let mut has_file = false;
-        for (index, seen) in steps.iter().map(|step| &step.observation).chain(&last).enumerate() {
-            let effects =
-                Vec::from_iter(steps.get(index).iter().flat_map(|step| &step.actions).map(|deed| &deed.result));
-            has_file |= effects
-                .iter()
-                .flat_map(|effect| &effect.notices)
-                .any(|notice| matches!(notice, Notice::Download { .. }));
-            let Some(own) = seen.text.as_ref().filter(|_| seen.trouble.is_none()) else { continue };
-            // A PDF or a downloaded file has its text only in what `read` gave.
-            let read =
-                effects.iter().find_map(|effect| effect.read.as_ref()).filter(|_| has_file || own.trim().is_empty());
-            let text = text::nfc(read.map_or(own, |read| &read.text).trim());
-            if !text.is_empty() && pages.iter().all(|page| !page.text.contains(&text)) {
-                pages.retain(|page| !text.contains(&page.text));
-                let (url, frames, title) = (seen.url.clone(), seen.frames.clone(), text::clip(&seen.title, 200));
-                pages.push(Page { number: 0, url, frames, title, text, episode: id.clone() });
-            }
+        for page in pages_of_episode(run, id)? {
+            add_if_new(&mut pages, page);
         }
     }
-    pages.drain(..pages.len().saturating_sub(MOST_PAGES));
-    let most = share(Vec::from_iter(pages.iter().map(|page| page.text.chars().count())), room);
-    let numbered =
-        pages.into_iter().zip(1..).map(|(page, number)| Page { number, text: text::clip(&page.text, most), ..page });
-    Ok(numbered.collect())
+    pages.drain(..pages.len().saturating_sub(MAX_PAGES));
+    let lengths = pages.iter().map(|page| page.text.chars().count()).collect();
+    let max_page_chars = max_chars_per_page(lengths, max_chars);
+    for (page, number) in pages.iter_mut().zip(1..) {
+        page.number = number;
+        page.text = text::clip(&page.text, max_page_chars);
+    }
+    Ok(pages)
 }
 
-/// The most that any page may have. What short ones leave goes to the long ones.
-fn share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+/// Returns a page, not numbered yet, for each observation of the episode that has text.
+fn pages_of_episode(run: &Run, id: &str) -> Result<Vec<EvidencePage>> {
+    let steps = run.steps(&episode_id(id))?;
+    let last_observation = run.episode(&episode_id(id))?.and_then(|episode| episode.last);
+    let observations = steps.iter().map(|step| &step.observation).chain(&last_observation);
+    let mut pages = Vec::new();
+    let mut has_downloaded = false;
+    for (index, observation) in observations.enumerate() {
+        let records = steps.get(index).map_or(&[][..], |step| &step.actions);
+        let mut notices = records.iter().flat_map(|record| &record.result.notices);
+        has_downloaded |= notices.any(|notice| matches!(notice, Notice::Download { .. }));
+        let Some(page_text) = observation.text.as_ref().filter(|_| observation.trouble.is_none()) else { continue };
+        // The text of a PDF or of a downloaded file is only in the result of a `read` action.
+        let may_be_file = has_downloaded || page_text.trim().is_empty();
+        let file = records.iter().find_map(|record| record.result.read.as_ref()).filter(|_| may_be_file);
+        let text = text::nfc(file.map_or(page_text, |file| &file.text).trim());
+        if !text.is_empty() {
+            pages.push(EvidencePage {
+                number: 0,
+                url: observation.url.clone(),
+                frames: observation.frames.clone(),
+                title: text::clip(&observation.title, 200),
+                text,
+                episode: id.to_owned(),
+            });
+        }
+    }
+    Ok(pages)
+}
+
+/// Adds the page unless another one contains its text. It replaces any page whose text it contains.
+fn add_if_new(pages: &mut Vec<EvidencePage>, new: EvidencePage) {
+    if pages.iter().all(|page| !page.text.contains(&new.text)) {
+        pages.retain(|page| !new.text.contains(&page.text));
+        pages.push(new);
+    }
+}
+
+/// Returns the length to which long pages must be cut. The room that short pages do not use goes to the long ones.
+fn max_chars_per_page(mut lengths: Vec<usize>, mut chars_left: usize) -> usize {
     lengths.sort_unstable();
     for (index, length) in lengths.iter().enumerate() {
-        let even = room / (lengths.len() - index);
-        if *length > even {
-            return even;
+        let even_share = chars_left / (lengths.len() - index);
+        if *length > even_share {
+            return even_share;
         }
-        room -= length;
+        chars_left -= length;
     }
     usize::MAX
 }
 
 #[cfg(test)]
 mod tests {
+    use super::max_chars_per_page;
+
     #[test]
     fn long_pages_share_what_short_ones_leave() {
-        assert_eq!(super::share(vec![900, 100, 5000], 1000), 450);
-        assert_eq!(super::share(vec![900, 100], 1000), usize::MAX);
+        assert_eq!(max_chars_per_page(vec![900, 100, 5000], 1000), 450);
+        assert_eq!(max_chars_per_page(vec![900, 100], 1000), usize::MAX);
     }
 }

@@ -1,5 +1,7 @@
-//! The pages that questions are written from: given, or found where a judged run failed.
+//! Finds the pages that questions are written from: those that the user gives, and those on which a judged run failed.
+//! It opens no page itself.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
@@ -7,138 +9,166 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::datasets::{self};
 use crate::domain::task::Task;
 use crate::domain::taxonomy::{self, Code};
+use crate::domain::verdict::FailureAnalysis;
 use crate::eval::report::{ScoredEpisode, ScoredRun};
-use crate::store::trace::Run;
-use crate::text;
+use crate::store::trace::{Episode, Run};
+use crate::{datasets, files, text};
 
-/// How many of a run's most frequent modes are aimed at.
-const FREQUENT: usize = 3;
+/// How many of a run's most frequent failure modes are aimed at, unless the user names the modes.
+const DEFAULT_MODE_COUNT: usize = 3;
 
+/// A page from which one question is written.
 #[derive(Clone)]
 pub struct Seed {
-    /// Follows from the address and the modes alone, so that it stays when seeds are added.
+    /// It depends only on the address and the modes, so it stays the same when other seeds are added.
     pub id: String,
     pub url: Url,
-    /// The proposer chooses one.
-    pub aims: Vec<Code>,
-    /// The failure that it comes from.
-    pub lesson: Option<Value>,
-    /// No user named it and no browser has opened it.
-    is_hearsay: bool,
+    /// The failure modes that the question may aim at. The proposer chooses one.
+    pub target_modes: Vec<Code>,
+    /// The failure that led to this page, as the proposer's prompts show it.
+    pub source_failure: Option<Value>,
+    /// The address comes from a search result: no user named it, and no browser has opened it.
+    is_from_search_result: bool,
 }
 
 impl Seed {
-    fn new(url: Url, aims: Vec<Code>) -> Self {
-        Self {
-            id: format!("s{}", &text::digest(format!("{url} {aims:?}"))[..8]),
-            url,
-            aims,
-            lesson: None,
-            is_hearsay: false,
-        }
+    fn new(url: Url, target_modes: Vec<Code>) -> Self {
+        let digest = text::digest(format!("{url} {target_modes:?}"));
+        Self { id: format!("s{}", &digest[..8]), url, target_modes, source_failure: None, is_from_search_result: false }
     }
 
-    /// A start address may be a private one, so a search result must be opened like any link.
+    /// Returns the address at which the proposer starts. A start address is allowed to be private, so an address from
+    /// a search result is never one. The proposer must open it like any link.
     pub fn start_url(&self) -> Option<Url> {
-        (!self.is_hearsay).then(|| self.url.clone())
+        (!self.is_from_search_result).then(|| self.url.clone())
     }
 
-    pub fn has_page_of(&self, draft: &str) -> bool {
-        self.id.split('_').next() == draft.split(['_', '-']).next()
+    /// Whether the draft with this id was written from this seed's page.
+    pub fn has_same_page_as(&self, draft_id: &str) -> bool {
+        self.id.split('_').next() == draft_id.split(['_', '-']).next()
     }
 
-    /// For a further question from the same page. The first is the seed itself.
+    /// Returns the seed for the `nth` question from the same page. The first is this seed itself.
     pub fn again(&self, nth: usize) -> Self {
-        Self { id: if nth == 1 { self.id.clone() } else { format!("{}_{nth}", self.id) }, ..self.clone() }
+        let id = if nth == 1 { self.id.clone() } else { format!("{}_{nth}", self.id) };
+        Self { id, ..self.clone() }
     }
 }
 
-/// Each word is an address, a file of addresses or a run. With the seeds come those runs' questions.
-pub fn gather(words: &[String], aims: &[Code]) -> Result<(Vec<Seed>, Vec<Task>)> {
-    let (mut seeds, mut known, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
-    let mut allowed = taxonomy::aims();
-    allowed.retain(|code| aims.is_empty() || aims.contains(code));
-    let given = |address: &str| {
-        ensure!(
-            address.contains("://"),
-            "{:?} is no file, no run, and no address that begins with http",
-            text::printable(address, 200)
-        );
-        Ok(Seed::new(datasets::start_url(address)?, allowed.clone()))
-    };
-    for (word, path) in words.iter().map(|word| (word, Path::new(word))) {
+/// Returns the seeds, and the questions of the runs that they came from. Each source is an address, a file of
+/// addresses or a run's folder. If `wanted_modes` is empty, any mode may be aimed at.
+pub fn gather(sources: &[String], wanted_modes: &[Code]) -> Result<(Vec<Seed>, Vec<Task>)> {
+    let mut allowed_modes = taxonomy::aims();
+    allowed_modes.retain(|code| wanted_modes.is_empty() || wanted_modes.contains(code));
+    let max_modes = if wanted_modes.is_empty() { DEFAULT_MODE_COUNT } else { wanted_modes.len() };
+    let mut seeds = Vec::new();
+    let mut known_questions = Vec::new();
+    for source in sources {
+        let path = Path::new(source);
         if path.is_dir() {
             let run = Run::open_whole(path)?;
-            let entries = ScoredRun::of(&run)?.all;
-            seeds.extend(of_failures(&run, &entries, &allowed, if aims.is_empty() { FREQUENT } else { aims.len() })?);
-            known.extend(entries.into_iter().map(|entry| entry.episode.task).filter(Task::is_question));
+            let episodes = ScoredRun::of(&run)?.all;
+            seeds.extend(from_failures(&run, &episodes, &allowed_modes, max_modes)?);
+            known_questions.extend(episodes.into_iter().map(|scored| scored.episode.task).filter(Task::is_question));
         } else if path.is_file() {
-            let list =
-                crate::files::read_text(path).with_context(|| format!("cannot read {word}"))?.replace("\r\n", "\n");
-            for (line, number) in list
-                .split(['\n', '\r'])
-                .map(str::trim)
-                .zip(1..)
-                .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
-            {
-                let is_alone = !line.contains(char::is_whitespace);
-                ensure!(is_alone, "{word}, line {number}: write one address a line, and nothing beside it");
-                seeds.push(given(&text::nfc(line)).with_context(|| format!("{word}, line {number}"))?);
-            }
+            seeds.extend(from_file(source, &allowed_modes)?);
         } else {
-            seeds.push(given(word)?);
+            seeds.push(from_address(source, &allowed_modes)?);
         }
     }
-    seeds.retain(|seed| ids.insert(seed.id.clone()));
+    let mut seen_ids = HashSet::new();
+    seeds.retain(|seed| seen_ids.insert(seed.id.clone()));
     ensure!(!seeds.is_empty(), "there are no seeds; give addresses, or a run whose failures led to pages");
-    Ok((seeds, known))
+    Ok((seeds, known_questions))
 }
 
-/// The modes take turns, the most frequent first, so that `--limit` leaves some of each.
-fn of_failures(run: &Run, entries: &[ScoredEpisode], allowed: &[Code], most: usize) -> Result<Vec<Seed>> {
-    let mut by_mode = BTreeMap::<_, Vec<_>>::new();
-    for (entry, failure) in entries.iter().filter_map(|entry| Some((entry, entry.failure.as_ref()?))) {
-        by_mode.entry(failure.primary).or_default().push((entry, failure));
-    }
-    let mut frequent = Vec::from_iter(by_mode.into_iter().filter(|(code, _)| allowed.contains(code)));
-    let shown = run.folder.display();
+fn from_address(address: &str, modes: &[Code]) -> Result<Seed> {
     ensure!(
-        !frequent.is_empty(),
-        "{shown} has no failure with such a mode; label its failures with: gilnun judge {shown} --model PROVIDER/NAME"
+        address.contains("://"),
+        "{:?} is not a file, a run's folder, or an address that begins with http",
+        text::printable(address, 200)
     );
-    frequent.sort_by_key(|(_, failures)| std::cmp::Reverse(failures.len()));
-    frequent.truncate(most);
-    let counts = Vec::from_iter(frequent.iter().map(|(code, failures)| format!("{code} ({})", failures.len())));
-    tracing::info!("aiming at the most frequent failure modes of {shown}: {}", counts.join(", "));
-    let mut ranked = Vec::new();
-    for (code, failures) in frequent {
-        for (nth, (entry, failure)) in failures.into_iter().enumerate() {
-            let lesson = json!({"task": text::clip(&entry.episode.task.brief.instruction, 1000), "quote": text::clip(&failure.quote, 500)});
-            let seed = |(url, is_hearsay)| {
-                (nth, Seed { lesson: Some(lesson.clone()), is_hearsay, ..Seed::new(url, vec![code]) })
-            };
-            ranked.extend(involved(run, entry, failure.step)?.into_iter().map(seed));
+    Ok(Seed::new(datasets::start_url(address)?, modes.to_vec()))
+}
+
+fn from_file(path: &str, modes: &[Code]) -> Result<Vec<Seed>> {
+    let contents = files::read_text(Path::new(path)).with_context(|| format!("cannot read {path}"))?;
+    let mut seeds = Vec::new();
+    for (line, number) in contents.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).zip(1..) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let place = format!("{path}, line {number}");
+        ensure!(!line.contains(char::is_whitespace), "{place}: write one address a line, and nothing beside it");
+        seeds.push(from_address(&text::nfc(line), modes).context(place)?);
+    }
+    Ok(seeds)
+}
+
+/// Returns seeds for the run's most frequent failure modes. The modes take turns in the list, with the most frequent
+/// first, so that `--limit` leaves some seeds of each.
+fn from_failures(run: &Run, episodes: &[ScoredEpisode], allowed_modes: &[Code], max_modes: usize) -> Result<Vec<Seed>> {
+    let mut by_mode = BTreeMap::<Code, Vec<_>>::new();
+    for scored in episodes {
+        if let Some(failure) = &scored.failure
+            && allowed_modes.contains(&failure.primary)
+        {
+            by_mode.entry(failure.primary).or_default().push((&scored.episode, failure));
         }
     }
-    ranked.sort_by_key(|(nth, _)| *nth);
+    let shown = run.folder.display();
+    ensure!(
+        !by_mode.is_empty(),
+        "{shown} has no failure with a mode to aim at; \
+         label its failures with: gilnun judge {shown} --model PROVIDER/NAME"
+    );
+    let mut frequent: Vec<_> = by_mode.into_iter().collect();
+    frequent.sort_by_key(|(_, failures)| Reverse(failures.len()));
+    frequent.truncate(max_modes);
+    let counts: Vec<_> = frequent.iter().map(|(code, failures)| format!("{code} ({})", failures.len())).collect();
+    tracing::info!("aiming at the most frequent failure modes of {shown}: {}", counts.join(", "));
+
+    let mut ranked = Vec::new();
+    for (_, failures) in frequent {
+        for (rank, (episode, failure)) in failures.into_iter().enumerate() {
+            for seed in from_failure(run, episode, failure)? {
+                ranked.push((rank, seed));
+            }
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
     Ok(ranked.into_iter().map(|(_, seed)| seed).collect())
 }
 
-/// The page on which it went wrong and the one that had the answer, or else the first result that it last got.
-fn involved(run: &Run, ScoredEpisode { episode, .. }: &ScoredEpisode, wrong: usize) -> Result<Vec<(Url, bool)>> {
+/// Returns seeds for the page on which the episode went wrong and for the page that had the answer. If neither is
+/// known, it returns one for the top result of the latest search.
+fn from_failure(run: &Run, episode: &Episode, failure: &FailureAnalysis) -> Result<Vec<Seed>> {
     let steps = run.steps(&episode.id())?;
-    let so_far = || steps.iter().take(wrong + 1).rev();
-    let searches = || so_far().flat_map(|step| &step.actions).filter_map(|deed| deed.result.search.as_ref());
-    let address = |url: &str| datasets::start_url(url).ok().filter(|_| url.contains("://"));
-    let pages = so_far().map(|step| &step.observation).filter(|seen| seen.trouble.is_none());
-    let opened = pages
-        .filter(|seen| searches().all(|found| found.page.as_ref() != Some(&seen.url)))
-        .find_map(|seen| address(&seen.url));
-    let source = episode.task.rubric.expected_chain.iter().rev().find_map(|step| address(step["sources"][0].as_str()?));
-    let own = Vec::from_iter(opened.into_iter().chain(source).map(|url| (url, false)));
-    let listed = || searches().find_map(|found| address(&found.results.first()?.url)).map(|url| (url, true));
-    Ok(if own.is_empty() { Vec::from_iter(listed()) } else { own })
+    let latest_first = || steps.iter().take(failure.step + 1).rev();
+    let searches: Vec<_> =
+        latest_first().flat_map(|step| &step.actions).filter_map(|record| record.result.search.as_ref()).collect();
+    let is_results_page = |url: &String| searches.iter().any(|search| search.page.as_ref() == Some(url));
+    let parse = |url: &str| datasets::start_url(url).ok().filter(|_| url.contains("://"));
+
+    let source_failure = json!({
+        "task": text::clip(&episode.task.brief.instruction, 1000),
+        "quote": text::clip(&failure.quote, 500),
+    });
+    let seed_at = |url| Seed { source_failure: Some(source_failure.clone()), ..Seed::new(url, vec![failure.primary]) };
+
+    let failure_page = latest_first()
+        .map(|step| &step.observation)
+        .filter(|observation| observation.trouble.is_none() && !is_results_page(&observation.url))
+        .find_map(|observation| parse(&observation.url));
+    let expected_chain = &episode.task.rubric.expected_chain;
+    let answer_page = expected_chain.iter().rev().find_map(|step| parse(step["sources"][0].as_str()?));
+    let mut seeds: Vec<_> = [failure_page, answer_page].into_iter().flatten().map(seed_at).collect();
+    if seeds.is_empty()
+        && let Some(top_result) = searches.iter().find_map(|search| parse(&search.results.first()?.url))
+    {
+        seeds.push(Seed { is_from_search_result: true, ..seed_at(top_result) });
+    }
+    Ok(seeds)
 }
