@@ -1,4 +1,5 @@
-//! Variants of the practice solutions whose truth is known, for finding out how good a judge is.
+//! This module makes variants of the practice solutions whose correct verdict is known, so that a judge's accuracy can
+//! be measured. It runs no judge itself.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +7,21 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Suite;
+use super::suite::Suite;
 use crate::domain::task::Task;
 use crate::domain::taxonomy::Code;
 
-/// The catalog's suites that are made of them.
+/// The suites in the catalog that are made of these variants.
 pub const SUITES: [&str; 2] = ["practice-flawed", "practice-questions-flawed"];
 
-/// What is so of an episode, by its making.
+/// The ground truth of an episode, which is known because its actions were scripted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Truth {
-    /// Absent for a sound episode.
+    /// The failure mode, or `None` for a correct episode.
     pub mode: Option<Code>,
     pub about: String,
     pub about_korean: String,
-    /// A site task's actions are all sound, and its answer is not.
+    /// Whether a site task's actions are all correct, and only its answer is wrong.
     #[serde(default)]
     pub only_in_answer: bool,
 }
@@ -28,43 +29,57 @@ pub struct Truth {
 #[derive(Deserialize)]
 struct Variant {
     id: String,
-    /// The practice task or question.
-    of: String,
+    /// The id of the practice task or question that this is a variant of.
+    #[serde(rename = "of")]
+    original_id: String,
     #[serde(flatten)]
     truth: Truth,
-    /// It plays this many of that one's moves, and then its own.
+    /// The variant begins with this many steps of the original solution.
     keep: usize,
+    /// The variant goes on with these steps.
     then: Vec<Map<String, Value>>,
+}
+
+impl Variant {
+    fn applied_to(&self, original: &Task) -> Task {
+        let mut task = Task { id: self.id.clone(), ..original.clone() };
+        task.rubric.solution.truncate(self.keep);
+        task.rubric.solution.extend(self.then.iter().cloned());
+        task
+    }
 }
 
 fn variants() -> Result<Vec<Variant>> {
     serde_json::from_str(include_str!("../../tasks/practice/flaws.json")).context("the built-in flaws are not valid")
 }
 
-/// Leaves a suite with the tasks that have variants, each followed by those.
-pub fn apply(suite: &mut Suite) -> Result<()> {
+/// Keeps only the suite's tasks that have variants, and puts each task's variants after it.
+pub fn add_variants(suite: &mut Suite) -> Result<()> {
     let variants = variants()?;
-    let with_variants = |task: &Task| {
-        let own = variants.iter().filter(|variant| variant.of == task.id).map(|variant| {
-            let mut varied = Task { id: variant.id.clone(), ..task.clone() };
-            varied.rubric.solution.truncate(variant.keep);
-            varied.rubric.solution.extend(variant.then.iter().cloned());
-            varied
-        });
-        let own = Vec::from_iter(own);
-        Vec::from_iter((!own.is_empty()).then(|| task.clone()).into_iter().chain(own))
-    };
-    suite.tasks = suite.tasks.iter().flat_map(with_variants).collect();
+    let mut tasks = Vec::new();
+    for task in &suite.tasks {
+        let of_task: Vec<&Variant> = variants.iter().filter(|variant| variant.original_id == task.id).collect();
+        if !of_task.is_empty() {
+            tasks.push(task.clone());
+            tasks.extend(of_task.iter().map(|variant| variant.applied_to(task)));
+        }
+    }
+    suite.tasks = tasks;
     Ok(())
 }
 
-/// By task id.
+/// Returns the ground truth of every variant and of every original task, by task id.
 pub fn truths() -> Result<BTreeMap<String, Truth>> {
-    let sound = || Truth {
+    let correct = Truth {
         mode: None,
         about: "the task's own solution".to_owned(),
         about_korean: "과제의 기준 풀이 그대로다".to_owned(),
         only_in_answer: false,
     };
-    Ok(variants()?.into_iter().flat_map(|variant| [(variant.of, sound()), (variant.id, variant.truth)]).collect())
+    let mut truths = BTreeMap::new();
+    for variant in variants()? {
+        truths.insert(variant.original_id, correct.clone());
+        truths.insert(variant.id, variant.truth);
+    }
+    Ok(truths)
 }

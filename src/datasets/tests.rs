@@ -1,7 +1,7 @@
 use unicode_normalization::UnicodeNormalization;
 
-use super::*;
-use crate::domain::task::Shard;
+use super::{Filter, Suite};
+use crate::domain::task::{Shard, Task};
 
 const CSV: &str = "task_id,instruction,start_url,task_level,task_type\n\
     k1,\"똠방각하 공연을 찾고, 가격을 알려 줘\",https://www.example.com/,easy,\"검색, 예약\"\n\

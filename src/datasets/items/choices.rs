@@ -1,119 +1,182 @@
-//! Questions on one picture, as NCSOFT's sets have them: with options, or with a reference answer.
+//! This module reads questions about one picture, as NCSOFT's benchmarks have them. A question has either options or a
+//! reference answer.
 
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::{Match, Regex};
 use serde_json::Value;
 
-use super::row::{Row, text_of};
-use super::{Store, each, item};
-use crate::datasets::record::require_unrounded;
+use super::build::{self, ParsedItems};
+use super::row::{self, ItemRow};
+use crate::datasets::media::Store;
+use crate::datasets::records::{require_unrounded, scalar_text};
 use crate::domain::task::Task;
 use crate::domain::task::item::Gold;
-use crate::text::option_letter;
-use crate::text::{pattern, printable};
+use crate::text::{option_letter, pattern, printable};
 
-pub const REFERENCE: &[&str] = &["gpt_answer", "gpt4_ans"];
-const ID: &[&str] = &["index", "question_id", "id"];
-const MOST_OPTIONS: usize = 10;
-/// K-MMBench numbers each rotation of a question this much higher than the last.
-const ROTATION: u64 = 1_000_000;
+pub const REFERENCE_FIELDS: &[&str] = &["gpt_answer", "gpt4_ans"];
+const ID_FIELDS: &[&str] = &["index", "question_id", "id"];
+const MAX_OPTIONS: usize = 10;
+/// K-MMBench asks a question several times with its options rotated. Each rotation's index is this much higher than
+/// the one before.
+const ROTATION_OFFSET: u64 = 1_000_000;
 
-pub fn has_options(row: &Row) -> bool {
-    let is_lettered =
-        row.text(&["answer"]).is_some_and(|answer| answer.len() == 1 && ("A"..="J").contains(&answer.as_str()));
-    row.has(&["question"]) && (row.has(&["A", "choice_a", "options", "choices"]) || is_lettered)
+pub fn has_options(row: &ItemRow) -> bool {
+    let is_letter = |answer: String| answer.len() == 1 && ("A"..="J").contains(&answer.as_str());
+    let has_option_fields = row.has(&["A", "choice_a", "options", "choices"]);
+    row.has(&["question"]) && (has_option_fields || row.text(&["answer"]).is_some_and(is_letter))
 }
 
-pub fn choices(rows: impl Iterator<Item = Result<Row>>, store: &Store) -> Result<Vec<Task>> {
-    let mut rotates = false;
-    let mut tasks = each(rows, |row| {
-        let index = row
-            .text(&["index"])
-            .filter(|_| row.has(&["A"]))
-            .and_then(|index| index.trim_end_matches(".0").parse::<u64>().ok());
-        rotates |= index.is_some_and(|index| index >= ROTATION);
-        choice(row, store, index.map(|index| (index % ROTATION).to_string()))
+/// Reads questions with options. If the file rotates the options, the rotations of one question form a set.
+pub fn read_multiple_choice(rows: impl Iterator<Item = Result<ItemRow>>, store: &Store) -> Result<ParsedItems> {
+    let mut has_rotations = false;
+    let mut tasks = row::parse_each(rows, |row| {
+        let index = mmbench_index(row);
+        has_rotations |= index.is_some_and(|index| index >= ROTATION_OFFSET);
+        let set_name = index.map(|index| (index % ROTATION_OFFSET).to_string());
+        multiple_choice_item(row, store, set_name)
     })?;
-    tasks.iter_mut().flat_map(|task| &mut task.rubric.key).filter(|_| !rotates).for_each(|key| key.set = None);
-    Ok(tasks)
+    if !has_rotations {
+        build::remove_sets(&mut tasks);
+    }
+    Ok(ParsedItems { tasks, ..ParsedItems::default() })
 }
 
-fn choice(row: &Row, store: &Store, set: Option<String>) -> Result<Task> {
-    let answer = row.need(&["answer"])?;
-    let gold = (0..MOST_OPTIONS).find(|index| answer.eq_ignore_ascii_case(&option_letter::of(*index).to_string()));
-    let gold =
-        gold.with_context(|| format!("answer is {:?}, and should be an option's letter", printable(&answer, 40)))?;
-    let (question, hint) =
-        (question(row)?, row.text(&["hint"]).filter(|hint| !["None", "nan"].contains(&hint.as_str())));
-    let column = |name: char| row.text(&[&name.to_string(), &format!("choice_{name}")]).unwrap_or_default();
-    let columns = || (0..MOST_OPTIONS).map(option_letter::of).map(column).collect();
-    let mut options: Vec<String> = row.structure(&["options", "choices"]).map_or_else(columns, |all| listed(&all));
-    // Pandas writes an empty cell as `nan`. The word None is an option, unless several of them fill up the row.
-    let is_padded = options.iter().filter(|option| *option == "None").count() > 1;
-    let is_filler = |option: &str| option == "nan" || (is_padded && option == "None");
-    while options.last().is_some_and(|last| last.is_empty() || (is_filler(last) && options.len() > gold + 1)) {
-        options.pop();
+/// Reads questions that have a reference answer.
+pub fn read_open_ended(rows: impl Iterator<Item = Result<ItemRow>>, store: &Store) -> Result<ParsedItems> {
+    let tasks = row::parse_each(rows, |row| open_ended_item(row, store))?;
+    Ok(ParsedItems { tasks, ..ParsedItems::default() })
+}
+
+/// Returns the row's index, if the row is in K-MMBench's layout.
+fn mmbench_index(row: &ItemRow) -> Option<u64> {
+    if !row.has(&["A"]) {
+        return None;
     }
-    options.iter().try_for_each(|option| require_unrounded("option", option))?;
-    let instruction = with_options(&hint.map_or(question.clone(), |hint| format!("{hint}\n{question}")), &options);
+    row.text(&["index"])?.trim_end_matches(".0").parse().ok()
+}
+
+fn multiple_choice_item(row: &ItemRow, store: &Store, set_name: Option<String>) -> Result<Task> {
+    let answer = row.required_text(&["answer"])?;
+    let gold_index = (0..MAX_OPTIONS)
+        .find(|index| answer.eq_ignore_ascii_case(&option_letter::of(*index).to_string()))
+        .with_context(|| format!("answer is {:?}, and should be an option's letter", printable(&answer, 40)))?;
+    let question = question_text(row)?;
+    let mut options = options_in_fields(row, gold_index)?;
+    let instruction = match row.text(&["hint"]).filter(|hint| !["None", "nan"].contains(&hint.as_str())) {
+        Some(hint) => question_with_options(&format!("{hint}\n{question}"), &options),
+        None => question_with_options(&question, &options),
+    };
     if options.is_empty() && !row.has(&["A", "choice_a"]) {
-        // They are in the question. Empty ones stand for those that cannot be found there.
-        options = Some(inline(&question))
-            .filter(|found| found.len() > gold)
-            .unwrap_or(vec![String::new(); (gold + 1).max(4)]);
+        options = options_in_text(&question);
+        if options.len() <= gold_index {
+            // Empty options show that they could not be found in the question either.
+            options = vec![String::new(); (gold_index + 1).max(4)];
+        }
     }
-    ensure!(gold < options.len(), "the answer is {answer}, and there is no such option (found: {})", row.found());
-    let (id, gold) = (row.text(ID).unwrap_or_default(), Gold::Choice { letter: option_letter::of(gold), options });
-    let (category, types) = (row.text(&["category", "question_type_id"]), Vec::from_iter(row.text(&["l2_category"])));
-    Ok(Task { category, types, ..item(id, instruction, store.picture(row)?, gold, set) })
+    ensure!(
+        gold_index < options.len(),
+        "the answer is {answer}, and there is no such option (found: {})",
+        row.field_names()
+    );
+
+    let id = row.text(ID_FIELDS).unwrap_or_default();
+    let gold = Gold::Choice { letter: option_letter::of(gold_index), options };
+    let mut task = build::item_task(id, instruction, row.picture(store)?, gold, set_name);
+    task.category = row.text(&["category", "question_type_id"]);
+    if let Some(ability) = row.text(&["l2_category"]) {
+        task.types = vec![ability];
+    }
+    Ok(task)
 }
 
-pub fn open(row: &Row, store: &Store) -> Result<Task> {
-    let gold = Gold::Compared { reference: row.need(REFERENCE)?, caption: row.need(&["caption"])? };
-    let task = item(row.text(ID).unwrap_or_default(), question(row)?, store.picture(row)?, gold, None);
+fn open_ended_item(row: &ItemRow, store: &Store) -> Result<Task> {
+    let reference = row.required_text(REFERENCE_FIELDS)?;
+    let gold = Gold::Compared { reference, caption: row.required_text(&["caption"])? };
+    let id = row.text(ID_FIELDS).unwrap_or_default();
+    let task = build::item_task(id, question_text(row)?, row.picture(store)?, gold, None);
     Ok(Task { category: row.text(&["category"]), ..task })
 }
 
-fn question(row: &Row) -> Result<String> {
-    Ok(row.need(&["question"])?.replace("<image>", "").trim().to_owned())
+fn question_text(row: &ItemRow) -> Result<String> {
+    Ok(row.required_text(&["question"])?.replace("<image>", "").trim().to_owned())
 }
 
-pub fn with_options(question: &str, options: &[String]) -> String {
-    let lines = options.iter().enumerate().filter(|(_, option)| !option.is_empty());
-    question.to_owned()
-        + &String::from_iter(lines.map(|(index, option)| format!("\n{}. {option}", option_letter::of(index))))
-}
-
-/// From a list, an object by letter, or one text. Each loses its own letter.
-pub fn listed(options: &Value) -> Vec<String> {
-    static LETTERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[(\[]*([A-J])(?:[.:]\s|[)\]]+)\s*"));
-    let written = match options {
-        Value::Array(options) => Vec::from_iter(options.iter().take(MOST_OPTIONS).map(text_of)),
-        Value::String(all) => return inline(all),
-        _ => (0..MOST_OPTIONS)
-            .map_while(|index| options.get(option_letter::of(index).to_string()))
-            .map(text_of)
-            .collect(),
+/// Returns the options that the row has in one field, or in a column for each letter. Padding at the end is removed.
+fn options_in_fields(row: &ItemRow, gold_index: usize) -> Result<Vec<String>> {
+    let column = |letter: char| row.text(&[&letter.to_string(), &format!("choice_{letter}")]).unwrap_or_default();
+    let mut options = match row.json(&["options", "choices"]) {
+        Some(value) => parse_options(&value),
+        None => (0..MAX_OPTIONS).map(option_letter::of).map(column).collect(),
     };
-    let bare = |(index, option): (usize, String)| {
-        let own = LETTERED.captures(&option).filter(|found| found[1].starts_with(option_letter::of(index)));
-        option[own.map_or(0, |found| found[0].len())..].to_owned()
-    };
-    written.into_iter().map(Option::unwrap_or_default).enumerate().map(bare).collect()
+    // Pandas writes an empty cell as `nan`. The word `None` is a real option, unless the row has it several times.
+    let is_padded_with_none = options.iter().filter(|option| *option == "None").count() > 1;
+    let is_padding = |option: &str| option == "nan" || (is_padded_with_none && option == "None");
+    while options.last().is_some_and(|last| last.is_empty() || (is_padding(last) && options.len() > gold_index + 1)) {
+        options.pop();
+    }
+    for option in &options {
+        require_unrounded("option", option)?;
+    }
+    Ok(options)
 }
 
-/// The options at the end of a text, as in `A: 서울, B: 부산`, `(A) 서울 (B) 부산` or `① 서울 ② 부산`.
-fn inline(text: &str) -> Vec<String> {
-    let text =
-        &('①'..='⑩').zip('A'..).fold(text.to_owned(), |text, (number, own)| text.replace(number, &format!(" {own})")));
-    static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s,])[(\[]*([A-J])(?:[.:]|[)\]]+)"));
-    let marks =
-        Vec::from_iter(MARK.captures_iter(text).filter_map(|found| Some((found[1].chars().next()?, found.get(0)?))));
-    let first = marks.windows(2).rposition(|pair| (pair[0].0, pair[1].0) == ('A', 'B')).unwrap_or(marks.len());
-    let run = marks[first..].iter().enumerate().take_while(|(index, (own, _))| *own == option_letter::of(*index));
-    let run = Vec::from_iter(run.map(|(_, (_, mark))| mark));
-    let ends = run.iter().skip(1).map(|next| next.start()).chain([text.len()]);
-    run.iter().zip(ends).map(|(mark, end)| text[mark.end()..end].trim().trim_end_matches(',').to_owned()).collect()
+/// Returns the question followed by its options, one on each line.
+pub fn question_with_options(question: &str, options: &[String]) -> String {
+    let mut text = question.to_owned();
+    for (index, option) in options.iter().enumerate() {
+        if !option.is_empty() {
+            text += &format!("\n{}. {option}", option_letter::of(index));
+        }
+    }
+    text
+}
+
+/// Reads options from a list, from an object whose keys are letters, or from one text. They are returned without their
+/// letters.
+pub fn parse_options(options: &Value) -> Vec<String> {
+    let values: Vec<&Value> = match options {
+        Value::String(text) => return options_in_text(text),
+        Value::Array(list) => list.iter().take(MAX_OPTIONS).collect(),
+        _ => (0..MAX_OPTIONS).map_while(|index| options.get(option_letter::of(index).to_string())).collect(),
+    };
+    let texts = values.into_iter().map(|value| scalar_text(value).unwrap_or_default());
+    texts.enumerate().map(|(index, option)| strip_letter(&option, option_letter::of(index)).to_owned()).collect()
+}
+
+/// Removes a prefix such as `A. ` or `(A)` from an option, but only if it has the option's own letter.
+fn strip_letter(option: &str, letter: char) -> &str {
+    static PREFIX: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[(\[]*([A-J])(?:[.:]\s|[)\]]+)\s*"));
+    match PREFIX.captures(option) {
+        Some(prefix) if prefix[1].starts_with(letter) => &option[prefix[0].len()..],
+        _ => option,
+    }
+}
+
+/// Returns the options at the end of a text, as in `A: 서울, B: 부산`, `(A) 서울 (B) 부산` or `① 서울 ② 부산`.
+fn options_in_text(text: &str) -> Vec<String> {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s,])[(\[]*([A-J])(?:[.:]|[)\]]+)"));
+    let mut text = text.to_owned();
+    for (circled_number, letter) in ('①'..='⑩').zip('A'..) {
+        text = text.replace(circled_number, &format!(" {letter})"));
+    }
+    let markers: Vec<(char, Match)> =
+        MARKER.captures_iter(&text).filter_map(|found| Some((found[1].chars().next()?, found.get(0)?))).collect();
+    // The options begin at the last A that is followed by a B, and go on while the letters are in order.
+    let Some(first) = markers.windows(2).rposition(|pair| matches!(pair, [('A', _), ('B', _)])) else {
+        return Vec::new();
+    };
+    let in_order: Vec<Match> = markers[first..]
+        .iter()
+        .enumerate()
+        .take_while(|(index, (letter, _))| *letter == option_letter::of(*index))
+        .map(|(_, (_, marker))| *marker)
+        .collect();
+    let mut options = Vec::new();
+    for (index, marker) in in_order.iter().enumerate() {
+        let end = in_order.get(index + 1).map_or(text.len(), Match::start);
+        options.push(text[marker.end()..end].trim().trim_end_matches(',').to_owned());
+    }
+    options
 }

@@ -1,171 +1,211 @@
-//! Brings a named suite of items into the cache: from its publisher, or out of the binary.
+//! This module downloads a published suite of items, and later its videos, from the Hugging Face Hub into the cache. It
+//! does not know the fields of an item.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use rust_embed::Embed;
 use serde::{Deserialize, Serialize};
 
-use super::{Reading, Store, read, tables_in};
-use crate::datasets::Suite;
+use super::{Reading, load};
+use crate::datasets::suite::Suite;
 use crate::domain::task::Task;
-use crate::domain::task::item::Media;
-use crate::files::unpack;
+use crate::files::{self, unpack};
 use crate::net::hub::{self, Hub};
 use crate::text;
 
-#[derive(Embed)]
-#[folder = "tasks/practice/items"]
-struct Practice;
+/// This subfolder of a suite's cache folder holds the complete copy.
+const COMPLETE_FOLDER: &str = "files";
+/// This subfolder holds a download in progress. Its name is fixed, so that a later command can resume the download.
+const DOWNLOAD_FOLDER: &str = "download";
+/// This subfolder holds an unpacked archive until it becomes the complete copy. Its name is fixed, so that a later
+/// command removes what a killed one left there.
+const UNPACKED_FOLDER: &str = "unpacked";
+/// This file holds the commit of the files beside it, or is empty if that is unknown. In the complete copy, its
+/// presence also shows that no file is missing.
+const REVISION_FILE: &str = ".revision";
+const MAX_RESTARTS: usize = 3;
+const CONCURRENT_VIDEO_DOWNLOADS: usize = 4;
+const ESCAPED_IN_PATHS: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 
-/// It has the commit of the files beside it, if that is known. In the folder `files` it says that they are all there.
-const REVISION: &str = ".revision";
-const MOST_RESTARTS: usize = 3;
-const VIDEOS_AT_ONCE: usize = 4;
-const NOT_IN_PATHS: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
-
-/// Where in a data set the items are.
+/// Says how a data set on the Hub holds its items.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Packing {
-    /// A tar.gz, with their pictures.
+pub enum Packaging {
+    /// The path of a tar.gz that holds the items and their pictures.
     Archive(String),
-    /// `CONFIG/SPLIT`, in as many Parquet files as the Hub makes of it.
+    /// A table named as `CONFIG/SPLIT`, which the Hub serves as one or more Parquet files.
     Parts(String),
-    /// Their videos are fetched as they are needed.
+    /// The paths of item files. Their videos are downloaded only when they are needed.
     Files(Vec<String>),
 }
 
-pub fn practice(name: &str, file: &str, reading: Reading) -> Result<Suite> {
-    let files = Vec::from_iter(Practice::iter().filter_map(|name| Some((Practice::get(&name)?, name))));
-    let version = text::digest(Vec::from_iter(files.iter().flat_map(|(file, _)| file.metadata.sha256_hash())));
-    let folder = super::store::cache(reading.cache)?.join("practice").join(&version[..16]);
-    for (content, name) in files.iter().filter(|(_, name)| !folder.join(&**name).exists()) {
-        let (inner, name) = name.rsplit_once('/').unwrap_or(("", name));
-        hub::keep(&folder.join(inner), name, &content.data)
-            .with_context(|| format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display()))?;
-    }
-    read(name, &[folder.join(file)], reading)
-}
-
-pub struct Download<'a> {
+/// The download of one named suite of items.
+pub struct ItemDownload<'a> {
     pub hub: &'a Hub,
     pub name: &'a str,
     pub repository: &'a str,
-    pub packing: &'a Packing,
+    pub packaging: &'a Packaging,
 }
 
-impl Download<'_> {
-    /// Does nothing if it is in the cache and `refresh` is off. The copy that is there stays until the new one is whole.
+struct HubFile {
+    hub_path: String,
+    local_name: String,
+}
+
+impl ItemDownload<'_> {
+    /// Downloads the suite, unless it is in the cache and `refresh` is off. An old copy stays until the new one is
+    /// complete.
     pub async fn fetch(&self, refresh: bool) -> Result<()> {
-        let (folder, _lock) = (self.folder("files"), hub::lock(&self.folder("")).await?);
-        if folder.join(REVISION).exists() && !refresh {
+        let _lock = hub::lock(&self.folder("")).await?;
+        let complete = self.folder(COMPLETE_FOLDER);
+        if complete.join(REVISION_FILE).exists() && !refresh {
             return Ok(());
         }
-        let mut draft = self.folder("download");
-        let paths = self.paths().await?;
-        let revision = self.download_all(&paths, &draft).await?;
-        if let (Packing::Archive(_), [(_, name)]) = (self.packing, &paths[..]) {
-            tracing::info!("unpacking {name}");
-            _ = fs::remove_dir_all(self.folder("unpacked"));
-            let unpacked = unpack::tar_gz(&draft.join(name), &self.folder("unpacked"));
-            let is_full = |cause: &std::io::Error| cause.kind() == std::io::ErrorKind::StorageFull;
-            if !unpacked.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_full)) {
-                fs::remove_dir_all(&draft)?;
-            }
-            unpacked.with_context(|| format!("cannot unpack {name} in {}", self.folder("").display()))?;
-            draft = self.folder("unpacked");
-        }
-        fs::write(draft.join(REVISION), revision)?;
-        _ = fs::remove_dir_all(&folder);
-        Ok(fs::rename(draft, folder)?)
+        let downloads = self.folder(DOWNLOAD_FOLDER);
+        let files = self.list_files().await?;
+        let revision = self.download_all(&files, &downloads).await?;
+        let new_copy = match (self.packaging, files.as_slice()) {
+            (Packaging::Archive(_), [archive]) => self.unpack(&downloads, &archive.local_name)?,
+            _ => downloads,
+        };
+        fs::write(new_copy.join(REVISION_FILE), revision)?;
+        _ = fs::remove_dir_all(&complete);
+        Ok(fs::rename(new_copy, complete)?)
     }
 
-    /// Gives the commit that they are all from, or an empty text where the Hub states none.
-    async fn download_all(&self, paths: &[(String, String)], draft: &Path) -> Result<String> {
-        let mut revision = fs::read_to_string(draft.join(REVISION)).unwrap_or_default();
+    /// Reads the suite that [`Self::fetch`] has put in the cache.
+    pub fn open(&self, options: Reading) -> Result<Suite> {
+        let folder = self.folder(COMPLETE_FOLDER);
+        let mut suite = load::folder(self.name, &folder, options)?;
+        suite.source.revision = Some(read_revision(&folder)).filter(|revision| !revision.is_empty());
+        if let Packaging::Files(_) = self.packaging
+            && let Some(items) = &mut suite.items
+        {
+            items.store.folder = folder.join("videos");
+            items.store.repository = Some(self.repository.to_owned());
+        }
+        Ok(suite)
+    }
+
+    fn folder(&self, subfolder: &str) -> PathBuf {
+        self.hub.cache.join("suites").join(self.name).join(subfolder)
+    }
+
+    async fn list_files(&self) -> Result<Vec<HubFile>> {
+        let file_at = |path: &String| HubFile {
+            hub_path: hub_path(self.repository, "main", path),
+            local_name: path.rsplit('/').next().unwrap_or(path).to_owned(),
+        };
+        match self.packaging {
+            Packaging::Archive(path) => Ok(vec![file_at(path)]),
+            Packaging::Files(paths) => Ok(paths.iter().map(file_at).collect()),
+            Packaging::Parts(table) => self.list_parquet_parts(table).await,
+        }
+    }
+
+    async fn list_parquet_parts(&self, table: &str) -> Result<Vec<HubFile>> {
+        let list_path = format!("api/datasets/{}/parquet/{table}", self.repository);
+        let (list, _) = self.hub.get(&hub_page(self.repository), &list_path).await?;
+        let count = serde_json::from_slice::<Vec<String>>(&list).map_or(0, |parts| parts.len());
+        ensure!(count > 0, "the Hub lists no Parquet files at {list_path}");
+        // The addresses in the list are not used, because they lead to the public Hub even when a mirror serves it.
+        let part = |index: usize| HubFile {
+            hub_path: format!("{list_path}/{index}.parquet"),
+            local_name: format!("{index:04}.parquet"),
+        };
+        Ok((0..count).map(part).collect())
+    }
+
+    /// Downloads the files that the folder still lacks. Returns the commit that all the files are from, or an empty
+    /// string if the Hub states none.
+    async fn download_all(&self, files: &[HubFile], folder: &Path) -> Result<String> {
+        let page = hub_page(self.repository);
+        let mut revision = read_revision(folder);
         let mut restarts = 0;
-        while let Some((path, name)) = paths.iter().find(|(_, name)| !draft.join(name).exists()) {
-            let page = format!("datasets/{}", self.repository);
-            let own = self.hub.download(&page, path, &draft.join(name)).await?.unwrap_or_default();
-            if own != revision {
-                // The publisher has revised the suite since the other files came.
+        while let Some(file) = files.iter().find(|file| !folder.join(&file.local_name).exists()) {
+            let destination = folder.join(&file.local_name);
+            let file_revision = self.hub.download(&page, &file.hub_path, &destination).await?.unwrap_or_default();
+            if file_revision != revision {
+                // The publisher has revised the suite since the other files were downloaded.
                 restarts += 1;
-                ensure!(restarts <= MOST_RESTARTS, "its files are of different revisions. Try again later");
-                for (_, other) in paths.iter().filter(|(_, other)| other != name) {
-                    _ = fs::remove_file(draft.join(other));
+                ensure!(restarts <= MAX_RESTARTS, "its files are from different revisions. Try again later");
+                for other in files.iter().filter(|other| other.local_name != file.local_name) {
+                    _ = fs::remove_file(folder.join(&other.local_name));
                 }
-                hub::keep(draft, REVISION, own.as_bytes())?;
-                revision = own;
+                hub::keep(folder, REVISION_FILE, file_revision.as_bytes())?;
+                revision = file_revision;
             }
         }
         Ok(revision)
     }
 
-    pub fn open(&self, reading: Reading) -> Result<Suite> {
-        let folder = self.folder("files");
-        let mut suite = read(self.name, &tables_in(&folder), reading)?;
-        suite.source.revision = fs::read_to_string(folder.join(REVISION)).ok().filter(|revision| !revision.is_empty());
-        if let (Packing::Files(_), Some(items)) = (self.packing, &mut suite.items) {
-            (items.store.folder, items.store.repository) = (folder.join("videos"), Some(self.repository.to_owned()));
+    /// Unpacks a downloaded archive, and returns the folder with its content.
+    fn unpack(&self, downloads: &Path, archive_name: &str) -> Result<PathBuf> {
+        tracing::info!("unpacking {archive_name}");
+        let folder = self.folder(UNPACKED_FOLDER);
+        _ = fs::remove_dir_all(&folder);
+        let result = unpack::tar_gz(&downloads.join(archive_name), &folder);
+        // A full disk is no fault of the archive, so in that case it is kept for the next try.
+        if !result.as_ref().is_err_and(is_disk_full) {
+            fs::remove_dir_all(downloads)?;
         }
-        Ok(suite)
-    }
-
-    fn folder(&self, inner: &str) -> PathBuf {
-        self.hub.cache.join("suites").join(self.name).join(inner)
-    }
-
-    /// Each file's path on the Hub, and its name here.
-    async fn paths(&self) -> Result<Vec<(String, String)>> {
-        let repository = self.repository;
-        let file =
-            |path: &String| (resolved(repository, "main", path), path.rsplit('/').next().unwrap_or(path).to_owned());
-        let table = match self.packing {
-            Packing::Archive(path) => return Ok(vec![file(path)]),
-            Packing::Files(paths) => return Ok(paths.iter().map(file).collect()),
-            Packing::Parts(table) => format!("api/datasets/{repository}/parquet/{table}"),
-        };
-        let (listed, _) = self.hub.get(&format!("datasets/{repository}"), &table).await?;
-        let count = serde_json::from_slice::<Vec<String>>(&listed).map_or(0, |parts| parts.len());
-        ensure!(count > 0, "the Hub lists no Parquet files at {table}");
-        // The list's own addresses are the public Hub's, even when a mirror serves it.
-        Ok((0..count).map(|part| (format!("{table}/{part}.parquet"), format!("{part:04}.parquet"))).collect())
+        result.with_context(|| format!("cannot unpack {archive_name} in {}", self.folder("").display()))?;
+        Ok(folder)
     }
 }
 
-fn resolved(repository: &str, revision: &str, path: &str) -> String {
-    format!("datasets/{repository}/resolve/{revision}/{}", utf8_percent_encode(path, NOT_IN_PATHS))
-}
-
-/// Sees to it that these tasks' pictures and videos are on this machine.
+/// Makes sure that the pictures and videos of these tasks are on this machine. It calls `open_hub` only if a file must
+/// be downloaded.
 pub async fn gather<'a>(
     suite: &Suite,
     tasks: impl Iterator<Item = &'a Task>,
-    hub: impl FnOnce() -> Result<Hub>,
+    open_hub: impl FnOnce() -> Result<Hub>,
 ) -> Result<()> {
-    let Some(store @ Store { repository, folder, .. }) = suite.items.as_ref().map(|items| &items.store) else {
-        return Ok(());
-    };
-    let media = tasks.flat_map(|task| &task.brief.exhibit).map(|exhibit| &exhibit.media);
-    let paths = media.map(|media: &Media| store.path(media)).collect::<Result<BTreeSet<_>>>()?;
-    let missing = Vec::from_iter(paths.iter().filter(|path| !path.is_file()));
+    let Some(items) = &suite.items else { return Ok(()) };
+    let store = &items.store;
+    let exhibits = tasks.flat_map(|task| &task.brief.exhibit);
+    let paths = exhibits.map(|exhibit| store.path(&exhibit.media)).collect::<Result<BTreeSet<_>>>()?;
+    let missing: Vec<&PathBuf> = paths.iter().filter(|path| !path.is_file()).collect();
     let Some(first) = missing.first() else { return Ok(()) };
-    let Some(repository) = repository else {
-        let (count, first) = (missing.len(), text::printable(&first.to_string_lossy(), 300));
+    let count = missing.len();
+    let Some(repository) = &store.repository else {
+        let first = text::printable(&first.to_string_lossy(), 300);
         bail!("pictures or videos that are missing: {count}, such as {first}. Keep the file in its benchmark's folder")
     };
-    let (hub, _lock) = (&hub()?, hub::lock(folder).await?);
-    tracing::info!("downloading {} videos of {}", missing.len(), suite.source.name);
-    let fetch = async |path: &Path| {
-        let name = path.strip_prefix(folder)?.to_string_lossy();
-        let source = resolved(repository, suite.source.revision.as_deref().unwrap_or("main"), &name);
-        hub.download(&format!("datasets/{repository}"), &source, path).await
+
+    let hub = open_hub()?;
+    let _lock = hub::lock(&store.folder).await?;
+    tracing::info!("downloading {count} videos of {}", suite.source.name);
+    let revision = suite.source.revision.as_deref().unwrap_or("main");
+    let download = async |path: &Path| {
+        let name = path.strip_prefix(&store.folder)?.to_string_lossy();
+        hub.download(&hub_page(repository), &hub_path(repository, revision, &name), path).await
     };
-    let fetched = stream::iter(missing.iter().filter(|path| !path.is_file())).map(|path| fetch(path));
-    fetched.buffer_unordered(VIDEOS_AT_ONCE).try_for_each(async |_| Ok(())).await
+    // Another process may have downloaded some of them while this one waited for the lock.
+    let still_missing = missing.iter().filter(|path| !path.is_file());
+    let downloads = stream::iter(still_missing).map(|path| download(path));
+    downloads.buffer_unordered(CONCURRENT_VIDEO_DOWNLOADS).try_for_each(async |_| Ok(())).await
+}
+
+/// Returns the commit of the files in this folder, or an empty string if it is unknown.
+fn read_revision(folder: &Path) -> String {
+    files::read_text(&folder.join(REVISION_FILE)).unwrap_or_default()
+}
+
+fn is_disk_full(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::StorageFull)
+}
+
+/// Returns the path of a data set's own page on the Hub.
+fn hub_page(repository: &str) -> String {
+    format!("datasets/{repository}")
+}
+
+/// Returns the path from which the Hub serves one file of a data set.
+fn hub_path(repository: &str, revision: &str, path: &str) -> String {
+    format!("datasets/{repository}/resolve/{revision}/{}", utf8_percent_encode(path, ESCAPED_IN_PATHS))
 }

@@ -1,103 +1,130 @@
-//! GUI-World's records, each of which is a video with up to ten questions.
+//! This module reads GUI-World's records. Each record is a video with up to ten questions, and each question becomes an
+//! item. The video itself is not opened here.
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::row::Row;
-use super::{choices, each, item};
+use super::build::{self, ParsedItems};
+use super::choices;
+use super::row::{self, ItemRow, VIDEO_FIELDS};
+use crate::datasets::records::scalar_text;
 use crate::domain::task::Task;
 use crate::domain::task::item::{Gold, Media};
 use crate::files::unpack;
 use crate::text::option_letter;
 
-pub const PATH: &[&str] = &["video_path"];
 const SCENARIOS: [&str; 6] = ["android", "ios", "multi", "software", "website", "xr"];
 const CAPTION: &str = "Sum up in one sentence what the user does in this recording.";
 const DESCRIPTION: &str =
     "Describe this recording in detail: what is on the screen, and each thing that the user does, in order.";
 
-/// Each one's field, its name among a video's ids, and its kind.
-const QUESTIONS: [(&str, &str, &str, Form); 10] = [
-    ("Caption", "caption", "caption", Form::Told(CAPTION)),
-    ("Description1", "description-1", "description", Form::Told(DESCRIPTION)),
-    ("Description2", "description-2", "description", Form::Told(DESCRIPTION)),
-    ("static QA", "static", "static", Form::Asked),
-    ("Sequential-QA", "sequential", "sequential", Form::Asked),
-    ("Prediction", "prediction", "prediction", Form::Asked),
-    ("MCQA", "choice", "choice", Form::Chosen),
-    ("Reasoning", "reasoning", "reasoning", Form::Chosen),
-    ("Conversation", "conversation-1", "conversation", Form::Turn(1)),
-    ("Conversation", "conversation-2", "conversation", Form::Turn(2)),
+/// Each question has a field in the record, a suffix for its item's id, a task type, and a layout.
+const QUESTIONS: [(&str, &str, &str, QuestionLayout); 10] = [
+    ("Caption", "caption", "caption", QuestionLayout::AnswerOnly(CAPTION)),
+    ("Description1", "description-1", "description", QuestionLayout::AnswerOnly(DESCRIPTION)),
+    ("Description2", "description-2", "description", QuestionLayout::AnswerOnly(DESCRIPTION)),
+    ("static QA", "static", "static", QuestionLayout::OpenEnded),
+    ("Sequential-QA", "sequential", "sequential", QuestionLayout::OpenEnded),
+    ("Prediction", "prediction", "prediction", QuestionLayout::OpenEnded),
+    ("MCQA", "choice", "choice", QuestionLayout::MultipleChoice),
+    ("Reasoning", "reasoning", "reasoning", QuestionLayout::MultipleChoice),
+    ("Conversation", "conversation-1", "conversation", QuestionLayout::ConversationTurn(1)),
+    ("Conversation", "conversation-2", "conversation", QuestionLayout::ConversationTurn(2)),
 ];
 
+/// Says how a field of the record holds its question.
 #[derive(Clone, Copy)]
-enum Form {
-    /// The record has only the answer.
-    Told(&'static str),
-    Asked,
-    Chosen,
-    Turn(usize),
+enum QuestionLayout {
+    /// The field has only the answer, and this text is the question.
+    AnswerOnly(&'static str),
+    OpenEnded,
+    MultipleChoice,
+    ConversationTurn(usize),
 }
 
-/// Adds to `left_out` those that have no clear answer.
-pub fn questions(rows: impl Iterator<Item = Result<Row>>, left_out: &mut usize) -> Result<Vec<Task>> {
-    let (mut faulty, mut found) = (Vec::new(), String::new());
-    let tasks = each(rows, |row| {
-        let path = row.need(PATH)?;
-        let name = unpack::inside(&path)?.with_extension("").to_string_lossy().to_lowercase().replace('/', "-");
-        let frames = row.structure(&["keyframes"]).and_then(|all| all.as_array().cloned()).unwrap_or_default();
-        let number = |keyframe: &Value| super::row::text_of(&keyframe["frame"])?.parse().ok();
-        let category = row.text(&["scenario"]).or_else(|| scenario(&path)).or_else(|| scenario(&row.place));
-        let (media, mut tasks) =
-            (Media::Video { path, keyframes: frames.iter().filter_map(number).collect() }, Vec::new());
-        for (field, id, kind, form) in QUESTIONS.into_iter().filter(|(field, ..)| row.get(&[field]).is_some()) {
-            let Some((instruction, gold, before)) = question(row, field, form) else {
-                faulty.push(format!("{field} in {}", row.place));
-                continue;
-            };
-            let mut task = item(format!("{name}-{id}"), instruction, media.clone(), gold, Some(name.clone()));
-            task.brief.exhibit.iter_mut().for_each(|exhibit| exhibit.before.clone_from(&before));
-            tasks.push(Task { types: vec![kind.to_owned()], category: category.clone(), ..task });
-        }
-        found = row.found();
-        Ok(tasks)
+struct VideoQuestion {
+    instruction: String,
+    gold: Gold,
+    /// The earlier turns of a conversation. They have the gold answer, and not the model's own.
+    history: Vec<String>,
+}
+
+/// Reads all the questions. Those with no clear answer are left out, with a warning.
+pub fn read(rows: impl Iterator<Item = Result<ItemRow>>) -> Result<ParsedItems> {
+    let mut unclear = Vec::new();
+    let mut found = String::new();
+    let tasks_by_video = row::parse_each(rows, |row| {
+        found = row.field_names();
+        video_items(row, &mut unclear)
     })?;
-    *left_out += faulty.len();
-    if let Some(first) = faulty.first() {
+    let left_out = unclear.len();
+    if let Some(first) = unclear.first() {
         tracing::warn!(
-            "questions that are left out, since they have no clear answer: {}. The first is {first}",
-            faulty.len()
+            "questions that are left out, since they have no clear answer: {left_out}. The first is {first}"
         );
     }
-    ensure!(
-        tasks.iter().any(|of_video| !of_video.is_empty()),
-        "no video has a question, such as Caption or MCQA (found: {found})"
-    );
-    Ok(tasks.into_iter().flatten().collect())
+    let tasks: Vec<Task> = tasks_by_video.into_iter().flatten().collect();
+    ensure!(!tasks.is_empty(), "no video has a question, such as Caption or MCQA (found: {found})");
+    Ok(ParsedItems { tasks, box_form: None, left_out })
 }
 
-/// The last part of a path that names one.
-fn scenario(path: &str) -> Option<String> {
-    let mut parts = path.rsplit('/').take(2).map(|part| part.split('.').next().unwrap_or_default().to_lowercase());
-    parts.find(|part| SCENARIOS.contains(&part.as_str()))
-}
-
-/// With the turns before it. A conversation goes on from the gold answer, and not from the model's.
-fn question(row: &Row, field: &str, form: Form) -> Option<(String, Gold, Vec<String>)> {
-    let inner = row.inner(&[field]);
-    let text = |name: &str| inner.as_ref()?.text(&[name]);
-    let rated = |reference: Option<String>| reference.map(|reference| Gold::Rated { reference });
-    Some(match form {
-        Form::Told(instruction) => (instruction.to_owned(), rated(row.text(&[field]))?, Vec::new()),
-        Form::Asked => (text("Question")?, rated(text("Answer"))?, Vec::new()),
-        Form::Turn(number) => {
-            let before = if number > 1 { vec![text("User 1")?, text("Assistant 1")?] } else { Vec::new() };
-            (text(&format!("User {number}"))?, rated(text(&format!("Assistant {number}")))?, before)
+/// Returns the items for one video. It adds the location of each question with no clear answer to `unclear`.
+fn video_items(row: &ItemRow, unclear: &mut Vec<String>) -> Result<Vec<Task>> {
+    let path = row.required_text(VIDEO_FIELDS)?;
+    let video_name = unpack::inside(&path)?.with_extension("").to_string_lossy().to_lowercase().replace('/', "-");
+    let category = row.text(&["scenario"]).or_else(|| scenario_in(&path)).or_else(|| scenario_in(&row.location));
+    let video = Media::Video { path, keyframes: keyframe_numbers(row) };
+    let mut tasks = Vec::new();
+    for (field, id_suffix, task_type, layout) in QUESTIONS {
+        if row.get(&[field]).is_none() {
+            continue;
         }
-        Form::Chosen => {
-            let options = choices::listed(&inner.as_ref()?.structure(&["Options"])?);
-            let letter = option_letter::chosen(&text("Correct Answer").or_else(|| text("Answer"))?, &options)?;
-            (choices::with_options(&text("Question")?, &options), Gold::Choice { letter, options }, Vec::new())
+        let Some(question) = parse_question(row, field, layout) else {
+            unclear.push(format!("{field} in {}", row.location));
+            continue;
+        };
+        let id = format!("{video_name}-{id_suffix}");
+        let mut task =
+            build::item_task(id, question.instruction, video.clone(), question.gold, Some(video_name.clone()));
+        task.types = vec![task_type.to_owned()];
+        task.category = category.clone();
+        build::set_history(&mut task, question.history);
+        tasks.push(task);
+    }
+    Ok(tasks)
+}
+
+fn keyframe_numbers(row: &ItemRow) -> Vec<usize> {
+    let Some(Value::Array(keyframes)) = row.json(&["keyframes"]) else { return Vec::new() };
+    keyframes.iter().filter_map(|keyframe| scalar_text(&keyframe["frame"])?.parse().ok()).collect()
+}
+
+/// Returns the scenario that a path's file is named after, or else the one that its folder is named after.
+fn scenario_in(path: &str) -> Option<String> {
+    let mut stems = path.rsplit('/').take(2).map(|part| part.split('.').next().unwrap_or_default().to_lowercase());
+    stems.find(|stem| SCENARIOS.contains(&stem.as_str()))
+}
+
+/// Returns `None` if the question or its answer is missing or unclear.
+fn parse_question(row: &ItemRow, field: &str, layout: QuestionLayout) -> Option<VideoQuestion> {
+    let object = row.object(&[field]);
+    let text = |name: &str| object.as_ref()?.text(&[name]);
+    let rated =
+        |instruction, reference| VideoQuestion { instruction, gold: Gold::Rated { reference }, history: Vec::new() };
+    Some(match layout {
+        QuestionLayout::AnswerOnly(instruction) => rated(instruction.to_owned(), row.text(&[field])?),
+        QuestionLayout::OpenEnded => rated(text("Question")?, text("Answer")?),
+        QuestionLayout::ConversationTurn(number) => {
+            let history = if number > 1 { vec![text("User 1")?, text("Assistant 1")?] } else { Vec::new() };
+            let question = rated(text(&format!("User {number}"))?, text(&format!("Assistant {number}"))?);
+            VideoQuestion { history, ..question }
+        }
+        QuestionLayout::MultipleChoice => {
+            let options = choices::parse_options(&object.as_ref()?.json(&["Options"])?);
+            let answer = text("Correct Answer").or_else(|| text("Answer"))?;
+            let letter = option_letter::chosen(&answer, &options)?;
+            let instruction = choices::question_with_options(&text("Question")?, &options);
+            VideoQuestion { instruction, gold: Gold::Choice { letter, options }, history: Vec::new() }
         }
     })
 }

@@ -1,6 +1,7 @@
-//! An export or an import while it is made: in a hidden folder, from which it takes its name only when it is whole.
+//! An export or an import is written to a hidden temporary folder, and moved to the output path only when it is
+//! complete. This module manages that folder, and does not know what is in it.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,56 +11,77 @@ use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-pub struct Draft<'a> {
+use crate::store::trace::require_no_run_file;
+
+/// Output that is still being written. Dropping it removes everything that was not persisted.
+pub struct OutputDraft<'a> {
     out: &'a Path,
+    /// The folder to write the output in. It is inside `temporary`, so that it gets the usual permissions.
     pub folder: PathBuf,
-    pub scratch: TempDir,
+    temporary: TempDir,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> OutputDraft<'a> {
+    /// Makes a draft in the same folder as `out`, so that a rename can move it there. `out` must not exist, unless it
+    /// is an empty folder.
     pub fn beside(out: &'a Path) -> Result<Self> {
-        let is_free =
-            out.symlink_metadata().is_err() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
-        ensure!(is_free, "{} is there already, and gilnun does not replace it; choose a new --out", out.display());
-        crate::store::trace::require_no_run_file(out)?;
-        let make = || -> Result<Self> {
-            let parent = std::path::absolute(out)?.parent().context("it has no parent")?.to_owned();
-            fs::create_dir_all(&parent)?;
-            let scratch = tempfile::Builder::new().prefix(".gilnun-").tempdir_in(parent)?;
-            let folder = scratch.path().join("draft");
-            fs::create_dir(&folder)?;
-            Ok(Self { out, folder, scratch })
+        let is_absent = out.symlink_metadata().is_err();
+        let is_empty_folder = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
+        ensure!(
+            is_absent || is_empty_folder,
+            "{} is there already, and gilnun does not replace it; choose a new --out",
+            out.display()
+        );
+        require_no_run_file(out)?;
+        Self::create(out).with_context(|| format!("cannot write to {}; choose another --out", out.display()))
+    }
+
+    fn create(out: &'a Path) -> Result<Self> {
+        let parent = std::path::absolute(out)?.parent().context("it has no parent")?.to_owned();
+        fs::create_dir_all(&parent)?;
+        let temporary = tempfile::Builder::new().prefix(".gilnun-").tempdir_in(parent)?;
+        let folder = temporary.path().join("draft");
+        fs::create_dir(&folder)?;
+        Ok(Self { out, folder, temporary })
+    }
+
+    /// Returns a path for working files. It is removed with the draft, and is not part of the output.
+    pub fn scratch_path(&self, name: &str) -> PathBuf {
+        self.temporary.path().join(name)
+    }
+
+    /// Makes the folder the output. Nothing can be lost, because a rename replaces only an empty folder.
+    pub fn persist_folder(self) -> Result<()> {
+        fs::rename(&self.folder, self.out).with_context(|| self.cannot_write())
+    }
+
+    /// Makes one file of the draft the output. If another file has appeared at that path meanwhile, it is not replaced.
+    pub fn persist_file(self, file: &Path) -> Result<()> {
+        let persist = || -> Result<()> {
+            File::open(file)?.sync_all()?;
+            Ok(TempPath::try_from_path(file)?.persist_noclobber(self.out)?)
         };
-        make().with_context(|| format!("cannot write to {}; choose another --out", out.display()))
+        persist().with_context(|| self.cannot_write())
     }
 
-    /// Renaming a folder replaces nothing but an empty one.
-    pub fn keep_folder(self) -> Result<()> {
-        fs::rename(&self.folder, self.out).with_context(|| format!("cannot write to {}", self.out.display()))
-    }
-
-    /// Keeps one file in place of the folder. A file that has taken its name meanwhile stays.
-    pub fn keep_file(self, file: PathBuf) -> Result<()> {
-        let keep = || {
-            fs::File::open(&file)?.sync_all()?;
-            anyhow::Ok(TempPath::try_from_path(&file)?.persist_noclobber(self.out)?)
-        };
-        keep().with_context(|| format!("cannot write to {}", self.out.display()))
-    }
-
-    /// Screenshots are compressed already.
-    pub fn keep_as_zip(self) -> Result<()> {
-        let path = self.scratch.path().join("draft.zip");
-        let mut archive = ZipWriter::new(fs::File::create(&path)?);
+    /// Makes a zip of the folder the output.
+    pub fn persist_as_zip(self) -> Result<()> {
+        let path = self.scratch_path("draft.zip");
+        let mut archive = ZipWriter::new(File::create(&path)?);
+        // Most of the bytes are screenshots, which are compressed already.
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         for entry in WalkDir::new(&self.folder).sort_by_file_name() {
             let entry = entry?;
             if entry.file_type().is_file() {
-                let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
                 archive.start_file(entry.path().strip_prefix(&self.folder)?.to_string_lossy(), options)?;
                 archive.write_all(&fs::read(entry.path())?)?;
             }
         }
         archive.finish()?;
-        self.keep_file(path)
+        self.persist_file(&path)
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write to {}", self.out.display())
     }
 }

@@ -1,8 +1,9 @@
-//! An episode as an animation: each screen with its action drawn on it, over a caption.
+//! This module makes an animation of an episode. Each frame is a screenshot with its actions drawn on it, above a
+//! caption.
 
 use std::path::{Path, PathBuf};
 
-use ab_glyph::{Font, FontVec, ScaleFont, point};
+use ab_glyph::{Font, FontRef, FontVec, ScaleFont, point};
 use anyhow::{Context, Result, bail, ensure};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
@@ -10,87 +11,105 @@ use embedded_graphics::primitives::{Circle, Line, PrimitiveStyle};
 use image::codecs::gif::{GifEncoder, Repeat};
 use image::{Delay, DynamicImage, Frame, Rgb, RgbImage, imageops};
 
-use super::put;
+use super::file_io::write_file;
 use crate::domain::action::{self, Action, Direction};
+use crate::domain::observation::Observation;
 use crate::files::canvas::Canvas;
 use crate::store::trace::{ActionRecord, Episode, Run, Step};
 use crate::text::printable;
 
-const MARK: Rgb888 = Rgb888::new(230, 20, 60);
-const LINE_HEIGHT: u32 = 34;
-const STEP_MS: u32 = 1800;
-const END_MS: u32 = 4000;
+const STEP_DELAY_MS: u32 = 1800;
+const ENDING_DELAY_MS: u32 = 4000;
 
-pub fn write(run: &Run, only: &[String], out: &Path) -> Result<Vec<String>> {
-    let (episodes, font) = (chosen(run, only)?, korean_font()?);
+const MARK_COLOUR: Rgb888 = Rgb888::new(230, 20, 60);
+const CAPTION_BACKGROUND: Rgb<u8> = Rgb([24, 28, 36]);
+const INSTRUCTION_BRIGHTNESS: f32 = 175.0;
+const CAPTION_BRIGHTNESS: f32 = 255.0;
+
+// These sizes are in pixels.
+const FONT_SIZE: f32 = 28.0;
+const LINE_HEIGHT: u32 = 34;
+const RING_DIAMETER: u32 = 44;
+const SCROLL_ARROW_LENGTH: i32 = 120;
+const ARROWHEAD_LENGTH: f64 = 22.0;
+
+/// What one frame of an animation shows.
+struct Slide<'a> {
+    observation: &'a Observation,
+    actions: &'a [ActionRecord],
+    caption: String,
+    delay_ms: u32,
+}
+
+/// Writes an animation of each chosen episode.
+pub fn write(run: &Run, task_ids: &[String], out: &Path) -> Result<Vec<String>> {
+    let episodes = episodes_to_animate(run, task_ids)?;
+    let font = korean_font()?;
     for episode in &episodes {
-        put(&out.join(format!("{}.gif", episode.id().name())), animation(run, episode, &font)?)?;
+        write_file(&out.join(format!("{}.gif", episode.id().name())), animation(run, episode, &font)?)?;
     }
     Ok(vec![format!("Episodes written: {}.", episodes.len())])
 }
 
-/// Gives the file.
-pub fn write_one(run: &Run, only: &[String], out: &Path) -> Result<PathBuf> {
-    let [episode] = &chosen(run, only)?[..] else {
+/// Writes an animation of the only chosen episode, and returns the file's path.
+pub fn write_one(run: &Run, task_ids: &[String], out: &Path) -> Result<PathBuf> {
+    let [episode] = &episodes_to_animate(run, task_ids)?[..] else {
         bail!("a GIF shows one episode; choose it with --only, or give a folder as --out")
     };
     let path = out.join("episode.gif");
-    put(&path, animation(run, episode, &korean_font()?)?).map(|()| path)
+    write_file(&path, animation(run, episode, &korean_font()?)?)?;
+    Ok(path)
 }
 
-fn chosen(run: &Run, only: &[String]) -> Result<Vec<Episode>> {
-    let mut episodes = run.episodes(only)?;
+fn episodes_to_animate(run: &Run, task_ids: &[String]) -> Result<Vec<Episode>> {
+    let mut episodes = run.episodes(task_ids)?;
     episodes.retain(|episode| {
-        (episode.browser.is_some() || run.manifest.imported.is_some())
-            && (episode.totals.steps > 0 || episode.last.is_some())
+        let had_browser = episode.browser.is_some() || run.manifest.imported.is_some();
+        let has_observations = episode.totals.steps > 0 || episode.last.is_some();
+        had_browser && has_observations
     });
     ensure!(!episodes.is_empty(), "the run has no such episode with screenshots");
     Ok(episodes)
 }
 
+/// Returns an installed font that has Hangul. It prefers a proportional sans-serif font of regular weight.
 fn korean_font() -> Result<FontVec> {
     let mut fonts = fontdb::Database::new();
     fonts.load_system_fonts();
-    let mut faces = Vec::from_iter(fonts.faces());
+    let mut faces: Vec<_> = fonts.faces().collect();
     faces.sort_by_key(|face| {
-        let is_plain = ["Sans", "Gothic"].iter().any(|word| face.post_script_name.contains(word));
-        (!is_plain, face.monospaced, face.weight.0.abs_diff(400), face.post_script_name.clone())
+        let is_sans_serif = ["Sans", "Gothic"].iter().any(|word| face.post_script_name.contains(word));
+        (!is_sans_serif, face.monospaced, face.weight.0.abs_diff(400), face.post_script_name.clone())
     });
-    let with_hangul = |data: &[u8], index| {
-        ab_glyph::FontRef::try_from_slice_and_index(data, index).ok().filter(|font| font.glyph_id('한').0 != 0)?;
-        FontVec::try_from_vec_and_index(data.to_vec(), index).ok()
+    let load_if_korean = |data: &[u8], index| {
+        let has_hangul = FontRef::try_from_slice_and_index(data, index).is_ok_and(|font| font.glyph_id('한').0 != 0);
+        if has_hangul { FontVec::try_from_vec_and_index(data.to_vec(), index).ok() } else { None }
     };
-    let found = faces.iter().find_map(|face| fonts.with_face_data(face.id, with_hangul)?);
-    found.context("captions need a Korean font, and none is installed (on Debian: apt install fonts-noto-cjk)")
+    let font = faces.iter().find_map(|face| fonts.with_face_data(face.id, load_if_korean)?);
+    font.context("captions need a Korean font, and none is installed (on Debian: apt install fonts-noto-cjk)")
 }
 
 fn animation(run: &Run, episode: &Episode, font: &FontVec) -> Result<Vec<u8>> {
-    let (episode_id, mut bytes) = (episode.id(), Vec::new());
+    let episode_id = episode.id();
     let steps = run.steps(&episode_id)?;
-    let ending = format!(
-        "{}: {}",
-        episode.outcome.status().name(),
-        episode.answer.as_deref().or(episode.outcome.detail()).unwrap_or_default()
-    );
-    let last = episode.last.as_ref().or(steps.last().map(|step| &step.observation));
-    let is_ending = |step: &&Step| step.actions.last().is_some_and(|deed| deed.account().is_none());
-    let moves = steps
-        .iter()
-        .filter(|step| !is_ending(step))
-        .map(|step| (&step.observation, &step.actions[..], caption(step), STEP_MS));
-    let (mut encoder, mut size) = (GifEncoder::new_with_speed(&mut bytes, 20), None);
+    let mut bytes = Vec::new();
+    let mut encoder = GifEncoder::new_with_speed(&mut bytes, 20);
     encoder.set_repeat(Repeat::Infinite)?;
-    for (seen, deeds, caption, milliseconds) in moves.chain(last.map(|last| (last, &[][..], ending, END_MS))) {
-        let Some(screenshot) = &seen.screenshot else { continue };
+    // Every frame gets the size of the first screenshot, because an imported episode's screenshots may differ in size.
+    let mut size = None;
+    for slide in slides(episode, &steps) {
+        let Some(screenshot) = &slide.observation.screenshot else { continue };
         let mut screen = Canvas::of(&run.picture(&episode_id, &screenshot.name)?)?;
-        deeds.iter().for_each(|deed| mark(&mut screen, deed));
-        // An imported episode's screenshots need not be of one size.
+        for record in slide.actions {
+            draw_action(&mut screen, record);
+        }
         let (width, height) = *size.get_or_insert(screen.0.dimensions());
-        let mut frame = RgbImage::from_pixel(width, height + 2 * LINE_HEIGHT + 8, Rgb([24, 28, 36]));
+        let mut frame = RgbImage::from_pixel(width, height + 2 * LINE_HEIGHT + 8, CAPTION_BACKGROUND);
         imageops::replace(&mut frame, &*imageops::crop_imm(&screen.0, 0, 0, width, height), 0, 0);
-        print(&mut frame, font, height + LINE_HEIGHT - 4, &episode.task.brief.instruction, 175.0);
-        print(&mut frame, font, height + 2 * LINE_HEIGHT - 4, &caption, 255.0);
-        let delay = Delay::from_numer_denom_ms(milliseconds, 1);
+        let baseline = height + LINE_HEIGHT - 4;
+        draw_text(&mut frame, font, baseline, &episode.task.brief.instruction, INSTRUCTION_BRIGHTNESS);
+        draw_text(&mut frame, font, baseline + LINE_HEIGHT, &slide.caption, CAPTION_BRIGHTNESS);
+        let delay = Delay::from_numer_denom_ms(slide.delay_ms, 1);
         encoder.encode_frame(Frame::from_parts(DynamicImage::from(frame).into_rgba8(), 0, 0, delay))?;
     }
     drop(encoder);
@@ -98,56 +117,92 @@ fn animation(run: &Run, episode: &Episode, font: &FontVec) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn caption(step: &Step) -> String {
-    let told =
-        step.actions.iter().filter_map(|deed| Some(deed.account()? + if deed.had_effect() { "" } else { " (failed)" }));
-    let told = Some(Vec::from_iter(told).join("; ")).filter(|told| !told.is_empty());
-    format!("Step {}: {}", step.index, told.as_deref().unwrap_or("no action"))
+/// Returns a slide for each step, and one for the ending. The latter replaces a step that answers or gives up.
+fn slides<'a>(episode: &'a Episode, steps: &'a [Step]) -> Vec<Slide<'a>> {
+    let mut slides = Vec::new();
+    for step in steps {
+        let ends_episode = step.actions.last().is_some_and(|record| record.account().is_none());
+        if !ends_episode {
+            let caption = step_caption(step);
+            slides.push(Slide {
+                observation: &step.observation,
+                actions: &step.actions,
+                caption,
+                delay_ms: STEP_DELAY_MS,
+            });
+        }
+    }
+    if let Some(observation) = episode.last.as_ref().or(steps.last().map(|step| &step.observation)) {
+        let detail = episode.answer.as_deref().or(episode.outcome.detail()).unwrap_or_default();
+        let caption = format!("{}: {detail}", episode.outcome.status().name());
+        slides.push(Slide { observation, actions: &[], caption, delay_ms: ENDING_DELAY_MS });
+    }
+    slides
 }
 
-/// A ring where the pointer went, and an arrow for a drag or a scroll.
-fn mark(screen: &mut Canvas, deed: &ActionRecord) {
+fn step_caption(step: &Step) -> String {
+    let describe = |record: &ActionRecord| {
+        let description = record.account()?;
+        Some(if record.had_effect() { description } else { format!("{description} (failed)") })
+    };
+    let actions = step.actions.iter().filter_map(describe).collect::<Vec<_>>().join("; ");
+    format!("Step {}: {}", step.index, if actions.is_empty() { "no action" } else { &actions })
+}
+
+/// Draws a ring where the pointer went, and an arrow for a drag or a scroll.
+fn draw_action(screen: &mut Canvas, record: &ActionRecord) {
     let pixel = |at: action::Point| Point::new(at.x.clamp(0.0, 8192.0) as i32, at.y.clamp(0.0, 8192.0) as i32);
-    let from = deed.result.point.map_or(screen.bounding_box().center(), pixel);
-    let to = match deed.action {
+    let from = record.result.point.map_or(screen.bounding_box().center(), pixel);
+    let to = match record.action {
         Action::Drag { to, .. } => pixel(to),
-        Action::Scroll { direction: Direction::Up, .. } => from - Point::new(0, 120),
-        Action::Scroll { direction: Direction::Down, .. } => from + Point::new(0, 120),
-        Action::Scroll { direction: Direction::Left, .. } => from - Point::new(120, 0),
-        Action::Scroll { direction: Direction::Right, .. } => from + Point::new(120, 0),
+        Action::Scroll { direction: Direction::Up, .. } => from - Point::new(0, SCROLL_ARROW_LENGTH),
+        Action::Scroll { direction: Direction::Down, .. } => from + Point::new(0, SCROLL_ARROW_LENGTH),
+        Action::Scroll { direction: Direction::Left, .. } => from - Point::new(SCROLL_ARROW_LENGTH, 0),
+        Action::Scroll { direction: Direction::Right, .. } => from + Point::new(SCROLL_ARROW_LENGTH, 0),
         _ => from,
     };
-    let heading = f64::from(from.y - to.y).atan2(f64::from(from.x - to.x));
-    let barbs = [-0.5, 0.5]
-        .map(|turn| to + Point::new((22.0 * (heading + turn).cos()) as i32, (22.0 * (heading + turn).sin()) as i32));
-    // White beneath, so that it shows on a red page too.
-    for style in [PrimitiveStyle::with_stroke(Rgb888::WHITE, 9), PrimitiveStyle::with_stroke(MARK, 5)] {
-        if deed.result.point.is_some() {
-            let Ok(()) = Circle::with_center(from, 44).into_styled(style).draw(screen);
+    // A wider white stroke goes under the mark, so that it is visible on a red page too.
+    for style in [PrimitiveStyle::with_stroke(Rgb888::WHITE, 9), PrimitiveStyle::with_stroke(MARK_COLOUR, 5)] {
+        if record.result.point.is_some() {
+            let Ok(()) = Circle::with_center(from, RING_DIAMETER).into_styled(style).draw(screen);
         }
-        for end in [from, barbs[0], barbs[1]].into_iter().filter(|_| to != from) {
-            let Ok(()) = Line::new(end, to).into_styled(style).draw(screen);
+        if to != from {
+            for line in arrow(from, to) {
+                let Ok(()) = line.into_styled(style).draw(screen);
+            }
         }
     }
 }
 
-/// One line, which ends in an ellipsis if it does not fit.
-fn print(frame: &mut RgbImage, font: &FontVec, baseline: u32, text: &str, brightness: f32) {
-    let (font, mut left) = (font.as_scaled(28.0), 14.0);
+/// Returns the shaft of an arrow, and the two sides of its head.
+fn arrow(from: Point, to: Point) -> [Line; 3] {
+    let backwards = f64::from(from.y - to.y).atan2(f64::from(from.x - to.x));
+    let head_side = |angle: f64| {
+        let offset = Point::new((ARROWHEAD_LENGTH * angle.cos()) as i32, (ARROWHEAD_LENGTH * angle.sin()) as i32);
+        Line::new(to + offset, to)
+    };
+    [Line::new(from, to), head_side(backwards - 0.5), head_side(backwards + 0.5)]
+}
+
+/// Draws one line of text, which ends in an ellipsis if it does not fit.
+fn draw_text(frame: &mut RgbImage, font: &FontVec, baseline: u32, text: &str, brightness: f32) {
+    let font = font.as_scaled(FONT_SIZE);
+    let mut left = FONT_SIZE / 2.0;
     for letter in printable(text, 400).chars() {
-        let is_last = left > frame.width() as f32 - 56.0;
-        let mut glyph = font.scaled_glyph(if is_last { '…' } else { letter });
+        let is_at_edge = left > frame.width() as f32 - 2.0 * FONT_SIZE;
+        let mut glyph = font.scaled_glyph(if is_at_edge { '…' } else { letter });
         glyph.position = point(left, baseline as f32);
         left += font.h_advance(glyph.id);
         if let Some(outline) = font.outline_glyph(glyph) {
             let corner = outline.px_bounds().min;
-            outline.draw(|x, y, cover| {
+            outline.draw(|x, y, coverage| {
                 if let Some(pixel) = frame.get_pixel_mut_checked(corner.x as u32 + x, corner.y as u32 + y) {
-                    pixel.0 = pixel.0.map(|behind| (f32::from(behind) * (1.0 - cover) + brightness * cover) as u8);
+                    let blend = |behind: u8| (f32::from(behind) * (1.0 - coverage) + brightness * coverage) as u8;
+                    pixel.0 = pixel.0.map(blend);
                 }
             });
         }
-        if is_last {
+        if is_at_edge {
             break;
         }
     }

@@ -1,41 +1,39 @@
-//! Brings other harnesses' trajectories in as runs, and writes runs out in their formats.
+//! This module imports other harnesses' trajectories as runs, and exports runs in other formats. It calls no model and
+//! opens no browser.
 
 mod atif;
 mod bundle;
 mod draft;
+mod file_io;
 mod gif;
-mod grammar;
 mod gui_world;
-mod human_labels;
+mod imported_run;
 pub mod labels;
-mod leaderboard;
-mod submission;
+mod mind2web;
+mod notes;
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 
-use crate::datasets::{Suite, SuiteSource};
-use crate::domain::settings::{AgentSettings, Settings};
-use crate::domain::task::Task;
-use crate::store::trace::{EpisodeId, Manifest, Run, RunWriter};
-use crate::text;
-use draft::Draft;
+use crate::datasets::Suite;
+use crate::files::unpack;
+use crate::store::trace::Run;
+use draft::OutputDraft;
+use file_io::{has_extension, write_file};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
-    /// The Online-Mind2Web leaderboard's
+    /// A submission for the Online-Mind2Web leaderboard
     #[strum(serialize = "online-mind2web-v2")]
     V2,
-    /// Its earlier format, which the authors' WebJudge also reads
+    /// Online-Mind2Web's earlier format, which its authors' WebJudge also reads
     #[strum(serialize = "online-mind2web-v1")]
     V1,
     /// Harbor's Agent Trajectory Interchange Format, v1.8
     Atif,
-    /// Each episode as a video, with a record of its keyframes as GUI-World has them. Needs ffmpeg
+    /// Each episode as a video, with a record of its keyframes in GUI-World's format. Needs ffmpeg
     GuiWorld,
     /// An animation of each episode, with its actions drawn in
     Gif,
@@ -45,146 +43,97 @@ pub enum Format {
     Labels,
 }
 
+/// The options of an export.
 pub struct Export {
     pub format: Format,
-    /// The one that a submission is made of.
+    /// The repeat that a submission is made of.
     pub repeat: u32,
-    /// A submission may lack some of the suite's tasks.
+    /// Whether a submission may lack some of the suite's tasks.
     pub partial: bool,
-    /// For tasks that have none.
+    /// The reference length that a submission states for tasks that have none.
     pub reference_length: Option<u32>,
-    /// The tasks to animate. None means all.
+    /// The ids of the tasks to animate. An empty list means all tasks.
     pub only: Vec<String>,
-    /// What a bundle leaves out.
+    /// Whether a bundle leaves out what pages and models said.
     pub without_content: bool,
+    /// Whether a bundle also leaves out gold answers, checks, and the agent's answers and actions.
     pub without_answers: bool,
 }
 
+/// The options of an import.
 pub struct Import {
     pub agent: String,
-    /// Gives the tasks what the file leaves out: site, level, types and check.
+    /// This suite gives the tasks what the imported files leave out: the site, level, types and check.
     pub suite: Option<Suite>,
+    /// Whether a submission is accepted although some of its screenshots are missing.
     pub without_screenshots: bool,
 }
 
-/// Gives what the user should know, with what was done first.
-pub async fn export(run: &Run, export: &Export, out: &Path) -> Result<Vec<String>> {
-    let draft = Draft::beside(out)?;
-    let run = &run.masked()?;
-    let mut notes = write(run, export, draft, out).await?;
-    notes.extend(run.masking_note());
+/// Writes the run to `out`, with its secrets masked. Returns notes for the user, of which the first says what was done.
+pub async fn export(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
+    let draft = OutputDraft::beside(out)?;
+    let run = run.masked()?;
+    let mut notes = write_export(&run, options, draft, out).await?;
+    if let Some(note) = run.masking_note() {
+        notes.push(note);
+    }
     Ok(notes)
 }
 
-async fn write(run: &Run, export: &Export, draft: Draft<'_>, out: &Path) -> Result<Vec<String>> {
-    let notes = match export.format {
-        Format::V1 | Format::V2 => leaderboard::write(run, export, &draft.folder)?,
+async fn write_export(run: &Run, options: &Export, draft: OutputDraft<'_>, out: &Path) -> Result<Vec<String>> {
+    let notes = match options.format {
+        Format::V1 | Format::V2 => mind2web::export::write(run, options, &draft.folder)?,
         Format::Atif => atif::write(run, &draft.folder)?,
         Format::GuiWorld => gui_world::write(run, &draft.folder).await?,
-        Format::Bundle => bundle::write(run, export, &draft.folder)?,
+        Format::Bundle => bundle::write(run, options, &draft.folder)?,
         Format::Labels => {
-            let ((bytes, count), file) = (labels::write(run, out)?, draft.folder.join("labels"));
-            put(&file, bytes)?;
-            return draft.keep_file(file).map(|()| vec![format!("Labels written: {count}.")]);
+            let exported = labels::export(run, out)?;
+            let file = draft.folder.join("labels");
+            write_file(&file, exported.bytes)?;
+            draft.persist_file(&file)?;
+            return Ok(vec![format!("Labels written: {}.", exported.label_count)]);
         }
-        Format::Gif if has_ending(out, "gif") => {
-            let file = gif::write_one(run, &export.only, &draft.folder)?;
-            return draft.keep_file(file).map(|()| Vec::new());
+        Format::Gif if has_extension(out, "gif") => {
+            let file = gif::write_one(run, &options.only, &draft.folder)?;
+            draft.persist_file(&file)?;
+            return Ok(Vec::new());
         }
-        Format::Gif => gif::write(run, &export.only, &draft.folder)?,
+        Format::Gif => gif::write(run, &options.only, &draft.folder)?,
     };
-    if has_ending(out, "zip") { draft.keep_as_zip() } else { draft.keep_folder() }.map(|()| notes)
+    if has_extension(out, "zip") {
+        draft.persist_as_zip()?;
+    } else {
+        draft.persist_folder()?;
+    }
+    Ok(notes)
 }
 
-pub fn import(path: &Path, import: &Import, out: &Path) -> Result<Vec<String>> {
+/// Imports a submission or a `human_label.json` into `out`. Returns notes for the user, of which the first says what
+/// was done.
+pub fn import(path: &Path, options: &Import, out: &Path) -> Result<Vec<String>> {
     ensure!(
         path.exists(),
         "{} does not exist; give a submission's folder or zip, or a human_label.json",
         path.display()
     );
     ensure!(
-        import.suite.as_ref().is_none_or(|suite| !suite.has_questions() && suite.items.is_none()),
+        options.suite.as_ref().is_none_or(|suite| !suite.has_questions() && suite.items.is_none()),
         "--tasks has questions or items, whose gold answers an import cannot use; give a file of site tasks"
     );
-    let draft = Draft::beside(out)?;
-    let notes = if has_ending(path, "zip") {
-        let unpacked = draft.scratch.path().join("unpacked");
-        crate::files::unpack::zip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
-        submission::read(&unpacked, import, &draft.folder)?
+    let draft = OutputDraft::beside(out)?;
+    let notes = if has_extension(path, "zip") {
+        let unpacked = draft.scratch_path("unpacked");
+        unpack::zip(path, &unpacked).with_context(|| format!("cannot unpack {}", path.display()))?;
+        mind2web::import::read(&unpacked, options, &draft.folder)?
     } else if path.is_dir() {
-        submission::read(path, import, &draft.folder)?
-    } else if path.ends_with(submission::RESULT) {
-        submission::read(&std::path::absolute(path)?.with_file_name(""), import, &draft.folder)?
+        mind2web::import::read(path, options, &draft.folder)?
+    } else if path.ends_with(mind2web::RESULT_FILE) {
+        let task_folder = std::path::absolute(path)?.with_file_name("");
+        mind2web::import::read(&task_folder, options, &draft.folder)?
     } else {
-        human_labels::read(path, import, &draft.folder).with_context(|| format!("cannot import {}", path.display()))?
+        mind2web::human_labels::read(path, options, &draft.folder)
+            .with_context(|| format!("cannot import {}", path.display()))?
     };
-    draft.keep_folder().map(|()| notes)
-}
-
-fn has_ending(path: &Path, ending: &str) -> bool {
-    path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case(ending)) && !path.is_dir()
-}
-
-fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
-    written.with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn put_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    put(path, serde_json::to_string_pretty(value)? + "\n")
-}
-
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_str(&crate::datasets::decode::text(&crate::files::limit::read(path)?)?)?)
-}
-
-impl Import {
-    fn task(&self, id: &str, instruction: &str) -> Task {
-        let known = self.suite.iter().flat_map(|suite| &suite.tasks).find(|task| task.id == id);
-        let mut task = known.cloned().unwrap_or_default();
-        task.id = id.to_owned();
-        if !instruction.trim().is_empty() {
-            task.brief.instruction = text::nfc(instruction.trim());
-        }
-        task.rubric.solution.clear();
-        task
-    }
-
-    fn suite_notes(&self, tasks: &[Task]) -> Vec<String> {
-        let Some(Suite { source: SuiteSource { name, .. }, tasks: known, .. }) = &self.suite else { return Vec::new() };
-        let beyond = |these: &[Task], those: &[Task]| {
-            these.iter().filter(|task| those.iter().all(|other| other.id != task.id)).count()
-        };
-        let notes = [
-            (beyond(tasks, known), format!("Tasks that {name} does not have, and that so have no level")),
-            (beyond(known, tasks), format!("Tasks of {name} that were not attempted, and are in no figure")),
-        ];
-        notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, note)| format!("{note}: {count}.")).collect()
-    }
-
-    fn begin(&self, agent: &str, format: &str, tasks: &[Task], folder: &Path) -> Result<RunWriter> {
-        let mut ids = std::collections::HashSet::new();
-        if let Some(repeated) = tasks.iter().find(|task| !ids.insert(&task.id)) {
-            anyhow::bail!("the task {:?} is there twice; import one attempt at each task at a time", repeated.id);
-        }
-        let own = SuiteSource { name: "online-mind2web".to_owned(), sha256: String::new(), revision: None };
-        let suite = Suite {
-            source: self.suite.as_ref().map_or(own, |suite| suite.source.clone()),
-            tasks: tasks.to_vec(),
-            items: None,
-        };
-        let settings =
-            Settings { agent: AgentSettings { model: agent.to_owned(), ..Default::default() }, ..Default::default() };
-        let planned = tasks.iter().map(|task| EpisodeId { task: task.id.clone(), repeat: 1 }).collect();
-        let manifest = Manifest::new(settings, &suite, Default::default(), planned)?;
-        let suite_size = self.suite.as_ref().map(|suite| suite.tasks.len());
-        let is_outside =
-            |task: &&Task| self.suite.as_ref().is_some_and(|suite| suite.tasks.iter().all(|own| own.id != task.id));
-        let outside_suite = tasks.iter().filter(is_outside).map(|task| task.id.clone()).collect();
-        RunWriter::open(
-            folder,
-            Manifest { imported: Some(format.to_owned()), suite_size, outside_suite, ..manifest },
-            false,
-        )
-    }
+    draft.persist_folder()?;
+    Ok(notes)
 }

@@ -1,50 +1,50 @@
-//! Reads one row as a label of a run's episode, in the words and forms that people and spreadsheets give it.
+//! This module reads one row of a file as a label of one of a run's episodes. It does not decide whether that label is
+//! new.
 
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 
-use super::sheet::{Cells, Place};
+use super::columns::LabelColumn;
+use super::sheet::{RowLocation, SheetRow};
+use super::values;
 use crate::domain::label::{Annotation, Label, LabelOutcome, annotator_name};
-use crate::domain::taxonomy::Code;
 use crate::files::spreadsheet::{self, WrittenTime, could_become};
 use crate::store::trace::{EpisodeId, Run};
-use crate::text::{fold, printable};
+use crate::text::printable;
 
-const CLOCK_DRIFT: SignedDuration = SignedDuration::from_mins(5);
-const A_TIME: &str = "a time with the year first, like 2027-05-07 09:00";
-/// Compared folded.
-const OUTCOMES: [(LabelOutcome, &[&str]); 3] = [
-    (LabelOutcome::Success, &["1", "success", "pass", "true", "성공", "정답", "통과", "o", "○", "◯", "⭕", "\u{110b}"]),
-    (LabelOutcome::Failure, &["0", "failure", "fail", "false", "실패", "오답", "x", "×", "✕", "✗", "❌"]),
-    (LabelOutcome::NotExecutable, &["2", "notexecutable", "수행불가", "실행불가", "수행불가능", "실행불가능"]),
-];
-const FLAGS: [(bool, &[&str]); 2] = [
-    (true, &["true", "1", "yes", "y", "o", "○", "예", "네", "참"]),
-    (false, &["false", "0", "no", "n", "x", "×", "아니오", "아니요", "거짓"]),
-];
+/// A label's time may be this far in the future, because the clocks of two machines differ.
+const MAX_CLOCK_DRIFT: SignedDuration = SignedDuration::from_mins(5);
+const EXPECTED_TIME: &str = "a time with the year first, like 2027-05-07 09:00";
+const EXPECTED_OUTCOME: &str = "1, 성공 or O; 0, 실패 or X; or 2, 수행불가 or not executable";
 
-pub struct Row {
-    pub place: Place,
-    /// Its id is empty if the row has none. Without a time of its own, it was made when the file was saved.
+pub struct LabelRow {
+    pub location: RowLocation,
+    /// The label's id is empty if the row has none. If the row states no time, the label has the file's.
     pub label: Label,
+    /// The time that the row states. It is `None` too if the run already has a label with the row's id.
     pub made: Option<WrittenTime>,
-    /// When its file was saved.
+    /// When the row's file was saved.
     pub saved: Timestamp,
-    /// Those of `primary`, `secondary`, `step` and `note` for which the file has no column.
-    pub absent: Vec<&'static str>,
+    /// Those of the columns `primary`, `secondary`, `step` and `note` that the file does not have.
+    pub absent_columns: Vec<LabelColumn>,
 }
 
 pub struct RowReader<'a> {
     run: &'a Run,
     saved: Timestamp,
-    by_id: HashMap<&'a str, &'a Label>,
-    tasks: Names<'a>,
-    annotators: Names<'a>,
-    /// The final attempt's number and its steps.
-    episodes: HashMap<EpisodeId, Option<(u32, usize)>>,
+    stored_by_id: HashMap<&'a str, &'a Label>,
+    tasks: NameResolver<'a>,
+    annotators: NameResolver<'a>,
+    /// A cache of the episodes that were looked up. It has `None` for an episode that is not finished.
+    final_attempts: HashMap<EpisodeId, Option<FinalAttempt>>,
+}
+
+#[derive(Clone, Copy)]
+struct FinalAttempt {
+    number: u32,
+    steps: usize,
 }
 
 impl<'a> RowReader<'a> {
@@ -52,133 +52,130 @@ impl<'a> RowReader<'a> {
         Self {
             run,
             saved,
-            by_id: stored.iter().map(|label| (label.id.as_str(), label)).collect(),
-            tasks: Names::of(run.manifest.planned.iter().map(|episode_id| episode_id.task.as_str())),
-            annotators: Names::of(stored.iter().map(|label| label.annotator.as_str())),
-            episodes: HashMap::new(),
+            stored_by_id: stored.iter().map(|label| (label.id.as_str(), label)).collect(),
+            tasks: NameResolver::new(run.manifest.planned.iter().map(|episode_id| episode_id.task.as_str())),
+            annotators: NameResolver::new(stored.iter().map(|label| label.annotator.as_str())),
+            final_attempts: HashMap::new(),
         }
     }
 
-    /// Nothing for a row that is not filled in yet.
-    pub fn read(&mut self, cells: &Cells) -> Result<Option<Row>> {
-        ensure!(cells.has_column("outcome"), "outcome is missing");
-        let wanted = "1, 성공 or O; 0, 실패 or X; or 2, 수행불가 or not executable";
-        let Some(outcome) = cells.parse("outcome", wanted, outcome)? else { return Ok(None) };
-        let id = cells.text("id").unwrap_or_default();
-        let exported = self.by_id.get(id).copied();
-        let needed = |field: &str| cells.text(field).with_context(|| format!("{field} is missing"));
-        let task =
-            self.tasks.meant_by(spreadsheet::id_from_text(needed("task")?), exported.map(|label| &*label.task))?;
-        let annotator = self
-            .annotators
-            .meant_by(&annotator_name(needed("annotator")?)?, exported.map(|label| &*label.annotator))?;
-        let episode_id =
-            EpisodeId { task, repeat: number(cells, "repeat")?.or(exported.map(|label| label.repeat)).unwrap_or(1) };
-        // The run knows when a label of its own was made, whatever a spreadsheet has done to those cells.
-        let made = if exported.is_some() { None } else { self.made(cells, &episode_id)? };
-        let (last_attempt, steps) = self.episode(&episode_id)?;
-        let attempt = number(cells, "attempt")?.or(exported.map(|label| label.attempt)).unwrap_or(last_attempt);
-        ensure!((1..=last_attempt).contains(&attempt), "that episode has no attempt {attempt}");
-        let primary = cells.parse("primary", "one of F0 to F8", |text| <[_; 1]>::try_from(codes(text)?).ok())?;
-        let ruling = Annotation {
-            outcome,
-            primary: primary.map(|[code]| code),
-            secondary: cells.parse("secondary", "codes from F0 to F8", codes)?.unwrap_or_default(),
-            step: number(cells, "step")?.map(|step| step as usize),
-            note: cells.text("note").unwrap_or_default().to_owned(),
+    /// Returns `None` for a row that has no outcome yet.
+    pub fn read(&mut self, cells: &SheetRow) -> Result<Option<LabelRow>> {
+        ensure!(cells.has_column(LabelColumn::Outcome), "outcome is missing");
+        let Some(outcome) = cells.parse(LabelColumn::Outcome, EXPECTED_OUTCOME, values::outcome)? else {
+            return Ok(None);
         };
-        let flag = |field| cells.parse(field, "true or false", |text| word_of(&FLAGS, text));
+        let id = cells.text(LabelColumn::Id).unwrap_or_default();
+        // This is the stored label that the row was exported from.
+        let exported = self.stored_by_id.get(id).copied();
+
+        let written_task = spreadsheet::id_from_text(cells.required_text(LabelColumn::Task)?);
+        let task = self.tasks.resolve(written_task, exported.map(|label| label.task.as_str()))?;
+        let written_annotator = annotator_name(cells.required_text(LabelColumn::Annotator)?)?;
+        let annotator = self.annotators.resolve(&written_annotator, exported.map(|label| label.annotator.as_str()))?;
+        let repeat = cells.number(LabelColumn::Repeat)?.or(exported.map(|label| label.repeat)).unwrap_or(1);
+        let episode_id = EpisodeId { task, repeat };
+        // The run knows when its own labels were made, whatever a spreadsheet has done to those cells.
+        let made = if exported.is_some() { None } else { self.stated_time(cells, &episode_id)? };
+
+        let final_attempt = self.final_attempt(&episode_id)?;
+        let stated_attempt = cells.number(LabelColumn::Attempt)?.or(exported.map(|label| label.attempt));
+        let attempt = stated_attempt.unwrap_or(final_attempt.number);
+        ensure!((1..=final_attempt.number).contains(&attempt), "that episode has no attempt {attempt}");
+        // Only the final attempt's number of steps is known.
+        let max_step = if attempt == final_attempt.number { final_attempt.steps } else { usize::MAX };
+
+        let annotation = read_annotation(cells, outcome)?;
+        let adjudicates = cells.boolean(LabelColumn::Adjudicates)?.or(exported.map(|label| label.adjudicates));
         let label = Label {
             id: id.to_owned(),
             task: episode_id.task,
-            repeat: episode_id.repeat,
+            repeat,
             attempt,
             annotator,
-            adjudicates: flag("adjudicates")?.or(exported.map(|label| label.adjudicates)).unwrap_or_default(),
-            ruling: ruling.checked(if attempt == last_attempt { steps } else { usize::MAX })?,
-            blind: flag("blind")?.unwrap_or_default(),
+            adjudicates: adjudicates.unwrap_or_default(),
+            ruling: annotation.checked(max_step)?,
+            blind: cells.boolean(LabelColumn::Blind)?.unwrap_or_default(),
             made: made.map_or(self.saved, |made| made.start.min(Timestamp::now())),
         };
-        let absent = ["primary", "secondary", "step", "note"].into_iter().filter(|field| !cells.has_column(field));
-        Ok(Some(Row { place: cells.place.clone(), label, made, saved: self.saved, absent: absent.collect() }))
+        let optional_columns = [LabelColumn::Primary, LabelColumn::Secondary, LabelColumn::Step, LabelColumn::Note];
+        let absent_columns = optional_columns.into_iter().filter(|column| !cells.has_column(*column)).collect();
+        Ok(Some(LabelRow { location: cells.location.clone(), label, made, saved: self.saved, absent_columns }))
     }
 
-    fn made(&self, cells: &Cells, episode_id: &EpisodeId) -> Result<Option<WrittenTime>> {
-        let began = cells.parse("run", &format!("when the run began: {A_TIME}"), WrittenTime::parse)?;
+    /// Returns the time at which the row says that its label was made. A row from another run is refused.
+    fn stated_time(&self, cells: &SheetRow, episode_id: &EpisodeId) -> Result<Option<WrittenTime>> {
+        let expected_start = format!("when the run began: {EXPECTED_TIME}");
+        if let Some(run_start) = cells.parse(LabelColumn::Run, &expected_start, WrittenTime::parse)? {
+            let runs = [self.run, self.run.home(episode_id)];
+            ensure!(
+                runs.iter().any(|run| run_start.could_be(run.manifest.created)),
+                "it is a label of another run, so it is about a different episode of that task"
+            );
+        }
+        let made = cells.parse(LabelColumn::Made, EXPECTED_TIME, WrittenTime::parse)?;
         ensure!(
-            began.is_none_or(|began| [self.run, self.run.home(episode_id)]
-                .iter()
-                .any(|run| began.could_be(run.manifest.created))),
-            "it is a label of another run, whose episode of that task is not this one"
-        );
-        let made = cells.parse("made", A_TIME, WrittenTime::parse)?;
-        ensure!(
-            made.is_none_or(|made| made.start.duration_since(Timestamp::now()) < CLOCK_DRIFT),
-            "made is in the future, so it would outrank later labels. Korean time ends in +09:00, not Z"
+            made.is_none_or(|made| made.start.duration_since(Timestamp::now()) < MAX_CLOCK_DRIFT),
+            "made is in the future, so it would override later labels. Korean time ends in +09:00, not Z"
         );
         Ok(made)
     }
 
-    fn episode(&mut self, episode_id: &EpisodeId) -> Result<(u32, usize)> {
-        if !self.episodes.contains_key(episode_id) {
+    fn final_attempt(&mut self, episode_id: &EpisodeId) -> Result<FinalAttempt> {
+        if !self.final_attempts.contains_key(episode_id) {
             let episode = self.run.episode(episode_id)?;
-            self.episodes.insert(episode_id.clone(), episode.map(|episode| (episode.attempt, episode.totals.steps)));
+            let attempt = episode.map(|episode| FinalAttempt { number: episode.attempt, steps: episode.totals.steps });
+            self.final_attempts.insert(episode_id.clone(), attempt);
         }
-        self.episodes[episode_id]
+        self.final_attempts[episode_id]
             .with_context(|| format!("the run has no finished episode of {}", printable(&episode_id.task, 80)))
     }
 }
 
-/// The tasks or the annotators that a run has.
-struct Names<'a> {
-    known: BTreeSet<&'a str>,
-    /// What each other cell has turned out to mean.
-    found: HashMap<String, String>,
+fn read_annotation(cells: &SheetRow, outcome: LabelOutcome) -> Result<Annotation> {
+    let primary = cells.parse(LabelColumn::Primary, "one of F0 to F8", values::one_failure_code)?;
+    let secondary = cells.parse(LabelColumn::Secondary, "codes from F0 to F8", values::failure_codes)?;
+    Ok(Annotation {
+        outcome,
+        primary,
+        secondary: secondary.unwrap_or_default(),
+        step: cells.number(LabelColumn::Step)?.map(|step| step as usize),
+        note: cells.text(LabelColumn::Note).unwrap_or_default().to_owned(),
+    })
 }
 
-impl<'a> Names<'a> {
-    fn of(known: impl Iterator<Item = &'a str>) -> Self {
-        Self { known: known.collect(), found: HashMap::new() }
+/// Finds which of a run's task ids, or which of its annotators' names, a cell means. A spreadsheet may have turned
+/// `007` into `7`, or `3-1` into a date.
+struct NameResolver<'a> {
+    known: BTreeSet<&'a str>,
+    /// A cache of the names that were found for cells that are not a known name.
+    resolved: HashMap<String, String>,
+}
+
+impl<'a> NameResolver<'a> {
+    fn new(known: impl Iterator<Item = &'a str>) -> Self {
+        Self { known: known.collect(), resolved: HashMap::new() }
     }
 
-    /// A spreadsheet may have made `7` of `007`, or a date of `3-1`. `exported` is what the row had, if that is known.
-    fn meant_by(&mut self, cell: &str, exported: Option<&str>) -> Result<String> {
-        if let Some(name) = exported.filter(|name| could_become(name, cell)).or(self.known.get(cell).copied()) {
+    /// Returns the known name that the cell means, or else the cell's own text. `exported` is the name that the row had
+    /// when it was exported, if that is known.
+    fn resolve(&mut self, cell: &str, exported: Option<&str>) -> Result<String> {
+        if let Some(name) = exported.filter(|name| could_become(name, cell)) {
             return Ok(name.to_owned());
-        } else if let Some(name) = self.found.get(cell) {
+        }
+        if self.known.contains(cell) {
+            return Ok(cell.to_owned());
+        }
+        if let Some(name) = self.resolved.get(cell) {
             return Ok(name.clone());
         }
-        let alike = Vec::from_iter(self.known.iter().copied().filter(|name| could_become(name, cell)));
-        ensure!(alike.len() < 2, "{cell:?} could be any of {alike:?}; format the column as text, and type it again");
-        let name = alike.first().copied().unwrap_or(cell).to_owned();
-        self.found.insert(cell.to_owned(), name.clone());
+        let candidates: Vec<&str> = self.known.iter().copied().filter(|name| could_become(name, cell)).collect();
+        ensure!(
+            candidates.len() < 2,
+            "{cell:?} could be any of {candidates:?}; format the column as text, and type it again"
+        );
+        let name = candidates.first().copied().unwrap_or(cell).to_owned();
+        self.resolved.insert(cell.to_owned(), name.clone());
         Ok(name)
     }
-}
-
-pub fn outcome(text: &str) -> Option<LabelOutcome> {
-    word_of(&OUTCOMES, text)
-}
-
-fn number(cells: &Cells, field: &str) -> Result<Option<u32>> {
-    cells.parse(field, "a whole number", |text| plain(text).parse().ok())
-}
-
-fn word_of<T: Copy>(words: &[(T, &[&str])], text: &str) -> Option<T> {
-    let word = plain(text);
-    words.iter().find(|(_, spellings)| spellings.contains(&word.as_str())).map(|(meaning, _)| *meaning)
-}
-
-/// Folded, and without the decimals that a spreadsheet gives a whole number.
-fn plain(text: &str) -> String {
-    let text = fold(text).replace(['_', '\u{fe0f}'], "");
-    match text.split_once('.') {
-        Some((whole, decimals)) if decimals.bytes().all(|digit| digit == b'0') => whole.to_owned(),
-        _ => text,
-    }
-}
-
-fn codes(text: &str) -> Option<Vec<Code>> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| serde_json::from_value(json!(fold(word).to_uppercase())).ok()).collect()
 }

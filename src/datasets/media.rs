@@ -1,0 +1,96 @@
+//! This module finds the pictures and videos of a suite of items on this machine. It does not read item files, and it
+//! downloads nothing.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::domain::task::Task;
+use crate::domain::task::item::Media;
+use crate::files::unpack;
+use crate::net::hub;
+use crate::text;
+
+/// The folder in the cache for pictures that were embedded in an item file.
+const EMBEDDED_PICTURES: &str = "pictures";
+
+/// Says where a suite's pictures and videos are.
+#[derive(Debug, Clone)]
+pub struct Store {
+    /// The folder that the paths in the item file are relative to.
+    pub folder: PathBuf,
+    cache: Option<PathBuf>,
+    /// The data set on the Hugging Face Hub from which a missing file is downloaded.
+    pub repository: Option<String>,
+}
+
+impl Store {
+    /// Returns the store for an item file. A benchmark's paths are relative to the file's folder, or to a folder one
+    /// or two levels above it. `example_path`, a path from the file, shows which.
+    pub(super) fn near(item_file: &Path, example_path: Option<&str>, cache: Option<&Path>) -> Self {
+        let file = std::path::absolute(item_file).unwrap_or_else(|_| item_file.to_owned());
+        let example = example_path.and_then(|path| unpack::inside(path).ok());
+        let has_example = |folder: &&Path| example.as_ref().is_some_and(|path| folder.join(path).exists());
+        let folder = file.ancestors().skip(1).take(3).find(has_example).or(file.parent()).unwrap_or(&file);
+        Self { folder: folder.to_owned(), cache: cache.map(Path::to_owned), repository: None }
+    }
+
+    pub fn path(&self, media: &Media) -> Result<PathBuf> {
+        Ok(match media {
+            Media::Picture(path) | Media::Video { path, .. } => self.folder.join(unpack::inside(path)?),
+            Media::Embedded(sha256) => self.cached(EMBEDDED_PICTURES)?.join(sha256),
+        })
+    }
+
+    /// Returns the start of the SHA-256 of each file that these tasks show, by the file's path. A file that cannot be
+    /// read is skipped here, because only the items that show it should be lost.
+    pub fn digests<'a>(&self, tasks: impl Iterator<Item = &'a Task>) -> BTreeMap<String, String> {
+        let files: BTreeMap<&String, PathBuf> = tasks
+            .flat_map(|task| &task.brief.exhibit)
+            .filter_map(|exhibit| Some((exhibit.media.path()?, self.path(&exhibit.media).ok()?)))
+            .collect();
+        let mut digests = BTreeMap::new();
+        for (name, path) in files {
+            if let Ok(digest) = text::digest_of_files(&[path]) {
+                digests.insert(name.clone(), digest[..16].to_owned());
+            }
+        }
+        digests
+    }
+
+    /// Returns the path of this folder in the cache.
+    pub fn cached(&self, folder: &str) -> Result<PathBuf> {
+        Ok(require_cache(self.cache.as_deref())?.join(folder))
+    }
+
+    /// Saves a picture that was embedded in an item file to the cache, unless it is there already.
+    pub(super) fn save_embedded(&self, picture: &[u8]) -> Result<Media> {
+        let folder = self.cached(EMBEDDED_PICTURES)?;
+        let sha256 = text::digest(picture);
+        let is_saved = folder.join(&sha256).metadata().is_ok_and(|file| file.len() == picture.len() as u64);
+        if !is_saved {
+            hub::keep(&folder, &sha256, picture).with_context(|| cannot_write_cache(&folder))?;
+        }
+        Ok(Media::Embedded(sha256))
+    }
+
+    /// Returns a picture's width and height in pixels.
+    pub(super) fn picture_size(&self, media: &Media) -> Result<[f64; 2]> {
+        let path = self.path(media)?;
+        let size = imagesize::size(&path).with_context(|| {
+            let path = text::printable(&path.to_string_lossy(), 300);
+            format!("cannot read the picture {path}. It must exist, and be a PNG, JPEG, WebP or GIF file")
+        })?;
+        Ok([size.width as f64, size.height as f64])
+    }
+}
+
+pub fn require_cache(folder: Option<&Path>) -> Result<&Path> {
+    folder.context("there is no home folder for the cache; set GILNUN_CACHE")
+}
+
+/// Returns the message for a folder of the cache that cannot be written to.
+pub fn cannot_write_cache(folder: &Path) -> String {
+    format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display())
+}
