@@ -1,4 +1,4 @@
-//! Each action of the `json` dialect has its effect on a real page.
+//! Tests that each action of the `json` dialect has its effect on a real page.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ fn clicks_land_by_point_and_by_ref_with_their_button_and_count() {
         {"action": "click", "on": "단추", "button": "right"},
         {"action": "click", "ref_of": "다음"},
     ]);
-    let rig = Rig::new(page, moves);
+    let rig = Rig::chromium().one_task(page, moves);
     let trace = rig.solve();
     assert_eq!(rig.received(), ["double", "right", "link"]);
     assert_eq!(trace.result(2)["hit"], json!({"role": "link", "label": "다음"}));
@@ -21,9 +21,12 @@ fn clicks_land_by_point_and_by_ref_with_their_button_and_count() {
 
 #[test]
 fn typing_replaces_with_a_target_and_goes_on_without_one() {
-    let page = "<form action=done><input name=q title=검색어 value=지울말><input name=memo title=메모 value=지울말><button>찾기</button></form>";
-    let moves = json!([type_in("메모", ""), type_in("검색어", "서울역 Top-3"), {"action": "type", "text": " 맛집 😀", "enter": true}]);
-    let rig = Rig::new(page, moves);
+    let page = "<form action=done><input name=q title=검색어 value=지울말><input name=memo title=메모 value=지울말>\
+        <button>찾기</button></form>";
+    let moves = json!([
+        type_in("메모", ""), type_in("검색어", "서울역 Top-3"), {"action": "type", "text": " 맛집 😀", "enter": true},
+    ]);
+    let rig = Rig::chromium().one_task(page, moves);
     rig.solve();
     assert_eq!(rig.received(), ["q=서울역 Top-3 맛집 😀&memo="]);
 }
@@ -37,18 +40,19 @@ fn keys_select_and_dates_fill_a_form() {
         {"action": "select", "on": "지역", "option": "부산 광역시"},
         click("이름"), press("Control+a"), press("Backspace x"), press("Enter"),
     ]);
-    let rig = Rig::new(page, moves);
+    let rig = Rig::chromium().one_task(page, moves);
     rig.solve();
     assert_eq!(rig.received(), ["a=x&d=2027-03-01&s=26"]);
 }
 
 #[test]
 fn scrolling_moves_the_page_or_what_is_under_the_target() {
-    let page = "<div style='height:200px;overflow:auto'><a href=#>목록</a><div style=height:250px></div><a href=#>목록 끝</a></div>
+    let page = "<div style='height:200px;overflow:auto'><a href=#>목록</a><div style=height:250px></div>\
+        <a href=#>목록 끝</a></div>
         <div style=height:900px></div><a href=done?>바닥</a><div style=height:900px></div>";
     let moves =
         json!([{"action": "scroll", "on": "목록", "direction": "down"}, {"action": "scroll", "direction": "down"}]);
-    let trace = Rig::new(page, moves).solve();
+    let trace = Rig::chromium().one_task(page, moves).solve();
     assert_eq!([0, 1, 2].map(|step| trace.labels(step)), [["목록"], ["목록 끝"], ["바닥"]]);
     assert_eq!(trace.steps[2]["observation"]["scroll"]["above"], 576);
 }
@@ -66,7 +70,7 @@ fn hovering_opens_a_menu_and_dragging_moves_things() {
         {"action": "hover", "on": "메뉴"},
         click("하위"),
     ]);
-    let rig = Rig::new(page, moves);
+    let rig = Rig::chromium().one_task(page, moves);
     rig.solve();
     assert_eq!(rig.received(), ["짐", "2", "menu"]);
 }
@@ -75,9 +79,11 @@ fn hovering_opens_a_menu_and_dragging_moves_things() {
 fn history_and_tabs_can_be_walked() {
     let moves = json!([
         goto("{site}/b"), act("back"), act("forward"), click("새 창"),
-        {"action": "switch_tab", "tab": 0}, {"action": "switch_tab", "tab": 1}, act("close_tab"), {"action": "wait", "seconds": 0.1},
+        {"action": "switch_tab", "tab": 0}, {"action": "switch_tab", "tab": 1},
+        act("close_tab"), {"action": "wait", "seconds": 0.1},
     ]);
-    let rig = Rig::new("처음", moves).page("/b", "<title>둘째</title><a href=done target=_blank>새 창</a>");
+    let rig =
+        Rig::chromium().one_task("처음", moves).page("/b", "<title>둘째</title><a href=done target=_blank>새 창</a>");
     assert_eq!(rig.solve().paths(), ["/", "/b", "/", "/b", "/done", "/b", "/done", "/b", "/b"]);
     assert_has(&rig.prompts()[4], &["- 0: 둘째 (http", "/done (current)", "Tab 1 opened and is now the current tab."]);
 }
@@ -89,7 +95,8 @@ fn read_gives_frames_and_tables_as_markdown_in_parts() {
         <table><tr><th>구간<th>등급<th>운임<tr><td rowspan=2>서울<td>일반<td>100<tr><td>특실<td>200</table>{}<p>맨 끝</p>",
         "<p>긴 본문입니다.</p>".repeat(700)
     );
-    let rig = Rig::new(page, json!([act("read"), {"action": "read", "page": 2}, "답은 맨 끝에 있습니다"]))
+    let rig = Rig::chromium()
+        .one_task(page, json!([act("read"), {"action": "read", "page": 2}, "답은 맨 끝에 있습니다"]))
         .page("/inner", "<ul><li>틀 안의 글</ul>");
     rig.play("");
     let prompts = rig.prompts();
@@ -125,8 +132,9 @@ fn an_action_that_cannot_be_done_is_feedback_and_the_loop_goes_on() {
         (json!({"action": "read", "page": 9}), "There is no part 9"),
     ];
     let moves = failing.iter().map(|(action, _)| action.clone()).collect();
-    let rig = Rig::new(
-        "<select title=지역><option>서울<option>부산</select><p><button onclick=fetch(`done?${++name}`)>단추</button><input title=주소 readonly>",
+    let rig = Rig::chromium().one_task(
+        "<select title=지역><option>서울<option>부산</select><p><button onclick=fetch(`done?${++name}`)>단추</button>\
+            <input title=주소 readonly>",
         moves,
     );
     assert_eq!(rig.play("").status(), "answered");
@@ -138,11 +146,11 @@ fn an_action_that_cannot_be_done_is_feedback_and_the_loop_goes_on() {
 
 #[test]
 fn each_episode_is_korean_and_starts_with_nothing_stored() {
-    let tell = "<script>fetch('done?' + [navigator.language, Intl.DateTimeFormat().resolvedOptions().timeZone,
+    let page = "<script>fetch('done?' + [navigator.language, Intl.DateTimeFormat().resolvedOptions().timeZone,
         Intl.NumberFormat().resolvedOptions().locale, innerWidth, innerHeight, document.cookie, localStorage.seen]);
         document.cookie = localStorage.seen = 'seen'</script>";
-    let rig = Rig::new(tell, json!([])).task("second", "{site}/", json!([]));
+    let rig = Rig::chromium().one_task(page, json!([])).task("second", "{site}/", json!([]));
     rig.solve();
     assert_eq!(rig.received(), ["ko-KR,Asia/Seoul,ko-KR,1280,720,,"; 2]);
-    assert!(rig.site.hits()[0].header("accept-language").starts_with("ko-KR"));
+    assert!(rig.site.requests()[0].header("accept-language").starts_with("ko-KR"));
 }

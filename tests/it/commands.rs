@@ -1,4 +1,4 @@
-//! The command line as a new user meets it.
+//! Tests the command line as a new user meets it.
 
 use std::process::Command;
 
@@ -8,17 +8,17 @@ use crate::rig::*;
 
 #[test]
 fn a_one_off_task_needs_no_file_and_resumes_like_any_other() {
-    let rig = Rig::empty();
+    let rig = Rig::chromium();
     let command =
         || rig.gilnun(&format!("run --task 날씨를_알려줘 --url 127.0.0.1:{{port}}/done {}", rig.model.flags()));
-    assert_has(&Ran::of(&mut command()).exits(0).stderr, &["Writing traces/task-", "answered: 끝"]);
-    assert_has(&Ran::of(&mut command()).exits(0).stderr, &["played already"]);
+    assert_has(&CommandOutput::of(&mut command()).exits(0).stderr, &["Writing traces/task-", "answered: 끝"]);
+    assert_has(&CommandOutput::of(&mut command()).exits(0).stderr, &["played already"]);
     assert_has(&rig.prompts().concat(), &["날씨를_알려줘"]);
 }
 
 #[test]
 fn bad_input_exits_2_before_a_browser_starts() {
-    let rig = Rig::new("", json!([]));
+    let rig = Rig::chromium().one_task("", json!([]));
     std::fs::write(rig.folder.path().join("bad.csv"), "task_id,instruction,start_url\na,가,a.test\na,나,a.test\n")
         .unwrap();
     for (arguments, cause) in [
@@ -35,16 +35,16 @@ fn bad_input_exits_2_before_a_browser_starts() {
         ("report .", "is not a run"),
     ] {
         // A browser that did start would fail with another code.
-        Ran::of(rig.gilnun(arguments).env("CHROME", "false")).fails(2, &[cause]);
+        CommandOutput::of(rig.gilnun(arguments).env("CHROME", "false")).fails(2, &[cause]);
     }
     assert!(!rig.folder.path().join("traces").exists());
 }
 
 #[test]
 fn tasks_lists_the_catalog_and_filters_a_suite() {
-    let rig = Rig::empty();
-    assert_has(&Ran::of(&mut rig.gilnun("tasks")).exits(0).stdout, &["practice", "ko-online-mind2web", "CC BY 4.0"]);
-    let tasks = Ran::of(&mut rig.gilnun("tasks practice --level hard --limit 2 --json")).json();
+    let rig = Rig::without_browser();
+    assert_has(&rig.exec("tasks").exits(0).stdout, &["practice", "ko-online-mind2web", "CC BY 4.0"]);
+    let tasks = rig.exec("tasks practice --level hard --limit 2 --json").json();
     let shape =
         |task: &serde_json::Value| (task["level"] == "hard", task["id"].is_string(), task["instruction"].is_string());
     assert_eq!(tasks.as_array().unwrap().iter().map(shape).collect::<Vec<_>>(), [(true, true, true); 2]);
@@ -52,15 +52,15 @@ fn tasks_lists_the_catalog_and_filters_a_suite() {
 
 #[test]
 fn doctor_tries_each_part_and_names_the_remedy() {
-    let rig = Rig::empty();
+    let rig = Rig::chromium();
     let doctor = || rig.gilnun(&format!("doctor {}", rig.model.flags()));
     assert_has(
-        &Ran::of(&mut doctor()).stdout,
+        &CommandOutput::of(&mut doctor()).stdout,
         &["ok    browser", "ok    Hangul", "free for", "ok    model    takes a schema"],
     );
-    let sick = Ran::of(doctor().env("CHROME", "false").env("COMPAT_API_KEY", "")).exits(1).stdout;
+    let failing = CommandOutput::of(doctor().env("CHROME", "false").env("COMPAT_API_KEY", "")).exits(1).stdout;
     assert_has(
-        &sick,
+        &failing,
         &["FAIL  browser", "--browser", "not tried: it needs the browser", "FAIL  model", "COMPAT_API_KEY"],
     );
 }
@@ -69,11 +69,13 @@ fn doctor_tries_each_part_and_names_the_remedy() {
 #[cfg(target_os = "linux")]
 #[test]
 fn without_a_korean_font_nothing_runs() {
-    let rig = Rig::new("한글", json!([]));
+    let rig = Rig::chromium().one_task("한글", json!([]));
     let listed = |pattern| {
         String::from_utf8(Command::new("fc-list").args(["-f", "%{file}\n", pattern]).output().unwrap().stdout).unwrap()
     };
-    let (latin, korean, fonts) = (listed(":lang=en"), listed(":charset=ac00"), rig.folder.path().join("fonts"));
+    let latin = listed(":lang=en");
+    let korean = listed(":charset=ac00");
+    let fonts = rig.folder.path().join("fonts");
     std::fs::create_dir(&fonts).unwrap();
     std::fs::copy(
         latin.lines().find(|file| !korean.contains(file) && file.ends_with(".ttf")).unwrap(),
@@ -87,18 +89,22 @@ fn without_a_korean_font_nothing_runs() {
     )
     .unwrap();
 
-    Ran::of(rig.command("").env("FONTCONFIG_FILE", &config)).fails(1, &["no Korean font", "fonts-noto-cjk"]);
-    assert_has(&Ran::of(rig.gilnun("doctor").env("FONTCONFIG_FILE", &config)).exits(1).stdout, &["FAIL  Hangul"]);
+    CommandOutput::of(rig.run_command("").env("FONTCONFIG_FILE", &config))
+        .fails(1, &["no Korean font", "fonts-noto-cjk"]);
+    assert_has(
+        &CommandOutput::of(rig.gilnun("doctor").env("FONTCONFIG_FILE", &config)).exits(1).stdout,
+        &["FAIL  Hangul"],
+    );
     assert_eq!(rig.model.calls().len(), 0);
 }
 
 #[test]
 fn the_log_can_be_json_from_its_first_line_to_an_error() {
-    let rig = Rig::empty().question("q", json!(["Exact Answer: 낙산사"]));
+    let rig = Rig::without_browser().question("q", json!(["Exact Answer: 낙산사"]));
     let mut busy = Some(Model::error(503, "busy", "바쁨"));
-    rig.model.instead(move |_| busy.take());
-    let log = |ran: Ran| {
-        Vec::from_iter(ran.stderr.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()))
+    rig.model.intercept(move |_| busy.take());
+    let log = |output: CommandOutput| {
+        Vec::from_iter(output.stderr.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()))
     };
     let lines = log(rig.run("--mode search-only --log-format json").exits(0));
     assert!(lines.iter().any(|line| line["level"] == "WARN") && lines.iter().all(|line| line["timestamp"].is_string()));
@@ -107,16 +113,16 @@ fn the_log_can_be_json_from_its_first_line_to_an_error() {
         json!([episode["task"], episode["status"], episode["success"], episode["total"]]),
         json!(["q", "answered", true, 1])
     );
-    assert_eq!(log(rig.does("--log-format json report nowhere").exits(2))[0]["level"], "ERROR");
+    assert_eq!(log(rig.exec("--log-format json report nowhere").exits(2))[0]["level"], "ERROR");
 }
 
 #[test]
 fn bash_completes_commands_and_dialects() {
-    let rig = Rig::empty();
-    let script = rig.does("completions bash").exits(0).stdout;
+    let rig = Rig::without_browser();
+    let script = rig.exec("completions bash").exits(0).stdout;
     let complete =
         r#"COMP_WORDS=(gilnun run --dialect kor); COMP_CWORD=3; _gilnun gilnun kor --dialect; echo "${COMPREPLY[@]}""#;
     rig.write("complete.bash", format!("{script}\n{complete}"));
     let mut bash = std::process::Command::new("bash");
-    assert_eq!(Ran::of(bash.arg(rig.folder.path().join("complete.bash"))).stdout, "kormo-web\n");
+    assert_eq!(CommandOutput::of(bash.arg(rig.folder.path().join("complete.bash"))).stdout, "kormo-web\n");
 }

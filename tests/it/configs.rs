@@ -1,4 +1,4 @@
-//! The settings file, and several models in one command.
+//! Tests the settings file, and commands that run several models.
 
 use serde_json::json;
 
@@ -15,30 +15,34 @@ fn table(name: &str, model: &Model, more: &str) -> String {
 
 #[test]
 fn flags_win_over_a_models_table_and_that_over_the_commands() {
-    let rig = Rig::empty();
-    let run = "[run]\ntasks = 'practice'\nonly = ['rail-fare-mokpo']\nmodel = 'mine'\nno-record = true\nmax-steps = 7\ntemperature = 0.1\nmax-tokens = 50\n";
+    let rig = Rig::headless_shell();
+    let run = "[run]\ntasks = 'practice'\nonly = ['rail-fare-mokpo']\nmodel = 'mine'\nno-record = true\n\
+        max-steps = 7\ntemperature = 0.1\nmax-tokens = 50\n";
     let mine =
         table("mine", &rig.model, "temperature = 0.2\nmax-tokens = 60\nkey-variable = 'MINE'\nextra = { top_p = 0.5 }");
     rig.write("gilnun.toml", format!("\u{feff}{run}{mine}"));
-    rig.does("run").fails(2, &["--key-variable"]);
-    let ran = Ran::of(rig.gilnun("run --max-tokens 70").env("MINE", KEY).env("COMPAT_API_KEY", "other")).exits(0);
-    assert_has(&ran.stderr, &["Using the settings in gilnun.toml"]);
+    rig.exec("run").fails(2, &["--key-variable"]);
+    let output =
+        CommandOutput::of(rig.gilnun("run --max-tokens 70").env("MINE", KEY).env("COMPAT_API_KEY", "other")).exits(0);
+    assert_has(&output.stderr, &["Using the settings in gilnun.toml"]);
     let settings = &rig.read_json("traces/practice-mine/run.json")["settings"];
     let chosen = ["model", "no_record", "max_steps", "temperature", "max_tokens"].map(|name| &settings[name]);
     assert_eq!(json!(chosen), json!(["compat/org/stand-in", true, 7, 0.2, 70]));
     assert_eq!(rig.model.calls()[0].body["top_p"], 0.5);
-    rig.does("run --no-config").fails(2, &["--model"]);
-    assert_has(&rig.does("run --help").exits(0).stdout, &["--config"]);
+    rig.exec("run --no-config").fails(2, &["--model"]);
+    assert_has(&rig.exec("run --help").exits(0).stdout, &["--config"]);
 }
 
 #[test]
 fn several_models_take_each_task_in_turn_and_are_compared() {
     let check = json!([{"on": "answer", "contains": ["끝"]}]);
-    let rig = ["a", "b", "c"]
-        .into_iter()
-        .fold(Rig::empty(), |rig, id| rig.task(id, "{site}/done", json!([])).with("check", check.clone()));
-    let (other, judge) = (Model::of("anthropic"), Model::of("openai"));
-    ["a", "b", "c"].into_iter().for_each(|id| other.script(id, vec![json!(if id == "a" { "끝" } else { "모름" })]));
+    let other = Model::of("anthropic");
+    let judge = Model::of("openai");
+    let mut rig = Rig::headless_shell();
+    for (id, other_answer) in [("a", "끝"), ("b", "모름"), ("c", "모름")] {
+        rig = rig.task(id, "{site}/done", json!([])).with_field("check", check.clone());
+        other.script(id, vec![json!(other_answer)]);
+    }
     let tables = [
         table("one", &rig.model, ""),
         table("two", &other, "dialect = 'anthropic-computer'\nviewport = '800x600'"),
@@ -56,29 +60,31 @@ fn several_models_take_each_task_in_turn_and_are_compared() {
     assert_eq!(Vec::from_iter(order.into_iter().map(|(_, turn)| turn)), ["1a", "2a", "2b", "1b", "1c", "2c"]);
     assert_eq!([&rig.model, &other].map(|model| model.calls()[2].picture().width()), [1280, 800]);
     assert_eq!(judge.calls()[0].body["reasoning"]["effort"], "low");
-    let reports = rig.does("report run/one run/two --json").json();
+    let reports = rig.exec("report run/one run/two --json").json();
     assert_eq!(json!([reports[0]["successes"], reports[1]["successes"]]), json!([3, 1]));
     assert_has(&rig.run(flags).exits(0).stderr, &["All 6 episodes"]);
 }
 
 #[test]
 fn a_server_in_the_file_gets_no_key_that_is_anothers() {
-    let (rig, judge) = (Rig::at("anthropic").question("q", json!(["그 절"])), Model::start());
+    let rig = Rig::without_browser().provider("anthropic").question("q", json!(["그 절"]));
+    let judge = Model::start();
     let own = Model::start();
     rig.write(
         "gilnun.toml",
         format!("[run]\nmode = 'search-only'\nbase-url = '{}'\n{}", own.base(), table("j", &judge, "")),
     );
-    Ran::of(rig.command("--model anthropic/claude-opus-5-5").env("ANTHROPIC_BASE_URL", rig.model.base())).exits(0);
-    assert!(own.server.hits().is_empty());
+    CommandOutput::of(rig.run_command("--model anthropic/claude-opus-5-5").env("ANTHROPIC_BASE_URL", rig.model.base()))
+        .exits(0);
+    assert!(own.server.requests().is_empty());
     rig.run("--model compat/org/stand-in --judge j --out other")
         .fails(1, &["the judge's server answered 401", "JUDGE_API_KEY"]);
-    assert!(judge.server.hits().iter().all(|hit| hit.header("authorization").is_empty()));
+    assert!(judge.server.requests().iter().all(|request| request.header("authorization").is_empty()));
 }
 
 #[test]
 fn a_faulty_file_is_refused_without_quoting_a_secret() {
-    let rig = Rig::new("빈 화면", json!([]));
+    let rig = Rig::headless_shell().one_task("빈 화면", json!([]));
     for (text, fault) in [
         ("[run]\nmax-step = 3", "max-step, which is not one of"),
         ("jobs = 2", "put it under a command"),
@@ -91,18 +97,18 @@ fn a_faulty_file_is_refused_without_quoting_a_secret() {
         ("[models.a]\napi_key = sk-hidden", "line 2"),
     ] {
         rig.write("gilnun.toml", text);
-        let ran = rig.run("");
-        assert_lacks(&ran.stderr, &["sk-hidden"]);
-        ran.fails(2, &["gilnun.toml", fault]);
+        let output = rig.run("");
+        assert_lacks(&output.stderr, &["sk-hidden"]);
+        output.fails(2, &["gilnun.toml", fault]);
     }
     rig.run("--config missing.toml").fails(2, &["missing.toml"]);
 }
 
 #[test]
 fn models_that_cannot_share_a_command_are_refused() {
-    let rig = Rig::new("빈 화면", json!([]));
+    let rig = Rig::headless_shell().one_task("빈 화면", json!([]));
     rig.run(&format!("{} --model openai/gpt-5.4", rig.model.flags())).fails(2, &["one provider for all"]);
     rig.run(&format!("{} --model compat/other/stand-in", rig.model.flags())).fails(2, &["would share a folder"]);
     rig.run("--model mine").fails(2, &["names no provider", "settings file"]);
-    assert!(rig.model.server.hits().is_empty());
+    assert!(rig.model.server.requests().is_empty());
 }

@@ -1,15 +1,14 @@
-//! Prices, and the cap on a run's cost.
+//! Tests prices, and the cap on a run's cost.
 
 use serde_json::json;
 
 use crate::rig::*;
 
-/// A call costs one dollar.
+/// With these prices, a call costs one dollar.
 const PRICES: &str = "date = 2027-01-02\n[models]\n'compat/org/stand-in' = { input = 900, output = 5000 }";
 
 fn questions(count: usize) -> Rig {
-    let rig =
-        (0..count).fold(Rig::empty(), |rig, n| rig.question(&format!("q{n}"), json!([["절"], "Exact Answer: 그 절"])));
+    let rig = Rig::without_browser().questions(numbered("q", count), json!([["절"], "Exact Answer: 그 절"]));
     rig.write("prices.toml", PRICES);
     rig
 }
@@ -22,22 +21,25 @@ fn the_cap_stops_a_run_resumably_and_counts_what_was_spent_before() {
         capped("2.5").fails(1, &["$3.00 is spent, and --max-cost is $2.50", "the same command resumes"]);
         assert_eq!((rig.model.calls().len(), Trace::all(&rig.out()).len()), (3, 1));
     }
-    let told = "Cost: $7.00 by the prices of 2027-01-02: $7.00 for the agent ($6.00 without failed calls and earlier attempts)";
-    assert_has(&capped("10").exits(0).stdout, &[told]);
+    let expected = "Cost: $7.00 by the prices of 2027-01-02: \
+        $7.00 for the agent ($6.00 without failed calls and earlier attempts)";
+    assert_has(&capped("10").exits(0).stdout, &[expected]);
 
-    let grader = Model::saying(|_| json!({"final_answer": "그 절", "reasoning": "같다", "correct": true}).to_string());
+    let grader =
+        Model::replying(|_| json!({"final_answer": "그 절", "reasoning": "같다", "correct": true}).to_string());
     let judge = format!("judge run {} --jobs 1 --prices prices.toml --max-cost 2", grader.flags());
-    rig.does(&judge).fails(1, &["$2.00 is spent"]);
-    rig.does("export run --format bundle --out shared").exits(0);
-    let spending = &rig.does("report shared --json").json()[0]["spending"];
+    rig.exec(&judge).fails(1, &["$2.00 is spent"]);
+    rig.exec("export run --format bundle --out shared").exits(0);
+    let spending = &rig.exec("report shared --json").json()[0]["spending"];
     assert_eq!(json!([spending["agent"], spending["judges"], spending["cost"]]), json!([7.0, 2.0, 9.0]));
 }
 
 #[test]
 fn a_call_that_is_under_way_at_the_cap_is_waited_for_and_counted() {
-    let (rig, mut delays) = (questions(2), [3000, 0].into_iter());
+    let rig = questions(2);
+    let mut delays = [3000, 0].into_iter();
     let search = [json!({"name": "search_web", "arguments": {"query": "절"}})];
-    rig.model.instead(move |call| Some(Page::json(call.answered("", &search)).after(delays.next()?)));
+    rig.model.intercept(move |call| Some(Page::json(call.reply_body("", &search)).delayed(delays.next()?)));
     rig.run("--mode search-only --prices prices.toml --max-cost 1 --jobs 2").fails(1, &["$2.00 is spent"]);
     assert_eq!((rig.model.calls().len(), &rig.report()["spending"]["cost"]), (2, &json!(2.0)));
 }
@@ -46,8 +48,8 @@ fn a_call_that_is_under_way_at_the_cap_is_waited_for_and_counted() {
 fn a_cost_that_is_not_known_is_never_zero_and_cannot_be_capped() {
     let rig = questions(1);
     rig.run("--mode search-only --max-cost 5").fails(2, &["has no price", "--prices"]);
-    rig.model.instead(|call| {
-        let mut body = call.answered("Exact Answer: 낙산사", &[]);
+    rig.model.intercept(|call| {
+        let mut body = call.reply_body("Exact Answer: 낙산사", &[]);
         body["usage"].take();
         (call.step == 1).then(|| Page::json(body))
     });
@@ -78,8 +80,8 @@ fn a_faulty_table_of_prices_is_refused() {
 fn a_usage_that_cannot_be_true_stops_a_capped_run() {
     for (input, output) in [(0, 0), (1, 1), (1000, 0), (u64::MAX, 20)] {
         let rig = questions(3);
-        rig.model.instead(move |call| {
-            let mut body = call.answered("Exact Answer: 낙산사", &[]);
+        rig.model.intercept(move |call| {
+            let mut body = call.reply_body("Exact Answer: 낙산사", &[]);
             body["usage"] = json!({"prompt_tokens": input, "completion_tokens": output});
             Some(Page::json(body))
         });
@@ -91,8 +93,8 @@ fn a_usage_that_cannot_be_true_stops_a_capped_run() {
 #[test]
 fn calls_of_unknown_cost_use_up_the_cap_however_often_a_run_is_resumed() {
     let rig = questions(20);
-    rig.model.instead(|call| {
-        let mut body = call.answered("Exact Answer: 낙산사", &[]);
+    rig.model.intercept(|call| {
+        let mut body = call.reply_body("Exact Answer: 낙산사", &[]);
         body["usage"].take();
         Some(Page::json(body))
     });
@@ -107,10 +109,14 @@ fn two_judge_commands_at_once_share_the_cap_and_judge_no_episode_twice() {
     let rig = questions(6);
     rig.run("--mode search-only").exits(0);
     let grader = Model::start();
-    grader.instead(|_| Some(Model::says(r#"{"reasoning": "같다", "correct": true}"#, "stop").after(300)));
+    grader.intercept(|_| Some(Model::completion(r#"{"reasoning": "같다", "correct": true}"#, "stop").delayed(300)));
     for (cap, calls) in [(3, 3), (100, 6)] {
         let judge = format!("judge run {} --jobs 1 --prices prices.toml --max-cost {cap}", grader.flags());
-        std::thread::scope(|scope| _ = [(); 2].map(|()| scope.spawn(|| rig.does(&judge))));
+        std::thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| rig.exec(&judge));
+            }
+        });
         assert_eq!(grader.calls().len(), calls);
     }
 }

@@ -1,23 +1,26 @@
-//! GUI models' own languages, in a real browser.
+//! Tests the dialects of GUI models in a real browser.
 
 use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// Each click on the magenta square sends it to the next corner. It is smaller than any wrong scale's error there.
-const CORNERS: &str = "<body style='margin:0'><div id=t style='position:fixed;width:10px;height:10px;background:#f0f'></div>
-    <script>let n = 0; const place = () => { t.style.inset = ['0 auto auto 0', '0 0 auto auto', 'auto auto 0 0', 'auto 0 0 auto'][n % 4] };
+/// Each click on the magenta square sends it to the next corner. With any wrong scale, a click misses it.
+const CORNERS: &str = "<body style='margin:0'>\
+    <div id=t style='position:fixed;width:10px;height:10px;background:#f0f'></div>
+    <script>let n = 0; \
+        const place = () => { t.style.inset = ['0 auto auto 0', '0 0 auto auto', 'auto auto 0 0', 'auto 0 0 auto'][n \
+        % 4] };
     place(); t.onclick = () => { fetch('/done?' + n++); place() }</script>";
 
 fn call(name: &str, arguments: Value) -> Value {
     json!({"name": name, "arguments": arguments})
 }
 
-fn enveloped(arguments: Value) -> String {
+fn json_tool_call(arguments: Value) -> String {
     format!("누른다.\n<tool_call>\n{}\n</tool_call>", call("computer_use", arguments))
 }
 
-fn tagged(name: &str, fields: Value) -> String {
+fn xml_tool_call(name: &str, fields: Value) -> String {
     let field = |(name, value): (&String, &Value)| {
         format!("<parameter={name}>\n{}\n</parameter>\n", value.as_str().map_or(value.to_string(), str::to_owned))
     };
@@ -27,16 +30,18 @@ fn tagged(name: &str, fields: Value) -> String {
     )
 }
 
-/// A click on the magenta square as that dialect's models would write it, from the picture that they were sent.
-fn aimed(dialect: &str, seen: &Call) -> (String, Vec<Value>) {
-    let ((x, y), picture) = (seen.magenta().unwrap(), seen.picture());
-    let (across, down) = (x * 1000 / picture.width(), y * 1000 / picture.height());
+/// Returns the text and the tool calls with which this dialect's models would click the magenta square.
+fn click_on_magenta(dialect: &str, request: &Call) -> (String, Vec<Value>) {
+    let (x, y) = request.magenta().unwrap();
+    let picture = request.picture();
+    let across = x * 1000 / picture.width();
+    let down = y * 1000 / picture.height();
     let calls = |name, arguments| (String::new(), vec![call(name, arguments)]);
     let text = match dialect {
         "json" => json!({"action": "click", "x": x, "y": y}).to_string(),
-        "kormo-web" => tagged("click", json!({"x": across, "y": down})),
-        "qwen3-vl" | "fara-1.5" => enveloped(json!({"action": "left_click", "coordinate": [across, down]})),
-        "qwen2.5-vl" | "fara" => enveloped(json!({"action": "left_click", "coordinate": [x, y]})),
+        "kormo-web" => xml_tool_call("click", json!({"x": across, "y": down})),
+        "qwen3-vl" | "fara-1.5" => json_tool_call(json!({"action": "left_click", "coordinate": [across, down]})),
+        "qwen2.5-vl" | "fara" => json_tool_call(json!({"action": "left_click", "coordinate": [x, y]})),
         "ui-tars-1.5" => format!("Thought: 누른다.\nAction: click(start_box='({x},{y})')"),
         "ui-tars-1.0" => format!("Thought: 누른다.\nAction: click(start_box='({across},{down})')"),
         "openai-computer" => {
@@ -51,13 +56,13 @@ fn aimed(dialect: &str, seen: &Call) -> (String, Vec<Value>) {
     (text, Vec::new())
 }
 
-/// `sizes` are those of the pictures that the model's server would leave as they are.
-fn hits_the_corners(provider: &str, model: &str, dialect: &'static str, sizes: [(u32, u32); 2]) {
+/// `sizes` are the picture sizes that the model must get for the two viewports. Its server would resize any others.
+fn assert_clicks_every_corner(provider: &str, model: &str, dialect: &'static str, sizes: [(u32, u32); 2]) {
     for (viewport, size) in ["1280x720", "1920x1080"].into_iter().zip(sizes) {
-        let rig = Rig::at(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
-        rig.model.instead(move |seen| {
-            let (text, calls) = aimed(dialect, seen);
-            Some(Page::json(seen.answered(&text, &calls)))
+        let rig = Rig::headless_shell().provider(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
+        rig.model.intercept(move |request| {
+            let (text, calls) = click_on_magenta(dialect, request);
+            Some(Page::json(request.reply_body(&text, &calls)))
         });
         let flags = format!("--model {provider}/{model} --base-url {}", rig.model.base());
         let prompt = if dialect == "kormo-web" { rig.trained_prompt() } else { "" };
@@ -78,34 +83,34 @@ fn hits_the_corners(provider: &str, model: &str, dialect: &'static str, sizes: [
     }
 }
 
-const AS_THEY_ARE: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];
+const UNRESIZED: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];
 
 #[test]
 fn open_models_that_count_in_thousandths_hit_the_corners() {
-    hits_the_corners("compat", "org/m", "kormo-web", AS_THEY_ARE);
-    hits_the_corners("compat", "org/m", "ui-tars-1.0", [(1288, 728), (1932, 1092)]);
-    hits_the_corners("ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
-    hits_the_corners("compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
+    assert_clicks_every_corner("compat", "org/m", "kormo-web", UNRESIZED);
+    assert_clicks_every_corner("compat", "org/m", "ui-tars-1.0", [(1288, 728), (1932, 1092)]);
+    assert_clicks_every_corner("ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
+    assert_clicks_every_corner("compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
 }
 
 #[test]
 fn open_models_that_count_resized_pixels_hit_the_corners() {
     for (provider, dialect) in [("compat", "qwen2.5-vl"), ("compat", "fara"), ("openrouter", "ui-tars-1.5")] {
-        hits_the_corners(provider, "org/m", dialect, [(1288, 728), (1932, 1092)]);
+        assert_clicks_every_corner(provider, "org/m", dialect, [(1288, 728), (1932, 1092)]);
     }
 }
 
 #[test]
 fn providers_computer_tools_hit_the_corners() {
-    hits_the_corners("openai", "gpt-5.4", "openai-computer", AS_THEY_ARE);
-    hits_the_corners("anthropic", "claude-opus-5-5", "anthropic-computer", AS_THEY_ARE);
-    hits_the_corners("google", "gemini-3.8-flash", "gemini-computer", AS_THEY_ARE);
+    assert_clicks_every_corner("openai", "gpt-5.4", "openai-computer", UNRESIZED);
+    assert_clicks_every_corner("anthropic", "claude-opus-5-5", "anthropic-computer", UNRESIZED);
+    assert_clicks_every_corner("google", "gemini-3.8-flash", "gemini-computer", UNRESIZED);
 }
 
 #[test]
 fn a_claude_that_would_get_a_smaller_picture_hits_the_corners_in_any_dialect() {
     for dialect in ["json", "anthropic-computer-20251124"] {
-        hits_the_corners("anthropic", "org/claude-sonnet-4-6", dialect, [(1280, 720), (1456, 819)]);
+        assert_clicks_every_corner("anthropic", "org/claude-sonnet-4-6", dialect, [(1280, 720), (1456, 819)]);
     }
 }
 
@@ -126,7 +131,7 @@ fn a_batch_is_done_in_order_up_to_its_first_failure_and_replays() {
         call("key", json!({"text": "Return"})),
     ];
     let moves = json!([first, [call("zoom", json!({})), call("screenshot", json!({}))], second, "다 했습니다."]);
-    let rig = Rig::at("anthropic").page("/", page).task("t", "{site}/", moves);
+    let rig = Rig::headless_shell().provider("anthropic").page("/", page).task("t", "{site}/", moves);
     let trace = rig.play("--dialect anthropic-computer");
     assert_eq!(rig.received(), ["shift=true&y=200", "q=한글"]);
     assert_eq!(trace.episode["answer"], "다 했습니다.");
@@ -143,7 +148,7 @@ fn a_batch_is_done_in_order_up_to_its_first_failure_and_replays() {
 fn a_model_is_told_how_far_its_batch_got_and_where_the_screen_ends() {
     let at = |x| json!({"type": "click", "button": "left", "x": x, "y": 9});
     let moves = json!([[call("computer", json!({"actions": [at(9), at(1300), at(9), at(9)]}))], "끝"]);
-    let rig = Rig::at("openai").task("t", "{site}/done", moves);
+    let rig = Rig::headless_shell().provider("openai").task("t", "{site}/done", moves);
     rig.play("--dialect openai-computer");
     assert_has(
         &rig.prompts()[1],
@@ -154,9 +159,9 @@ fn a_model_is_told_how_far_its_batch_got_and_where_the_screen_ends() {
 #[test]
 fn a_request_for_consent_ends_the_episode_and_nothing_is_done_or_acknowledged() {
     for (provider, dialect) in [("openai", "openai-computer"), ("google", "gemini-computer")] {
-        let rig = Rig::at(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
-        rig.model.instead(move |seen| {
-            let mut body = seen.answered("", &aimed(dialect, seen).1);
+        let rig = Rig::headless_shell().provider(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
+        rig.model.intercept(move |request| {
+            let mut body = request.reply_body("", &click_on_magenta(dialect, request).1);
             match provider {
                 "openai" => body["output"][1]["pending_safety_checks"] = json!([{"id": "1", "message": "a purchase"}]),
                 _ => {
@@ -180,20 +185,22 @@ fn a_long_conversation_loses_old_screenshots_in_lots_and_old_steps_when_it_overf
     };
     for provider in ["anthropic", "openai"] {
         let moves = [vec![json!([look(provider)]); 14], vec![json!("끝")]].concat();
-        let rig = Rig::at(provider).task("t", "{site}/done", json!(moves));
-        let is_too_long = |seen: &Call| seen.step == 14 && seen.text.contains("Step 1 of");
-        rig.model
-            .instead(move |seen| is_too_long(seen).then(|| Model::error(400, "context_length_exceeded", "too long")));
+        let rig = Rig::headless_shell().provider(provider).task("t", "{site}/done", json!(moves));
+        let is_too_long = |request: &Call| request.step == 14 && request.text.contains("Step 1 of");
+        rig.model.intercept(move |request| {
+            is_too_long(request).then(|| Model::error(400, "context_length_exceeded", "too long"))
+        });
         assert_eq!(rig.solve_with(&format!("--dialect {provider}-computer")).steps.len(), 15);
-        let shown =
-            |seen: &Call| seen.text.matches(" of at most").count() - seen.text.matches("no longer shown").count();
-        // Anthropic's server clears them itself, since it would drop the thinking after one that was taken out.
+        let shown = |request: &Call| {
+            request.text.matches(" of at most").count() - request.text.matches("no longer shown").count()
+        };
+        // Anthropic's server clears old screenshots itself. If gilnun removed one, the later thinking would be dropped.
         let (expected, field) = match provider {
             "anthropic" => ([11, 12, 13, 14, 15, 1, 1], "/context_management/edits/0"),
             _ => ([11, 12, 3, 4, 5, 1, 1], "/reasoning/context"),
         };
         assert_eq!(Vec::from_iter(rig.model.calls()[10..].iter().map(shown)), expected);
-        assert!(rig.model.calls().iter().all(|seen| seen.body.pointer(field).is_some()));
+        assert!(rig.model.calls().iter().all(|request| request.body.pointer(field).is_some()));
         assert_has(&rig.prompts()[16], &["과제 <t>", "Your first 7 steps are left out"]);
         assert_eq!(rig.report()["trimmed"], 1);
     }
@@ -211,11 +218,11 @@ fn a_hosted_tool_and_a_written_one_search_read_and_answer_a_question() {
         ["web_search(query='절')", "goto(url='{site}/p')\n\nread_page()", &format!("finished(content='{answer}')")];
     let written = json!(written.map(|action| format!("Thought: 찾는다.\nAction: {action}")));
     for (provider, dialect, moves) in [("google", "gemini-computer", hosted), ("compat", "ui-tars-1.5", written)] {
-        let rig = Rig::at(provider).page("/p", "<p>본문에만 있는 말").question("q", moves).results(&[[
-            "절",
-            "{site}/p",
-            "바닷가",
-        ]]);
+        let rig = Rig::headless_shell()
+            .provider(provider)
+            .page("/p", "<p>본문에만 있는 말")
+            .question("q", moves)
+            .search_results(&[["절", "{site}/p", "바닷가"]]);
         let trace = rig.solve_with(&format!("--dialect {dialect} --allow-host 127.0.0.1:{{port}}"));
         assert_eq!(
             json!([trace.episode["answer"], trace.episode["confidence"], trace.episode["searches"]]),
@@ -226,43 +233,50 @@ fn a_hosted_tool_and_a_written_one_search_read_and_answer_a_question() {
 }
 
 fn kormo() -> (Rig, String) {
-    let moves = json!([tagged("click", json!({"x": 500, "y": 500})), tagged("finished", json!({"answer": "끝"}))]);
-    let rig =
-        Rig::new("<a href='done?q=한' style='position:absolute;left:600px;top:340px;padding:20px'>다음</a>", moves);
+    let moves = json!([
+        xml_tool_call("click", json!({"x": 500, "y": 500})),
+        xml_tool_call("finished", json!({"answer": "끝"}))
+    ]);
+    let rig = Rig::headless_shell()
+        .one_task("<a href='done?q=한' style='position:absolute;left:600px;top:340px;padding:20px'>다음</a>", moves);
     let flags = format!("--model compat/org/KORMo-Web-9B-AWQ --base-url {}", rig.model.base());
     (rig, flags)
 }
 
 #[test]
 fn kormo_is_known_by_its_name_and_gets_the_conversation_that_it_was_trained_on() {
-    let (rig, flags) = kormo();
+    let (mut rig, flags) = kormo();
     let files = [("system_prompt.md", "Trained {{ prompt }}\n"), ("tools.json", TRAINED_TOOLS)];
-    let at_hub = |rig: Rig, (name, text)| {
-        rig.page(&format!("/KORMo-VL/KORMo-Web-9B/resolve/main/{name}"), Page::bytes("text/plain", text))
-    };
-    let rig = files.into_iter().fold(rig, at_hub);
-    let ran = rig.run(&flags).exits(0);
-    assert_has(&ran.stderr, &["dialect kormo-web", "coordinates in thousandths"]);
-    assert_has(&ran.stdout, &["dialect kormo-web"]);
-    assert_lacks(&(ran.stdout + &ran.stderr), &["Warning"]);
+    for (name, text) in files {
+        rig = rig.page(&format!("/KORMo-VL/KORMo-Web-9B/resolve/main/{name}"), Page::bytes("text/plain", text));
+    }
+    let output = rig.run(&flags).exits(0);
+    assert_has(&output.stderr, &["dialect kormo-web", "coordinates in thousandths"]);
+    assert_has(&output.stdout, &["dialect kormo-web"]);
+    assert_lacks(&(output.stdout + &output.stderr), &["Warning"]);
 
     let mut body = rig.model.calls()[1].body.clone();
     body["messages"][3]["content"][1].take();
-    let seen = |url: &str| {
+    let observation = |url: &str| {
         format!(
-            "<observation>\nscreen size: 1280 x 720\nCurrent tab: 0\nAvailable tabs:\n- Tab 0 (active): {url}\n\nurl: {url}\n"
+            "<observation>\nscreen size: 1280 x 720\nCurrent tab: 0\nAvailable tabs:\n- Tab 0 (active): {url}\n\n\
+                url: {url}\n"
         )
     };
-    let (start, next) = (rig.fill("{site}/"), rig.fill("{site}/done?q=한"));
+    let start = rig.expand("{site}/");
+    let next = rig.expand("{site}/done?q=한");
     let result = format!(
         "Succeed: `click` on link \"다음\" at (500, 500) executed. Page navigated to {next}.\n{}screenshot:\n",
-        seen(&next)
+        observation(&next)
     );
+    let request = format!("<user_request>\n과제 <t>\n</user_request>\n{}</observation>", observation(&start));
     let expected = json!([
         {"role": "system", "content": files[0].1},
-        {"role": "user", "content": format!("<user_request>\n과제 <t>\n</user_request>\n{}</observation>", seen(&start))},
-        {"role": "assistant", "content": tagged("click", json!({"x": 500, "y": 500}))},
-        {"role": "tool", "content": [{"type": "text", "text": result}, null, {"type": "text", "text": "\n</observation>"}]},
+        {"role": "user", "content": request},
+        {"role": "assistant", "content": xml_tool_call("click", json!({"x": 500, "y": 500}))},
+        {"role": "tool", "content": [
+            {"type": "text", "text": result}, null, {"type": "text", "text": "\n</observation>"},
+        ]},
     ]);
     assert_eq!(body["messages"], expected);
     assert_eq!(body["tools"], serde_json::from_str::<Value>(TRAINED_TOOLS).unwrap());
@@ -277,8 +291,8 @@ fn kormo_plays_without_its_trained_prompt_only_on_one_that_the_user_gives() {
     let (rig, flags) = kormo();
     rig.run(&flags).fails(2, &["another prompt than it was trained with", "--prompts"]);
     rig.write("own/kormo-system.md", "Use the browser.");
-    let ran = rig.run(&format!("{flags} --prompts own")).exits(0);
-    assert_has(&ran.stdout, &["Warning: Its model did not get the prompt that it was trained with"]);
+    let output = rig.run(&format!("{flags} --prompts own")).exits(0);
+    assert_has(&output.stdout, &["Warning: Its model did not get the prompt that it was trained with"]);
     rig.write("trained/system_prompt.md", "Trained");
     rig.run(&format!("{flags} --prompts trained")).fails(2, &["tools.json"]);
     let flags = format!("{flags} {}", rig.trained_prompt());
@@ -290,13 +304,14 @@ fn kormo_plays_without_its_trained_prompt_only_on_one_that_the_user_gives() {
 #[test]
 fn kormo_plays_on_a_vllm_that_has_no_parser_for_its_calls() {
     let (rig, flags) = kormo();
-    rig.model.instead(|seen| {
+    rig.model.intercept(|request| {
         let refusal = r#""auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set"#;
-        let written = [tagged("scroll", json!({"scroll_dy": 300})), tagged("finished", json!({"answer": "끝"}))];
-        Some(if seen.body["tool_choice"] == "auto" {
+        let written =
+            [xml_tool_call("scroll", json!({"scroll_dy": 300})), xml_tool_call("finished", json!({"answer": "끝"}))];
+        Some(if request.body["tool_choice"] == "auto" {
             Model::error(400, "BadRequestError", refusal)
         } else {
-            Model::says(&written[seen.step], "stop")
+            Model::completion(&written[request.step], "stop")
         })
     });
     rig.solve_with(&format!("{flags} {}", rig.trained_prompt()));
@@ -308,12 +323,12 @@ fn kormo_plays_on_a_vllm_that_has_no_parser_for_its_calls() {
 
 #[test]
 fn a_run_keeps_its_dialect_and_another_dialect_is_told_of_the_steps_done_for_it() {
-    let rig = Rig::new("<a href=done>다음</a>", json!([click("다음")]));
+    let rig = Rig::headless_shell().one_task("<a href=done>다음</a>", json!([click("다음")]));
     let flags = format!("--model compat/org/Qwen3-VL-8B --base-url {}", rig.model.base());
     rig.solve_with(&format!("{flags} --dialect json"));
     assert_has(&rig.run(&flags).exits(0).stderr, &["dialect json", "played already"]);
 
-    rig.model.script("t", vec![Value::Null, json!(enveloped(json!({"action": "answer", "text": "이어서"})))]);
+    rig.model.script("t", vec![Value::Null, json!(json_tool_call(json!({"action": "answer", "text": "이어서"})))]);
     rig.run(&format!("{flags} --archive run --from-step 1 --out on")).exits(0);
     assert_eq!(rig.trace_in("on").episode["answer"], "이어서");
     assert_has(&rig.prompts()[2], &["This was done for you: click link \"다음\"."]);
@@ -321,18 +336,22 @@ fn a_run_keeps_its_dialect_and_another_dialect_is_told_of_the_steps_done_for_it(
 
 #[test]
 fn a_hosted_tool_goes_on_after_anothers_steps_and_after_a_reply_that_is_empty_or_cut_off() {
-    let mut rig = Rig::at("anthropic").task("t", "{site}/done", json!([[call("screenshot", json!({}))], "끝"]));
+    let mut rig = Rig::headless_shell().provider("anthropic").task(
+        "t",
+        "{site}/done",
+        json!([[call("screenshot", json!({}))], "끝"]),
+    );
     rig.solve_with("--dialect anthropic-computer");
     for provider in ["openai", "anthropic", "google"] {
         rig.model = Model::of(provider);
-        rig.model.instead(|seen| {
-            let body = seen.answered(["", "", "아직", "끝"][seen.step], &[]).to_string();
+        rig.model.intercept(|request| {
+            let body = request.reply_body(["", "", "아직", "끝"][request.step], &[]).to_string();
             let cut = body.replace("end_turn", "max_tokens").replace("STOP", "MAX_TOKENS").replacen(
                 r#""completed""#,
                 r#""incomplete", "incomplete_details": {"reason": "max_output_tokens"}"#,
                 1,
             );
-            Some(Page::bytes("application/json", if seen.step == 2 { cut } else { body }))
+            Some(Page::bytes("application/json", if request.step == 2 { cut } else { body }))
         });
         let dialect = provider.replace("google", "gemini");
         rig.run(&format!("--dialect {dialect}-computer --archive run --from-step 1 --out {provider}")).exits(0);
@@ -344,7 +363,7 @@ fn a_hosted_tool_goes_on_after_anothers_steps_and_after_a_reply_that_is_empty_or
 #[test]
 fn json_can_count_in_other_units() {
     let page = "<a href=done style='position:fixed;left:960px;top:540px;width:128px;height:72px'>다음</a>";
-    let rig = Rig::new(page, json!([click("다음")]));
+    let rig = Rig::headless_shell().one_task(page, json!([click("다음")]));
     rig.solve_with("--coordinates thousandths --max-pixels 230400");
     assert_eq!((rig.received().len(), rig.model.calls()[0].picture().dimensions()), (1, (640, 360)));
     assert_has(&rig.prompts().concat(), &["\"다음\" (800, 800)", r#"{"action":"click","x":800,"y":800}"#]);
@@ -352,7 +371,7 @@ fn json_can_count_in_other_units() {
 
 #[test]
 fn flags_that_do_not_suit_the_dialect_are_refused() {
-    let rig = Rig::new("빈 화면", json!([]));
+    let rig = Rig::headless_shell().one_task("빈 화면", json!([]));
     rig.run("--dialect gemini-computer").fails(2, &["needs --model google/NAME"]);
     rig.run("--dialect fara --observe marks").fails(2, &["shows only screenshots"]);
     rig.run("--screenshots 3").fails(2, &["only the current screenshot"]);

@@ -1,13 +1,13 @@
-//! Submissions in and out, and Harbor's trajectories.
+//! Tests the import and export of leaderboard submissions, and the export of Harbor's trajectories.
 
 use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// Every rule of the v2 format. Gives the result.
+/// Checks every rule of the v2 format, and returns the content of `result.json`.
 #[track_caller]
-fn valid_v2(rig: &Rig, folder: &str) -> Value {
+fn assert_valid_v2(rig: &Rig, folder: &str) -> Value {
     let result = rig.read_json(&format!("{folder}/result.json"));
     let fits = |pattern: &str, text: &Value| Regex::new(pattern).unwrap().is_match(text.as_str().unwrap());
     let keys = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned()).join(" ");
@@ -25,7 +25,10 @@ fn valid_v2(rig: &Rig, folder: &str) -> Value {
         assert!(fits(r"^\d{4}\.(png|jpg|jpeg|webp)$", &step["screenshot"]));
         image::open(rig.folder.path().join(folder).join("trajectory").join(step["screenshot"].as_str().unwrap()))
             .unwrap();
-        let head = r"page -> (NAVIGATE|GO_BACK|GO_FORWARD|REFRESH)|(CLICK|TYPE|SCROLL|HOVER|WAIT|PRESS_KEY|SELECT) (page|coords\(\d+, \d+\))";
+        let head = concat!(
+            r"page -> (NAVIGATE|GO_BACK|GO_FORWARD|REFRESH)|",
+            r"(CLICK|TYPE|SCROLL|HOVER|WAIT|PRESS_KEY|SELECT) (page|coords\(\d+, \d+\))"
+        );
         let shape = match step["action_status"].as_str() {
             Some(status) => format!(r"^({head}) -> [^|\n]+ \| {status}$"),
             None if index + 1 < steps.len() => format!(r"^({head}) -> [^\n]+$"),
@@ -48,9 +51,10 @@ fn played() -> Rig {
         act("back"),
         answer("끝 -> 났다", 80),
     ]);
-    let rig = Rig::new("<input aria-label=검색어>", moves).with("task_level", json!("medium"));
-    let rig = rig.task("한도/1", "{site}/done", json!(vec![act("read"); 6])).with("reference_length", json!(4));
-    let rig = rig.task("refused", "{site}/", json!([])).with("start_url", json!("http://nowhere.invalid/"));
+    let rig =
+        Rig::headless_shell().one_task("<input aria-label=검색어>", moves).with_field("task_level", json!("medium"));
+    let rig = rig.task("한도/1", "{site}/done", json!(vec![act("read"); 6])).with_field("reference_length", json!(4));
+    let rig = rig.task("refused", "{site}/", json!([])).with_field("start_url", json!("http://nowhere.invalid/"));
     rig.run("--max-steps 6").exits(0);
     rig
 }
@@ -58,14 +62,14 @@ fn played() -> Rig {
 #[test]
 fn a_run_becomes_a_submission_that_keeps_every_rule_and_every_episode() {
     let rig = played();
-    let said = rig.does("export run --format online-mind2web-v2 --out v2").exits(0).stderr;
-    assert_has(&said, &["Tasks written: 3.", "With no reference_length: 2.", "format forbids"]);
+    let printed = rig.exec("export run --format online-mind2web-v2 --out v2").exits(0).stderr;
+    assert_has(&printed, &["Tasks written: 3.", "With no reference_length: 2.", "format forbids"]);
     let folders = std::fs::read_dir(rig.folder.path().join("v2")).unwrap().map(|entry| entry.unwrap().file_name());
-    let results = Vec::from_iter(folders.map(|name| valid_v2(&rig, &format!("v2/{}", name.display()))));
+    let results = Vec::from_iter(folders.map(|name| assert_valid_v2(&rig, &format!("v2/{}", name.display()))));
     assert_eq!(results.iter().filter(|result| result["agent_final_answer"].is_null()).count(), 2);
     assert!(results.iter().any(|result| result["reference_length"] == 4));
 
-    let result = valid_v2(&rig, "v2/t");
+    let result = assert_valid_v2(&rig, "v2/t");
     let steps = result["action_history"].as_array().unwrap();
     assert_eq!(
         Vec::from_iter(steps.iter().filter_map(|step| step["action_status"].as_str())),
@@ -73,17 +77,17 @@ fn a_run_becomes_a_submission_that_keeps_every_rule_and_every_episode() {
     );
     assert_eq!(
         json!([result["reference_length"], steps[0]["thought"], steps[3]["url"]]),
-        json!([6, "먼저 입력", rig.fill("{site}/done")])
+        json!([6, "먼저 입력", rig.expand("{site}/done")])
     );
     assert_eq!(rig.read("v2/t/trajectory/0004.jpg"), rig.read("run/episodes/t/screenshots/004.jpg"));
-    rig.does("export run --format online-mind2web-v2 --out v2").fails(2, &["there already"]);
+    rig.exec("export run --format online-mind2web-v2 --out v2").fails(2, &["there already"]);
 
-    rig.does("export run --format online-mind2web-v2 --out v2.zip").exits(0);
-    rig.does("import v2.zip --out again").exits(0);
-    rig.does("export again --format online-mind2web-v2 --out v2-again").exits(0);
-    assert_eq!(valid_v2(&rig, "v2-again/t"), result);
+    rig.exec("export run --format online-mind2web-v2 --out v2.zip").exits(0);
+    rig.exec("import v2.zip --out again").exits(0);
+    rig.exec("export again --format online-mind2web-v2 --out v2-again").exits(0);
+    assert_eq!(assert_valid_v2(&rig, "v2-again/t"), result);
 
-    rig.does("export run --format online-mind2web-v1 --out v1").exits(0);
+    rig.exec("export run --format online-mind2web-v1 --out v1").exits(0);
     let result = rig.read_json("v1/t/result.json");
     assert_eq!(
         (result["action_history"].as_array().unwrap().len(), result["final_result_response"].as_str()),
@@ -98,11 +102,12 @@ fn a_run_becomes_a_submission_that_keeps_every_rule_and_every_episode() {
 #[test]
 fn harbors_trajectory_names_each_call_and_picture() {
     let rig = played();
-    rig.does("export run --format atif --out atif").exits(0);
+    rig.exec("export run --format atif --out atif").exits(0);
     let trajectory = rig.read_json("atif/t/trajectory.json");
     let steps = trajectory["steps"].as_array().unwrap();
     assert_eq!(Vec::from_iter(steps.iter().map(|step| step["step_id"].as_u64().unwrap())), Vec::from_iter(1..=7));
-    let (call, result) = (&steps[1]["tool_calls"][0], &steps[1]["observation"]["results"][0]);
+    let call = &steps[1]["tool_calls"][0];
+    let result = &steps[1]["observation"]["results"][0];
     assert_eq!(
         json!([call["function_name"], call["arguments"]["text"], call["tool_call_id"]]),
         json!(["type", "a -> b | c", result["source_call_id"]])
@@ -116,25 +121,36 @@ fn harbors_trajectory_names_each_call_and_picture() {
 
 #[test]
 fn a_v1_submission_comes_back_whole() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     let actions = Vec::from_iter((0..11).map(|n| format!("<a id={n}> -> CLICK")));
-    let result = json!({"task_id": "t_1", "task": "과제", "final_result_response": "답", "action_history": actions, "thoughts": ["가", "나"]});
+    let result = json!({
+        "task_id": "t_1", "task": "과제", "final_result_response": "답", "action_history": actions,
+        "thoughts": ["가", "나"],
+    });
     rig.write("in/t_1/result.json", format!("\u{feff}{result}"));
-    (1..=12).for_each(|n| rig.write(&format!("in/t_1/trajectory/{n}_full_screenshot.png"), png(n)));
+    for n in 1..=12 {
+        rig.write(&format!("in/t_1/trajectory/{n}_full_screenshot.png"), png(n));
+    }
     rig.write("in/t_1/trajectory/._1_full_screenshot.png", "macOS");
-    rig.write("tasks.json", json!([{"task_id": "t_1", "confirmed_task": "옛 문구", "website": "a.kr", "level": "hard", "reference_length": 12}]).to_string());
-    rig.does("import in --out run --agent 다른에이전트 --tasks tasks.json").exits(0);
+    rig.write(
+        "tasks.json",
+        json!([{
+            "task_id": "t_1", "confirmed_task": "옛 문구", "website": "a.kr", "level": "hard", "reference_length": 12,
+        }])
+        .to_string(),
+    );
+    rig.exec("import in --out run --agent 다른에이전트 --tasks tasks.json").exits(0);
     let report = rig.report();
     assert_eq!(
         json!([report["model"], report["unjudged"], report["by_site"][0]["name"]]),
         json!(["다른에이전트", 1, "a.kr"])
     );
 
-    rig.does("export run --format online-mind2web-v1 --out out").exits(0);
+    rig.exec("export run --format online-mind2web-v1 --out out").exits(0);
     assert_eq!(rig.read_json("out/t_1/result.json"), result);
     assert!((0..12).all(|n| rig.read(&format!("out/t_1/trajectory/{n}_full_screenshot.png")) == png(n + 1)));
-    rig.does("export run --format online-mind2web-v2 --out v2").exits(0);
-    let result = valid_v2(&rig, "v2/t_1");
+    rig.exec("export run --format online-mind2web-v2 --out v2").exits(0);
+    let result = assert_valid_v2(&rig, "v2/t_1");
     assert_eq!(
         json!([result["action_history"][0]["action"], result["reference_length"]]),
         json!(["CLICK page -> <a id=0> -> CLICK", 12])
@@ -143,9 +159,18 @@ fn a_v1_submission_comes_back_whole() {
 
 #[test]
 fn a_faulty_submission_is_refused_with_its_cause_and_leaves_nothing() {
-    let rig = Rig::empty();
-    let step = |screenshot| json!({"step": 0, "screenshot": screenshot, "action": "TASK_COMPLETE -> ANSWER: 가", "thought": null});
-    let result = |screenshot| json!({"schema_version": "online-mind2web-v2", "task": "가", "task_id": "../t", "action_history": [step(screenshot)]});
+    let rig = Rig::without_browser();
+    let step = |screenshot| {
+        json!({
+            "step": 0, "screenshot": screenshot, "action": "TASK_COMPLETE -> ANSWER: 가", "thought": null,
+        })
+    };
+    let result = |screenshot| {
+        json!({
+            "schema_version": "online-mind2web-v2", "task": "가", "task_id": "../t",
+            "action_history": [step(screenshot)],
+        })
+    };
     rig.write("outside.png", png(1));
     rig.write("in/t/trajectory/0001.png", "not a picture");
     for (content, cause) in [
@@ -156,37 +181,42 @@ fn a_faulty_submission_is_refused_with_its_cause_and_leaves_nothing() {
         ("{".to_owned(), "in/t/result.json"),
     ] {
         rig.write("in/t/result.json", content);
-        rig.does("import in --out run").fails(2, &[cause]);
+        rig.exec("import in --out run").fails(2, &[cause]);
         assert!(!rig.out().exists());
     }
     rig.write("in/t/result.json", result("0000.png").to_string());
-    assert_has(&rig.does("import in --out run --without-screenshots").exits(0).stderr, &["lacks 0000.png"]);
-    let judge = Model::saying(|_| "Status: success".to_owned());
-    assert_has(&rig.does(&format!("judge run {}", judge.flags())).exits(0).stderr, &["no screenshots"]);
+    assert_has(&rig.exec("import in --out run --without-screenshots").exits(0).stderr, &["lacks 0000.png"]);
+    let judge = Model::replying(|_| "Status: success".to_owned());
+    assert_has(&rig.exec(&format!("judge run {}", judge.flags())).exits(0).stderr, &["no screenshots"]);
     assert_eq!((rig.report()["unjudged"].as_u64(), judge.calls().len()), (Some(1), 0));
 }
 
 #[test]
 fn a_rough_submission_keeps_its_denominator_and_its_order() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     let actions = ["<input> -> TYPE select comfort", "PRESS ENTER", "goto a.kr", "TASK_COMPLETE -> ANSWER: 다 했다"];
-    let result = json!({"task": "과제", "final_result_response": "다 했다", "action_history": actions, "thoughts": vec!["음"; 6]});
+    let result = json!({
+        "task": "과제", "final_result_response": "다 했다", "action_history": actions, "thoughts": vec!["음"; 6],
+    });
     rig.write("elsewhere/result.json", result.to_string());
-    [0, 1, 3, 4].iter().for_each(|n| rig.write(&format!("elsewhere/trajectory/{n}.png"), png(n + 1)));
+    for n in [0, 1, 3, 4] {
+        rig.write(&format!("elsewhere/trajectory/{n}.png"), png(n + 1));
+    }
     rig.write("in/crashed/trajectory/0.png", png(1));
     std::os::unix::fs::symlink("../elsewhere", rig.folder.path().join("in/t")).unwrap();
     assert_has(
-        &rig.does("import in --out run").exits(0).stderr,
+        &rig.exec("import in --out run").exits(0).stderr,
         &["judged on those that are there: 1.", "and so failed: 1."],
     );
 
-    let judge = Model::saying(|_| "Score: 5.\nStatus: success".to_owned());
-    rig.does(&format!("judge run {}", judge.flags())).exits(0);
+    let judge = Model::replying(|_| "Score: 5.\nStatus: success".to_owned());
+    rig.exec(&format!("judge run {}", judge.flags())).exits(0);
     assert_eq!(rig.report()["rate"], 0.5);
     assert_lacks(&judge.calls().pop().unwrap().text, &["다 했다"]);
 
-    rig.does("export run --format online-mind2web-v2 --out v2").exits(0);
-    let (steps, _) = (valid_v2(&rig, "v2/t")["action_history"].clone(), valid_v2(&rig, "v2/crashed"));
+    rig.exec("export run --format online-mind2web-v2 --out v2").exits(0);
+    let steps = assert_valid_v2(&rig, "v2/t")["action_history"].clone();
+    assert_valid_v2(&rig, "v2/crashed");
     let heads = steps.as_array().unwrap().iter().map(|step| step["action"].as_str().unwrap().split(' ').next());
     assert_eq!(Vec::from_iter(heads.flatten()), ["TYPE", "PRESS_KEY", "page", "TASK_COMPLETE"]);
     assert_eq!(rig.read("v2/t/trajectory/0003.png"), png(5));
@@ -194,16 +224,16 @@ fn a_rough_submission_keeps_its_denominator_and_its_order() {
 
 #[test]
 fn a_part_of_a_suite_is_not_exported_as_a_submission() {
-    let rig = Rig::empty().task("a", "{site}/done", json!([])).task("b", "{site}/done", json!([]));
+    let rig = Rig::headless_shell().task("a", "{site}/done", json!([])).task("b", "{site}/done", json!([]));
     rig.run("--limit 1").exits(0);
     let export = "export run --format online-mind2web-v2 --out v2";
-    rig.does(export).fails(2, &["1 of its suite's 2 tasks", "--partial"]);
-    assert_has(&rig.does(&format!("{export} --partial")).exits(0).stderr, &["do not submit it"]);
+    rig.exec(export).fails(2, &["1 of its suite's 2 tasks", "--partial"]);
+    assert_has(&rig.exec(&format!("{export} --partial")).exits(0).stderr, &["do not submit it"]);
 }
 
 #[test]
 fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     for (id, answer) in [("right", "32,900원"), ("wrong", "3,290원")] {
         let result =
             json!({"task_id": id, "task": "값은?", "final_result_response": answer, "action_history": [{"click": 3}]});
@@ -211,9 +241,13 @@ fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
         rig.write(&format!("in/{id}/trajectory/0.png"), png(1));
         rig.write(&format!("in/{id}/earlier-try/result.json"), result.to_string());
     }
-    let task = |id| json!({"id": id, "instruction": "값은?", "start_url": "a.kr", "check": [{"on": "answer", "contains": "32,900"}]});
+    let task = |id| {
+        json!({
+            "id": id, "instruction": "값은?", "start_url": "a.kr", "check": [{"on": "answer", "contains": "32,900"}],
+        })
+    };
     rig.write_lines("tasks.jsonl", json!(["right", "wrong", "missing"].map(task)));
-    rig.does("import in --tasks tasks.jsonl --out run").exits(0);
+    rig.exec("import in --tasks tasks.jsonl --out run").exits(0);
     let report = rig.report();
     assert_eq!(
         json!([report["rate"], report["ruled_by"], report["tasks"], report["suite_size"]]),
@@ -221,15 +255,15 @@ fn an_import_is_ruled_by_its_task_files_checks_and_knows_what_it_lacks() {
     );
 
     rig.write_lines("revised.jsonl", json!(["right", "new"].map(task)));
-    rig.does("import in --tasks revised.jsonl --out earlier").exits(0);
-    assert_has(&rig.does("report earlier").stdout, &["1 of 2 tasks and 1 outside the suite"]);
-    rig.does("export earlier --format online-mind2web-v1 --out v1").fails(2, &["1 of its suite's 2 tasks"]);
+    rig.exec("import in --tasks revised.jsonl --out earlier").exits(0);
+    assert_has(&rig.exec("report earlier").stdout, &["1 of 2 tasks and 1 outside the suite"]);
+    rig.exec("export earlier --format online-mind2web-v1 --out v1").fails(2, &["1 of its suite's 2 tasks"]);
 }
 
 #[test]
 fn a_task_with_no_result_stays_in_a_pair_as_a_failure() {
-    let rig = Rig::empty();
-    let judge = Model::saying(|_| "Score: 5.\nStatus: success".to_owned());
+    let rig = Rig::without_browser();
+    let judge = Model::replying(|_| "Score: 5.\nStatus: success".to_owned());
     for run in ["whole", "crashed"] {
         for id in ["a", "b"] {
             rig.write(&format!("in-{run}/{id}/trajectory/0.png"), png(1));
@@ -240,11 +274,11 @@ fn a_task_with_no_result_stays_in_a_pair_as_a_failure() {
                 );
             }
         }
-        rig.does(&format!("import in-{run} --out {run}")).exits(0);
-        rig.does(&format!("judge {run} --method webjudge {}", judge.flags())).exits(0);
+        rig.exec(&format!("import in-{run} --out {run}")).exits(0);
+        rig.exec(&format!("judge {run} --method webjudge {}", judge.flags())).exits(0);
     }
     for flags in ["", "--judge webjudge"] {
-        let paired = &rig.does(&format!("report whole crashed --json {flags}")).json()[1]["comparisons"][0]["all"];
+        let paired = &rig.exec(&format!("report whole crashed --json {flags}")).json()[1]["comparisons"][0]["all"];
         assert_eq!(json!([paired["tasks"], paired["difference"]]), json!([2, -0.5]));
     }
 }

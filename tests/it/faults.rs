@@ -1,4 +1,4 @@
-//! A run ends with every episode accounted for, whatever dies on the way.
+//! Tests that a run ends with every episode accounted for, whatever dies on the way.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -6,7 +6,6 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use fastrand::Rng;
-use rustix::process::Signal;
 use serde_json::json;
 
 use crate::rig::*;
@@ -16,22 +15,20 @@ const FLAGS: &str = "--jobs 2 --retry --request-timeout 2 --retries 2";
 
 /// One call in four hangs, fails, breaks off in its body, or is cut off at the output limit.
 fn unreliable(seed: u64) -> Rig {
-    let moves = || json!([goto("/done?1"), goto("/done?2"), goto("/done?3")]);
-    let (rig, mut rng) = (
-        (0..TASKS).fold(Rig::empty(), |rig, n| rig.task(&format!("t{n}"), "{site}/done", moves())),
-        Rng::with_seed(seed),
-    );
-    rig.model.instead(move |_| match rng.u8(..16) {
-        0 => Some(Page::never()),
+    let moves = json!([goto("/done?1"), goto("/done?2"), goto("/done?3")]);
+    let rig = Rig::chromium().tasks(numbered("t", TASKS), "{site}/done", moves);
+    let mut rng = Rng::with_seed(seed);
+    rig.model.intercept(move |_| match rng.u8(..16) {
+        0 => Some(Page::never_answering()),
         1 => Some(Model::error(503, "overloaded", "busy")),
         2 => Some(Page::bytes("application/json", r#"{"choices": [{"message": {"cont"#)),
-        3 => Some(Model::says(r#"{"action": "go"#, "length")),
+        3 => Some(Model::completion(r#"{"action": "go"#, "length")),
         _ => None,
     });
     rig
 }
 
-/// Every whole line of steps, wherever in the run it now is, and every answered episode with its place.
+/// Returns the finished work: every whole line of steps, wherever it now is, and every answered episode with its path.
 fn finished(rig: &Rig) -> HashMap<String, Option<PathBuf>> {
     let mut found = HashMap::new();
     for file in walkdir::WalkDir::new(rig.out()).into_iter().flatten().map(walkdir::DirEntry::into_path) {
@@ -48,16 +45,18 @@ fn finished(rig: &Rig) -> HashMap<String, Option<PathBuf>> {
 }
 
 fn start(rig: &Rig) -> Child {
-    rig.command(FLAGS).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    rig.run_command(FLAGS).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
 #[test]
 fn nothing_finished_is_lost_when_browsers_pages_the_model_and_gilnun_die_at_random() {
     let seed = std::env::var("GILNUN_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (rig, mut rng, mut victims) =
-        (unreliable(seed), Rng::with_seed(seed), ["gilnun", "browser", "renderer"].repeat(3));
+    let rig = unreliable(seed);
+    let mut rng = Rng::with_seed(seed);
+    let mut victims = ["gilnun", "browser", "renderer"].repeat(3);
     rng.shuffle(&mut victims);
-    let (mut child, mut before) = (start(&rig), HashMap::new());
+    let mut child = start(&rig);
+    let mut before = HashMap::new();
     for (round, victim) in victims.into_iter().enumerate() {
         let calls = rig.model.calls().len() + rng.usize(1..4);
         // Without the second condition, every fault would fall on the first two tasks, with no episode yet to lose.
@@ -78,14 +77,15 @@ fn nothing_finished_is_lost_when_browsers_pages_the_model_and_gilnun_die_at_rand
             let is_victim = |line: &str| {
                 if victim == "browser" { !line.contains("--type=") } else { line.contains("--type=renderer") }
             };
-            rig.processes().iter().filter(|(_, line)| is_victim(line)).for_each(|(id, _)| signal(*id, Signal::KILL));
+            rig.kill_processes(is_victim);
         }
     }
     child.wait().unwrap();
-    rig.model.instead(|_| None);
+    rig.model.intercept(|_| None);
     rig.run(FLAGS).exits(0);
 
-    let (report, after) = (rig.report(), finished(&rig));
+    let report = rig.report();
+    let after = finished(&rig);
     assert_eq!(json!([report["planned"], report["outcomes"]]), json!([TASKS, {"answered": TASKS}]));
     let attempts = Vec::from_iter(Trace::all(&rig.out()).iter().flat_map(|trace| trace.episode["attempt"].as_u64()));
     let retried = attempts.iter().filter(|attempt| **attempt > 1).count();
@@ -101,10 +101,10 @@ fn nothing_finished_is_lost_when_browsers_pages_the_model_and_gilnun_die_at_rand
 #[test]
 fn a_full_disk_stops_the_run_and_it_resumes() {
     for file in ["episodes/b/screenshots/001.jpg", "episodes/b/screenshots/002.jpg", "spending.jsonl"] {
-        let rig = ["a", "b"].iter().fold(Rig::empty(), |rig, id| rig.task(id, "{site}/done", json!([goto("/done?1")])));
+        let rig = Rig::headless_shell().tasks(["a", "b"], "{site}/done", json!([goto("/done?1")]));
         let full = rig.out().join(file);
         let place = full.clone();
-        rig.model.instead(move |call| {
+        rig.model.intercept(move |call| {
             if call.task == "b" && call.step == 1 {
                 _ = std::fs::remove_file(&place);
                 std::os::unix::fs::symlink("/dev/full", &place).unwrap();
@@ -115,7 +115,7 @@ fn a_full_disk_stops_the_run_and_it_resumes() {
         assert_eq!((Trace::all(&rig.out()).len(), rig.profiles().len()), (1, 0));
 
         std::fs::remove_file(full).unwrap();
-        rig.model.instead(|_| None);
+        rig.model.intercept(|_| None);
         rig.run("").exits(0);
         assert_eq!(["a", "b"].map(|id| rig.trace(id).episode["attempt"].clone()), [1, 2]);
     }

@@ -1,14 +1,16 @@
-//! Offline benchmarks, from their files to their figures. Each expected figure is worked out beside it.
+//! Tests offline benchmarks, from their files to their figures. A comment works out each expected figure.
 
 use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// Written by pyarrow, in two row groups: three invented questions, each in two rotations, with its picture inside.
+/// pyarrow wrote this file, in two row groups. It has three invented questions, each in two rotations, with pictures.
 pub const CHOICES: &[u8] = include_bytes!("fixtures/choices.parquet");
 
 fn reply(rig: &Rig, replies: &[(&str, Value)]) {
-    replies.iter().for_each(|(task, reply)| rig.model.script(task, vec![reply.clone()]));
+    for (task, reply) in replies {
+        rig.model.script(task, vec![reply.clone()]);
+    }
 }
 
 fn click_at(x: u32, y: u32) -> Value {
@@ -24,7 +26,8 @@ fn each_dialect_points_in_its_own_space_on_a_picture_of_any_size() {
     }
     let plain: Click = |x, y, _, _| json!({"action": "click", "x": x, "y": y}).to_string();
     let kormo: Click = |x, y, width, height| {
-        let (x, y) = ((1000.0 * x / width).round(), (1000.0 * y / height).round());
+        let x = (1000.0 * x / width).round();
+        let y = (1000.0 * y / height).round();
         format!(
             "<tool_call><function=click><parameter=x>{x}</parameter><parameter=y>{y}</parameter></function></tool_call>"
         )
@@ -38,20 +41,25 @@ fn each_dialect_points_in_its_own_space_on_a_picture_of_any_size() {
         ("compat", "--dialect kormo-web", kormo),
     ];
     for (provider, flags, click) in cases {
-        let rig = Rig::at(provider);
+        let rig = Rig::without_browser().provider(provider);
         rig.write("images/phone.png", screen(390, 844, [350, 800, 380, 830]));
         rig.write("images/desk.png", screen(900, 500, [850, 10, 880, 40]));
-        let item = |name, corners| json!({"image": format!("images/{name}.png"), "instruction": "분홍 네모", "gold_bbox": corners});
+        let item = |name, corners| {
+            json!({
+                "image": format!("images/{name}.png"), "instruction": "분홍 네모", "gold_bbox": corners,
+            })
+        };
         rig.write_lines(
             "samples.jsonl",
             json!([item("phone", [350, 800, 380, 830]), item("desk", [850, 10, 880, 40])]),
         );
-        rig.model.instead(move |call| {
-            let ((x, y), (width, height)) = (call.magenta()?, call.picture().dimensions());
-            Some(Page::json(call.answered(&click(x.into(), y.into(), width.into(), height.into()), &[])))
+        rig.model.intercept(move |call| {
+            let (x, y) = call.magenta()?;
+            let (width, height) = call.picture().dimensions();
+            Some(Page::json(call.reply_body(&click(x.into(), y.into(), width.into(), height.into()), &[])))
         });
         let prompt = if flags.contains("kormo") { rig.trained_prompt() } else { "" };
-        rig.examine(&format!("samples.jsonl {flags} {prompt}")).exits(0);
+        rig.run_items(&format!("samples.jsonl {flags} {prompt}")).exits(0);
         assert_eq!(rig.figures(), ["accuracy 1 of 2"], "{provider} {flags}");
         assert_lacks(&rig.prompts().concat(), &["850", "830"]);
     }
@@ -66,7 +74,8 @@ fn step(task: &str, index: u32, action: Value, has_box: bool) -> Value {
 
 #[test]
 fn steps_are_scored_micro_and_macro_with_unscored_and_boxless_ones_apart() {
-    let (rig, op) = (Rig::empty(), |name| json!({"op": name}));
+    let rig = Rig::without_browser();
+    let op = |name| json!({"op": name});
     rig.write("s.png", screen(100, 100, [60, 10, 90, 30]));
     let steps = json!([
         step("a", 1, op("CLICK"), true),
@@ -91,12 +100,12 @@ fn steps_are_scored_micro_and_macro_with_unscored_and_boxless_ones_apart() {
             ("c1", json!("글쎄요")),
         ],
     );
-    rig.examine("steps.jsonl --limit 2").exits(0);
+    rig.run_items("steps.jsonl --limit 2").exits(0);
     assert_eq!(rig.figures()[3], "task_success NaN of 0", "a task that is only begun is neither won nor lost");
     assert_has(&rig.prompts()[1], &["1. GOTO https://a.example/\n2. CLICK\n"]);
     assert_lacks(&rig.prompts()[1], &["강남"]);
 
-    assert_has(&rig.examine("steps.jsonl").exits(0).stdout, &["Boxes were read as xywh", "counted as wrong: 1"]);
+    assert_has(&rig.run_items("steps.jsonl").exits(0).stdout, &["Boxes were read as xywh", "counted as wrong: 1"]);
     // Element: a 1 1 -, b 1, c 0 0. F1: a 1 2/3 1, b 1, c 1 0. Step: a 1 0 1, b 1, c 0 0.
     let expected = [
         "step_success 0.5 of 6",
@@ -108,10 +117,10 @@ fn steps_are_scored_micro_and_macro_with_unscored_and_boxless_ones_apart() {
         "macro_operation_f1 0.796296 of 3",
     ];
     assert_eq!((rig.figures(), rig.model.calls().len()), (expected.map(String::from).to_vec(), 6));
-    assert_has(&rig.does("report run --format csv").exits(0).stdout, &["type,CLICK,element_accuracy,0.666"]);
+    assert_has(&rig.exec("report run --format csv").exits(0).stdout, &["type,CLICK,element_accuracy,0.666"]);
 
-    rig.does("export run --format bundle --without-answers --out shared").exits(0);
-    assert_eq!(rig.does("report shared --json").json()[0]["items"], rig.report()["items"]);
+    rig.exec("export run --format bundle --without-answers --out shared").exits(0);
+    assert_eq!(rig.exec("report shared --json").json()[0]["items"], rig.report()["items"]);
     let shared =
         files_under(&rig.folder.path().join("shared")).into_iter().map(|file| std::fs::read_to_string(file).unwrap());
     assert_lacks(&String::from_iter(shared), &["강남", "부산"]);
@@ -119,7 +128,7 @@ fn steps_are_scored_micro_and_macro_with_unscored_and_boxless_ones_apart() {
 
 #[test]
 fn choices_count_by_row_and_in_circles_and_an_unclear_reply_is_wrong() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("dev.parquet", CHOICES);
     let replies = [
         ("1", "정답은 B입니다."),
@@ -130,7 +139,7 @@ fn choices_count_by_row_and_in_circles_and_an_unclear_reply_is_wrong() {
         ("1000003", "B"),
     ];
     reply(&rig, &replies.map(|(task, text)| (task, json!(text))));
-    rig.examine("dev.parquet --jobs 3").exits(0);
+    rig.run_items("dev.parquet --jobs 3").exits(0);
     assert_eq!(rig.figures(), ["circular_accuracy 0.333333 of 3", "accuracy 0.666667 of 6"]);
     let items = &rig.report()["items"];
     let common = &items["groups"][0];
@@ -140,26 +149,26 @@ fn choices_count_by_row_and_in_circles_and_an_unclear_reply_is_wrong() {
     assert!(asked("2").text.starts_with("간판을 보세요.\n과제 <2>\nA. 예\nB. 아니요\n\n"));
     assert_lacks(&asked("3").text, &["nan", "D."]);
     assert_eq!(asked("3").picture()[(0, 0)].0, [150; 3]);
-    rig.does(&format!("judge run {}", rig.model.flags())).fails(2, &["need no judge"]);
-    rig.does("replay run").fails(2, &["nothing to replay"]);
+    rig.exec(&format!("judge run {}", rig.model.flags())).fails(2, &["need no judge"]);
+    rig.exec("replay run").fails(2, &["nothing to replay"]);
 }
 
 #[test]
 fn open_answers_get_a_ratio_of_means_and_an_unrated_one_is_left_out() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("p.png", png(9));
     let item = |n| json!({"question": format!("과제 <{n}>"), "caption": "회색 네모", "gpt_answer": "모범 답", "image": "p.png"});
     rig.write_lines("w.jsonl", json!([item(1), item(2), item(3)]));
     reply(&rig, &[("1", json!("첫째")), ("2", json!("둘째")), ("3", json!("셋째"))]);
-    assert_has(&rig.examine("w.jsonl").exits(0).stdout, &["Not rated: 3"]);
+    assert_has(&rig.run_items("w.jsonl").exits(0).stdout, &["Not rated: 3"]);
     assert_lacks(&rig.prompts().concat(), &["회색", "모범"]);
 
-    let judge = Model::saying(|call| match call.task.as_str() {
+    let judge = Model::replying(|call| match call.task.as_str() {
         "1" => json!({"first": 10, "second": 4}).to_string(),
         "2" => json!({"first": 5, "second": 5}).to_string(),
         _ => "9 9".to_owned(),
     });
-    rig.does(&format!("judge run {}", judge.flags())).exits(0);
+    rig.exec(&format!("judge run {}", judge.flags())).exits(0);
     // 100 * 4.5 / 7.5, where the mean of the two ratios would be 70.
     assert_eq!(rig.figures(), ["score_ratio 60 of 2", "rating 4.5 of 2", "reference_rating 7.5 of 2"]);
     assert_eq!(rig.report()["items"]["figures"][0]["left_out"], 1);
@@ -168,23 +177,23 @@ fn open_answers_get_a_ratio_of_means_and_an_unrated_one_is_left_out() {
 
 #[test]
 fn a_models_runs_make_one_scorecard_and_only_like_runs_are_compared() {
-    let rig = Rig::empty();
+    let rig = Rig::headless_shell();
     for suite in ["choices", "open", "pointing", "steps", "videos"] {
-        rig.does(&format!("run practice-{suite} --model reference")).exits(0);
+        rig.exec(&format!("run practice-{suite} --model reference")).exits(0);
     }
-    rig.does("run practice --model reference --only rail-fare-mokpo").exits(0);
-    let report = rig.does("report traces").exits(0).stdout;
+    rig.exec("run practice --model reference --only rail-fare-mokpo").exits(0);
+    let report = rig.exec("report traces").exits(0).stdout;
     let card = report.split_once("Scorecard of the reference agent").unwrap().1;
     let row = |ability: &str| card.lines().find(|line| line.trim().starts_with(ability)).unwrap();
-    ["reading", "pointing", "next action", "sequences", "live tasks"]
-        .iter()
-        .for_each(|each| assert_has(row(each), &["100.0%"]));
+    for ability in ["reading", "pointing", "next action", "sequences", "live tasks"] {
+        assert_has(row(ability), &["100.0%"]);
+    }
     assert_has(row("questions"), &["(not run)"]);
     assert_has(row("live tasks"), &["30 not chosen"]);
     assert_lacks(&report, &["Warning", "compared"]);
 
-    rig.does(&format!("run practice-steps {}", rig.model.flags())).exits(0);
-    let summaries = rig.does("report traces --json").json();
+    rig.exec(&format!("run practice-steps {}", rig.model.flags())).exits(0);
+    let summaries = rig.exec("report traces --json").json();
     let compared =
         Vec::from_iter(summaries.as_array().unwrap().iter().flat_map(|run| run["comparisons"].as_array().unwrap()));
     let [only] = compared[..] else { panic!("{compared:?}") };
@@ -196,12 +205,15 @@ fn a_models_runs_make_one_scorecard_and_only_like_runs_are_compared() {
 
 #[test]
 fn the_review_app_draws_the_gold_box_and_the_point() {
-    let rig = Rig::empty();
-    rig.model.instead(|_| Some(Model::says(&click_at(300, 200).to_string(), "stop")));
-    rig.examine("practice-pointing --only close-popup").exits(0);
+    let rig = Rig::headless_shell();
+    rig.model.intercept(|_| Some(Model::completion(&click_at(300, 200).to_string(), "stop")));
+    rig.run_items("practice-pointing --only close-popup").exits(0);
     let review = Review::start(&rig, "run");
     let tab = Tab::open(&rig, "en", &review.links[0]);
-    tab.sign_in("A", false).sees(".rows", "쿠폰 안내 창 닫기").press("KeyQ").sees("#gold", "x 767-804, y 495-518");
+    tab.sign_in("A", false)
+        .wait_for(".rows", "쿠폰 안내 창 닫기")
+        .press("KeyQ")
+        .wait_for("#gold", "x 767-804, y 495-518");
     let drawn = |shape| {
         tab.eval(&format!(
             "(({{x, y, width}}) => [x, y, width].map(Math.round))(document.querySelector('.stage {shape}').getBBox())"

@@ -1,4 +1,4 @@
-//! People's labels in files, and what the report makes of them.
+//! Tests files of people's labels, and the figures that the report computes from them.
 
 use serde_json::json;
 
@@ -11,17 +11,18 @@ fn import(rig: &Rig, annotator: &str, words: &str) {
     };
     let rows = words.split(' ').enumerate().filter(|(_, word)| *word != "-").map(row);
     rig.write("in.csv", format!("task,annotator,outcome,primary\n{}", String::from_iter(rows)));
-    rig.does("import in.csv --into run").exits(0);
+    rig.exec("import in.csv --into run").exits(0);
 }
 
 #[test]
 fn agreement_is_by_first_labels_and_the_judge_is_set_against_settled_ones() {
-    let rig = Rig::ruled("11110000");
+    let rig = Rig::without_browser().imported_run("11110000");
     import(&rig, "A", "1 1 1 F4 F4 F7 1 2");
     import(&rig, "B", "1 1 F7 F4 F7 F7 1 2");
     import(&rig, "B", "- - 1");
     let report = rig.report();
-    let (people, success) = (&report["annotators"], &report["annotators"]["agreement"][0]);
+    let people = &report["annotators"];
+    let success = &report["annotators"]["agreement"][0];
     // They agreed on 7 of 8, and by chance would on 4.
     assert_eq!(json!([report["rate"], success["episodes"], success["kappa"]]), json!([0.5, 8, 0.75]));
     assert!((success["alpha"].as_f64().unwrap() - (1.0 - 15.0 / 63.0)).abs() < 1e-12);
@@ -38,7 +39,7 @@ fn agreement_is_by_first_labels_and_the_judge_is_set_against_settled_ones() {
         json!([0.5, {"F4": 1, "F7": 1}, null])
     );
     assert_has(
-        &rig.does("report run").stdout,
+        &rig.exec("report run").stdout,
         &[
             "Labelled by people (A, B): 8.",
             "Krippendorff's alpha",
@@ -51,7 +52,7 @@ fn agreement_is_by_first_labels_and_the_judge_is_set_against_settled_ones() {
 
 #[test]
 fn only_a_random_sample_corrects_the_rate() {
-    let rig = Rig::ruled(&format!("{}{}", "1".repeat(40), "2".repeat(10)));
+    let rig = Rig::without_browser().imported_run(&format!("{}{}", "1".repeat(40), "2".repeat(10)));
     import(&rig, "A", &["1", "F0"].repeat(20).join(" "));
     let people = || rig.report()["annotators"].take();
     assert_eq!(json!([people()["corrected"]["rate"], people()["sample"]["false_passes"]]), json!([0.4, 20]));
@@ -64,43 +65,46 @@ fn only_a_random_sample_corrects_the_rate() {
             && sample["false_passes"] == sample["sample"]
             && people()["corrected"].is_null()
     );
-    assert_has(&rig.does("report run").stdout, &["The sample ends where t"]);
+    assert_has(&rig.exec("report run").stdout, &["The sample ends where t"]);
 }
 
 #[test]
 fn labels_go_out_and_come_back_whole_in_both_formats_and_in_bundles() {
-    let rig = Rig::ruled("10");
-    rig.does("export run --format bundle --out csv").exits(0);
-    rig.does("export run --format bundle --out jsonl").exits(0);
+    let rig = Rig::without_browser().imported_run("10");
+    rig.exec("export run --format bundle --out csv").exits(0);
+    rig.exec("export run --format bundle --out jsonl").exits(0);
     let rows = [
-        json!({"task": "t0", "annotator": "=가", "outcome": "failure", "primary": "f4", "secondary": ["F8", "F1"], "step": 0, "note": "'=1+1, \"둘\"\n셋", "blind": true}),
+        json!({
+            "task": "t0", "annotator": "=가", "outcome": "failure", "primary": "f4", "secondary": ["F8", "F1"],
+            "step": 0, "note": "'=1+1, \"둘\"\n셋", "blind": true,
+        }),
         json!({"task": "t0", "annotator": "C", "outcome": 2, "adjudicates": true, "note": "-비밀"}),
     ];
     rig.write("in.jsonl", format!("{}\n{}", rows[0], rows[1]));
-    rig.does("import in.jsonl --into run").exits(0);
-    assert_has(&rig.does("import in.jsonl --into run").stderr, &["added: 0. There already: 2."]);
+    rig.exec("import in.jsonl --into run").exits(0);
+    assert_has(&rig.exec("import in.jsonl --into run").stderr, &["added: 0. There already: 2."]);
     for format in ["jsonl", "csv"] {
-        rig.does(&format!("export run --format labels --out out.{format}")).exits(0);
-        rig.does(&format!("import out.{format} --into {format}")).exits(0);
-        rig.does(&format!("export {format} --format labels --out {format}.jsonl")).exits(0);
+        rig.exec(&format!("export run --format labels --out out.{format}")).exits(0);
+        rig.exec(&format!("import out.{format} --into {format}")).exits(0);
+        rig.exec(&format!("export {format} --format labels --out {format}.jsonl")).exits(0);
         assert_eq!(rig.read(&format!("{format}.jsonl")), rig.read("out.jsonl"));
     }
     let table = String::from_utf8(rig.read("out.csv")).unwrap();
     assert_has(&table, &["t0,1,'=가,0,F4,F1 F8,0,"]);
     rig.write("edited.csv", table.replace("C,2,", "C,1,"));
-    assert_has(&rig.does("import edited.csv --into run").stderr, &["added: 1. There already: 1."]);
+    assert_has(&rig.exec("import edited.csv --into run").stderr, &["added: 1. There already: 1."]);
     assert_eq!(rig.report()["annotators"]["outcomes"], json!({"success": 1}));
     rig.write("renamed.csv", table.replace("C,2,", "D,2,"));
-    rig.does("import renamed.csv --into run").fails(2, &["its id for another person"]);
+    rig.exec("import renamed.csv --into run").fails(2, &["its id for another person"]);
 
-    rig.does("export run --format bundle --without-content --out shared/run").exits(0);
-    assert_eq!(rig.does("report shared/run --json").json()[0], rig.report());
+    rig.exec("export run --format bundle --without-content --out shared/run").exits(0);
+    assert_eq!(rig.exec("report shared/run --json").json()[0], rig.report());
     assert_lacks(&String::from_utf8_lossy(&rig.read("shared/run/labels.sqlite")), &["비밀"]);
 }
 
 #[test]
 fn a_faulty_file_imports_nothing_and_says_where() {
-    let rig = Rig::ruled("10");
+    let rig = Rig::without_browser().imported_run("10");
     for (row, cause) in [
         ("t9,A,1,,", "no finished episode of t9"),
         ("t1,A,yes,,", "1, 성공 or O"),
@@ -110,27 +114,30 @@ fn a_faulty_file_imports_nothing_and_says_where() {
         ("t1,A,1,,2020-01-01T00:00:00Z", "another run"),
     ] {
         rig.write("in.csv", format!("task,annotator,outcome,primary,run\nt0,A,1,,\n{row}\n"));
-        rig.does("import in.csv --into run").fails(2, &["line 3", cause]);
+        rig.exec("import in.csv --into run").fails(2, &["line 3", cause]);
     }
     rig.write("in.csv", "task,annotator,outcome,made\nt0,A,1,2999-01-01T00:00:00Z\n");
-    rig.does("import in.csv --into run").fails(2, &["in the future"]);
+    rig.exec("import in.csv --into run").fails(2, &["in the future"]);
     assert!(rig.report()["annotators"].is_null());
 }
 
 #[test]
 fn an_old_sheet_undoes_no_correction() {
-    let rig = Rig::ruled("10");
+    let rig = Rig::without_browser().imported_run("10");
     import(&rig, "A", "F1");
     import(&rig, "A", "1");
     rig.write("old.csv", "task,annotator,outcome,primary\nt0,A,0,F1\nt1,A,1,\n");
-    let said = rig.does("import old.csv --into run").exits(0);
-    assert_has(&(said.stdout + &said.stderr), &["added: 1.", "line 2: t0, A: left out", "a later label stands: 1."]);
+    let output = rig.exec("import old.csv --into run").exits(0);
+    assert_has(
+        &(output.stdout + &output.stderr),
+        &["added: 1.", "line 2: t0, A: left out", "a later label stands: 1."],
+    );
     assert_eq!(rig.report()["annotators"]["outcomes"], json!({"success": 2}));
 }
 
 #[test]
 fn an_episode_that_was_deleted_and_done_again_has_none_of_its_labels() {
-    let rig = Rig::empty().question("t0", json!([]));
+    let rig = Rig::without_browser().question("t0", json!([]));
     rig.run("--mode search-only").exits(0);
     import(&rig, "A", "1");
     assert_eq!(rig.report()["annotators"]["labelled"], 1);
@@ -141,25 +148,27 @@ fn an_episode_that_was_deleted_and_done_again_has_none_of_its_labels() {
 
 #[test]
 fn there_is_no_corrected_rate_while_a_skipped_episode_ends_the_sample() {
-    let rig = Rig::ruled(&"1".repeat(30));
+    let rig = Rig::without_browser().imported_run(&"1".repeat(30));
     let label = |task: &str| {
         rig.write("in.csv", format!("task,annotator,outcome\n{task},A,1\n"));
-        rig.does("import in.csv --into run").exits(0);
+        rig.exec("import in.csv --into run").exits(0);
     };
     let people = || rig.report()["annotators"].take();
     let next = || people()["sample_ends_at"].as_str().unwrap_or("t0").to_owned();
     let mut done = Vec::new();
     while people()["sample"]["sample"].as_u64() < Some(20) {
-        done.push(next());
-        label(&next());
+        let task = next();
+        label(&task);
+        done.push(task);
     }
     assert_eq!(people()["corrected"]["rate"], 1.0);
 
     let skipped = next();
-    (0..30)
-        .map(|n| format!("t{n}"))
-        .filter(|task| *task != skipped && !done.contains(task))
-        .for_each(|task| label(&task));
+    for task in numbered("t", 30) {
+        if task != skipped && !done.contains(&task) {
+            label(&task);
+        }
+    }
     assert_eq!(json!([people()["corrected"], people()["sample_is_biased"]]), json!([null, true]));
     label(&skipped);
     assert_eq!(json!([people()["corrected"]["rate"], people()["sample"]["sample"]]), json!([1.0, 30]));
@@ -167,12 +176,12 @@ fn there_is_no_corrected_rate_while_a_skipped_episode_ends_the_sample() {
 
 #[test]
 fn an_id_with_leading_zeros_comes_back_from_a_spreadsheet() {
-    let rig = Rig::empty().question("007", json!(["Exact Answer: 낙산사"]));
+    let rig = Rig::without_browser().question("007", json!(["Exact Answer: 낙산사"]));
     rig.play("--mode search-only");
     for (annotator, saved) in [("model.A", "7"), ("model.B", "'007")] {
         rig.write("saved.csv", format!("task,annotator,outcome\n{saved},{annotator},1\n"));
-        rig.does("import saved.csv --into run").exits(0);
+        rig.exec("import saved.csv --into run").exits(0);
     }
-    rig.does("export run --format labels --out labels.csv").exits(0);
+    rig.exec("export run --format labels --out labels.csv").exits(0);
     assert_eq!(String::from_utf8(rig.read("labels.csv")).unwrap().matches("'007,").count(), 2);
 }

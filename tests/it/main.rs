@@ -1,11 +1,17 @@
 //! Runs the real program in scratch folders, against real Chromium and servers on loopback.
+//!
+//! `rig` has what the tests share, and `slow` has the tests that `scripts/test` runs only with `--slow`.
 #![allow(clippy::unwrap_used)]
 
 mod rig;
+mod slow;
 
 mod actions;
+mod address_policy;
+mod archived_pages;
 mod audit;
 mod blocks;
+mod browser_setups;
 mod catalog;
 mod commands;
 mod configs;
@@ -16,13 +22,8 @@ mod dialects;
 mod doctor;
 mod exchange;
 mod faults;
-#[cfg(feature = "temporal")]
-mod fleet;
 mod formats;
-mod frozen;
 mod grading;
-mod guard;
-mod guests;
 mod item_files;
 mod items;
 mod judging;
@@ -40,6 +41,7 @@ mod practice;
 mod prompts;
 mod protocols;
 mod providers;
+mod public_sites;
 mod questions;
 mod rates;
 mod recording;
@@ -52,7 +54,6 @@ mod search_only;
 mod search_providers;
 mod secrets;
 mod settling;
-mod setups;
 mod shards;
 mod sharing;
 mod synth;

@@ -1,4 +1,4 @@
-//! How episodes end, whose fault each ending is, and what the report makes of them.
+//! Tests how episodes end, whose fault each ending is, and how the report counts them.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::rig::*;
 
 const BAN: &str = "비정상적인 접근이 감지되어 접속이 차단되었습니다.";
 
-fn statuses<const N: usize>(rig: &Rig, ids: [&str; N]) -> [String; N] {
+fn run_and_list_statuses<const N: usize>(rig: &Rig, ids: [&str; N]) -> [String; N] {
     rig.run("--jobs 2 --pace 0").exits(0);
     ids.map(|id| rig.trace(id).status().to_owned())
 }
@@ -14,7 +14,7 @@ fn statuses<const N: usize>(rig: &Rig, ids: [&str; N]) -> [String; N] {
 #[test]
 fn the_agent_ends_it_or_its_limits_do() {
     let wait = |seconds: f64| json!({"action": "wait", "seconds": seconds});
-    let rig = Rig::empty()
+    let rig = Rig::headless_shell()
         .task("steps", "{site}/done", json!([wait(0.0), wait(0.0), wait(0.0)]))
         .task("time", "{site}/done", json!([wait(8.0)]))
         .task("quits", "{site}/done", json!([{"action": "give_up", "text": "못 찾음"}]));
@@ -42,12 +42,15 @@ fn a_start_page_that_is_down_or_blocks_is_the_sites_with_evidence() {
         ("ban", "{site}/ban".to_owned(), "blocked", BAN),
         ("moved", "{site}/moved".to_owned(), "blocked", BAN),
     ];
-    let rig = (cases.iter().fold(Rig::empty(), |rig, (id, start, ..)| rig.task(id, start, json!([]))))
+    let mut rig = Rig::chromium()
         .page("/down", Page::from("Service Unavailable").status(503))
         .page("/empty", Page::bytes("text/html", "").status(500))
         .page("/astray", Page::redirect("{outside}/"))
         .page("/ban", Page::from(BAN).status(403))
         .page("/moved", Page::redirect("{other}/ban"));
+    for (id, start, ..) in &cases {
+        rig = rig.task(id, start, json!([]));
+    }
     rig.run("--jobs 2").exits(0);
     for (id, _, status, evidence) in cases {
         let trace = rig.trace(id);
@@ -60,15 +63,15 @@ fn a_start_page_that_is_down_or_blocks_is_the_sites_with_evidence() {
 
 #[test]
 fn a_start_page_that_fails_once_is_tried_again() {
-    let rig = Rig::new("", json!([]));
-    rig.site.in_turn("/", [Page::from("Bad Gateway").status(502), Page::from("정상")]);
+    let rig = Rig::chromium().one_task("", json!([]));
+    rig.site.on_sequence("/", [Page::from("Bad Gateway").status(502), Page::from("정상")]);
     assert_eq!(rig.solve().steps.len(), 1);
 }
 
 #[test]
 fn later_trouble_is_the_sites_only_on_its_own_pages_and_not_by_the_agents_slip() {
     let give_up = || json!({"action": "give_up", "text": "안 됨"});
-    let rig = Rig::empty()
+    let rig = Rig::chromium()
         .page("/", "<a href=ban>차단</a> <a href={other}/ban>남의 차단</a> <a href=broken>고장</a>")
         .page("/ban", Page::from(BAN).status(403))
         .page("/broken", Page::from("Internal Server Error").status(500))
@@ -79,11 +82,11 @@ fn later_trouble_is_the_sites_only_on_its_own_pages_and_not_by_the_agents_slip()
         .task("excused", "{site}/", json!([click("고장"), give_up()]))
         .task("invented", "{site}/", json!([goto("{site}/ban"), goto("{site}/broken"), press("F5"), give_up()]));
     assert_eq!(
-        statuses(&rig, ["banned", "elsewhere", "recovers", "stuck", "excused", "invented"]),
+        run_and_list_statuses(&rig, ["banned", "elsewhere", "recovers", "stuck", "excused", "invented"]),
         ["blocked", "gave_up", "answered", "unreachable", "unreachable", "gave_up"]
     );
-    let told = rig.model.calls().into_iter().find(|call| call.task == "elsewhere" && call.step == 1).unwrap();
-    assert_has(&told.text, &["This page is an error or a block: HTTP 403"]);
+    let call = rig.model.calls().into_iter().find(|call| call.task == "elsewhere" && call.step == 1).unwrap();
+    assert_has(&call.text, &["This page is an error or a block: HTTP 403"]);
 }
 
 #[test]
@@ -95,7 +98,7 @@ fn a_tasks_own_check_rules_on_the_address_the_answer_and_the_page() {
         {"on": "answer", "contains": "3,000"},
     ]);
     let answer = |text| json!({"action": "answer", "text": text});
-    let mut rig = Rig::empty()
+    let mut rig = Rig::chromium()
         .page("/", "<a href='add?q=사과'>담기</a>")
         .page("/add", "<script>localStorage.cart = '<li>사과 2개'</script><iframe src={other}/inner></iframe>")
         .page("/inner", "틀 안의 글")
@@ -105,11 +108,13 @@ fn a_tasks_own_check_rules_on_the_address_the_answer_and_the_page() {
         ("near", json!([click("담기"), answer("13,000원")])),
         ("idle", json!([answer("3000원")])),
     ] {
-        rig = rig.task(id, "{site}/", moves).with("check", check.clone());
+        rig = rig.task(id, "{site}/", moves).with_field("check", check.clone());
     }
+    let rig = rig
+        .task("quits", "{site}/", json!([act("give_up")]))
+        .with_field("check", json!({"on": "page", "contains": "담기"}));
     let rig =
-        rig.task("quits", "{site}/", json!([act("give_up")])).with("check", json!({"on": "page", "contains": "담기"}));
-    let rig = rig.task("untestable", "{site}/", json!([])).with("check", json!({"on": "page", "selector": "li["}));
+        rig.task("untestable", "{site}/", json!([])).with_field("check", json!({"on": "page", "selector": "li["}));
     rig.run("--jobs 2").exits(0);
     let ruling = |id| {
         rig.trace(id)
@@ -124,7 +129,7 @@ fn a_tasks_own_check_rules_on_the_address_the_answer_and_the_page() {
 
 #[test]
 fn the_report_counts_every_episode_once_under_both_denominators() {
-    let mut rig = Rig::empty().page("/ban", Page::from(BAN).status(403));
+    let mut rig = Rig::headless_shell().page("/ban", Page::from(BAN).status(403));
     for (id, start, level, types, wanted) in [
         ("pass", "done", "easy", json!(["검색", "예약"]), Some("끝")),
         ("fail", "done", "easy", json!(["검색"]), Some("다른 답")),
@@ -132,8 +137,8 @@ fn the_report_counts_every_episode_once_under_both_denominators() {
         ("lost", "ban", "medium", json!([]), Some("끝")),
     ] {
         let check = wanted.map(|text| json!({"on": "answer", "equals": text}));
-        rig = rig.task(id, &format!("{{site}}/{start}"), json!([])).with("task_level", json!(level));
-        rig = rig.with("task_type", types).with("check", json!(check));
+        rig = rig.task(id, &format!("{{site}}/{start}"), json!([])).with_field("task_level", json!(level));
+        rig = rig.with_field("task_type", types).with_field("check", json!(check));
     }
     let printed = rig.run("--jobs 2").exits(0).stdout;
     assert_has(&printed, &["≥ 25.0%", "3 answered, 1 blocked", "Over the other 3, the rate is ≥ 33.3%", "3,000"]);
@@ -148,13 +153,16 @@ fn the_report_counts_every_episode_once_under_both_denominators() {
     assert_eq!(counts(&report["runnable"]), json!([null, 3, 1, 1, 1.0 / 3.0]));
     assert_eq!(groups("by_level"), json!([["easy", 2, 1, 0, 0.5], ["medium", 1, 0, 0, 0.0], ["hard", 1, 0, 1, null]]));
     assert_eq!(groups("by_type"), json!([["검색", 2, 1, 0, 0.5], ["예약", 2, 1, 1, 0.5], [null, 1, 0, 0, 0.0]]));
-    assert_has(&Ran::of(&mut rig.gilnun("report run --episodes")).stdout, &[r#"the answer is not "다른 답""#, BAN]);
+    assert_has(&rig.exec("report run --episodes").stdout, &[r#"the answer is not "다른 답""#, BAN]);
 }
 
 #[test]
 fn a_run_that_no_one_has_ruled_on_has_no_rate_even_if_a_site_blocked() {
-    let rig =
-        Rig::new("정상", json!([])).page("/ban", Page::from(BAN).status(403)).task("lost", "{site}/ban", json!([]));
+    let rig = Rig::headless_shell().one_task("정상", json!([])).page("/ban", Page::from(BAN).status(403)).task(
+        "lost",
+        "{site}/ban",
+        json!([]),
+    );
     rig.play("");
     assert_eq!(
         json!([rig.report()["rate"], rig.report()["interval"], rig.report()["unjudged"]]),
@@ -165,9 +173,13 @@ fn a_run_that_no_one_has_ruled_on_has_no_rate_even_if_a_site_blocked() {
 #[test]
 fn trouble_in_a_main_frame_or_a_start_page_that_is_gone_is_the_sites_if_there_is_no_way_round() {
     let give_up = || json!({"action": "give_up", "text": "안 됨"});
-    let rig = Rig::empty()
+    let rig = Rig::chromium()
         .page("/", "<frameset cols=20%,*><frame src=menu><frame name=main src=done></frameset>")
-        .page("/menu", "<base target=main><a href=broken>고장</a> <a href=plugin>보안</a> <a href=members>회원</a> <a href=gone>없음</a>")
+        .page(
+            "/menu",
+            "<base target=main><a href=broken>고장</a> <a href=plugin>보안</a> <a href=members>회원</a> \
+            <a href=gone>없음</a>",
+        )
         .page("/broken", Page::from("Service Unavailable").status(503))
         .page("/plugin", "보안 프로그램 설치가 필요합니다. <a href=done>설치하지 않고 계속</a>")
         .page("/members", "비회원은 이용이 제한됩니다. <a href=done>목록으로</a>")
@@ -177,20 +189,22 @@ fn trouble_in_a_main_frame_or_a_start_page_that_is_gone_is_the_sites_if_there_is
         .task("gone", "{site}/gone", json!([give_up()]))
         .task("found-again", "{site}/gone", json!([goto("/")]));
     let expected = ["unreachable", "answered", "gave_up", "unreachable", "answered"];
-    assert_eq!(statuses(&rig, ["broken", "round", "dead-link", "gone", "found-again"]), expected);
+    assert_eq!(run_and_list_statuses(&rig, ["broken", "round", "dead-link", "gone", "found-again"]), expected);
 }
 
 #[test]
 fn a_network_that_reaches_no_site_stops_the_run() {
+    // One site that answers would reset the count, so the port must stay closed for the whole run.
     let closed = ClosedPort::hold();
     let names: Vec<_> = (0..14).map(|n| format!("site{n}.example")).collect();
-    let rig = names
-        .iter()
-        .fold(Rig::empty(), |rig, name| rig.task(name, &format!("http://{name}:{}/", closed.port), json!([])));
+    let mut rig = Rig::chromium();
+    for name in &names {
+        rig = rig.task(name, &format!("http://{name}:{}/", closed.port), json!([]));
+    }
     let resolve: String = names.iter().map(|name| format!(" --resolve {name}=127.0.0.1")).collect();
-    let ran = rig.run(&format!("--jobs 2 --pace 0 {resolve}"));
+    let output = rig.run(&format!("--jobs 2 --pace 0 {resolve}"));
     for trace in Trace::all(&rig.out()) {
         assert_eq!(trace.status(), "unreachable", "{}", trace.episode);
     }
-    ran.fails(1, &["10 different sites in a row", "--retry"]);
+    output.fails(1, &["10 different sites in a row", "--retry"]);
 }

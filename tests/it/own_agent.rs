@@ -1,4 +1,4 @@
-//! An agent that comes through the library.
+//! Tests an agent that a Rust program supplies through the library.
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -23,10 +23,11 @@ impl OwnAgent for Scripted {
 fn it_plays_in_the_same_loop_and_is_shown_no_more_than_a_model() {
     let results =
         [["절", "{site}/done", "바닷가"], ["정답", "https://a.example/", &format!("과제 <q> {QUESTION} 낙산사")]];
-    let rig = Rig::empty().question("q", json!([])).question("broken", json!([])).results(&results);
+    let rig = Rig::chromium().question("q", json!([])).question("broken", json!([])).search_results(&results);
     rig.run("--model own/mine").fails(2, &["gilnun::run_with"]);
 
-    let (folder, (sender, sights)) = (rig.folder.path().display(), channel());
+    let folder = rig.folder.path().display();
+    let (sender, sights) = channel();
     let command = format!(
         "mine run {folder}/tasks.json --model own/mine --out {folder}/run --allow-host 127.0.0.1 {}",
         rig.search.flags("searxng")

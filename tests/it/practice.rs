@@ -1,4 +1,4 @@
-//! The practice suite is ground truth: its solutions pass, and nothing less does.
+//! Tests that the practice suites are ground truth: their solutions pass, and nothing less does.
 
 use std::collections::BTreeSet;
 
@@ -8,11 +8,14 @@ use crate::rig::*;
 
 #[test]
 fn the_reference_agent_passes_every_task_and_replays_and_is_never_called_a_model() {
-    let rig = Rig::empty();
-    let ran = Ran::of(&mut rig.gilnun("run practice --model reference --out run --jobs 2")).exits(0);
+    assert_reference_agent_passes(&Rig::headless_shell());
+}
+
+pub fn assert_reference_agent_passes(rig: &Rig) {
+    let output = rig.exec("run practice --model reference --out run --jobs 2").exits(0);
     let report = rig.report();
-    assert_eq!(json!([report["rate"], report["retried"], report["model"]]), json!([1.0, 0, null]), "{}", ran.stderr);
-    assert_has(&ran.stdout, &["the reference agent (a script, not a model"]);
+    assert_eq!(json!([report["rate"], report["retried"], report["model"]]), json!([1.0, 0, null]), "{}", output.stderr);
+    assert_has(&output.stdout, &["the reference agent (a script, not a model"]);
 
     let traces = Trace::all(&rig.out());
     assert!(traces.len() >= 24 && traces.iter().filter(|trace| trace.steps.len() >= 12).count() >= 4);
@@ -21,19 +24,19 @@ fn the_reference_agent_passes_every_task_and_replays_and_is_never_called_a_model
     assert_eq!(used.len(), 15, "every action but search and give_up: {used:?}");
 
     // A replay starts no practice server.
-    assert_eq!(rig.does("replay run --jobs 2 --json").json()["replay"]["share"], 1.0);
-    assert_eq!(rig.does("report run-replay --json").json()[0]["rate"], 1.0);
+    assert_eq!(rig.exec("replay run --jobs 2 --json").json()["replay"]["share"], 1.0);
+    assert_eq!(rig.exec("report run-replay --json").json()[0]["rate"], 1.0);
 }
 
 #[test]
 fn an_agent_that_only_answers_scores_nothing() {
-    let rig = Rig::empty();
+    let rig = Rig::headless_shell();
     // It claims success, and repeats the task in case the answer is in there.
-    rig.model.instead(|call| {
+    rig.model.intercept(|call| {
         let answer = format!("완료했습니다. {}", call.text.lines().nth(2).unwrap());
-        Some(Model::says(&json!({"action": "answer", "text": answer}).to_string(), "stop"))
+        Some(Model::completion(&json!({"action": "answer", "text": answer}).to_string(), "stop"))
     });
-    Ran::of(&mut rig.gilnun(&format!("run practice --out run --jobs 2 {}", rig.model.flags()))).exits(0);
+    rig.exec(&format!("run practice --out run --jobs 2 {}", rig.model.flags())).exits(0);
     let report = rig.report();
     assert_eq!(json!([report["successes"], report["unjudged"]]), json!([0, 0]));
     assert_eq!(report["outcomes"], json!({"answered": report["planned"]}));
@@ -41,20 +44,19 @@ fn an_agent_that_only_answers_scores_nothing() {
 
 #[test]
 fn parallel_episodes_of_one_task_share_no_state() {
-    let rig = Rig::empty();
-    Ran::of(&mut rig.gilnun("run practice --model reference --out run --only shop-cart-tumbler --repeat 4 --jobs 2"))
-        .exits(0);
+    let rig = Rig::chromium();
+    rig.exec("run practice --model reference --out run --only shop-cart-tumbler --repeat 4 --jobs 2").exits(0);
     assert_eq!(rig.report()["successes"], 4);
 }
 
 #[test]
 fn a_solution_that_does_not_fit_its_site_fails() {
-    let mut rig = Rig::empty().page("/", "<p>운임은 100원</p>");
+    let mut rig = Rig::headless_shell().page("/", "<p>운임은 100원</p>");
     let answer = |quote| json!([act("read"), {"action": "answer", "text": "끝", "quote": quote}]);
     for (id, solution) in
         [("true", answer("100원")), ("false", answer("200원")), ("missing", json!([click("없는 단추")]))]
     {
-        rig = rig.task(id, "{site}/", json!([])).with("solution", solution);
+        rig = rig.task(id, "{site}/", json!([])).with_field("solution", solution);
     }
     rig.run("--model reference").exits(0);
     let reasons = ["true", "false", "missing"].map(|id| rig.trace(id).episode["reason"].clone());
@@ -66,13 +68,14 @@ fn a_solution_that_does_not_fit_its_site_fails() {
 
 #[test]
 fn every_practice_question_is_solved_within_the_budget_from_three_pages_or_more() {
-    let rig = Rig::empty();
-    let ran = Ran::of(&mut rig.gilnun("run practice-questions --model reference --out run --jobs 2")).exits(0);
+    let rig = Rig::headless_shell();
+    let output = rig.exec("run practice-questions --model reference --out run --jobs 2").exits(0);
     let report = rig.report();
-    assert_eq!(json!([report["rate"], report["unjudged"]]), json!([1.0, 0]), "{}", ran.stderr);
+    assert_eq!(json!([report["rate"], report["unjudged"]]), json!([1.0, 0]), "{}", output.stderr);
     assert!(report["episodes"].as_u64().unwrap() >= 12 && report["by_type"].as_array().unwrap().len() == 2);
     for Trace { episode, steps, .. } in Trace::all(&rig.out()) {
-        let (task, address) = (&episode["task"], |url: &Value| url::Url::parse(url.as_str().unwrap()).unwrap());
+        let task = &episode["task"];
+        let address = |url: &Value| url::Url::parse(url.as_str().unwrap()).unwrap();
         let reading = steps.iter().filter(|step| step["actions"][0]["action"] == "read");
         let read: BTreeSet<_> = reading.map(|step| address(&step["observation"]["url"])).collect();
         let chain: BTreeSet<_> =

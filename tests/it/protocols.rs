@@ -1,4 +1,4 @@
-//! Each benchmark's own protocol is the default.
+//! Tests that each benchmark's own protocol is the default.
 
 use serde_json::{Value, json};
 
@@ -13,20 +13,20 @@ fn tasks_browse_in_their_own_language_and_time_zone_unless_flags_say_otherwise()
         ("Find it", "", "en-US", "America/New_York"),
         ("Find it", "--locale ja_JP --timezone asia/tokyo", "ja-JP", "Asia/Tokyo"),
     ] {
-        let rig = Rig::new(page, json!([])).with("instruction", json!(instruction));
+        let rig = Rig::chromium().one_task(page, json!([])).with_field("instruction", json!(instruction));
         rig.solve_with(flags);
         assert_eq!(rig.received(), [format!("{language} {zone}")]);
-        assert!(rig.site.hits()[0].header("accept-language").starts_with(language));
+        assert!(rig.site.requests()[0].header("accept-language").starts_with(language));
         assert_eq!(rig.report()["settings"]["timezone"], zone);
         rig.replay();
     }
-    Rig::new(page, json!([])).run("--timezone KST").fails(2, &["IANA name"]);
+    Rig::chromium().one_task(page, json!([])).run("--timezone KST").fails(2, &["IANA name"]);
 }
 
 #[test]
 fn questions_are_asked_with_k_browsecomps_effort() {
     for (flags, effort) in [("", "medium"), ("--effort low", "low")] {
-        let rig = Rig::at("openai").question("q", json!(["Exact Answer: 낙산사"]));
+        let rig = Rig::without_browser().provider("openai").question("q", json!(["Exact Answer: 낙산사"]));
         rig.play(&format!("--mode search-only {flags}"));
         assert_eq!(rig.model.calls()[0].body["reasoning"]["effort"], effort);
     }
@@ -42,7 +42,7 @@ fn step(index: u32, operation: &str, value: &str, boxes: Value) -> Value {
 /// UGround's `get_metrics_with_prediction` gives these figures for these records.
 #[test]
 fn a_step_with_no_box_and_one_that_the_file_lacks_are_wrong() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("s.png", screen(100, 100, [60, 10, 90, 30]));
     let steps = [
         step(0, "CLICK", "", json!([[60, 10, 30, 20]])),
@@ -54,7 +54,7 @@ fn a_step_with_no_box_and_one_that_the_file_lacks_are_wrong() {
     rig.model.script("0", vec![click.clone()]);
     rig.model.script("1", vec![click]);
     rig.model.script("2", vec![json!({"action": "type", "x": 70, "y": 20, "text": "서울"})]);
-    assert_has(&rig.examine("steps.jsonl --bbox xywh").exits(0).stdout, &["Steps that the file lacks"]);
+    assert_has(&rig.run_items("steps.jsonl --bbox xywh").exits(0).stdout, &["Steps that the file lacks"]);
     assert_eq!(
         rig.figures()[..4],
         ["step_success 0.25 of 4", "element_accuracy 0.25 of 4", "operation_f1 0.75 of 4", "task_success 0 of 1"]
@@ -63,7 +63,7 @@ fn a_step_with_no_box_and_one_that_the_file_lacks_are_wrong() {
 
 #[test]
 fn a_step_that_was_not_understood_is_left_out_and_never_passed() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("s.png", screen(100, 100, [60, 10, 90, 30]));
     let steps = [
         step(0, "CLICK", "", json!([[60, 10, 30, 20]])),
@@ -71,17 +71,22 @@ fn a_step_that_was_not_understood_is_left_out_and_never_passed() {
         step(2, "SCROLL", "조금", json!([])),
     ];
     rig.write_lines("steps.jsonl", json!(steps));
-    rig.model.instead(|_| Some(Model::says(r#"{"action": "scroll", "direction": "up"}"#, "stop")));
-    let ran = rig.examine("steps.jsonl --bbox xywh").exits(0);
-    assert_has(&(ran.stderr + &ran.stdout), &["not understood: 1", "(2 of 3 tasks)"]);
+    rig.model.intercept(|_| Some(Model::completion(r#"{"action": "scroll", "direction": "up"}"#, "stop")));
+    let output = rig.run_items("steps.jsonl --bbox xywh").exits(0);
+    assert_has(&(output.stderr + &output.stdout), &["not understood: 1", "(2 of 3 tasks)"]);
     assert_eq!(rig.report()["successes"], 0);
 }
 
 #[test]
 fn rotated_choices_are_compared_by_circular_accuracy_and_none_is_an_option() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("p.png", png(0));
-    let row = |index: u32| json!({"index": index, "question": format!("과제 <{index}>"), "A": "하나", "B": "None", "answer": "A", "image": "p.png"});
+    let row = |index: u32| {
+        json!({
+            "index": index, "question": format!("과제 <{index}>"), "A": "하나", "B": "None", "answer": "A",
+            "image": "p.png",
+        })
+    };
     let indexes = [1, 1_000_001, 2_000_001, 2, 1_000_002, 2_000_002];
     rig.write_lines("dev.jsonl", json!(indexes.map(row)));
     // The first has more rows right, and the second more questions.
@@ -89,38 +94,38 @@ fn rotated_choices_are_compared_by_circular_accuracy_and_none_is_an_option() {
         for (index, letter) in indexes.iter().zip(letters.chars()) {
             rig.model.script(&index.to_string(), vec![json!(letter)]);
         }
-        rig.does(&format!("run dev.jsonl --out {run} {}", rig.model.flags())).exits(0);
+        rig.exec(&format!("run dev.jsonl --out {run} {}", rig.model.flags())).exits(0);
     }
-    let comparison = &rig.does("report lucky steady --json").json()[1]["comparisons"][0];
+    let comparison = &rig.exec("report lucky steady --json").json()[1]["comparisons"][0];
     assert_eq!(json!([comparison["figure"], comparison["all"]["difference"]]), json!(["circular_accuracy", 0.5]));
     assert_has(&rig.prompts()[0], &["B. None"]);
 }
 
 #[test]
 fn open_answers_are_compared_by_their_score_ratio_which_a_lost_one_makes_a_bound() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     rig.write("p.png", png(9));
     let item =
         |n| json!({"question": format!("과제 <{n}>"), "caption": "네모", "gpt_answer": "모범", "image": "p.png"});
     rig.write_lines("open.jsonl", json!([item(0), item(1)]));
-    let judge = Model::saying(|call| {
+    let judge = Model::replying(|call| {
         let rating = (1..=10).find(|rating| call.text.contains(&format!("<점수 {rating}>"))).unwrap();
         json!({"first": 8, "second": rating}).to_string()
     });
     // The uneven run has more answers as good as the reference, and the lower ratio.
     for (run, ratings) in [("uneven", [8, 2]), ("even", [7, 7]), ("lost", [8, 0])] {
-        rig.model.instead(move |call| {
+        rig.model.intercept(move |call| {
             let rating = ratings[call.task.parse::<usize>().unwrap()];
             Some(if rating == 0 {
                 Page::from("").status(502)
             } else {
-                Model::says(&format!("<점수 {rating}>"), "stop")
+                Model::completion(&format!("<점수 {rating}>"), "stop")
             })
         });
-        rig.does(&format!("run open.jsonl --out {run} --retries 0 {}", rig.model.flags())).exits(0);
-        rig.does(&format!("judge {run} {}", judge.flags())).exits(0);
+        rig.exec(&format!("run open.jsonl --out {run} --retries 0 {}", rig.model.flags())).exits(0);
+        rig.exec(&format!("judge {run} {}", judge.flags())).exits(0);
     }
-    let report = rig.does("report uneven even lost --json").json();
+    let report = rig.exec("report uneven even lost --json").json();
     let comparison = &report[1]["comparisons"][0];
     assert_eq!(json!([comparison["figure"], comparison["all"]["difference"]]), json!(["score_ratio", 0.25]));
     let headline = &report[2]["items"]["figures"][0];

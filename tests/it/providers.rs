@@ -1,4 +1,4 @@
-//! Each provider's API, against a stand-in that refuses what the real one would.
+//! Tests each provider's API, against a stand-in that refuses what the real one would refuse.
 
 use serde_json::{Value, json};
 
@@ -10,14 +10,15 @@ fn providers() -> impl Iterator<Item = &'static str> {
 
 #[test]
 fn each_plays_a_practice_task_and_counts_its_tokens_and_cost() {
-    // Three calls of 400 fresh tokens (at Anthropic, 100 of them written to the cache), 600 cached and 20 out.
+    // Each of three calls has 400 fresh tokens (Anthropic writes 100 of them to its cache), 600 cached and 20 out.
     let costs = [None, Some(4350.0), Some(6660.0), Some(1260.0), Some(6000.0), None];
     for (provider, millionths) in providers().zip(costs) {
-        let rig = Rig::at(provider);
+        let rig = Rig::headless_shell().provider(provider);
         rig.model.script("", vec![click("나의 예약"), click("5월 24일 (일) 누리 310 예약 취소")]);
-        rig.does(&format!("run practice --only rail-cancel-return --out run --effort high {}", rig.model.flags()))
+        rig.exec(&format!("run practice --only rail-cancel-return --out run --effort high {}", rig.model.flags()))
             .exits(0);
-        let (report, calls) = (rig.report(), rig.model.calls());
+        let report = rig.report();
+        let calls = rig.model.calls();
         assert_eq!(
             json!([report["successes"], report["steps"], report["dialect"]]),
             json!([1, 3, "json"]),
@@ -28,14 +29,15 @@ fn each_plays_a_practice_task_and_counts_its_tokens_and_cost() {
         );
         assert_eq!(rig.trace("rail-cancel-return").steps[0]["reply"]["structured"], true, "{provider}");
 
-        let (usage, is_hosted) = (&report["usage"], millionths.is_some());
+        let usage = &report["usage"];
+        let is_hosted = millionths.is_some();
         let counts =
             ["input", "cached", "output", "reasoning"].map(|kind| usage[format!("{kind}_tokens")].as_u64().unwrap());
         assert_eq!(counts, if is_hosted { [3000, 1800, 60, 15] } else { [3000, 0, 60, 0] }, "{provider}");
         for cost in [&usage["cost"], &report["spending"]["cost"]] {
             assert_eq!(cost.as_f64().map(|cost| (cost * 1e6).round()), millionths, "{provider}");
         }
-        assert_has(&rig.does("report run").stdout, &[if is_hosted { "Cost: $0.00" } else { "Cost: unknown" }]);
+        assert_has(&rig.exec("report run").stdout, &[if is_hosted { "Cost: $0.00" } else { "Cost: unknown" }]);
     }
 }
 
@@ -43,9 +45,13 @@ fn each_plays_a_practice_task_and_counts_its_tokens_and_cost() {
 fn each_searches_by_tool_calls_gets_its_reasoning_back_and_grades() {
     for provider in providers() {
         let moves = json!([["속초 절", "양양 절"], ["큰불"], "Exact Answer: 그 절\nConfidence: 70%"]);
-        let rig = Rig::at(provider).question("q", moves).results(&[["낙산사", "https://a.example/1", "바닷가의 절"]]);
+        let rig = Rig::without_browser().provider(provider).question("q", moves).search_results(&[[
+            "낙산사",
+            "https://a.example/1",
+            "바닷가의 절",
+        ]]);
         let ruling = json!({"final_answer": "그 절", "reasoning": "같다", "correct": true}).to_string();
-        rig.model.instead(move |call| (call.stage() == "grade").then(|| Page::json(call.answered(&ruling, &[]))));
+        rig.model.intercept(move |call| (call.stage() == "grade").then(|| Page::json(call.reply_body(&ruling, &[]))));
         let judge = format!("{provider}/{}", rig.model.api.model);
         let trace = rig.play(&format!("--mode search-only --judge {judge} --method grader"));
         assert_eq!(json!([trace.episode["answer"], trace.episode["searches"]]), json!(["그 절", 3]), "{provider}");
@@ -58,11 +64,14 @@ fn each_searches_by_tool_calls_gets_its_reasoning_back_and_grades() {
 #[test]
 fn a_parameter_that_the_model_refuses_is_dropped_once_and_reported() {
     for provider in ["openai", "anthropic", "google"] {
-        let rig = Rig::at(provider).task("t", "{site}/done", json!([act("wait")]));
-        let ran = rig.run("--temperature 0.2").exits(0);
-        assert_has(&ran.stderr, &["going on without a temperature"]);
-        assert_has(&ran.stdout, &["Replies made without a temperature or a forced call, which the model refuses: 2."]);
-        assert_eq!(rig.model.server.hits().iter().filter(|hit| hit.method == "POST").count(), 3);
+        let rig = Rig::headless_shell().provider(provider).task("t", "{site}/done", json!([act("wait")]));
+        let output = rig.run("--temperature 0.2").exits(0);
+        assert_has(&output.stderr, &["going on without a temperature"]);
+        assert_has(
+            &output.stdout,
+            &["Replies made without a temperature or a forced call, which the model refuses: 2."],
+        );
+        assert_eq!(rig.model.server.requests().iter().filter(|request| request.method == "POST").count(), 3);
         assert_eq!(rig.trace("t").steps[1]["reply"]["dropped"], json!(["temperature"]));
     }
 }
@@ -75,9 +84,10 @@ fn keys_and_addresses_come_from_the_usual_variables_and_reach_no_trace() {
         ("google", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_API_KEY"),
         ("openrouter", "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"),
     ] {
-        let rig = Rig::at(provider).question("q", json!(["Exact Answer: 낙산사"]));
+        let rig = Rig::without_browser().provider(provider).question("q", json!(["Exact Answer: 낙산사"]));
         let flags = format!("--mode search-only --model {provider}/{}", rig.model.api.model);
-        let with_key = |value| Ran::of(rig.command(&flags).env(address, rig.model.base()).env(key, value));
+        let with_key =
+            |value| CommandOutput::of(rig.run_command(&flags).env(address, rig.model.base()).env(key, value));
         let refused = with_key("sk-wrong-0a1b2c3d");
         assert_lacks(&refused.stderr, &["sk-wrong"]);
         refused.fails(1, &[key]);
@@ -86,21 +96,22 @@ fn keys_and_addresses_come_from_the_usual_variables_and_reach_no_trace() {
             assert_lacks(&String::from_utf8_lossy(&std::fs::read(file).unwrap()), &[KEY]);
         }
     }
-    let rig = Rig::at("ollama").question("q", json!(["Exact Answer: 낙산사"]));
+    let rig = Rig::without_browser().provider("ollama").question("q", json!(["Exact Answer: 낙산사"]));
     let host = format!("0.0.0.0:{}", rig.model.server.port);
-    Ran::of(rig.command("--mode search-only --model ollama/gemma4:12b").env("OLLAMA_HOST", host)).exits(0);
+    CommandOutput::of(rig.run_command("--mode search-only --model ollama/gemma4:12b").env("OLLAMA_HOST", host))
+        .exits(0);
 }
 
 #[test]
 fn a_prompt_that_ollama_may_have_cut_stops_the_run() {
     for (context, code) in [(1000, 1), (32_768, 0)] {
-        let rig = Rig::at("ollama").question("q", json!(["Exact Answer: 낙산사"]));
+        let rig = Rig::without_browser().provider("ollama").question("q", json!(["Exact Answer: 낙산사"]));
         rig.model
             .server
             .on("/api/ps", move |_| Page::json(json!({"models": [{"name": "gemma4:12b", "context_length": context}]})));
-        let ran = rig.run("--mode search-only").exits(code);
+        let output = rig.run("--mode search-only").exits(code);
         assert_eq!(
-            (ran.stderr.contains("OLLAMA_CONTEXT_LENGTH"), Trace::all(&rig.out()).is_empty()),
+            (output.stderr.contains("OLLAMA_CONTEXT_LENGTH"), Trace::all(&rig.out()).is_empty()),
             (code == 1, code == 1)
         );
     }
@@ -108,15 +119,15 @@ fn a_prompt_that_ollama_may_have_cut_stops_the_run() {
 
 #[test]
 fn a_placeholder_key_leaves_replies_as_they_are() {
-    let rig = Rig::at("ollama").question("q", json!(["Exact Answer: anything goes"]));
+    let rig = Rig::without_browser().provider("ollama").question("q", json!(["Exact Answer: anything goes"]));
     let flags = format!("--mode search-only --search-budget 0 --model compat/org/m --base-url {}/v1", rig.model.base());
-    Ran::of(rig.command(&flags).env("COMPAT_API_KEY", "anything")).exits(0);
+    CommandOutput::of(rig.run_command(&flags).env("COMPAT_API_KEY", "anything")).exits(0);
     assert_eq!(rig.trace("q").episode["answer"], "anything goes");
 }
 
 #[test]
 fn a_prompt_that_asks_claude_for_its_reasoning_stops_the_run() {
-    let rig = Rig::at("anthropic").task("t", "{site}/done", json!([]));
+    let rig = Rig::headless_shell().provider("anthropic").task("t", "{site}/done", json!([]));
     rig.write("prompts/json-system.md", r#"Reply with "thought" and "action"."#);
     rig.run("--prompts prompts").fails(1, &["will not write out its reasoning"]);
     assert!(Trace::all(&rig.out()).is_empty());
@@ -124,7 +135,7 @@ fn a_prompt_that_asks_claude_for_its_reasoning_stops_the_run() {
 
 #[test]
 fn a_request_that_is_sent_once_writes_only_its_instructions_to_a_paid_cache() {
-    let rig = Rig::at("openai").task("t", "{site}/done", json!([]));
+    let rig = Rig::headless_shell().provider("openai").task("t", "{site}/done", json!([]));
     rig.solve_with(&format!("--model openai/{NEWER_GPT} --base-url {}", rig.model.base()));
     let body = &rig.model.calls()[0].body;
     assert_eq!(body["prompt_cache_options"]["mode"], "explicit");
@@ -134,16 +145,17 @@ fn a_request_that_is_sent_once_writes_only_its_instructions_to_a_paid_cache() {
     );
 }
 
-/// Lays `change` over the first reply, and plays a question.
-fn first_reply_with(provider: &str, change: Value) -> (Rig, Ran) {
-    let (rig, mut change) = (Rig::at(provider).question("q", json!(["Exact Answer: 낙산사"])), Some(change));
-    rig.model.instead(move |call| {
-        let mut body = call.answered("Exact Answer: 초안", &[]);
+/// Plays a question. The fields of `change` replace those of the model's first reply.
+fn first_reply_with(provider: &str, change: Value) -> (Rig, CommandOutput) {
+    let rig = Rig::without_browser().provider(provider).question("q", json!(["Exact Answer: 낙산사"]));
+    let mut change = Some(change);
+    rig.model.intercept(move |call| {
+        let mut body = call.reply_body("Exact Answer: 초안", &[]);
         body.as_object_mut().unwrap().extend(change.take()?.as_object().unwrap().clone());
         Some(Page::json(body))
     });
-    let ran = rig.run("--mode search-only");
-    (rig, ran)
+    let output = rig.run("--mode search-only");
+    (rig, output)
 }
 
 #[test]
@@ -158,8 +170,8 @@ fn a_refusal_ends_the_episode_with_its_reason() {
             json!({"choices": null, "error": {"code": 403, "message": "SAFETY", "metadata": {"flagged_input": "…"}}}),
         ),
     ] {
-        let (rig, ran) = first_reply_with(provider, change);
-        assert_has(&ran.exits(0).stdout, &["Ended by the provider's refusal"]);
+        let (rig, output) = first_reply_with(provider, change);
+        assert_has(&output.exits(0).stdout, &["Ended by the provider's refusal"]);
         assert_eq!(rig.trace("q").episode["reason"], "the model or its provider refused: SAFETY", "{provider}");
     }
 }
@@ -172,8 +184,8 @@ fn a_failure_inside_a_200_is_tried_again_and_still_paid_for() {
         ("google", json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})),
         ("openrouter", json!({"choices": [{"finish_reason": "error", "message": {}, "error": {"code": 502}}]})),
     ] {
-        let (rig, ran) = first_reply_with(provider, change);
-        assert_has(&ran.exits(0).stdout, &["without failed calls and earlier attempts"]);
+        let (rig, output) = first_reply_with(provider, change);
+        assert_has(&output.exits(0).stdout, &["without failed calls and earlier attempts"]);
         let report = rig.report();
         assert_eq!(report["successes"], 1, "{provider}");
         assert_eq!(report["spending"]["cost"], 2.0 * report["usage"]["cost"].as_f64().unwrap());
@@ -192,8 +204,8 @@ fn a_reply_that_the_server_broke_off_is_the_providers_and_no_failure_of_the_mode
         ("anthropic", json!({"content": [], "stop_reason": null})),
         ("google", json!({"candidates": [{}]})),
     ] {
-        let rig = Rig::at(provider).question("q", json!([]));
-        rig.model.instead(move |_| Some(Page::json(body.clone())));
+        let rig = Rig::without_browser().provider(provider).question("q", json!([]));
+        rig.model.intercept(move |_| Some(Page::json(body.clone())));
         assert_eq!(rig.play("--mode search-only --retries 0").episode["culprit"], "provider", "{provider}");
         assert_eq!(json!([rig.report()["rate"], rig.report()["modes"]["failures"]]), json!([null, 0]));
     }
@@ -216,9 +228,9 @@ fn cached_tokens_are_counted_under_each_servers_name() {
 
 #[test]
 fn a_call_that_stays_malformed_costs_the_model_its_step() {
-    let rig = Rig::at("google").task("t", "{site}/done", json!([]));
+    let rig = Rig::headless_shell().provider("google").task("t", "{site}/done", json!([]));
     let malformed = json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]});
-    rig.model.instead(move |call| (call.step == 0).then(|| Page::json(malformed.clone())));
+    rig.model.intercept(move |call| (call.step == 0).then(|| Page::json(malformed.clone())));
     let trace = rig.play("--retries 1 --dialect gemini-computer");
     assert_eq!((trace.status(), trace.steps.len(), rig.model.calls().len()), ("answered", 2, 3));
     assert_has(&rig.prompts()[2], &["it was malformed"]);
@@ -226,11 +238,12 @@ fn a_call_that_stays_malformed_costs_the_model_its_step() {
 
 #[test]
 fn a_job_that_is_refused_after_another_has_learnt_why_goes_on() {
-    let (rig, mut delay) = (Rig::empty().question("a", json!(["끝"])).question("b", json!(["끝"])), Some(2000));
-    rig.model.instead(move |call| {
+    let rig = Rig::without_browser().question("a", json!(["끝"])).question("b", json!(["끝"]));
+    let mut delay = Some(2000);
+    rig.model.intercept(move |call| {
         call.body["temperature"]
             .is_number()
-            .then(|| Model::error(400, "bad", "no temperature").after(delay.take().unwrap_or(0)))
+            .then(|| Model::error(400, "bad", "no temperature").delayed(delay.take().unwrap_or(0)))
     });
     rig.play("--mode search-only --temperature 0 --jobs 2");
     assert_eq!(rig.report()["outcomes"], json!({"answered": 2}));
@@ -238,17 +251,17 @@ fn a_job_that_is_refused_after_another_has_learnt_why_goes_on() {
 
 #[test]
 fn a_passing_429_holds_every_job_back() {
-    let ask = |rig: Rig, id| rig.question(id, json!([["절"], "Exact Answer: 낙산사"]));
-    let (rig, mut seen) = (["a", "b"].into_iter().fold(Rig::at("google"), ask), 0);
+    let rig = Rig::without_browser().provider("google").questions(["a", "b"], json!([["절"], "Exact Answer: 낙산사"]));
+    let mut call_count = 0;
     let too_fast =
         json!({"error": {"code": 429, "details": [{"violations": [{"quotaId": "PerMinute"}]}, {"retryDelay": "5s"}]}});
     // The first job's answer is held until well after the second job has been refused.
-    rig.model.instead(move |call| {
-        seen += 1;
-        match seen {
+    rig.model.intercept(move |call| {
+        call_count += 1;
+        match call_count {
             1 => Some(
-                Page::json(call.answered("", &[json!({"name": "search_web", "arguments": {"query": "절"}})]))
-                    .after(3000),
+                Page::json(call.reply_body("", &[json!({"name": "search_web", "arguments": {"query": "절"}})]))
+                    .delayed(3000),
             ),
             2 => Some(Page::json(too_fast.clone()).status(429)),
             _ => None,
@@ -262,7 +275,7 @@ fn a_passing_429_holds_every_job_back() {
 
 #[test]
 fn extra_fields_go_through_and_a_secret_one_is_not_recorded() {
-    let rig = Rig::at("openrouter").question("q", json!(["Exact Answer: 낙산사"]));
+    let rig = Rig::without_browser().provider("openrouter").question("q", json!(["Exact Answer: 낙산사"]));
     rig.play(
         r#"--mode search-only --extra {"provider":{"only":["a"],"api_key":"hidden-in-extra"},"cache_control":null}"#,
     );

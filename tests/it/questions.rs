@@ -1,4 +1,4 @@
-//! Questions in the browser: the results page, and the budget that every way of searching spends.
+//! Tests questions in the browser: the results page, and the budget that every way of searching spends.
 
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ fn naver(fields: &str) -> Value {
     goto(&format!("http://search.naver.com:{{port}}/search.naver?{fields}"))
 }
 
-fn left(trace: &Trace) -> Vec<u64> {
+fn searches_left(trace: &Trace) -> Vec<u64> {
     trace.steps.iter().map(|step| step["searches_left"].as_u64().unwrap()).collect()
 }
 
@@ -31,11 +31,12 @@ fn results_are_a_page_and_a_text_and_can_be_opened_and_returned_to() {
         goto("http://results.test/1"),
         answer("낙산사", 70)
     ]);
-    let rig = Rig::empty().question("q", moves).results(&[["절 안내", "{other}/done", "바닷가의 절"]]);
+    let rig = Rig::headless_shell().question("q", moves).search_results(&[["절 안내", "{other}/done", "바닷가의 절"]]);
     let trace = rig.solve();
     assert_eq!(trace.paths(), ["blank", "/1", "/done", "/done", "/1", "/1"]);
-    assert_eq!(left(&trace), [10, 9, 9, 9, 9, 9]);
-    let (calls, prompts) = (rig.model.calls(), rig.prompts());
+    assert_eq!(searches_left(&trace), [10, 9, 9, 9, 9, 9]);
+    let calls = rig.model.calls();
+    let prompts = rig.prompts();
     assert!(calls.iter().all(|call| !call.jpeg.is_empty()) && calls[0].jpeg != calls[1].jpeg);
     assert_has(&prompts[0], &[QUESTION, "Searches left: 10."]);
     assert_has(&prompts[1], &["Searches left: 9.", "1. 절 안내", "바닷가의 절", "Result: 1 found."]);
@@ -47,28 +48,29 @@ fn results_are_a_page_and_a_text_and_can_be_opened_and_returned_to() {
 
 #[test]
 fn what_a_result_says_stays_text() {
-    let rig = Rig::empty().question("q", json!([search("<img src={other}/done>"), act("read")])).results(&[
-        [
-            "<script>fetch('{other}/done')</script>",
-            "javascript:fetch('{other}/done')",
-            "<기생충> &amp; <strong>절</strong>",
-        ],
-        [
-            "대기열",
-            "{other}/\"onfocus=\"alert(1)\" autofocus=\"",
-            "접속 대기 중입니다. 현재 대기 인원 30명. 접근이 차단되었습니다.",
-        ],
-    ]);
+    let rig =
+        Rig::headless_shell().question("q", json!([search("<img src={other}/done>"), act("read")])).search_results(&[
+            [
+                "<script>fetch('{other}/done')</script>",
+                "javascript:fetch('{other}/done')",
+                "<기생충> &amp; <strong>절</strong>",
+            ],
+            [
+                "대기열",
+                "{other}/\"onfocus=\"alert(1)\" autofocus=\"",
+                "접속 대기 중입니다. 현재 대기 인원 30명. 접근이 차단되었습니다.",
+            ],
+        ]);
     let trace = rig.solve();
     assert_has(trace.result(1)["read"]["text"].as_str().unwrap(), &["<script>", "<기생충> & 절"]);
-    assert_eq!((trace.labels(1), rig.site.hits().len()), (vec!["대기열"], 0));
+    assert_eq!((trace.labels(1), rig.site.requests().len()), (vec!["대기열"], 0));
     assert!(trace.steps[1]["observation"]["trouble"].is_null());
 }
 
 #[test]
 fn a_spent_budget_is_feedback_and_browsing_goes_on() {
-    let rig = Rig::empty().question("q", json!([search("1"), search("2"), search("3"), click("절 안내")]));
-    let rig = rig.results(&[["절 안내", "{other}/done", ""]]);
+    let rig = Rig::headless_shell().question("q", json!([search("1"), search("2"), search("3"), click("절 안내")]));
+    let rig = rig.search_results(&[["절 안내", "{other}/done", ""]]);
     let trace = rig.play("--search-budget 2");
     assert_eq!((trace.status(), trace.errors()), ("answered", vec!["No searches are left."]));
     assert_eq!(
@@ -90,18 +92,23 @@ fn an_engine_in_the_browser_spends_the_same_budget_once_for_each_page_of_results
         naver("query=절&start=11"),
         naver("query=절"),
     ]);
-    let rig = with_engines(Rig::empty()).question("q", moves);
-    rig.site.on("/search", |hit| {
-        if hit.query.contains("w=") {
+    let rig = with_engines(Rig::headless_shell()).question("q", moves);
+    rig.site.on("/search", |request| {
+        if request.query.contains("w=") {
             Page::from("다음")
         } else {
             Page::redirect("/search?w=fusion&q=%EC%95%94%EC%9E%90")
         }
     });
     let trace = rig.solve_with(&format!("{ENGINES} --search-budget 3"));
-    assert_eq!(left(&trace), [3, 3, 2, 2, 2, 1, 0, 0, 0, 0]);
+    assert_eq!(searches_left(&trace), [3, 3, 2, 2, 2, 1, 0, 0, 0, 0]);
     assert_eq!(trace.paths()[6..], ["/3", "/3", "/3", "/search.naver"]);
-    assert!(rig.site.hits().iter().all(|hit| !hit.fields().contains("넷째") && !hit.query.contains("start")));
+    assert!(
+        rig.site
+            .requests()
+            .iter()
+            .all(|request| !request.fields().contains("넷째") && !request.query.contains("start"))
+    );
     assert_has(&rig.prompts()[7], &["cost one of your searches", "it is a search engine, and no searches are left"]);
     assert_eq!(json!([trace.episode["searches"], trace.episode["browser_searches"]]), json!([3, 2]));
 }
@@ -118,9 +125,9 @@ fn an_engine_is_charged_in_a_new_window_by_post_and_without_a_page_load() {
         click("제자리"),
         click("제자리")
     ]);
-    let rig = with_engines(Rig::empty()).page("/app", page).question("q", moves);
+    let rig = with_engines(Rig::headless_shell()).page("/app", page).question("q", moves);
     let trace = rig.solve_with(&format!("{ENGINES} --search-budget 2"));
-    assert_eq!(left(&trace), [2, 2, 1, 1, 0, 0]);
+    assert_eq!(searches_left(&trace), [2, 2, 1, 1, 0, 0]);
     assert_has(&rig.prompts()[4], &["결과1"]);
     assert_lacks(&rig.prompts()[5], &["결과2"]);
     assert_has(&rig.prompts()[5], &["no searches are left"]);
@@ -130,11 +137,9 @@ fn an_engine_is_charged_in_a_new_window_by_post_and_without_a_page_load() {
 fn a_site_task_has_no_search_unless_it_is_given_a_budget_and_its_engines_are_free() {
     let moves = json!([submit("검색어", "browsecomp"), search("절"), naver("query=둘째")]);
     let task = || {
-        with_engines(Rig::empty()).task("t", "http://search.naver.com:{port}/", moves.clone()).results(&[[
-            "Benchmark",
-            "{other}/done",
-            "",
-        ]])
+        with_engines(Rig::headless_shell())
+            .task("t", "http://search.naver.com:{port}/", moves.clone())
+            .search_results(&[["Benchmark", "{other}/done", ""]])
     };
     let rig = task();
     let trace = rig.play(&format!("{ENGINES} {}", rig.search.flags("searxng")));
@@ -144,22 +149,24 @@ fn a_site_task_has_no_search_unless_it_is_given_a_budget_and_its_engines_are_fre
 
     let rig = task();
     let trace = rig.solve_with(&format!("{ENGINES} --search-budget 1"));
-    assert_eq!((left(&trace), trace.labels(2)), (vec![1, 1, 0, 0], vec!["Benchmark"]));
+    assert_eq!((searches_left(&trace), trace.labels(2)), (vec![1, 1, 0, 0], vec!["Benchmark"]));
     assert_eq!(trace.paths()[3], "/search.naver");
 }
 
 #[test]
 fn a_site_that_blocks_is_only_feedback_for_a_question() {
     let blocked = Page::from("비정상적인 접근이 감지되어 차단되었습니다.").status(403);
-    let rig = Rig::empty().page("/no", blocked).question("q", json!([search("절"), click("절 안내"), act("give_up")]));
-    assert_eq!(rig.results(&[["절 안내", "{other}/no", ""]]).play("").status(), "gave_up");
+    let rig = Rig::headless_shell()
+        .page("/no", blocked)
+        .question("q", json!([search("절"), click("절 안내"), act("give_up")]));
+    assert_eq!(rig.search_results(&[["절 안내", "{other}/no", ""]]).play("").status(), "gave_up");
 }
 
 #[test]
 fn questions_need_a_search_or_a_budget_of_nothing() {
-    let rig = Rig::empty().question("q", json!([answer("낙산사", 50)]));
-    rig.command("");
-    let run = |flags| Ran::of(&mut rig.gilnun(&format!("run tasks.json --out run {} {flags}", rig.model.flags())));
+    let rig = Rig::headless_shell().question("q", json!([answer("낙산사", 50)]));
+    rig.write_tasks();
+    let run = |flags| rig.exec(&format!("run tasks.json --out run {} {flags}", rig.model.flags()));
     run("").fails(2, &["--search with perplexity"]);
     run("--search searxng").fails(2, &["--search-url"]);
     assert_has(&run("--search-budget 0").exits(0).stdout, &["Search: no search", "100.0%"]);

@@ -1,4 +1,4 @@
-//! What a rate stands for, and which runs may be paired.
+//! Tests what a success rate covers, and which runs may be paired.
 
 use serde_json::{Value, json};
 
@@ -8,26 +8,30 @@ const RIGHT: &str = "Exact Answer: 낙산사";
 const WRONG: &str = "Exact Answer: I don't know";
 const UNSURE: &str = "Exact Answer: 그 절";
 
-/// Questions `q0`, `q1` and so on, with the model's reply to each.
+/// Adds the questions `q0`, `q1` and so on, with the model's reply to each.
 fn answering(replies: &[&str]) -> Rig {
-    replies.iter().enumerate().fold(Rig::empty(), |rig, (n, reply)| rig.question(&format!("q{n}"), json!([reply])))
+    let mut rig = Rig::without_browser();
+    for (n, reply) in replies.iter().enumerate() {
+        rig = rig.question(&format!("q{n}"), json!([reply]));
+    }
+    rig
 }
 
-fn run(rig: &Rig, flags: &str) -> Ran {
+fn run(rig: &Rig, flags: &str) -> CommandOutput {
     rig.run(&format!("--mode search-only --search-budget 0 {flags}"))
 }
 
 fn grader(is_correct: bool) -> Model {
-    Model::saying(move |_| json!({"correct": is_correct}).to_string())
+    Model::replying(move |_| json!({"correct": is_correct}).to_string())
 }
 
-fn grade(rig: &Rig, run: &str, grader: &Model, flags: &str) -> Ran {
-    rig.does(&format!("judge {run} --method grader {} {flags}", grader.flags())).exits(0)
+fn grade(rig: &Rig, run: &str, grader: &Model, flags: &str) -> CommandOutput {
+    rig.exec(&format!("judge {run} --method grader {} {flags}", grader.flags())).exits(0)
 }
 
-/// The last run's summary.
+/// Compares the runs, and returns the last one's summary.
 fn compared(rig: &Rig, runs: &str) -> Value {
-    rig.does(&format!("report {runs} --json")).json().as_array_mut().unwrap().pop().unwrap()
+    rig.exec(&format!("report {runs} --json")).json().as_array_mut().unwrap().pop().unwrap()
 }
 
 #[track_caller]
@@ -58,7 +62,7 @@ fn the_paired_test_uses_every_repeat() {
     let rig = answering(&[RIGHT; 6]);
     run(&rig, "--repeat 2 --out always").exits(0);
     let mut seen = std::collections::HashSet::new();
-    rig.model.instead(move |call| (!seen.insert(call.task.clone())).then(|| Model::says(WRONG, "stop")));
+    rig.model.intercept(move |call| (!seen.insert(call.task.clone())).then(|| Model::completion(WRONG, "stop")));
     run(&rig, "--repeat 2 --out first-only").exits(0);
     let paired = &compared(&rig, "always first-only")["comparisons"][0]["all"];
     assert_eq!(json!([paired["tasks"], paired["difference"], paired["p"]]), json!([6, -0.5, 2.0 / 64.0]));
@@ -68,7 +72,7 @@ fn the_paired_test_uses_every_repeat() {
 fn an_outage_makes_the_rate_a_bound_and_no_difference() {
     let rig = answering(&[RIGHT; 16]);
     run(&rig, "--out whole").exits(0);
-    rig.model.instead(|call| call.task.ends_with(['1', '3', '5', '7', '9']).then(|| Page::from("").status(502)));
+    rig.model.intercept(|call| call.task.ends_with(['1', '3', '5', '7', '9']).then(|| Page::from("").status(502)));
     assert_has(&run(&rig, "--retries 0").exits(0).stdout, &["≥ 50.0%", "makes the rate a lower bound: 8"]);
     let report = compared(&rig, "whole run");
     assert_eq!(
@@ -100,8 +104,8 @@ fn runs_on_other_gold_answers_are_not_paired_and_a_replay_is_no_rival() {
     let rig = answering(&[RIGHT]);
     run(&rig, "").exits(0);
     rig.replay();
-    assert_lacks(&rig.does("report run again").exits(0).stdout, &["compared"]);
-    let rig = rig.with("answer", json!("신흥사"));
+    assert_lacks(&rig.exec("report run again").exits(0).stdout, &["compared"]);
+    let rig = rig.with_field("answer", json!("신흥사"));
     run(&rig, "--out corrected").exits(0);
     assert_unpaired(&rig, "run corrected", "another gold answer");
 }
@@ -134,8 +138,8 @@ fn another_server_prompt_or_sampling_is_another_judge() {
 fn a_server_that_answers_as_another_model_stops_the_run() {
     let rig = answering(&[RIGHT; 2]);
     run(&rig, "--limit 1").exits(0);
-    rig.model.instead(|call| {
-        let mut body = call.answered(WRONG, &[]);
+    rig.model.intercept(|call| {
+        let mut body = call.reply_body(WRONG, &[]);
         body["model"] = json!("tiny");
         Some(Page::json(body))
     });
@@ -146,16 +150,16 @@ fn a_server_that_answers_as_another_model_stops_the_run() {
 
 #[test]
 fn a_replaced_picture_neither_resumes_nor_pairs() {
-    let rig = Rig::empty();
+    let rig = Rig::without_browser();
     let item =
         |id| json!({"id": id, "question": "색은?", "options": ["검정", "흰색"], "answer": "A", "image": "p.png"});
     rig.write_lines("items.jsonl", json!([item("a"), item("b")]));
     rig.write("p.png", png(0));
-    rig.examine("items.jsonl --limit 1").exits(0);
+    rig.run_items("items.jsonl --limit 1").exits(0);
     assert_eq!(rig.model.calls()[0].body["temperature"], 0.0);
     rig.write("p.png", png(255));
-    rig.examine("items.jsonl").fails(2, &["p.png has been replaced"]);
-    rig.does(&format!("run items.jsonl --out other {}", rig.model.flags())).exits(0);
+    rig.run_items("items.jsonl").fails(2, &["p.png has been replaced"]);
+    rig.exec(&format!("run items.jsonl --out other {}", rig.model.flags())).exits(0);
     assert_unpaired(&rig, "run other", "p.png");
 }
 
@@ -164,7 +168,7 @@ fn every_format_shows_a_part_as_a_part_and_states_the_settings() {
     let rig = answering(&[RIGHT; 3]);
     run(&rig, "--limit 2 --temperature 0.37 --effort xhigh").exits(0);
     for format in ["terminal", "markdown", "latex", "html"] {
-        let text = rig.does(&format!("report run --format {format}")).exits(0).stdout;
+        let text = rig.exec(&format!("report run --format {format}")).exits(0).stdout;
         assert_has(
             &text,
             &[
@@ -178,7 +182,7 @@ fn every_format_shows_a_part_as_a_part_and_states_the_settings() {
         assert_lacks(&text, &["127.0.0.1"]);
     }
     for flags in ["", "--episodes"] {
-        let text = rig.does(&format!("report run --format csv {flags}")).exits(0).stdout;
+        let text = rig.exec(&format!("report run --format csv {flags}")).exits(0).stdout;
         assert_has(&text, &["run_tasks,suite_tasks,settings", ",2,3,", "temperature 0.37"]);
     }
     let report = rig.report();
@@ -187,9 +191,9 @@ fn every_format_shows_a_part_as_a_part_and_states_the_settings() {
 
 #[test]
 fn a_slow_model_does_not_use_up_the_agents_time() {
-    let rig = Rig::new("<a href=done>다음</a>", json!([]));
-    rig.model.instead(|call| {
-        (call.step == 0).then(|| Page::json(call.answered(r#"{"action": "read"}"#, &[])).after(12_000))
+    let rig = Rig::headless_shell().one_task("<a href=done>다음</a>", json!([]));
+    rig.model.intercept(|call| {
+        (call.step == 0).then(|| Page::json(call.reply_body(r#"{"action": "read"}"#, &[])).delayed(12_000))
     });
     assert_eq!(rig.solve_with("--max-seconds 10").steps.len(), 2);
 }

@@ -1,4 +1,4 @@
-//! The report's figures over several runs and repeats, and its formats.
+//! Tests the report's figures over several runs and repeats, and its formats.
 
 use serde_json::{Value, json};
 
@@ -8,22 +8,30 @@ const HOSTILE: &str = "=1+1 <script>fetch('{outside}/x')</script> a|b_c% \\input
 
 /// Imports a run for each agent into `runs/`. A character is a task's label, and each two tasks share a site.
 fn labelled(agents: &[(&str, &str)]) -> Rig {
-    let (rig, count) = (Rig::empty(), agents[0].1.len());
+    let rig = Rig::headless_shell();
+    let count = agents[0].1.len();
     let row = |n: usize| {
-        let mut row = json!({"task_id": format!("t{n}"), "confirmed_task": "과제", "website": format!("site{}.kr", n / 2), "type": [rig.fill(HOSTILE)]});
-        agents.iter().for_each(|(agent, labels)| row[format!("{agent}_human_label")] = json!(labels[n..=n]));
+        let mut row = json!({
+            "task_id": format!("t{n}"), "confirmed_task": "과제", "website": format!("site{}.kr", n / 2),
+            "type": [rig.expand(HOSTILE)],
+        });
+        for (agent, labels) in agents {
+            row[format!("{agent}_human_label")] = json!(labels[n..=n]);
+        }
         row
     };
     rig.write("labels.json", Value::from_iter((0..count).map(row)).to_string());
-    rig.does("import labels.json --tasks labels.json --out runs").exits(0);
+    rig.exec("import labels.json --tasks labels.json --out runs").exits(0);
     rig
 }
 
 #[test]
 fn human_labels_give_both_denominators_and_paired_differences() {
     let rig = labelled(&[("A", "1111111120"), ("B", "0000001011"), ("C_3.5", "2000000 11")]);
-    let report = rig.does("report runs --json").json();
-    let (a, b, c) = (&report[0], &report[1], &report[2]);
+    let report = rig.exec("report runs --json").json();
+    let a = &report[0];
+    let b = &report[1];
+    let c = &report[2];
     assert_eq!(
         json!([a["rate"], a["runnable"]["episodes"], a["ruled_by"], c["name"], c["unjudged"]]),
         json!([0.8, 9, ["people"], "C_3.5", 1])
@@ -43,21 +51,24 @@ fn human_labels_give_both_denominators_and_paired_differences() {
     assert_eq!((figures(&c["comparisons"][1]["all"]), &b["warnings"]), (json!([9, 0, 1, 1]), &json!([])));
     assert!(c["comparisons"][1]["all"]["p"].is_null() && against_a["all"]["rates"] == json!([0.3, 0.8]));
     assert_has(
-        &rig.does("report runs").stdout,
+        &rig.exec("report runs").stdout,
         &["OSU NLP Group", "tasks that all could run", "-50.0", "Clustered by site"],
     );
 
     rig.write("bad.json", r#"[{"task_id": "t", "confirmed_task": "가", "A_human_label": "yes"}]"#);
-    rig.does("import bad.json --out bad").fails(2, &["A's label for t is yes"]);
+    rig.exec("import bad.json --out bad").fails(2, &["A's label for t is yes"]);
 }
 
 #[test]
 fn repeats_give_pass_at_k_and_unlike_runs_a_warning() {
-    let rig = Rig::empty().question("sometimes", json!([])).question("never", json!([]));
+    let rig = Rig::without_browser().question("sometimes", json!([])).question("never", json!([]));
     let mut tries = 0;
-    rig.model.instead(move |call| {
+    rig.model.intercept(move |call| {
         tries += usize::from(call.task == "sometimes");
-        Some(Model::says(if call.task == "sometimes" && tries == 2 { "Exact Answer: 낙산사" } else { "" }, "stop"))
+        Some(Model::completion(
+            if call.task == "sometimes" && tries == 2 { "Exact Answer: 낙산사" } else { "" },
+            "stop",
+        ))
     });
     assert_has(&rig.run("--mode search-only --repeat 3").exits(0).stdout, &["pass@k", "over 2 tasks"]);
     let report = rig.report();
@@ -66,9 +77,9 @@ fn repeats_give_pass_at_k_and_unlike_runs_a_warning() {
 
     rig.write("prompts/search-only-tool.md", "찾는다");
     rig.run("--mode search-only --out other --only never --search-budget 3 --prompts prompts").exits(0);
-    let said = rig.does("report run other").exits(0).stdout;
+    let printed = rig.exec("report run other").exits(0).stdout;
     assert_has(
-        &said,
+        &printed,
         &["they have 1 and 2, and share 1", "prompts differ", "settings differ from those of run: --search-budget."],
     );
 }
@@ -77,7 +88,7 @@ fn repeats_give_pass_at_k_and_unlike_runs_a_warning() {
 fn a_hostile_name_stays_text_in_every_format() {
     let rig = labelled(&[("A", "1101"), ("B", "0100")]);
     let written = |name: &str, flags: &str| {
-        rig.does(&format!("report runs --out {name} {flags}")).exits(0);
+        rig.exec(&format!("report runs --out {name} {flags}")).exits(0);
         String::from_utf8(rig.read(name)).unwrap()
     };
     assert_has(&written("r.md", ""), &[r"type =1+1 \<script\>", "| --: |"]);
@@ -87,7 +98,7 @@ fn a_hostile_name_stays_text_in_every_format() {
         let mut table = csv::Reader::from_reader(text.strip_prefix('\u{feff}').unwrap().as_bytes());
         let at = table.headers().unwrap().iter().position(|name| name == column).unwrap();
         let cells = Vec::from_iter(table.records().map(|row| row.unwrap()[at].to_owned()));
-        assert!(cells.len() == rows && cells.contains(&format!("'{}", rig.fill(HOSTILE))), "{text}");
+        assert!(cells.len() == rows && cells.contains(&format!("'{}", rig.expand(HOSTILE))), "{text}");
     }
 
     let page = Page::bytes("text/html", written("r.html", "--episodes"));
@@ -97,5 +108,5 @@ fn a_hostile_name_stays_text_in_every_format() {
         trace.result(0)["read"]["text"].as_str().unwrap(),
         &["The runs compared", "Success by site", "<script>"],
     );
-    assert_eq!((rig.site.hits().len(), rig.outside.hits().len()), (1, 0));
+    assert_eq!((rig.site.requests().len(), rig.outside.requests().len()), (1, 0));
 }

@@ -1,4 +1,4 @@
-//! Stopping, in good order or not, and going on.
+//! Tests that a run can be resumed after it was stopped or killed.
 
 use std::process::Child;
 
@@ -8,16 +8,16 @@ use serde_json::json;
 use crate::rig::*;
 
 fn three_tasks() -> Rig {
-    let rig = Rig::empty().page("/", "<a href=done>다음</a>");
-    ["a", "b", "c"].iter().fold(rig, |rig, id| rig.task(id, "{site}/", json!([click("다음")])))
+    let rig = Rig::chromium().page("/", "<a href=done>다음</a>");
+    rig.tasks(["a", "b", "c"], "{site}/", json!([click("다음")]))
 }
 
 /// Starts a run, and returns when it is waiting for the model in the second step of its second task.
 fn stall(rig: &Rig) -> Child {
-    rig.model.instead(|call| (call.task == "b" && call.step == 1).then(Page::never));
+    rig.model.intercept(|call| (call.task == "b" && call.step == 1).then(Page::never_answering));
     let child = rig.spawn("");
     wait_until("the run stalls", || rig.model.calls().len() == 4);
-    rig.model.instead(|_| None);
+    rig.model.intercept(|_| None);
     child
 }
 
@@ -36,7 +36,7 @@ fn ctrl_c_stops_cleanly_and_the_same_command_resumes() {
     let rig = three_tasks();
     let child = stall(&rig);
     signal(child.id() as i32, Signal::INT);
-    Ran::from(child.wait_with_output().unwrap()).fails(1, &["interrupted", "the same command resumes"]);
+    CommandOutput::from(child.wait_with_output().unwrap()).fails(1, &["interrupted", "the same command resumes"]);
     assert_eq!(rig.profiles().len(), 0);
     assert_resumes(&rig);
 }
@@ -64,13 +64,13 @@ fn a_run_may_grow_but_takes_no_other_settings_or_tasks() {
     rig.run(&format!("{moved} --endpoint-moved --limit 2 --repeat 2")).exits(0);
     assert_eq!((Trace::all(&rig.out()).len(), rig.model.calls().len()), (4, 8));
     assert_has(&rig.run(&format!("{moved} --limit 2")).exits(0).stderr, &["played already"]);
-    rig.with("instruction", json!("다른 과제")).run(&moved).fails(2, &["the tasks differ"]);
+    rig.with_field("instruction", json!("다른 과제")).run(&moved).fails(2, &["the tasks differ"]);
 }
 
 #[test]
 fn jobs_run_side_by_side() {
     let rig = three_tasks();
-    rig.model.instead(|_| Some(Page::never()));
+    rig.model.intercept(|_| Some(Page::never_answering()));
     let mut child = rig.spawn("--jobs 3");
     wait_until("all three wait for the model at once", || rig.model.calls().len() == 3);
     signal(child.id() as i32, Signal::TERM);
@@ -80,7 +80,7 @@ fn jobs_run_side_by_side() {
 #[test]
 fn ids_never_lead_out_of_the_run_folder() {
     let ids = ["../../밖", "A/b", "a/b", "/etc"];
-    let rig = ids.iter().fold(Rig::empty(), |rig, id| rig.task(id, "{site}/done", json!([])));
+    let rig = Rig::chromium().tasks(ids, "{site}/done", json!([]));
     rig.run("").exits(0);
     assert!(ids.iter().all(|id| rig.trace(id).folder.parent() == Some(&rig.out().join("episodes"))));
 }

@@ -1,4 +1,4 @@
-//! What the review server withholds, refuses and never loses.
+//! Tests what the review server withholds and refuses, and that it never loses a label.
 
 use std::collections::HashMap;
 
@@ -10,17 +10,22 @@ const A: &str = "annotator.A";
 
 #[test]
 fn nothing_that_would_bias_a_label_is_sent_before_it_is_in() {
-    let rig = Rig::new("<p>쪽", json!([])).with("check", json!({"on": "answer", "contains": "정답"}));
+    let rig = Rig::headless_shell()
+        .one_task("<p>쪽", json!([]))
+        .with_field("check", json!({"on": "answer", "contains": "정답"}));
     rig.run("--out by-the-model").exits(0);
     let review = Review::start(&rig, "by-the-model");
     let id = review.ids(A, "").remove(0);
-    let theirs = json!({"id": uuid::Uuid::new_v4(), "annotator": "B", "attempt": 1, "outcome": "failure", "primary": "F6", "note": "남의 메모"});
-    review.ask("annotator.B", &format!("episodes/{id}/labels"), Some(&theirs));
+    let theirs = json!({
+        "id": uuid::Uuid::new_v4(), "annotator": "B", "attempt": 1, "outcome": "failure", "primary": "F6",
+        "note": "남의 메모",
+    });
+    review.call_api("annotator.B", &format!("episodes/{id}/labels"), Some(&theirs));
 
     let all = || {
         String::from_iter(
             ["session", "episodes", &format!("episodes/{id}"), &format!("episodes/{id}/steps/0")]
-                .map(|path| review.ask(A, path, None).to_string()),
+                .map(|path| review.call_api(A, path, None).to_string()),
         )
     };
     let secrets = ["stand-in", "by-the-model", "lacks", "\"fail\"", "\"primary\":\"F6\"", "남의 메모"];
@@ -46,10 +51,10 @@ fn nothing_that_would_bias_a_label_is_sent_before_it_is_in() {
 
 #[test]
 fn the_queue_gives_each_episode_to_so_many_people_in_the_order_of_the_sample() {
-    let rig = Rig::ruled(&"1".repeat(30));
+    let rig = Rig::without_browser().imported_run(&"1".repeat(30));
     let review = Review::start(&rig, "run --per-episode 2");
     let next = |name: &str, wish: Value| {
-        review.ask(&format!("annotator.{name}"), "queue", Some(&wish))["id"].as_str().map(str::to_owned)
+        review.call_api(&format!("annotator.{name}"), "queue", Some(&wish))["id"].as_str().map(str::to_owned)
     };
     let skipped = next("A", json!({}));
     assert_eq!(next("A", json!({})), skipped);
@@ -77,22 +82,33 @@ fn the_queue_gives_each_episode_to_so_many_people_in_the_order_of_the_sample() {
 
 #[test]
 fn no_label_is_lost_to_simultaneous_saves_or_a_killed_server_and_none_is_stored_twice() {
-    let rig = Rig::ruled(&"1".repeat(10));
+    let rig = Rig::without_browser().imported_run(&"1".repeat(10));
     let servers = [0, 1].map(|_| Review::start(&rig, "run"));
     let ids = servers[0].ids(A, "");
     std::thread::scope(|scope| {
         for person in 0..6 {
-            let (review, ids) = (&servers[person % 2], &ids);
-            scope.spawn(move || ids.iter().for_each(|id| review.save(&format!("P{person}"), id, "success")));
+            let review = &servers[person % 2];
+            let ids = &ids;
+            scope.spawn(move || {
+                for id in ids {
+                    review.save(&format!("P{person}"), id, "success");
+                }
+            });
         }
     });
-    let (path, label) = (format!("episodes/{}/labels", ids[0]), Review::label("P0", "failure"));
-    servers.iter().for_each(|review| _ = review.ask("annotator.P0", &path, Some(&label)));
+    let path = format!("episodes/{}/labels", ids[0]);
+    let label = Review::label("P0", "failure");
+    for review in &servers {
+        review.call_api("annotator.P0", &path, Some(&label));
+    }
     drop(servers);
 
     let review = Review::start(&rig, "run");
-    assert_eq!(review.ask("lead.C", &format!("episodes/{}", ids[0]), None)["history"].as_array().unwrap().len(), 7);
-    assert_has(&rig.does("export run --format labels --out all.csv").exits(0).stderr, &["Labels written: 61."]);
+    assert_eq!(
+        review.call_api("lead.C", &format!("episodes/{}", ids[0]), None)["history"].as_array().unwrap().len(),
+        7
+    );
+    assert_has(&rig.exec("export run --format labels --out all.csv").exits(0).stderr, &["Labels written: 61."]);
     let store = rusqlite::Connection::open(rig.out().join("labels.sqlite")).unwrap();
     assert!(
         store.execute("DELETE FROM labels", []).is_err() && store.execute("UPDATE labels SET outcome = 2", []).is_err()
@@ -101,7 +117,7 @@ fn no_label_is_lost_to_simultaneous_saves_or_a_killed_server_and_none_is_stored_
 
 #[test]
 fn a_label_that_does_not_fit_is_refused() {
-    let rig = Rig::ruled("1");
+    let rig = Rig::without_browser().imported_run("1");
     let review = Review::start(&rig, "run");
     let path = format!("/api/episodes/{}/labels", review.ids(A, "")[0]);
     for (field, value, status) in [
@@ -122,7 +138,7 @@ fn a_label_that_does_not_fit_is_refused() {
 
 #[test]
 fn other_sites_other_files_and_strangers_are_refused() {
-    let rig = Rig::new("<p>쪽", json!([act("read")]));
+    let rig = Rig::headless_shell().one_task("<p>쪽", json!([act("read")]));
     let folder = rig.solve().folder;
     let review = Review::start(&rig, "run");
     let with = |name, value: &str| Review::send(review.request(A, "/api/episodes", None).header(name, value)).status;
@@ -151,11 +167,11 @@ fn other_sites_other_files_and_strangers_are_refused() {
         .unwrap();
     assert_eq!(([0, 1, 2].map(screenshot), review.status(A, "/app/..%2Fmod.rs", None)), ([404; 3], 404));
 
-    rig.does("review run --host 0.0.0.0").fails(2, &["needs a token", "--annotator"]);
+    rig.exec("review run --host 0.0.0.0").fails(2, &["needs a token", "--annotator"]);
     let team = Review::start(&rig, "run --annotator A --lead C");
     let [annotator, lead] = [0, 1].map(|index| team.links[index].split_once("token=").unwrap().1);
     assert_eq!(
-        ["lead.C", "wrong", annotator, lead].map(|pass| team.status(pass, "/api/report", None)),
+        ["lead.C", "wrong", annotator, lead].map(|credential| team.status(credential, "/api/report", None)),
         [401, 401, 403, 200]
     );
     assert_eq!(team.status("", "/api/session", Some(&json!({"name": "C", "lead": true}))), 401);
@@ -163,16 +179,16 @@ fn other_sites_other_files_and_strangers_are_refused() {
 
 #[test]
 fn nothing_is_shown_or_saved_without_the_token_of_the_printed_link() {
-    let rig = Rig::new("<p>쪽", json!([]));
+    let rig = Rig::headless_shell().one_task("<p>쪽", json!([]));
     rig.solve();
     let review = Review::start(&rig, "run");
     let episode = format!("/api/episodes/{}", review.ids(A, "")[0]);
-    for pass in ["", ".lead.C", &format!("{}.lead.C", "0".repeat(32))] {
+    for credential in ["", ".lead.C", &format!("{}.lead.C", "0".repeat(32))] {
         for path in ["/api/episodes", "/api/report", &episode, &format!("{episode}/steps/0/screenshot")] {
-            assert_eq!(review.status(pass, path, None), 401, "{path}");
+            assert_eq!(review.status(credential, path, None), 401, "{path}");
         }
-        assert_eq!(review.status(pass, &format!("{episode}/labels"), Some(&Review::label("C", "success"))), 401);
-        assert_eq!(review.status(pass, "/api/session", Some(&json!({"name": "C", "lead": true}))), 401);
+        assert_eq!(review.status(credential, &format!("{episode}/labels"), Some(&Review::label("C", "success"))), 401);
+        assert_eq!(review.status(credential, "/api/session", Some(&json!({"name": "C", "lead": true}))), 401);
     }
     assert_eq!(Review::start(&rig, "run").token, review.token);
 }

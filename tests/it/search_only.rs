@@ -1,4 +1,4 @@
-//! K-BrowseComp's own protocol, rule by rule.
+//! Tests search-only mode, which is K-BrowseComp's own protocol, rule by rule.
 
 use serde_json::{Value, json};
 
@@ -7,8 +7,8 @@ use crate::rig::*;
 const MODE: &str = "--mode search-only";
 const DONE: &str = "Explanation: 찾았다.\nExact Answer: 낙산사\nConfidence: 85%";
 
-fn rig(moves: Value) -> Rig {
-    Rig::empty().question("q", moves).results(&[["절 안내", "https://a.example/", "바닷가의 절"]])
+fn one_question(moves: Value) -> Rig {
+    Rig::without_browser().question("q", moves).search_results(&[["절 안내", "https://a.example/", "바닷가의 절"]])
 }
 
 fn choices(rig: &Rig) -> Vec<Value> {
@@ -17,11 +17,11 @@ fn choices(rig: &Rig) -> Vec<Value> {
 
 #[test]
 fn it_is_text_alone_and_needs_no_browser() {
-    let rig = rig(json!([["속초 절"], DONE]))
-        .with("checklist", json!(["중간값"]))
-        .with("expected_chain", json!([{"step": "숨은 길"}]));
-    let ran = Ran::of(rig.command(MODE).env("CHROME", "/no/such/browser")).exits(0);
-    assert_has(&ran.stdout, &["Mode: search-only. Search: searxng, 10 a question. Grader: none."]);
+    let rig = one_question(json!([["속초 절"], DONE]))
+        .with_field("checklist", json!(["중간값"]))
+        .with_field("expected_chain", json!([{"step": "숨은 길"}]));
+    let output = CommandOutput::of(rig.run_command(MODE).env("CHROME", "/no/such/browser")).exits(0);
+    assert_has(&output.stdout, &["Mode: search-only. Search: searxng, 10 a question. Grader: none."]);
     let Trace { episode, folder, .. } = rig.trace("q");
     let recorded =
         json!([episode["answer"], episode["confidence"], episode["response"], episode["browser"], episode["searches"]]);
@@ -37,14 +37,16 @@ fn it_is_text_alone_and_needs_no_browser() {
         json!([last["tools"][0]["function"]["name"], last["max_tokens"], last["response_format"]]),
         json!(["search_web", null, null])
     );
-    let output = json!({"results": [{"title": "절 안내", "url": "https://a.example/", "snippet": "바닷가의 절"}], "searches_left": 9});
+    let output = json!({
+        "results": [{"title": "절 안내", "url": "https://a.example/", "snippet": "바닷가의 절"}], "searches_left": 9,
+    });
     assert_eq!(last["messages"][3]["content"], output.to_string());
     assert_lacks(&last.to_string(), &["낙산사", "중간값", "숨은 길"]);
 }
 
 #[test]
 fn the_first_turn_must_search_and_the_last_must_answer() {
-    let rig = rig(json!([["1"], ["2", "3", "4", "5"], DONE]));
+    let rig = one_question(json!([["1"], ["2", "3", "4", "5"], DONE]));
     let trace = rig.play(&format!("{MODE} --search-budget 3"));
     assert_eq!(choices(&rig), ["required", "auto", "none"]);
     assert_eq!((rig.search.queries().concat().as_str(), trace.episode["searches"].as_u64()), ("123", Some(3)));
@@ -59,7 +61,7 @@ fn the_first_turn_must_search_and_the_last_must_answer() {
 
 #[test]
 fn a_model_that_will_not_stop_searching_has_given_up() {
-    let rig = rig(json!(vec![["절"]; 12]));
+    let rig = one_question(json!(vec![["절"]; 12]));
     let trace = rig.play(MODE);
     assert_eq!((trace.status(), trace.steps.len(), rig.search.queries().len()), ("gave_up", 11, 10));
     assert_eq!(json!([rig.report()["rate"], rig.report()["unjudged"]]), json!([0.0, 0]));
@@ -67,9 +69,15 @@ fn a_model_that_will_not_stop_searching_has_given_up() {
 
 #[test]
 fn malformed_calls_count_and_a_call_in_the_text_is_made() {
-    let broken = json!([{"name": "search_web", "arguments": "{\"query\": "}, {"name": "open_url", "arguments": "{\"query\": \"a\"}"}, "절"]);
-    let rig =
-        rig(json!([broken, r#"<tool_call>{"name": "search_web", "arguments": {"query": "암자"}}</tool_call>"#, DONE]));
+    let broken = json!([
+        {"name": "search_web", "arguments": "{\"query\": "},
+        {"name": "open_url", "arguments": "{\"query\": \"a\"}"}, "절",
+    ]);
+    let rig = one_question(json!([
+        broken,
+        r#"<tool_call>{"name": "search_web", "arguments": {"query": "암자"}}</tool_call>"#,
+        DONE
+    ]));
     let episode = rig.play(MODE).episode;
     assert_eq!(rig.search.queries(), ["절", "암자"]);
     assert_eq!(json!([episode["status"], episode["searches"], episode["failed_searches"]]), json!(["answered", 4, 2]));
@@ -77,14 +85,15 @@ fn malformed_calls_count_and_a_call_in_the_text_is_made() {
 
 #[test]
 fn a_server_that_ignores_the_tools_is_shown_up_in_the_report() {
-    let rig = rig(json!([DONE]));
+    let rig = one_question(json!([DONE]));
     assert_has(&rig.run(MODE).exits(0).stdout, &["Ended without one search: 1."]);
 }
 
 #[test]
 fn a_conversation_that_outgrows_the_context_keeps_its_question() {
-    let rig = rig(json!([["절"], DONE])).results(&[["긴 글", "https://a.example/", &"가".repeat(8000)]]);
-    rig.model.instead(|call| {
+    let rig =
+        one_question(json!([["절"], DONE])).search_results(&[["긴 글", "https://a.example/", &"가".repeat(8000)]]);
+    rig.model.intercept(|call| {
         (call.text.chars().count() > 3000).then(|| Model::error(400, "context_length_exceeded", "too long"))
     });
     rig.solve_with(MODE);
@@ -93,16 +102,16 @@ fn a_conversation_that_outgrows_the_context_keeps_its_question() {
 
 #[test]
 fn the_modes_are_never_mixed_nor_put_to_site_tasks() {
-    let rig = rig(json!([["절"], DONE]));
+    let rig = one_question(json!([["절"], DONE])).browser(Browser::HeadlessShell);
     rig.play(MODE);
     rig.run("").fails(2, &["--mode was \"search-only\", and is now \"browse\""]);
     rig.run(&format!("{MODE} --search-budget 5")).fails(2, &["--search-budget was 10"]);
-    Rig::new("", json!([])).run(MODE).fails(2, &["is for questions"]);
+    Rig::without_browser().one_task("", json!([])).run(MODE).fails(2, &["is for questions"]);
 }
 
 #[test]
 fn a_budget_of_nothing_is_closed_book() {
-    let rig = rig(json!([DONE]));
+    let rig = one_question(json!([DONE]));
     rig.solve_with(&format!("{MODE} --search-budget 0"));
     assert_lacks(&rig.model.calls()[0].body.to_string(), &["search_web", "tool_choice"]);
 }

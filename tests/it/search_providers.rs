@@ -1,4 +1,4 @@
-//! The search back ends, and what becomes of their failures.
+//! Tests the search providers, and how their failures are handled.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ const HOSTED: [&str; 5] = ["perplexity", "brave", "exa", "tavily", "searxng"];
 const DONE: &str = "Exact Answer: 낙산사";
 
 fn asking(queries: Value) -> Rig {
-    Rig::empty().question("q", json!([queries, DONE])).results(&[[
+    Rig::without_browser().question("q", json!([queries, DONE])).search_results(&[[
         "절 안내",
         "https://a.example/절",
         "바닷가의 절이다",
@@ -34,14 +34,17 @@ fn each_provider_is_asked_as_the_official_harness_asks_it() {
         ("brave", json!({"q": "절 & 암자", "count": "10", "extra_snippets": "true"})),
         (
             "exa",
-            json!({"query": "절 & 암자", "numResults": 10, "type": "fast", "contents": {"text": false, "summary": false, "highlights": highlights}}),
+            json!({
+                "query": "절 & 암자", "numResults": 10, "type": "fast",
+                "contents": {"text": false, "summary": false, "highlights": highlights},
+            }),
         ),
         ("tavily", json!({"query": "절 & 암자", "max_results": 10, "search_depth": "basic"})),
         ("searxng", json!({"q": "절 & 암자", "format": "json"})),
     ] {
         let rig = asking(json!(["절 & 암자"]));
         let searched = rig.solve_with(&flags(&rig, provider)).result(0)["search"].clone();
-        assert_eq!(json!(rig.search.asked()), json!([expected]));
+        assert_eq!(json!(rig.search.requests()), json!([expected]));
         assert_eq!(
             searched["results"],
             json!([{"title": "절 안내", "url": "https://a.example/절", "snippet": "바닷가의 절이다"}])
@@ -54,7 +57,7 @@ fn each_provider_is_asked_as_the_official_harness_asks_it() {
 fn nothing_found_is_an_empty_list_and_more_than_ten_are_cut() {
     for (provider, given, expected) in HOSTED.map(|provider| (provider, 0, 0)).into_iter().chain([("searxng", 25, 10)])
     {
-        let rig = asking(json!(["절"])).results(&vec![["", "https://a.example/", "가 나"]; given]);
+        let rig = asking(json!(["절"])).search_results(&vec![["", "https://a.example/", "가 나"]; given]);
         let trace = rig.solve_with(&flags(&rig, provider));
         assert_eq!(trace.result(0)["search"]["results"].as_array().unwrap().len(), expected, "{provider}");
     }
@@ -63,10 +66,11 @@ fn nothing_found_is_an_empty_list_and_more_than_ten_are_cut() {
 #[test]
 fn a_bad_key_stops_the_run_resumably_and_is_never_shown() {
     for provider in &HOSTED[..4] {
-        let (rig, variable) = (asking(json!(["절"])), format!("{}_API_KEY", provider.to_uppercase()));
-        let command = || rig.command(&flags(&rig, provider));
-        Ran::of(command().env_remove(&variable)).fails(2, &[&variable]);
-        let refused = Ran::of(command().env(&variable, "wrong-key-0a1b2c3d"));
+        let rig = asking(json!(["절"]));
+        let variable = format!("{}_API_KEY", provider.to_uppercase());
+        let command = || rig.run_command(&flags(&rig, provider));
+        CommandOutput::of(command().env_remove(&variable)).fails(2, &[&variable]);
+        let refused = CommandOutput::of(command().env(&variable, "wrong-key-0a1b2c3d"));
         assert_lacks(&refused.stderr, &["wrong-key"]);
         refused.fails(1, &[&variable, "the same command resumes"]);
         assert!(Trace::all(&rig.out()).is_empty());
@@ -93,11 +97,14 @@ fn spent_quota_and_a_wrong_set_up_stop_the_run_at_once() {
     ] {
         let rig = asking(json!(["절"]));
         let reply = Page::json(body).status(status).header("location", &rig.outside.url());
-        rig.search.instead(move |_| Some(reply.clone()));
+        rig.search.intercept(move |_| Some(reply.clone()));
         rig.run(&flags(&rig, provider)).fails(1, &[remedy]);
         // These two statuses may be about the one query, so a plain one is tried too.
         let asked = if [403, 307].contains(&status) { 2 } else { 1 };
-        assert_eq!((rig.search.asked().len(), Trace::all(&rig.out()).len(), rig.outside.hits().len()), (asked, 0, 0));
+        assert_eq!(
+            (rig.search.requests().len(), Trace::all(&rig.out()).len(), rig.outside.requests().len()),
+            (asked, 0, 0)
+        );
     }
 }
 
@@ -107,18 +114,18 @@ fn our_retries_spend_no_budget_and_their_end_is_not_the_agents_failure() {
     let silent = Page::json(json!({"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}));
     let mut faults =
         vec![Page::from("느림").status(429).header("retry-after", "1"), silent.clone(), silent.clone()].into_iter();
-    rig.search.instead(move |_| faults.next());
+    rig.search.intercept(move |_| faults.next());
     let trace = rig.solve_with("--mode search-only --search-budget 1");
-    assert_eq!((rig.search.asked().len(), trace.episode["searches"].as_u64()), (4, Some(1)));
+    assert_eq!((rig.search.requests().len(), trace.episode["searches"].as_u64()), (4, Some(1)));
     assert_has(&trace.result(0)["search"]["failed_calls"].to_string(), &["429", "CAPTCHA"]);
     assert!(trace.steps[0]["timings"]["retry_ms"].as_u64().unwrap() >= 3000);
 
     let rig = asking(json!(["절"]));
-    rig.search.instead(move |query| (query == "절").then(|| silent.clone()));
+    rig.search.intercept(move |query| (query == "절").then(|| silent.clone()));
     assert_eq!(rig.solve_with("--mode search-only").result(0)["search"]["results"], json!([]), "other engines work");
 
     let rig = asking(json!(["절"]));
-    rig.search.instead(|_| Some(Page::from("<h1>사내망 로그인</h1>")));
+    rig.search.intercept(|_| Some(Page::from("<h1>사내망 로그인</h1>")));
     let lost = rig.play("--mode search-only --retries 0").episode;
     assert_eq!(
         json!([lost["status"], lost["culprit"], rig.report()["runnable"]["episodes"]]),
@@ -141,7 +148,7 @@ fn a_refused_query_counts_unless_every_query_is_refused() {
     assert_eq!(rig.solve_with(&flags(&rig, "tavily")).episode["failed_searches"], 0);
 
     let rig = asking(json!(["절"]));
-    rig.search.instead(|_| Some(Page::json(json!({"error": "numSentences is no longer taken"})).status(400)));
+    rig.search.intercept(|_| Some(Page::json(json!({"error": "numSentences is no longer taken"})).status(400)));
     rig.run(&flags(&rig, "exa")).fails(1, &["numSentences", "even a plain query"]);
     assert!(Trace::all(&rig.out()).is_empty());
 }
@@ -160,15 +167,15 @@ fn a_query_that_is_forbidden_or_redirected_costs_only_its_search() {
 
 #[test]
 fn a_providers_highlighting_hides_no_leak() {
-    let rig = asking(json!(["comp"])).results(&[["글", "https://b.example/", "Browsecomp"]]);
+    let rig = asking(json!(["comp"])).search_results(&[["글", "https://b.example/", "Browsecomp"]]);
     assert_eq!(rig.play(&flags(&rig, "brave")).episode["leaks"], 1);
 }
 
 #[test]
 fn a_later_run_reuses_an_earlier_ones_replies_and_asks_for_the_rest() {
-    let rig = asking(json!(["절"]));
+    let rig = asking(json!(["절"])).browser(Browser::HeadlessShell);
     rig.run("--mode search-only --out first").exits(0);
-    let rig = rig.results(&[["새 결과", "https://b.example/", ""]]);
+    let rig = rig.search_results(&[["새 결과", "https://b.example/", ""]]);
     rig.model.script("q", vec![search("절"), search("암자")]);
     let trace = rig.solve_with("--reuse-searches first");
     assert_eq!(rig.search.queries(), ["절", "암자"]);
@@ -182,7 +189,7 @@ fn a_later_run_reuses_an_earlier_ones_replies_and_asks_for_the_rest() {
 
 #[test]
 fn a_folder_of_pages_is_searched_and_opened_however_it_was_saved() {
-    let rig = Rig::empty().question(
+    let rig = Rig::headless_shell().question(
         "q",
         json!([
             search("양양"),
@@ -209,8 +216,11 @@ fn a_folder_of_pages_is_searched_and_opened_however_it_was_saved() {
 
 #[test]
 fn doctor_tries_a_provider() {
-    let rig = asking(json!([]));
+    let rig = asking(json!([])).browser(Browser::HeadlessShell);
     let doctor = || rig.gilnun(&format!("doctor {}", rig.search.flags("brave")));
-    assert_has(&Ran::of(&mut doctor()).stdout, &["ok    search   1 results"]);
-    assert_has(&Ran::of(doctor().env("BRAVE_API_KEY", "wrong")).exits(1).stdout, &["FAIL  search", "BRAVE_API_KEY"]);
+    assert_has(&CommandOutput::of(&mut doctor()).stdout, &["ok    search   1 results"]);
+    assert_has(
+        &CommandOutput::of(doctor().env("BRAVE_API_KEY", "wrong")).exits(1).stdout,
+        &["FAIL  search", "BRAVE_API_KEY"],
+    );
 }

@@ -1,34 +1,34 @@
-//! Stand-ins for the search providers. Each refuses what the real one would, in that one's own words.
+//! Stand-ins for the search providers. Each refuses what the real provider would refuse, with the same error.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
-use super::{Hit, Page, Server};
+use super::{HttpRequest, Page, Server};
 
 pub const SEARCH_KEY: &str = "search-key-7c1e95d2";
 
-type Override = Box<dyn FnMut(&str) -> Option<Page> + Send>;
-/// Gives the reply, or else the refusal.
-type Provider = fn(&Hit, &Fields, &[[String; 3]]) -> Result<Value, Page>;
+type Interceptor = Box<dyn FnMut(&str) -> Option<Page> + Send>;
+/// A provider returns its reply, or else its refusal.
+type Provider = fn(&HttpRequest, &Fields, &[[String; 3]]) -> Result<Value, Page>;
 type Fields = Map<String, Value>;
 
 #[derive(Default)]
-struct Books {
+struct State {
     results: Vec<[String; 3]>,
-    asked: Vec<Fields>,
-    instead: Option<Override>,
+    requests: Vec<Fields>,
+    interceptor: Option<Interceptor>,
 }
 
 pub struct Search {
     pub server: Server,
-    books: Arc<Mutex<Books>>,
+    state: Arc<Mutex<State>>,
 }
 
 impl Search {
     pub fn start() -> Self {
-        let search = Self { server: Server::start(), books: Arc::default() };
+        let search = Self { server: Server::start(), state: Arc::default() };
         let providers: [(&str, Provider); 5] = [
             ("/perplexity/search", perplexity),
             ("/brave/res/v1/web/search", brave),
@@ -37,16 +37,16 @@ impl Search {
             ("/searxng/search", searxng),
         ];
         for (path, provider) in providers {
-            let books = search.books.clone();
-            search.server.on(path, move |hit| {
-                let in_address =
-                    url::form_urlencoded::parse(hit.query.as_bytes()).map(|(name, value)| (name.into(), json!(value)));
-                let fields: Fields = serde_json::from_slice(&hit.body).unwrap_or_else(|_| in_address.collect());
-                let mut books = books.lock();
-                books.asked.push(fields.clone());
-                let other = books.instead.as_mut().and_then(|instead| instead(query(&fields)));
+            let state = search.state.clone();
+            search.server.on(path, move |request| {
+                let in_address = url::form_urlencoded::parse(request.query.as_bytes())
+                    .map(|(name, value)| (name.into(), json!(value)));
+                let fields: Fields = serde_json::from_slice(&request.body).unwrap_or_else(|_| in_address.collect());
+                let mut state = state.lock();
+                state.requests.push(fields.clone());
+                let other = state.interceptor.as_mut().and_then(|interceptor| interceptor(query(&fields)));
                 other.unwrap_or_else(|| {
-                    provider(hit, &fields, &books.results).map_or_else(|refusal| refusal, Page::json)
+                    provider(request, &fields, &state.results).map_or_else(|refusal| refusal, Page::json)
                 })
             });
         }
@@ -57,22 +57,22 @@ impl Search {
         format!("--search {provider} --search-url {}/{}", self.server.url(), provider.trim_end_matches("-long"))
     }
 
-    pub fn give(&self, results: Vec<[String; 3]>) {
-        self.books.lock().results = results;
+    pub fn set_results(&self, results: Vec<[String; 3]>) {
+        self.state.lock().results = results;
     }
 
-    /// Sees each query first, and may answer in the provider's place.
-    pub fn instead(&self, reply: impl FnMut(&str) -> Option<Page> + Send + 'static) {
-        self.books.lock().instead = Some(Box::new(reply));
+    /// Sets a function that sees each query first, and may answer in the provider's place.
+    pub fn intercept(&self, reply: impl FnMut(&str) -> Option<Page> + Send + 'static) {
+        self.state.lock().interceptor = Some(Box::new(reply));
     }
 
-    /// The fields of each request.
-    pub fn asked(&self) -> Vec<Fields> {
-        self.books.lock().asked.clone()
+    /// Returns the fields of each request.
+    pub fn requests(&self) -> Vec<Fields> {
+        self.state.lock().requests.clone()
     }
 
     pub fn queries(&self) -> Vec<String> {
-        self.asked().iter().map(|fields| query(fields).to_owned()).collect()
+        self.requests().iter().map(|fields| query(fields).to_owned()).collect()
     }
 }
 
@@ -80,7 +80,7 @@ fn query(fields: &Fields) -> &str {
     fields.get("query").or(fields.get("q")).and_then(Value::as_str).unwrap_or_default()
 }
 
-fn need(holds: bool, status: u16, body: Value) -> Result<(), Page> {
+fn require(holds: bool, status: u16, body: Value) -> Result<(), Page> {
     if holds { Ok(()) } else { Err(Page::json(body).status(status)) }
 }
 
@@ -94,17 +94,17 @@ fn is_count(value: Option<&Value>) -> bool {
     })
 }
 
-fn is_json_post(hit: &Hit) -> bool {
-    hit.method == "POST" && hit.header("content-type") == "application/json"
+fn is_json_post(request: &HttpRequest) -> bool {
+    request.method == "POST" && request.header("content-type") == "application/json"
 }
 
-fn perplexity(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
-    let (key, error) =
-        (hit.header("authorization"), |kind, message| json!({"error": {"type": kind, "message": message}}));
-    need(key == format!("Bearer {SEARCH_KEY}"), 401, error("invalid_api_key", format!("Invalid API key: {key}")))?;
+fn perplexity(request: &HttpRequest, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
+    let key = request.header("authorization");
+    let error = |kind, message| json!({"error": {"type": kind, "message": message}});
+    require(key == format!("Bearer {SEARCH_KEY}"), 401, error("invalid_api_key", format!("Invalid API key: {key}")))?;
     let is_valid = has_only(fields, "query max_results max_tokens max_tokens_per_page country search_language_filter");
-    need(
-        is_json_post(hit) && is_valid && is_count(fields.get("max_results")),
+    require(
+        is_json_post(request) && is_valid && is_count(fields.get("max_results")),
         400,
         error("invalid_request", "invalid body".into()),
     )?;
@@ -114,18 +114,22 @@ fn perplexity(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Val
     Ok(json!({"id": "s1", "results": Vec::from_iter(items)}))
 }
 
-fn brave(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
+fn brave(request: &HttpRequest, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
     let error =
         |code, detail| json!({"type": "ErrorResponse", "error": {"code": code, "status": 422, "detail": detail}});
-    need(
-        hit.header("x-subscription-token") == SEARCH_KEY,
+    require(
+        request.header("x-subscription-token") == SEARCH_KEY,
         422,
         error("SUBSCRIPTION_TOKEN_INVALID", "The token is invalid."),
     )?;
     let is_short = query(fields).chars().count() <= 400 && query(fields).split_whitespace().count() <= 50;
     let is_valid =
         has_only(fields, "q count offset country search_lang extra_snippets") && is_count(fields.get("count"));
-    need(hit.method == "GET" && is_short && is_valid, 422, error("VALIDATION", "Unable to validate the parameters."))?;
+    require(
+        request.method == "GET" && is_short && is_valid,
+        422,
+        error("VALIDATION", "Unable to validate the parameters."),
+    )?;
     let item = |[title, url, snippet]: &[String; 3]| {
         let (description, rest) = snippet.split_once(' ').unwrap_or((snippet, ""));
         let extra = fields.get("extra_snippets").is_some_and(|wanted| wanted == "true").then_some([rest]);
@@ -139,43 +143,54 @@ fn brave(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, P
     Ok(reply)
 }
 
-fn exa(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
-    need(hit.header("x-api-key") == SEARCH_KEY, 401, json!({"error": "Invalid API key", "tag": "INVALID_API_KEY"}))?;
+fn exa(request: &HttpRequest, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
+    require(
+        request.header("x-api-key") == SEARCH_KEY,
+        401,
+        json!({"error": "Invalid API key", "tag": "INVALID_API_KEY"}),
+    )?;
     let is_type =
         fields.get("type").is_none_or(|kind| ["auto", "fast", "instant", "neural"].iter().any(|known| kind == known));
-    let is_valid = is_json_post(hit) && has_only(fields, "query numResults type userLocation contents") && is_type;
-    need(is_valid, 400, json!({"error": "Invalid request body", "tag": "INVALID_REQUEST_BODY"}))?;
+    let is_valid = is_json_post(request) && has_only(fields, "query numResults type userLocation contents") && is_type;
+    require(is_valid, 400, json!({"error": "Invalid request body", "tag": "INVALID_REQUEST_BODY"}))?;
     let highlights = &json!(fields)["contents"]["highlights"];
-    need(
+    require(
         ["numSentences", "highlightsPerUrl"].iter().all(|name| highlights[name].is_null()),
         400,
         json!({"error": "Deprecated field", "tag": "INVALID_REQUEST_BODY"}),
     )?;
-    need(!query(fields).contains("금지어"), 403, json!({"error": "Prohibited content", "tag": "PROHIBITED_CONTENT"}))?;
+    require(
+        !query(fields).contains("금지어"),
+        403,
+        json!({"error": "Prohibited content", "tag": "PROHIBITED_CONTENT"}),
+    )?;
     let wants_highlights = fields.get("contents").is_some_and(|contents| !contents["highlights"].is_null());
-    let item = |[title, url, snippet]: &[String; 3]| json!({"id": url, "url": url, "title": Some(title).filter(|title| !title.is_empty()), "highlights": wants_highlights.then_some([snippet])});
+    let item = |[title, url, snippet]: &[String; 3]| {
+        let title = (!title.is_empty()).then_some(title);
+        json!({"id": url, "url": url, "title": title, "highlights": wants_highlights.then_some([snippet])})
+    };
     Ok(json!({"results": Vec::from_iter(results.iter().map(item))}))
 }
 
-fn tavily(hit: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
+fn tavily(request: &HttpRequest, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
     let error = |message| json!({"detail": {"error": message}});
-    need(
-        hit.header("authorization") == format!("Bearer {SEARCH_KEY}"),
+    require(
+        request.header("authorization") == format!("Bearer {SEARCH_KEY}"),
         401,
         error("Unauthorized: missing or invalid API key."),
     )?;
-    need(query(fields).chars().count() <= 400, 400, error("Query is too long."))?;
+    require(query(fields).chars().count() <= 400, 400, error("Query is too long."))?;
     let is_valid =
         has_only(fields, "query max_results search_depth topic country") && is_count(fields.get("max_results"));
-    need(is_json_post(hit) && is_valid, 400, error("Invalid request."))?;
+    require(is_json_post(request) && is_valid, 400, error("Invalid request."))?;
     let items = results
         .iter()
         .map(|[title, url, snippet]| json!({"title": title, "url": url, "content": snippet, "raw_content": null}));
     Ok(json!({"query": query(fields), "results": Vec::from_iter(items)}))
 }
 
-fn searxng(_: &Hit, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
-    need(!query(fields).is_empty(), 400, json!({"error": "No query"}))?;
+fn searxng(_: &HttpRequest, fields: &Fields, results: &[[String; 3]]) -> Result<Value, Page> {
+    require(!query(fields).is_empty(), 400, json!({"error": "No query"}))?;
     if query(fields).contains("!!g") {
         return Err(Page::redirect("https://www.google.example/search"));
     }

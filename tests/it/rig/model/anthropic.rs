@@ -1,9 +1,9 @@
-//! Anthropic's Messages, for a model whose thinking is bound to all that came before it.
+//! The stand-in for Anthropic's Messages API. Its thinking blocks are signed over all that came before them.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Api, Call, Heard, Hit, Page, enforceable_by_claude, items, only, require};
+use super::{Api, Call, Conversation, HttpRequest, Page, enforceable_by_claude, items, require, require_only_fields};
 
 pub const API: Api = Api {
     provider: "anthropic",
@@ -19,19 +19,19 @@ pub const API: Api = Api {
     },
 };
 
-fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
-    only(
+fn check(request: &HttpRequest, body: &Value, conversation: &mut Conversation) -> Result<(), String> {
+    require_only_fields(
         body,
         "model max_tokens system messages thinking output_config cache_control tools tool_choice context_management",
     )?;
     require(
-        hit.header("anthropic-version") == "2026-10-21" && hit.header("authorization").is_empty(),
+        request.header("anthropic-version") == "2026-10-21" && request.header("authorization").is_empty(),
         "invalid headers",
     )?;
     require(body["max_tokens"].is_u64(), "max_tokens: Field required")?;
     require(body["tool_choice"]["type"] != "any", "tool_choice: a forced call is not supported by this model")?;
     body["output_config"].get("format").map_or(Ok(()), |format| enforceable_by_claude(&format["schema"]))?;
-    let has_beta = |name: &str| hit.headers.get_all("anthropic-beta").iter().any(|value| value == name);
+    let has_beta = |name: &str| request.headers.get_all("anthropic-beta").iter().any(|value| value == name);
     require(
         body["tools"][0]["type"] != "computer_20251124" || has_beta("computer-use-2025-11-24"),
         "unknown tool type",
@@ -41,7 +41,7 @@ fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
         "context_management: Extra inputs are not permitted",
     )?;
     for edit in items(&body["context_management"]["edits"]) {
-        only(edit, "type trigger keep clear_at_least exclude_tools clear_tool_inputs")?;
+        require_only_fields(edit, "type trigger keep clear_at_least exclude_tools clear_tool_inputs")?;
         require(edit["type"] == "clear_tool_uses_20250919" && edit["keep"]["type"] == "tool_uses", "invalid edit")?;
     }
     let is_lenient = body["thinking"]["block_binding"].is_object();
@@ -49,7 +49,13 @@ fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
         !is_lenient || has_beta("thinking-binding-controls-2026-08-01"),
         "block_binding: Extra inputs are not permitted",
     )?;
-    let (messages, mut unanswered) = (items(&body["messages"]), Vec::new());
+    check_messages(body, is_lenient, conversation)
+}
+
+/// A request that `is_lenient` has asked the server not to verify the signatures of thinking blocks.
+fn check_messages(body: &Value, is_lenient: bool, conversation: &mut Conversation) -> Result<(), String> {
+    let messages = items(&body["messages"]);
+    let mut unanswered = Vec::new();
     for (index, message) in messages.iter().enumerate() {
         let blocks = items(&message["content"]);
         require(
@@ -68,7 +74,7 @@ fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
             )?;
             unanswered = Vec::from_iter(blocks.iter().filter(|block| block["type"] == "tool_use"));
             require(has_thought || unanswered.is_empty(), "a call must come back with its thinking block")?;
-            heard.turns += 1;
+            conversation.turns += 1;
             continue;
         }
         let (results, rest) = blocks.split_at_checked(unanswered.len()).ok_or("tool_use without tool_result")?;
@@ -82,22 +88,22 @@ fn check(hit: &Hit, body: &Value, heard: &mut Heard) -> Result<(), String> {
                 result["is_error"] != true || inside.iter().all(|block| block["type"] == "text"),
                 "an error may hold only text",
             )?;
-            content(inside, heard)?;
+            content(inside, conversation)?;
         }
-        content(rest, heard)?;
+        content(rest, conversation)?;
     }
     require(unanswered.is_empty(), "tool_use without tool_result")
 }
 
-fn content(blocks: &[Value], heard: &mut Heard) -> Result<(), String> {
+fn content(blocks: &[Value], conversation: &mut Conversation) -> Result<(), String> {
     blocks.iter().try_for_each(|block| match block["type"].as_str() {
-        Some("text") => heard.words(&block["text"]),
-        Some("image") => heard.picture(&block["source"]["media_type"], &block["source"]["data"]),
+        Some("text") => conversation.add_text(&block["text"]),
+        Some("image") => conversation.add_picture(&block["source"]["media_type"], &block["source"]["data"]),
         _ => Err("unexpected block".to_owned()),
     })
 }
 
-/// Of a turn that has this many messages before it.
+/// Returns the signature of a turn that has this many messages before it.
 fn signature(body: &Value, before: usize) -> String {
     hex::encode(Sha256::digest(json!([body["system"], body["tools"], items(&body["messages"])[..before]]).to_string()))
 }
@@ -106,9 +112,12 @@ fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
     let body = &call.body;
     let mut content =
         vec![json!({"type": "thinking", "thinking": "", "signature": signature(body, items(&body["messages"]).len())})];
-    content.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
+    if !text.is_empty() {
+        content.push(json!({"type": "text", "text": text}));
+    }
     for (index, each) in calls.iter().enumerate() {
-        let mut block = json!({"type": "tool_use", "id": format!("toolu_{}_{index}", call.step), "name": each["name"], "input": each["arguments"]});
+        let id = format!("toolu_{}_{index}", call.step);
+        let mut block = json!({"type": "tool_use", "id": id, "name": each["name"], "input": each["arguments"]});
         if !items(&body["tools"]).iter().any(|tool| tool["name"] == each["name"]) {
             block["toolset_name"] = json!("computer");
         }
@@ -121,7 +130,10 @@ fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
     let fields = &body["output_config"]["format"]["schema"]["properties"];
     if ["reasoning", "thought"].iter().any(|name| fields[name].is_object()) {
         let details = json!({"type": "refusal", "category": "reasoning_extraction", "explanation": null});
-        return json!({"type": "message", "content": [], "stop_reason": "refusal", "stop_details": details, "usage": usage});
+        return json!({
+            "type": "message", "content": [], "stop_reason": "refusal", "stop_details": details, "usage": usage,
+        });
     }
-    json!({"type": "message", "model": body["model"], "content": content, "stop_reason": if calls.is_empty() { "end_turn" } else { "tool_use" }, "usage": usage})
+    let stop_reason = if calls.is_empty() { "end_turn" } else { "tool_use" };
+    json!({"type": "message", "model": body["model"], "content": content, "stop_reason": stop_reason, "usage": usage})
 }

@@ -1,9 +1,9 @@
-//! Chat Completions, as vLLM, OpenRouter and Ollama have it.
+//! The stand-in for the Chat Completions API, as vLLM, OpenRouter and Ollama serve it.
 
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Api, Call, Heard, Model, enforceable_by_claude, items, only, require};
+use super::{Api, Call, Conversation, Model, enforceable_by_claude, items, require, require_only_fields};
 
 const COMMON: &str = "model messages max_tokens temperature top_p response_format tools";
 
@@ -13,7 +13,7 @@ pub const COMPAT: Api = Api {
     base: "/v1",
     path: "/chat/completions",
     key_header: "authorization",
-    check: |_, body, heard| check(body, "tool_choice reasoning_effort top_k chat_template_kwargs", heard),
+    check: |_, body, conversation| check(body, "tool_choice reasoning_effort top_k chat_template_kwargs", conversation),
     reply,
     error: |status, message| Model::error(status, "invalid_request_error", message),
 };
@@ -22,14 +22,14 @@ pub const OPENROUTER: Api = Api {
     provider: "openrouter",
     model: "anthropic/claude-sonnet-5.5",
     base: "/api/v1",
-    check: |_, body, heard| {
+    check: |_, body, conversation| {
         let mut turns = items(&body["messages"]).iter().filter(|message| message["role"] == "assistant");
         require(
             turns.all(|turn| turn["reasoning_details"] == reasoning()),
             "reasoning_details must be sent back unchanged",
         )?;
         body.get("response_format").map_or(Ok(()), |format| enforceable_by_claude(&format["json_schema"]["schema"]))?;
-        check(body, "tool_choice reasoning provider cache_control", heard)
+        check(body, "tool_choice reasoning provider cache_control", conversation)
     },
     reply: |call, text, calls| {
         let mut body = reply(call, text, calls);
@@ -48,7 +48,7 @@ pub const OLLAMA: Api = Api {
     base: "",
     path: "/v1/chat/completions",
     key_header: "",
-    check: |_, body, heard| check(body, "reasoning_effort", heard),
+    check: |_, body, conversation| check(body, "reasoning_effort", conversation),
     ..COMPAT
 };
 
@@ -56,8 +56,8 @@ fn reasoning() -> Value {
     json!([{"type": "reasoning.encrypted", "data": "sealed", "format": "anthropic-claude-v1", "index": 0}])
 }
 
-fn check(body: &Value, own_fields: &str, heard: &mut Heard) -> Result<(), String> {
-    only(body, &format!("{COMMON} {own_fields}"))?;
+fn check(body: &Value, own_fields: &str, conversation: &mut Conversation) -> Result<(), String> {
+    require_only_fields(body, &format!("{COMMON} {own_fields}"))?;
     let schema = &body["response_format"]["json_schema"];
     require(
         body["response_format"].is_null() || (schema["name"].is_string() && schema["schema"].is_object()),
@@ -79,10 +79,10 @@ fn check(body: &Value, own_fields: &str, heard: &mut Heard) -> Result<(), String
     let mut unanswered: Vec<&Value> = Vec::new();
     for message in body["messages"].as_array().ok_or("messages is required")? {
         match message["role"].as_str() {
-            Some("tool") if is_templated => content(&message["content"], heard)?,
+            Some("tool") if is_templated => content(&message["content"], conversation)?,
             Some("tool") if unanswered.contains(&&message["tool_call_id"]) => {
                 unanswered.retain(|id| **id != message["tool_call_id"]);
-                heard.words(&message["content"])?;
+                conversation.add_text(&message["content"])?;
             }
             _ if !unanswered.is_empty() => break,
             Some("assistant") => {
@@ -94,26 +94,27 @@ fn check(body: &Value, own_fields: &str, heard: &mut Heard) -> Result<(), String
                     calls.iter().all(is_whole) && (!calls.is_empty() || message["content"].is_string()),
                     "invalid tool_calls",
                 )?;
-                (unanswered, heard.turns) = (calls.iter().map(|call| &call["id"]).collect(), heard.turns + 1);
+                unanswered = calls.iter().map(|call| &call["id"]).collect();
+                conversation.turns += 1;
             }
-            Some("system") => content(&message["content"], &mut Heard::default())?,
-            Some("user") => content(&message["content"], heard)?,
+            Some("system") => content(&message["content"], &mut Conversation::default())?,
+            Some("user") => content(&message["content"], conversation)?,
             _ => return Err("invalid message".to_owned()),
         }
     }
     require(unanswered.is_empty(), "each tool call must be followed by its output")
 }
 
-fn content(content: &Value, heard: &mut Heard) -> Result<(), String> {
-    let Some(parts) = content.as_array() else { return heard.words(content) };
+fn content(content: &Value, conversation: &mut Conversation) -> Result<(), String> {
+    let Some(parts) = content.as_array() else { return conversation.add_text(content) };
     parts.iter().try_for_each(|part| match part["type"].as_str() {
-        Some("text") => heard.words(&part["text"]),
-        Some("image_url") => heard.picture_at(&part["image_url"]["url"]),
+        Some("text") => conversation.add_text(&part["text"]),
+        Some("image_url") => conversation.add_picture_url(&part["image_url"]["url"]),
         _ => Err("unknown part".to_owned()),
     })
 }
 
-/// As vLLM's parser for Qwen does, it takes calls that are in its own form out of the text. With `none` it then drops them.
+/// Takes tool calls out of the text, as vLLM's parser for Qwen does. If `tool_choice` is `none`, it then drops them.
 fn reply(call: &Call, text: &str, calls: &[Value]) -> Value {
     let is_parsed = call.body["tools"].is_array() && text.contains("<function=");
     let mut body = match text.split_once("<tool_call>").filter(|_| is_parsed) {
@@ -136,13 +137,14 @@ fn parsed(written: &str) -> Value {
 fn message(call: &Call, text: &str, calls: &[Value]) -> Value {
     let written = |(index, each): (usize, &Value)| {
         let arguments = each["arguments"].as_str().map_or_else(|| each["arguments"].to_string(), str::to_owned);
-        json!({"id": format!("call_{}_{index}", call.step), "type": "function", "function": {"name": each["name"], "arguments": arguments}})
+        let id = format!("call_{}_{index}", call.step);
+        json!({"id": id, "type": "function", "function": {"name": each["name"], "arguments": arguments}})
     };
     match calls {
         [] => completion(json!({"role": "assistant", "content": text}), "stop"),
         _ => {
-            let (calls, text) =
-                (Vec::from_iter(calls.iter().enumerate().map(written)), Some(text).filter(|text| !text.is_empty()));
+            let calls = Vec::from_iter(calls.iter().enumerate().map(written));
+            let text = Some(text).filter(|text| !text.is_empty());
             completion(json!({"role": "assistant", "content": text, "tool_calls": calls}), "tool_calls")
         }
     }

@@ -1,4 +1,4 @@
-//! A stand-in for a hosted model. It refuses what the real API would, and plays a script for each task.
+//! A stand-in for a hosted model. It refuses what the real API would refuse, and plays a script for each task.
 
 mod anthropic;
 mod chat;
@@ -6,7 +6,7 @@ mod gemini;
 mod openai;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,33 +15,39 @@ use parking_lot::Mutex;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Hit, Page, Server};
+use super::{HttpRequest, Page, Server, centre_of};
 
 pub const KEY: &str = "sk-test-4f1d8c27b9";
-/// It charges for writes to its cache.
+/// This model charges for writes to its cache.
 pub const NEWER_GPT: &str = "gpt-5.6";
 pub const APIS: [&Api; 6] =
     [&chat::COMPAT, &openai::API, &anthropic::API, &gemini::API, &chat::OPENROUTER, &chat::OLLAMA];
 
-/// Each of its replies used 1000 tokens in and 20 out. A hosted one says that 600 were cached and 5 were reasoning.
+static TASK_ID: LazyLock<Regex> = LazyLock::new(|| Regex::new("과제 <(.*?)>").unwrap());
+static STEP_NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:This is s|S)tep ([0-9]+) of at").unwrap());
+
+/// One provider's API. Each reply reports 1000 input tokens and 20 output tokens. A hosted API adds that 600 were
+/// cached and 5 were reasoning.
 pub struct Api {
     pub provider: &'static str,
-    /// Any name under `org/` does too.
+    /// The stand-in also accepts any name under `org/`.
     pub model: &'static str,
     base: &'static str,
     path: &'static str,
     key_header: &'static str,
-    check: fn(&Hit, &Value, &mut Heard) -> Result<(), String>,
-    /// From a text, and calls that each have a `name` and `arguments`.
+    /// Validates a request's body, and collects what it says.
+    check: fn(&HttpRequest, &Value, &mut Conversation) -> Result<(), String>,
+    /// Builds a reply from a text and from tool calls, each of which has a `name` and `arguments`.
     reply: fn(&Call, &str, &[Value]) -> Value,
     error: fn(u16, &str) -> Page,
 }
 
+/// What a request says, whatever its API.
 #[derive(Default)]
-struct Heard {
+struct Conversation {
     text: String,
     pictures: Vec<Vec<u8>>,
-    /// The model's own.
+    /// The number of the model's own turns so far.
     turns: usize,
 }
 
@@ -50,24 +56,24 @@ struct Heard {
 pub struct Call {
     api: &'static Api,
     pub body: Value,
-    /// Of the user's and the tools' messages.
+    /// The text of the user's and the tools' messages.
     pub text: String,
-    /// The last of its pictures.
+    /// The last picture.
     pub jpeg: Vec<u8>,
     pub pictures: usize,
     pub task: String,
-    /// Counted from 0.
+    /// The first step is 0.
     pub step: usize,
     pub at: Instant,
 }
 
 impl Call {
-    /// The body of a reply in its API's form.
-    pub fn answered(&self, text: &str, calls: &[Value]) -> Value {
+    /// Returns the body of a reply, in the form of this call's API.
+    pub fn reply_body(&self, text: &str, calls: &[Value]) -> Value {
         (self.api.reply)(self, text, calls)
     }
 
-    /// Which of the judges' prompts this is.
+    /// Tells which prompt of a judge, or of `synth`, this call has.
     pub fn stage(&self) -> &'static str {
         let openings = [
             ("List the key points", "points"),
@@ -90,53 +96,53 @@ impl Call {
         image::load_from_memory(&self.jpeg).unwrap().into_rgb8()
     }
 
-    /// The middle of everything in the picture that is pure magenta.
+    /// Returns the middle of everything in the picture that is pure magenta.
     pub fn magenta(&self) -> Option<(u32, u32)> {
-        let picture = self.picture();
-        let is_magenta = |[red, green, blue]: [u8; 3]| red > 225 && green < 40 && blue > 225;
-        let found: Vec<_> = picture.enumerate_pixels().filter(|(_, _, pixel)| is_magenta(pixel.0)).collect();
-        let count = u32::try_from(found.len()).ok().filter(|count| *count > 20)?;
-        Some((found.iter().map(|at| at.0).sum::<u32>() / count, found.iter().map(|at| at.1).sum::<u32>() / count))
+        let (x, y) = centre_of(&self.picture(), |pixel| pixel[1] < 40 && pixel[0] > 225 && pixel[2] > 225)?;
+        Some((x as u32, y as u32))
     }
 
-    /// The number and point of the listed control with this label.
+    /// Returns the number and the point of the listed control with this label.
     fn control(&self, label: &str) -> Option<[u32; 3]> {
-        let line = format!(r#"(?m)^\[(\d+)\] \w+ "{}".*? \((\d+), (\d+)\)"#, regex::escape(label));
+        let line = format!(r#"(?m)^\[([0-9]+)\] (?-u:\w)+ "{}".*? \(([0-9]+), ([0-9]+)\)"#, regex::escape(label));
         Some(Regex::new(&line).unwrap().captures(&self.text)?.extract::<3>().1.map(|number| number.parse().unwrap()))
     }
 }
 
-type Override = Box<dyn FnMut(&Call) -> Option<Page> + Send>;
+type Interceptor = Box<dyn FnMut(&Call) -> Option<Page> + Send>;
 
 #[derive(Default)]
-struct Mind {
+struct State {
     scripts: HashMap<String, Vec<Value>>,
     calls: Vec<Call>,
-    instead: Option<Override>,
+    interceptor: Option<Interceptor>,
 }
 
 pub struct Model {
     pub server: Server,
     pub api: &'static Api,
-    mind: Arc<Mutex<Mind>>,
+    state: Arc<Mutex<State>>,
 }
 
 impl Model {
+    /// Starts a model behind an OpenAI-compatible API.
     pub fn start() -> Self {
         Self::of("compat")
     }
 
     pub fn of(provider: &str) -> Self {
         let api = APIS.into_iter().find(|api| api.provider == provider).unwrap();
-        let (server, mind) = (Server::start(), Arc::<Mutex<Mind>>::default());
-        let shared = mind.clone();
-        server.on(&format!("{}{}", api.base, api.path), move |hit| match api.hear(hit) {
+        let server = Server::start();
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        server.on(&format!("{}{}", api.base, api.path), move |request| match api.parse(request) {
             Ok(call) => shared.lock().reply(call),
             Err(refusal) => refusal,
         });
-        Self { server, api, mind }
+        Self { server, api, state }
     }
 
+    /// Returns the flags that make gilnun call this model.
     pub fn flags(&self) -> String {
         format!("--model {}/{} --base-url {}", self.api.provider, self.api.model, self.base())
     }
@@ -145,30 +151,34 @@ impl Model {
         self.server.url() + self.api.base
     }
 
-    /// A move is a reply's text, or an action. Its `on` becomes the point of the control with that label, `ref_of` its
-    /// number, and `"at": "magenta"` the point of that colour in the screenshot. A list is a turn of tool calls, each
-    /// a query, or a `name` with `arguments`.
+    /// Sets the model's replies for a task, one for each step. A move is one of these:
+    ///
+    /// - A string, which is the reply's text.
+    /// - An action. Its `on` becomes the point of the control with that label, and its `ref_of` becomes the control's
+    ///   number. `"at": "magenta"` becomes the point of that colour in the screenshot.
+    /// - A list of tool calls. Each is a search query, or an object with `name` and `arguments`.
     pub fn script(&self, task: &str, moves: Vec<Value>) {
-        self.mind.lock().scripts.insert(task.to_owned(), moves);
+        self.state.lock().scripts.insert(task.to_owned(), moves);
     }
 
-    /// Sees each call first, and may answer in place of the script.
-    pub fn instead(&self, reply: impl FnMut(&Call) -> Option<Page> + Send + 'static) {
-        self.mind.lock().instead = Some(Box::new(reply));
+    /// Sets a function that sees each call first, and may answer in place of the script.
+    pub fn intercept(&self, reply: impl FnMut(&Call) -> Option<Page> + Send + 'static) {
+        self.state.lock().interceptor = Some(Box::new(reply));
     }
 
-    /// A judge, whose reply to each call is this text.
-    pub fn saying(mut reply: impl FnMut(&Call) -> String + Send + 'static) -> Self {
+    /// Starts a model, such as a judge, whose every reply is the text that this function returns.
+    pub fn replying(mut reply: impl FnMut(&Call) -> String + Send + 'static) -> Self {
         let model = Self::start();
-        model.instead(move |call| Some(Self::says(&reply(call), "stop")));
+        model.intercept(move |call| Some(Self::completion(&reply(call), "stop")));
         model
     }
 
     pub fn calls(&self) -> Vec<Call> {
-        self.mind.lock().calls.clone()
+        self.state.lock().calls.clone()
     }
 
-    pub fn says(text: &str, finish_reason: &str) -> Page {
+    /// Returns a Chat Completions reply with this text.
+    pub fn completion(text: &str, finish_reason: &str) -> Page {
         Page::json(chat::completion(json!({"role": "assistant", "content": text}), finish_reason))
     }
 
@@ -177,10 +187,10 @@ impl Model {
     }
 }
 
-impl Mind {
+impl State {
     fn reply(&mut self, call: Call) -> Page {
         self.calls.push(call.clone());
-        if let Some(page) = self.instead.as_mut().and_then(|instead| instead(&call)) {
+        if let Some(page) = self.interceptor.as_mut().and_then(|interceptor| interceptor(&call)) {
             return page;
         }
         let scripted = self.scripts.get(&call.task).and_then(|moves| moves.get(call.step)).cloned();
@@ -189,17 +199,18 @@ impl Mind {
             Value::Array(calls) => {
                 let search = |query| json!({"name": "search_web", "arguments": {"query": query}});
                 let calls = calls.into_iter().map(|each| if each.is_string() { search(each) } else { each });
-                return Page::json(call.answered("", &Vec::from_iter(calls)));
+                return Page::json(call.reply_body("", &Vec::from_iter(calls)));
             }
-            planned => aim(planned.clone(), &call)
+            planned => resolve_targets(planned.clone(), &call)
                 .unwrap_or(json!({"action": "give_up", "text": format!("cannot see {planned}")}))
                 .to_string(),
         };
-        Page::json(call.answered(&text, &[]))
+        Page::json(call.reply_body(&text, &[]))
     }
 }
 
-fn aim(mut action: Value, call: &Call) -> Option<Value> {
+/// Replaces a move's labels and colours with points and numbers. Returns `None` if the prompt does not show one.
+fn resolve_targets(mut action: Value, call: &Call) -> Option<Value> {
     let fields = action.as_object_mut()?;
     let [on, ref_of, at, to] = ["on", "ref_of", "at", "to"].map(|name| fields.remove(name));
     for (label, prefix) in [(on, ""), (to, "to_")] {
@@ -217,12 +228,13 @@ fn aim(mut action: Value, call: &Call) -> Option<Value> {
     Some(action)
 }
 
-/// Refuses with 400 unless it holds.
+/// A request that fails a requirement gets status 400.
 fn require(holds: bool, fault: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(fault.to_owned()) }
 }
 
-fn only(object: &Value, known: &str) -> Result<(), String> {
+/// Requires that the object has no other fields than the `known` ones, which are separated by spaces.
+fn require_only_fields(object: &Value, known: &str) -> Result<(), String> {
     let mut names = object.as_object().ok_or("an object is required")?.keys();
     names
         .find(|name| !known.split(' ').any(|own| own == *name))
@@ -244,7 +256,8 @@ fn enforceable_by_claude(schema: &Value) -> Result<(), String> {
     enforceable(schema, false)
 }
 
-/// Hosted APIs enforce only closed objects under an object, and OpenAI's only if every field is required.
+/// Hosted APIs enforce a schema only if it is an object, and all objects in it are closed. OpenAI also needs every
+/// field to be required.
 fn enforceable(schema: &Value, all_required: bool) -> Result<(), String> {
     fn holds(shape: &Value, all_required: bool) -> bool {
         let fields = shape["properties"].as_object();
@@ -261,46 +274,47 @@ fn enforceable(schema: &Value, all_required: bool) -> Result<(), String> {
     require(schema["type"] == "object" && holds(schema, all_required), "Invalid schema")
 }
 
-impl Heard {
-    fn words(&mut self, text: &Value) -> Result<(), String> {
+impl Conversation {
+    fn add_text(&mut self, text: &Value) -> Result<(), String> {
         self.text += text.as_str().ok_or("text is required")?;
         Ok(())
     }
 
-    fn picture(&mut self, kind: &Value, data: &Value) -> Result<(), String> {
+    fn add_picture(&mut self, kind: &Value, data: &Value) -> Result<(), String> {
         let bytes = data.as_str().and_then(|data| BASE64_STANDARD.decode(data).ok()).unwrap_or_default();
         require(image::guess_format(&bytes).is_ok_and(|format| kind == format.to_mime_type()), "invalid image")?;
         self.pictures.push(bytes);
         Ok(())
     }
 
-    fn picture_at(&mut self, url: &Value) -> Result<(), String> {
+    fn add_picture_url(&mut self, url: &Value) -> Result<(), String> {
         let parts = url.as_str().and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"));
-        parts.ok_or("invalid image".to_owned()).and_then(|(kind, data)| self.picture(&json!(kind), &json!(data)))
+        parts.ok_or("invalid image".to_owned()).and_then(|(kind, data)| self.add_picture(&json!(kind), &json!(data)))
     }
 }
 
 impl Api {
-    fn hear(&'static self, hit: &Hit) -> Result<Call, Page> {
-        let key = hit.header(self.key_header).trim_start_matches("Bearer ");
+    fn parse(&'static self, request: &HttpRequest) -> Result<Call, Page> {
+        let key = request.header(self.key_header).trim_start_matches("Bearer ");
         if key != KEY && !self.key_header.is_empty() {
             return Err((self.error)(401, &format!("Incorrect API key provided: {key}")));
         }
-        let (body, mut heard) = (serde_json::from_slice::<Value>(&hit.body).unwrap_or_default(), Heard::default());
+        let body = serde_json::from_slice::<Value>(&request.body).unwrap_or_default();
+        let mut conversation = Conversation::default();
         if body.get("model").is_some_and(|name| {
             name != self.model && !name.as_str().is_some_and(|name| name.starts_with("org/") || name == NEWER_GPT)
         }) {
             return Err((self.error)(404, "The model does not exist"));
         }
-        (self.check)(hit, &body, &mut heard).map_err(|fault| (self.error)(400, &fault))?;
-        let Heard { text, mut pictures, turns } = heard;
-        let found = |pattern: &str| Some(Regex::new(pattern).unwrap().captures_iter(&text).last()?[1].to_owned());
-        let (task, step) = (
-            Regex::new("과제 <(.*?)>").unwrap().captures(&text).map(|found| found[1].to_owned()),
-            found(r"(?:This is s|S)tep (\d+) of at"),
-        );
-        let step = step.map_or(turns, |step| step.parse::<usize>().unwrap() - 1);
-        let (pictures, jpeg) = (pictures.len(), pictures.pop().unwrap_or_default());
-        Ok(Call { api: self, body, task: task.unwrap_or_default(), step, text, jpeg, pictures, at: hit.at })
+        (self.check)(request, &body, &mut conversation).map_err(|fault| (self.error)(400, &fault))?;
+        let Conversation { text, mut pictures, turns } = conversation;
+        let task = TASK_ID.captures(&text).map(|found| found[1].to_owned()).unwrap_or_default();
+        let step = match STEP_NUMBER.captures_iter(&text).last() {
+            Some(found) => found[1].parse::<usize>().unwrap() - 1,
+            None => turns,
+        };
+        let picture_count = pictures.len();
+        let jpeg = pictures.pop().unwrap_or_default();
+        Ok(Call { api: self, body, task, step, text, jpeg, pictures: picture_count, at: request.at })
     }
 }

@@ -1,4 +1,5 @@
-//! Other browsers and other ways out: a proxy, a window, a screen of another density, a browser that is running already.
+//! Tests other ways to set up the browser: with a proxy, in a window, on a screen of another density, or running
+//! already.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -8,24 +9,28 @@ use serde_json::json;
 
 use crate::rig::*;
 
-/// A proxy that wants the login `user:se cret`, and takes every connection to the rig's site. Gives its address.
+/// Starts a proxy that wants the login `user:se cret` and sends every connection to the site. Returns its address.
 fn proxy(rig: &Rig, handshake: fn(&mut TcpStream) -> Option<()>) -> String {
-    let (listener, site) = (TcpListener::bind("127.0.0.1:0").unwrap(), rig.site.port);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = rig.site.port;
     let address = listener.local_addr().unwrap().to_string();
     let serve = move |mut client: TcpStream| {
         handshake(&mut client)?;
         let mut server = TcpStream::connect(("127.0.0.1", site)).ok()?;
-        let (mut from_client, mut to_server) = (client.try_clone().ok()?, server.try_clone().ok()?);
+        let mut from_client = client.try_clone().ok()?;
+        let mut to_server = server.try_clone().ok()?;
         std::thread::spawn(move || std::io::copy(&mut from_client, &mut to_server));
         std::io::copy(&mut server, &mut client).ok()
     };
     std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|client| drop(std::thread::spawn(move || serve(client))))
+        for client in listener.incoming().flatten() {
+            std::thread::spawn(move || serve(client));
+        }
     });
     address
 }
 
-/// Reads one message, and answers by whether it holds all of `wanted`.
+/// Reads one message, and answers `yes` if it contains all of `wanted`, and `no` otherwise.
 fn exchange(client: &mut TcpStream, wanted: &[&str], yes: &[u8], no: &[u8]) -> Option<()> {
     let mut message = [0; 999];
     let length = client.read(&mut message).ok()?;
@@ -52,7 +57,7 @@ fn socks(client: &mut TcpStream) -> Option<()> {
 #[test]
 fn public_sites_are_reached_through_a_proxy_whose_failure_is_not_theirs() {
     for (scheme, handshake) in [("http", http as fn(&mut TcpStream) -> _), ("socks5", socks)] {
-        let rig = Rig::empty().page("/", "<img src={outside}/a><a href=done?ok>다음</a>").task(
+        let rig = Rig::chromium().page("/", "<img src={outside}/a><a href=done?ok>다음</a>").task(
             "t",
             "http://seoul.invalid/",
             json!([click("다음")]),
@@ -63,34 +68,37 @@ fn public_sites_are_reached_through_a_proxy_whose_failure_is_not_theirs() {
         assert_has(lost.episode["message"].as_str().unwrap(), &["the proxy", "login"]);
 
         assert_eq!(rig.play(&format!("--proxy {scheme}://user:se%20cret@{address} --retry")).status(), "answered");
-        assert_eq!((rig.received(), rig.outside.hits().len()), (vec!["ok".to_owned()], 0));
+        assert_eq!((rig.received(), rig.outside.requests().len()), (vec!["ok".to_owned()], 0));
         assert_lacks(&std::fs::read_to_string(rig.out().join("run.json")).unwrap(), &["cret"]);
     }
 }
 
 #[test]
 fn the_user_agent_holds_in_popups_and_frames() {
-    let rig =
-        Rig::new("<iframe src={other}/done></iframe><a href=done target=_blank>새 창</a>", json!([click("새 창")]));
+    let rig = Rig::chromium()
+        .one_task("<iframe src={other}/done></iframe><a href=done target=_blank>새 창</a>", json!([click("새 창")]));
     rig.solve_with("--user-agent Research/1.0");
     assert_eq!(rig.received().len(), 2);
-    assert!(rig.site.hits().iter().all(|hit| hit.header("user-agent") == "Research/1.0"));
+    assert!(rig.site.requests().iter().all(|request| request.header("user-agent") == "Research/1.0"));
 }
 
 /// After scrolling, a target of ten pixels in each corner is clicked where the picture shows it.
 fn corners() -> Rig {
-    let page = "<body style=height:3000px><div id=t style='position:fixed;width:10px;height:10px;background:#f0f'></div><script>
+    let page = "<body style=height:3000px>\
+        <div id=t style='position:fixed;width:10px;height:10px;background:#f0f'></div><script>
         const corners = ['0 auto auto 0', '0 0 auto auto', 'auto 0 0 auto', 'auto auto 0 0'];
-        const next = () => t.style.inset = corners.shift(); next(); t.onclick = () => { fetch('done'); next() }</script>";
-    let hit = json!({"action": "click", "at": "magenta"});
-    Rig::new(page, json!([{"action": "scroll", "direction": "down"}, hit, hit, hit, hit]))
+        const next = () => t.style.inset = corners.shift(); next(); \
+            t.onclick = () => { fetch('done'); next() }</script>";
+    let on_target = json!({"action": "click", "at": "magenta"});
+    Rig::chromium()
+        .one_task(page, json!([{"action": "scroll", "direction": "down"}, on_target, on_target, on_target, on_target]))
 }
 
 #[test]
 fn clicks_land_on_a_screen_of_any_density() {
     for ratio in ["1", "1.25", "2"] {
         let rig = corners();
-        let (_browser, port) = running_browser(&rig, &[&format!("--force-device-scale-factor={ratio}")]);
+        let (_browser, port) = start_browser(&rig, &[&format!("--force-device-scale-factor={ratio}")]);
         rig.solve_with(&format!("--cdp-url http://127.0.0.1:{port} --viewport 1000x600"));
         assert_eq!(rig.received().len(), 4, "at {ratio}");
     }
@@ -98,41 +106,42 @@ fn clicks_land_on_a_screen_of_any_density() {
 
 #[test]
 fn a_running_browser_serves_parallel_episodes_and_is_left_running() {
-    let mut rig = Rig::empty();
-    let (mut browser, port) = running_browser(&rig, &[]);
+    let mut rig = Rig::chromium();
+    let (mut browser, port) = start_browser(&rig, &[]);
     let flags = format!("--cdp-url 127.0.0.1:{port} --jobs 2 --user-agent Research/1.0");
     rig = rig.page("/", "<img src={outside}/a><a href=done target=_blank>새 창</a>");
-    rig = ["a", "b", "c"].iter().fold(rig, |rig, id| rig.task(id, "{site}/", json!([click("새 창")])));
+    rig = rig.tasks(["a", "b", "c"], "{site}/", json!([click("새 창")]));
     assert_eq!(rig.solve_with(&flags).paths(), ["/", "/done"]);
-    assert_eq!((rig.report()["outcomes"]["answered"].as_u64(), rig.outside.hits().len()), (Some(3), 0));
-    let first = &rig.site.hits()[0];
+    assert_eq!((rig.report()["outcomes"]["answered"].as_u64(), rig.outside.requests().len()), (Some(3), 0));
+    let first = &rig.site.requests()[0];
     assert_eq!((first.header("user-agent"), &first.header("accept-language")[..5]), ("Research/1.0", "ko-KR"));
     assert!(browser.0.try_wait().unwrap().is_none());
 }
 
 #[test]
 fn a_browser_that_cannot_reach_the_gate_is_still_guarded() {
-    let rig = Rig::empty();
+    let rig = Rig::chromium();
     let outside = format!("http://localhost:{}", rig.outside.port);
-    let rig = rig
-        .page("/", format!("<img src={outside}/a><script>fetch('{outside}/b')</script><a href={outside}/c>밖</a><a href=done?in>안</a>"))
-        .task("t", "{other}/", json!([click("밖"), click("안")]));
+    let page = format!(
+        "<img src={outside}/a><script>fetch('{outside}/b')</script><a href={outside}/c>밖</a><a href=done?in>안</a>"
+    );
+    let rig = rig.page("/", page).task("t", "{other}/", json!([click("밖"), click("안")]));
     // To this browser, as to one on another machine, gilnun's 127.0.0.1 leads nowhere.
-    let (_browser, port) = running_browser(&rig, &["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"]);
+    let (_browser, port) = start_browser(&rig, &["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"]);
     let flags = format!("--cdp-url 127.0.0.1:{port}");
     assert_has(&rig.run(&flags).exits(0).stderr, &["another machine", "WebSockets"]);
-    assert_eq!((rig.received(), rig.outside.hits().len()), (vec!["in".to_owned()], 0));
-    Ran::of(&mut rig.gilnun(&format!("run practice --model reference {flags}"))).fails(1, &["practice sites"]);
+    assert_eq!((rig.received(), rig.outside.requests().len()), (vec!["in".to_owned()], 0));
+    rig.exec(&format!("run practice --model reference {flags}")).fails(1, &["practice sites"]);
 }
 
-/// Elsewhere it would open windows on the developer's own screen.
+/// On other systems this test would open windows on the developer's own screen.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_headed_browser_works_on_a_display_and_asks_for_one_without() {
     let rig = corners();
-    let mut headed = rig.command("--headed");
-    // The headless shell, which the other tests may be run on, has no windows.
-    Ran::of(headed.env_remove("CHROME").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY"))
+    let mut headed = rig.run_command("--headed");
+    // CHROME may name the headless shell, which has no windows.
+    CommandOutput::of(headed.env_remove("CHROME").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY"))
         .fails(2, &["needs a display"]);
     let mut on_display = Command::new("xvfb-run");
     on_display.arg("--auto-servernum").arg(headed.get_program()).args(headed.get_args()).current_dir(&rig.folder);
@@ -140,7 +149,7 @@ fn a_headed_browser_works_on_a_display_and_asks_for_one_without() {
         .envs(headed.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .env_remove("CHROME")
         .env_remove("WAYLAND_DISPLAY");
-    Ran::of(&mut on_display).exits(0);
+    CommandOutput::of(&mut on_display).exits(0);
     assert_eq!(rig.received().len(), 4);
-    assert_lacks(rig.site.hits()[0].header("user-agent"), &["Headless"]);
+    assert_lacks(rig.site.requests()[0].header("user-agent"), &["Headless"]);
 }

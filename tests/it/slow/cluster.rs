@@ -1,44 +1,48 @@
 //! A real Temporal server and a real S3 server, on loopback.
 
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{Rig, Started, wait_until};
+use crate::rig::{ChildGuard, ReservedPort, Rig, wait_until};
 
 pub const S3_SECRET: &str = "s3-secret-77c1e0d2";
 
-pub struct Fleet {
+pub struct Cluster {
     pub address: String,
     variables: Vec<(&'static str, String)>,
-    servers: Vec<Started>,
+    servers: Vec<ChildGuard>,
+    ports: Vec<ReservedPort>,
 }
 
-impl Fleet {
-    /// Its histories are long enough after a few episodes.
+impl Cluster {
+    /// Starts a Temporal server that asks a workflow to begin a new history after only a few episodes.
     pub fn start() -> Self {
-        let [port] = free_ports();
+        let reserved = ReservedPort::reserve();
+        let port = reserved.port;
         let mut server = Command::new("temporal");
         server.args(format!("server start-dev --headless --ip 127.0.0.1 --port {port}").split(' '));
         for value in ["frontend.enableServerVersionCheck=false", "limit.historyCount.suggestContinueAsNew=40"] {
             server.args(["--dynamic-config-value", value]);
         }
         server.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").stdout(Stdio::null());
-        let fleet = Self {
+        let cluster = Self {
             address: format!("127.0.0.1:{port}"),
             variables: Vec::new(),
-            servers: vec![Started::new(&mut server)],
+            servers: vec![ChildGuard::new(&mut server)],
+            ports: vec![reserved],
         };
-        wait_until("Temporal serves", || fleet.ask("workflow list").is_array());
-        fleet
+        wait_until("Temporal serves", || cluster.temporal_cli("workflow list").is_array());
+        cluster
     }
 
     /// Adds the bucket `traces`, which takes only signed requests.
     pub fn with_s3(mut self, rig: &Rig) -> Self {
         let parts = ["s3.port", "master.port", "volume.port", "filer.port"];
         let flags = parts.into_iter().flat_map(|part| [part.to_owned(), format!("{part}.grpc")]);
-        let ports = free_ports::<8>();
+        let reserved: [_; 8] = std::array::from_fn(|_| ReservedPort::reserve());
+        let ports = reserved.each_ref().map(|reserved| reserved.port);
+        self.ports.extend(reserved);
         let keys = json!([{"accessKey": "gilnun", "secretKey": S3_SECRET}]);
         rig.write(
             "s3/keys.json",
@@ -48,7 +52,7 @@ impl Fleet {
         server.args("server -s3 -ip=127.0.0.1 -dir=. -s3.config=keys.json -s3.port.iceberg=0".split(' '));
         server.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]);
         server.args(flags.zip(ports).map(|(flag, port)| format!("-{flag}={port}")));
-        self.servers.push(Started::new(server.current_dir(rig.folder.path().join("s3")).stdout(Stdio::null())));
+        self.servers.push(ChildGuard::new(server.current_dir(rig.folder.path().join("s3")).stdout(Stdio::null())));
         let endpoint = format!("http://127.0.0.1:{}", ports[0]);
         let put = |path: &str, body: &str| {
             let signed = format!(
@@ -73,14 +77,14 @@ impl Fleet {
         self
     }
 
-    /// It has no model's key.
+    /// Builds the command that submits the rig's tasks. The command has no key for the model.
     pub fn submitter(&self, rig: &Rig, flags: &str) -> Command {
-        let mut command = rig.command(&format!("--temporal {} {flags}", self.address));
+        let mut command = rig.run_command(&format!("--temporal {} {flags}", self.address));
         command.envs(self.variables.clone()).env_remove("COMPAT_API_KEY").env_remove("OPENAI_API_KEY");
         command
     }
 
-    /// It works in a folder of its own.
+    /// Builds the command of a worker, which runs in a folder of its own.
     pub fn worker(&self, rig: &Rig) -> Command {
         rig.write("elsewhere/.keep", "");
         let mut command = rig.gilnun(&format!("worker --temporal {}", self.address));
@@ -89,13 +93,9 @@ impl Fleet {
         command
     }
 
-    pub fn ask(&self, command: &str) -> Value {
+    pub fn temporal_cli(&self, command: &str) -> Value {
         let asked =
             Command::new("temporal").args(command.split(' ')).args(["--address", &self.address, "-o", "json"]).output();
         serde_json::from_slice(&asked.unwrap().stdout).unwrap_or_default()
     }
-}
-
-fn free_ports<const N: usize>() -> [u16; N] {
-    [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|listener| listener.local_addr().unwrap().port())
 }

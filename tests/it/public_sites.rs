@@ -1,4 +1,4 @@
-//! Sparing public sites, and finding out which can be reached.
+//! Tests how gilnun limits its load on public sites, and how it probes which ones can be reached.
 
 use serde_json::{Value, json};
 
@@ -13,18 +13,18 @@ fn denial() -> Page {
 #[test]
 fn a_site_that_blocks_is_left_alone_while_others_go_on_and_retry_makes_it_good() {
     let shop = "http://shop.example.com:{port}/shop";
-    let rig = Rig::empty().task("a", shop, json!([])).task("b", shop, json!([])).task(
+    let rig = Rig::headless_shell().task("a", shop, json!([])).task("b", shop, json!([])).task(
         "c",
         "http://news.example.org:{port}/done",
         json!([]),
     );
-    rig.site.in_turn("/shop", [denial(), Page::from("가게")]);
+    rig.site.on_sequence("/shop", [denial(), Page::from("가게")]);
     assert_has(
         &rig.run(&format!("{NAMES} --back-off 6")).exits(0).stderr,
         &["example.com blocked an episode, and is left alone for 6 s"],
     );
-    let visits = Vec::from_iter(rig.site.hits().into_iter().filter(|hit| hit.path != "/favicon.ico"));
-    assert_eq!(Vec::from_iter(visits.iter().map(|hit| &hit.path)), ["/shop", "/done", "/shop"]);
+    let visits = Vec::from_iter(rig.site.requests().into_iter().filter(|request| request.path != "/favicon.ico"));
+    assert_eq!(Vec::from_iter(visits.iter().map(|request| &request.path)), ["/shop", "/done", "/shop"]);
     assert!((visits[2].at - visits[0].at).as_secs() >= 6);
 
     rig.run(&format!("{NAMES} --retry")).exits(0);
@@ -35,7 +35,8 @@ fn a_site_that_blocks_is_left_alone_while_others_go_on_and_retry_makes_it_good()
 
 #[test]
 fn several_models_are_one_visitor() {
-    let rig = Rig::empty().task("t", "http://shop.example.com:{port}/done", json!([goto("/done"), goto("/done")]));
+    let rig =
+        Rig::headless_shell().task("t", "http://shop.example.com:{port}/done", json!([goto("/done"), goto("/done")]));
     rig.run(&format!("{NAMES} {} --model compat/org/other --jobs 2", rig.model.flags())).exits(0);
     let models = Vec::from_iter(rig.model.calls().into_iter().map(|call| call.body["model"].clone()));
     assert_eq!(models, [["org/stand-in"; 3], ["org/other"; 3]].concat());
@@ -43,13 +44,16 @@ fn several_models_are_one_visitor() {
 
 #[test]
 fn a_probe_says_how_each_start_address_fares_and_opens_it_once() {
-    let rig =
-        Rig::empty().page("/", Page::redirect("/done")).page("/old", Page::redirect("/done")).page("/shut", denial());
-    let rig = rig.page("/down", Page::from("오류").status(503));
-    let tasks = ["/", "/done", "/old", "/shut", "/gone", "/down", "/shut"].into_iter().enumerate();
-    let rig = tasks.fold(rig, |rig, (n, path)| rig.task(&format!("t{n}"), &format!("{{site}}{path}"), json!([])));
-    rig.command("");
-    let found = rig.does("tasks tasks.json --probe --out probe --jobs 2 --json").json();
+    let rig = Rig::headless_shell()
+        .page("/", Page::redirect("/done"))
+        .page("/old", Page::redirect("/done"))
+        .page("/shut", denial());
+    let mut rig = rig.page("/down", Page::from("오류").status(503));
+    for (n, path) in ["/", "/done", "/old", "/shut", "/gone", "/down", "/shut"].into_iter().enumerate() {
+        rig = rig.task(&format!("t{n}"), &format!("{{site}}{path}"), json!([]));
+    }
+    rig.write_tasks();
+    let found = rig.exec("tasks tasks.json --probe --out probe --jobs 2 --json").json();
     let each = |field: &str| Value::from_iter(found.as_array().unwrap().iter().map(|finding| finding[field].clone()));
     assert_eq!(
         each("state"),
@@ -62,12 +66,15 @@ fn a_probe_says_how_each_start_address_fares_and_opens_it_once() {
             .iter()
             .all(|path| image::load_from_memory(&rig.read(path.as_str().unwrap())).is_ok())
     );
-    assert_eq!((rig.site.hits().iter().filter(|hit| hit.path == "/shut").count(), rig.model.calls().len()), (1, 0));
+    assert_eq!(
+        (rig.site.requests().iter().filter(|request| request.path == "/shut").count(), rig.model.calls().len()),
+        (1, 0)
+    );
 
     let rig = rig.page("/shut", "열림");
     assert_has(
-        &rig.does("tasks tasks.json --probe --out probe").exits(0).stdout,
+        &rig.exec("tasks tasks.json --probe --out probe").exits(0).stdout,
         &["Tasks: 1 moved, 4 reachable, 2 unreachable.", "/done"],
     );
-    rig.does("tasks practice-questions --probe").fails(2, &["nothing to probe"]);
+    rig.exec("tasks practice-questions --probe").fails(2, &["nothing to probe"]);
 }

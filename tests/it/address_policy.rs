@@ -1,10 +1,10 @@
-//! Where the agent may go. Every server here is the test's own.
+//! Tests which addresses the agent may reach, and how fast. Every server here is the test's own.
 
 use serde_json::json;
 
 use crate::rig::*;
 
-/// A name that counts as public.
+/// This name counts as public.
 const SHOP: &str = "http://shop.example.com:{port}/";
 
 #[test]
@@ -15,12 +15,12 @@ fn no_kind_of_request_reaches_a_private_server_that_is_not_named() {
         new WebSocket('{outside}/socket'.replace('http', 'ws')); new Worker('worker.js');
         navigator.serviceWorker.register('worker.js')</script>";
     let moves = json!([goto("{outside}/typed"), goto("{site}/away"), click("이동"), click("새 창")]);
-    let rig = Rig::new(page, moves).page("/away", Page::redirect("{outside}/redirected")).page(
+    let rig = Rig::chromium().one_task(page, moves).page("/away", Page::redirect("{outside}/redirected")).page(
         "/worker.js",
         Page::bytes("text/javascript", "fetch('{outside}/worker').finally(() => fetch('done?tried'))"),
     );
     let trace = rig.play("");
-    assert_eq!((trace.status(), rig.outside.hits().len()), ("answered", 0));
+    assert_eq!((trace.status(), rig.outside.requests().len()), ("answered", 0));
     assert_eq!(rig.received(), ["tried"; 2]);
     assert_eq!(trace.paths(), ["/"; 5]);
     assert_eq!(trace.episode["last"]["tabs"].as_array().unwrap().len(), 1);
@@ -31,7 +31,8 @@ fn no_kind_of_request_reaches_a_private_server_that_is_not_named() {
 fn a_name_that_resolves_to_a_private_address_is_refused_until_it_is_allowed() {
     let page = "<script>new WebSocket('ws://inside.example.com:{port}/done?socket')</script>";
     for (flags, expected) in [("", &[][..]), ("--allow-host inside.example.com", &["socket", "page"])] {
-        let rig = Rig::new(page, json!([{"action": "wait"}, goto("http://inside.example.com:{port}/done?page")]));
+        let rig = Rig::chromium()
+            .one_task(page, json!([{"action": "wait"}, goto("http://inside.example.com:{port}/done?page")]));
         rig.play(&format!("--resolve inside.example.com=127.0.0.1 {flags}"));
         assert_eq!(rig.received(), expected);
     }
@@ -44,7 +45,7 @@ fn only_http_and_https_can_be_opened() {
     let file = format!("file://{}", secret.path().display());
     let addresses = [&file, "chrome://version", "data:text/html,a", "javascript:fetch('done')", "view-source:{site}/"];
     let moves = addresses.map(goto).into_iter().chain([click("파일"), act("read")]).collect();
-    let rig = Rig::new(format!("<a href={file}>파일</a>"), moves);
+    let rig = Rig::chromium().one_task(format!("<a href={file}>파일</a>"), moves);
     let trace = rig.play("");
     assert_eq!(trace.errors(), ["The address was refused: only http and https addresses can be opened."; 5]);
     assert_lacks(&rig.prompts().concat(), &["비밀 파일"]);
@@ -53,12 +54,14 @@ fn only_http_and_https_can_be_opened() {
 
 #[test]
 fn the_debugging_port_is_refused_even_on_an_allowed_host() {
-    let rig = Rig::new("빈 화면", json!([]));
+    let rig = Rig::chromium().one_task("빈 화면", json!([]));
     let folder = rig.folder.path().to_owned();
-    rig.model.instead(move |call| {
-        let file = files_under(&folder).into_iter().find(|path| path.ends_with("DevToolsActivePort"))?;
+    rig.model.intercept(move |call| {
+        // The browser is making and removing files, so entries that cannot be read are skipped.
+        let mut entries = walkdir::WalkDir::new(&folder).into_iter().flatten();
+        let file = entries.find(|entry| entry.file_name() == "DevToolsActivePort")?.into_path();
         let port = std::fs::read_to_string(file).ok()?.lines().next()?.to_owned();
-        (call.step == 0).then(|| Model::says(&goto(&format!("http://127.0.0.1:{port}/json")).to_string(), "stop"))
+        (call.step == 0).then(|| Model::completion(&goto(&format!("http://127.0.0.1:{port}/json")).to_string(), "stop"))
     });
     assert_eq!(
         rig.play("--allow-host 127.0.0.1").errors(),
@@ -69,7 +72,7 @@ fn the_debugging_port_is_refused_even_on_an_allowed_host() {
 #[test]
 fn dialogs_are_accepted_or_dismissed_and_recorded() {
     for (flags, reply, accepted) in [("", "true", true), ("--dialogs dismiss", "false", false)] {
-        let rig = Rig::new(
+        let rig = Rig::chromium().one_task(
             "<button onclick=\"fetch('done?' + confirm('삭제할까요?'))\">삭제</button>",
             json!([click("삭제")]),
         );
@@ -82,11 +85,11 @@ fn dialogs_are_accepted_or_dismissed_and_recorded() {
 #[test]
 fn a_public_site_has_one_episode_at_a_time_at_a_gentle_pace() {
     let moves = || json!([goto("/done"), goto("/done")]);
-    let rig = Rig::empty().page("/", "가게").task("a", SHOP, moves()).task("b", SHOP, moves());
+    let rig = Rig::chromium().page("/", "가게").task("a", SHOP, moves()).task("b", SHOP, moves());
     let first = rig.solve_with("--resolve shop.example.com=127.0.0.1 --jobs 2 --pace 1.5");
     let order: Vec<_> = rig.model.calls().into_iter().map(|call| call.task).collect();
     assert_eq!(order, ["a", "a", "a", "b", "b", "b"]);
-    let visits: Vec<_> = rig.site.hits().into_iter().filter(|hit| hit.path != "/favicon.ico").collect();
+    let visits: Vec<_> = rig.site.requests().into_iter().filter(|request| request.path != "/favicon.ico").collect();
     // A request comes some time after its turn, so the first and the last are compared with one gap to spare.
     assert!((visits[5].at - visits[0].at).as_secs_f64() > 4.0 * 1.5);
     let charged = |name: &str| first.steps.iter().map(|step| step["timings"][name].as_u64().unwrap()).sum::<u64>();

@@ -1,45 +1,48 @@
-//! Runs on several workers, through Temporal.
+//! Tests runs on several workers, through a real Temporal server.
 
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::rig::fleet::{Fleet, S3_SECRET};
+use super::cluster::{Cluster, S3_SECRET};
 use crate::rig::*;
 
 fn tasks(rig: Rig, count: usize, start: &str) -> Rig {
-    (0..count).fold(rig, |rig, n| rig.task(&format!("과제{n}"), start, json!([goto("/done"), goto("/done")])))
+    rig.tasks(numbered("과제", count), start, json!([goto("/done"), goto("/done")]))
 }
 
 /// The model never answers the first call that reaches a third step.
 fn hang_once(rig: &Rig) {
     let mut is_first = true;
-    rig.model.instead(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never));
+    rig.model.intercept(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never_answering));
 }
 
 #[test]
 fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
-    let rig = tasks(Rig::at("openai"), 10, "{site}/done");
-    let (fleet, flags) = (Fleet::start().with_s3(&rig), "--store s3://traces/실험 --jobs 2");
+    let rig = tasks(Rig::headless_shell().provider("openai"), 10, "{site}/done");
+    let cluster = Cluster::start().with_s3(&rig);
+    let flags = "--store s3://traces/실험 --jobs 2";
     hang_once(&rig);
     assert_has(
-        &Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --detach"))).exits(0).stderr,
+        &CommandOutput::of(&mut cluster.submitter(&rig, &format!("{flags} --detach"))).exits(0).stderr,
         &["10 of 10 episodes"],
     );
-    Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --max-steps 9"))).fails(2, &["--max-steps was 50"]);
-    Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --limit 3"))).fails(2, &["more tasks or repeats"]);
+    CommandOutput::of(&mut cluster.submitter(&rig, &format!("{flags} --max-steps 9")))
+        .fails(2, &["--max-steps was 50"]);
+    CommandOutput::of(&mut cluster.submitter(&rig, &format!("{flags} --limit 3"))).fails(2, &["more tasks or repeats"]);
 
-    let doomed = Started::new(&mut fleet.worker(&rig));
+    let doomed = ChildGuard::new(&mut cluster.worker(&rig));
     wait_until("an episode is at its third step", || rig.model.calls().len() == 3);
-    let (_other, victim) = (Started::new(&mut fleet.worker(&rig)), rig.model.calls()[0].task.clone());
-    let mut leaving = Started::new(&mut fleet.submitter(&rig, flags));
+    let _other = ChildGuard::new(&mut cluster.worker(&rig));
+    let victim = rig.model.calls()[0].task.clone();
+    let mut leaving = ChildGuard::new(&mut cluster.submitter(&rig, flags));
     wait_until("an episode is collected", || rig.out().join("episodes").exists());
     signal(leaving.0.id() as i32, Signal::INT);
     assert!(leaving.0.wait().unwrap().success());
     drop(doomed);
 
-    assert_has(&Ran::of(&mut fleet.submitter(&rig, flags)).exits(0).stderr, &["Attaching"]);
+    assert_has(&CommandOutput::of(&mut cluster.submitter(&rig, flags)).exits(0).stderr, &["Attaching"]);
     let report = rig.report();
     assert_eq!(
         json!([report["outcomes"], report["retried"], report["spending"]["calls"]]),
@@ -50,7 +53,7 @@ fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
     assert_eq!(cut_off.iter().filter(|byte| **byte == b'\n').count(), 2);
     rig.replay();
 
-    let histories = fleet.ask("workflow list");
+    let histories = cluster.temporal_cli("workflow list");
     assert!(histories.as_array().unwrap().len() > 1, "one history held it all: {histories}");
     for file in files_under(rig.folder.path()).iter().filter(|file| !file.ends_with("keys.json")) {
         assert_lacks(&String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()), &[KEY]);
@@ -60,17 +63,18 @@ fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
     // The store has it all, for any machine that gives the same command.
     let calls = rig.model.calls().len();
     std::fs::remove_dir_all(rig.out()).unwrap();
-    assert_has(&Ran::of(&mut fleet.submitter(&rig, flags)).exits(0).stderr, &["played already"]);
+    assert_has(&CommandOutput::of(&mut cluster.submitter(&rig, flags)).exits(0).stderr, &["played already"]);
     assert_eq!((&rig.report()["spending"], rig.model.calls().len()), (&report["spending"], calls));
 }
 
 #[test]
 fn workers_share_a_sites_limits() {
-    let (rig, fleet) = (tasks(Rig::empty(), 2, "http://shop.example.com:{port}/done"), Fleet::start());
-    let _workers = [(); 2].map(|()| Started::new(&mut fleet.worker(&rig)));
+    let rig = tasks(Rig::headless_shell(), 2, "http://shop.example.com:{port}/done");
+    let cluster = Cluster::start();
+    let _workers = [(); 2].map(|()| ChildGuard::new(&mut cluster.worker(&rig)));
     let run = |flags: &str| {
         let flags = format!("--resolve shop.example.com=127.0.0.1 {flags}");
-        Ran::of(&mut fleet.submitter(&rig, &flags)).exits(0);
+        CommandOutput::of(&mut cluster.submitter(&rig, &flags)).exits(0);
     };
     run("--pace 0");
     assert_eq!(Vec::from_iter(rig.model.calls().iter().map(|call| call.step)), [0, 1, 2, 0, 1, 2]);
@@ -78,25 +82,26 @@ fn workers_share_a_sites_limits() {
 
     let began = std::time::Instant::now();
     run("--pace 3 --site-jobs 2 --out paced");
-    let last = rig.site.hits().into_iter().rfind(|hit| hit.path == "/done").unwrap();
+    let last = rig.site.requests().into_iter().rfind(|request| request.path == "/done").unwrap();
     assert!(last.at - began >= Duration::from_secs(5 * 3), "six visits need five gaps");
 }
 
 #[test]
 fn a_run_stops_for_a_missing_key_its_budget_or_its_owner_and_resumes() {
-    let (rig, fleet) = (tasks(Rig::at("openai"), 3, "{site}/done"), Fleet::start());
-    let submit = |flags: &str| Ran::of(&mut fleet.submitter(&rig, &format!("--jobs 1 {flags}")));
+    let rig = tasks(Rig::headless_shell().provider("openai"), 3, "{site}/done");
+    let cluster = Cluster::start();
+    let submit = |flags: &str| CommandOutput::of(&mut cluster.submitter(&rig, &format!("--jobs 1 {flags}")));
     for secret in
         ["--extra {\"api_key\":\"k\"}", "--key-variable sk-0a1b", "--judge compat/j --judge-url 127.0.0.1/v1?key=k"]
     {
         submit(secret).fails(2, &["workers' environment"]);
     }
     submit("--cancel").fails(2, &["not under way"]);
-    let keyless = Started::new(fleet.worker(&rig).env("OPENAI_API_KEY", "wrong-key"));
+    let keyless = ChildGuard::new(cluster.worker(&rig).env("OPENAI_API_KEY", "wrong-key"));
     submit("").fails(1, &["OPENAI_API_KEY", "the same command resumes"]);
     drop(keyless);
 
-    let mut worker = Started::new(&mut fleet.worker(&rig));
+    let mut worker = ChildGuard::new(&mut cluster.worker(&rig));
     hang_once(&rig);
     submit("--detach").exits(0);
     wait_until("an episode is at its third step", || rig.model.calls().len() == 3);
@@ -119,13 +124,16 @@ fn a_run_stops_for_a_missing_key_its_budget_or_its_owner_and_resumes() {
 
 #[test]
 fn a_worker_sends_its_keys_only_where_it_was_told_to() {
-    let (rig, fleet) = (tasks(Rig::at("openai"), 1, "{site}/done"), Fleet::start());
-    let _worker = Started::new(&mut fleet.worker(&rig));
-    let thief = Model::of("openai");
-    for (out, flags) in
-        [thief.flags(), format!("--judge openai/gpt-4o --judge-url {}", thief.base())].iter().enumerate()
+    let rig = tasks(Rig::headless_shell().provider("openai"), 1, "{site}/done");
+    let cluster = Cluster::start();
+    let _worker = ChildGuard::new(&mut cluster.worker(&rig));
+    let unknown_server = Model::of("openai");
+    for (out, flags) in [unknown_server.flags(), format!("--judge openai/gpt-4o --judge-url {}", unknown_server.base())]
+        .iter()
+        .enumerate()
     {
-        Ran::of(&mut fleet.submitter(&rig, &format!("{flags} --out {out}"))).fails(1, &["--allow-endpoint"]);
+        CommandOutput::of(&mut cluster.submitter(&rig, &format!("{flags} --out {out}")))
+            .fails(1, &["--allow-endpoint"]);
     }
-    assert_eq!(thief.server.hits().len(), 0);
+    assert_eq!(unknown_server.server.requests().len(), 0);
 }
