@@ -145,6 +145,18 @@ require_build_tools() {
     "Debian, Ubuntu: sudo apt-get install build-essential" "macOS: xcode-select --install" "Elsewhere: install gcc or clang."
 }
 
+ensure_nextest() {
+  cargo nextest --version >/dev/null 2>&1 && return
+  say "Installing with cargo: cargo-nextest. Building it takes several minutes."
+  cargo install --locked cargo-nextest >&2 ||
+    die "cargo could not install cargo-nextest" "Install it as https://nexte.st describes, then run this again."
+}
+
+core_count() { nproc 2>/dev/null || getconf _NPROCESSORS_ONLN; }
+
+# free_kilobytes FOLDER
+free_kilobytes() { df -Pk "$1" | awk 'NR == 2 { print $4 }'; }
+
 cache_folder() { printf '%s\n' "${GILNUN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gilnun}"; }
 
 check_port_number() {
