@@ -120,9 +120,9 @@ fn read_line(file: &mut BufReader<File>) -> Result<Option<String>> {
         return Ok(None);
     }
     ensure!((bytes.len() as u64) < limit::FILE_BYTES, limit::over(limit::FILE_BYTES));
-    // One line has too little text to show which other encoding it is in.
-    ensure!(str::from_utf8(&bytes).is_ok(), "this is not valid UTF-8; save a file of this size as UTF-8");
-    let line = text::decode(&bytes);
+    // No other encoding is detected here. One line has too little text to show it, and detection would be slow on
+    // megabytes of embedded pictures.
+    let line = str::from_utf8(&bytes).context("save a file of this size as UTF-8")?;
     Ok(Some(text::nfc(line.trim_start_matches(BYTE_ORDER_MARK).trim())))
 }
 
