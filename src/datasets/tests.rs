@@ -1,7 +1,11 @@
+//! These tests read task files from bytes in memory. They use no network and write no file.
+
+use jiff::civil::date;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Filter, Suite};
 use crate::domain::task::{Shard, Task};
+use crate::text::fuzz;
 
 const CSV: &str = "task_id,instruction,start_url,task_level,task_type\n\
     k1,\"똠방각하 공연을 찾고, 가격을 알려 줘\",https://www.example.com/,easy,\"검색, 예약\"\n\
@@ -18,14 +22,15 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<Task>, String> {
     Suite::parse("t", "t.csv", bytes.as_ref()).map(|suite| suite.tasks).map_err(|error| format!("{error:#}"))
 }
 
-fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
 }
 
 #[test]
 fn a_ko_bench_record_is_read_whole() {
     let task = &read(JSON).unwrap()[0];
-    assert_eq!((task.id.as_str(), task.level.as_deref()), ("k1", Some("easy")));
+    assert_eq!(task.id, "k1");
+    assert_eq!(task.level.as_deref(), Some("easy"));
     assert_eq!(task.brief.instruction, "똠방각하 공연을 찾고, 가격을 알려 줘");
     assert_eq!(task.brief.start_url.as_ref().unwrap().as_str(), "https://www.example.com/");
     assert_eq!(task.types, ["검색", "예약"]);
@@ -33,19 +38,20 @@ fn a_ko_bench_record_is_read_whole() {
 
 #[test]
 fn an_online_mind2web_record_is_read_whole() {
-    let record = r#"{"task_id": 7, "confirmed_task": "Find a store.", "website": "example.com", "reference_length": 6, "level": "medium"}"#;
+    let record = r#"{"task_id": 7, "confirmed_task": "Find a store.", "website": "example.com",
+        "reference_length": 6, "level": "medium"}"#;
     let task = &read(record).unwrap()[0];
-    assert_eq!((task.id.as_str(), task.brief.instruction.as_str()), ("7", "Find a store."));
-    assert_eq!(
-        (task.brief.start_url.as_ref().unwrap().as_str(), task.rubric.reference_length),
-        ("https://example.com/", Some(6))
-    );
+    assert_eq!(task.id, "7");
+    assert_eq!(task.brief.instruction, "Find a store.");
+    assert_eq!(task.brief.start_url.as_ref().unwrap().as_str(), "https://example.com/");
+    assert_eq!(task.rubric.reference_length, Some(6));
 }
 
 #[test]
 fn every_way_of_saving_gives_the_same_tasks() {
     let expected = read(JSON).unwrap();
-    let with = |delimiter: &str| CSV.replace(", ", "\0").replace(',', delimiter).replace('\0', ", ");
+    // The commas inside cells are followed by a space, and stay as they are.
+    let with_delimiter = |delimiter: &str| CSV.replace(", ", "\0").replace(',', delimiter).replace('\0', ", ");
     let lines = expected.iter().map(|task| serde_json::to_string(task).unwrap() + "\n\n").collect::<String>();
     let variants: [(&str, Vec<u8>); 15] = [
         ("csv", CSV.into()),
@@ -54,9 +60,9 @@ fn every_way_of_saving_gives_the_same_tasks() {
         ("bom and crlf", format!("\u{feff}{}", CSV.replace('\n', "\r\n")).into()),
         ("json with bom", format!("\u{feff}{JSON}").into()),
         ("cp949", encoding_rs::EUC_KR.encode(CSV).0.into()),
-        ("excel's unicode text", utf16(&with("\t"), u16::to_le_bytes)),
+        ("excel's unicode text", utf16(&with_delimiter("\t"), u16::to_le_bytes)),
         ("utf-16 big-endian", utf16(JSON, u16::to_be_bytes)),
-        ("semicolons", format!("sep=;\n{}", with(";")).into()),
+        ("semicolons", format!("sep=;\n{}", with_delimiter(";")).into()),
         (
             "header case",
             CSV.replace("task_id", " Task ID").replace("start_url", "StartURL").replace("easy", "Easy").into(),
@@ -76,7 +82,7 @@ fn every_way_of_saving_gives_the_same_tasks() {
 }
 
 #[test]
-fn a_fault_names_its_file_line_and_cause() {
+fn an_error_names_its_file_line_and_cause() {
     let western = encoding_rs::WINDOWS_1252.encode("id,instruction,website\n1,Find Joe’s store,a.com\n").0.into_owned();
     let faulty: [(Vec<u8>, usize, &str); 14] = [
         (CSV.replace("k2", "k1").into(), 3, "also on line 2"),
@@ -107,17 +113,19 @@ fn a_fault_names_its_file_line_and_cause() {
     }
 }
 
-const QUESTIONS: &str = r#"{"problem": "바닷가 언덕의\n절은?", "answer": "낙산사", "type": "parallel", "category": "교통/장소/지역"}
-{"problem": "몇 해인가?", "answer": 2006, "type": "multi-hop", "checklist": "첫째\n둘째", "expected_chain": "[{\"sources\": []}]"}"#;
+const QUESTIONS: &str = concat!(
+    r#"{"problem": "바닷가 언덕의\n절은?", "answer": "낙산사", "type": "parallel", "category": "교통/장소/지역"}"#,
+    "\n",
+    r#"{"problem": "몇 해인가?", "answer": 2006, "type": "multi-hop", "checklist": "첫째\n둘째", "#,
+    r#""expected_chain": "[{\"sources\": []}]"}"#,
+);
 
 #[test]
 fn a_question_keeps_its_id_through_any_order_and_way_of_saving() {
     let tasks = read(QUESTIONS).unwrap();
     assert!(tasks[0].is_question() && tasks[0].id != tasks[1].id);
-    assert_eq!(
-        (tasks[0].category.as_deref(), tasks[1].rubric.answer.as_deref()),
-        (Some("교통/장소/지역"), Some("2006"))
-    );
+    assert_eq!(tasks[0].category.as_deref(), Some("교통/장소/지역"));
+    assert_eq!(tasks[1].rubric.answer.as_deref(), Some("2006"));
     let saved: String = "Answer,Problem\r\n2006,몇 해인가?\r\n고친 답,\"바닷가 언덕의\r\n절은? \"\r\n".nfd().collect();
     assert_eq!(Vec::from_iter(read(saved).unwrap().iter().map(|task| &task.id)), [&tasks[1].id, &tasks[0].id]);
     assert_eq!(read(serde_json::to_string(&tasks).unwrap()).as_ref(), Ok(&tasks));
@@ -126,21 +134,21 @@ fn a_question_keeps_its_id_through_any_order_and_way_of_saving() {
 #[test]
 fn a_questions_notes_are_kept_in_any_shape() {
     let rubric = &read(QUESTIONS).unwrap()[1].rubric;
-    assert_eq!(
-        (&rubric.checklist[..], rubric.expected_chain[0]["sources"].is_array()),
-        (&["첫째".into(), "둘째".into()][..], true)
-    );
+    assert_eq!(rubric.checklist, ["첫째", "둘째"]);
+    assert!(rubric.expected_chain[0]["sources"].is_array());
     let odd =
         read(r#"{"problem": "가?", "answer": "나", "checklist": {"a": 1}, "expected_chain": "[{broken"}"#).unwrap();
-    assert_eq!((odd[0].rubric.checklist.len(), odd[0].rubric.expected_chain.len()), (1, 1));
+    assert_eq!(odd[0].rubric.checklist.len(), 1);
+    assert_eq!(odd[0].rubric.expected_chain.len(), 1);
 }
 
 #[test]
 fn a_faulty_question_is_refused() {
-    let (first, site) = (QUESTIONS.lines().next().unwrap(), r#"{"id": 1, "instruction": "가", "website": "a.kr"}"#);
-    for (second, cause) in
-        [(first, "also on line 1"), (r#"{"problem": "가?"}"#, "answer is missing"), (site, "its own file")]
-    {
+    let first = QUESTIONS.lines().next().unwrap();
+    let without_answer = r#"{"problem": "가?"}"#;
+    let site_task = r#"{"id": 1, "instruction": "가", "website": "a.kr"}"#;
+    let faulty = [(first, "also on line 1"), (without_answer, "answer is missing"), (site_task, "its own file")];
+    for (second, cause) in faulty {
         let error = read(format!("{first}\n{second}")).unwrap_err();
         assert!(error.starts_with("t.csv, line 2: ") && error.contains(cause), "{error}");
     }
@@ -163,13 +171,13 @@ fn filters_narrow_together_and_refuse_what_no_task_has() {
 
 #[test]
 fn a_damaged_file_is_refused_or_gives_tasks_that_can_be_saved_and_read_again() {
-    let mut read_whole = 0;
-    for text in crate::text::fuzz::damaged(&[CSV, JSON, &CSV.replace(',', "\t")], 6000) {
+    let mut readable_count = 0;
+    for text in fuzz::damaged(&[CSV, JSON, &CSV.replace(',', "\t")], 6000) {
         let Ok(tasks) = read(&text) else { continue };
         assert_eq!(read(serde_json::to_string(&tasks).unwrap()).as_ref(), Ok(&tasks), "{text:?}");
-        read_whole += 1;
+        readable_count += 1;
     }
-    assert!((500..5500).contains(&read_whole), "{read_whole}");
+    assert!((500..5500).contains(&readable_count), "{readable_count}");
 }
 
 #[test]
@@ -191,7 +199,7 @@ fn shards_have_each_task_once_and_keep_a_public_site_together() {
 }
 
 #[test]
-fn nothing_that_decides_a_score_is_dropped() {
+fn an_unknown_field_that_would_decide_a_score_is_refused() {
     let site = |field: &str| read(format!(r#"{{"id": 1, "instruction": "가", "start_url": "a.kr", {field}}}"#));
     let question = |field: &str| read(format!(r#"{{"problem": "가?", "answer": "나", {field}}}"#));
     for name in ["answer", "check_contains", "Check URL", "eval", "expectedAnswer", "gold", "success_criteria", "정답"]
@@ -228,9 +236,18 @@ fn dates_are_read_as_korean_sheets_write_them() {
     let today = |day: &str| {
         read(format!("id,instruction,start_url,today\n1,가,a.kr,{day}\n")).map(|tasks| tasks[0].brief.today)
     };
-    let forms = "2026. 5. 7|2026. 5. 7.|2026.05.07|2026/05/07 (목)|2026년 5월 7일 목요일|2026-05-07 0:00|2026-5-7 오전 12:00:00|20260507";
-    for day in forms.split('|') {
-        assert_eq!(today(day), Ok(Some(jiff::civil::date(2026, 5, 7))), "{day}");
+    let forms = [
+        "2026. 5. 7",
+        "2026. 5. 7.",
+        "2026.05.07",
+        "2026/05/07 (목)",
+        "2026년 5월 7일 목요일",
+        "2026-05-07 0:00",
+        "2026-5-7 오전 12:00:00",
+        "20260507",
+    ];
+    for day in forms {
+        assert_eq!(today(day), Ok(Some(date(2026, 5, 7))), "{day}");
     }
     for unclear in ["5/7/2026", "26.5.7", "46149", "2026-02-30", "2026-05-071"] {
         assert!(today(unclear).unwrap_err().contains("year first"), "{unclear}");
