@@ -1,4 +1,5 @@
-//! Reads the end of a question: the lines `Explanation`, `Exact Answer` and `Confidence`.
+//! Reads a model's final reply to a question, which has the lines `Explanation`, `Exact Answer` and `Confidence`. It
+//! does not know the gold answer.
 
 use std::sync::LazyLock;
 
@@ -10,14 +11,15 @@ use crate::domain::verdict::{NO_ANSWER, says_unknown};
 use crate::text::pattern;
 use crate::text::reasoning::without_reasoning;
 
-/// Without exactly one labelled answer the whole text is the answer, and a grader has to find it there.
-/// So it is for a reply that was cut off or that goes on afterwards, since its label may be on a draft.
-pub fn read(text: &str, is_cut_short: bool) -> Parsed {
+/// Returns the action that ends the episode. If the reply does not have exactly one labelled answer, its whole text is
+/// the answer, and a grader has to find the answer in it. The same holds for a reply that was cut off or that
+/// continues after its answer, because the labelled answer may be only a draft.
+pub fn read_conclusion(text: &str, is_cut_short: bool) -> Parsed {
     let text = without_reasoning(text).trim();
     let mut answers: Vec<_> = sections(text, "answer").collect();
     answers.dedup();
     let answer = match answers[..] {
-        [only] if !is_cut_short && !goes_on(text, only) => only,
+        [only] if !is_cut_short && !continues_after(text, only) => only,
         _ => text,
     };
     let confidence =
@@ -30,7 +32,8 @@ pub fn read(text: &str, is_cut_short: bool) -> Parsed {
     Parsed { thought: sections(text, "explanation").next().map(str::to_owned), actions: Ok(vec![action]) }
 }
 
-/// What follows each use of this label, up to the next label, without Markdown's marks around it.
+/// Returns the text after each label of this kind, up to the next label and without Markdown's marks around it. `name`
+/// is `explanation`, `answer` or `confidence`.
 pub fn sections<'a>(text: &'a str, name: &'static str) -> impl Iterator<Item = &'a str> {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -38,11 +41,12 @@ pub fn sections<'a>(text: &'a str, name: &'static str) -> impl Iterator<Item = &
             (?<start> ^ [\s>\#-]* (?:\d\.\s*)? )? [*_]*
             (?: (?<explanation> explanation )
               | (?<answer> exact\ answer )
-              | (?<confidence> (?: confidence | 신뢰도 | 확신도 ) (?: \ score | \ level )? (?: \ ?\( [^)\n]* \) )? \x22? ) )
+              | (?<confidence> (?: confidence | 신뢰도 | 확신도 ) (?: \ score | \ level )?
+                (?: \ ?\( [^)\n]* \) )? \x22? ) )
             [*_\ ]* (?: (?<colon> [:：] ) [*_]* | $ )",
         )
     });
-    // Without a colon, only a line of its own is a label.
+    // A word without a colon is a label only if it has a line of its own.
     let labels: Vec<_> =
         LABEL.captures_iter(text).filter(|label| label.name("colon").or(label.name("start")).is_some()).collect();
     let ends: Vec<_> = labels.iter().skip(1).map(|next| next.get_match().start()).chain([text.len()]).collect();
@@ -50,19 +54,22 @@ pub fn sections<'a>(text: &'a str, name: &'static str) -> impl Iterator<Item = &
     wanted.map(|(label, end)| text[label.get_match().end()..end].trim_matches(|c: char| c == '*' || c.is_whitespace()))
 }
 
-/// Whether anything but the line of the confidence follows the answer. It may take the answer back.
-fn goes_on(text: &str, answer: &str) -> bool {
+/// Whether more than the confidence line follows the answer, which must be a slice of `text`. Such text may take the
+/// answer back.
+fn continues_after(text: &str, answer: &str) -> bool {
     let end = answer.as_ptr().addr() - text.as_ptr().addr() + answer.len();
-    let mut confidences = sections(&text[end..], "confidence");
-    sections(&text[end..], "explanation").next().is_some() || confidences.any(|section| section.lines().count() > 1)
+    let rest = &text[end..];
+    let has_explanation = sections(rest, "explanation").next().is_some();
+    has_explanation || sections(rest, "confidence").any(|section| section.lines().count() > 1)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     fn action(text: &str) -> Action {
-        read(text, false).actions.unwrap().remove(0)
+        read_conclusion(text, false).actions.unwrap().remove(0)
     }
 
     fn answer(text: &str, confidence: impl Into<Option<f64>>) -> Action {
@@ -70,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn the_three_lines_are_read_in_any_dress() {
+    fn the_three_lines_are_read_in_any_format() {
         for text in [
             "Explanation: 찾았다.\nExact Answer: 낙산사\nConfidence: 85%",
             "**Explanation:** confidence: low at first\n\n**Exact Answer:** **낙산사**\n\n**Confidence**: about 85 %.",
@@ -102,25 +109,19 @@ mod tests {
             assert_eq!(action(text), answer(text, 80.0));
         }
         let draft = "Exact Answer: 낙산사\nConfidence: 9%\n아니, 다시 보면 신";
-        assert_eq!(read(draft, true).actions.unwrap(), [answer(draft, 9.0)]);
+        assert_eq!(read_conclusion(draft, true).actions.unwrap(), [answer(draft, 9.0)]);
         assert!(matches!(action("<think>끝나지 않은 생각"), Action::GiveUp { .. }));
     }
 
     #[test]
     fn a_damaged_conclusion_is_one_ending_in_its_own_words() {
-        for text in crate::text::fuzz::damaged(
-            &["**Explanation:** 근거\nExact Answer: 낙산사\nConfidence Score (0-100%): 8.5/10"],
-            4000,
-        ) {
-            let (Action::Answer { text: said, confidence } | Action::GiveUp { text: said, confidence }) = action(&text)
-            else {
-                panic!("{text:?}")
+        let sample = "**Explanation:** 근거\nExact Answer: 낙산사\nConfidence Score (0-100%): 8.5/10";
+        for reply in fuzz::damaged(&[sample], 4000) {
+            let (Action::Answer { text, confidence } | Action::GiveUp { text, confidence }) = action(&reply) else {
+                panic!("{reply:?}")
             };
-            assert!(
-                (text.contains(&said) || said == NO_ANSWER)
-                    && confidence.is_none_or(|percent| (0.0..=100.0).contains(&percent)),
-                "{text:?}"
-            );
+            assert!(reply.contains(&text) || text == NO_ANSWER, "{reply:?}");
+            assert!(confidence.is_none_or(|percent| (0.0..=100.0).contains(&percent)), "{reply:?}");
         }
     }
 
@@ -128,7 +129,7 @@ mod tests {
     fn a_reply_in_json_keeps_its_confidence_and_goes_to_a_grader_whole() {
         let reply = r#"{"Exact Answer": "낙산사", "Confidence": "98%"}"#;
         assert_eq!(
-            read(reply, false).actions,
+            read_conclusion(reply, false).actions,
             Ok(vec![Action::Answer { text: reply.to_owned(), confidence: Some(98.0) }])
         );
     }

@@ -6,7 +6,8 @@ use regex::{Captures, Regex};
 
 use crate::text::pattern;
 
-/// A number or a range, with any unit, and the first letter of a word that it may be a count of.
+/// Matches a number or a range with its unit. If the number counts something, as in "2 sources", the group `word` or
+/// `counted` has the first letter of that word.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
@@ -19,38 +20,47 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// From 0 to 100: `85%`, `about 85`, `8.5/10`, the middle of `80-90%`, or a share such as `0.85` or `1.0`.
+/// Returns a confidence from 0 to 100. It reads `85%`, `about 85`, `8.5/10`, the middle of `80-90%`, and a fraction
+/// such as `0.85` or `1.0`. Text in brackets is used only if the rest states no confidence.
 pub fn read(stated: &str) -> Option<f64> {
-    static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)"));
-    in_text(&ASIDE.replace_all(stated, " ; "))
-        .or_else(|| in_text(stated))
-        .filter(|percent| (0.0..=100.0).contains(percent))
+    static BRACKETED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)"));
+    let without_brackets = BRACKETED.replace_all(stated, " ; ");
+    let percent = find_percent(&without_brackets).or_else(|| find_percent(stated))?;
+    (0.0..=100.0).contains(&percent).then_some(percent)
 }
 
-/// The number that opens the text, or else the last percentage, or else the only number that counts nothing.
-fn in_text(text: &str) -> Option<f64> {
-    static CHANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:→|->|=>|에서)"));
-    let is_no_count = |found: &Captures| found.name("word").or(found.name("counted")).is_none();
-    let is_final = |found: &Captures| !CHANGE.is_match(&text[found.get_match().end()..]);
-    let numbers = Vec::from_iter(NUMBER.captures_iter(text).filter(is_no_count).filter(is_final));
-    let is_opening = |found: &&Captures| !text[..found.get_match().start()].contains(char::is_alphanumeric);
+/// Chooses one of the text's numbers. In order of preference, it is a percentage that opens the text, the last
+/// percentage, another number that opens the text, or the only number.
+fn find_percent(text: &str) -> Option<f64> {
+    static ARROW: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:→|->|=>|에서)"));
+    let counts_something = |found: &Captures| found.name("word").or(found.name("counted")).is_some();
+    // In "60% → 30%", only the second number holds.
+    let is_revised = |found: &Captures| ARROW.is_match(&text[found.get_match().end()..]);
+    let numbers: Vec<_> =
+        NUMBER.captures_iter(text).filter(|found| !counts_something(found) && !is_revised(found)).collect();
+
+    let opens_text = |found: &&Captures| !text[..found.get_match().start()].contains(char::is_alphanumeric);
     let percentages = || numbers.iter().filter(|found| found.name("percent").is_some());
-    let only = || if let [only] = &numbers[..] { Some(only) } else { None };
-    let chosen = percentages().find(is_opening).or(percentages().next_back());
-    percent_of(chosen.or(numbers.iter().find(is_opening)).or_else(only)?)
+    let only_number = numbers.first().filter(|_| numbers.len() == 1);
+    let chosen = percentages()
+        .find(opens_text)
+        .or(percentages().next_back())
+        .or(numbers.iter().find(opens_text))
+        .or(only_number)?;
+    to_percent(chosen)
 }
 
-fn percent_of(found: &Captures) -> Option<f64> {
-    let number = |name| found.name(name)?.as_str().parse::<f64>().ok();
-    let first = number("number")?;
-    // The whole scale is the prompt's own form, copied.
-    if first == 0.0 && number("upto") == Some(100.0) {
+fn to_percent(found: &Captures) -> Option<f64> {
+    let group = |name| found.name(name)?.as_str().parse::<f64>().ok();
+    let first = group("number")?;
+    // "0-100" is copied from the prompt, and states nothing.
+    if first == 0.0 && group("upto") == Some(100.0) {
         return None;
     }
-    let stated = number("upto").map_or(first, |last| first.midpoint(last));
-    let is_share = found.name("percent").is_none() && found["number"].contains('.') && stated <= 1.0;
-    let whole = number("of").or(number("full_marks")).unwrap_or(if is_share { 1.0 } else { 100.0 });
-    Some((stated / whole * 1e6).round() / 1e4)
+    let stated = group("upto").map_or(first, |last| first.midpoint(last));
+    let is_fraction = found.name("percent").is_none() && found["number"].contains('.') && stated <= 1.0;
+    let scale = group("of").or(group("full_marks")).unwrap_or(if is_fraction { 1.0 } else { 100.0 });
+    Some((stated / scale * 1e6).round() / 1e4)
 }
 
 #[cfg(test)]
@@ -61,8 +71,9 @@ mod tests {
     fn a_confidence_is_read_however_it_is_put() {
         let plain =
             "30%|30.|30 (low)|30/100|3 out of 10|30**%|30 percent|약 30|0.3|.30|30점|10점 만점에 3점|20-40%|20%~40%";
-        let among_others = "출처 3곳이 일치하므로 30%|Low (2 sources agree), 30%|Low (30%)|30% (was 60% at first)|60% → 30%\
-            |30%, since 1 source says 80%|2/3 sources agree, so 30|2024년 자료뿐이라 30 정도|조건 5개 중 2개만 확인: 30%";
+        let among_others = "출처 3곳이 일치하므로 30%|Low (2 sources agree), 30%|Low (30%)|30% (was 60% at first)\
+            |60% → 30%|30%, since 1 source says 80%|2/3 sources agree, so 30\
+            |2024년 자료뿐이라 30 정도|조건 5개 중 2개만 확인: 30%";
         for stated in plain.split('|').chain(among_others.split('|')) {
             assert_eq!(read(stated), Some(30.0), "{stated}");
         }

@@ -1,4 +1,5 @@
-//! How a model is prompted and how its reply is read. Dialects are pure: no browser, no network, no clock.
+//! A dialect decides how a model is prompted and how its reply is read. Dialects are pure: they use no browser, no
+//! network and no clock.
 
 mod conclusion;
 mod confidence;
@@ -15,80 +16,97 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use conclusion::read as read_conclusion;
-pub use json::read as read_json;
+pub use conclusion::read_conclusion;
+pub use json::read_json;
 pub use mapper::{CoordinateMapper, Sizing};
 pub use native::{DIALECTS, DialectSpec};
 
 use crate::domain::action::Action;
 use crate::domain::chat::{Call, ChatRequest, Reply};
-use crate::domain::observation::SearchResult;
+use crate::domain::observation::{Excerpt, SearchResult};
 use crate::domain::settings::{Mode, Settings};
 use crate::env::{PastStep, ShownSearch, View};
 use crate::model::prompt::Prompts;
 use crate::text::{clip, one_line, readable_address};
+use json::JsonDialect;
+use native::NativeDialect;
+use search_only::SearchOnlyDialect;
 
-const MOST_NOTICES: usize = 8;
-/// Shared evenly by a search's snippets.
-const RESULTS_CHARS: usize = 12_000;
-/// At this squeeze an eighth of a history, a list or a text is left. Less would not be a fair prompt.
+/// How many notices of one action or one screen a model is shown.
+const MAX_NOTICES: usize = 8;
+/// The snippets of one search share this many characters evenly.
+const SNIPPET_CHARS_PER_SEARCH: usize = 12_000;
+/// At this level, an eighth of a history, a list or a text is left. A prompt with less would not be fair to the model.
 const DEFAULT_MAX_TRUNCATION_LEVEL: u32 = 3;
-/// Among a dialect's digests: that of its tools or its schema, which are part of the prompt and in no template.
-const DEFINITIONS: &str = "(action definitions)";
-const CUT_OFF: &str = "it was cut off at the output limit. Be brief.";
+/// The key, among a dialect's digests, for its tools or its schema. They are part of the prompt, but in no template.
+const DEFINITIONS_KEY: &str = "(action definitions)";
+const CUT_OFF_ERROR: &str = "it was cut off at the output limit. Be brief.";
 
 pub trait Dialect: Send + Sync {
-    /// Each step of `truncation_level` halves the room for history and lists, for a request that did not fit.
+    /// Builds the request for the next step. If a request was too long, the caller asks again with a higher
+    /// `truncation_level`. Each level halves the room for history and lists.
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest>;
 
+    /// Reads the model's reply. The points of its actions are in the page's pixels.
     fn parse(&self, view: View, reply: &Reply) -> Parsed;
 
-    /// The SHA-256 of each prompt that it uses.
+    /// Returns the SHA-256 of each prompt that the dialect uses, by name.
     fn digests(&self) -> BTreeMap<String, String>;
 
-    /// Absent if it shows no screenshots.
+    /// Returns `None` if the dialect shows no screenshots.
     fn mapper(&self) -> Option<&CoordinateMapper> {
         None
     }
 
-    /// The last squeeze that is worth trying.
+    /// Returns the highest truncation level that is worth trying.
     fn max_truncation_level(&self) -> u32 {
         DEFAULT_MAX_TRUNCATION_LEVEL
     }
 
-    /// The most screenshots of earlier steps that it shows again.
+    /// Returns the largest number of earlier screenshots that one request can show again.
     fn screenshots_needed(&self) -> usize {
         0
     }
 }
 
+/// What a model's reply means.
 #[derive(Debug)]
 pub struct Parsed {
     pub thought: Option<String>,
-    /// Or what is wrong with the reply, in words for the model.
+    /// The error tells the model what is wrong with its reply.
     pub actions: Result<Vec<Action>, String>,
 }
 
+/// Builds the dialect that the settings choose.
 pub fn named(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<dyn Dialect>> {
+    if settings.search.mode == Some(Mode::SearchOnly) {
+        return Ok(Arc::new(SearchOnlyDialect::new(settings, &prompts)?));
+    }
     Ok(match DialectSpec::named(&settings.agent.dialect.0) {
-        _ if settings.search.mode == Some(Mode::SearchOnly) => {
-            Arc::new(search_only::SearchOnly::new(settings, &prompts)?)
-        }
-        Some(language) => Arc::new(native::Native::new(language, settings, prompts)?),
-        None => Arc::new(json::Json::new(settings, prompts)?),
+        Some(spec) => Arc::new(NativeDialect::new(spec, settings, prompts)?),
+        None => Arc::new(JsonDialect::new(settings, prompts)?),
     })
 }
 
-/// A search's results, for a template.
-fn results(ShownSearch { results, .. }: &ShownSearch, truncation_level: u32) -> Vec<Value> {
-    let shown = |SearchResult { title, url, snippet }: &SearchResult| {
-        let snippet = clip(&one_line(snippet), (RESULTS_CHARS >> truncation_level) / results.len());
+/// Returns a search's results as template values.
+fn search_result_values(ShownSearch { results, .. }: &ShownSearch, truncation_level: u32) -> Vec<Value> {
+    let value = |SearchResult { title, url, snippet }: &SearchResult| {
+        let snippet = clip(&one_line(snippet), (SNIPPET_CHARS_PER_SEARCH >> truncation_level) / results.len());
         json!({"title": clip(&one_line(title), 200), "url": readable_address(url, 500), "snippet": snippet})
     };
-    results.iter().map(shown).collect()
+    results.iter().map(value).collect()
 }
 
-/// Its own, if it came with one. Some servers take only nine letters and digits.
+/// Halves a text once for each truncation level.
+fn truncated(text: &str, truncation_level: u32) -> String {
+    clip(text, text.chars().count() >> truncation_level)
+}
+
+fn truncated_excerpt(excerpt: &Excerpt, truncation_level: u32) -> Excerpt {
+    Excerpt { text: truncated(&excerpt.text, truncation_level), ..*excerpt }
+}
+
+/// Returns the call's own id, or makes one if it came with none. Some servers accept only nine letters and digits.
 fn call_id(call: &Call, step: &PastStep, index: usize) -> String {
     if call.id.is_empty() { format!("call{:03}{index:02}", step.index) } else { call.id.clone() }
 }

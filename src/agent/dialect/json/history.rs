@@ -1,94 +1,108 @@
-//! Tells the model its earlier steps: the latest whole, and of the older ones its notes, which the prompt promises to keep.
+//! Writes the history that the model sees: the latest steps in full, and of the older steps only the model's notes,
+//! which the prompt promises to keep.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::reply;
-use crate::agent::dialect::{CoordinateMapper, MOST_NOTICES};
+use crate::agent::dialect::{CoordinateMapper, MAX_NOTICES};
 use crate::domain::observation::Element;
 use crate::env::{PastAction, PastStep, Screen, View};
 use crate::model::prompt::Prompts;
 use crate::text::{clip, one_line};
 
 const TEMPLATE: &str = "json-history.md";
-/// This many of the latest steps are told in full.
-const RECENT: usize = 5;
+/// This many of the latest steps get more room for their texts.
+const RECENT_STEPS: usize = 5;
 
-/// Of one step's notes, this many characters are kept. The prompt says so.
-pub const NOTES_CHARS: usize = 1200;
+/// This many characters of one step's notes are kept. The prompt tells the model so.
+pub const MAX_NOTES_CHARS: usize = 1200;
 
 pub struct History {
-    /// The oldest first.
+    /// One text for each step, with the oldest first.
     pub entries: Vec<String>,
-    /// Steps of which nothing is told.
+    /// How many steps have no entry.
     pub omitted: usize,
 }
 
-/// Steps are told whole while they fit in `room` characters, and the last one always is. Notes are lost only to a
-/// request that the server found too long: each `truncation_level` halves the room, and the number of older notes.
+/// Steps are shown in full while they fit in `max_chars`, and the last step always is. Notes are dropped only after
+/// the server has found a request too long: each truncation level halves the room and the number of older notes.
 pub fn render(
     prompts: &Prompts,
     mapper: &CoordinateMapper,
     view: View,
-    room: usize,
+    max_chars: usize,
     truncation_level: u32,
 ) -> Result<History> {
     let mut entries = Vec::new();
-    let mut used = 0;
-    let mut after = view.screen;
+    let mut used_chars = 0;
+    let mut screen_after = view.screen;
     for (age, step) in view.steps.iter().rev().enumerate() {
-        let entry = prompts.render(TEMPLATE, values(step, after, mapper, age < RECENT))?;
-        used += entry.chars().count();
-        if used > room >> truncation_level && age > 0 {
+        let entry = prompts.render(TEMPLATE, step_variables(step, screen_after, mapper, age < RECENT_STEPS))?;
+        used_chars += entry.chars().count();
+        if used_chars > max_chars >> truncation_level && age > 0 {
             break;
         }
         entries.push(entry);
-        after = &step.screen;
+        screen_after = &step.screen;
     }
-    let mut older =
-        Vec::from_iter(view.steps.iter().rev().skip(entries.len()).filter(|step| step.turn.thought.is_some()));
-    older.dedup_by_key(|step| &step.turn.thought);
-    for step in &older[..older.len() >> truncation_level] {
-        let values = json!({
-            "number": step.index + 1, "thought": notes(step), "reply": null, "unreadable": null, "deeds": [], "same_screen": false,
-        });
-        entries.push(prompts.render(TEMPLATE, values)?);
+    let older_steps = view.steps.iter().rev().skip(entries.len());
+    let mut with_notes: Vec<_> = older_steps.filter(|step| step.turn.thought.is_some()).collect();
+    with_notes.dedup_by_key(|step| &step.turn.thought);
+    for step in &with_notes[..with_notes.len() >> truncation_level] {
+        entries.push(prompts.render(TEMPLATE, notes_only_variables(step))?);
     }
     entries.reverse();
     Ok(History { omitted: view.steps.len() - entries.len(), entries })
 }
 
 fn notes(step: &PastStep) -> Option<String> {
-    step.turn.thought.as_deref().map(|notes| clip(&one_line(notes), NOTES_CHARS))
+    step.turn.thought.as_deref().map(|notes| clip(&one_line(notes), MAX_NOTES_CHARS))
 }
 
-fn values(step: &PastStep, after: &Screen, mapper: &CoordinateMapper, recent: bool) -> Value {
-    let picture = |seen: &Screen| seen.screenshot.as_ref().map(|image| image.sha256.clone());
-    let should_show = step.actions.iter().any(|deed| deed.result.error.is_none() && deed.result.read.is_none());
+fn notes_only_variables(step: &PastStep) -> Value {
     json!({
         "number": step.index + 1,
         "thought": notes(step),
-        "reply": step.turn.reply.as_ref().map(|reply| clip(&one_line(&reply.text), if recent { 400 } else { 100 })),
-        "unreadable": step.turn.unreadable,
-        "deeds": step.actions.iter().map(|deed| deed_values(deed, mapper, recent)).collect::<Vec<_>>(),
-        "same_screen": should_show && picture(after).is_some() && picture(after) == picture(&step.screen),
+        "reply": null,
+        "unreadable": null,
+        "deeds": [],
+        "same_screen": false,
     })
 }
 
-fn deed_values(PastAction { action, result }: &PastAction, mapper: &CoordinateMapper, recent: bool) -> Value {
-    let room = if recent { 1000 } else { 160 };
-    let notices = result.notices.iter().take(MOST_NOTICES).map(|notice| clip(&notice.to_string(), room));
+fn step_variables(step: &PastStep, screen_after: &Screen, mapper: &CoordinateMapper, is_recent: bool) -> Value {
+    let hash = |screen: &Screen| screen.screenshot.as_ref().map(|image| image.sha256.clone());
+    let is_same_screen = hash(screen_after).is_some() && hash(screen_after) == hash(&step.screen);
+    // An action that failed, or that only read the page, is not expected to change the screen.
+    let expects_change = step.actions.iter().any(|past| past.result.error.is_none() && past.result.read.is_none());
+    let max_reply_chars = if is_recent { 400 } else { 100 };
+    let actions: Vec<_> = step.actions.iter().map(|past| action_variables(past, mapper, is_recent)).collect();
     json!({
-        "action": clip(&reply::write(&action.clone().moved(|point| mapper.to_model(point))), room),
-        "hit": result.hit.as_ref().map(described),
-        "error": result.error.as_deref().map(|error| clip(error, room)),
+        "number": step.index + 1,
+        "thought": notes(step),
+        "reply": step.turn.reply.as_ref().map(|reply| clip(&one_line(&reply.text), max_reply_chars)),
+        "unreadable": step.turn.unreadable,
+        "deeds": actions,
+        "same_screen": expects_change && is_same_screen,
+    })
+}
+
+fn action_variables(PastAction { action, result }: &PastAction, mapper: &CoordinateMapper, is_recent: bool) -> Value {
+    let max_chars = if is_recent { 1000 } else { 160 };
+    let in_model_units = action.clone().moved(|point| mapper.to_model(point));
+    let notices = result.notices.iter().take(MAX_NOTICES).map(|notice| clip(&notice.to_string(), max_chars));
+    json!({
+        "action": clip(&reply::write(&in_model_units), max_chars),
+        "hit": result.hit.as_ref().map(describe_hit),
+        "error": result.error.as_deref().map(|error| clip(error, max_chars)),
         "read": result.read.as_ref().map(|read| json!({"page": read.page, "pages": read.pages})),
-        "found": result.search.as_ref().filter(|_| result.error.is_none()).map(|searched| searched.results.len()),
+        "found": result.search.as_ref().filter(|_| result.error.is_none()).map(|search| search.results.len()),
         "notices": notices.collect::<Vec<_>>(),
     })
 }
 
-fn described(hit: &Element) -> String {
+fn describe_hit(hit: &Element) -> String {
     if hit.states.iter().any(|state| state == "disabled") {
         format!("{hit}, which is disabled")
     } else {

@@ -1,154 +1,164 @@
-//! The `json` dialect: each step is a fresh two-message request, and the reply is one JSON object.
+//! The `json` dialect: each step is a new request of two messages, and the reply is one JSON object. Any model that
+//! takes pictures can use it.
 
 mod history;
 mod reply;
 mod schema;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::mapper::{CoordinateMapper, Sizing};
-use super::{CUT_OFF, DEFINITIONS, Dialect, MOST_NOTICES, Parsed, marks, results};
+use super::{
+    CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, MAX_NOTICES, Parsed, marks, search_result_values, truncated_excerpt,
+};
 use crate::domain::action::Action;
 use crate::domain::chat::{ChatRequest, Message, Part, Reply, Role};
-use crate::domain::observation::{Control, Excerpt};
+use crate::domain::observation::Control;
 use crate::domain::settings::{Dialogs, Observe, Settings, Space};
-use crate::env::View;
+use crate::env::{Screen, View};
 use crate::model::prompt::Prompts;
-use crate::text::{clip, digest, one_line, readable_address as address};
+use crate::text::{clip, digest, one_line, readable_address};
 
-const MOST_CONTROLS: usize = 240;
-const MOST_OPTIONS: usize = 32;
-/// Follows the rules when coordinates are not pixels.
-const SCALE: &str = "scale.md";
+/// How many of a page's controls are listed.
+const MAX_CONTROLS: usize = 240;
+/// How many options of one control are listed.
+const MAX_OPTIONS: usize = 32;
+/// This template is added to the system prompt's rules when coordinates are not pixels.
+const SCALE_TEMPLATE: &str = "scale.md";
 
-/// What a reply's notes may be called. The built-in prompt asks for the first, and an agent of the user's gives the second.
-const NOTES: [&str; 2] = ["notes", "thought"];
+/// The names that a reply's notes may have. The built-in prompt asks for the first, and a user's own agent gives the
+/// second.
+const NOTES_FIELDS: [&str; 2] = ["notes", "thought"];
 
-/// What a reply may use, beyond what every run has.
+/// The parts of the dialect that only some runs have.
 #[derive(Clone, Copy)]
-struct Offer {
+struct Features {
+    /// An action may name a listed control by its number.
     refs: bool,
     search: bool,
-    /// A question is given up by answering that it is not known, with a confidence.
+    /// A question has no `give_up` action. The model answers that it does not know, with a confidence.
     give_up: bool,
 }
 
-pub struct Json {
+pub struct JsonDialect {
     prompts: Arc<Prompts>,
-    system: String,
+    system_prompt: String,
     schema: Arc<Value>,
-    /// Where today's date holds.
+    /// The place whose date the prompt gives as today's.
     place: String,
     mapper: CoordinateMapper,
     observe: Observe,
-    offer: Offer,
+    features: Features,
     history_chars: usize,
     max_steps: usize,
 }
 
-impl Json {
+impl JsonDialect {
     pub fn new(settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
-        let (observe, mapper) = (settings.agent.observe, mapper(settings));
-        let offer = Offer {
+        let observe = settings.agent.observe;
+        let mapper = mapper_for(settings);
+        let features = Features {
             refs: observe != Observe::Screenshot,
             search: settings.search.search_budget > 0,
             give_up: settings.search.mode.is_none(),
         };
-        let accept_dialogs = settings.browser.dialogs == Dialogs::Accept;
-        let values = json!({
-            "list": offer.refs,
+        let variables = json!({
+            "list": features.refs,
             "marks": observe == Observe::Marks,
             "width": mapper.extent().width,
             "height": mapper.extent().height,
-            "accept_dialogs": accept_dialogs,
+            "accept_dialogs": settings.browser.dialogs == Dialogs::Accept,
             "search_budget": settings.search.search_budget,
             "question": settings.search.mode.is_some(),
-        "notes_chars": history::NOTES_CHARS,
+            "notes_chars": history::MAX_NOTES_CHARS,
         });
-        let mut system = prompts.render("json-system.md", &values)?;
+        let mut system_prompt = prompts.render("json-system.md", &variables)?;
         if mapper.is_relative() {
-            system += &format!("\n- {}", prompts.render(SCALE, values)?);
+            system_prompt += &format!("\n- {}", prompts.render(SCALE_TEMPLATE, variables)?);
         }
-        let notes = NOTES.into_iter().find(|name| system.contains(&format!("\"{name}\""))).unwrap_or(NOTES[0]);
+        // A user may replace the prompt, so the schema takes the name that the prompt uses.
+        let is_in_prompt = |name: &&str| system_prompt.contains(&format!("\"{name}\""));
+        let notes_field = NOTES_FIELDS.into_iter().find(is_in_prompt).unwrap_or(NOTES_FIELDS[0]);
         Ok(Self {
-            system,
+            system_prompt,
             prompts,
-            schema: Arc::new(schema::of_actions(offer, &mapper, notes)),
+            schema: Arc::new(schema::reply_schema(features, &mapper, notes_field)),
             place: settings.browser.region.place(),
             mapper,
             observe,
-            offer,
+            features,
             history_chars: settings.agent.history_chars,
             max_steps: settings.limits.max_steps,
         })
     }
 
+    /// Returns the text of the user message: the task, the history and the current page.
     fn step_text(&self, view: View, listed: &[Control], truncation_level: u32) -> Result<String> {
-        let seen = view.screen;
+        let screen = view.screen;
         let history = history::render(&self.prompts, &self.mapper, view, self.history_chars, truncation_level)?;
-        // A reply that could not be read costs the model nothing that it was shown.
-        let last = view.steps.iter().rev().find_map(|step| step.actions.last()).map(|deed| &deed.result);
-        let read = last.and_then(|result| result.read.as_ref());
-        let shorten =
-            |read: &Excerpt| Excerpt { text: clip(&read.text, read.text.chars().count() >> truncation_level), ..*read };
-        let mut searches =
-            view.steps.iter().flat_map(|step| &step.actions).filter_map(|deed| deed.result.search.as_ref());
-        let searched = searches.find(|searched| searched.page.as_ref() == Some(&seen.url)).filter(|_| read.is_none());
-        let tabs = seen.tabs.iter().map(|tab| {
-            json!({"active": tab.active, "title": clip(&one_line(&tab.title), 80), "url": address(&tab.url, 100)})
-        });
-        let values = json!({
+        // Steps without an action are skipped, so that an unreadable reply does not cost the model what it had read.
+        let last_result = view.steps.iter().rev().find_map(|step| step.actions.last()).map(|past| &past.result);
+        let excerpt = last_result.and_then(|result| result.read.as_ref());
+        let is_loading = last_result.and_then(|result| result.settled.as_ref()).is_some_and(|settled| !settled.quiet);
+        let past_actions = view.steps.iter().flat_map(|step| &step.actions);
+        let search_on_screen = past_actions
+            .filter_map(|past| past.result.search.as_ref())
+            .find(|search| search.page.as_ref() == Some(&screen.url))
+            .filter(|_| excerpt.is_none());
+        let max_options = MAX_OPTIONS >> truncation_level;
+        let controls: Vec<_> = listed.iter().map(|control| control_line(control, &self.mapper, max_options)).collect();
+        let variables = json!({
             "instruction": view.brief.instruction,
-            "start_url": view.brief.start_url.as_ref().map(|url| address(url.as_str(), 500)),
+            "start_url": view.brief.start_url.as_ref().map(|url| readable_address(url.as_str(), 500)),
             "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
             "place": self.place,
-        "step": view.steps.len() + 1,
+            "step": view.steps.len() + 1,
             "max_steps": self.max_steps,
             "omitted": history.omitted,
             "history": history.entries,
-            "read": read.map(shorten),
+            "read": excerpt.map(|excerpt| truncated_excerpt(excerpt, truncation_level)),
             "searches_left": view.searches_left,
-            "results": searched.map(|searched| results(searched, truncation_level)),
-            "url": address(&seen.url, 500),
-            "frames": seen.frames.iter().map(|url| address(url, 200)).collect::<Vec<_>>(),
-            "tabs": tabs.collect::<Vec<_>>(),
-            "scroll": seen.scroll,
-            "notices": seen.notices.iter().take(MOST_NOTICES).map(ToString::to_string).collect::<Vec<_>>(),
-            "trouble": seen.trouble.as_ref().map(|trouble| &trouble.evidence),
-            "loading": last.and_then(|result| result.settled.as_ref()).is_some_and(|settled| !settled.quiet),
-            "list": self.offer.refs,
+            "results": search_on_screen.map(|search| search_result_values(search, truncation_level)),
+            "url": readable_address(&screen.url, 500),
+            "frames": screen.frames.iter().map(|url| readable_address(url, 200)).collect::<Vec<_>>(),
+            "tabs": tab_values(screen),
+            "scroll": screen.scroll,
+            "notices": screen.notices.iter().take(MAX_NOTICES).map(ToString::to_string).collect::<Vec<_>>(),
+            "trouble": screen.trouble.as_ref().map(|error| &error.evidence),
+            "loading": is_loading,
+            "list": self.features.refs,
             "marks": self.observe == Observe::Marks,
-            "controls": listed.iter().map(|control| line(control, &self.mapper, MOST_OPTIONS >> truncation_level)).collect::<Vec<_>>(),
-            "unlisted": seen.controls.len() - listed.len(),
+            "controls": controls,
+            "unlisted": screen.controls.len() - listed.len(),
         });
-        self.prompts.render("json-step.md", values)
+        self.prompts.render("json-step.md", variables)
     }
 }
 
-impl Dialect for Json {
+impl Dialect for JsonDialect {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest> {
         let controls = &view.screen.controls;
-        let listed = &controls[..controls.len().min(MOST_CONTROLS >> truncation_level)];
+        let listed = &controls[..controls.len().min(MAX_CONTROLS >> truncation_level)];
         let mut parts = vec![Part::Text(self.step_text(view, listed, truncation_level)?)];
         if let Some(screenshot) = &view.screen.screenshot {
-            let marked = self.observe == Observe::Marks;
-            let shown = if marked { &marks::draw(screenshot, listed)? } else { screenshot };
+            let shown = if self.observe == Observe::Marks { &marks::draw(screenshot, listed)? } else { screenshot };
             parts.push(Part::Image(self.mapper.show(shown)?));
         }
-        let messages = vec![Message::text(Role::System, &self.system), Message::new(Role::User, parts)];
+        let messages = vec![Message::text(Role::System, &self.system_prompt), Message::new(Role::User, parts)];
         Ok(ChatRequest { messages, schema: Some(self.schema.clone()), ..ChatRequest::default() })
     }
 
     fn parse(&self, _: View, reply: &Reply) -> Parsed {
-        let mut parsed = reply::parse(&reply.text, self.offer);
-        // What stands in the middle of a text that was cut off may be only a draft.
+        let mut parsed = reply::parse(&reply.text, self.features);
+        // An action in the middle of a text that was cut off may be only a draft.
         if reply.cut_short && (parsed.actions.is_err() || !reply.text.trim_end().ends_with('}')) {
-            parsed.actions = Err(CUT_OFF.to_owned());
+            parsed.actions = Err(CUT_OFF_ERROR.to_owned());
         }
         let on_page = |action: Action| action.moved(|point| self.mapper.to_page(point));
         Parsed { actions: parsed.actions.map(|actions| actions.into_iter().map(on_page).collect()), ..parsed }
@@ -156,8 +166,10 @@ impl Dialect for Json {
 
     fn digests(&self) -> BTreeMap<String, String> {
         let mut digests = self.prompts.digests("json-");
-        digests.extend(self.prompts.digests(SCALE).into_iter().filter(|_| self.mapper.is_relative()));
-        digests.insert(DEFINITIONS.to_owned(), digest(self.schema.to_string()));
+        if self.mapper.is_relative() {
+            digests.extend(self.prompts.digests(SCALE_TEMPLATE));
+        }
+        digests.insert(DEFINITIONS_KEY.to_owned(), digest(self.schema.to_string()));
         digests
     }
 
@@ -166,29 +178,38 @@ impl Dialect for Json {
     }
 }
 
-/// A reply from an agent that was sent no prompt, and whose points are the page's.
-pub fn read(text: &str, has_search: bool) -> Parsed {
-    reply::parse(text, Offer { refs: true, search: has_search, give_up: true })
+/// Reads an action from an agent that was sent no prompt, and whose points are already in the page's pixels.
+pub fn read_json(text: &str, has_search: bool) -> Parsed {
+    reply::parse(text, Features { refs: true, search: has_search, give_up: true })
 }
 
-fn mapper(settings: &Settings) -> CoordinateMapper {
-    CoordinateMapper::new(settings, Sizing::Providers, Space::Pixels)
+fn mapper_for(settings: &Settings) -> CoordinateMapper {
+    CoordinateMapper::new(settings, Sizing::ProviderLimits, Space::Pixels)
 }
 
-/// A control as the list shows it: `select "지역" = "부산" (120, 64) options: 서울 | 부산`.
-fn line(Control { element, point, .. }: &Control, mapper: &CoordinateMapper, most_options: usize) -> String {
+fn tab_values(screen: &Screen) -> Vec<Value> {
+    let mut values = Vec::new();
+    for tab in &screen.tabs {
+        let title = clip(&one_line(&tab.title), 80);
+        values.push(json!({"active": tab.active, "title": title, "url": readable_address(&tab.url, 100)}));
+    }
+    values
+}
+
+/// Returns a control as the list shows it: `select "지역" = "부산" (120, 64) options: 서울 | 부산`.
+fn control_line(Control { element, point, .. }: &Control, mapper: &CoordinateMapper, max_options: usize) -> String {
     let mut line = element.to_string();
     if let Some(value) = &element.value {
-        _ = write!(line, " = {value:?}");
+        line += &format!(" = {value:?}");
     }
     if !element.states.is_empty() {
-        _ = write!(line, " [{}]", element.states.join(", "));
+        line += &format!(" [{}]", element.states.join(", "));
     }
     let point = mapper.to_model(*point);
-    _ = write!(line, " ({}, {})", point.x, point.y);
+    line += &format!(" ({}, {})", point.x, point.y);
     if !element.options.is_empty() {
-        let (shown, rest) = element.options.split_at(element.options.len().min(most_options));
-        _ = write!(line, " options: {}{}", shown.join(" | "), if rest.is_empty() { "" } else { " | …" });
+        let (shown, rest) = element.options.split_at(element.options.len().min(max_options));
+        line += &format!(" options: {}{}", shown.join(" | "), if rest.is_empty() { "" } else { " | …" });
     }
     line
 }

@@ -1,12 +1,12 @@
-//! Anthropic's computer tool: the toolset, and the single tool that older models have. Their verbs are the same.
+//! The dialects of Anthropic's computer tool: the toolset, and the single tool of older models. Both have the same
+//! actions.
 
 use serde_json::{Value, json};
 
-use super::notation::{Hosted, hosted};
-use super::verb::{
-    Acts, Args, GIVING_UP, NAVIGATION, NOTCH, SEARCHING, Verb, click_holding, drag, hover, nothing, press, unoffered,
-};
-use super::{DialectSpec, History};
+use super::action_spec::{ActionSpec, GIVE_UP, NAVIGATION, SEARCH, unlisted};
+use super::args::{CallArgs, PIXELS_PER_NOTCH, ParsedActions, click_holding, drag, hover, no_action, press};
+use super::call_format::{CallFormat, ProviderTool};
+use super::spec::{DialectSpec, ScreenshotHistory};
 use crate::agent::dialect::CoordinateMapper;
 use crate::agent::dialect::fields::Fields;
 use crate::domain::action::Button;
@@ -15,50 +15,58 @@ use crate::model::Api;
 pub const COMPUTER: DialectSpec = DialectSpec {
     name: "anthropic-computer",
     about: "Anthropic's computer toolset",
-    notation: hosted(Hosted { api: Api::Anthropic, tool: toolset, shows_each: false }),
-    verbs: &[VERBS, NAVIGATION, SEARCHING, GIVING_UP],
-    history: History::ClearedByProvider,
-    ..DialectSpec::USUAL
+    call_format: CallFormat::for_provider(ProviderTool {
+        api: Api::Anthropic,
+        definition: toolset,
+        screenshot_in_every_output: false,
+    }),
+    actions: &[ACTIONS, NAVIGATION, SEARCH, GIVE_UP],
+    history: ScreenshotHistory::ClearedByProvider,
+    ..DialectSpec::DEFAULT
 };
 
 pub const COMPUTER_20251124: DialectSpec = DialectSpec {
     name: "anthropic-computer-20251124",
     about: "The computer tool of Claude models from before the toolset",
-    notation: hosted(Hosted { api: Api::Anthropic, tool: single_tool, shows_each: false }),
-    history: History::Usual,
+    call_format: CallFormat::for_provider(ProviderTool {
+        api: Api::Anthropic,
+        definition: single_tool,
+        screenshot_in_every_output: false,
+    }),
+    history: ScreenshotHistory::TextFirst,
     ..COMPUTER
 };
 
-/// No `Action` does these.
+/// These members of the toolset are turned off, because no `Action` can do what they do.
 const DISABLED: [&str; 5] = ["zoom", "hold_key", "left_mouse_down", "left_mouse_up", "cursor_position"];
-/// More than the browser takes in a step, which it then says.
-const MOST_REPEATS: u32 = 100;
+/// This is more presses than the browser accepts in one step, so a model that asks for too many gets its error.
+const MAX_REPEATS: u32 = 100;
 
-const VERBS: &[Verb] = &[
-    unoffered("left_click", |args| click(args, Button::Left, 1)),
-    unoffered("right_click", |args| click(args, Button::Right, 1)),
-    unoffered("middle_click", |args| click(args, Button::Middle, 1)),
-    unoffered("double_click", |args| click(args, Button::Left, 2)),
-    unoffered("triple_click", |args| click(args, Button::Left, 3)),
-    unoffered("mouse_move", |args| hover(args.need_point("coordinate")?)),
-    unoffered("left_click_drag", |args| {
-        drag(args.point_or_pointer("start_coordinate")?, args.need_point("coordinate")?)
+const ACTIONS: &[ActionSpec] = &[
+    unlisted("left_click", |args| click(args, Button::Left, 1)),
+    unlisted("right_click", |args| click(args, Button::Right, 1)),
+    unlisted("middle_click", |args| click(args, Button::Middle, 1)),
+    unlisted("double_click", |args| click(args, Button::Left, 2)),
+    unlisted("triple_click", |args| click(args, Button::Left, 3)),
+    unlisted("mouse_move", |args| hover(args.required_point("coordinate")?)),
+    unlisted("left_click_drag", |args| {
+        drag(args.point_or_mouse("start_coordinate")?, args.required_point("coordinate")?)
     }),
-    unoffered("scroll", |args| {
-        let pixels = args.number("scroll_amount")?.map(|notches| notches * NOTCH);
+    unlisted("scroll", |args| {
+        let pixels = args.number("scroll_amount")?.map(|notches| notches * PIXELS_PER_NOTCH);
         args.scroll_towards(args.point("coordinate")?, args.required("scroll_direction", Fields::direction)?, pixels)
     }),
-    unoffered("type", |args| args.type_text("text", false)),
-    unoffered("key", |args| {
-        let repeats = args.whole("repeat")?.unwrap_or(1).clamp(1, MOST_REPEATS);
-        press(vec![args.need("text")?; repeats as usize].join(" "))
+    unlisted("type", |args| args.type_text("text", false)),
+    unlisted("key", |args| {
+        let repeats = args.whole_number("repeat")?.unwrap_or(1).clamp(1, MAX_REPEATS);
+        press(vec![args.required_text("text")?; repeats as usize].join(" "))
     }),
-    unoffered("wait", |args| args.wait("duration", 1.0)),
-    unoffered("screenshot", nothing),
+    unlisted("wait", |args| args.wait("duration", 1.0)),
+    unlisted("screenshot", no_action),
 ];
 
-fn click(args: &Args, button: Button, count: u32) -> Acts {
-    click_holding(args.point_or_pointer("coordinate")?, button, count, args.text("text")?)
+fn click(args: &CallArgs, button: Button, count: u32) -> ParsedActions {
+    click_holding(args.point_or_mouse("coordinate")?, button, count, args.text("text")?)
 }
 
 fn toolset(_: &CoordinateMapper, _: &str) -> Value {
@@ -67,5 +75,10 @@ fn toolset(_: &CoordinateMapper, _: &str) -> Value {
 }
 
 fn single_tool(CoordinateMapper { picture, .. }: &CoordinateMapper, _: &str) -> Value {
-    json!({"type": "computer_20251124", "name": "computer", "display_width_px": picture.width, "display_height_px": picture.height})
+    json!({
+        "type": "computer_20251124",
+        "name": "computer",
+        "display_width_px": picture.width,
+        "display_height_px": picture.height,
+    })
 }

@@ -1,8 +1,10 @@
-//! Microsoft's Fara: Qwen's `computer_use`, with a browser's verbs.
+//! The dialects of Microsoft's Fara models. They use Qwen's `computer_use` function, with added actions for a browser.
 
-use super::verb::{Acts, Args, SEARCHING, Verb, nobody_is_there, nothing, unoffered, verb};
-use super::{DialectSpec, History, qwen};
-use crate::agent::dialect::fields::{Fields, Read};
+use super::action_spec::{ActionSpec, SEARCH, action, unlisted};
+use super::args::{CallArgs, ParsedActions, no_action, refuse_to_ask_user};
+use super::qwen;
+use super::spec::{DialectSpec, ScreenshotHistory};
+use crate::agent::dialect::fields::{Fields, ParseResult};
 use crate::agent::dialect::mapper::Sizing;
 use crate::domain::action::{Action, Direction, Point};
 use crate::domain::settings::Space;
@@ -10,44 +12,44 @@ use crate::domain::settings::Space;
 pub const FARA: DialectSpec = DialectSpec {
     name: "fara",
     about: "Fara-7B",
-    models: Some(r"\bfara(\b|\d)"),
-    verbs: &[FIRST, BROWSER, qwen::DESKTOP, SEARCHING],
-    sizing: Sizing::Multiple { patch: 28, least: 3136 },
-    history: History::PictureFirst,
+    model_pattern: Some(r"\bfara(\b|\d)"),
+    actions: &[FARA_7B_ACTIONS, BROWSER, qwen::DESKTOP, SEARCH],
+    sizing: Sizing::PatchMultiple { patch: 28, min_pixels: 3136 },
+    history: ScreenshotHistory::PictureFirst,
     temperature: Some(0.0),
-    ..DialectSpec::USUAL
+    ..DialectSpec::DEFAULT
 };
 
 pub const FARA_1_5: DialectSpec = DialectSpec {
     name: "fara-1.5",
     about: "Fara 1.5",
-    models: Some(r"\bfara.?1[._]5"),
-    verbs: &[SECOND, BROWSER, qwen::DESKTOP, SEARCHING],
-    sizing: Sizing::Multiple { patch: 32, least: 4096 },
+    model_pattern: Some(r"\bfara.?1[._]5"),
+    actions: &[FARA_1_5_ACTIONS, BROWSER, qwen::DESKTOP, SEARCH],
+    sizing: Sizing::PatchMultiple { patch: 32, min_pixels: 4096 },
     space: Space::Thousandths,
     ..FARA
 };
 
-const SCROLL: &str = "Scrolls up if pixels is positive, and down if negative.";
+const SCROLL_DESCRIPTION: &str = "Scrolls up if pixels is positive, and down if negative.";
 
-const BROWSER: &[Verb] = &[
-    verb("visit_url", "url", "Opens an address.", |args| args.goto()),
-    verb("history_back", "", "Goes to the previous page.", |_| Ok(vec![Action::Back])),
-    verb("pause_and_memorize_fact", "fact", "Notes something for later, and does nothing else.", nothing),
+const BROWSER: &[ActionSpec] = &[
+    action("visit_url", "url", "Opens an address.", |args| args.goto()),
+    action("history_back", "", "Goes to the previous page.", |_| Ok(vec![Action::Back])),
+    action("pause_and_memorize_fact", "fact", "Notes something for later, and does nothing else.", no_action),
 ];
 
-const FIRST: &[Verb] = &[
-    verb(
+const FARA_7B_ACTIONS: &[ActionSpec] = &[
+    action(
         "type",
         "text coordinate:point press_enter:flag? delete_existing_text:flag?",
         "Types into the field at [x, y], and then presses Enter unless press_enter is false.",
         |args| type_in(args, true),
     ),
-    verb("scroll", "pixels:number", SCROLL, |args| {
+    action("scroll", "pixels:number", SCROLL_DESCRIPTION, |args| {
         let is_up = args.required("pixels", Fields::number)? > 0.0;
         args.scroll_towards(None, if is_up { Direction::Up } else { Direction::Down }, None)
     }),
-    verb(
+    action(
         "terminate",
         "status:success|failure",
         "Ends the task. What you write before the call is your answer.",
@@ -55,32 +57,32 @@ const FIRST: &[Verb] = &[
     ),
 ];
 
-const SECOND: &[Verb] = &[
-    verb("type", "text", "Types where the focus is.", |args| type_in(args, false)),
-    verb("scroll", "pixels:number", SCROLL, |args| args.scroll(None, 0.0, -distance(args)?.y)),
-    verb("hscroll", "pixels:number", "Scrolls right if pixels is positive.", |args| {
-        args.scroll(None, distance(args)?.x, 0.0)
+const FARA_1_5_ACTIONS: &[ActionSpec] = &[
+    action("type", "text", "Types where the focus is.", |args| type_in(args, false)),
+    action("scroll", "pixels:number", SCROLL_DESCRIPTION, |args| args.scroll(None, 0.0, -scroll_distance(args)?.y)),
+    action("hscroll", "pixels:number", "Scrolls right if pixels is positive.", |args| {
+        args.scroll(None, scroll_distance(args)?.x, 0.0)
     }),
-    verb(
+    action(
         "read_page_answer_question",
         "question page:whole?",
         "Gives the whole page's text, for you to answer from.",
         |args| args.read(),
     ),
-    verb("terminate", "answer status:success|failure?", "Ends the task with an answer.", qwen::terminate),
-    unoffered("ask_user_question", nobody_is_there),
+    action("terminate", "answer status:success|failure?", "Ends the task with an answer.", qwen::terminate),
+    unlisted("ask_user_question", refuse_to_ask_user),
 ];
 
-fn type_in(args: &Args, usually_enters: bool) -> Acts {
-    let enter = args.flag("press_enter")?.unwrap_or(usually_enters);
+fn type_in(args: &CallArgs, enters_by_default: bool) -> ParsedActions {
+    let enter = args.boolean("press_enter")?.unwrap_or(enters_by_default);
     match args.point("coordinate")? {
-        Some(at) => args.fill(at, args.flag("delete_existing_text")?.unwrap_or(false), enter),
+        Some(at) => args.fill(at, args.boolean("delete_existing_text")?.unwrap_or(false), enter),
         None => args.type_text("text", enter),
     }
 }
 
-/// In the same units as its points, on either axis.
-fn distance(args: &Args) -> Read<Point> {
+/// Returns the distance in the page's pixels along each axis. The model gives it in the same units as its points.
+fn scroll_distance(args: &CallArgs) -> ParseResult<Point> {
     let units = args.required("pixels", Fields::number)?;
     Ok(args.mapper.to_page(Point { x: units, y: units }))
 }

@@ -1,18 +1,26 @@
-//! The dialects that GUI models were trained in. Each is a `DialectSpec`, which is data in a file of its own, and one
-//! engine speaks them all.
+//! The native dialects, which are those that GUI models were trained in. Each is a `DialectSpec`, which is data in a
+//! file of its own, and `NativeDialect` runs any of them.
 
+// The parts that all dialects share.
+mod action_spec;
+mod args;
+mod call_format;
+mod messages;
+mod own_turn;
+mod spec;
+mod transcript;
+
+// The dialects.
 mod anthropic;
 mod fara;
 mod gemini;
 mod kormo;
-mod notation;
 mod openai;
 mod qwen;
+mod ui_tars;
+
 #[cfg(test)]
 mod tests;
-mod transcript;
-mod ui_tars;
-mod verb;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,20 +28,23 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::fields::{Fields, Read};
-use super::mapper::{CoordinateMapper, Sizing};
-use super::{CUT_OFF, DEFINITIONS, Dialect, Parsed};
-use crate::domain::action::Action;
-use crate::domain::chat::{Call, ChatRequest, Reply, Tool, ToolChoice, Tools};
-use crate::domain::settings::{Dialogs, Settings, Space};
-use crate::env::View;
-use crate::model::Api;
-use crate::model::prompt::{Prompts, TRAINED};
-use crate::text::{clip, digest, pattern};
-use notation::{Notation, Said};
-use verb::{Args, Pointer, Verb};
+pub use spec::DialectSpec;
 
-/// A model's name is tried against them in this order.
+use super::fields::{Fields, ParseResult};
+use super::mapper::CoordinateMapper;
+use super::{CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, Parsed};
+use crate::domain::action::Action;
+use crate::domain::chat::{ChatRequest, Reply, Tool, ToolChoice, Tools};
+use crate::domain::settings::{Dialogs, Settings};
+use crate::env::View;
+use crate::model::prompt::{Prompts, TRAINED};
+use crate::text::{clip, digest};
+use action_spec::ActionSpec;
+use args::{CallArgs, MouseState};
+use call_format::{CalledAction, SplitReply, called_actions, single_function_schema};
+use spec::ScreenshotHistory;
+
+/// All native dialects. A model's name is matched against them in this order.
 pub const DIALECTS: &[DialectSpec] = &[
     kormo::KORMO_WEB,
     ui_tars::UI_TARS_1_5,
@@ -48,164 +59,100 @@ pub const DIALECTS: &[DialectSpec] = &[
     gemini::COMPUTER,
 ];
 
-pub struct DialectSpec {
-    /// For `--dialect`.
-    pub name: &'static str,
-    pub about: &'static str,
-    /// A pattern for the names of the models that get it unasked, in lower case.
-    models: Option<&'static str>,
-    notation: Notation,
-    /// Of two with one name, the first counts.
-    verbs: &'static [&'static [Verb]],
-    sizing: Sizing,
-    space: Space,
-    /// How many of the latest are in a request.
-    screenshots: usize,
-    history: History,
-    /// What its makers run it with. Flags win over these three.
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u32>,
-    pub extra: fn() -> Option<Value>,
-    /// Where on the Hub a model's trained prompts may be.
-    pub repositories: Option<fn(&str) -> Vec<String>>,
-}
-
-/// How earlier screens stand in a conversation, as its models were trained to see them.
-#[derive(Clone, Copy, PartialEq)]
-enum History {
-    /// A screenshot follows its words, and an old one leaves them behind.
-    Usual,
-    /// A screenshot opens its message, and an old one takes the message with it.
-    PictureFirst,
-    /// Every screenshot is sent, and the provider clears the old ones.
-    ClearedByProvider,
-}
-
-impl DialectSpec {
-    /// What a language is unless it says otherwise.
-    const USUAL: Self = Self {
-        name: "",
-        about: "",
-        models: None,
-        notation: notation::ENVELOPE,
-        verbs: &[],
-        sizing: Sizing::Providers,
-        space: Space::Pixels,
-        screenshots: 3,
-        history: History::Usual,
-        temperature: None,
-        max_tokens: None,
-        extra: || None,
-        repositories: None,
-    };
-
-    pub fn named(name: &str) -> Option<&'static Self> {
-        DIALECTS.iter().find(|language| language.name == name)
-    }
-
-    pub fn of_model(model: &str) -> Option<&'static Self> {
-        let (api, name) = Api::of(model).map(|(api, name)| (api, name.to_lowercase()))?;
-        let is_known = |language: &&Self| language.models.is_some_and(|models| pattern(models).is_match(&name));
-        DIALECTS.iter().filter(is_known).find(|language| language.api().is_none_or(|own| own == api))
-    }
-
-    /// The only provider that speaks it, if it is a provider's own.
-    pub fn api(&self) -> Option<Api> {
-        self.notation.hosted.map(|hosted| hosted.api)
-    }
-}
-
-pub struct Native {
-    language: &'static DialectSpec,
+/// A native dialect, set up for one run.
+pub struct NativeDialect {
+    spec: &'static DialectSpec,
     prompts: Arc<Prompts>,
     mapper: CoordinateMapper,
-    /// Those that this run allows.
-    verbs: Vec<&'static Verb>,
-    system: String,
+    /// The dialect's actions that this run allows.
+    actions: Vec<&'static ActionSpec>,
+    system_prompt: String,
     tools: Option<Tools>,
     digests: BTreeMap<String, String>,
+    /// How many of the latest screenshots a request has.
     screenshots: usize,
     is_question: bool,
-    /// What every template may use.
-    constants: Value,
+    /// The variables that every template may use.
+    shared_variables: Value,
 }
 
-impl Native {
-    pub fn new(language: &'static DialectSpec, settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
-        let (mapper, notation) = (CoordinateMapper::new(settings, language.sizing, language.space), &language.notation);
-        let mut verbs = Vec::<&Verb>::new();
-        for verb in language.verbs.iter().copied().flatten().filter(|verb| verb.suits(&settings.search)) {
-            verbs.extend(verbs.iter().all(|known| known.name != verb.name).then_some(verb));
-        }
-        let offered = Vec::from_iter(verbs.iter().copied().filter(|verb| !verb.about.is_empty()));
-        let is_question = settings.search.mode.is_some();
-        let constants = json!({
-            "width": mapper.extent().width, "height": mapper.extent().height, "relative": mapper.is_relative(),
-            "viewport": settings.browser.viewport, "hosted": notation.hosted.is_some(),
-            "accept_dialogs": settings.browser.dialogs == Dialogs::Accept, "max_steps": settings.limits.max_steps,
-            "question": is_question, "search_budget": settings.search.search_budget,
-        "place": settings.browser.region.place(), "picture_first": language.history == History::PictureFirst,
-        "box_tokens": language.name == ui_tars::UI_TARS_1_0.name,
-        });
-        let mut digests = prompts.digests(notation.family);
-        digests.extend(prompts.digests("findings.md"));
-        let mut tools = Vec::from_iter(offered.iter().map(|verb| verb.tool(&mapper)));
-        let system = match prompts.trained.as_ref().filter(|_| language.repositories.is_some()) {
-            Some(texts @ [system, trained]) => {
-                digests.remove(&format!("{}system.md", notation.family));
-                digests.extend(TRAINED.map(str::to_owned).into_iter().zip(texts.iter().map(digest)));
-                let added = offered.iter().filter(|verb| verb.is_for_searching()).map(|verb| verb.tool(&mapper));
-                tools = read_tools(trained)?.into_iter().chain(added).collect();
-                system.clone()
-            }
-            None => {
-                digests.extend(notation.manual.iter().flat_map(|manual| prompts.digests(manual)));
-                let values =
-                    with(&constants, json!({"verbs": tools, "computer_use": notation::as_one(&tools).to_string()}));
-                let manual = notation.manual.map(|manual| prompts.render(manual, &values)).transpose()?;
-                prompts.render(&format!("{}system.md", notation.family), with(&values, json!({"manual": manual})))?
-            }
-        };
-        let builtin = notation.hosted.map(|hosted| (hosted.tool)(&mapper, &settings.agent.model));
+/// What a model is told before the task.
+struct Instructions {
+    system_prompt: String,
+    tools: Vec<Tool>,
+    /// The SHA-256 of each prompt that the dialect uses with these instructions.
+    digests: BTreeMap<String, String>,
+}
+
+impl NativeDialect {
+    pub fn new(spec: &'static DialectSpec, settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
+        let format = &spec.call_format;
+        let mapper = CoordinateMapper::new(settings, spec.sizing, spec.space);
+        let actions = available_actions(spec, settings);
+        let shared_variables = shared_variables(spec, settings, &mapper);
+        let Instructions { system_prompt, tools, mut digests } =
+            Instructions::new(spec, &actions, &mapper, &prompts, &shared_variables)?;
+
+        let builtin = format.provider_tool.map(|tool| (tool.definition)(&mapper, &settings.agent.model));
+        digests.insert(DEFINITIONS_KEY.to_owned(), digest(json!([tools, builtin]).to_string()));
         let choice = if builtin.is_some() { ToolChoice::Auto } else { ToolChoice::Written };
-        let screenshots = settings.agent.screenshots.unwrap_or(language.screenshots);
-        let results_kept = (language.history == History::ClearedByProvider).then_some(screenshots);
-        digests.insert(DEFINITIONS.to_owned(), digest(json!([tools, builtin]).to_string()));
-        let tools = notation.manual.is_none().then_some(Tools { offered: tools, builtin, choice, results_kept });
-        Ok(Self { language, prompts, mapper, verbs, system, tools, digests, screenshots, is_question, constants })
+        let screenshots = settings.agent.screenshots.unwrap_or(spec.screenshots);
+        let results_kept = (spec.history == ScreenshotHistory::ClearedByProvider).then_some(screenshots);
+        let tools = format.manual_template.is_none().then_some(Tools { offered: tools, builtin, choice, results_kept });
+        let is_question = settings.search.mode.is_some();
+        Ok(Self {
+            spec,
+            prompts,
+            mapper,
+            actions,
+            system_prompt,
+            tools,
+            digests,
+            screenshots,
+            is_question,
+            shared_variables,
+        })
     }
 
-    /// The actions of each call, in order.
-    fn plan(&self, said: &Said, mut pointer: Pointer) -> Read<Vec<Vec<Action>>> {
-        let planned = |call: &Call| {
+    /// Returns a list of actions for each call of the reply, in order.
+    fn actions_by_call(&self, reply: &SplitReply, mut mouse: MouseState) -> ParseResult<Vec<Vec<Action>>> {
+        let mut by_call = Vec::new();
+        for call in &reply.calls {
             let mut actions = Vec::new();
-            for (name, fields) in self.language.notation.verbs_in(call)? {
-                let verb = self.verbs.iter().find(|verb| verb.name == name).ok_or_else(|| self.unknown(&name))?;
-                let args = Args {
+            for CalledAction { name, fields } in called_actions(call)? {
+                let args = CallArgs {
                     fields: Fields(&fields),
                     mapper: &self.mapper,
-                    pointer,
-                    words: &said.words,
+                    mouse,
+                    reply_text: &reply.text,
                     is_question: self.is_question,
                 };
-                let done = (verb.act)(&args).map_err(|fault| format!("in {name}, {fault}"))?;
-                pointer = done.iter().fold(pointer, Pointer::after);
-                actions.extend(done);
+                let to_actions = self.action_named(&name)?.to_actions;
+                let meant = to_actions(&args).map_err(|problem| format!("in {name}, {problem}"))?;
+                mouse = meant.iter().fold(mouse, MouseState::after);
+                actions.extend(meant);
             }
-            // Every step ends with a new screenshot, so asking for one needs nothing more.
-            Ok(if actions.is_empty() { vec![Action::Wait { seconds: 0.0 }] } else { actions })
-        };
-        said.calls.iter().map(planned).collect()
+            // Every step ends with a new screenshot, so a call that only asks for one becomes a wait of no time.
+            if actions.is_empty() {
+                actions.push(Action::Wait { seconds: 0.0 });
+            }
+            by_call.push(actions);
+        }
+        Ok(by_call)
     }
 
-    fn unknown(&self, name: &str) -> String {
-        let offered = self.verbs.iter().filter(|verb| !verb.about.is_empty()).map(|verb| verb.name);
-        let own = if self.language.api().is_some() { "the computer's other actions, " } else { "" };
-        format!("{:?} is not an action here. Use one of: {own}{}.", clip(name, 40), Vec::from_iter(offered).join(", "))
+    fn action_named(&self, name: &str) -> ParseResult<&'static ActionSpec> {
+        if let Some(action) = self.actions.iter().find(|action| action.name == name) {
+            return Ok(action);
+        }
+        let listed: Vec<_> =
+            self.actions.iter().filter(|action| action.is_listed()).map(|action| action.name).collect();
+        let unlisted = if self.spec.api().is_some() { "the computer's other actions, " } else { "" };
+        Err(format!("{:?} is not an action here. Use one of: {unlisted}{}.", clip(name, 40), listed.join(", ")))
     }
 }
 
-impl Dialect for Native {
+impl Dialect for NativeDialect {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest> {
         Ok(ChatRequest {
             messages: self.transcript(view, truncation_level)?,
@@ -216,14 +163,18 @@ impl Dialect for Native {
     }
 
     fn parse(&self, view: View, reply: &Reply) -> Parsed {
-        let (notation, said) = (&self.language.notation, self.language.notation.read(reply));
-        let actions = match &said.calls[..] {
-            _ if reply.cut_short => Err(CUT_OFF.to_owned()),
-            [] if notation.hosted.is_some() && !said.words.is_empty() => verb::answer(&said.words, self.is_question),
-            [] => Err(format!("it has no action that can be read. {}", notation.form)),
-            _ => self.plan(&said, Pointer::after_all(view.steps)).map(|plan| plan.concat()),
+        let format = &self.spec.call_format;
+        let split = format.read(reply);
+        let actions = if reply.cut_short {
+            Err(CUT_OFF_ERROR.to_owned())
+        } else if !split.calls.is_empty() {
+            self.actions_by_call(&split, MouseState::after_all(view.steps)).map(|by_call| by_call.concat())
+        } else if format.provider_tool.is_some() && !split.text.is_empty() {
+            args::answer(&split.text, self.is_question)
+        } else {
+            Err(format!("it has no action that can be read. {}", format.hint))
         };
-        Parsed { thought: said.thought(reply), actions }
+        Parsed { thought: split.thought(reply), actions }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {
@@ -234,32 +185,98 @@ impl Dialect for Native {
         Some(&self.mapper)
     }
 
-    /// That leaves one step of 256.
+    /// At this level, one step in 256 is left.
     fn max_truncation_level(&self) -> u32 {
         9
     }
 
     fn screenshots_needed(&self) -> usize {
-        self.screenshots.saturating_add(self.dropped_together())
+        self.screenshots.saturating_add(self.screenshots_dropped_together())
     }
 }
 
-/// In Chat Completions' form, with or without each one's wrapper.
-fn read_tools(text: &str) -> Result<Vec<Tool>> {
-    let read = || {
-        let listed: Value = serde_json::from_str(text)?;
-        let listed: Vec<Value> = serde_json::from_value(listed.get("tools").unwrap_or(&listed).clone())?;
-        listed.iter().map(|tool| serde_json::from_value(tool.get("function").unwrap_or(tool).clone())).collect()
-    };
-    let tools: serde_json::Result<_> = read();
-    tools.context("tools.json is not a list of functions, each with a name, a description and parameters")
+impl Instructions {
+    /// Uses the prompt and the tools that the model was trained with, if they were loaded, and else gilnun's own.
+    fn new(
+        spec: &DialectSpec,
+        actions: &[&ActionSpec],
+        mapper: &CoordinateMapper,
+        prompts: &Prompts,
+        shared_variables: &Value,
+    ) -> Result<Self> {
+        let format = &spec.call_format;
+        let system_template = format.template("system.md");
+        let listed = actions.iter().filter(|action| action.is_listed());
+        let mut digests = prompts.digests(format.template_prefix);
+        digests.extend(prompts.digests("findings.md"));
+
+        if spec.repositories.is_some()
+            && let Some(trained @ [system_prompt, tools_json]) = &prompts.trained
+        {
+            digests.remove(&system_template);
+            for (name, text) in TRAINED.into_iter().zip(trained) {
+                digests.insert(name.to_owned(), digest(text));
+            }
+            let mut tools = parse_trained_tools(tools_json)?;
+            tools.extend(listed.filter(|action| action.is_for_searching()).map(|action| action.tool(mapper)));
+            return Ok(Self { system_prompt: system_prompt.clone(), tools, digests });
+        }
+
+        let tools: Vec<_> = listed.map(|action| action.tool(mapper)).collect();
+        let computer_use = single_function_schema(&tools).to_string();
+        let variables = merged(shared_variables, json!({"verbs": tools, "computer_use": computer_use}));
+        let mut manual = None;
+        if let Some(template) = format.manual_template {
+            digests.extend(prompts.digests(template));
+            manual = Some(prompts.render(template, &variables)?);
+        }
+        let system_prompt = prompts.render(&system_template, merged(&variables, json!({"manual": manual})))?;
+        Ok(Self { system_prompt, tools, digests })
+    }
 }
 
-fn with(base: &Value, more: Value) -> Value {
-    [base, &more]
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flatten()
-        .map(|(name, value)| (name, value.clone()))
-        .collect()
+fn available_actions(spec: &DialectSpec, settings: &Settings) -> Vec<&'static ActionSpec> {
+    let mut available = Vec::<&ActionSpec>::new();
+    for action in spec.actions.iter().copied().flatten() {
+        if action.is_available(&settings.search) && available.iter().all(|earlier| earlier.name != action.name) {
+            available.push(action);
+        }
+    }
+    available
+}
+
+fn shared_variables(spec: &DialectSpec, settings: &Settings, mapper: &CoordinateMapper) -> Value {
+    json!({
+        "width": mapper.extent().width,
+        "height": mapper.extent().height,
+        "relative": mapper.is_relative(),
+        "viewport": settings.browser.viewport,
+        "hosted": spec.call_format.provider_tool.is_some(),
+        "accept_dialogs": settings.browser.dialogs == Dialogs::Accept,
+        "max_steps": settings.limits.max_steps,
+        "question": settings.search.mode.is_some(),
+        "search_budget": settings.search.search_budget,
+        "place": settings.browser.region.place(),
+        "picture_first": spec.history == ScreenshotHistory::PictureFirst,
+        "box_tokens": spec.name == ui_tars::UI_TARS_1_0.name,
+    })
+}
+
+/// Reads tools in the form of Chat Completions. The wrappers `tools` and `function` are optional.
+fn parse_trained_tools(text: &str) -> Result<Vec<Tool>> {
+    let parse = || -> serde_json::Result<Vec<Tool>> {
+        let document: Value = serde_json::from_str(text)?;
+        let tools: Vec<Value> = serde_json::from_value(document.get("tools").unwrap_or(&document).clone())?;
+        tools.iter().map(|tool| serde_json::from_value(tool.get("function").unwrap_or(tool).clone())).collect()
+    };
+    parse().context("tools.json is not a list of functions, each with a name, a description and parameters")
+}
+
+/// Returns an object with the fields of both objects.
+fn merged(base: &Value, more: Value) -> Value {
+    let mut fields = base.as_object().cloned().unwrap_or_default();
+    if let Value::Object(more) = more {
+        fields.extend(more);
+    }
+    Value::Object(fields)
 }

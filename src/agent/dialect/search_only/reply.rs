@@ -5,31 +5,33 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::json;
 
-use super::TOOL;
+use super::TOOL_NAME;
 use crate::agent::dialect::conclusion::sections;
 use crate::domain::chat::{Call, Reply};
 use crate::text::json_objects::objects_with;
 use crate::text::pattern;
 use crate::text::reasoning::without_reasoning;
 
-/// A reply's calls, and its text. A server may leave a call in the text, which then says nothing else.
+/// Returns a reply's calls and its text. A server may leave a call in the text. That call is then returned, with an
+/// empty text.
 pub fn split(reply: &Reply) -> (Vec<Call>, &str) {
-    match written_query(without_reasoning(&reply.text)).filter(|_| reply.calls.is_empty()) {
+    match query_in_text(without_reasoning(&reply.text)).filter(|_| reply.calls.is_empty()) {
         Some(query) => {
-            (vec![Call { name: TOOL.to_owned(), arguments: json!({"query": query}), ..Call::default() }], "")
+            (vec![Call { name: TOOL_NAME.to_owned(), arguments: json!({"query": query}), ..Call::default() }], "")
         }
         None => (reply.calls.clone(), &reply.text),
     }
 }
 
-/// The query of the first call in one of the notations that open models are trained in. A reply with an answer has none.
-fn written_query(text: &str) -> Option<String> {
+/// Returns the query of the first call that is written in a format that open models are trained on. A reply that has
+/// an answer has no query.
+fn query_in_text(text: &str) -> Option<String> {
     static TAGGED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?s)(?:query\s*</arg_key>\s*<arg_value>|parameter(?:\s+name\s*)?=\s*["']?query["']?[^>]*>)(.*?)</"#)
     });
     static AS_CODE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?s)search_web\s*\(\s*(?:query\s*=\s*)?["'](.+?)["']\s*\)"#));
-    if !text.contains(TOOL) || sections(text, "answer").next().is_some() {
+    if !text.contains(TOOL_NAME) || sections(text, "answer").next().is_some() {
         return None;
     }
     let as_json = || objects_with("query", text).first()?["query"].as_str().map(str::to_owned);
@@ -42,18 +44,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_that_was_left_in_the_text_is_still_one() {
+    fn a_call_that_was_left_in_the_text_is_still_found() {
         for text in [
             r#"<tool_call>{"name": "search_web", "arguments": {"query": "속초 절"}}</tool_call>"#,
             r#"<function=search_web>{"query": "속초 절"}</function>"#,
             "<tool_call>search_web<arg_key>query</arg_key><arg_value>속초 절</arg_value></tool_call>",
             "<function=search_web>\n<parameter=query>\n속초 절\n</parameter></function>",
-            r#"<｜DSML｜invoke name="search_web"><｜DSML｜parameter name="query" string="true">속초 절</｜DSML｜parameter>"#,
+            concat!(
+                r#"<｜DSML｜invoke name="search_web">"#,
+                r#"<｜DSML｜parameter name="query" string="true">속초 절</｜DSML｜parameter>"#
+            ),
             "먼저 search_web('속초 절') 하겠습니다",
         ] {
-            assert_eq!(written_query(text).as_deref(), Some("속초 절"), "{text}");
+            assert_eq!(query_in_text(text).as_deref(), Some("속초 절"), "{text}");
         }
-        assert_eq!(written_query("Explanation: search_web(\"절\")로 찾았다.\nExact Answer: 낙산사"), None);
-        assert_eq!(written_query(r#"{"query": "절"}"#), None);
+        assert_eq!(query_in_text("Explanation: search_web(\"절\")로 찾았다.\nExact Answer: 낙산사"), None);
+        assert_eq!(query_in_text(r#"{"query": "절"}"#), None);
     }
 }
