@@ -1,28 +1,35 @@
-//! An episode as a judge meets it: its steps as facts, and its screenshots.
+//! Presents an episode to a judge: its steps as template values, and its screenshots. It does not know which method is
+//! judging.
 
 use anyhow::Result;
 use image::ImageFormat;
 use image::codecs::jpeg::JpegEncoder;
 use serde_json::{Value, json};
 
-use super::session::Halt;
+use super::session::JudgeError;
 use crate::domain::chat::Part;
-use crate::domain::observation::{Observation, SearchRecord};
+use crate::domain::observation::{Observation, SearchRecord, SearchResult};
+use crate::domain::settings::Settings;
+use crate::domain::verdict::Verdict;
 use crate::files::image::Image;
-use crate::store::trace::{Episode, Run, Step};
+use crate::store::trace::{ActionRecord, Episode, Run, Step};
 use crate::text::{clip, one_line, readable_address};
 
-/// Shared by all the text that the agent read, and as much again by its search results.
-const TEXT_CHARS: usize = 24_000;
+/// All the texts that the agent read share this many characters. Its search results share as many again.
+const MAX_TEXT_CHARS: usize = 24_000;
+/// A search result gets at least this many characters, however many results there are.
+const MIN_RESULT_CHARS: usize = 60;
+const JPEG_QUALITY: u8 = 85;
 
+/// All that a judge may look at for one episode.
 pub struct Case<'a> {
     run: &'a Run,
     pub episode: &'a Episode,
     pub steps: Vec<Step>,
 }
 
-/// The screenshot from before the step of this number. The last is numbered as if one more step followed.
-pub struct Screen<'a> {
+/// The screenshot from before the step with this number. The final screenshot is numbered as if one more step followed.
+pub struct NumberedScreenshot<'a> {
     pub number: usize,
     image: &'a Image,
 }
@@ -32,116 +39,141 @@ impl<'a> Case<'a> {
         Ok(Self { run, episode, steps: run.steps(&episode.id())? })
     }
 
+    /// Returns the observation before each step and then the final one, with their numbers.
     pub fn observations(&self) -> impl Iterator<Item = (usize, &Observation)> {
         self.steps.iter().map(|step| &step.observation).chain(&self.episode.last).enumerate()
     }
 
-    /// In order, with each distinct picture only where it was last seen.
-    pub fn screens(&self) -> Vec<Screen<'_>> {
-        let mut screens: Vec<Screen> = Vec::new();
-        for (number, image) in
-            self.observations().filter_map(|(number, seen)| Some((number, seen.screenshot.as_ref()?)))
-        {
-            screens.retain(|earlier| earlier.image.sha256 != image.sha256);
-            screens.push(Screen { number, image });
-        }
-        screens
+    pub(super) fn actions(&self) -> impl Iterator<Item = &ActionRecord> {
+        self.steps.iter().flat_map(|step| &step.actions)
     }
 
-    /// A site task cannot be ruled on without any.
-    pub(super) fn some_screens(&self) -> Result<Vec<Screen<'_>>, Halt> {
-        Some(self.screens())
-            .filter(|screens| !screens.is_empty())
-            .ok_or(Halt::Unclear("it has no screenshots".to_owned()))
-    }
-
-    /// As a JPEG, which is what models are sent.
-    pub(super) fn picture(&self, screen: &Screen) -> Result<Part, Halt> {
-        let load = || -> Result<Vec<u8>> {
-            let bytes = self.run.picture(&self.episode.id(), &screen.image.name)?;
-            if image::guess_format(&bytes)? == ImageFormat::Jpeg {
-                return Ok(bytes);
+    /// Returns the screenshots in order. One that was seen several times is listed only where it was last seen.
+    pub(super) fn screenshots(&self) -> Vec<NumberedScreenshot<'_>> {
+        let mut screenshots: Vec<NumberedScreenshot> = Vec::new();
+        for (number, observation) in self.observations() {
+            if let Some(image) = &observation.screenshot {
+                screenshots.retain(|earlier| earlier.image.sha256 != image.sha256);
+                screenshots.push(NumberedScreenshot { number, image });
             }
-            let mut jpeg = Vec::new();
-            JpegEncoder::new_with_quality(&mut jpeg, 85).encode_image(&image::load_from_memory(&bytes)?.into_rgb8())?;
-            Ok(jpeg)
-        };
-        let data = load().map_err(|error| Halt::Failed(format!("{} cannot be shown: {error:#}", screen.image.name)))?;
-        Ok(Part::Image(Image { data: data.into(), ..screen.image.clone() }))
+        }
+        screenshots
     }
 
-    /// Each picture after its number.
-    pub(super) fn numbered<'s>(&self, screens: impl IntoIterator<Item = &'s Screen<'s>>) -> Result<Vec<Part>, Halt> {
-        let pair = |screen: &Screen| Ok([Part::Text(format!("Screen {}:", screen.number)), self.picture(screen)?]);
-        Ok(screens.into_iter().map(pair).collect::<Result<Vec<_>, Halt>>()?.concat())
+    /// Returns the screenshots, or an error if there are none. A site task cannot be ruled on without them.
+    pub(super) fn required_screenshots(&self) -> Result<Vec<NumberedScreenshot<'_>>, JudgeError> {
+        let screenshots = self.screenshots();
+        if screenshots.is_empty() {
+            return Err(JudgeError::NoClearRuling("it has no screenshots".to_owned()));
+        }
+        Ok(screenshots)
     }
 
-    /// The steps for a template. Only a template that asks for `thought` shows it.
-    pub fn told(&self, truncation_level: u32) -> Vec<Value> {
-        let deeds = || self.steps.iter().flat_map(|step| &step.actions);
-        let share = |count: usize| (TEXT_CHARS >> truncation_level) / count.max(1);
-        let read_room = share(deeds().filter(|deed| deed.result.read.is_some()).count());
-        let result_room =
-            share(deeds().filter_map(|deed| deed.result.search.as_ref()).map(|found| found.results.len()).sum());
-        let results = |found: &SearchRecord| {
-            let lines = found
-                .results
-                .iter()
-                .map(|hit| format!("{} <{}> {}", hit.title, readable_address(&hit.url, 100), hit.snippet));
-            Vec::from_iter(lines.map(|line| clip(&one_line(&line), result_room.max(60))))
+    /// Loads a screenshot as a part of a request.
+    pub(super) fn image_part(&self, screenshot: &NumberedScreenshot) -> Result<Part, JudgeError> {
+        let name = &screenshot.image.name;
+        let data = self
+            .load_jpeg(name)
+            .map_err(|error| JudgeError::CallFailed(format!("{name} cannot be shown: {error:#}")))?;
+        Ok(Part::Image(Image { data: data.into(), ..screenshot.image.clone() }))
+    }
+
+    /// Models are sent JPEG, so a picture in another format is converted.
+    fn load_jpeg(&self, name: &str) -> Result<Vec<u8>> {
+        let bytes = self.run.picture(&self.episode.id(), name)?;
+        if image::guess_format(&bytes)? == ImageFormat::Jpeg {
+            return Ok(bytes);
+        }
+        let pixels = image::load_from_memory(&bytes)?.into_rgb8();
+        let mut jpeg = Vec::new();
+        JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY).encode_image(&pixels)?;
+        Ok(jpeg)
+    }
+
+    /// Loads screenshots as parts of a request, each after a line with its number.
+    pub(super) fn numbered_parts<'s>(
+        &self,
+        screenshots: impl IntoIterator<Item = &'s NumberedScreenshot<'s>>,
+    ) -> Result<Vec<Part>, JudgeError> {
+        let mut parts = Vec::new();
+        for screenshot in screenshots {
+            parts.push(Part::Text(format!("Screen {}:", screenshot.number)));
+            parts.push(self.image_part(screenshot)?);
+        }
+        Ok(parts)
+    }
+
+    /// Returns the steps as template values. A judge sees the agent's thoughts only if its template uses `thought`.
+    pub(super) fn step_values(&self, truncation_level: u32) -> Vec<Value> {
+        let chars_each = |count: usize| (MAX_TEXT_CHARS >> truncation_level) / count.max(1);
+        let read_count = self.actions().filter(|record| record.result.read.is_some()).count();
+        let searches = self.actions().filter_map(|record| record.result.search.as_ref());
+        let result_count = searches.map(|search| search.results.len()).sum();
+        let max_read_chars = chars_each(read_count);
+        let max_result_chars = chars_each(result_count).max(MIN_RESULT_CHARS);
+        let max_thought_chars = 800 >> truncation_level;
+
+        let action_value = |record: &ActionRecord| {
+            let results = record.result.search.as_ref().map(|search| result_lines(search, max_result_chars));
+            Some(json!({
+                "action": record.account()?,
+                "consequences": record.consequences(),
+                "read": record.result.read.as_ref().map(|read| clip(&read.text, max_read_chars)),
+                "results": results.unwrap_or_default(),
+            }))
         };
-        let step = |step: &Step| {
-            let deeds = step.actions.iter().filter_map(|deed| {
-                Some(json!({
-                    "action": deed.account()?,
-                    "consequences": deed.consequences(),
-                    "read": deed.result.read.as_ref().map(|read| clip(&read.text, read_room)),
-                    "results": deed.result.search.as_ref().map(results).unwrap_or_default(),
-                }))
-            });
+        let step_value = |step: &Step| {
             json!({
                 "number": step.index,
                 "url": readable_address(&step.observation.url, 200),
-                "trouble": step.observation.trouble.as_ref().map(|trouble| &trouble.evidence),
-                "thought": step.turn.thought.as_deref().map(|thought| clip(&one_line(thought), 800 >> truncation_level)),
+                "trouble": step.observation.trouble.as_ref().map(|error| &error.evidence),
+                "thought": step.turn.thought.as_deref().map(|thought| clip(&one_line(thought), max_thought_chars)),
                 "unreadable": step.turn.unreadable.is_some(),
-                "deeds": Vec::from_iter(deeds),
+                "deeds": step.actions.iter().filter_map(action_value).collect::<Vec<_>>(),
             })
         };
-        self.steps.iter().map(step).collect()
+        self.steps.iter().map(step_value).collect()
     }
 
-    /// All the text that came from pages or the agent, in which a ruling could have been planted.
-    pub fn material(&self) -> String {
-        fn texts<'v>(value: &'v Value, found: &mut Vec<&'v str>) {
-            match value {
-                Value::String(text) => found.push(text),
-                Value::Array(items) => items.iter().for_each(|item| texts(item, found)),
-                Value::Object(fields) => fields.values().for_each(|field| texts(field, found)),
-                _ => {}
-            }
-        }
-        let (all, mut found) = (
-            json!([self.told(0), self.episode.response, self.episode.answer, self.episode.outcome.detail()]),
-            Vec::new(),
-        );
-        texts(&all, &mut found);
-        found.join("\n")
+    /// Returns all the text that came from pages or from the agent. A false ruling could have been planted in it.
+    pub(super) fn untrusted_text(&self) -> String {
+        let episode = self.episode;
+        let values = json!([self.step_values(0), episode.response, episode.answer, episode.outcome.detail()]);
+        strings_in(&values).join("\n")
     }
 
-    /// The day on which it was played, for tasks that speak of "tomorrow". An imported episode does not say.
+    /// Returns the day on which the episode was played, which a task that says "tomorrow" depends on. An imported
+    /// episode has a date only if its task gives one.
     pub fn date(&self) -> Option<String> {
-        let played = || {
-            self.run.manifest.imported.is_none().then(|| self.settings().browser.region.date_at(self.episode.started))
+        let date = match self.episode.task.brief.today {
+            Some(today) => today,
+            None if self.run.manifest.imported.is_some() => return None,
+            None => self.settings().browser.region.date_at(self.episode.started),
         };
-        self.episode.task.brief.today.or_else(played).map(|date| date.to_string())
+        Some(date.to_string())
     }
 
-    pub fn verdicts(&self) -> Result<Vec<crate::domain::verdict::Verdict>> {
+    pub fn verdicts(&self) -> Result<Vec<Verdict>> {
         self.run.verdicts(&self.episode.id())
     }
 
-    pub fn settings(&self) -> &crate::domain::settings::Settings {
+    pub(super) fn settings(&self) -> &Settings {
         &self.run.manifest.settings
+    }
+}
+
+fn result_lines(search: &SearchRecord, max_chars: usize) -> Vec<String> {
+    let line = |SearchResult { title, url, snippet }: &SearchResult| {
+        clip(&one_line(&format!("{title} <{}> {snippet}", readable_address(url, 100))), max_chars)
+    };
+    search.results.iter().map(line).collect()
+}
+
+fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
     }
 }

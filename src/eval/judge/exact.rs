@@ -1,9 +1,9 @@
-//! Confirms that an answer is the gold one, apart from how it is typed. It never says that one is wrong, so in doubt it
-//! says nothing and a grader is asked. Only a grader can tell whether words in brackets name the same thing.
+//! Confirms that an answer is the gold answer, apart from how it is typed. It never says that an answer is wrong: in
+//! any doubt, a grader is asked. For example, only a grader can tell whether words in brackets name the same thing.
 
 use crate::text::value::comparable;
 
-/// What may stand on both sides of a whole answer.
+/// These pairs of marks are ignored around a whole answer.
 const WRAPPERS: [(&str, &str); 10] = [
     ("**", "**"),
     ("\"", "\""),
@@ -18,12 +18,13 @@ const WRAPPERS: [(&str, &str); 10] = [
 ];
 
 pub fn matches(gold: &str, answer: &str) -> bool {
-    let [gold, answer] = [gold, answer].map(|text| comparable(bare(text)));
+    let gold = comparable(without_wrappers(gold));
+    let answer = comparable(without_wrappers(answer));
     gold.contains(char::is_alphanumeric) && gold == answer
 }
 
-/// Without quotation marks around it, and without a sentence's full stop.
-fn bare(mut text: &str) -> &str {
+/// Removes the marks around a text, and a full stop at its end. A stop after a digit or after another stop stays.
+fn without_wrappers(mut text: &str) -> &str {
     loop {
         text = text.trim();
         let without_stop =
@@ -42,6 +43,7 @@ mod tests {
     use unicode_normalization::UnicodeNormalization;
 
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
     fn another_way_of_typing_is_confirmed() {
@@ -80,9 +82,7 @@ mod tests {
 
     #[test]
     fn no_text_is_confirmed_as_an_answer_that_it_lacks() {
-        for text in
-            crate::text::fuzz::texts(3000).chain(crate::text::fuzz::damaged(&["신흥사 (新興寺), 1,200.5원"], 3000))
-        {
+        for text in fuzz::texts(3000).chain(fuzz::damaged(&["신흥사 (新興寺), 1,200.5원"], 3000)) {
             assert!(!matches("낙산사", &text) && !matches(&text, "낙산사"), "{text:?}");
         }
     }

@@ -1,139 +1,188 @@
-//! What can be computed about a failure, so that the labeller need not search the trace for it.
+//! Computes facts about a failed episode, so that the model that labels the failure need not search the trace for
+//! them. It asks no model.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::case::Case;
+use crate::domain::observation::Observation;
+use crate::store::trace::Step;
 use crate::text::value::{comparable, holds, leaves, without_glosses};
 use crate::text::{clip, readable_address};
 
-const MOST_PLACES: usize = 4;
-const MOST_VALUES: usize = 20;
+/// How many places are named for one value.
+const MAX_PLACES: usize = 4;
+/// How many checklist values, sources or repetitions get a fact.
+const MAX_FACTS_OF_A_KIND: usize = 20;
 /// A longer item of a checklist is a description, which no page would have word for word.
-const LONGEST_VALUE: usize = 40;
+const MAX_VALUE_CHARS: usize = 40;
 
-/// Sentences, for the prompt and for the verdict.
-pub fn of(case: &Case) -> Vec<String> {
-    let (rubric, places) = (&case.episode.task.rubric, places(case));
-    let answers = rubric.answer.iter().cloned().chain(rubric.check.iter().flat_map(|check| check.answer_texts()));
-    let mut facts = Vec::from_iter(answers.map(|answer| sighting("The right answer", &answer, &places)));
-    let values = leaves(&rubric.checklist).filter(|value| value.chars().count() <= LONGEST_VALUE && !is_address(value));
-    let values = values.filter(|value| Some(*value) != rubric.answer.as_deref());
-    facts.extend(values.take(MOST_VALUES).map(|value| sighting("The checklist's value", value, &places)));
-    facts.extend(
-        leaves(&rubric.expected_chain).filter(|text| is_address(text)).take(MOST_VALUES).map(|url| visit(case, url)),
-    );
-    let lacks_text = case.observations().any(|(_, seen)| seen.screenshot.is_some() && seen.text.is_none());
-    let caveat = "Not all of the pages' text was recorded, so a screenshot may show what is not found in it.";
-    facts.extend((lacks_text && !facts.is_empty()).then(|| caveat.to_owned()));
-    facts.extend(loops(case));
-    let (steps, most) = (case.steps.len(), case.settings().limits.max_steps);
-    facts.extend((most > 0).then(|| format!("It took {steps} of its {most} steps.")));
-    let (spent, budget) = (case.episode.totals.searching.searches, case.settings().search.search_budget);
-    facts.extend((budget > 0).then(|| format!("It spent {spent} of its {budget} searches.")));
+/// Returns the facts as sentences, for the prompt and for the verdict.
+pub fn about(case: &Case) -> Vec<String> {
+    let mut facts = rubric_facts(case);
+    let lacks_text = |observation: &Observation| observation.screenshot.is_some() && observation.text.is_none();
+    if !facts.is_empty() && case.observations().any(|(_, observation)| lacks_text(observation)) {
+        let caveat = "Not all of the pages' text was recorded, so a screenshot may show what is not found in it.";
+        facts.push(caveat.to_owned());
+    }
+    facts.extend(repetition_facts(case));
+    let max_steps = case.settings().limits.max_steps;
+    if max_steps > 0 {
+        facts.push(format!("It took {} of its {max_steps} steps.", case.steps.len()));
+    }
+    let search_budget = case.settings().search.search_budget;
+    if search_budget > 0 {
+        facts.push(format!("It spent {} of its {search_budget} searches.", case.episode.totals.searching.searches));
+    }
     facts
 }
 
-/// A text that the agent had before it.
+/// Says where the agent could have seen the right answer, the checklist's values and the author's sources.
+fn rubric_facts(case: &Case) -> Vec<String> {
+    let rubric = &case.episode.task.rubric;
+    let texts = seen_texts(case);
+    let mut facts = Vec::new();
+    let checked_answers = rubric.check.iter().flat_map(|check| check.answer_texts());
+    for answer in rubric.answer.iter().cloned().chain(checked_answers) {
+        facts.push(value_fact("The right answer", &answer, &texts));
+    }
+    let values = leaves(&rubric.checklist)
+        .filter(|value| value.chars().count() <= MAX_VALUE_CHARS && !is_address(value))
+        .filter(|value| Some(*value) != rubric.answer.as_deref());
+    for value in values.take(MAX_FACTS_OF_A_KIND) {
+        facts.push(value_fact("The checklist's value", value, &texts));
+    }
+    for source in leaves(&rubric.expected_chain).filter(|text| is_address(text)).take(MAX_FACTS_OF_A_KIND) {
+        facts.push(source_fact(case, source));
+    }
+    facts
+}
+
+/// A text that was available to the agent at some step.
 #[derive(Serialize)]
-pub struct Place {
+pub struct SeenText {
     step: usize,
     #[serde(flatten)]
-    source: Source,
-    /// Made comparable.
+    source: TextSource,
     #[serde(skip)]
-    text: String,
+    comparable_text: String,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "source", rename_all = "snake_case")]
-enum Source {
+enum TextSource {
     Page,
+    /// The text came from a `read` action.
     Read,
-    Result { rank: usize },
+    /// The text is a search result. Ranks count from 1.
+    Result {
+        rank: usize,
+    },
 }
 
-impl Place {
-    fn has(&self, value: &str) -> bool {
-        holds(&self.text, &comparable(&without_glosses(value)))
+impl SeenText {
+    fn contains(&self, value: &str) -> bool {
+        holds(&self.comparable_text, &comparable(&without_glosses(value)))
     }
 
-    fn told(&self) -> String {
-        match (&self.source, self.step) {
-            (Source::Page, step) => format!("the page that was open at step {step}"),
-            (Source::Read, step) => format!("the text that it read at step {step}"),
-            (Source::Result { rank }, step) => format!("result {rank} of the search at step {step}"),
+    fn describe(&self) -> String {
+        let step = self.step;
+        match self.source {
+            TextSource::Page => format!("the page that was open at step {step}"),
+            TextSource::Read => format!("the text that it read at step {step}"),
+            TextSource::Result { rank } => format!("result {rank} of the search at step {step}"),
         }
     }
 }
 
-/// Where a question's gold answer was, word for word.
-pub fn sightings(case: &Case) -> Vec<Place> {
+/// Returns the texts that had a question's gold answer, word for word.
+pub fn sightings(case: &Case) -> Vec<SeenText> {
     let Some(gold) = &case.episode.task.rubric.answer else { return Vec::new() };
-    places(case).into_iter().filter(|place| place.has(gold)).collect()
+    seen_texts(case).into_iter().filter(|text| text.contains(gold)).collect()
 }
 
-fn places(case: &Case) -> Vec<Place> {
-    let mut places = Vec::new();
-    for (step, seen) in case.observations() {
-        let mut add = |source, text: &str| places.push(Place { step, source, text: comparable(text) });
-        let labels = seen.controls.iter().map(|control| control.element.label.as_str());
-        let in_sight = Vec::from_iter(seen.scene.lines.iter().map(|line| line.text.as_str()).chain(labels)).join("\n");
-        add(Source::Page, seen.text.as_ref().unwrap_or(&in_sight));
-        for deed in case.steps.get(step).into_iter().flat_map(|step| &step.actions) {
-            deed.result.read.iter().for_each(|read| add(Source::Read, &read.text));
-            for (result, rank) in deed.result.search.iter().flat_map(|found| &found.results).zip(1..) {
+fn seen_texts(case: &Case) -> Vec<SeenText> {
+    let mut texts = Vec::new();
+    for (step, observation) in case.observations() {
+        let mut add = |source, text: &str| texts.push(SeenText { step, source, comparable_text: comparable(text) });
+        add(TextSource::Page, &page_text(observation));
+        for record in case.steps.get(step).into_iter().flat_map(|step| &step.actions) {
+            if let Some(excerpt) = &record.result.read {
+                add(TextSource::Read, &excerpt.text);
+            }
+            for (result, rank) in record.result.search.iter().flat_map(|search| &search.results).zip(1..) {
                 let result = result.without_markup();
-                add(Source::Result { rank }, &format!("{}\n{}", result.title, result.snippet));
+                add(TextSource::Result { rank }, &format!("{}\n{}", result.title, result.snippet));
             }
         }
     }
-    places
+    texts
 }
 
-fn sighting(what: &str, value: &str, places: &[Place]) -> String {
-    let found = Vec::from_iter(places.iter().filter(|place| place.has(value)).map(Place::told));
-    let (what, rest) = (format!("{what} {:?}", clip(value, 100)), found.len().saturating_sub(MOST_PLACES));
-    match found[..found.len() - rest].join("; ") {
-        shown if shown.is_empty() => format!("{what} is nowhere in the recorded text, word for word."),
-        shown if rest == 0 => format!("{what} is in {shown}."),
-        shown => format!("{what} is in {shown}; and {rest} more."),
+/// Returns the whole page's text if it was recorded, and else the text that was on the screen.
+fn page_text(observation: &Observation) -> String {
+    if let Some(text) = &observation.text {
+        return text.clone();
+    }
+    let lines = observation.scene.lines.iter().map(|line| line.text.as_str());
+    let labels = observation.controls.iter().map(|control| control.element.label.as_str());
+    lines.chain(labels).collect::<Vec<_>>().join("\n")
+}
+
+/// Says which texts had the value. The sentence begins with `kind`.
+fn value_fact(kind: &str, value: &str, texts: &[SeenText]) -> String {
+    let subject = format!("{kind} {:?}", clip(value, 100));
+    let places: Vec<_> = texts.iter().filter(|text| text.contains(value)).map(SeenText::describe).collect();
+    if places.is_empty() {
+        format!("{subject} is nowhere in the recorded text, word for word.")
+    } else if places.len() <= MAX_PLACES {
+        format!("{subject} is in {}.", places.join("; "))
+    } else {
+        format!("{subject} is in {}; and {} more.", places[..MAX_PLACES].join("; "), places.len() - MAX_PLACES)
     }
 }
 
-fn visit(case: &Case, source: &str) -> String {
-    let key = |url: &str| {
-        readable_address(url.split('#').next().unwrap_or(url), 2000)
-            .replace("https:", "http:")
-            .trim_end_matches('/')
-            .to_owned()
+/// Says whether the agent opened one of the author's sources, or at least had it among its search results.
+fn source_fact(case: &Case, source: &str) -> String {
+    let is_source = |url: &str| comparable_address(url) == comparable_address(source);
+    let lists_source = |step: &&Step| {
+        let searches = step.actions.iter().filter_map(|record| record.result.search.as_ref());
+        searches.flat_map(|search| &search.results).any(|result| is_source(&result.url))
     };
-    let opened = case.observations().find(|(_, seen)| key(&seen.url) == key(source));
-    let lists = |step: &&crate::store::trace::Step| {
-        let found = step.actions.iter().filter_map(|deed| deed.result.search.as_ref());
-        found.flat_map(|found| &found.results).any(|result| key(&result.url) == key(source))
+    let finding = if let Some((number, _)) = case.observations().find(|(_, observation)| is_source(&observation.url)) {
+        format!("was open at step {number}")
+    } else if let Some(step) = case.steps.iter().find(lists_source) {
+        format!("was among the results at step {}, and was never opened", step.index)
+    } else {
+        "was never among the results, nor opened".to_owned()
     };
-    let how = match (opened, case.steps.iter().find(lists)) {
-        (Some((number, _)), _) => format!("was open at step {number}"),
-        (None, Some(step)) => format!("was among the results at step {}, and was never opened", step.index),
-        (None, None) => "was never among the results, nor opened".to_owned(),
-    };
-    format!("The author's source {} {how}.", readable_address(source, 200))
+    format!("The author's source {} {finding}.", readable_address(source, 200))
 }
 
-/// The same action on the same screen, more than once.
-fn loops(case: &Case) -> Vec<String> {
-    let mut repeats = BTreeMap::<_, Vec<_>>::new();
+/// Ignores a fragment, a final slash, and the difference between `http` and `https`.
+fn comparable_address(url: &str) -> String {
+    let without_fragment = url.split('#').next().unwrap_or(url);
+    readable_address(without_fragment, 2000).replace("https:", "http:").trim_end_matches('/').to_owned()
+}
+
+/// Says where the agent took the same action on the same screen more than once. A search counts on any screen.
+fn repetition_facts(case: &Case) -> Vec<String> {
+    let mut steps_by_action = BTreeMap::<_, Vec<_>>::new();
     for step in &case.steps {
-        for deed in &step.actions {
-            let screen = step.observation.screenshot.as_ref().filter(|_| deed.result.search.is_none());
-            let key = deed.account().map(|account| (account, screen.map(|image| &image.sha256)));
-            key.into_iter().for_each(|key| repeats.entry(key).or_default().push(step.index.to_string()));
+        for record in &step.actions {
+            let Some(action) = record.account() else { continue };
+            let screenshot = step.observation.screenshot.as_ref().filter(|_| record.result.search.is_none());
+            let key = (action, screenshot.map(|image| &image.sha256));
+            steps_by_action.entry(key).or_default().push(step.index.to_string());
         }
     }
-    let loops = repeats.into_iter().filter(|(_, steps)| steps.len() > 1).take(MOST_VALUES);
-    loops.map(|((account, _), steps)| format!("It repeated itself at steps {}: {account}.", steps.join(", "))).collect()
+    steps_by_action
+        .into_iter()
+        .filter(|(_, steps)| steps.len() > 1)
+        .take(MAX_FACTS_OF_A_KIND)
+        .map(|((action, _), steps)| format!("It repeated itself at steps {}: {action}.", steps.join(", ")))
+        .collect()
 }
 
 fn is_address(text: &str) -> bool {

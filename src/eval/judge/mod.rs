@@ -17,20 +17,22 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 pub use case::Case;
-
 pub use facts::sightings;
 
 use crate::domain::settings::AgentSettings;
 use crate::domain::task::item::Gold;
+use crate::domain::taxonomy;
 use crate::domain::verdict::{self, JudgeId, JudgeSetup, Verdict};
 use crate::model::Model;
 use crate::model::prompt::Prompts;
 use crate::store::trace::{Episode, Run};
-use session::{Halt, JudgeSession};
+use crate::text::digest;
+use session::{JudgeError, JudgeSession};
 
-/// Raised whenever a change to the code of any method could change a ruling.
+/// Raise this whenever a change to the code of any method could change a ruling.
 const VERSION: u32 = 2;
 
+// The help text shows the comment on each variant.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Method {
@@ -46,15 +48,40 @@ pub enum Method {
     Modes,
 }
 
-/// A model that may judge.
+impl Method {
+    /// Returns the method's templates, each with the variables that a user's replacement must still use.
+    fn templates(self) -> &'static [(&'static str, &'static [&'static str])] {
+        match self {
+            Self::Webjudge => &[
+                ("webjudge-points.md", &["task"]),
+                ("webjudge-screen.md", &["task", "key_points"]),
+                ("webjudge-verdict.md", &["task", "key_points", "actions"]),
+            ],
+            Self::Rubric => {
+                &[("rubric-criteria.md", &["task"]), ("rubric-verdict.md", &["criteria", "steps", "answer"])]
+            }
+            Self::Grader => &[("grader.md", &["response", "gold"])],
+            Self::Rating => {
+                &[("rating-compared.md", &["response", "reference"]), ("rating-scale.md", &["response", "reference"])]
+            }
+            Self::Modes => &[("modes.md", &["task", "steps"])],
+        }
+    }
+
+    fn sends_screenshots(self) -> bool {
+        !matches!(self, Self::Grader | Self::Rating)
+    }
+}
+
+/// A model that can be used as a judge.
 #[derive(Clone)]
 pub struct JudgeModel {
-    /// Its name, its server and its sampling.
+    /// The model's name, its server and its sampling settings.
     pub settings: AgentSettings,
     pub model: Arc<dyn Model>,
 }
 
-/// One model with one method.
+/// A judge is one model with one method.
 #[derive(Clone)]
 pub struct Judge {
     pub id: JudgeId,
@@ -62,13 +89,14 @@ pub struct Judge {
     pub method: Method,
     pub model: Arc<dyn Model>,
     prompts: Arc<Prompts>,
-    manner: JudgeOptions,
+    options: JudgeOptions,
 }
 
 #[derive(Clone, Copy)]
 pub struct JudgeOptions {
+    /// How many times a call is tried again after a transient failure.
     pub retries: usize,
-    /// In one request.
+    /// How many screenshots one request may have.
     pub max_images: NonZeroUsize,
     /// When the command began.
     pub asked: Timestamp,
@@ -78,119 +106,93 @@ impl JudgeOptions {
     pub const USUAL_IMAGES: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero");
 }
 
-/// What a judge made of an episode.
+/// The result of judging one episode.
 pub struct JudgeResult {
     pub verdict: Verdict,
-    /// There is no ruling because a call failed, and not because its reply was unclear.
+    /// There is no ruling because a call failed. This is false if the call worked and its reply was unclear.
     pub was_cut_off: bool,
 }
 
 impl Judge {
-    pub fn new(
-        method: Method,
-        JudgeModel { settings, model }: &JudgeModel,
-        prompts: Arc<Prompts>,
-        manner: JudgeOptions,
-    ) -> Result<Self> {
-        let needs: &[(&str, &[&str])] = match method {
-            Method::Webjudge => &[
-                ("webjudge-points.md", &["task"]),
-                ("webjudge-screen.md", &["task", "key_points"]),
-                ("webjudge-verdict.md", &["task", "key_points", "actions"]),
-            ],
-            Method::Rubric => {
-                &[("rubric-criteria.md", &["task"]), ("rubric-verdict.md", &["criteria", "steps", "answer"])]
-            }
-            Method::Grader => &[("grader.md", &["response", "gold"])],
-            Method::Rating => {
-                &[("rating-compared.md", &["response", "reference"]), ("rating-scale.md", &["response", "reference"])]
-            }
-            Method::Modes => &[("modes.md", &["task", "steps"])],
-        };
-        needs.iter().try_for_each(|(template, variables)| prompts.require(template, variables))?;
-        let family = method.to_string();
-        let max_images = (!matches!(method, Method::Grader | Method::Rating)).then_some(manner.max_images);
-        let AgentSettings { model: name, base_url, temperature, effort, max_tokens, structured, extra, .. } =
-            settings.clone();
-        let marks = [
-            prompts.replacement_mark(&family).map(|mark| format!("+{mark}")),
-            temperature.map(|temperature| format!("+t{temperature}")),
-            effort.as_ref().map(|effort| format!("+{effort}")),
-            extra.as_ref().map(|extra| format!("+x{}", &crate::text::digest(extra.to_string())[..8])),
-            max_images.filter(|most| *most != JudgeOptions::USUAL_IMAGES).map(|most| format!("+{most}images")),
-        ];
-        let mut digests = prompts.digests(&family);
-        if method == Method::Modes {
-            digests.insert(
-                "(taxonomy)".to_owned(),
-                crate::text::digest(serde_json::to_vec(crate::domain::taxonomy::modes())?),
-            );
+    pub fn new(method: Method, model: &JudgeModel, prompts: Arc<Prompts>, options: JudgeOptions) -> Result<Self> {
+        for (template, variables) in method.templates() {
+            prompts.require(template, variables)?;
         }
-        let max_images = max_images.map(NonZeroUsize::get);
+        let mut digests = prompts.digests(&method.to_string());
+        if method == Method::Modes {
+            digests.insert("(taxonomy)".to_owned(), digest(serde_json::to_vec(taxonomy::modes())?));
+        }
+        let settings = &model.settings;
         let setup = JudgeSetup {
-            base_url,
+            base_url: settings.base_url.clone(),
             prompts: digests,
             version: VERSION,
-            temperature,
-            effort,
-            max_tokens,
-            structured,
-            extra,
-            max_images,
+            temperature: settings.temperature,
+            effort: settings.effort.clone(),
+            max_tokens: settings.max_tokens,
+            structured: settings.structured,
+            extra: settings.extra.clone(),
+            max_images: method.sends_screenshots().then_some(options.max_images.get()),
         };
-        let name = format!("{family}:{name}{}", String::from_iter(marks.into_iter().flatten()));
+        let name = judge_name(method, &settings.model, &setup, &prompts);
         let id = JudgeId { name, fingerprint: Some(setup.fingerprint()) };
-        Ok(Self { id, setup, method, model: model.clone(), prompts, manner })
+        Ok(Self { id, setup, method, model: model.model.clone(), prompts, options })
     }
 
-    /// Has its next calls fail if its server no longer has the model that gave any of these verdicts.
+    /// Notes which models gave this judge's earlier verdicts. A later call then fails if the server has another model.
     pub fn expect_same_model(&self, verdicts: &[Verdict]) -> Result<()> {
-        let mut served =
-            verdicts.iter().filter(|verdict| verdict.judge == self.id).flat_map(|verdict| &verdict.served_model);
-        Ok(served.try_for_each(|name| self.model.note_served(name))?)
+        for verdict in verdicts.iter().filter(|verdict| verdict.judge == self.id) {
+            if let Some(name) = &verdict.served_model {
+                self.model.note_served(name)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Whether the episode is one for this judge, and still without its ruling.
+    /// Whether this judge applies to the episode and has not ruled on it yet.
     pub fn is_needed(&self, episode: &Episode, verdicts: &[Verdict]) -> bool {
-        let has = |holds: &dyn Fn(&Verdict) -> bool| verdicts.iter().any(holds);
         let applies = match self.method {
             Method::Rating => episode.task.gold().is_some_and(Gold::is_judged),
             _ if episode.task.gold().is_some() => false,
             Method::Webjudge | Method::Rubric => !episode.task.is_question(),
-            Method::Grader => has(&|verdict| verdict.judge == verdict::MATCH && verdict.success.is_none()),
+            Method::Grader => {
+                verdicts.iter().any(|verdict| verdict.judge == verdict::MATCH && verdict.success.is_none())
+            }
             Method::Modes => {
-                has(&|verdict| verdict.success == Some(false) && !verdict.site_fault)
+                verdicts.iter().any(|verdict| verdict.success == Some(false) && !verdict.site_fault)
                     && episode.plain_failure().is_none()
             }
         };
-        let is_done = has(&|verdict| verdict.judge == self.id && verdict.is_complete());
+        let is_done = verdicts.iter().any(|verdict| verdict.judge == self.id && verdict.is_complete());
         applies && !is_done && !episode.outcome.is_lost()
     }
 
-    /// Stores its verdict, which has no ruling if the model gave none. An error means that no call can work.
+    /// Judges the episode and stores the verdict, which has no ruling if the model gave none. An error means that no
+    /// other episode can be judged either.
     pub async fn rule(&self, run: &Run, episode: &Episode) -> Result<JudgeResult> {
-        let (case, mut hearing) = (Case::open(run, episode)?, JudgeSession::open(self, run, episode.id())?);
-        let ruled = match self.method {
-            Method::Webjudge => webjudge::rule(&case, &mut hearing).await,
-            Method::Rubric => rubric::rule(&case, &mut hearing).await,
-            Method::Grader => grader::rule(&case, &mut hearing).await,
-            Method::Rating => rating::rule(&case, &mut hearing).await,
-            Method::Modes => modes::rule(&case, &mut hearing).await,
+        let case = Case::open(run, episode)?;
+        let mut session = JudgeSession::open(self, run, episode.id())?;
+        let result = match self.method {
+            Method::Webjudge => webjudge::rule(&case, &mut session).await,
+            Method::Rubric => rubric::rule(&case, &mut session).await,
+            Method::Grader => grader::rule(&case, &mut session).await,
+            Method::Rating => rating::rule(&case, &mut session).await,
+            Method::Modes => modes::rule(&case, &mut session).await,
         };
-        let was_cut_off = matches!(ruled, Err(Halt::Failed(_) | Halt::TooLong(_)));
-        let verdict = match ruled {
+        let was_cut_off = matches!(result, Err(JudgeError::CallFailed(_) | JudgeError::TooLong(_)));
+        let verdict = match result {
             Ok(verdict) => verdict,
-            Err(Halt::Fatal(error)) => return Err(error),
-            Err(Halt::Unclear(why) | Halt::Failed(why) | Halt::TooLong(why)) => {
-                Verdict { reasons: vec![why], ..Verdict::default() }
+            Err(JudgeError::Fatal(error)) => return Err(error),
+            Err(JudgeError::NoClearRuling(reason) | JudgeError::CallFailed(reason) | JudgeError::TooLong(reason)) => {
+                Verdict { reasons: vec![reason], ..Verdict::default() }
             }
         };
         let verdict = Verdict {
             judge: self.id.clone(),
             setup: Some(Box::new(self.setup.clone())),
-            served_model: hearing.served_model(),
-            asked: Some(self.manner.asked),
-            usage: Some(hearing.usage()),
+            served_model: session.served_model(),
+            asked: Some(self.options.asked),
+            usage: Some(session.usage()),
             ..verdict
         };
         run.add_verdict(&episode.id(), &verdict)?;
@@ -198,18 +200,39 @@ impl Judge {
     }
 }
 
-/// Has each judge that is needed rule in turn, so that one which labels failures can come after those which find them.
-pub async fn judge_episode(judges: &[Judge], run: &Run, episode: &Episode) -> Result<Vec<JudgeResult>> {
-    let mut rulings = Vec::new();
-    for judge in judges {
-        if judge.is_needed(episode, &run.verdicts(&episode.id())?) {
-            rulings.push(judge.rule(run, episode).await?);
-        }
+/// Returns `METHOD:MODEL`, with a suffix for each notable setting that is not the default.
+fn judge_name(method: Method, model: &str, setup: &JudgeSetup, prompts: &Prompts) -> String {
+    let mut name = format!("{method}:{model}");
+    if let Some(mark) = prompts.replacement_mark(&method.to_string()) {
+        name += &format!("+{mark}");
     }
-    Ok(rulings)
+    if let Some(temperature) = setup.temperature {
+        name += &format!("+t{temperature}");
+    }
+    if let Some(effort) = &setup.effort {
+        name += &format!("+{effort}");
+    }
+    if let Some(extra) = &setup.extra {
+        name += &format!("+x{}", &digest(extra.to_string())[..8]);
+    }
+    if let Some(max_images) = setup.max_images.filter(|max| *max != JudgeOptions::USUAL_IMAGES.get()) {
+        name += &format!("+{max_images}images");
+    }
+    name
 }
 
-/// What can be said of a question's answer with no model. An episode that the harness lost gets no verdict.
+/// Runs each judge that is needed, in order. So a judge that labels failures can follow those that find them.
+pub async fn judge_episode(judges: &[Judge], run: &Run, episode: &Episode) -> Result<Vec<JudgeResult>> {
+    let mut results = Vec::new();
+    for judge in judges {
+        if judge.is_needed(episode, &run.verdicts(&episode.id())?) {
+            results.push(judge.rule(run, episode).await?);
+        }
+    }
+    Ok(results)
+}
+
+/// Returns the verdict on a question's answer that needs no model. A lost episode gets no verdict.
 pub fn by_matching(episode: &Episode) -> Option<Verdict> {
     let gold = episode.task.rubric.answer.as_ref().filter(|_| !episode.outcome.is_lost())?;
     let (success, reason) = match episode.answer.as_deref().map(str::trim) {

@@ -1,116 +1,158 @@
-//! A judge that draws criteria from the task alone, and then needs a step to prove each. The verdict follows from those by rule.
+//! The rubric judge. A model draws criteria from the task alone, and must then name a step that proves each of them.
+//! The verdict follows from those findings by a fixed rule.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::case::{Case, Screen};
-use super::session::{Halt, JudgeSession, sole_object};
+use super::case::{Case, NumberedScreenshot};
+use super::session::{JudgeError, JudgeSession, only_own_object};
 use crate::domain::chat::object_schema;
 use crate::domain::verdict::{Finding, Verdict};
 
-const MOST_CRITERIA: usize = 12;
+const MAX_CRITERIA: usize = 12;
 
+/// The judge's second reply.
 #[derive(Deserialize)]
-struct Rulings {
-    criteria: Vec<Ruling>,
-    answer: AnswerRuling,
+struct RubricReply {
+    criteria: Vec<CriterionFinding>,
+    answer: AnswerFinding,
 }
 
 #[derive(Deserialize)]
-struct Ruling {
+struct CriterionFinding {
     evidence: String,
     step: Option<usize>,
-    ruling: Standing,
+    #[serde(rename = "ruling")]
+    status: CriterionStatus,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-enum Standing {
+#[strum(serialize_all = "snake_case")]
+enum CriterionStatus {
     Met,
     Unmet,
-    /// By the site.
+    /// The site kept the agent from meeting the criterion.
     Blocked,
 }
 
 #[derive(Deserialize)]
-struct AnswerRuling {
+struct AnswerFinding {
     evidence: String,
-    ruling: Support,
+    #[serde(rename = "ruling")]
+    status: AnswerStatus,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+/// Whether the screens support the agent's final answer.
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-enum Support {
+#[strum(serialize_all = "snake_case")]
+enum AnswerStatus {
     Supported,
     Unsupported,
     Absent,
 }
 
-pub async fn rule(case: &Case<'_>, hearing: &mut JudgeSession<'_>) -> Result<Verdict, Halt> {
-    let (screens, task) = (case.some_screens()?, &case.episode.task.brief.instruction);
-    let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": MOST_CRITERIA});
-    let schema = object_schema(json!({"criteria": list}));
-    let request = hearing.request("rubric-criteria.md", json!({"task": task}), Vec::new(), Some(schema))?;
-    let criteria = hearing.ask(request, criteria).await?;
+pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+    let screenshots = case.required_screenshots()?;
+    let task = &case.episode.task.brief.instruction;
+    let request = session.request("rubric-criteria.md", json!({"task": task}), Vec::new(), Some(criteria_schema()))?;
+    let criteria = session.ask(request, read_criteria).await?;
 
-    let (last, material) = (case.observations().count() - 1, case.material());
-    let request = |hearing: &JudgeSession, truncation_level| {
-        let (steps, answer) = (case.told(truncation_level), &case.episode.answer);
-        let values = json!({"task": task, "date": case.date(), "criteria": criteria, "steps": steps, "last": last, "answer": answer});
-        let pictures = case.numbered(spread(&screens, hearing.max_images() >> truncation_level))?;
-        hearing.request("rubric-verdict.md", values, pictures, Some(rulings_schema(criteria.len(), last)))
+    let last_screen = case.observations().count() - 1;
+    let untrusted_text = case.untrusted_text();
+    let build_request = |session: &JudgeSession, truncation_level| {
+        let variables = json!({
+            "task": task,
+            "date": case.date(),
+            "criteria": criteria,
+            "steps": case.step_values(truncation_level),
+            "last": last_screen,
+            "answer": case.episode.answer,
+        });
+        let pictures = case.numbered_parts(sample(&screenshots, session.max_images() >> truncation_level))?;
+        session.request("rubric-verdict.md", variables, pictures, Some(reply_schema(criteria.len(), last_screen)))
     };
-    let read = |reply: &str| {
-        let rulings: Rulings = serde_json::from_value(sole_object("criteria", reply, &material)?.into()).ok()?;
-        let is_proved = |ruling: &Ruling| ruling.step.map_or(ruling.ruling == Standing::Unmet, |step| step <= last);
-        (rulings.criteria.len() == criteria.len() && rulings.criteria.iter().all(is_proved)).then_some(rulings)
+    // Only an unmet criterion may be without a step.
+    let is_proved = |finding: &CriterionFinding| match finding.step {
+        Some(step) => step <= last_screen,
+        None => finding.status == CriterionStatus::Unmet,
     };
-    Ok(verdict(&criteria, hearing.ask_squeezing(request, read).await?.0))
+    let parse = |text: &str| {
+        let fields = only_own_object("criteria", text, &untrusted_text)?;
+        let reply: RubricReply = serde_json::from_value(fields.into()).ok()?;
+        (reply.criteria.len() == criteria.len() && reply.criteria.iter().all(is_proved)).then_some(reply)
+    };
+    let (reply, _) = session.ask_truncating(build_request, parse).await?;
+    Ok(verdict_for(criteria, reply))
 }
 
-fn criteria(reply: &str) -> Option<Vec<String>> {
-    let criteria: Vec<String> = serde_json::from_value(sole_object("criteria", reply, "")?.remove("criteria")?).ok()?;
-    let is_usable =
-        (1..=MOST_CRITERIA).contains(&criteria.len()) && criteria.iter().all(|text| !text.trim().is_empty());
+fn criteria_schema() -> Value {
+    let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": MAX_CRITERIA});
+    object_schema(json!({"criteria": list}))
+}
+
+fn read_criteria(reply: &str) -> Option<Vec<String>> {
+    let list = only_own_object("criteria", reply, "")?.remove("criteria")?;
+    let criteria: Vec<String> = serde_json::from_value(list).ok()?;
+    let is_usable = (1..=MAX_CRITERIA).contains(&criteria.len()) && criteria.iter().all(|text| !text.trim().is_empty());
     is_usable.then_some(criteria)
 }
 
-/// The latest half of what there is room for, and the rest evenly from before them.
-fn spread<'a>(screens: &'a [Screen<'a>], most: usize) -> Vec<&'a Screen<'a>> {
-    let most = most.clamp(1, screens.len());
-    let (earlier, latest) = screens.split_at(screens.len() - most.div_ceil(2));
-    (0..most / 2).map(|index| &earlier[index * earlier.len() / (most / 2)]).chain(latest).collect()
+/// Chooses up to `max_count` screenshots. Half are the latest ones, and the rest are spread evenly before those.
+fn sample<'a>(screenshots: &'a [NumberedScreenshot<'a>], max_count: usize) -> Vec<&'a NumberedScreenshot<'a>> {
+    let count = max_count.clamp(1, screenshots.len());
+    let (earlier, latest) = screenshots.split_at(screenshots.len() - count.div_ceil(2));
+    let spread_count = count / 2;
+    let spread = (0..spread_count).map(|index| &earlier[index * earlier.len() / spread_count]);
+    spread.chain(latest).collect()
 }
 
-fn rulings_schema(criteria: usize, last: usize) -> Value {
-    let (text, one_of) = (json!({"type": "string"}), |words: [&str; 3]| json!({"type": "string", "enum": words}));
-    let step = json!({"type": "integer", "minimum": 0, "maximum": last});
-    let ruling = object_schema(json!({"evidence": text, "step": step, "ruling": one_of(["met", "unmet", "blocked"])}));
+fn reply_schema(criteria_count: usize, last_screen: usize) -> Value {
+    let text = json!({"type": "string"});
+    let one_of = |words: [&str; 3]| json!({"type": "string", "enum": words});
+    let step = json!({"type": "integer", "minimum": 0, "maximum": last_screen});
+    let finding = object_schema(json!({"evidence": text, "step": step, "ruling": one_of(["met", "unmet", "blocked"])}));
     object_schema(json!({
-        "criteria": {"type": "array", "items": ruling, "minItems": criteria, "maxItems": criteria},
+        "criteria": {"type": "array", "items": finding, "minItems": criteria_count, "maxItems": criteria_count},
         "answer": object_schema(json!({"evidence": text, "ruling": one_of(["supported", "unsupported", "absent"])})),
     }))
 }
 
-fn verdict(criteria: &[String], Rulings { criteria: rulings, answer }: Rulings) -> Verdict {
-    let has = |met| rulings.iter().any(|ruling| ruling.ruling == met);
-    let is_agents_fault = has(Standing::Unmet) || answer.ruling == Support::Unsupported;
-    let (success, site_fault) =
-        (!is_agents_fault && !has(Standing::Blocked), !is_agents_fault && has(Standing::Blocked));
-    let finding = |subject: &str, step, ruling: &dyn std::fmt::Debug, reason| Finding {
-        subject: subject.to_owned(),
-        step,
-        ruling: format!("{ruling:?}").to_lowercase(),
-        reason,
-    };
-    let on_criteria =
-        criteria.iter().zip(rulings).map(|(text, each)| finding(text, each.step, &each.ruling, each.evidence));
-    let findings =
-        Vec::from_iter(on_criteria.chain([finding("the final answer", None, &answer.ruling, answer.evidence)]));
-    let faults =
-        findings.iter().filter(|finding| ["unmet", "blocked", "unsupported"].contains(&finding.ruling.as_str()));
-    let mut reasons =
-        Vec::from_iter(faults.map(|fault| format!("{}: {} ({})", fault.ruling, fault.subject, fault.reason)));
-    reasons.extend(success.then(|| "every criterion is met".to_owned()));
-    Verdict { success: Some(success), site_fault, reasons, findings, ..Verdict::default() }
+/// An episode passes if every criterion is met and its answer is not unsupported. A failure is the site's fault only
+/// if blocked criteria are all that is wrong.
+fn verdict_for(criteria: Vec<String>, reply: RubricReply) -> Verdict {
+    let has = |status| reply.criteria.iter().any(|finding| finding.status == status);
+    let is_blocked = has(CriterionStatus::Blocked);
+    let is_unsupported = reply.answer.status == AnswerStatus::Unsupported;
+    let is_agents_fault = has(CriterionStatus::Unmet) || is_unsupported;
+    let success = !is_agents_fault && !is_blocked;
+
+    let as_reason = |finding: &Finding| format!("{}: {} ({})", finding.ruling, finding.subject, finding.reason);
+    let mut findings = Vec::new();
+    let mut reasons = Vec::new();
+    for (subject, CriterionFinding { evidence, step, status }) in criteria.into_iter().zip(reply.criteria) {
+        let finding = Finding { subject, step, ruling: status.to_string(), reason: evidence };
+        if status != CriterionStatus::Met {
+            reasons.push(as_reason(&finding));
+        }
+        findings.push(finding);
+    }
+    let AnswerFinding { evidence, status } = reply.answer;
+    let finding =
+        Finding { subject: "the final answer".to_owned(), step: None, ruling: status.to_string(), reason: evidence };
+    if is_unsupported {
+        reasons.push(as_reason(&finding));
+    }
+    findings.push(finding);
+    if success {
+        reasons.push("every criterion is met".to_owned());
+    }
+    Verdict {
+        success: Some(success),
+        site_fault: is_blocked && !is_agents_fault,
+        reasons,
+        findings,
+        ..Verdict::default()
+    }
 }

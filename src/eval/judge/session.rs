@@ -1,4 +1,5 @@
-//! One judge's calls on one episode. Each is kept as it is answered, and is not paid for again when the work resumes.
+//! Makes one judge's calls on one episode. Each call is stored when it is answered, so it is not paid for again when
+//! the work resumes. A session does not know what its method asks.
 
 use std::sync::Arc;
 
@@ -13,26 +14,32 @@ use crate::store::trace::{EpisodeId, Run};
 use crate::text::json_objects::objects_with;
 use crate::text::reasoning::without_reasoning;
 
-/// A reply that cannot be read is asked for again, up to this many in all.
-const READINGS: usize = 2;
+/// A request whose reply cannot be read is sent again, up to this many times in all.
+const MAX_TRIES: usize = 2;
+/// A request that is still too long at this level is given up.
+const MAX_TRUNCATION_LEVEL: u32 = 5;
 
 pub struct JudgeSession<'a> {
     judge: &'a Judge,
     run: &'a Run,
     episode_id: EpisodeId,
+    /// The answered calls, including those of earlier commands.
     calls: Vec<JudgeCall>,
 }
 
-/// Why there is no ruling.
-pub enum Halt {
-    Unclear(String),
-    Failed(String),
+/// Why there is no ruling. A text becomes the reason in the stored verdict.
+pub enum JudgeError {
+    /// The reply was unclear, or the episode has nothing to rule on.
+    NoClearRuling(String),
+    /// The request could not be made, or was not answered.
+    CallFailed(String),
+    /// The request does not fit in the model's context.
     TooLong(String),
-    /// No other episode would fare better.
+    /// Every other episode would fail in the same way, so judging must stop.
     Fatal(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Halt {
+impl From<anyhow::Error> for JudgeError {
     fn from(error: anyhow::Error) -> Self {
         Self::Fatal(error)
     }
@@ -44,12 +51,14 @@ impl<'a> JudgeSession<'a> {
     }
 
     pub fn max_images(&self) -> usize {
-        self.judge.manner.max_images.get()
+        self.judge.options.max_images.get()
     }
 
     pub fn usage(&self) -> Usage {
         let mut sum = Usage::default();
-        self.calls.iter().filter_map(|call| call.reply.usage).for_each(|usage| sum += usage);
+        for usage in self.calls.iter().filter_map(|call| call.reply.usage) {
+            sum += usage;
+        }
         sum
     }
 
@@ -57,15 +66,16 @@ impl<'a> JudgeSession<'a> {
         self.calls.iter().rev().find_map(|call| call.reply.served_model()).map(str::to_owned)
     }
 
-    /// The filled-in template, and then the other parts. Its temperature is 0, so that a verdict is no dice roll.
+    /// Builds a request from the filled-in template and then the attachments. Its temperature is 0, so that a verdict
+    /// does not depend on chance.
     pub fn request(
         &self,
         template: &str,
-        values: impl Serialize,
-        rest: Vec<Part>,
+        variables: impl Serialize,
+        attachments: Vec<Part>,
         schema: Option<Value>,
-    ) -> Result<ChatRequest, Halt> {
-        let parts = [vec![Part::Text(self.judge.prompts.render(template, values)?)], rest].concat();
+    ) -> Result<ChatRequest, JudgeError> {
+        let parts = [vec![Part::Text(self.judge.prompts.render(template, variables)?)], attachments].concat();
         Ok(ChatRequest {
             messages: vec![Message::new(Role::User, parts)],
             schema: schema.map(Arc::new),
@@ -74,67 +84,78 @@ impl<'a> JudgeSession<'a> {
         })
     }
 
-    /// `read` gets a reply's text without its reasoning. One that was cut off or refused is never read.
-    pub async fn ask<T>(&mut self, request: ChatRequest, read: impl Fn(&str) -> Option<T>) -> Result<T, Halt> {
+    /// Asks the model, unless a stored call with the same request has a readable reply. `parse` gets a reply's text
+    /// without its reasoning. A reply that was cut off or refused is never used.
+    pub async fn ask<T>(&mut self, request: ChatRequest, parse: impl Fn(&str) -> Option<T>) -> Result<T, JudgeError> {
         let read = |reply: &Reply| {
-            read(without_reasoning(&reply.text).trim()).filter(|_| !reply.cut_short && reply.stop.is_none())
+            let is_complete = !reply.cut_short && reply.stop.is_none();
+            parse(without_reasoning(&reply.text).trim()).filter(|_| is_complete)
         };
-        let asked = json!(request);
-        if let Some(known) =
-            self.calls.iter().filter(|call| json!(call.request) == asked).find_map(|call| read(&call.reply))
-        {
-            return Ok(known);
+        let request_json = json!(request);
+        let mut same_calls = self.calls.iter().filter(|call| json!(call.request) == request_json);
+        if let Some(stored) = same_calls.find_map(|call| read(&call.reply)) {
+            return Ok(stored);
         }
-        let (mut why, ledger) = ("", self.run.home(&self.episode_id).ledger(Some(&self.judge.id.name)));
-        for _ in 0..READINGS {
-            let called =
-                self.judge.model.ask(&request, self.judge.manner.retries, &ledger, &mut RetryLog::default()).await;
-            let reply = called.map_err(|error| match error.kind {
-                ErrorKind::Fatal => Halt::Fatal(error.into()),
-                ErrorKind::TooLong => Halt::TooLong(error.message),
-                _ => Halt::Failed(error.message),
+        let ledger = self.run.home(&self.episode_id).ledger(Some(&self.judge.id.name));
+        let mut problem = "";
+        for _ in 0..MAX_TRIES {
+            let retries = self.judge.options.retries;
+            let result = self.judge.model.ask(&request, retries, &ledger, &mut RetryLog::default()).await;
+            let reply = result.map_err(|error| match error.kind {
+                ErrorKind::Fatal => JudgeError::Fatal(error.into()),
+                ErrorKind::TooLong => JudgeError::TooLong(error.message),
+                _ => JudgeError::CallFailed(error.message),
             })?;
-            let found = read(&reply);
-            why = match (&reply.stop, reply.cut_short) {
-                (Some(_), _) => "is a refusal",
-                (None, true) => "was cut off at the output limit",
-                (None, false) => "is not one clear ruling",
-            };
+            let parsed = read(&reply);
+            problem = why_unusable(&reply);
             let call = JudgeCall { request: request.clone(), reply };
             self.run.add_call(&self.episode_id, &self.judge.id, &call)?;
             self.calls.push(call);
-            if let Some(found) = found {
-                return Ok(found);
+            if let Some(parsed) = parsed {
+                return Ok(parsed);
             }
         }
-        Err(Halt::Unclear(format!("the judge's reply {why}")))
+        Err(JudgeError::NoClearRuling(format!("the judge's reply {problem}")))
     }
 
-    /// Asks with less and less, for as long as the request is too long. Each step of `truncation_level` should halve it.
-    pub async fn ask_squeezing<T>(
+    /// Asks at a higher truncation level each time that the request is too long, and also returns the level that
+    /// worked. `build_request` should halve the request with each level.
+    pub async fn ask_truncating<T>(
         &mut self,
-        request: impl Fn(&Self, u32) -> Result<ChatRequest, Halt>,
-        read: impl Fn(&str) -> Option<T>,
-    ) -> Result<(T, u32), Halt> {
-        const TIGHTEST: u32 = 5;
+        build_request: impl Fn(&Self, u32) -> Result<ChatRequest, JudgeError>,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<(T, u32), JudgeError> {
         let mut truncation_level = 0;
         loop {
-            match self.ask(request(self, truncation_level)?, &read).await {
-                Err(Halt::TooLong(_)) if truncation_level < TIGHTEST => truncation_level += 1,
-                ended => return ended.map(|found| (found, truncation_level)),
+            match self.ask(build_request(self, truncation_level)?, &parse).await {
+                Err(JudgeError::TooLong(_)) if truncation_level < MAX_TRUNCATION_LEVEL => truncation_level += 1,
+                result => return result.map(|parsed| (parsed, truncation_level)),
             }
         }
     }
 }
 
-/// The one JSON object with this key in a reply, apart from any that it only quotes from `material`.
-pub fn sole_object(key: &str, reply: &str, material: &str) -> Option<Map<String, Value>> {
-    let (planted, mut objects) = (objects_with(key, material), objects_with(key, reply));
-    objects.retain(|object| !planted.contains(object));
-    <[_; 1]>::try_from(objects).ok().map(|[object]| object)
+fn why_unusable(reply: &Reply) -> &'static str {
+    if reply.stop.is_some() {
+        "is a refusal"
+    } else if reply.cut_short {
+        "was cut off at the output limit"
+    } else {
+        "is not one clear ruling"
+    }
 }
 
-/// A prompt of the user's may call it `reasoning`, which hosted models can refuse to write.
-pub fn explanation(ruling: &Map<String, Value>) -> Option<String> {
-    ["explanation", "reasoning"].iter().find_map(|name| ruling.get(*name)?.as_str()).map(str::to_owned)
+/// Returns the reply's JSON object with this key, if it has exactly one. An object that is also in `untrusted_text`
+/// does not count, because a page or an agent may have planted it for the judge to quote.
+pub fn only_own_object(key: &str, reply: &str, untrusted_text: &str) -> Option<Map<String, Value>> {
+    let planted = objects_with(key, untrusted_text);
+    let mut objects = objects_with(key, reply);
+    objects.retain(|object| !planted.contains(object));
+    if objects.len() == 1 { objects.pop() } else { None }
+}
+
+/// Returns the explanation in a judge's reply. A user's prompt may call it `reasoning`. The built-in prompts do not,
+/// because hosted models can refuse to write a field of that name.
+pub fn explanation(fields: &Map<String, Value>) -> Option<String> {
+    ["explanation", "reasoning"].iter().find_map(|name| fields.get(*name)?.as_str()).map(str::to_owned)
 }
