@@ -1,4 +1,5 @@
-//! The dialect of items that are answered in words: pictures and a question go out, and the reply is the answer.
+//! The dialect of items that are answered in words. The request has pictures and a question, and the reply is the
+//! answer. It does not know the gold answer.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -24,13 +25,14 @@ pub struct Asking {
 }
 
 impl Asking {
-    /// `before` has a conversation's earlier turns, the first of which gets the pictures.
-    pub fn new(settings: &Settings, question: &str, before: &[String], pictures: &[&Image]) -> Result<Self> {
-        let mapper = CoordinateMapper::new(settings, Sizing::Providers, Space::Pixels);
+    /// `earlier_turns` has the conversation before the question, and begins with the user. The pictures go in the
+    /// first message.
+    pub fn new(settings: &Settings, question: &str, earlier_turns: &[String], pictures: &[&Image]) -> Result<Self> {
+        let mapper = CoordinateMapper::new(settings, Sizing::ProviderLimits, Space::Pixels);
         let shown = pictures.iter().map(|picture| mapper.show(picture).map(Part::Image)).collect::<Result<Vec<_>>>()?;
-        let turns =
-            before.iter().map(String::as_str).chain([question]).zip([Role::User, Role::Assistant].into_iter().cycle());
-        let mut messages = Vec::from_iter(turns.map(|(text, role)| Message::text(role, text)));
+        let texts = earlier_turns.iter().map(String::as_str).chain([question]);
+        let roles = [Role::User, Role::Assistant].into_iter().cycle();
+        let mut messages: Vec<_> = roles.zip(texts).map(|(role, text)| Message::text(role, text)).collect();
         messages[0].parts.splice(..0, shown);
         Ok(Self { request: ChatRequest { messages, ..ChatRequest::default() }, kind: settings.items.kind })
     }
@@ -42,16 +44,18 @@ impl Dialect for Asking {
     }
 
     fn parse(&self, _: View, reply: &Reply) -> Parsed {
-        let whole = without_reasoning(&reply.text).trim();
+        let text = without_reasoning(&reply.text).trim();
         let is_video = self.kind == Some(ItemKind::Video);
-        let is_finished = !reply.cut_short || (is_video && !objects_with("Answer", whole).is_empty());
-        // A judge can rate half of an open answer, but half of a reasoning may end on any letter.
-        let text = match is_finished || self.kind == Some(ItemKind::Open) {
-            false => Err("it was cut off at the output limit."),
-            true if is_video => stated(whole).ok_or("it has no one Answer."),
-            true => Ok(whole.to_owned()),
+        let is_finished = !reply.cut_short || (is_video && !objects_with("Answer", text).is_empty());
+        // A judge can rate half of an open answer. But reasoning that was cut off may end on any option's letter.
+        let answer = if !is_finished && self.kind != Some(ItemKind::Open) {
+            Err("it was cut off at the output limit.")
+        } else if is_video {
+            video_answer(text).ok_or("it has no one Answer.")
+        } else {
+            Ok(text.to_owned())
         };
-        let actions = text.map(|text| vec![Action::Answer { text, confidence: None }]).map_err(str::to_owned);
+        let actions = answer.map(|text| vec![Action::Answer { text, confidence: None }]).map_err(str::to_owned);
         Parsed { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
     }
 
@@ -64,24 +68,31 @@ impl Dialect for Asking {
     }
 }
 
-/// The `Answer` of a reply on a video, also where its JSON is faulty. A reply in prose is all answer.
-fn stated(reply: &str) -> Option<String> {
+/// Returns the one `Answer` field of a reply about a video, even if its JSON is malformed. If the reply is plain prose,
+/// all of it is the answer.
+fn video_answer(reply: &str) -> Option<String> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)["'](?:description|analysis|(answer))["']\s*:"#));
-    let told = |answer: &Value| answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
-    let mut answers = Vec::from_iter(objects_with("Answer", reply).iter().map(|object| told(&object["Answer"])));
     if !KEY.is_match(reply) {
         return Some(reply.to_owned());
-    } else if answers.is_empty() {
-        let fields = KEY.captures_iter(reply).zip(KEY.split(reply).skip(1)).filter(|(key, _)| key.get(1).is_some());
-        answers.extend(fields.map(|(_, value)| value.trim_matches(|c| " \r\n\t\"',}`".contains(c)).to_owned()));
+    }
+    let as_text = |answer: &Value| answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
+    let mut answers: Vec<_> = objects_with("Answer", reply).iter().map(|object| as_text(&object["Answer"])).collect();
+    if answers.is_empty() {
+        // Without valid JSON, a field's value is all the text up to the next key.
+        for (key, value) in KEY.captures_iter(reply).zip(KEY.split(reply).skip(1)) {
+            let is_answer = key.get(1).is_some();
+            if is_answer {
+                answers.push(value.trim_matches(|c| " \r\n\t\"',}`".contains(c)).to_owned());
+            }
+        }
     }
     answers.dedup();
-    <[_; 1]>::try_from(answers).ok().map(|[answer]| answer)
+    if answers.len() == 1 { answers.pop() } else { None }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::stated;
+    use super::video_answer;
 
     #[test]
     fn only_the_one_answer_of_a_reply_is_taken() {
@@ -91,8 +102,10 @@ mod tests {
             r#"{"answer": "닫는다", "analysis": "창"}"#,
             "```json\n{\"Description\": \"\"확인\"\n창\", \"Answer\": \"닫는다\",}\n```",
         ];
-        clear.iter().for_each(|reply| assert_eq!(stated(reply).as_deref(), Some("닫는다"), "{reply}"));
+        for reply in clear {
+            assert_eq!(video_answer(reply).as_deref(), Some("닫는다"), "{reply}");
+        }
         let unclear = [r#"{"Description": "창"}"#, r#"{"Answer": "연다"} {"Answer": "닫는다"}"#];
-        assert_eq!(unclear.map(stated), [None, None]);
+        assert_eq!(unclear.map(video_answer), [None, None]);
     }
 }

@@ -1,4 +1,4 @@
-//! Loads an item's picture, or its video's frames.
+//! Loads an item's picture, or the frames of its video. It does not know what the item asks.
 
 use std::collections::HashMap;
 use std::fs;
@@ -16,44 +16,47 @@ use crate::domain::task::item::Media;
 use crate::files::canvas::Canvas;
 use crate::files::image::Image;
 use crate::files::limit;
-use crate::files::video;
-use crate::files::video::Frames;
+use crate::files::video::{self, Frames};
 use crate::text;
 
-/// As Base64 this is just under the 5 MB that the strictest provider takes.
-const MOST_SENT_BYTES: usize = 3_500_000;
-const LONGEST_SIDE: usize = 60_000;
-const SHEET: &str = "sheet.jpg";
+/// A larger picture is compressed again. In Base64, this size is just under the 5 MB that the strictest provider takes.
+const MAX_UNCHANGED_BYTES: usize = 3_500_000;
+const MAX_SIDE: usize = 60_000;
+const SHEET_FILE: &str = "sheet.jpg";
 const SHEET_WIDTH: u32 = 1920;
+/// The space between two frames on a contact sheet, in pixels.
 const GAP: u32 = 8;
 
+/// Loads the media of a run's items. It caches the frames of a video on disk.
 pub struct Projector {
     store: Store,
-    way: Frames,
-    /// A video's questions come together, and only the first has ffmpeg read it.
-    turns: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    frame_choice: Frames,
+    /// The questions about one video run at the same time. With a lock for each folder of frames, only the first of
+    /// them runs ffmpeg.
+    extraction_locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
 }
 
+/// The pictures of one item.
 pub struct Shown {
-    /// The picture, or for people a sheet of the frames.
+    /// The item's picture. For a video it is a contact sheet of the frames, which is for people and not for the model.
     pub screen: Image,
-    /// Each with its file in the cache.
+    /// A video's frames, each with its file in the cache.
     pub frames: Vec<(Image, PathBuf)>,
 }
 
 impl Shown {
-    /// At least one.
+    /// Returns the pictures that the model gets. There is at least one.
     pub fn for_model(&self) -> Vec<&Image> {
         if self.frames.is_empty() { vec![&self.screen] } else { self.frames.iter().map(|(frame, _)| frame).collect() }
     }
 }
 
 impl Projector {
-    pub fn new(store: Store, way: Frames) -> Self {
-        Self { store, way, turns: Mutex::default() }
+    pub fn new(store: Store, frame_choice: Frames) -> Self {
+        Self { store, frame_choice, extraction_locks: Mutex::default() }
     }
 
-    /// The inner error is this item's alone.
+    /// The outer error must stop the run. The inner error affects only this item.
     pub async fn show(&self, media: &Media) -> Result<Result<Shown>> {
         let path = self.store.path(media)?;
         let shown = match media {
@@ -70,53 +73,67 @@ impl Projector {
 
     async fn frames(&self, video: &Path, keyframes: &[usize], cache: &Path) -> Result<Shown> {
         let file = fs::metadata(video)?;
-        let version = format!("{video:?} {} {:?} {} {keyframes:?}", file.len(), file.modified()?, self.way);
+        let version = format!("{video:?} {} {:?} {} {keyframes:?}", file.len(), file.modified()?, self.frame_choice);
         let folder = cache.join(&text::digest(version)[..32]);
-        let turn = self.turns.lock().entry(folder.clone()).or_default().clone();
-        let _turn = turn.lock().await;
+        let lock = self.extraction_locks.lock().entry(folder.clone()).or_default().clone();
+        let _guard = lock.lock().await;
         if !folder.exists() {
-            let draft = tempfile::tempdir_in(cache)?;
-            video::extract(video, self.way, keyframes, draft.path()).await?;
-            fs::write(draft.path().join(SHEET), block_in_place(|| sheet(&frames_in(draft.path())?))?.data)?;
-            fs::rename(draft.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+            let unfinished = tempfile::tempdir_in(cache)?;
+            video::extract(video, self.frame_choice, keyframes, unfinished.path()).await?;
+            let sheet = block_in_place(|| contact_sheet(&frames_in(unfinished.path())?))?;
+            fs::write(unfinished.path().join(SHEET_FILE), sheet.data)?;
+            // The renaming fails if another process has just extracted the same frames, and those serve as well.
+            if let Err(error) = fs::rename(unfinished.path(), &folder)
+                && !folder.exists()
+            {
+                return Err(error.into());
+            }
         }
-        Ok(Shown { screen: load(&folder.join(SHEET), "screenshots/000")?, frames: frames_in(&folder)? })
+        Ok(Shown { screen: load(&folder.join(SHEET_FILE), "screenshots/000")?, frames: frames_in(&folder)? })
     }
 }
 
 fn frames_in(folder: &Path) -> Result<Vec<(Image, PathBuf)>> {
-    let mut paths =
-        Vec::from_iter(fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with(SHEET)));
+    let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    let mut paths: Vec<_> = files.filter(|path| !path.ends_with(SHEET_FILE)).collect();
     paths.sort();
-    let frame =
-        |path: PathBuf| Ok((load(&path, &format!("frames/{}", path.file_stem().unwrap_or_default().display()))?, path));
-    paths.into_iter().map(frame).collect()
+    let mut frames = Vec::new();
+    for path in paths {
+        let name = format!("frames/{}", path.file_stem().unwrap_or_default().display());
+        frames.push((load(&path, &name)?, path));
+    }
+    Ok(frames)
 }
 
-/// As it is, if providers take it so, since a second compression would blur small text.
+/// Loads a picture unchanged if providers accept it so, because a second compression would blur small text. Any other
+/// picture is converted to JPEG.
 fn load(path: &Path, name: &str) -> Result<Image> {
     let bytes = limit::read(path)?;
-    let (format, size) = (image::guess_format(&bytes).context("it is not a picture")?, imagesize::blob_size(&bytes)?);
-    let is_usable = [size.width, size.height].iter().all(|side| (1..=LONGEST_SIDE).contains(side));
-    ensure!(is_usable, "a side is 0, or over {LONGEST_SIDE} pixels");
-    let ending = match format {
-        ImageFormat::Png if bytes.len() <= MOST_SENT_BYTES => "png",
-        ImageFormat::Jpeg if bytes.len() <= MOST_SENT_BYTES => "jpg",
+    let format = image::guess_format(&bytes).context("it is not a picture")?;
+    let size = imagesize::blob_size(&bytes)?;
+    let is_usable = [size.width, size.height].iter().all(|side| (1..=MAX_SIDE).contains(side));
+    ensure!(is_usable, "a side is 0, or over {MAX_SIDE} pixels");
+    let extension = match format {
+        ImageFormat::Png if bytes.len() <= MAX_UNCHANGED_BYTES => "png",
+        ImageFormat::Jpeg if bytes.len() <= MAX_UNCHANGED_BYTES => "jpg",
         _ => return block_in_place(|| Canvas::of(&bytes)?.into_jpeg(format!("{name}.jpg"))),
     };
-    Ok(Image::new(format!("{name}.{ending}"), (size.width as u32, size.height as u32), bytes))
+    Ok(Image::new(format!("{name}.{extension}"), (size.width as u32, size.height as u32), bytes))
 }
 
-fn sheet(frames: &[(Image, PathBuf)]) -> Result<Image> {
-    let (first, count) = (&frames.first().context("no frame was chosen")?.0, frames.len() as u32);
+/// Lays small copies of the frames out in a grid.
+fn contact_sheet(frames: &[(Image, PathBuf)]) -> Result<Image> {
+    let (first, _) = frames.first().context("no frame was chosen")?;
+    let count = frames.len() as u32;
     let columns = if first.width < first.height { count.min(5) } else { f64::from(count).sqrt().ceil() as u32 };
     let width = SHEET_WIDTH / columns;
     let height = (width * first.height / first.width).clamp(2 * GAP, SHEET_WIDTH);
     let mut sheet = RgbImage::from_pixel(columns * width, count.div_ceil(columns) * height, Rgb([128; 3]));
-    for ((frame, _), place) in frames.iter().zip(0..) {
+    for ((frame, _), index) in frames.iter().zip(0..) {
         let small = imageops::resize(&Canvas::of(&frame.data)?.0, width - GAP, height - GAP, FilterType::Triangle);
-        let (x, y) = (place % columns * width + GAP / 2, place / columns * height + GAP / 2);
+        let x = index % columns * width + GAP / 2;
+        let y = index / columns * height + GAP / 2;
         imageops::replace(&mut sheet, &small, x.into(), y.into());
     }
-    Canvas(sheet).into_jpeg(SHEET.to_owned())
+    Canvas(sheet).into_jpeg(SHEET_FILE.to_owned())
 }

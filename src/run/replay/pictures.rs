@@ -1,4 +1,4 @@
-//! Where two screenshots differ, and a picture that shows it.
+//! Finds where two screenshots differ, and draws a picture that shows it. It does not know how much may differ.
 
 use anyhow::Result;
 use embedded_graphics::mono_font::MonoTextStyle;
@@ -12,94 +12,119 @@ use crate::domain::observation::Rect;
 use crate::files::canvas::Canvas;
 use crate::files::image::Image;
 
-/// The side of a JPEG's blocks.
-const CELL: u32 = 16;
-/// In any channel.
-const VISIBLE_CHANGE: u8 = 24;
-/// Text that changes pushes its neighbours along.
-const MARGIN: f64 = 16.0;
-/// A JPEG's colours run this far into the next cell.
-const BLEED: f64 = 2.0;
-const HEADER: u32 = 32;
-const GAP: u32 = 12;
+/// Screenshots are compared in square cells of this size, which is that of a JPEG's blocks.
+const CELL_SIDE: u32 = 16;
+/// A pixel differs if any of its channels has changed by more than this.
+const MAX_INVISIBLE_CHANGE: u8 = 24;
+/// Cells this far to the side of a moving area are ignored too, because text that changes pushes its neighbours along.
+const MOVING_MARGIN_X: f64 = 16.0;
+/// Cells this far above or below a moving area are ignored too, because a JPEG's colours bleed into the next cell.
+const MOVING_MARGIN_Y: f64 = 2.0;
+const HEADER_HEIGHT: u32 = 32;
+const PANEL_GAP: u32 = 12;
 
-pub struct Pair {
-    then: RgbImage,
-    now: RgbImage,
-    /// Each one's corner.
-    cells: Vec<((u32, u32), Cell)>,
+/// A recorded screenshot and its replayed counterpart, compared cell by cell.
+pub struct ScreenshotDiff {
+    recorded: RgbImage,
+    replayed: RgbImage,
+    cells: Vec<(Cell, CellState)>,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    left: u32,
+    top: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cell {
+pub enum CellState {
     Same,
     Different,
+    /// The cell is in or near an area that moves by itself, so it is not compared.
     Moving,
 }
 
-impl Pair {
-    pub fn of(then: &[u8], now: &[u8], moving: &[Rect]) -> Result<Self> {
-        let (then, now) = (Canvas::of(then)?.0, Canvas::of(now)?.0);
-        let differs = |(x, y)| match (then.get_pixel_checked(x, y), now.get_pixel_checked(x, y)) {
-            (Some(a), Some(b)) => (0..3).any(|channel| a[channel].abs_diff(b[channel]) > VISIBLE_CHANGE),
-            (a, b) => a.is_some() != b.is_some(),
-        };
-        let judge = |(x, y): (u32, u32)| {
-            let side = f64::from(CELL);
-            let around = Rect {
-                x: f64::from(x) - MARGIN,
-                y: f64::from(y) - BLEED,
-                width: side + 2.0 * MARGIN,
-                height: side + 2.0 * BLEED,
-            };
-            match moving.iter().any(|mover| mover.shared_size(around) > 0.0) {
-                true => Cell::Moving,
-                false if pixels((x, y)).any(differs) => Cell::Different,
-                false => Cell::Same,
-            }
-        };
-        let steps = |length| (0..length).step_by(CELL as usize);
-        let corners = steps(then.height()).flat_map(|y| steps(then.width()).map(move |x| (x, y)));
-        let cells = corners.map(|corner| (corner, judge(corner))).collect();
-        Ok(Self { then, now, cells })
+impl Cell {
+    fn pixels(self) -> impl Iterator<Item = (u32, u32)> {
+        let Self { left, top } = self;
+        (top..top + CELL_SIDE).flat_map(move |y| (left..left + CELL_SIDE).map(move |x| (x, y)))
     }
 
-    pub fn share(&self, wanted: Cell) -> f64 {
-        self.cells.iter().filter(|(_, cell)| *cell == wanted).count() as f64 / self.cells.len() as f64
-    }
-
-    pub fn side_by_side(self, step: usize) -> Result<Image> {
-        let mut marked = self.now.clone();
-        for (corner, cell) in &self.cells {
-            let (tint, share) = match cell {
-                Cell::Same => ([255, 255, 255], 70),
-                Cell::Different => ([255, 0, 40], 45),
-                Cell::Moving => ([60, 130, 255], 35),
-            };
-            for (x, y) in pixels(*corner) {
-                if let Some(pixel) = marked.get_pixel_mut_checked(x, y) {
-                    pixel.0 =
-                        [0, 1, 2].map(|at| ((u32::from(pixel[at]) * (100 - share) + tint[at] * share) / 100) as u8);
-                }
-            }
-        }
-        let (width, height) = self.then.dimensions();
-        let mut sheet = Canvas(RgbImage::from_pixel(3 * width + 2 * GAP, height + HEADER, Rgb([24, 28, 36])));
-        let recorded = format!("Recorded, before step {step}");
-        let panels = [
-            (&self.then, recorded.as_str()),
-            (&self.now, "Replayed"),
-            (&marked, "Red differs. Blue moves by itself, and is not compared"),
-        ];
-        for ((picture, title), left) in panels.into_iter().zip((0..).step_by((width + GAP) as usize)) {
-            imageops::replace(&mut sheet.0, picture, i64::from(left), HEADER.into());
-            let Ok(_) = Text::new(title, Point::new(left + 8, 22), MonoTextStyle::new(&FONT_10X20, Rgb888::WHITE))
-                .draw(&mut sheet);
-        }
-        sheet.into_jpeg("difference.jpg".to_owned())
+    fn is_near(self, areas: &[Rect]) -> bool {
+        let with_margins = Rect {
+            x: f64::from(self.left) - MOVING_MARGIN_X,
+            y: f64::from(self.top) - MOVING_MARGIN_Y,
+            width: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_X,
+            height: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_Y,
+        };
+        areas.iter().any(|area| area.shared_size(with_margins) > 0.0)
     }
 }
 
-fn pixels((left, top): (u32, u32)) -> impl Iterator<Item = (u32, u32)> {
-    (top..top + CELL).flat_map(move |y| (left..left + CELL).map(move |x| (x, y)))
+impl ScreenshotDiff {
+    pub fn new(recorded: &[u8], replayed: &[u8], moving_areas: &[Rect]) -> Result<Self> {
+        let recorded = Canvas::of(recorded)?.0;
+        let replayed = Canvas::of(replayed)?.0;
+        let differs = |(x, y)| match (recorded.get_pixel_checked(x, y), replayed.get_pixel_checked(x, y)) {
+            (Some(a), Some(b)) => (0..3).any(|channel| a[channel].abs_diff(b[channel]) > MAX_INVISIBLE_CHANGE),
+            (a, b) => a.is_some() != b.is_some(),
+        };
+        let mut cells = Vec::new();
+        for top in (0..recorded.height()).step_by(CELL_SIDE as usize) {
+            for left in (0..recorded.width()).step_by(CELL_SIDE as usize) {
+                let cell = Cell { left, top };
+                let state = if cell.is_near(moving_areas) {
+                    CellState::Moving
+                } else if cell.pixels().any(differs) {
+                    CellState::Different
+                } else {
+                    CellState::Same
+                };
+                cells.push((cell, state));
+            }
+        }
+        Ok(Self { recorded, replayed, cells })
+    }
+
+    /// Returns the share of the cells, from 0 to 1, that are in this state.
+    pub fn share(&self, wanted: CellState) -> f64 {
+        self.cells.iter().filter(|(_, state)| *state == wanted).count() as f64 / self.cells.len() as f64
+    }
+
+    /// Draws three panels: the recorded screenshot, the replayed one, and the replayed one with its cells tinted.
+    pub fn side_by_side(self, step: usize) -> Result<Image> {
+        let (width, height) = self.recorded.dimensions();
+        let background = Rgb([24, 28, 36]);
+        let mut sheet = Canvas(RgbImage::from_pixel(3 * width + 2 * PANEL_GAP, height + HEADER_HEIGHT, background));
+        let recorded_title = format!("Recorded, before step {step}");
+        let panels = [
+            (&self.recorded, recorded_title.as_str()),
+            (&self.replayed, "Replayed"),
+            (&self.tinted(), "Red differs. Blue moves by itself, and is not compared"),
+        ];
+        let style = MonoTextStyle::new(&FONT_10X20, Rgb888::WHITE);
+        for ((picture, title), left) in panels.into_iter().zip((0..).step_by((width + PANEL_GAP) as usize)) {
+            imageops::replace(&mut sheet.0, picture, i64::from(left), HEADER_HEIGHT.into());
+            let Ok(_) = Text::new(title, Point::new(left + 8, 22), style).draw(&mut sheet);
+        }
+        sheet.into_jpeg("difference.jpg".to_owned())
+    }
+
+    fn tinted(&self) -> RgbImage {
+        let mut tinted = self.replayed.clone();
+        for (cell, state) in &self.cells {
+            let (tint, percent) = match state {
+                CellState::Same => ([255, 255, 255], 70),
+                CellState::Different => ([255, 0, 40], 45),
+                CellState::Moving => ([60, 130, 255], 35),
+            };
+            for (x, y) in cell.pixels() {
+                let Some(pixel) = tinted.get_pixel_mut_checked(x, y) else { continue };
+                for (channel, tint) in pixel.0.iter_mut().zip(tint) {
+                    *channel = ((u32::from(*channel) * (100 - percent) + tint * percent) / 100) as u8;
+                }
+            }
+        }
+        tinted
+    }
 }

@@ -1,0 +1,156 @@
+//! Finds how the text of two screens differs, and how the results of two actions do. It reads no file.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::domain::observation::{ActionResult, Notice, Observation, Rect};
+use crate::store::trace::Aspect;
+use crate::text::{clip, pattern};
+
+/// On a page with moving parts, this share of the lines that `read` gave may differ. `read` cannot tell the text of
+/// those parts from the rest.
+const TOLERATED_READ_SHARE: f64 = 0.1;
+/// A taller block of text is not treated as moving just because it has a time in it.
+const MAX_CLOCK_HEIGHT: f64 = 100.0;
+
+/// A time with seconds is treated as a clock, even if the page wrote it only once.
+static CLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]{1,2}:[0-9]{2}:[0-9]{2}\b"));
+
+/// One way in which a replayed step is not like the recorded one.
+pub struct Difference {
+    pub aspect: Aspect,
+    pub detail: String,
+}
+
+/// Returns the areas that move by themselves on either screen, including clocks.
+pub fn moving_areas(recorded: &Observation, replayed: &Observation) -> Vec<Rect> {
+    let mut areas = Vec::new();
+    for scene in [&recorded.scene, &replayed.scene] {
+        let clocks =
+            scene.lines.iter().filter(|line| CLOCK.is_match(&line.text) && line.rect.height < MAX_CLOCK_HEIGHT);
+        areas.extend(&scene.moving);
+        areas.extend(clocks.map(|line| line.rect));
+    }
+    areas
+}
+
+/// Names the first text that is gone from the screen and the first that is new. On the live web, a page may gain things
+/// and move them, so a screen differs there only if the whole page has lost some text.
+pub fn screen_text_difference(
+    recorded: &Observation,
+    replayed: &Observation,
+    moving: &[Rect],
+    is_live: bool,
+) -> Option<String> {
+    let mut lost = Vec::new();
+    let mut gained = still_texts(replayed, moving, is_live);
+    for text in still_texts(recorded, moving, is_live) {
+        if let Some(index) = gained.iter().position(|other| *other == text) {
+            gained.remove(index);
+        } else {
+            lost.push(text);
+        }
+    }
+    if is_live {
+        let whole_page: HashSet<_> = replayed.scene.whole.iter().map(|line| without_clocks(line)).collect();
+        lost.retain(|text| !whole_page.contains(text));
+        if lost.is_empty() {
+            return None;
+        }
+    }
+    describe_change(lost.first(), gained.first())
+}
+
+/// Returns the screen's texts, except those that lie at least half inside a moving area. The values of controls count
+/// as texts, but not on the live web.
+fn still_texts(observation: &Observation, moving: &[Rect], is_live: bool) -> Vec<String> {
+    let mut texts: Vec<_> = observation.scene.lines.iter().map(|line| (&line.text, line.rect)).collect();
+    if !is_live {
+        let controls = observation.controls.iter();
+        texts.extend(controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect))));
+    }
+    let is_moving = |rect: Rect| moving.iter().any(|area| 2.0 * area.shared_size(rect) >= rect.size().max(1.0));
+    texts.into_iter().filter(|(_, rect)| !is_moving(*rect)).map(|(text, _)| without_clocks(text)).collect()
+}
+
+/// Returns the first difference between two results of the same action: in whether it failed, in the element that it
+/// hit, in its dialogs and downloads, or in the text that it read.
+pub fn action_difference(
+    recorded: &ActionResult,
+    replayed: &ActionResult,
+    has_moving_parts: bool,
+) -> Option<Difference> {
+    if let Some(detail) = element_difference(recorded, replayed, has_moving_parts) {
+        return Some(Difference { aspect: Aspect::Element, detail });
+    }
+    let tolerated_share = if has_moving_parts { TOLERATED_READ_SHARE } else { 0.0 };
+    let detail = line_difference(&notice_lines(recorded), &notice_lines(replayed), 0.0)
+        .or_else(|| line_difference(&read_lines(recorded), &read_lines(replayed), tolerated_share))?;
+    Some(Difference { aspect: Aspect::Text, detail })
+}
+
+fn element_difference(recorded: &ActionResult, replayed: &ActionResult, has_moving_parts: bool) -> Option<String> {
+    match (&recorded.error, &replayed.error) {
+        (None, Some(error)) => return Some(format!("the action failed: {error}")),
+        (Some(_), None) => return Some("the action had failed, and now did not".to_owned()),
+        _ => {}
+    }
+    let recorded_hit = recorded.hit.as_ref()?;
+    let replayed_hit = replayed.hit.as_ref()?;
+    // Plain text is its own label, so its label changes if the text moves by itself.
+    let may_be_moving_text = has_moving_parts && recorded_hit.role == "text" && replayed_hit.role == "text";
+    if recorded_hit.is_like(replayed_hit) || may_be_moving_text {
+        return None;
+    }
+    Some(format!("the action hit the {replayed_hit}, and had hit the {recorded_hit}"))
+}
+
+/// Returns the messages of an action's dialogs and the names of its downloads. A name's digits are left out, because
+/// they are often a date or a counter.
+fn notice_lines(result: &ActionResult) -> Vec<String> {
+    let line = |notice: &Notice| match notice {
+        Notice::Dialog { message, .. } => Some(without_clocks(message)),
+        Notice::Download { name, bytes: Some(_) } => Some(name.replace(|c: char| c.is_ascii_digit(), "")),
+        _ => None,
+    };
+    result.notices.iter().filter_map(line).collect()
+}
+
+/// Returns the lines that a `read` action gave, without the addresses of their links.
+fn read_lines(result: &ActionResult) -> Vec<String> {
+    static LINK_ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\]\([^)]*\)"));
+    let Some(excerpt) = &result.read else { return Vec::new() };
+    let text = without_clocks(&LINK_ADDRESS.replace_all(&excerpt.text, "]"));
+    text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+}
+
+/// Names the first line that is gone and the first that is new, if more lines differ than `tolerated_share` allows.
+fn line_difference(recorded: &[String], replayed: &[String], tolerated_share: f64) -> Option<String> {
+    let lost = lines_only_in(recorded, replayed);
+    let gained = lines_only_in(replayed, recorded);
+    let tolerated = (tolerated_share * recorded.len() as f64).ceil() as usize;
+    if lost.len().max(gained.len()) <= tolerated {
+        return None;
+    }
+    describe_change(lost.first().copied(), gained.first().copied())
+}
+
+fn lines_only_in<'a>(lines: &'a [String], others: &[String]) -> Vec<&'a String> {
+    let others: HashSet<_> = others.iter().collect();
+    lines.iter().filter(|line| !others.contains(line)).collect()
+}
+
+fn describe_change(lost: Option<&String>, gained: Option<&String>) -> Option<String> {
+    let lost = lost.map(|text| format!("the text {:?} is gone", clip(text, 80)));
+    let gained = gained.map(|text| format!("the text {:?} is new", clip(text, 80)));
+    match (lost, gained) {
+        (Some(lost), Some(gained)) => Some(format!("{lost}, and {gained}")),
+        (lost, gained) => lost.or(gained),
+    }
+}
+
+fn without_clocks(text: &str) -> String {
+    CLOCK.replace_all(text, "…").into_owned()
+}
