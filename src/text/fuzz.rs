@@ -1,8 +1,8 @@
-//! Seeded inputs for the parsers' tests. The same ones come every time, so a failure can be repeated.
+//! Generates random inputs for the parsers' tests. The seeds are fixed, so a failure can be repeated.
 
 use fastrand::Rng;
 
-/// What has broken parsers: their own punctuation, characters of several bytes, and numbers at the edge.
+/// These pieces tend to break parsers: punctuation, characters of several bytes, and extreme numbers.
 const PIECES: [&str; 36] = [
     "\"",
     "'",
@@ -42,25 +42,25 @@ const PIECES: [&str; 36] = [
     "a",
 ];
 
-/// Texts that are nothing but such pieces.
+/// Returns texts that are made only of such pieces.
 pub fn texts(count: usize) -> impl Iterator<Item = String> {
     let mut rng = Rng::with_seed(1);
     (0..count).map(move |_| (0..rng.usize(..12)).map(|_| piece(&mut rng)).collect())
 }
 
-/// The samples, each with a few stretches taken out, repeated or replaced.
+/// Returns copies of the samples, each with a few ranges removed, repeated or replaced.
 pub fn damaged(samples: &[&str], count: usize) -> Vec<String> {
     let mut rng = Rng::with_seed(2);
     let damage = |sample: &&str| {
         let mut text = Vec::from_iter(sample.chars());
         for _ in 0..rng.usize(1..4) {
             let start = rng.usize(..=text.len());
-            let stretch = start..(start + rng.usize(..6)).min(text.len());
+            let range = start..(start + rng.usize(..6)).min(text.len());
             match rng.u8(..8) {
                 0 => text.truncate(start),
-                1 => text.extend_from_within(stretch),
-                2 => drop(text.drain(stretch)),
-                3 | 4 => drop(text.splice(stretch, piece(&mut rng).chars())),
+                1 => text.extend_from_within(range),
+                2 => drop(text.drain(range)),
+                3 | 4 => drop(text.splice(range, piece(&mut rng).chars())),
                 _ => drop(text.splice(start..start, piece(&mut rng).chars())),
             }
         }

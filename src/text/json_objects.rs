@@ -1,42 +1,46 @@
-//! Finds the JSON objects in a text that a model wrote.
+//! Finds the JSON objects in a text that a model wrote. It does not know what their fields mean.
 
 use std::io::{self, Read};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The outermost objects that have this key. One that is only said again counts once.
+/// Returns the outermost objects that have this key. An object that is repeated in a row counts once.
 pub fn objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
     let mut objects = all_objects_with(key, text);
     objects.dedup();
     objects
 }
 
+/// Returns the outermost objects that have this key, including repeats.
 pub fn all_objects_with(key: &str, text: &str) -> Vec<Map<String, Value>> {
     let mut objects = Vec::new();
     let mut rest = text;
     while let Some(start) = rest.find('{') {
-        let mut reader = Escaper { unread: &rest.as_bytes()[start..], ..Escaper::default() };
-        let read = Map::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader));
-        let found = read.ok().filter(|object| object.contains_key(key));
-        rest = &rest[if found.is_some() { rest.len() - reader.unread.len() } else { start + 1 }..];
-        objects.extend(found);
+        let mut reader = EscapingReader { unread: &rest.as_bytes()[start..], ..EscapingReader::default() };
+        match Map::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader)) {
+            Ok(object) if object.contains_key(key) => {
+                objects.push(object);
+                rest = &rest[rest.len() - reader.unread.len()..];
+            }
+            _ => rest = &rest[start + 1..],
+        }
     }
     objects
 }
 
-/// Escapes the line breaks and tabs inside strings, which models write as they are. It gives one byte at a time, so
+/// Escapes the line breaks and tabs inside strings, which models leave unescaped. It yields one byte at a time, so
 /// that `unread` is exactly what follows the object.
 #[derive(Default)]
-struct Escaper<'a> {
+struct EscapingReader<'a> {
     unread: &'a [u8],
     is_in_string: bool,
     follows_backslash: bool,
-    /// The second byte of an escape.
+    /// The second byte of an escape, which is yielded next.
     pending: Option<u8>,
 }
 
-impl Escaper<'_> {
+impl EscapingReader<'_> {
     fn next_byte(&mut self) -> Option<u8> {
         if let Some(letter) = self.pending.take() {
             return Some(letter);
@@ -56,7 +60,7 @@ impl Escaper<'_> {
     }
 }
 
-impl Read for Escaper<'_> {
+impl Read for EscapingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(first) = buffer.first_mut() else { return Ok(0) };
         let Some(byte) = self.next_byte() else { return Ok(0) };
@@ -68,6 +72,7 @@ impl Read for Escaper<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
     fn a_line_break_inside_a_string_is_part_of_it() {
@@ -79,8 +84,8 @@ mod tests {
     }
 
     #[test]
-    fn whatever_is_strict_json_reads_as_that() {
-        for text in crate::text::fuzz::damaged(&[r#"{"a": "가\n\"나\"", "b": [1, {"a": null}]}"#], 4000) {
+    fn strict_json_is_read_unchanged() {
+        for text in fuzz::damaged(&[r#"{"a": "가\n\"나\"", "b": [1, {"a": null}]}"#], 4000) {
             let found = all_objects_with("a", &text);
             if let Some(strict) =
                 serde_json::from_str::<Map<_, _>>(&text).ok().filter(|object| object.contains_key("a"))

@@ -1,7 +1,7 @@
 //! Separates a model's reasoning from its answer, where a server leaves both in one text.
 
-/// The tags that open and close reasoning. A chat template may have written the opening tag itself, so a reply can have
-/// only the closing one.
+/// The tags that open and close reasoning. A chat template may have written the opening tag itself, so a reply can
+/// have only the closing one.
 const TAGS: [(&str, &str); 20] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
@@ -31,7 +31,7 @@ const TAGS: [(&str, &str); 20] = [
     ("Here is my thought process:", "Here is my response:"),
 ];
 
-/// The text without its reasoning, which may try out things that it then drops.
+/// Returns the text without its reasoning, because the reasoning may try out answers that the model then rejects.
 pub fn without_reasoning(text: &str) -> &str {
     let before_opening = |text| before_any(text, TAGS.map(|(opening, _)| opening));
     let Some(end) = TAGS.iter().filter_map(|(_, closing)| Some(text.rfind(closing)? + closing.len())).max() else {
@@ -44,29 +44,34 @@ pub fn without_reasoning(text: &str) -> &str {
     if answer_came_first { without_reasoning(before) } else { after }
 }
 
-/// The reasoning with which a text begins, if it is closed.
+/// Returns the reasoning at the start of a text, if a closing tag ends it.
 pub fn leading_reasoning(text: &str) -> Option<&str> {
     let reasoning = before_any(text, TAGS.map(|(_, closing)| closing));
     let without_tag = TAGS.iter().find_map(|(opening, _)| reasoning.trim_start().strip_prefix(opening));
     (reasoning.len() < text.len()).then(|| without_tag.unwrap_or(reasoning).trim())
 }
 
-/// Text from a page, changed so that a model that quotes it does not seem to open or close its reasoning.
+/// Puts a space into each tag in a page's text. A model that quotes the page then cannot seem to open or close its
+/// reasoning.
 pub fn with_tags_broken(text: &str) -> String {
-    let tags = TAGS.into_iter().flat_map(<[&str; 2]>::from);
-    tags.fold(text.to_owned(), |text, tag| {
+    let mut text = text.to_owned();
+    for tag in TAGS.into_iter().flat_map(<[&str; 2]>::from) {
         let (start, end) = tag.split_at(tag.floor_char_boundary(tag.len() / 2));
-        text.replace(tag, &format!("{start} {end}"))
-    })
+        text = text.replace(tag, &format!("{start} {end}"));
+    }
+    text
 }
 
+/// Returns the text before the first of these tags, or all of it if there is none.
 fn before_any(text: &str, tags: impl IntoIterator<Item = &'static str>) -> &str {
-    &text[..tags.into_iter().filter_map(|tag| text.find(tag)).min().unwrap_or(text.len())]
+    let first_tag = tags.into_iter().filter_map(|tag| text.find(tag)).min();
+    &text[..first_tag.unwrap_or(text.len())]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
     fn reasoning_is_never_the_answer() {
@@ -85,7 +90,7 @@ mod tests {
 
     #[test]
     fn an_answer_is_always_a_part_of_its_reply() {
-        for text in crate::text::fuzz::damaged(&["<think>가</think>나<thought>다</thought>◁think▷라"], 3000) {
+        for text in fuzz::damaged(&["<think>가</think>나<thought>다</thought>◁think▷라"], 3000) {
             let answer = without_reasoning(&text);
             assert!(text.contains(answer) && !answer.contains("<think>") && !answer.contains("</think>"), "{text:?}");
         }

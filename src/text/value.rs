@@ -1,4 +1,4 @@
-//! Compares the values in two texts. A sign and a raised or lowered digit are part of a number.
+//! Compares the values in two texts. A sign, a superscript and a subscript all count as part of a number.
 
 use std::sync::LazyLock;
 
@@ -6,49 +6,57 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::text::{is_invisible, one_line, pattern};
+use super::pattern::pattern;
+use super::unicode::{is_invisible, one_line};
 
-/// In a comparable text, a sign is this and a hyphen is `-`.
+/// In a comparable text, this character is a minus sign and `-` is a hyphen.
 const MINUS: char = '−';
 const ON_BASELINE: &str = "0123456789+-−()";
-const RAISED: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾";
-const LOWERED: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎";
+const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾";
+const SUBSCRIPTS: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎";
 
-/// The text of a `sup` or a `sub`, with a number at its start in raised or lowered digits.
-pub fn off_baseline(text: &str, is_raised: bool) -> String {
-    let moved = |c: char| {
+/// Returns the text of a `sup` or `sub` element, with its leading number in superscript or subscript digits.
+pub fn off_baseline(text: &str, is_superscript: bool) -> String {
+    let shifted = |c: char| {
         let index = ON_BASELINE.chars().position(|plain| plain == c)?;
-        (if is_raised { RAISED } else { LOWERED }).chars().nth(index)
+        (if is_superscript { SUPERSCRIPTS } else { SUBSCRIPTS }).chars().nth(index)
     };
-    let number = String::from_iter(text.chars().map_while(moved));
+    let number = String::from_iter(text.chars().map_while(shifted));
     let rest = String::from_iter(text.chars().skip(number.chars().count()));
     number + &rest
 }
 
-/// Drops case, Unicode form, spacing and thousands separators. A space between digits stays, since it parts two numbers.
+/// Returns the text without differences of case, Unicode form, spacing and thousands separators. A space between digits
+/// stays, because it separates two numbers.
 pub fn comparable(text: &str) -> String {
     let text = one_line(&normalized(&text.replace(is_invisible, "")));
     let chars: Vec<char> = with_signs_marked(&text).to_lowercase().chars().collect();
-    let digit = |index: usize| chars.get(index).is_some_and(char::is_ascii_digit);
-    let mark = |index: usize| matches!(chars.get(index), Some('.' | ','));
-    let kept = chars.iter().enumerate().filter(|&(index, c)| {
-        let follows_digit = index > 0 && digit(index - 1);
-        match c {
-            ' ' if follows_digit => digit(index + 1) || (mark(index + 1) && digit(index + 2)),
-            ' ' => index > 1 && digit(index - 2) && mark(index - 1) && digit(index + 1),
-            ',' => !(follows_digit && (1..=3).all(|ahead| digit(index + ahead)) && !digit(index + 4)),
-            _ => true,
-        }
-    });
-    kept.map(|(_, c)| c).collect()
+    (0..chars.len()).filter(|index| is_significant(&chars, *index)).map(|index| chars[index]).collect()
 }
 
-/// NFKC, which by itself would turn 10² into 102, and 1½ into 11⁄2.
+/// Returns false for a thousands separator, and for a space that does not separate two numbers.
+fn is_significant(chars: &[char], index: usize) -> bool {
+    let is_digit = |index: usize| chars.get(index).is_some_and(char::is_ascii_digit);
+    let is_separator = |index: usize| matches!(chars.get(index), Some('.' | ','));
+    let follows_digit = index > 0 && is_digit(index - 1);
+    match chars[index] {
+        ' ' if follows_digit => is_digit(index + 1) || (is_separator(index + 1) && is_digit(index + 2)),
+        ' ' => index > 1 && is_digit(index - 2) && is_separator(index - 1) && is_digit(index + 1),
+        ',' => {
+            let three_digits_follow = (1..=3).all(|ahead| is_digit(index + ahead)) && !is_digit(index + 4);
+            !(follows_digit && three_digits_follow)
+        }
+        _ => true,
+    }
+}
+
+/// Applies NFKC, but keeps numbers apart. NFKC alone would turn 10² into 102, and 1½ into 11⁄2.
 fn normalized(text: &str) -> String {
     static JOINED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?<digit>\d)?(?:(?<raised>[⁰¹²³⁴-⁹⁺⁻]+)|(?<lowered>[₀-₉]+)|\p{No})(?<next>\d)?"));
-    let apart = |found: &Captures| {
-        let [digit, next] = ["digit", "next"].map(|name| found.name(name).map_or("", |digit| digit.as_str()));
+    let keep_apart = |found: &Captures| {
+        let digit = found.name("digit").map_or("", |digit| digit.as_str());
+        let next = found.name("next").map_or("", |digit| digit.as_str());
         let between = &found[0][digit.len()..found[0].len() - next.len()];
         let joint = match (found.name("raised"), found.name("lowered")) {
             _ if digit.is_empty() => "",
@@ -56,61 +64,64 @@ fn normalized(text: &str) -> String {
             (_, Some(_)) => "_",
             _ => " ",
         };
-        format!("{digit}{joint}{between}{}{next}", if next.is_empty() { "" } else { " " })
+        let space = if next.is_empty() { "" } else { " " };
+        format!("{digit}{joint}{between}{space}{next}")
     };
-    JOINED.replace_all(text, apart).nfkc().collect()
+    JOINED.replace_all(text, keep_apart).nfkc().collect()
 }
 
-/// A dash before a number is a sign unless it joins that number to a word or to another number, as in KTX-101 and 3-7.
+/// Writes each dash as a minus sign or as a hyphen. A dash before a number is a sign, unless it joins that number to a
+/// word or to another number, as in KTX-101 and 3-7.
 fn with_signs_marked(text: &str) -> String {
     static DASH: LazyLock<Regex> = LazyLock::new(|| pattern("[-‐‒–−]"));
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[$₩€£¥]?\.?[0-9][0-9.,]*(?<unit> ?(?:°|도|%))?"));
     let marked = |dash: &Captures| {
-        let place = dash.get_match();
-        let is_sign = NUMBER.captures(&text[place.end()..]).is_some_and(|number| {
-            match text[..place.start()].chars().next_back() {
-                Some('가'..='힣') => number.name("unit").is_some() || place.as_str().starts_with(MINUS),
+        let dash = dash.get_match();
+        let is_sign =
+            NUMBER.captures(&text[dash.end()..]).is_some_and(|number| match text[..dash.start()].chars().next_back() {
+                Some('가'..='힣') => number.name("unit").is_some() || dash.as_str().starts_with(MINUS),
                 Some(before) => !before.is_alphanumeric() && !")]%".contains(before),
                 None => true,
-            }
-        });
+            });
         String::from(if is_sign { MINUS } else { '-' })
     };
     DASH.replace_all(text, marked).into_owned()
 }
 
-/// Whether `part` is in `text`, other than as a piece of a longer number. Both should be `comparable`.
+/// Returns whether `text` contains `part`, other than inside a longer number. Both must be [`comparable`] texts.
 pub fn holds(text: &str, part: &str) -> bool {
     static NUMBER_BEFORE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[0-9][.^_⁄]?|−[$₩€£¥]?|영하|마이너스)$"));
-    // A raised number with a bracket after it, as in 4,500²⁾, marks a footnote.
+    // A superscript number with a bracket after it, as in 4,500²⁾, marks a footnote.
     static NUMBER_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[.⁄_]?[0-9]|\^[−+]?[0-9]+(?:[^)0-9]|$))"));
     let begins_number = part.starts_with(|c: char| c.is_ascii_digit());
     let begins_price = part.starts_with(['$', '₩', '€', '£', '¥']);
     let ends_number = part.ends_with(|c: char| c.is_ascii_digit());
     text.match_indices(part).any(|(start, _)| {
         let before = &text[text.floor_char_boundary(start.saturating_sub(16))..start];
-        let runs_back = begins_number && NUMBER_BEFORE.is_match(before) || begins_price && before.ends_with(MINUS);
-        let runs_on = ends_number && NUMBER_AFTER.is_match(&text[start + part.len()..]);
-        !runs_back && !runs_on
+        let continues_before =
+            (begins_number && NUMBER_BEFORE.is_match(before)) || (begins_price && before.ends_with(MINUS));
+        let continues_after = ends_number && NUMBER_AFTER.is_match(&text[start + part.len()..]);
+        !continues_before && !continues_after
     })
 }
 
-/// A name without a romanisation or Hanja in brackets, for looking it up in a page. It is no test of an answer.
+/// Removes a romanisation or Hanja in brackets from a name, so that the name can be looked up in a page. Do not use it
+/// to score an answer.
 pub fn without_glosses(name: &str) -> String {
     static GLOSS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"([가-힣])\s*[(\[][\p{Latin}\p{Han}][\p{Latin}\p{Han}\s,.·&:!'-]+[)\]]"));
     GLOSS.replace_all(name, "$1").into_owned()
 }
 
-/// Every text inside notes of any shape.
+/// Returns every string in these JSON values, at any depth. Strings are trimmed, and blank ones are skipped.
 pub fn leaves(values: &[Value]) -> impl Iterator<Item = &str> {
-    let mut waiting = Vec::from_iter(values.iter().rev());
+    let mut stack = Vec::from_iter(values.iter().rev());
     std::iter::from_fn(move || {
         loop {
-            match waiting.pop()? {
+            match stack.pop()? {
                 Value::String(text) if !text.trim().is_empty() => return Some(text.trim()),
-                Value::Array(items) => waiting.extend(items.iter().rev()),
-                Value::Object(fields) => waiting.extend(fields.values().rev()),
+                Value::Array(items) => stack.extend(items.iter().rev()),
+                Value::Object(fields) => stack.extend(fields.values().rev()),
                 _ => {}
             }
         }
@@ -120,6 +131,7 @@ pub fn leaves(values: &[Value]) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     fn has(text: &str, part: &str) -> bool {
         holds(&comparable(text), &comparable(part))
@@ -157,9 +169,8 @@ mod tests {
     }
 
     #[test]
-    fn any_text_holds_itself() {
-        for text in crate::text::fuzz::texts(2000).chain(crate::text::fuzz::damaged(&["-1,200.5² ~ 영하 3½"], 2000))
-        {
+    fn any_text_contains_itself() {
+        for text in fuzz::texts(2000).chain(fuzz::damaged(&["-1,200.5² ~ 영하 3½"], 2000)) {
             assert!(has(&text, &text), "{text:?}");
         }
     }

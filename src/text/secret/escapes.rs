@@ -1,4 +1,4 @@
-//! Undoes one layer of the escapes of addresses, JSON, scripts and HTML, and remembers where each byte came from.
+//! Undoes one layer of URL, JSON, script and HTML escapes, and remembers where each byte came from.
 
 use std::sync::LazyLock;
 
@@ -11,22 +11,24 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(source).expect("the pattern is valid")
 });
 
+/// A text with one layer of escapes undone.
 pub struct Unescaped {
     pub bytes: Vec<u8>,
-    /// Where each escape ends: here, and in the escaped text.
+    /// The offset at which each escape ends: first in `bytes`, and then in the escaped text.
     ends: Vec<(usize, usize)>,
 }
 
 impl Unescaped {
-    /// Nothing if the text has no escape.
+    /// Returns `None` if the text has no escape.
     pub fn of(escaped: &[u8]) -> Option<Self> {
         let mut found = ESCAPE.find_iter(escaped).peekable();
         found.peek()?;
-        let (mut plain, mut copied) = (Self { bytes: Vec::with_capacity(escaped.len()), ends: Vec::new() }, 0);
+        let mut plain = Self { bytes: Vec::with_capacity(escaped.len()), ends: Vec::new() };
+        let mut copied = 0;
         for escape in found {
-            let Some(meaning) = str::from_utf8(escape.as_bytes()).ok().and_then(meaning) else { continue };
+            let Some(decoded) = str::from_utf8(escape.as_bytes()).ok().and_then(decode_escape) else { continue };
             plain.bytes.extend_from_slice(&escaped[copied..escape.start()]);
-            plain.bytes.extend(meaning);
+            plain.bytes.extend(decoded);
             plain.ends.push((plain.bytes.len(), escape.end()));
             copied = escape.end();
         }
@@ -34,15 +36,15 @@ impl Unescaped {
         Some(plain)
     }
 
-    /// The place in the escaped text that this one came from.
-    pub fn origin(&self, place: usize) -> usize {
-        let passed = self.ends.partition_point(|(here, _)| *here <= place);
-        let (here, there) = self.ends[..passed].last().copied().unwrap_or_default();
-        there + place - here
+    /// Converts an offset in `bytes` to the offset in the escaped text that it came from.
+    pub fn escaped_offset(&self, offset: usize) -> usize {
+        let passed = self.ends.partition_point(|(plain_end, _)| *plain_end <= offset);
+        let (plain_end, escaped_end) = self.ends[..passed].last().copied().unwrap_or_default();
+        escaped_end + offset - plain_end
     }
 }
 
-fn meaning(escape: &str) -> Option<Vec<u8>> {
+fn decode_escape(escape: &str) -> Option<Vec<u8>> {
     let character = match escape.as_bytes() {
         [b'%' | b'\\', b'u', ..] => {
             let units = escape[2..].split("\\u").filter_map(|digits| u16::from_str_radix(digits, 16).ok());

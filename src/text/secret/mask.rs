@@ -1,4 +1,4 @@
-//! Finds secrets in any bytes, under any nesting of escapes, and puts their stand-ins in their place.
+//! Finds secrets in any bytes, even under nested escapes, and replaces them. It does not decide what is secret.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -10,37 +10,39 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use regex::Regex;
 
+use super::Secrets;
 use super::escapes::Unescaped;
-use super::needles::{self, Needle, Place, with_changed_bits};
-use super::{Secrets, is_password_name};
+use super::names::is_password_name;
+use super::needles::{self, MatchRule, Needle, with_changed_bits};
 use crate::text::pattern;
 
-/// As in JSON, in a query, in an address that is itself in a query, in HTML.
-const DEEPEST_ESCAPE: usize = 4;
-/// A needle is found by this much of its start, so also where a prompt or a table has cut it short.
-const HEAD: usize = 12;
+/// A secret may be in JSON, in a query, in an address that is itself in a query, in HTML. That makes four layers.
+const MAX_ESCAPE_DEPTH: usize = 4;
+/// A needle is found by a prefix of this length, so it is also found where a prompt or a table has cut it short.
+const PREFIX_BYTES: usize = 12;
 
-/// Whose words a text is.
+/// Who wrote the text that is masked.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    /// A site's. They must still work, so a guessable password is masked only as the value of a password's field.
+    /// A site wrote it. The page must still work, so a guessable password is masked only in a password field.
     Page,
-    /// An agent's, a judge's, a person's or the harness's.
+    /// An agent, a judge, a person or the harness wrote it.
     Prose,
 }
 
+/// Replaces a set of secrets wherever they appear.
 #[derive(Clone, Default)]
-pub struct Mask(Vec<Arc<Finder>>);
+pub struct Mask(Vec<Arc<NeedleSearcher>>);
 
-struct Finder {
-    heads: AhoCorasick,
-    /// Those that begin with each head.
+struct NeedleSearcher {
+    prefixes: AhoCorasick,
+    /// For each prefix, the needles that begin with it.
     needles: Vec<Vec<Needle>>,
 }
 
 struct Edit {
     span: Range<usize>,
-    stand_in: Vec<u8>,
+    replacement: Vec<u8>,
 }
 
 impl Mask {
@@ -48,16 +50,17 @@ impl Mask {
         Self::default().with(secrets)
     }
 
-    /// One that hides these too. What this one has prepared is shared.
+    /// Returns a mask that also hides these secrets. It shares the search tables that this mask has built.
     pub fn with(&self, secrets: &Secrets) -> Result<Self> {
-        let mut by_head = BTreeMap::<_, Vec<_>>::new();
+        let mut by_prefix = BTreeMap::<_, Vec<_>>::new();
         for needle in needles::of(secrets) {
-            by_head.entry(needle.text[..needle.text.len().min(HEAD)].to_vec()).or_default().push(needle);
+            let prefix = needle.text[..needle.text.len().min(PREFIX_BYTES)].to_vec();
+            by_prefix.entry(prefix).or_default().push(needle);
         }
         let mut mask = self.clone();
-        if !by_head.is_empty() {
-            let heads = AhoCorasick::new(by_head.keys())?;
-            mask.0.push(Arc::new(Finder { heads, needles: by_head.into_values().collect() }));
+        if !by_prefix.is_empty() {
+            let prefixes = AhoCorasick::new(by_prefix.keys())?;
+            mask.0.push(Arc::new(NeedleSearcher { prefixes, needles: by_prefix.into_values().collect() }));
         }
         Ok(mask)
     }
@@ -70,21 +73,22 @@ impl Mask {
         String::from_utf8_lossy(&self.bytes(text.as_bytes(), scope)).into_owned()
     }
 
-    /// Borrowed if they hold no secret.
+    /// Masks the bytes. The result is borrowed if they hold no secret.
     pub fn bytes<'a>(&self, bytes: &'a [u8], scope: Scope) -> Cow<'a, [u8]> {
-        let mut edits = if self.is_empty() { Vec::new() } else { self.edits(bytes, scope, DEEPEST_ESCAPE) };
+        let mut edits = if self.is_empty() { Vec::new() } else { self.edits(bytes, scope, MAX_ESCAPE_DEPTH) };
         if edits.is_empty() {
             return Cow::Borrowed(bytes);
         }
         edits.sort_by_key(|edit| (edit.span.start, Reverse(edit.span.end)));
-        let (mut masked, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-        for Edit { span, stand_in } in edits {
+        let mut masked = Vec::with_capacity(bytes.len());
+        let mut copied = 0;
+        for Edit { span, replacement } in edits {
             if span.start >= copied {
                 masked.extend_from_slice(&bytes[copied..span.start]);
-                masked.extend(stand_in);
+                masked.extend(replacement);
             } else if span.end > copied {
-                // Of two secrets that overlap, nothing is left of either.
-                masked.extend_from_slice(&stand_in[stand_in.len().saturating_sub(span.end - copied)..]);
+                // When two secrets overlap, no part of either may remain.
+                masked.extend_from_slice(&replacement[replacement.len().saturating_sub(span.end - copied)..]);
             }
             copied = copied.max(span.end);
         }
@@ -94,58 +98,73 @@ impl Mask {
 
     fn edits(&self, bytes: &[u8], scope: Scope, depth: usize) -> Vec<Edit> {
         let mut edits = Vec::new();
-        for Finder { heads, needles } in self.0.iter().map(Arc::as_ref) {
-            for head in heads.find_overlapping_iter(bytes) {
-                edits.extend(
-                    needles[head.pattern()].iter().filter_map(|needle| edit(needle, bytes, head.start(), scope)),
-                );
+        for NeedleSearcher { prefixes, needles } in self.0.iter().map(Arc::as_ref) {
+            for prefix in prefixes.find_overlapping_iter(bytes) {
+                let candidates = &needles[prefix.pattern()];
+                edits.extend(candidates.iter().filter_map(|needle| edit_for(needle, bytes, prefix.start(), scope)));
             }
         }
-        if let Some(plain) = (depth > 0).then(|| Unescaped::of(bytes)).flatten() {
-            let in_escaped =
-                |edit: Edit| Edit { span: plain.origin(edit.span.start)..plain.origin(edit.span.end), ..edit };
-            edits.extend(self.edits(&plain.bytes, scope, depth - 1).into_iter().map(in_escaped));
+        if depth > 0
+            && let Some(plain) = Unescaped::of(bytes)
+        {
+            for edit in self.edits(&plain.bytes, scope, depth - 1) {
+                let span = plain.escaped_offset(edit.span.start)..plain.escaped_offset(edit.span.end);
+                edits.push(Edit { span, ..edit });
+            }
         }
         edits
     }
 }
 
-/// For a needle whose head is at `start`.
-fn edit(Needle { text, stand_in, place }: &Needle, bytes: &[u8], start: usize, scope: Scope) -> Option<Edit> {
-    let length = bytes[start..].iter().zip(text).take_while(|(here, own)| here == own).count();
-    let (before, after) = (&bytes[..start], &bytes[start + length..]);
-    let is_cut_short = length < text.len();
-    let stand_in = if is_cut_short { &stand_in[..length.min(stand_in.len())] } else { stand_in };
-    let mut edit = Edit { span: start..start + length, stand_in: stand_in.to_vec() };
-    let joins = |beside: Option<&u8>, marks: &[u8]| {
-        beside.is_some_and(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte))
-    };
-    let fits = match *place {
-        Place::Anywhere => true,
-        Place::Alone => !joins(before.last(), b"") && !joins(after.first(), b""),
-        Place::Folder => scope == Scope::Prose && !joins(before.last(), b""),
-        Place::Guessable => {
-            let goes_on = joins(after.first(), b"/-_") || after.starts_with(b".") && joins(after.get(1), b"");
-            !joins(before.last(), b"/.-_") && !goes_on && (scope == Scope::Prose || names_a_password(before))
+/// Returns the edit for a needle whose prefix is at `start`, or `None` if the text there is not the secret.
+fn edit_for(needle: &Needle, bytes: &[u8], start: usize, scope: Scope) -> Option<Edit> {
+    let length = bytes[start..].iter().zip(&needle.text).take_while(|(found, wanted)| found == wanted).count();
+    let before = &bytes[..start];
+    let after = &bytes[start + length..];
+    let mut edit = Edit { span: start..start + length, replacement: needle.replacement.clone() };
+    if length < needle.text.len() {
+        // A part of a secret counts only where an ellipsis shows that the text was cut short.
+        if !after.starts_with("…".as_bytes()) {
+            return None;
         }
-        Place::Base64 { before: first, after: last } => {
-            let changed = |beside: Option<&u8>, bits| with_changed_bits(*beside?, bits).filter(|_| bits != 0);
-            if let Some(character) = changed(before.last(), first) {
-                edit.span.start -= 1;
-                edit.stand_in.insert(0, character);
-            }
-            if let Some(character) = changed(after.first(), last) {
-                edit.span.end += 1;
-                edit.stand_in.push(character);
-            }
-            true
+        edit.replacement.truncate(length);
+    }
+    if let MatchRule::Base64 { before: bits_before, after: bits_after } = needle.rule {
+        if let Some(character) = changed_neighbour(before.last(), bits_before) {
+            edit.span.start -= 1;
+            edit.replacement.insert(0, character);
         }
-    };
-    (fits && (!is_cut_short || after.starts_with("…".as_bytes()))).then_some(edit)
+        if let Some(character) = changed_neighbour(after.first(), bits_after) {
+            edit.span.end += 1;
+            edit.replacement.push(character);
+        }
+    }
+    is_secret_between(needle.rule, before, after, scope).then_some(edit)
 }
 
-/// Whether the text ends as a password's field does before its value.
-fn names_a_password(before: &[u8]) -> bool {
+/// Returns the Base64 character beside a secret with these bits changed, or `None` if it stays as it is.
+fn changed_neighbour(neighbour: Option<&u8>, bits: u8) -> Option<u8> {
+    if bits == 0 { None } else { with_changed_bits(*neighbour?, bits) }
+}
+
+/// Returns whether a match counts as the secret, given the bytes before it and after it.
+fn is_secret_between(rule: MatchRule, before: &[u8], after: &[u8], scope: Scope) -> bool {
+    let joins = |neighbour: Option<&u8>, punctuation: &[u8]| {
+        neighbour.is_some_and(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(byte))
+    };
+    match rule {
+        MatchRule::Anywhere | MatchRule::Base64 { .. } => true,
+        MatchRule::Alone => !joins(before.last(), b"") && !joins(after.first(), b""),
+        MatchRule::Folder => scope == Scope::Prose && !joins(before.last(), b""),
+        MatchRule::Guessable => {
+            let continues = joins(after.first(), b"/-_") || (after.starts_with(b".") && joins(after.get(1), b""));
+            !joins(before.last(), b"/.-_") && !continues && (scope == Scope::Prose || ends_with_password_field(before))
+        }
+    }
+}
+
+/// Returns whether the text ends with the name of a password field, so that the field's value comes next.
+fn ends_with_password_field(before: &[u8]) -> bool {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([\w.%\[\]-]+)(=|"\s*:\s*"?|"\r\n\r\n)$"#));
     let nearest = String::from_utf8_lossy(&before[before.len().saturating_sub(64)..]);
     FIELD.captures(&nearest).is_some_and(|field| is_password_name(&field[1]))

@@ -1,8 +1,11 @@
+//! Tests which values are collected as secrets, and that they are masked in every form.
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde_json::json;
 
 use super::*;
+use crate::text::{clip, fuzz};
 
 const SESSION: &str = "7C1D0A9B5E551B9A2F4E";
 
@@ -24,8 +27,8 @@ fn escaped_as(text: &str, escape: impl Fn(u32) -> String) -> String {
 fn a_password_is_masked_under_every_usual_escape() {
     let password = r#"p@ss "w/ö&한글%41+9"#;
     let mask = mask_of(|secrets| secrets.add_password(password));
-    let stand_in = mask.text(password, Scope::Page);
-    assert!(stand_in.is_ascii() && stand_in.len() == password.chars().count(), "{stand_in}");
+    let replacement = mask.text(password, Scope::Page);
+    assert!(replacement.is_ascii() && replacement.len() == password.chars().count(), "{replacement}");
     for written in [
         in_query(password),
         in_query(&in_query(password)),
@@ -38,14 +41,14 @@ fn a_password_is_masked_under_every_usual_escape() {
         escaped_as(password, |code| format!("&#{code};")),
         escaped_as(password, |code| format!("&#x{code:X};")),
     ] {
-        assert_eq!(mask.text(&format!("a={written}&b"), Scope::Page), format!("a={stand_in}&b"), "{written}");
+        assert_eq!(mask.text(&format!("a={written}&b"), Scope::Page), format!("a={replacement}&b"), "{written}");
     }
     let mask = mask_of(|secrets| secrets.add_password("비밀번호12"));
     assert!(!mask.text("pw=%BA%F1%B9%D0%B9%F8%C8%A312", Scope::Page).contains('%'));
 }
 
 #[test]
-fn an_encoded_secret_becomes_its_stand_in_in_the_same_encoding() {
+fn an_encoded_secret_becomes_its_replacement_in_the_same_encoding() {
     let mask = mask_of(|secrets| {
         secrets.add_header("Set-Cookie", &format!("a={SESSION}; Path=/"));
         secrets.add_password("Tr0ub4dor&3?>~");
@@ -60,7 +63,8 @@ fn an_encoded_secret_becomes_its_stand_in_in_the_same_encoding() {
         for (lead, tail) in
             ["", "k", "k:", "kim:"].into_iter().flat_map(|lead| ["", "!", "!!"].map(|tail| (lead, tail)))
         {
-            let [plain, masked] = [secret, &mask.text(secret, Scope::Page)].map(|text| format!("{lead}{text}{tail}"));
+            let plain = format!("{lead}{secret}{tail}");
+            let masked = format!("{lead}{}{tail}", mask.text(secret, Scope::Page));
             assert_ne!(plain, masked);
             for encode in encodings {
                 assert_eq!(mask.text(&encode(&plain), Scope::Page), encode(&masked), "{plain}");
@@ -70,11 +74,13 @@ fn an_encoded_secret_becomes_its_stand_in_in_the_same_encoding() {
 }
 
 #[test]
-fn what_a_cookie_only_remembers_is_left_alone() {
+fn a_preference_in_a_cookie_is_not_masked() {
     let page =
         "ko-KR Asia/Seoul true undefined 20270101 1798761600000 www.example.com 37.5665351234567 /goods/A1234567890123";
     let mask = mask_of(|secrets| {
-        page.split(' ').for_each(|value| secrets.add_header("set-cookie", &format!("session={value}; HttpOnly")));
+        for value in page.split(' ') {
+            secrets.add_header("set-cookie", &format!("session={value}; HttpOnly"));
+        }
         secrets.add_header("cookie", "theme=transparent; recent=8809123456789; sort=price_low_to_high");
         secrets
             .add_address("https://example.com/list?key=2003180001&searchKey=title&pageToken=abcdef1234567890&pw=1280");
@@ -85,7 +91,10 @@ fn what_a_cookie_only_remembers_is_left_alone() {
 #[test]
 fn secrets_are_found_in_addresses_headers_forms_and_replies() {
     let mask = mask_of(|secrets| {
-        secrets.add_address("https://kim:in-a-login1@example.com/a;jsessionid=inapath12?serviceKey=in%2Baquery12#access_token=inafragment");
+        secrets.add_address(
+            "https://kim:in-a-login1@example.com/a;jsessionid=inapath12\
+            ?serviceKey=in%2Baquery12#access_token=inafragment",
+        );
         secrets.add_header("Authorization", &format!("Basic {}", BASE64_STANDARD.encode("kim:in-basic-1")));
         secrets.add_header("X-Api-Key", "inaheader1");
         secrets.add_header("Cookie", &format!("lang=ko; JSESSIONID={SESSION}.node1"));
@@ -110,7 +119,8 @@ fn secrets_are_found_in_addresses_headers_forms_and_replies() {
 
 #[test]
 fn a_signed_token_loses_its_signature_and_can_still_be_read() {
-    let (claims, signature) = ("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJraW0ifQ.", "c2lnbmF0dXJl-b2Yga2lt_MTIz");
+    let claims = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJraW0ifQ.";
+    let signature = "c2lnbmF0dXJl-b2Yga2lt_MTIz";
     let mask = mask_of(|secrets| secrets.add_header("authorization", &format!("Bearer {claims}{signature}")));
     let masked = mask.text(&format!("{claims}{signature}"), Scope::Page);
     assert!(masked.starts_with(claims) && !masked.contains("c2lnbmF0"), "{masked}");
@@ -132,8 +142,8 @@ fn a_guessable_password_is_masked_in_prose_and_in_its_field_and_breaks_no_page()
 #[test]
 fn a_secret_that_was_cut_short_is_masked_as_far_as_it_goes() {
     let mask = mask_of(|secrets| secrets.add_cookie(&format!("sid={SESSION}"), false));
-    let cut = crate::text::clip(SESSION, 15);
-    assert_eq!(mask.text(&cut, Scope::Prose), crate::text::clip(&mask.text(SESSION, Scope::Prose), 15));
+    let cut = clip(SESSION, 15);
+    assert_eq!(mask.text(&cut, Scope::Prose), clip(&mask.text(SESSION, Scope::Prose), 15));
     assert_ne!(mask.text(&cut, Scope::Prose), cut);
 }
 
@@ -152,8 +162,8 @@ fn a_local_folder_is_taken_out_of_prose_and_not_out_of_an_address() {
 }
 
 #[test]
-fn any_password_goes_from_any_text_and_the_rest_stays() {
-    let texts = Vec::from_iter(crate::text::fuzz::texts(400));
+fn any_password_is_masked_in_any_text_and_the_rest_stays() {
+    let texts = Vec::from_iter(fuzz::texts(400));
     for (noise, around) in texts.iter().zip(texts.iter().rev()) {
         let password = format!("Kq7zW2xY9mN4{noise}");
         let mask = mask_of(|secrets| {

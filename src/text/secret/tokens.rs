@@ -1,7 +1,7 @@
-//! Which parts of a cookie's or a header's value are worth masking.
+//! Decides which parts of a cookie's or a header's value are worth masking.
 //!
-//! A masked value changes in every page that has it. So a word, a date or a host's name is left alone, since it lets
-//! no one in and pages need it.
+//! A masked value changes in every page that has it. A word, a date or a host name is therefore left alone: it
+//! gives no access, and pages need it.
 
 use std::sync::LazyLock;
 
@@ -9,28 +9,31 @@ use regex::Regex;
 
 use crate::text::{pattern, unescape};
 
+/// How sure it is that a value is secret.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Certainty {
-    /// Its name or its place says that it is a credential.
+    /// The value's name or position shows that it is a credential.
     Known,
-    /// It is secret only if it looks random.
+    /// The value is secret only if it looks random.
     Possible,
 }
 
-/// Each is a run of characters that no usual encoding escapes, so it looks the same wherever it turns up.
+/// Returns the tokens in a value. Each is a run of characters that no usual encoding escapes, so it looks the same
+/// wherever it appears.
 pub fn tokens_in(value: &str, certainty: Certainty) -> Vec<String> {
     static RUN: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9][A-Za-z0-9_.-]*[A-Za-z0-9]"));
     static JWT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^eyJ[\w-]+\.eyJ[\w-]+\.([\w-]{8,})$"));
     let value = unescape(value.trim().trim_matches('"'));
     let mut tokens = Vec::new();
     for run in RUN.find_iter(&value).map(|run| run.as_str()) {
-        // Without its signature it is worthless, and pages read the rest of it.
+        // Only a JWT's signature is masked. The token is worthless without it, and pages read the other parts.
         if let Some(parts) = JWT.captures(run) {
             tokens.push(parts[1].to_owned());
             continue;
         }
-        let is_credential = run.len() >= 8 && (has_digit(run) || run.len() >= if run == value { 10 } else { 12 });
-        if !is_ordinary(run) && (looks_random(run) || certainty == Certainty::Known && is_credential) {
+        let min_length_without_digit = if run == value { 10 } else { 12 };
+        let is_credential = run.len() >= 8 && (has_digit(run) || run.len() >= min_length_without_digit);
+        if !is_ordinary(run) && (looks_random(run) || (certainty == Certainty::Known && is_credential)) {
             tokens.push(run.to_owned());
         }
         // A site may use one part alone, as with `SESSION.server1`.
@@ -49,7 +52,7 @@ fn has_digit(run: &str) -> bool {
     run.contains(|c: char| c.is_ascii_digit())
 }
 
-/// A time, a date, a decimal number or a host's name.
+/// Returns whether the run is a time, a date, a decimal number or a host name.
 fn is_ordinary(run: &str) -> bool {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(1[5-9]\d{8}(\d{3})?|20\d\d[.-]?[01]\d[.-]?[0-3]\d([T_-]?\d{2,6})?|\d{1,3}\.\d+)$")
