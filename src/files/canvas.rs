@@ -1,4 +1,4 @@
-//! A picture that shapes and plain letters can be drawn on.
+//! A picture on which shapes and ASCII text can be drawn. It does not know what the drawing means.
 
 use std::convert::Infallible;
 
@@ -8,12 +8,13 @@ use embedded_graphics::prelude::*;
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, Rgb, RgbImage, RgbaImage, imageops};
 
-use crate::files::image::Image;
+use super::image::Image;
 
 pub struct Canvas(pub RgbImage);
 
 impl Canvas {
-    /// What is transparent becomes white, as on a page. Its own colour is often black, like the text.
+    /// Decodes a picture. Transparent pixels become white, as on a page, because their own colour is often black and
+    /// would hide black text.
     pub fn of(picture: &[u8]) -> Result<Self> {
         let picture = image::load_from_memory(picture).context("cannot decode a picture")?;
         if !picture.has_alpha() {
@@ -28,7 +29,7 @@ impl Canvas {
         self.encode(name, 90)
     }
 
-    /// For a picture that is compared pixel by pixel.
+    /// Encodes at the highest quality, for a picture that is compared pixel by pixel.
     pub fn into_exact_jpeg(self, name: String) -> Result<Image> {
         self.encode(name, 100)
     }
@@ -52,7 +53,9 @@ impl DrawTarget for Canvas {
 
     fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(&mut self, pixels: I) -> Result<(), Infallible> {
         for Pixel(point, colour) in pixels {
-            if let Some(pixel) = point.try_into().ok().and_then(|(x, y)| self.0.get_pixel_mut_checked(x, y)) {
+            if let Ok((x, y)) = point.try_into()
+                && let Some(pixel) = self.0.get_pixel_mut_checked(x, y)
+            {
                 *pixel = Rgb([colour.r(), colour.g(), colour.b()]);
             }
         }
@@ -63,8 +66,9 @@ impl DrawTarget for Canvas {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn black_on_a_clear_ground_stays_visible() {
-        let (picture, mut png) = (image::RgbaImage::from_fn(2, 1, |x, _| [0, 0, 0, 255 * x as u8].into()), Vec::new());
+    fn black_on_a_transparent_background_stays_visible() {
+        let picture = image::RgbaImage::from_fn(2, 1, |x, _| [0, 0, 0, 255 * x as u8].into());
+        let mut png = Vec::new();
         picture.write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
         assert_eq!(super::Canvas::of(&png).unwrap().0.into_raw(), [255, 255, 255, 0, 0, 0]);
     }

@@ -1,13 +1,15 @@
-//! A picture in memory, with the facts that a trace keeps about it.
+//! A picture in memory, with the facts that a trace keeps about it. It never decodes the picture.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// A picture that a trace stores beside its steps: a JPEG, unless it was imported or is an item's.
+use crate::text::digest;
+
+/// A picture that a trace stores beside its steps. It is a JPEG, unless it was imported or belongs to an item.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Image {
-    /// Its path in the episode's folder.
+    /// The picture's path in the episode's folder.
     pub name: String,
     pub width: u32,
     pub height: u32,
@@ -18,10 +20,10 @@ pub struct Image {
 
 impl Image {
     pub fn new(name: String, (width, height): (u32, u32), data: Vec<u8>) -> Self {
-        Self { name, width, height, sha256: crate::text::digest(&data), data: data.into() }
+        Self { name, width, height, sha256: digest(&data), data: data.into() }
     }
 
-    /// Of one that is sent to a model.
+    /// Returns the media type of a picture that is sent to a model, which is always a PNG or a JPEG.
     pub fn media_type(&self) -> &'static str {
         if self.data.starts_with(b"\x89PNG") { "image/png" } else { "image/jpeg" }
     }

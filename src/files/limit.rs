@@ -1,48 +1,54 @@
-//! The most that is read of anything from outside. Each is far above real use, and `docs/unattended.md` states them.
+//! The size limits on everything that is read from outside. Each is far above real use, and `docs/unattended.md`
+//! lists them.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Of a file of tasks, labels or settings, or an imported result or screenshot. Parquet counts as it is unpacked.
+/// The largest file of tasks, labels or settings, and the largest imported result or screenshot. A Parquet file counts
+/// at its unpacked size.
 pub const FILE_BYTES: u64 = 32 << 20;
-/// In such a file.
+/// The most records in a file of tasks or labels.
 pub const RECORDS: usize = 100_000;
-/// In such a file, counted by the marks that could part them. A value takes far more memory than its text.
+/// The most values in such a file, counted by their separators. A value takes far more memory than its text.
 pub const VALUES: usize = 2_000_000;
-/// Of a model's or a search provider's.
+/// The largest reply from a model or a search provider.
 pub const REPLY_BYTES: u64 = 16 << 20;
-/// Of a download, or of an archive once it is unpacked.
+/// The largest download, and the largest unpacked archive.
 pub const ARCHIVE_BYTES: u64 = 64 << 30;
-/// In one reply.
+/// The most actions in one reply.
 pub const ACTIONS: usize = 100;
 
-/// Of an archive of this size. Pictures hardly shrink, so a real one unpacks to little more than its own.
+/// Returns how many bytes an archive of this size may unpack to. Pictures hardly compress, so a real archive unpacks to
+/// little more than its own size.
 pub fn unpacked(packed: u64) -> u64 {
     packed.saturating_mul(100).clamp(256 << 20, ARCHIVE_BYTES)
 }
 
+/// Reads a file, and fails if it is over the size limit.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    let too_large = || {
-        io::Error::new(io::ErrorKind::FileTooLarge, format!("{}; check that it is the right file", over(FILE_BYTES)))
-    };
-    if bytes.len() as u64 > FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
+    if bytes.len() as u64 > FILE_BYTES {
+        let message = format!("{}; check that it is the right file", over(FILE_BYTES));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
 }
 
-/// Nothing if it goes on beyond `most` bytes.
-pub async fn body(mut response: reqwest::Response, most: u64) -> reqwest::Result<Option<Vec<u8>>> {
+/// Reads a response's body. Returns `None` if it is longer than `max_bytes`.
+pub async fn body(mut response: reqwest::Response, max_bytes: u64) -> reqwest::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         bytes.extend_from_slice(&chunk);
-        if bytes.len() as u64 > most {
+        if bytes.len() as u64 > max_bytes {
             return Ok(None);
         }
     }
     Ok(Some(bytes))
 }
 
+/// Returns the message for something that is over a limit of this many bytes.
 pub fn over(bytes: u64) -> String {
     format!("it is over the limit of {} MB", bytes >> 20)
 }

@@ -1,4 +1,4 @@
-//! Unpacks archives from elsewhere, within limits, and with nothing in them trusted: not their sizes, names or links.
+//! Unpacks archives from outside, within size limits. It trusts none of their stated sizes, names or links.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
@@ -9,44 +9,52 @@ use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 use zip::ZipArchive;
 
-use crate::files::limit;
+use super::limit;
 use crate::text::printable;
 
-const MOST_FILES: usize = 500_000;
+const MAX_FILES: usize = 500_000;
 
 pub fn zip(path: &Path, to: &Path) -> Result<()> {
-    let (mut room, mut archive) = (Room::of(path)?, ZipArchive::new(File::open(path)?)?);
-    room.allow(archive.len())?;
-    ensure!(archive.decompressed_size().is_none_or(|stated| stated <= room.most.into()), room.too_large());
+    let mut budget = SizeBudget::of(path)?;
+    let mut archive = ZipArchive::new(File::open(path)?)?;
+    check_file_count(archive.len())?;
+    ensure!(
+        archive.decompressed_size().is_none_or(|stated| stated <= budget.max_bytes.into()),
+        budget.too_large_message()
+    );
     fs::create_dir_all(to)?;
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
-        let place =
-            to.join(entry.enclosed_name().with_context(|| outside(&String::from_utf8_lossy(entry.name_raw())))?);
+        let name = entry
+            .enclosed_name()
+            .with_context(|| outside_folder_message(&String::from_utf8_lossy(entry.name_raw())))?;
+        let destination = to.join(name);
         if entry.is_file() {
-            room.write(entry, &place)?;
+            budget.write(entry, &destination)?;
         }
     }
     Ok(())
 }
 
-/// `to` comes into being whole, or not at all.
+/// Unpacks atomically: the folder `to` appears only when it is complete.
 pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
     let parent = to.parent().context("the folder has no parent")?;
     fs::create_dir_all(parent)?;
-    let (mut room, draft) = (Room::of(path)?, tempfile::Builder::new().prefix(".unpacking-").tempdir_in(parent)?);
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(File::open(path)?)).take(2 * room.most));
+    let mut budget = SizeBudget::of(path)?;
+    let temporary = tempfile::Builder::new().prefix(".unpacking-").tempdir_in(parent)?;
+    let decompressed = MultiGzDecoder::new(BufReader::new(File::open(path)?));
+    let mut archive = tar::Archive::new(decompressed.take(2 * budget.max_bytes));
     for (count, entry) in archive.entries()?.enumerate() {
         let entry = entry.context("it is not a whole tar.gz")?;
-        room.allow(count)?;
+        check_file_count(count)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let place = draft.path().join(inside(&name)?);
+        let destination = temporary.path().join(inside(&name)?);
         match entry.header().entry_type() {
-            EntryType::Regular => room.write(entry, &place)?,
-            // How tar stores a file that it has stored already.
+            EntryType::Regular => budget.write(entry, &destination)?,
+            // A hard link is how tar stores a file that is already in the archive.
             EntryType::Link => {
-                let first = inside(&String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()))?;
-                room.write(File::open(draft.path().join(first))?, &place)?;
+                let original = inside(&String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()))?;
+                budget.write(File::open(temporary.path().join(original))?, &destination)?;
             }
             EntryType::Directory | EntryType::XGlobalHeader => {}
             _ => bail!(
@@ -55,48 +63,54 @@ pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
             ),
         }
     }
-    // The checksum is at the very end.
+    // The gzip checksum is at the very end, so the rest must be read too.
     io::copy(&mut archive.into_inner(), &mut io::sink()).context("it is not a whole tar.gz")?;
-    fs::rename(draft.path(), to).or_else(|error| if to.exists() { Ok(()) } else { Err(error.into()) })
+    match fs::rename(temporary.path(), to) {
+        Err(error) if !to.exists() => Err(error.into()),
+        // If the folder exists, another process has unpacked the same archive first.
+        _ => Ok(()),
+    }
 }
 
-/// A path from outside, if it stays under the folder that it is joined to.
+/// Parses a path from outside. Fails unless the path stays under the folder that it will be joined to.
 pub fn inside(written: &str) -> Result<PathBuf> {
     let path = PathBuf::from(written.replace('\\', "/"));
-    let stays = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    ensure!(stays, "{}; a path must be relative, with no `..`", outside(written));
+    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    ensure!(stays_inside, "{}; a path must be relative, with no `..`", outside_folder_message(written));
     Ok(path.components().filter(|part| *part != Component::CurDir).collect())
 }
 
-fn outside(name: &str) -> String {
+fn outside_folder_message(name: &str) -> String {
     format!("{} would lie outside its folder", printable(name, 100))
 }
 
-/// The bytes that an archive may unpack to.
-struct Room {
-    most: u64,
-    left: u64,
+fn check_file_count(count: usize) -> Result<()> {
+    ensure!(count <= MAX_FILES, "it has over {MAX_FILES} files, which is the limit");
+    Ok(())
 }
 
-impl Room {
+/// Counts the bytes that an archive may still unpack to.
+struct SizeBudget {
+    max_bytes: u64,
+    bytes_left: u64,
+}
+
+impl SizeBudget {
     fn of(archive: &Path) -> Result<Self> {
-        let most = limit::unpacked(fs::metadata(archive)?.len());
-        Ok(Self { most, left: most })
+        let max_bytes = limit::unpacked(fs::metadata(archive)?.len());
+        Ok(Self { max_bytes, bytes_left: max_bytes })
     }
 
-    fn allow(&self, files: usize) -> Result<()> {
-        ensure!(files <= MOST_FILES, "it has over {MOST_FILES} files, which is the limit");
+    fn write(&mut self, content: impl Read, destination: &Path) -> Result<()> {
+        if let Some(folder) = destination.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let written = io::copy(&mut content.take(self.bytes_left + 1), &mut File::create(destination)?)?;
+        self.bytes_left = self.bytes_left.checked_sub(written).with_context(|| self.too_large_message())?;
         Ok(())
     }
 
-    fn write(&mut self, content: impl Read, place: &Path) -> Result<()> {
-        place.parent().map(fs::create_dir_all).transpose()?;
-        let written = io::copy(&mut content.take(self.left + 1), &mut File::create(place)?)?;
-        self.left = self.left.checked_sub(written).with_context(|| self.too_large())?;
-        Ok(())
-    }
-
-    fn too_large(&self) -> String {
-        format!("unpacked, {}. If you trust it, unpack it yourself and give the folder", limit::over(self.most))
+    fn too_large_message(&self) -> String {
+        format!("unpacked, {}. If you trust it, unpack it yourself and give the folder", limit::over(self.max_bytes))
     }
 }

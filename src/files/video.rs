@@ -1,7 +1,7 @@
-//! Takes frames out of a video, and makes a video of pictures, with ffmpeg.
+//! Extracts frames from a video, and makes a video from pictures, with ffmpeg. It knows no items and no models.
 
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -36,61 +36,67 @@ pub enum Frames {
     Change,
 }
 
-/// As in GUI-World's paper.
-const FRAMES: usize = 10;
-/// The side of the grey squares by which frames are compared.
-const THUMBNAIL: usize = 64;
-/// The mean difference in grey levels below which it is the encoder's noise.
-const LEAST_CHANGE: f64 = 0.1;
-const PATIENCE: Duration = Duration::from_secs(600);
-/// A playlist could make ffmpeg read other files, or the network.
-const CONTAINERS: &str = "mov,matroska,avi,gif";
+/// A model is shown this many frames, as in GUI-World's paper.
+const MAX_FRAMES: usize = 10;
+/// Frames are compared as grey squares with a side of this many pixels.
+const THUMBNAIL_SIDE: usize = 64;
+/// A smaller mean difference in grey levels is only the encoder's noise.
+const MIN_CHANGE: f64 = 0.1;
+const TIMEOUT: Duration = Duration::from_secs(600);
+/// Only these formats are opened, because a playlist could make ffmpeg read other files, or the network.
+const ALLOWED_FORMATS: &str = "mov,matroska,avi,gif";
 
 pub async fn require_ffmpeg() -> Result<()> {
-    let tried = "-f lavfi -i color=size=16x16 -frames:v 1 -fps_mode passthrough -f null -";
-    finish(ffmpeg().args(tried.split(' ')))
+    let trial_flags = "-f lavfi -i color=size=16x16 -frames:v 1 -fps_mode passthrough -f null -";
+    run(ffmpeg().args(trial_flags.split(' ')))
         .await
         .context("videos need ffmpeg 5.1 or later (on Debian: apt install ffmpeg)")
 }
 
-/// Writes the chosen frames to `folder`, each named after its place and its number.
-pub async fn extract(video: &Path, way: Frames, keyframes: &[usize], folder: &Path) -> Result<()> {
+/// Writes the chosen frames to `folder`, each as `POSITION-NUMBER.jpg`. The number counts the video's own frames.
+pub async fn extract(video: &Path, selection: Frames, keyframes: &[usize], folder: &Path) -> Result<()> {
     let work = async {
-        let numbers = choose(way, &changes(video).await?, keyframes);
-        let wanted = Vec::from_iter(numbers.iter().map(|number| format!("eq(n\\,{number})"))).join("+");
-        // New times, since two frames of a varying rate may share one, which the encoder refuses.
-        let mut command = reading(video, &format!("select={wanted},setpts=N/TB"))?;
-        finish(command.args(["-enc_time_base", "1", "-q:v", "3", "%d.jpg"]).current_dir(folder)).await?;
-        for (place, number) in numbers.iter().enumerate() {
-            std::fs::rename(folder.join(format!("{}.jpg", place + 1)), folder.join(format!("{place}-{number}.jpg")))?;
+        let numbers = choose(selection, &measure_changes(video).await?, keyframes);
+        let conditions = Vec::from_iter(numbers.iter().map(|number| format!("eq(n\\,{number})")));
+        let wanted = conditions.join("+");
+        // The frames get new timestamps. At a variable frame rate two may share one, which the encoder refuses.
+        let mut command = ffmpeg_with_input(video, &format!("select={wanted},setpts=N/TB"))?;
+        run(command.args(["-enc_time_base", "1", "-q:v", "3", "%d.jpg"]).current_dir(folder)).await?;
+        for (position, number) in numbers.iter().enumerate() {
+            let written = folder.join(format!("{}.jpg", position + 1));
+            std::fs::rename(written, folder.join(format!("{position}-{number}.jpg")))?;
         }
         Ok(())
     };
-    tokio::time::timeout(PATIENCE, work).await.context("ffmpeg took over ten minutes")?
+    tokio::time::timeout(TIMEOUT, work).await.context("ffmpeg took over ten minutes")?
 }
 
-/// `folder` has `0.jpg`, `1.jpg` and so on, of one size. Each becomes one frame, and lasts a second.
+/// Makes a video from `0.jpg`, `1.jpg` and so on in `folder`, which must all have one size. Each lasts a second.
 pub async fn assemble(folder: &Path, video: &Path) -> Result<()> {
     let flags = "-framerate 1 -start_number 0 -i %d.jpg -vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -q:v 3";
-    finish(ffmpeg().args(flags.split(' ')).arg(std::path::absolute(video)?).current_dir(folder)).await
+    run(ffmpeg().args(flags.split(' ')).arg(std::path::absolute(video)?).current_dir(folder)).await
 }
 
-/// `changes` has one for each frame, of which there is at least one.
-fn choose(way: Frames, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
+/// Returns the numbers of the frames to show, in order. `changes` has one value for each frame, and is not empty.
+fn choose(selection: Frames, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
     let last = changes.len().saturating_sub(1);
-    let (candidates, apart) = match way {
-        Frames::Even => (Vec::from_iter((0..FRAMES).map(|nth| nth * last / (FRAMES - 1))), 1),
-        Frames::Annotated => (Vec::from_iter(keyframes.iter().map(|number| last.min(*number))), 1),
+    let candidates = match selection {
+        Frames::Even => Vec::from_iter((0..MAX_FRAMES).map(|nth| nth * last / (MAX_FRAMES - 1))),
+        Frames::Annotated => Vec::from_iter(keyframes.iter().map(|number| last.min(*number))),
         Frames::Change => {
-            let mut changed = Vec::from_iter((1..=last).filter(|number| changes[*number] >= LEAST_CHANGE));
+            let mut changed = Vec::from_iter((1..=last).filter(|number| changes[*number] >= MIN_CHANGE));
             changed.sort_by(|a, b| changes[*b].total_cmp(&changes[*a]));
-            // One scroll or fade changes many frames in a row, and must not take every place.
-            ([vec![0], changed].concat(), (changes.len() / (3 * FRAMES)).max(1))
+            [vec![0], changed].concat()
         }
+    };
+    let min_gap = match selection {
+        Frames::Even | Frames::Annotated => 1,
+        // One scroll or fade changes many frames in a row. They must not crowd out every other change.
+        Frames::Change => (changes.len() / (3 * MAX_FRAMES)).max(1),
     };
     let mut chosen = Vec::<usize>::new();
     for number in candidates {
-        if chosen.len() < FRAMES && chosen.iter().all(|other| other.abs_diff(number) >= apart) {
+        if chosen.len() < MAX_FRAMES && chosen.iter().all(|other| other.abs_diff(number) >= min_gap) {
             chosen.push(number);
         }
     }
@@ -98,31 +104,34 @@ fn choose(way: Frames, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
     chosen
 }
 
-/// How much each frame differs from the one before it. A container's own count of frames may be wrong.
-async fn changes(video: &Path) -> Result<Vec<f64>> {
-    let mut command = reading(video, &format!("scale={THUMBNAIL}:{THUMBNAIL}:flags=area,format=gray"))?;
+/// Measures how much each frame differs from the one before it. This also counts the frames, because the count that a
+/// file states may be wrong.
+async fn measure_changes(video: &Path) -> Result<Vec<f64>> {
+    let mut command =
+        ffmpeg_with_input(video, &format!("scale={THUMBNAIL_SIDE}:{THUMBNAIL_SIDE}:flags=area,format=gray"))?;
     let mut child = command.args(["-f", "rawvideo", "-"]).stdout(Stdio::piped()).spawn()?;
     let mut frames = child.stdout.take().context("ffmpeg has no output")?;
     let measured = async {
-        let (mut changes, mut before, mut frame) =
-            (Vec::new(), vec![0; THUMBNAIL.pow(2)], vec![0_u8; THUMBNAIL.pow(2)]);
+        let mut changes = Vec::new();
+        let mut previous = vec![0_u8; THUMBNAIL_SIDE.pow(2)];
+        let mut frame = vec![0_u8; THUMBNAIL_SIDE.pow(2)];
         while frames.read_exact(&mut frame).await.is_ok() {
-            let sum: u32 = frame.iter().zip(&before).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
+            let sum: u32 = frame.iter().zip(&previous).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
             changes.push(f64::from(sum) / frame.len() as f64);
-            std::mem::swap(&mut before, &mut frame);
+            std::mem::swap(&mut previous, &mut frame);
         }
         changes
     };
-    let (changes, ended) = tokio::join!(measured, child.wait_with_output());
-    succeeded(&ended?)?;
+    let (changes, output) = tokio::join!(measured, child.wait_with_output());
+    require_success(&output?)?;
     ensure!(!changes.is_empty(), "it has no frames");
     Ok(changes)
 }
 
-fn reading(video: &Path, filter: &str) -> Result<Command> {
+fn ffmpeg_with_input(video: &Path, filter: &str) -> Result<Command> {
     let mut command = ffmpeg();
     command
-        .args(["-protocol_whitelist", "file", "-format_whitelist", CONTAINERS])
+        .args(["-protocol_whitelist", "file", "-format_whitelist", ALLOWED_FORMATS])
         // Otherwise a change of the frame's size would restart the filter's count of frames.
         .args(["-reinit_filter", "0", "-i"])
         .arg(std::path::absolute(video)?);
@@ -130,7 +139,7 @@ fn reading(video: &Path, filter: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// In a group of its own, so that Ctrl-C is not taken for a damaged video.
+/// ffmpeg runs in its own process group, so that Ctrl-C is not mistaken for a damaged video.
 fn ffmpeg() -> Command {
     let mut command = Command::new("ffmpeg");
     command.args(["-nostdin", "-loglevel", "error"]).process_group(0).kill_on_drop(true);
@@ -138,12 +147,12 @@ fn ffmpeg() -> Command {
     command
 }
 
-async fn finish(command: &mut Command) -> Result<()> {
-    succeeded(&command.output().await?)
+async fn run(command: &mut Command) -> Result<()> {
+    require_success(&command.output().await?)
 }
 
-fn succeeded(ended: &std::process::Output) -> Result<()> {
-    ensure!(ended.status.success(), "ffmpeg said: {}", printable(&String::from_utf8_lossy(&ended.stderr), 300));
+fn require_success(output: &Output) -> Result<()> {
+    ensure!(output.status.success(), "ffmpeg said: {}", printable(&String::from_utf8_lossy(&output.stderr), 300));
     Ok(())
 }
 
@@ -152,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn even_frames_are_numpys() {
+    fn even_frames_match_numpy() {
         // np.unique(np.linspace(0, count - 1, 10, dtype=int))
         assert_eq!(choose(Frames::Even, &[0.0; 250], &[]), [0, 27, 55, 83, 110, 138, 166, 193, 221, 249]);
         assert_eq!(choose(Frames::Even, &[0.0; 4], &[]), [0, 1, 2, 3]);

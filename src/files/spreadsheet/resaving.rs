@@ -1,47 +1,57 @@
-//! What a spreadsheet does to a cell that no one has touched, so that this is not taken for a person's change.
+//! Recognises the changes that a spreadsheet makes to an untouched cell, so that they are not mistaken for a
+//! person's edits.
 
 use std::sync::LazyLock;
 
+use encoding_rs::EUC_KR;
 use regex::Regex;
 
+use super::cell::{is_rounded_number, looks_like_formula};
+use super::time::date_from_serial;
 use crate::text::{fold, one_line, pattern};
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-/// Whether opening a sheet and saving it again could have made `cell` of `original`.
+/// Returns whether opening a sheet and saving it again could have turned `original` into `cell`.
 pub fn could_become(original: &str, cell: &str) -> bool {
-    let is_failed_formula = super::needs_guard(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
-    let is_flag = [["true", "참"], ["false", "거짓"]]
-        .iter()
-        .any(|words| [original, cell].iter().all(|text| words.iter().any(|word| text.eq_ignore_ascii_case(word))));
+    let is_failed_formula = looks_like_formula(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
     original == cell
         || is_failed_formula
-        || is_flag
+        || is_same_boolean(original, cell)
         || is_same_number(original, cell)
         || is_same_date(original, cell)
         || is_same_in_cp949(original, cell)
 }
 
-/// Korean Excel saves CSV as CP949. A character that this lacks becomes `?`, two of them, or one that is like it.
+fn is_same_boolean(original: &str, cell: &str) -> bool {
+    let is_one_of = |text: &str, words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    [["true", "참"], ["false", "거짓"]].iter().any(|words| is_one_of(original, words) && is_one_of(cell, words))
+}
+
+/// Korean Excel saves CSV as CP949. A character that CP949 lacks becomes `?`, `??` or a similar character.
 fn is_same_in_cp949(original: &str, cell: &str) -> bool {
-    let is_lost = |c: char| !c.is_ascii() && encoding_rs::EUC_KR.encode(c.encode_utf8(&mut [0; 4])).2;
+    let is_lost = |c: char| {
+        let (_, _, is_unmappable) = EUC_KR.encode(c.encode_utf8(&mut [0; 4]));
+        is_unmappable
+    };
     if !original.contains(is_lost) {
         return one_line(original) == one_line(cell);
     }
-    let part = |c: char| match c {
+    let saved_forms = |c: char| match c {
         c if is_lost(c) => format!(r"(?:{c}|&#[0-9]+;|\?\?|[ -~·―])?"),
         c if c.is_whitespace() => r"\s*".to_owned(),
         c => regex::escape(&c.to_string()),
     };
-    let source = format!("^{}$", String::from_iter(original.chars().map(part)));
+    let source = format!("^{}$", String::from_iter(original.chars().map(saved_forms)));
     Regex::new(&source).is_ok_and(|saved| saved.is_match(cell))
 }
 
 /// `007` becomes `7`, `1,000` becomes `1000`, and a long number is rounded to `1.23457E+17`.
 fn is_same_number(original: &str, cell: &str) -> bool {
-    let Some((before, after)) = number(original).zip(number(cell)) else { return false };
+    let Some(before) = parse_number(original) else { return false };
+    let Some(after) = parse_number(cell) else { return false };
     let tolerance = match before {
-        _ if super::is_rounded_number(cell) => 1e-5,
+        _ if is_rounded_number(cell) => 1e-5,
         // Excel shows about ten digits of a fraction, and keeps fifteen of a whole number.
         fraction if fraction.fract() != 0.0 => 1e-8,
         long if long.abs() >= 1e15 => 1e-14,
@@ -50,69 +60,77 @@ fn is_same_number(original: &str, cell: &str) -> bool {
     (before - after).abs() <= before.abs() * tolerance
 }
 
-fn number(text: &str) -> Option<f64> {
+fn parse_number(text: &str) -> Option<f64> {
     static MIXED_FRACTION: LazyLock<Regex> = LazyLock::new(|| pattern("^([0-9]+) ([0-9]+)/([1-9][0-9]*)$"));
     if let Some(found) = MIXED_FRACTION.captures(text) {
-        let [whole, above, below] = found.extract().1.map(|digits| digits.parse::<f64>().ok());
-        return Some(whole? + above? / below?);
+        let [whole, numerator, denominator] = found.extract().1.map(|digits| digits.parse::<f64>().ok());
+        return Some(whole? + numerator? / denominator?);
     }
     let text = fold(text).replace([',', '₩', '$', '\\'], "");
-    let value = match (text.strip_suffix('%'), text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'))) {
-        (Some(percent), _) => percent.parse::<f64>().ok()? / 100.0,
-        (_, Some(negative)) => -negative.parse::<f64>().ok()?,
-        _ => text.parse().ok()?,
+    let value = if let Some(percent) = text.strip_suffix('%') {
+        percent.parse::<f64>().ok()? / 100.0
+    } else if let Some(negative) = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+        -negative.parse::<f64>().ok()?
+    } else {
+        text.parse().ok()?
     };
     value.is_finite().then_some(value)
 }
 
-/// `3-4` becomes `03월 04일`, `4-Mar`, `2027-03-04`, or the number of that day.
+/// `3-4` becomes `03월 04일`, `4-Mar`, `2027-03-04`, or that day's serial number.
 fn is_same_date(original: &str, cell: &str) -> bool {
+    static CONVERTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[월초:a-z]|\d{4}\D|\D\d{4}|^\d\d/\d\d/\d\d$"));
+    if !is_date_or_time(original) {
+        return false;
+    }
+    if let Some(serial) = parse_number(cell) {
+        let is_time_of_day = original.contains(':') && (0.0..1.0).contains(&serial);
+        let written_out = date_from_serial(serial).map(|day| day.to_string().replace('T', " "));
+        return is_time_of_day || written_out.is_some_and(|day| is_same_date(original, &day));
+    }
+    is_date_or_time(cell) && CONVERTED.is_match(&fold(cell)) && keeps_every_number(original, cell)
+}
+
+fn is_date_or_time(text: &str) -> bool {
     static DATE_OR_TIME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(\d{1,4}|[-/:.,년월일시분초]|오[전후]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+$")
     });
-    static CONVERTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[월초:a-z]|\d{4}\D|\D\d{4}|^\d\d/\d\d/\d\d$"));
-    let is_date =
-        |text: &str| DATE_OR_TIME.is_match(&fold(text)) && number(text).is_none() && numbers_in(text).len() > 1;
-    if !is_date(original) {
-        return false;
-    } else if let Some(serial) = number(cell) {
-        let is_time = original.contains(':') && (0.0..1.0).contains(&serial);
-        return is_time
-            || super::time::of_serial(serial)
-                .is_some_and(|day| is_same_date(original, &day.to_string().replace('T', " ")));
-    }
-    let (mut after, has_half_days) = (
-        numbers_in(cell),
-        ["오전", "오후", "am", "pm"].iter().any(|half| fold(&format!("{original}{cell}")).contains(half)),
-    );
-    // A month without a day gets the first, and a day without a year gets this one.
-    let is_kept = |before: u32| {
-        let is_it = |now: &u32| {
-            *now == before
-                || (*now > 1900 || before > 1900) && now % 100 == before % 100
-                || has_half_days && now % 12 == before % 12
-        };
-        after.iter().position(is_it).map(|place| after.remove(place)).is_some()
-    };
-    is_date(cell) && CONVERTED.is_match(&fold(cell)) && numbers_in(original).into_iter().all(is_kept)
+    DATE_OR_TIME.is_match(&fold(text)) && parse_number(text).is_none() && numbers_in(text).len() > 1
 }
 
-/// A month's name counts as its number.
+/// Returns whether each number of the original date is still in the cell. The cell may have more, because a spreadsheet
+/// adds the first day to a month, and the current year to a day.
+fn keeps_every_number(original: &str, cell: &str) -> bool {
+    let both = fold(&format!("{original}{cell}"));
+    let has_am_or_pm = ["오전", "오후", "am", "pm"].iter().any(|word| both.contains(word));
+    let is_same = |before: u32, after: u32| {
+        let is_same_year = (after > 1900 || before > 1900) && after % 100 == before % 100;
+        let is_same_hour = has_am_or_pm && after % 12 == before % 12;
+        after == before || is_same_year || is_same_hour
+    };
+    let mut unmatched = numbers_in(cell);
+    for before in numbers_in(original) {
+        let Some(index) = unmatched.iter().position(|after| is_same(before, *after)) else { return false };
+        unmatched.remove(index);
+    }
+    true
+}
+
+/// Returns the numbers in a date or a time. A month's name counts as its number.
 fn numbers_in(text: &str) -> Vec<u32> {
     let text = text.to_lowercase();
     let month = MONTHS.iter().zip(1..).find_map(|(name, number)| text.contains(name).then_some(number));
-    month
-        .into_iter()
-        .chain(text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()))
-        .collect()
+    let numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    month.into_iter().chain(numbers).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
-    fn what_saving_does_is_no_change() {
+    fn a_conversion_by_the_spreadsheet_is_not_an_edit() {
         for (original, cells) in [
             (
                 "3-4",
@@ -140,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn what_a_person_does_is_one() {
+    fn a_change_by_a_person_is_an_edit() {
         for (original, cell) in [
             ("3-4", "03월 05일"),
             ("3-4", "3-4-5"),
@@ -158,9 +176,9 @@ mod tests {
     }
 
     #[test]
-    fn any_text_is_known_again_in_cp949_and_not_with_a_word_added() {
-        for text in crate::text::fuzz::texts(300) {
-            let saved = encoding_rs::EUC_KR.decode(&encoding_rs::EUC_KR.encode(&text).0).0.into_owned();
+    fn any_text_is_recognised_in_cp949_but_not_with_a_word_added() {
+        for text in fuzz::texts(300) {
+            let saved = EUC_KR.decode(&EUC_KR.encode(&text).0).0.into_owned();
             assert!(could_become(&text, &saved) && !could_become(&text, &format!("{saved} 고침")), "{text:?}");
         }
     }

@@ -1,4 +1,4 @@
-//! Times as people type them and as spreadsheets write them again, often with no seconds and no time zone.
+//! Parses times as people type them and as spreadsheets save them, often with no seconds and no time zone.
 
 use std::sync::LazyLock;
 
@@ -11,78 +11,86 @@ use unicode_normalization::UnicodeNormalization;
 use crate::text::pattern;
 
 const KOREA: Offset = Offset::constant(9);
+const SECOND: SignedDuration = SignedDuration::from_secs(1);
+const MINUTE: SignedDuration = SignedDuration::from_mins(1);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 
+/// A time that was written with limited precision, and so stands for a range of moments.
 #[derive(Clone, Copy)]
 pub struct WrittenTime {
-    /// The earliest that it can mean. With no zone it is Korean time.
+    /// The earliest moment that the text can mean. A text with no time zone is in Korean time.
     pub start: Timestamp,
-    /// A day, a minute, a second, or nothing.
+    /// The length of the range: a day, a minute, a second or a millisecond.
     precision: SignedDuration,
     has_zone: bool,
 }
 
 impl WrittenTime {
-    /// The year comes first, since `01/02/2027` can be either of two days.
+    /// Parses a date or a time. The year must come first, because `01/02/2027` can mean two different days.
     pub fn parse(text: &str) -> Option<Self> {
+        let text = String::from_iter(text.nfkc());
+        if let Ok(start) = text.parse::<Timestamp>() {
+            let precision = if start.subsec_nanosecond() == 0 { SECOND } else { SignedDuration::from_millis(1) };
+            return Some(Self { start, precision, has_zone: true });
+        }
+        if let Some(time) = text.parse().ok().and_then(date_from_serial) {
+            return Self::in_korea(time, if text.contains('.') { MINUTE } else { DAY });
+        }
+        Self::parse_local(&text)
+    }
+
+    /// Parses a text with no time zone, such as `2027. 1. 2. 오후 2:30`.
+    fn parse_local(text: &str) -> Option<Self> {
         static TIME: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(?xi) ^ (?<year>[0-9]{4}) \s*[-./년]?\s* (?<month>[0-9]{1,2}) \s*[-./월]?\s* (?<day>[0-9]{1,2}) \s*[.일]?
-                \s* (\(.\)|.요일)? [\sT]* (?: (?<half>오전|오후|am|pm)? \s* (?<hour>[0-9]{1,2}) \s*[:시]\s* (?<minute>[0-9]{1,2}) \s*분?
+                r"(?xi) ^ (?<year>[0-9]{4}) \s*[-./년]?\s* (?<month>[0-9]{1,2}) \s*[-./월]?\s* (?<day>[0-9]{1,2})
+                \s*[.일]? \s* (\(.\)|.요일)? [\sT]*
+                (?: (?<half>오전|오후|am|pm)? \s* (?<hour>[0-9]{1,2}) \s*[:시]\s* (?<minute>[0-9]{1,2}) \s*분?
                 (?: [:\s]* (?<second>[0-9]{1,2}) (\.[0-9]+)? 초? )? \s* (?<suffix>am|pm)? )? $",
             )
         });
-        let text = String::from_iter(text.nfkc());
-        if let Ok(start) = text.parse::<Timestamp>() {
-            let precision = SignedDuration::from_micros(if start.subsec_nanosecond() == 0 { 1_000_000 } else { 1000 });
-            return Some(Self { start, precision, has_zone: true });
-        } else if let Some(time) = text.parse().ok().and_then(of_serial) {
-            return Self::in_korea(time, if text.contains('.') { 60 } else { 86_400 });
+        if text.len() < 8 {
+            return None;
         }
-        let found = TIME.captures(&text).filter(|_| text.len() >= 8)?;
+        let found = TIME.captures(text)?;
         let part = |name: &str| found.name(name).and_then(|digits| digits.as_str().parse::<i8>().ok());
-        let hour = match found.name("half").or(found.name("suffix")).map(|half| half.as_str().to_lowercase()).as_deref()
-        {
+        let am_or_pm = found.name("half").or(found.name("suffix")).map(|word| word.as_str().to_lowercase());
+        let hour = match am_or_pm.as_deref() {
             Some("오후" | "pm") => part("hour")? % 12 + 12,
             Some(_) => part("hour")? % 12,
             None => part("hour").unwrap_or(0),
         };
-        let (minute, second) = (part("minute"), part("second"));
-        let time = DateTime::new(
-            found["year"].parse().ok()?,
-            part("month")?,
-            part("day")?,
-            hour,
-            minute.unwrap_or(0),
-            second.unwrap_or(0),
-            0,
-        );
-        let seconds = match (minute, second) {
-            (None, _) => 86_400,
+        let year = found["year"].parse().ok()?;
+        let minute = part("minute");
+        let second = part("second").unwrap_or(0);
+        let time = DateTime::new(year, part("month")?, part("day")?, hour, minute.unwrap_or(0), second, 0).ok()?;
+        let precision = match minute {
+            None => DAY,
             // A spreadsheet shows `:00` for seconds that it has dropped.
-            (_, None | Some(0)) => 60,
-            _ => 1,
+            Some(_) if second == 0 => MINUTE,
+            Some(_) => SECOND,
         };
-        Self::in_korea(time.ok()?, seconds)
+        Self::in_korea(time, precision)
     }
 
-    fn in_korea(time: DateTime, seconds: i64) -> Option<Self> {
+    fn in_korea(time: DateTime, precision: SignedDuration) -> Option<Self> {
         let start = TimeZone::fixed(KOREA).to_timestamp(time).ok()?;
-        Some(Self { start, precision: SignedDuration::from_secs(seconds), has_zone: false })
+        Some(Self { start, precision, has_zone: false })
     }
 
-    /// Whether this is what is left of that time. Its zone may have been dropped, and its seconds rounded up.
+    /// Returns whether a spreadsheet could have saved `time` as this. It may drop the time zone, and round seconds up.
     pub fn could_be(&self, time: Timestamp) -> bool {
-        let rounding = self.precision.min(SignedDuration::from_secs(1)) / 2;
-        let fits = |shift: i32| {
-            (-rounding..self.precision)
-                .contains(&(time.duration_since(self.start) - SignedDuration::from_secs(shift.into())))
-        };
-        fits(0) || (!self.has_zone && fits(KOREA.seconds()))
+        let rounding = self.precision.min(SECOND) / 2;
+        let range = -rounding..self.precision;
+        let difference = time.duration_since(self.start);
+        let difference_if_utc = difference - SignedDuration::from_secs(KOREA.seconds().into());
+        range.contains(&difference) || (!self.has_zone && range.contains(&difference_if_utc))
     }
 }
 
-/// Excel counts days from 1899. Only the years 1982 to 2119 are taken, so that a plain number is not.
-pub(super) fn of_serial(days: f64) -> Option<DateTime> {
+/// Converts Excel's count of days since 1899. Only the years 1982 to 2119 are accepted, so that an ordinary number is
+/// not mistaken for a date.
+pub(super) fn date_from_serial(days: f64) -> Option<DateTime> {
     let seconds = (30_000.0..80_000.0).contains(&days).then(|| (days * 86_400.0).round() as i64)?;
     date(1899, 12, 30).at(0, 0, 0, 0).checked_add(SignedDuration::from_secs(seconds)).ok()
 }
@@ -90,9 +98,10 @@ pub(super) fn of_serial(days: f64) -> Option<DateTime> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
-    fn a_time_is_known_again_in_each_form() {
+    fn a_time_is_recognised_in_each_form() {
         let time: Timestamp = "2027-01-02T05:30:07.6Z".parse().unwrap();
         for written in [
             "2027-01-02 05:30:07.600000+00:00",
@@ -115,8 +124,7 @@ mod tests {
 
     #[test]
     fn a_damaged_time_is_refused_or_could_be_its_own_start() {
-        for text in crate::text::fuzz::damaged(&["2027. 1. 2. 오후 2:30:07", "2027-01-02T05:30:07Z", "46389.6"], 3000)
-        {
+        for text in fuzz::damaged(&["2027. 1. 2. 오후 2:30:07", "2027-01-02T05:30:07Z", "46389.6"], 3000) {
             assert!(WrittenTime::parse(&text).is_none_or(|read| read.could_be(read.start)), "{text:?}");
         }
     }

@@ -1,18 +1,22 @@
-//! Excel's own files: writes .xlsx, and reads the cells of .xlsx, .xls and .ods as text.
+//! Writes .xlsx workbooks, and reads the cells of .xlsx, .xls and .ods workbooks as text.
 
 use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read};
 
-use anyhow::{Result, ensure};
-use calamine::{Data, Reader, Sheets};
+use anyhow::{Result, anyhow, ensure};
+use calamine::{Data, Dimensions, Reader, SheetType, Sheets};
 use jiff::{SignedDuration, Timestamp};
 use rust_xlsxwriter::{Format, Workbook};
 use serde_json::Value;
+use zip::ZipArchive;
 
+use super::cell::{escape_formulas, unguarded};
+use super::columns::columns;
 use crate::files::limit;
+use crate::text::nfc;
 
 /// A workbook is zipped XML, which takes far more room than its cells' text.
-const UNPACKED_BYTES: u64 = 8 * limit::FILE_BYTES;
+const MAX_UNPACKED_BYTES: u64 = 8 * limit::FILE_BYTES;
 
 pub struct Sheet {
     pub name: String,
@@ -24,11 +28,13 @@ pub fn is_workbook(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0")
 }
 
-/// From objects, as for CSV. A column of texts is formatted as text, so that what people type there stays as it is too.
+/// Returns a workbook with one row for each JSON object. A column that holds text is formatted as text, so that Excel
+/// does not convert what people type there.
 pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
-    let (mut workbook, as_text) = (Workbook::new(), Format::new().set_num_format("@"));
+    let mut workbook = Workbook::new();
+    let as_text = Format::new().set_num_format("@");
     let sheet = workbook.add_worksheet().set_name(name)?.set_freeze_panes(1, 0)?;
-    for (key, column) in super::columns(rows).into_iter().zip(0..) {
+    for (key, column) in columns(rows).into_iter().zip(0..) {
         if rows.iter().any(|row| row[key].is_string()) {
             sheet.set_column_format(column, &as_text)?;
         }
@@ -37,9 +43,10 @@ pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
             match &row[key] {
                 Value::Number(value) => sheet.write_number(number, column, value.as_f64().unwrap_or_default())?,
                 Value::Bool(value) => sheet.write_boolean(number, column, *value)?,
-                // A text cell is never a formula. Only one that looks guarded needs a guard, to be read back whole.
-                Value::String(text) if super::unguarded(text) != *text => {
-                    sheet.write_string_with_format(number, column, super::guarded(text), &as_text)?
+                // A text cell never runs as a formula. It is escaped only if it already looks escaped, so that it is
+                // read back unchanged.
+                Value::String(text) if unguarded(text) != *text => {
+                    sheet.write_string_with_format(number, column, escape_formulas(text), &as_text)?
                 }
                 Value::String(text) => sheet.write_string_with_format(number, column, text, &as_text)?,
                 _ => sheet,
@@ -53,11 +60,13 @@ pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
 pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
     require_small_enough(bytes)?;
     let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| {
-        anyhow::anyhow!("it is not a workbook that can be read; if it has a password or DRM, save it without that")
+        anyhow!("it is not a workbook that can be read; if it has a password or DRM, save it without that")
     })?;
-    let (mut sheets, mut count) = (Vec::new(), 0);
-    let is_worksheet = |sheet: &&calamine::Sheet| sheet.typ == calamine::SheetType::WorkSheet;
-    for name in Vec::from_iter(workbook.sheets_metadata().iter().filter(is_worksheet).map(|sheet| sheet.name.clone())) {
+    let mut sheets = Vec::new();
+    let mut count = 0;
+    let worksheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let names = Vec::from_iter(worksheets.map(|sheet| sheet.name.clone()));
+    for name in names {
         let mut rows = BTreeMap::<_, BTreeMap<_, _>>::new();
         let mut add = |(row, column): (u32, u32), value: &Data| {
             let text = text_of(value);
@@ -69,7 +78,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
             Ok(())
         };
         if let Sheets::Xlsx(workbook) = &mut workbook {
-            // One stray cell in a far corner would make a whole range too large to hold.
+            // Cells are read one by one, because one stray cell in a far corner makes a range too large for memory.
             let mut cells = workbook.worksheet_cells_reader(&name)?;
             while let Some(cell) = cells.next_cell()? {
                 add(cell.get_position(), &cell.get_value().clone().into())?;
@@ -79,40 +88,45 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
         } else {
             let range = workbook.worksheet_range(&name)?;
             let (top, left) = range.start().unwrap_or_default();
-            range
-                .used_cells()
-                .try_for_each(|(row, column, value)| add((top + row as u32, left + column as u32), value))?;
+            for (row, column, value) in range.used_cells() {
+                add((top + row as u32, left + column as u32), value)?;
+            }
         }
         sheets.push(Sheet { name, rows });
     }
     Ok(sheets)
 }
 
-/// When an .xlsx says that it was last saved.
+/// Returns the time at which an .xlsx says that it was last saved.
 pub fn saved(bytes: &[u8]) -> Option<Timestamp> {
-    let (mut archive, mut properties) = (zip::ZipArchive::new(Cursor::new(bytes)).ok()?, String::new());
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).ok()?;
+    let mut properties = String::new();
     archive.by_name("docProps/core.xml").ok()?.take(limit::FILE_BYTES).read_to_string(&mut properties).ok()?;
-    let (_, rest) = properties.split_once("<dcterms:modified")?.1.split_once('>')?;
-    rest.split_once('<')?.0.parse().ok()
+    let (_, element) = properties.split_once("<dcterms:modified")?;
+    let (_, content) = element.split_once('>')?;
+    let (time, _) = content.split_once('<')?;
+    time.parse().ok()
 }
 
-/// A cell that is merged down several rows stands in each of them.
-fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[calamine::Dimensions]) {
-    for calamine::Dimensions { start: (top, left), end: (bottom, _) } in
-        merged.iter().filter(|area| area.start.0 < area.end.0)
-    {
-        let Some(text) = rows.get(top).and_then(|row| row.get(left)).cloned() else { continue };
-        rows.range_mut(top..=bottom).for_each(|(_, row)| _ = row.insert(*left, text.clone()));
+/// Copies a cell that is merged down several rows into each of those rows.
+fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[Dimensions]) {
+    for area in merged.iter().filter(|area| area.start.0 < area.end.0) {
+        let (top, left) = area.start;
+        let (bottom, _) = area.end;
+        let Some(text) = rows.get(&top).and_then(|row| row.get(&left)).cloned() else { continue };
+        for (_, row) in rows.range_mut(top..=bottom) {
+            row.insert(left, text.clone());
+        }
     }
 }
 
-/// The sizes that a zip states are not trusted.
+/// Measures the unpacked size by unpacking, because the sizes that a zip file states cannot be trusted.
 fn require_small_enough(bytes: &[u8]) -> Result<()> {
-    let Ok(mut archive) = zip::ZipArchive::new(Cursor::new(bytes)) else { return Ok(()) };
+    let Ok(mut archive) = ZipArchive::new(Cursor::new(bytes)) else { return Ok(()) };
     let mut size = 0;
     for index in 0..archive.len() {
-        size += io::copy(&mut archive.by_index(index)?.take(UNPACKED_BYTES + 1 - size), &mut io::sink())?;
-        ensure!(size <= UNPACKED_BYTES, "unpacked, {}; split it", limit::over(UNPACKED_BYTES));
+        size += io::copy(&mut archive.by_index(index)?.take(MAX_UNPACKED_BYTES + 1 - size), &mut io::sink())?;
+        ensure!(size <= MAX_UNPACKED_BYTES, "unpacked, {}; split it", limit::over(MAX_UNPACKED_BYTES));
     }
     Ok(())
 }
@@ -129,12 +143,12 @@ fn text_of(value: &Data) -> String {
                 _ => format!("{date} {clock}"),
             }
         }
-        // It is how .ods keeps a time of day.
+        // An .ods file stores a time of day as a duration.
         Data::DurationIso(text) => match text.parse::<SignedDuration>().map(|time| time.as_secs()) {
             Ok(seconds) => format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
             Err(_) => text.clone(),
         },
-        other => crate::text::nfc(other.to_string().replace("\r\n", "\n").trim()),
+        other => nfc(other.to_string().replace("\r\n", "\n").trim()),
     }
 }
 
@@ -143,22 +157,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
     fn any_text_comes_back_from_its_cell() {
-        let texts = Vec::from_iter(
-            crate::text::fuzz::texts(500)
-                .map(|text| crate::text::nfc(&format!("{}.", text.replace('\r', "").trim_start()))),
-        );
+        let texts =
+            Vec::from_iter(fuzz::texts(500).map(|text| nfc(&format!("{}.", text.replace('\r', "").trim_start()))));
         let written = write("labels", &Vec::from_iter(texts.iter().map(|text| json!({"note": text})))).unwrap();
         let cells = read(&written).unwrap().remove(0).rows.into_values().skip(1);
-        assert_eq!(Vec::from_iter(cells.map(|row| crate::files::spreadsheet::unguarded(&row[&0]))), texts);
+        assert_eq!(Vec::from_iter(cells.map(|row| unguarded(&row[&0]))), texts);
     }
 
     #[test]
     fn a_damaged_workbook_is_refused_or_read_as_it_was() {
         let whole = write("labels", &[json!({"task": "가", "outcome": 1})]).unwrap();
-        let (cells, mut rng) = (read(&whole).unwrap().remove(0).rows, fastrand::Rng::with_seed(5));
+        let cells = read(&whole).unwrap().remove(0).rows;
+        let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..300 {
             let mut bytes = whole.clone();
             bytes[rng.usize(..whole.len())] ^= rng.u8(1..);
