@@ -1,4 +1,4 @@
-//! Calls to other servers, with their retries, and the sites that addresses belong to. It knows no tasks and no models.
+//! Calls other servers, with retries, and tells which site an address belongs to. It knows no tasks and no models.
 
 pub mod hub;
 pub mod remote;

@@ -1,8 +1,9 @@
-//! One request to the Hub: its redirects, its retries, and what a refusal means.
+//! Makes one request to the Hub, with its redirects and retries, and explains a refusal. It does not know the cache.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail, ensure};
 use regex::Regex;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Response, StatusCode};
@@ -12,70 +13,72 @@ use super::{Hub, header};
 use crate::net::remote::{ErrorKind, RemoteError, RetryLog, after, retry, transient};
 use crate::text::pattern;
 
-const RETRIES: usize = 3;
-const MOST_REDIRECTS: usize = 10;
+const MAX_RETRIES: usize = 3;
+const MAX_REDIRECTS: usize = 10;
 
-/// The Hub has no such file. No other failure shows that.
+/// The Hub has no such file. Any other error leaves it open whether the file exists.
 #[derive(Debug, thiserror::Error)]
 #[error("the Hub has no {0}. Its publisher may have moved it")]
 pub struct NotFound(String);
 
-pub struct Answer {
+pub struct HubResponse {
     pub response: Response,
     /// The commit that the file is from. For a large file the Hub states it on the redirect.
     pub revision: Option<String>,
 }
 
 impl Hub {
-    /// Gives a success, or the refusal of a range. `page` is where the file's terms are.
-    pub(super) async fn request(&self, page: &str, path: &str, headers: &HeaderMap) -> anyhow::Result<Answer> {
-        anyhow::ensure!(!self.is_offline, "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that");
+    /// Returns a successful response, or one that refuses a range. `page` is the Hub page that has the file's terms.
+    pub(super) async fn request(&self, page: &str, path: &str, headers: &HeaderMap) -> Result<HubResponse> {
+        ensure!(!self.is_offline, "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that");
         let address = format!("{}/{path}", self.endpoint.trim_end_matches('/'));
-        let url = Url::parse(&address).map_err(|_| anyhow::anyhow!("HF_ENDPOINT is not an address"))?;
-        let answer = retry(|| self.follow(&url, headers), RETRIES, &mut RetryLog::default()).await?;
-        match answer.response.status() {
+        let url = Url::parse(&address).map_err(|_| anyhow!("HF_ENDPOINT is not an address"))?;
+        let reply = retry(|| self.follow_redirects(&url, headers), MAX_RETRIES, &mut RetryLog::default()).await?;
+        match reply.response.status() {
             StatusCode::NOT_FOUND => Err(NotFound(path.to_owned()).into()),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => anyhow::bail!(
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
                 "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page}, \
                  and run `hf auth login` or set HF_TOKEN to that account's token"
             ),
-            status if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE => Ok(answer),
-            status => anyhow::bail!("the Hub answered {status} for {path}. Check HF_ENDPOINT"),
+            status if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE => Ok(reply),
+            status => bail!("the Hub answered {status} for {path}. Check HF_ENDPOINT"),
         }
     }
 
-    /// The token goes to the Hub alone, and never to a store that it redirects to.
-    async fn follow(&self, first: &Url, headers: &HeaderMap) -> Result<Answer, RemoteError> {
+    /// Follows redirects by hand, so that the token goes only to the Hub and never to a storage server.
+    async fn follow_redirects(&self, first: &Url, headers: &HeaderMap) -> Result<HubResponse, RemoteError> {
         let mut url = first.clone();
         let mut revision = None;
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let mut request = self.client.get(url.clone()).headers(headers.clone());
-            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == first.origin()) {
+            if let Some(token) = &self.token
+                && url.origin() == first.origin()
+            {
                 request = request.bearer_auth(token);
             }
-            let response = request.send().await.map_err(broken_off)?;
+            let response = request.send().await.map_err(network_error)?;
             let status = response.status();
             if matches!(status.as_u16(), 408 | 429 | 500..) {
                 let message = format!("the Hub answered {status}. Try again later");
-                return Err(RemoteError { kind: pause_asked(&response), message });
+                return Err(RemoteError { kind: transient_error_kind(&response), message });
             }
             revision = revision.or(header(&response, "x-repo-commit"));
             match header(&response, LOCATION.as_str()).and_then(|location| url.join(&location).ok()) {
                 Some(next) if status.is_redirection() => url = next,
-                _ => return Ok(Answer { response, revision }),
+                _ => return Ok(HubResponse { response, revision }),
             }
         }
         Err(RemoteError::fatal("the Hub redirects without end. Check HF_ENDPOINT"))
     }
 }
 
-pub(super) fn broken_off(error: reqwest::Error) -> RemoteError {
-    let message = format!("{:#}. Check the network and HF_ENDPOINT", anyhow::anyhow!(error.without_url()));
+pub(super) fn network_error(error: reqwest::Error) -> RemoteError {
+    let message = format!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()));
     RemoteError { kind: ErrorKind::Transient(None), message }
 }
 
-/// The Hub gives the seconds until its limit is lifted as `t`, in `RateLimit: "api";r=0;t=55`.
-fn pause_asked(response: &Response) -> ErrorKind {
+/// The Hub gives the seconds until its rate limit ends as `t`, as in `RateLimit: "api";r=0;t=55`.
+fn transient_error_kind(response: &Response) -> ErrorKind {
     static SECONDS: LazyLock<Regex> = LazyLock::new(|| pattern(r";\s*t=(\d+)"));
     let limit = header(response, "ratelimit").filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
     match limit.and_then(|limit| SECONDS.captures(&limit)?[1].parse().ok()) {
