@@ -1,4 +1,4 @@
-//! Everything that an agent can do. Each dialect maps its own words and coordinates onto this.
+//! The actions that an agent can take. Each dialect translates its own words and coordinates into these.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ pub enum Action {
         button: Button,
         #[serde(default = "one")]
         count: u32,
-        /// Modifiers, such as `Control+Shift`.
+        /// The modifier keys that are held down, such as `Control+Shift`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         held: Option<String>,
     },
@@ -30,7 +30,7 @@ pub enum Action {
         target: Target,
         option: String,
     },
-    /// A chord such as `Control+a`, or several with spaces between.
+    /// Presses a key combination such as `Control+a`, or several that are separated by spaces.
     Press {
         keys: String,
     },
@@ -38,7 +38,7 @@ pub enum Action {
     Scroll {
         target: Option<Target>,
         direction: Direction,
-        /// Without it, most of the height of what moves.
+        /// The distance. By default it is most of the height of the area that scrolls.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pixels: Option<u32>,
     },
@@ -61,12 +61,12 @@ pub enum Action {
     Wait {
         seconds: f64,
     },
-    /// One page of the tab's text, counted from 1.
+    /// Reads one page of the tab's text. Pages are counted from 1.
     Read {
         #[serde(default = "one")]
         page: u32,
     },
-    /// Costs one search of the budget.
+    /// Searches the web, which costs one search of the budget.
     Search {
         query: String,
     },
@@ -101,7 +101,7 @@ pub enum Target {
     },
 }
 
-/// In pixels from the viewport's top left corner.
+/// A position, in pixels from the viewport's top left corner.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub x: f64,
@@ -127,19 +127,19 @@ pub enum Direction {
 }
 
 impl Action {
-    /// What an imported action begins with if it is the agent's answer.
+    /// An imported action begins with this text if it is the agent's answer.
     pub const COMPLETE: &str = "TASK_COMPLETE";
 
     pub fn click(at: Point) -> Self {
         Self::Click { target: Target::Point(at), button: Button::Left, count: 1, held: None }
     }
 
-    /// Where it was aimed, unless that was by a control's number.
+    /// Returns the point that the action aims at. An action that names a control by its number has none.
     pub fn point(&self) -> Option<Point> {
         if let Target::Point(point) = self.clone().target_mut()? { Some(*point) } else { None }
     }
 
-    /// With each of its points converted.
+    /// Returns the action with each of its points converted.
     pub fn moved(mut self, convert: impl Fn(Point) -> Point) -> Self {
         if let Some(Target::Point(point)) = self.target_mut() {
             *point = convert(*point);

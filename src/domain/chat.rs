@@ -1,4 +1,4 @@
-//! A request to a model and its reply, in no provider's format.
+//! The types of a request to a model and of its reply. They know no provider's wire format.
 
 use std::fmt;
 use std::ops::{AddAssign, Not};
@@ -6,19 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::files::image::Image;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ChatRequest {
     pub messages: Vec<Message>,
-    /// The reply's JSON Schema, for servers that can enforce one. It follows from the settings, so traces leave it out.
+    /// The reply's JSON Schema, for servers that can enforce one. Traces omit it, as the settings determine it.
     #[serde(skip)]
     pub schema: Option<Arc<Value>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<Tools>,
-    /// The temperature that the protocol behind this request calls for. The user's wins over it.
+    /// The temperature that this request's protocol requires. A temperature that the user sets overrides it.
     #[serde(skip)]
     pub temperature: Option<f64>,
 }
@@ -31,7 +31,7 @@ impl ChatRequest {
         })
     }
 
-    /// Whether the next request will begin as this one does, so that all of it is worth caching.
+    /// Returns whether the next request will begin with this one, so that all of this one is worth caching.
     pub fn is_conversation(&self) -> bool {
         self.tools.is_some() || self.messages.iter().any(|message| message.role == Role::Assistant)
     }
@@ -41,7 +41,7 @@ impl ChatRequest {
 pub struct Message {
     pub role: Role,
     pub parts: Vec<Part>,
-    /// For a turn of the model: the provider's whole reply, whose reasoning state must go back unchanged.
+    /// In a model's turn, this is the provider's whole reply. Its reasoning state must be sent back unchanged.
     #[serde(skip)]
     pub echo: Value,
 }
@@ -70,7 +70,7 @@ pub enum Role {
     System,
     User,
     Assistant,
-    /// Its first part is an `Output`, and any others go on from that.
+    /// The message's first part is an [`Output`], and any other parts continue that output.
     Tool,
 }
 
@@ -83,11 +83,11 @@ pub enum Part {
     Output(Output),
 }
 
-/// What a call gave.
+/// The result of a tool call.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Output {
-    /// Like `name` and `builtin`, it is the call's. Empty for a call that was written as text.
+    /// The id of the call, which is empty if the call was written as text. `name` and `builtin` are also the call's.
     pub id: String,
     pub name: String,
     #[serde(skip_serializing_if = "Not::not")]
@@ -95,7 +95,7 @@ pub struct Output {
     pub text: String,
     #[serde(skip_serializing_if = "Not::not")]
     pub failed: bool,
-    /// Where the browser then was.
+    /// The browser's address after the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
 }
@@ -114,7 +114,7 @@ pub struct Tools {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub builtin: Option<Value>,
     pub choice: ToolChoice,
-    /// The provider is to clear all but this many of the latest results of `builtin`.
+    /// Asks the provider to keep only this many of the latest results of `builtin`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub results_kept: Option<usize>,
 }
@@ -123,7 +123,7 @@ pub struct Tools {
 pub struct Tool {
     pub name: String,
     pub description: String,
-    /// A JSON Schema.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Value,
 }
 
@@ -133,7 +133,7 @@ pub enum ToolChoice {
     Required,
     Auto,
     None,
-    /// The model may call one. A server that cannot parse the call is to leave it in the text.
+    /// The model may call a tool. A server that cannot parse the call should leave it in the text.
     Written,
 }
 
@@ -142,9 +142,9 @@ pub enum ToolChoice {
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// Null if what the model wrote is not JSON.
+    /// The arguments are null if what the model wrote is not JSON.
     pub arguments: Value,
-    /// It is marked as a call of the provider's own tool, and its output must be marked so too.
+    /// The call is marked as one to the provider's own tool, and its output must carry the same mark.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub builtin: bool,
 }
@@ -152,37 +152,37 @@ pub struct Call {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
-    /// As much of it as the provider gave apart from the text.
+    /// The reasoning that the provider returned separately from the text.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
-    /// The output limit ended it.
+    /// The reply was cut off at the output limit.
     pub cut_short: bool,
     /// The request carried its schema.
     pub structured: bool,
     /// Parameters that were asked for and left out, since the model refuses them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<String>,
-    /// Before the call, for the provider's rate limit.
+    /// How long the call waited for the provider's rate limit.
     #[serde(skip)]
     pub waited: Duration,
-    /// Absent when the server did not say.
+    /// This is `None` if the server reported no usage.
     pub usage: Option<Usage>,
     /// The provider's whole reply.
     pub raw: Value,
 }
 
 impl Reply {
-    /// The model that the server says has answered.
+    /// Returns the name of the model that answered, as the server reports it.
     pub fn served_model(&self) -> Option<&str> {
         self.raw["model"].as_str().or(self.raw["modelVersion"].as_str()).filter(|name| !name.is_empty())
     }
 }
 
-/// Why a provider lets a reply go no further, in its own words.
+/// Why a provider stopped a reply, in the provider's own words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "snake_case")]
 pub enum Stop {
@@ -199,24 +199,24 @@ impl fmt::Display for Stop {
     }
 }
 
-/// A JSON Schema that needs exactly these fields, which a constrained model writes in this order.
+/// Returns a JSON Schema that requires exactly these fields. A constrained model writes them in this order.
 pub fn object_schema(fields: Value) -> Value {
     let names = Vec::from_iter(fields.as_object().into_iter().flat_map(Map::keys));
-    serde_json::json!({"type": "object", "properties": fields, "required": names, "additionalProperties": false})
+    json!({"type": "object", "properties": fields, "required": names, "additionalProperties": false})
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
     pub input_tokens: u64,
-    /// Of the input, those read from the provider's cache.
+    /// The input tokens that were read from the provider's cache.
     pub cached_tokens: u64,
-    /// Of the input, those written to it.
+    /// The input tokens that were written to the provider's cache.
     pub cache_write_tokens: u64,
     pub output_tokens: u64,
-    /// Of the output.
+    /// The output tokens that were spent on reasoning.
     pub reasoning_tokens: u64,
-    /// In US dollars. Absent if any of the tokens has no price.
+    /// The cost in US dollars. It is `None` if any of the tokens has no price.
     pub cost: Option<f64>,
 }
 
@@ -247,7 +247,9 @@ mod tests {
     fn one_unknown_cost_makes_the_sum_unknown() {
         let sum = |parts: &[(u64, Option<f64>)]| {
             let mut sum = Usage::default();
-            parts.iter().for_each(|&(input_tokens, cost)| sum += Usage { input_tokens, cost, ..Usage::default() });
+            for &(input_tokens, cost) in parts {
+                sum += Usage { input_tokens, cost, ..Usage::default() };
+            }
             sum.cost
         };
         assert_eq!(sum(&[(5, Some(0.5)), (0, None), (5, Some(0.25))]), Some(0.75));

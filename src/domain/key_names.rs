@@ -1,6 +1,6 @@
-//! The names that models and data sets have for keys.
+//! Translates the many names that models and data sets use for keyboard keys. It does not press any key.
 
-/// A model that learnt on a Mac means Control by Meta, so that is how it is read.
+/// Each key's name, with its aliases. Meta is read as Control, because that is what a model trained on a Mac means.
 const ALIASES: [(&str, &[&str]); 16] = [
     ("Control", &["ctrl", "meta", "cmd", "command", "super", "win", "controlormeta", "controll", "ctrlleft", "superl"]),
     ("Alt", &["option", "altl", "altleft"]),
@@ -20,7 +20,7 @@ const ALIASES: [(&str, &[&str]); 16] = [
     ("=", &["equal"]),
 ];
 
-/// One name for all of a key's. That of a key with no alias is in lower case, unless it is one character.
+/// Returns the key's name for one of its aliases. Any other name is put in lower case, unless it is one character.
 pub fn usual_name(name: &str) -> String {
     let plain = if name.len() > 1 { name.trim().to_lowercase().replace(['_', '-', ' '], "") } else { name.to_owned() };
     let found = ALIASES.iter().find(|(_, aliases)| aliases.contains(&plain.as_str()));

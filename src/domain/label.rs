@@ -1,4 +1,5 @@
-//! A person's ruling on an episode, and what several people's come to. A program's is a verdict, and the two never mix.
+//! A label is a person's ruling on an episode. This module also finds what several people agree on. A program's ruling
+//! is a verdict, and the two are never mixed.
 
 use std::fmt;
 
@@ -6,43 +7,45 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::taxonomy::Code;
+use super::taxonomy::Code;
+use crate::text::{nfc, one_line, printable};
 
-const LONGEST_NOTE: usize = 10_000;
-const LONGEST_NAME: usize = 40;
+const MAX_NOTE_CHARS: usize = 10_000;
+const MAX_NAME_CHARS: usize = 40;
 
-/// One entry of an episode's history. A change of mind is a new one.
+/// One entry in an episode's label history. A change of mind adds a new label.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Label {
-    /// Chosen by whoever makes it, so that sending it twice stores it once.
+    /// The sender chooses the id, so that a label that is sent twice is stored once.
     pub id: String,
     pub task: String,
     pub repeat: u32,
-    /// An episode that is done again needs new labels.
+    /// An episode that is run again needs new labels.
     pub attempt: u32,
     pub annotator: String,
-    /// It settles a disagreement, and is no opinion of its own.
+    /// The label settles a disagreement, and does not count as an independent opinion.
     pub adjudicates: bool,
     #[serde(flatten)]
     pub ruling: Annotation,
-    /// Its maker had been shown no verdict, no model's name and no other label.
+    /// The annotator had seen no verdict, no model name and no other label.
     pub blind: bool,
     pub made: Timestamp,
 }
 
+/// What an annotator says about an episode.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Annotation {
     pub outcome: LabelOutcome,
     pub primary: Option<Code>,
     #[serde(default)]
     pub secondary: Vec<Code>,
-    /// The first that went wrong.
+    /// The first step that went wrong.
     pub step: Option<usize>,
     #[serde(default)]
     pub note: String,
 }
 
-/// With Online-Mind2Web's numbers.
+/// The outcome that a person gives an episode. The numbers are those of Online-Mind2Web.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LabelOutcome {
@@ -64,35 +67,38 @@ impl LabelOutcome {
 }
 
 impl Annotation {
-    /// For an episode of this many steps.
+    /// Validates the annotation for an episode with this many steps, and returns it normalised.
     pub fn checked(mut self, steps: usize) -> Result<Self> {
         let has_modes = self.primary.is_some() || !self.secondary.is_empty();
         ensure!(self.outcome == LabelOutcome::Failure || !has_modes, "only a failure has modes");
         ensure!(self.primary.is_some() || !has_modes, "secondary modes need a primary one");
         ensure!(self.step.is_none_or(|step| step <= steps), "the episode has only {steps} steps");
-        ensure!(self.note.chars().count() <= LONGEST_NOTE, "the note is over {LONGEST_NOTE} characters");
+        ensure!(self.note.chars().count() <= MAX_NOTE_CHARS, "the note is over {MAX_NOTE_CHARS} characters");
         self.secondary.sort();
         self.secondary.dedup();
         self.secondary.retain(|code| Some(*code) != self.primary);
-        Ok(Self { note: crate::text::nfc(self.note.trim()), ..self })
+        Ok(Self { note: nfc(self.note.trim()), ..self })
     }
 }
 
 impl fmt::Display for Annotation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.outcome.name())?;
-        self.primary.iter().chain(&self.secondary).try_for_each(|code| write!(f, " {code}"))?;
+        for code in self.primary.iter().chain(&self.secondary) {
+            write!(f, " {code}")?;
+        }
         if let Some(step) = self.step {
             write!(f, " at step {step}")?;
         }
-        if self.note.is_empty() { Ok(()) } else { write!(f, " {:?}", crate::text::printable(&self.note, 60)) }
+        if self.note.is_empty() { Ok(()) } else { write!(f, " {:?}", printable(&self.note, 60)) }
     }
 }
 
+/// Normalises an annotator's name, and fails if it is not valid.
 pub fn annotator_name(typed: &str) -> Result<String> {
-    let name = crate::text::one_line(&crate::text::nfc(typed));
-    let is_fit = (1..=LONGEST_NAME).contains(&name.chars().count()) && !name.contains(char::is_control);
-    ensure!(is_fit, "an annotator's name has 1 to {LONGEST_NAME} printable characters");
+    let name = one_line(&nfc(typed));
+    let is_valid = (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control);
+    ensure!(is_valid, "an annotator's name has 1 to {MAX_NAME_CHARS} printable characters");
     Ok(name)
 }
 
@@ -100,31 +106,33 @@ pub fn annotator_name(typed: &str) -> Result<String> {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct History(Vec<Label>);
 
-/// What people hold of an episode.
+/// What the annotators agree on for an episode, or what an adjudication decided.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Settled {
     pub outcome: LabelOutcome,
-    /// Absent if none was named, or while they differ on it.
+    /// The primary failure mode. It is `None` if nobody named one, or while the annotators disagree on it.
     pub primary: Option<Code>,
 }
 
 impl History {
     pub fn add(&mut self, label: Label) {
-        self.0.insert(self.0.partition_point(|earlier| earlier.made <= label.made), label);
+        let position = self.0.partition_point(|earlier| earlier.made <= label.made);
+        self.0.insert(position, label);
     }
 
     pub fn all(&self) -> &[Label] {
         &self.0
     }
 
-    /// Each person's first. Those are the independent ones, since a later one may follow what the first revealed.
+    /// Returns each person's first label. Only these are independent, because a later label may be influenced by what
+    /// was revealed after the first.
     pub fn firsts(&self) -> Vec<&Label> {
-        one_each(self.0.iter())
+        first_per_annotator(self.0.iter())
     }
 
-    /// Each person's latest.
+    /// Returns each person's latest label.
     pub fn current(&self) -> Vec<&Label> {
-        one_each(self.0.iter().rev())
+        first_per_annotator(self.0.iter().rev())
     }
 
     pub fn by(&self, annotator: &str) -> Option<&Label> {
@@ -135,20 +143,24 @@ impl History {
         self.0.iter().rfind(|label| label.adjudicates)
     }
 
-    /// The latest adjudication, or else what all agree on. A majority settles nothing.
+    /// Returns the latest adjudication, or else what all annotators agree on. A majority is not enough.
     pub fn settled(&self) -> Option<Settled> {
-        let labels = self.adjudication().map_or_else(|| self.current(), |label| vec![label]);
-        let outcome = shared(labels.iter().map(|label| label.ruling.outcome))?;
-        Some(Settled { outcome, primary: shared(labels.iter().filter_map(|label| label.ruling.primary)) })
+        let labels = match self.adjudication() {
+            Some(label) => vec![label],
+            None => self.current(),
+        };
+        let outcome = unanimous(labels.iter().map(|label| label.ruling.outcome))?;
+        let primary = unanimous(labels.iter().filter_map(|label| label.ruling.primary));
+        Some(Settled { outcome, primary })
     }
 
-    /// No lead has ruled, and somebody changed their outcome when no longer blind.
+    /// Returns whether somebody changed their outcome when they were no longer blind, and no lead has adjudicated.
     pub fn is_swayed(&self) -> bool {
         let is_changed = |(first, last): (&Label, &Label)| !last.blind && first.ruling.outcome != last.ruling.outcome;
         self.adjudication().is_none() && self.firsts().into_iter().zip(self.current()).any(is_changed)
     }
 
-    /// On the outcome, or on the primary mode.
+    /// Returns whether the annotators disagree on the outcome or on the primary failure mode.
     pub fn is_disputed(&self) -> bool {
         let has_modes =
             || self.adjudication().is_none() && self.current().iter().any(|label| label.ruling.primary.is_some());
@@ -156,14 +168,16 @@ impl History {
     }
 }
 
-fn one_each<'a>(labels: impl Iterator<Item = &'a Label>) -> Vec<&'a Label> {
+/// Returns each annotator's first label in this sequence, sorted by annotator. Adjudications are left out.
+fn first_per_annotator<'a>(labels: impl Iterator<Item = &'a Label>) -> Vec<&'a Label> {
     let mut opinions = Vec::from_iter(labels.filter(|label| !label.adjudicates));
     opinions.sort_by_key(|label| &label.annotator);
     opinions.dedup_by_key(|label| &label.annotator);
     opinions
 }
 
-fn shared<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+/// Returns the value that all of them share, if there is one.
+fn unanimous<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
     let first = values.next()?;
     values.all(|value| value == first).then_some(first)
 }

@@ -5,6 +5,8 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use crate::text::pattern;
+
 const SEOUL: &str = "Asia/Seoul";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -12,7 +14,7 @@ const SEOUL: &str = "Asia/Seoul";
 pub struct Region {
     /// A language tag, such as `ko-KR`.
     pub locale: String,
-    /// An IANA name.
+    /// An IANA time zone name, such as `Asia/Seoul`.
     pub timezone: String,
 }
 
@@ -27,7 +29,7 @@ impl Region {
         Self { locale: "en-US".to_owned(), timezone: "America/New_York".to_owned() }
     }
 
-    /// For `Accept-DialectSpec`, in the order of preference. Chromium puts English after any other language.
+    /// Returns the languages for `Accept-Language`, the preferred one first. Chromium puts English after any other.
     pub fn languages(&self) -> String {
         let language = self.locale.split('-').next().unwrap_or_default();
         let mut languages = vec![self.locale.as_str(), language];
@@ -42,7 +44,7 @@ impl Region {
         moment.to_zoned_datetime(TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC)).date()
     }
 
-    /// As in "Today is 2026-05-07 in Korea".
+    /// Returns the region's name for a prompt, as in "Today is 2026-05-07 in Korea".
     pub fn place(&self) -> String {
         if self.timezone == SEOUL { "Korea".to_owned() } else { format!("the time zone {}", self.timezone) }
     }
@@ -50,7 +52,7 @@ impl Region {
 
 pub fn parse_locale(typed: &str) -> Result<String, &'static str> {
     let tag = typed.replace('_', "-");
-    let is_tag = crate::text::pattern("^[a-z]{2,3}(-[A-Z][a-z]{3})?(-([A-Z]{2}|[0-9]{3}))?$").is_match(&tag);
+    let is_tag = pattern("^[a-z]{2,3}(-[A-Z][a-z]{3})?(-([A-Z]{2}|[0-9]{3}))?$").is_match(&tag);
     is_tag.then_some(tag).ok_or("write a language tag such as ko-KR or en-US")
 }
 

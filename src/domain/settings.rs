@@ -13,7 +13,7 @@ use crate::files::video::Frames;
 
 /// The `--model` that plays a task's own solution. It is a script, and no report may call it a model.
 pub const REFERENCE: &str = "reference";
-/// What a `--model` begins with if it is an agent that came through the library.
+/// A model name begins with this prefix if it names a user's own agent, which came through the library.
 pub const OWN: &str = "own/";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,18 +33,25 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Each field under its name, as `run.json` has them.
+    /// Returns each field under the name that it has in `run.json`.
     pub fn fields(&self) -> Map<String, Value> {
         serde_json::json!(self).as_object().cloned().unwrap_or_default()
     }
 
-    /// Each field in which they differ, with its value here and there.
+    /// Returns each field that differs, with its value in these settings and then in the other ones.
     pub fn differences(&self, other: &Self) -> Vec<(String, [Value; 2])> {
-        let sides = [self.fields(), other.fields()];
-        let names = sides[0].keys().chain(sides[1].keys().filter(|name| !sides[0].contains_key(*name)));
-        let values =
-            names.map(|name| (name.clone(), sides.each_ref().map(|side| side.get(name).cloned().unwrap_or_default())));
-        values.filter(|(_, [ours, theirs])| ours != theirs).collect()
+        let ours = self.fields();
+        let theirs = other.fields();
+        let only_theirs = theirs.keys().filter(|name| !ours.contains_key(*name));
+        let mut differences = Vec::new();
+        for name in ours.keys().chain(only_theirs) {
+            let our_value = ours.get(name).cloned().unwrap_or_default();
+            let their_value = theirs.get(name).cloned().unwrap_or_default();
+            if our_value != their_value {
+                differences.push((name.clone(), [our_value, their_value]));
+            }
+        }
+        differences
     }
 
     pub fn opens_browser(&self) -> bool {
@@ -52,7 +59,7 @@ impl Settings {
     }
 }
 
-/// All are absent unless the tasks are items.
+/// The settings for offline items. None of them is set for other tasks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ItemSettings {
@@ -62,7 +69,7 @@ pub struct ItemSettings {
     pub bbox: Option<BoxForm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frames: Option<Frames>,
-    /// The steps are in Ko-Bench's layout, in which text goes where the focus is, and so needs no box.
+    /// The steps are in Ko-Bench's layout, where text is typed at the focus and so needs no box.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub types_at_focus: bool,
 }
@@ -82,13 +89,13 @@ pub enum BoxForm {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ArchiveSettings {
     pub no_record: bool,
-    /// The earlier run that this one stands on: its name, `@`, and when it began.
+    /// The earlier run that this run is based on: its name, `@`, and the time when it began.
     pub archive: Option<String>,
-    /// All of its actions are repeated, and no model is called.
+    /// All actions of the earlier run are repeated, and no model is called.
     pub replay: bool,
-    /// Or those before this step are.
+    /// Only the actions before this step are repeated.
     pub from_step: Option<usize>,
-    /// On the real sites, and not on its recorded pages.
+    /// The run uses the real sites, and not the earlier run's recorded pages.
     pub live: bool,
 }
 
@@ -102,7 +109,7 @@ impl ArchiveSettings {
 pub struct AgentSettings {
     /// `PROVIDER/NAME`, or `reference`.
     pub model: String,
-    /// Without its user, password and query.
+    /// The model server's address, without its user, password and query.
     pub base_url: Option<String>,
     pub dialect: DialectName,
     pub observe: Observe,
@@ -111,9 +118,9 @@ pub struct AgentSettings {
     pub max_tokens: Option<u32>,
     pub history_chars: usize,
     pub effort: Option<String>,
-    /// With the values of fields that look secret masked.
+    /// The extra fields of each request. Values that look secret are masked.
     pub extra: Option<Value>,
-    /// This and the next two are absent where the dialect's own way holds.
+    /// This field and the next two are `None` if the dialect's default applies.
     pub coordinates: Option<Space>,
     pub max_pixels: Option<u32>,
     pub screenshots: Option<usize>,
@@ -128,18 +135,18 @@ pub struct Limits {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SearchSettings {
-    /// Present if and only if the tasks are questions.
+    /// This is set if and only if the tasks are questions.
     pub mode: Option<Mode>,
-    /// Absent when the budget is 0.
+    /// This is `None` if the search budget is 0.
     pub search: Option<Provider>,
-    /// Without its user, password and query.
+    /// The search server's address, without its user, password and query.
     pub search_url: Option<String>,
     pub search_budget: usize,
-    /// SHA-256 of what the index holds.
+    /// The SHA-256 of the pages in the search index.
     pub search_pages: Option<String>,
     /// The names of the runs whose replies are used again.
     pub reuse_searches: Vec<String>,
-    /// Site tasks' pages are screened for leaks and have their text kept, as questions' always do.
+    /// The pages of site tasks are screened for leaks, and their text is kept. For questions this is always done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub screens_pages: bool,
 }
@@ -197,7 +204,7 @@ pub struct BrowserSettings {
     pub no_shim: bool,
     pub headed: bool,
     pub user_agent: Option<String>,
-    /// Without its login.
+    /// The proxy's address, without its login.
     pub proxy: Option<String>,
     pub ignore_certificate_errors: bool,
 }
@@ -215,7 +222,7 @@ impl Default for DialectName {
     }
 }
 
-/// What a model's x and y count.
+/// The unit of the coordinates that a model gives.
 #[derive(
     Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumMessage, strum::VariantArray,
 )]
@@ -340,12 +347,13 @@ impl FromStr for AllowedHost {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "write HOST or HOST:PORT, such as localhost:8080 or [::1], with no scheme, path or wildcard";
+        const EXPECTED_FORM: &str =
+            "write HOST or HOST:PORT, such as localhost:8080 or [::1], with no scheme, path or wildcard";
         let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| FORM)?)),
+            Some((host, port)) => (host, Some(port.parse().map_err(|_| EXPECTED_FORM)?)),
             None => (text, None),
         };
-        let host = url::Host::parse(host).ok().filter(|_| !host.contains('*')).ok_or(FORM)?;
+        let host = url::Host::parse(host).ok().filter(|_| !host.contains('*')).ok_or(EXPECTED_FORM)?;
         Ok(Self { host: host.to_string(), port })
     }
 }

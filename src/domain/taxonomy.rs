@@ -1,9 +1,11 @@
-//! The failure modes F0 to F8, from `tasks/taxonomy.toml`.
+//! The failure modes F0 to F8, which `tasks/taxonomy.toml` defines. Nothing here decides which one an episode has.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+/// The code of a failure mode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Code {
     F0,
@@ -17,37 +19,38 @@ pub enum Code {
     F8,
 }
 
+/// A failure mode, with its names and definitions.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Mode {
     pub code: Code,
     pub english: String,
     pub korean: String,
-    /// What it means for a question.
+    /// What the mode means for a question.
     pub question: String,
-    /// What it means for a site task.
+    /// What the mode means for a site task.
     pub site: String,
     pub korean_meaning: String,
 }
 
-/// In the order of their codes.
+/// Returns every failure mode, in the order of their codes.
 pub fn modes() -> &'static [Mode] {
     #[derive(Deserialize)]
-    struct File {
+    struct TaxonomyFile {
         mode: Vec<Mode>,
     }
-    static FILE: LazyLock<File> = LazyLock::new(|| {
+    static TAXONOMY: LazyLock<TaxonomyFile> = LazyLock::new(|| {
         toml::from_str(include_str!("../../tasks/taxonomy.toml")).expect("the built-in taxonomy is valid")
     });
-    &FILE.mode
+    &TAXONOMY.mode
 }
 
-/// Those that a question can be written to bring about.
+/// Returns the failure modes that a question can be written to provoke.
 pub fn aims() -> Vec<Code> {
     modes().iter().map(|mode| mode.code).filter(|code| *code != Code::F0).collect()
 }
 
-impl std::fmt::Display for Code {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{self:?}")
     }
 }

@@ -1,11 +1,11 @@
-//! A task's own check: conditions on the answer, the address or the page. It tests text and knows no browser.
+//! A task's own check, which is a list of conditions on the answer, the address or the page. It tests text, and knows
+//! no browser.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-
 use url::Url;
 
 use crate::domain::verdict::{CHECK, Verdict};
@@ -29,10 +29,11 @@ pub struct Condition {
     /// For an address: the values of its parameters.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     query: BTreeMap<String, String>,
+    /// Each entry must be present. An entry that is itself a list gives alternative spellings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    contains: Option<Several<Several<String>>>,
+    contains: Option<OneOrMany<OneOrMany<String>>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    lacks: Option<Several<String>>,
+    lacks: Option<OneOrMany<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     equals: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -49,12 +50,12 @@ pub enum Subject {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a text in quotes, or a list of them")]
-enum Several<T> {
+enum OneOrMany<T> {
     List(Vec<T>),
     One(T),
 }
 
-impl<T> Several<T> {
+impl<T> OneOrMany<T> {
     fn items(&self) -> &[T] {
         match self {
             Self::List(items) => items,
@@ -70,18 +71,21 @@ impl Condition {
         ensure!(self.on == Subject::Page || !is_for_page, "open and selector need \"on\": \"page\"");
         ensure!(self.on == Subject::Url || self.query.is_empty(), "query needs \"on\": \"url\"");
         ensure!(self.selector.is_some() || self.count.is_none(), "count needs a selector");
-        let texts: Vec<_> = self.wanted().flat_map(Several::items).chain(self.unwanted()).collect();
+        let texts: Vec<_> = self.required().flat_map(OneOrMany::items).chain(self.forbidden()).collect();
         ensure!(texts.iter().all(|text| !text.trim().is_empty()), "contains and lacks cannot hold an empty text");
         let has_test = !texts.is_empty() || self.equals.is_some() || self.matches.is_some();
         ensure!(
             has_test || self.selector.is_some() || !self.query.is_empty(),
             "a condition tests nothing; add contains, lacks, equals or matches"
         );
-        self.matches.as_deref().map(Regex::new).transpose().context("matches is not a regular expression")?;
+        if let Some(pattern) = &self.matches {
+            Regex::new(pattern).context("matches is not a regular expression")?;
+        }
         Ok(())
     }
 
-    /// Why the condition does not hold, or nothing if it does. `found` is the answer, the address, or each element's text.
+    /// Returns the reasons why the condition does not hold, which are none if it holds. `found` is the answer, the
+    /// address, or the text of each element.
     pub fn faults(&self, found: &[String]) -> Vec<String> {
         let subject = match (self.on, &self.selector) {
             (Subject::Answer, _) => "the answer".to_owned(),
@@ -106,14 +110,23 @@ impl Condition {
         let plain = comparable(text);
         let has = |part: &String| holds(&plain, &comparable(part));
         let mut faults = Vec::new();
-        for spellings in self.wanted().map(Several::items).filter(|spellings| !spellings.iter().any(has)) {
+        for spellings in self.required().map(OneOrMany::items).filter(|spellings| !spellings.iter().any(has)) {
             faults.push(format!("lacks {:?}", spellings.join("\" or \"")).replace("\\\"", "\""));
         }
-        faults.extend(self.unwanted().filter(|part| has(part)).map(|part| format!("has {part:?}")));
-        faults.extend(self.equals.iter().filter(|all| comparable(all) != plain).map(|all| format!("is not {all:?}")));
-        let line = text::one_line(&text::nfc(text));
-        let fails = |pattern: &&String| !Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&line));
-        faults.extend(self.matches.iter().filter(fails).map(|pattern| format!("does not match {pattern}")));
+        for part in self.forbidden().filter(|part| has(part)) {
+            faults.push(format!("has {part:?}"));
+        }
+        if let Some(expected) = &self.equals
+            && comparable(expected) != plain
+        {
+            faults.push(format!("is not {expected:?}"));
+        }
+        if let Some(pattern) = &self.matches {
+            let line = text::one_line(&text::nfc(text));
+            if !Regex::new(pattern).is_ok_and(|regex| regex.is_match(&line)) {
+                faults.push(format!("does not match {pattern}"));
+            }
+        }
         faults
     }
 
@@ -121,38 +134,42 @@ impl Condition {
         let query = Url::parse(address).ok().and_then(|url| url.query().map(str::to_owned)).unwrap_or_default();
         let has = |name: &str, value: &str| {
             let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-            pairs.any(|pair| unescape_field(pair.0) == name && text::nfc(&unescape_field(pair.1)) == value)
+            pairs.any(|(key, given)| unescape_field(key) == name && text::nfc(&unescape_field(given)) == value)
         };
         let absent = self.query.iter().filter(|(name, value)| !has(name, value));
         absent.map(|(name, value)| format!("lacks {name}={value}")).collect()
     }
 
-    /// The texts that a right answer has, each in its first spelling.
+    /// Returns the texts that a correct answer contains, each in its first spelling.
     pub fn answer_texts(&self) -> Vec<String> {
-        let wanted = self.wanted().filter_map(|spellings| spellings.items().first()).chain(&self.equals);
-        wanted.filter(|_| self.on == Subject::Answer).cloned().collect()
+        if self.on != Subject::Answer {
+            return Vec::new();
+        }
+        let first_spellings = self.required().filter_map(|spellings| spellings.items().first());
+        first_spellings.chain(&self.equals).cloned().collect()
     }
 
-    fn wanted(&self) -> impl Iterator<Item = &Several<String>> {
-        self.contains.iter().flat_map(Several::items)
+    fn required(&self) -> impl Iterator<Item = &OneOrMany<String>> {
+        self.contains.iter().flat_map(OneOrMany::items)
     }
 
-    fn unwanted(&self) -> impl Iterator<Item = &String> {
-        self.lacks.iter().flat_map(Several::items)
+    fn forbidden(&self) -> impl Iterator<Item = &String> {
+        self.lacks.iter().flat_map(OneOrMany::items)
     }
 }
 
 /// What a check has found so far.
 #[derive(Default)]
 pub struct Findings {
+    /// The reasons why conditions do not hold.
     pub faults: Vec<String>,
-    /// Why something could not be tested.
+    /// The reasons why conditions could not be tested.
     pub obstacles: Vec<String>,
     evidence: Vec<String>,
 }
 
 impl Findings {
-    /// `found` is the condition's subject, or why it cannot be had.
+    /// Tests one condition. `found` is the condition's subject, or the error that kept it from being read.
     pub fn test(&mut self, condition: &Condition, found: Result<Vec<String>>) {
         match found {
             Ok(found) => {
@@ -163,10 +180,16 @@ impl Findings {
         }
     }
 
-    /// One fault fails the episode. With none, an obstacle leaves it unjudged.
+    /// One failed condition fails the episode. If none failed but one could not be tested, the episode is unjudged.
     pub fn verdict(self) -> Verdict {
         let Self { faults, obstacles, evidence } = self;
-        let success = (!faults.is_empty() || obstacles.is_empty()).then_some(faults.is_empty());
+        let success = if !faults.is_empty() {
+            Some(false)
+        } else if obstacles.is_empty() {
+            Some(true)
+        } else {
+            None
+        };
         Verdict { judge: CHECK.into(), success, reasons: [faults, obstacles].concat(), evidence, ..Verdict::default() }
     }
 }

@@ -1,15 +1,16 @@
-//! An item: a task that is one question about a picture or a video, and needs no browser.
+//! An item is a task that asks one question about a picture or a video. It needs no browser.
 
 use serde::{Deserialize, Serialize};
 
 use super::operation::Operation;
 use crate::domain::observation::Rect;
+use crate::text::option_letter;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ItemKind {
     Choice,
-    /// An answer in the model's own words, which a judge rates beside a reference.
+    /// The model answers in its own words, and a judge rates the answer against a reference.
     Open,
     Pointing,
     NextAction,
@@ -17,7 +18,7 @@ pub enum ItemKind {
 }
 
 impl ItemKind {
-    /// Whether the reply is an action, and so in the model's dialect.
+    /// Returns whether the reply is an action, and so is written in the model's dialect.
     pub fn is_acted(self) -> bool {
         matches!(self, Self::Pointing | Self::NextAction)
     }
@@ -42,7 +43,7 @@ impl ItemKind {
 pub struct Exhibit {
     #[serde(flatten)]
     pub media: Media,
-    /// The actions that led to this screen, or a conversation's earlier turns, the user's first.
+    /// The actions that led to this screen, or a conversation's earlier turns, starting with the user's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<String>,
 }
@@ -61,7 +62,7 @@ pub enum Media {
 }
 
 impl Media {
-    /// Absent for a picture that was inside the suite's file.
+    /// Returns `None` for a picture that was inside the suite's file.
     pub fn path(&self) -> Option<&String> {
         match self {
             Self::Picture(path) | Self::Video { path, .. } => Some(path),
@@ -75,7 +76,7 @@ impl Media {
 pub struct Key {
     #[serde(flatten)]
     pub gold: Gold,
-    /// A task's steps, a question's rotations, or the questions on one video.
+    /// The group that the item belongs to: a task's steps, a question's rotations, or the questions on one video.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set: Option<Set>,
 }
@@ -83,9 +84,9 @@ pub struct Key {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Set {
     pub name: String,
-    /// In the whole suite.
+    /// The number of items that the group has in the whole suite.
     pub size: usize,
-    /// Further steps that the task has and the file lacks. Mind2Web's scorer counts each as wrong.
+    /// The number of the task's steps that are missing from the file. Mind2Web's scorer counts each as wrong.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub absent: usize,
 }
@@ -94,7 +95,7 @@ fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
-/// Boxes are in the picture's own pixels.
+/// An item's correct answer. Boxes are in the picture's own pixels.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Gold {
@@ -129,7 +130,8 @@ impl Gold {
         }
     }
 
-    /// Whether a reply must point into a box. If the step then has none, no reply is right, as in Mind2Web's scorer.
+    /// Returns whether a reply must point into a box. If it must and the step has no box, no reply is correct, as in
+    /// Mind2Web's scorer.
     pub fn needs_element(&self, types_at_focus: bool) -> bool {
         match self {
             Self::Step { operation: Operation::Type | Operation::Select, boxes, .. } => {
@@ -140,14 +142,13 @@ impl Gold {
         }
     }
 
-    /// An item whose options or gold action were not understood would be scored by chance.
+    /// Returns whether the item's options or gold action could be read. If not, its score would be a matter of chance.
     pub fn is_understood(&self) -> bool {
         match self {
             Self::Step { operation: Operation::Scroll | Operation::Press, value, .. } => !value.is_empty(),
             Self::Choice { letter, options } => {
-                let has_own = (0..options.len())
-                    .any(|index| crate::text::option_letter::of(index) == *letter && !options[index].is_empty());
-                has_own && options.iter().filter(|option| !option.is_empty()).count() > 1
+                let filled = Vec::from_iter((0..options.len()).filter(|index| !options[*index].is_empty()));
+                filled.len() > 1 && filled.iter().any(|index| option_letter::of(*index) == *letter)
             }
             _ => true,
         }
@@ -157,11 +158,11 @@ impl Gold {
         matches!(self, Self::Compared { .. } | Self::Rated { .. })
     }
 
-    /// For people.
+    /// Returns the answer as text for people.
     pub fn told(&self) -> String {
-        let place =
+        let describe_box =
             |Rect { x, y, width, height }: &Rect| format!("x {x:.0}-{:.0}, y {y:.0}-{:.0}", x + width, y + height);
-        let places = Vec::from_iter(self.boxes().iter().map(place)).join(" or ");
+        let places = Vec::from_iter(self.boxes().iter().map(describe_box)).join(" or ");
         match self {
             Self::Point { .. } => places,
             Self::Step { operation, value, boxes } if boxes.is_empty() => operation.with(value),
@@ -171,7 +172,7 @@ impl Gold {
         }
     }
 
-    /// Keeps only what a report counts by.
+    /// Removes the answer, and keeps only what a report groups its counts by.
     pub fn withhold(&mut self) {
         *self = match self {
             Self::Point { .. } => Self::Point { boxes: Vec::new() },

@@ -21,7 +21,7 @@ pub use shard::Shard;
 /// One job for an agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
-    /// Unique in its suite. It is data, and never becomes a path unchecked.
+    /// The id is unique in its suite. It comes from outside, so it must be checked before it is used in a path.
     pub id: String,
     #[serde(flatten)]
     pub brief: Brief,
@@ -29,7 +29,7 @@ pub struct Task {
     pub types: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
-    /// The part of a benchmark that a question is from. No figure pools two of them.
+    /// The part of a benchmark that a question is from. No reported figure combines two splits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,10 +42,10 @@ pub struct Task {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Brief {
     pub instruction: String,
-    /// A question has none, and an imported task may not.
+    /// A question has no start address, and an imported task may lack one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_url: Option<Url>,
-    /// The date that the agent is told, for a site that stands still. Otherwise it is the real one.
+    /// The date that the agent is told, for a site whose content is fixed in time. By default it is the real date.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub today: Option<Date>,
     /// An item's picture or video.
@@ -58,7 +58,7 @@ impl Task {
         self.rubric.answer.is_some()
     }
 
-    /// Present if and only if it is an item.
+    /// Returns an item's gold answer, or `None` if the task is not an item.
     pub fn gold(&self) -> Option<&Gold> {
         self.rubric.key.as_ref().map(|key| &key.gold)
     }
@@ -67,14 +67,14 @@ impl Task {
         self.rubric.key.as_ref()?.set.as_ref()
     }
 
-    /// A question's or an item's, for people.
+    /// Returns the gold answer of a question or an item, as text for people.
     pub fn gold_answer(&self) -> Option<String> {
         self.gold().map(Gold::told).or_else(|| self.rubric.answer.clone())
     }
 }
 
 impl Brief {
-    /// As the agent gets it. The browser gives the login to the site when that asks for it.
+    /// Returns the brief as the agent receives it. The browser gives the login to the site when the site asks for it.
     pub fn without_login(&self) -> Self {
         Self { start_url: self.start_url.as_ref().map(text::without_login), ..self.clone() }
     }
@@ -87,7 +87,7 @@ impl Brief {
 /// What only judges, and the reference agent, may know.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rubric {
-    /// The steps that a person needed.
+    /// The number of steps that a person needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference_length: Option<u32>,
     /// Conditions that all hold when the task is done.
@@ -96,16 +96,16 @@ pub struct Rubric {
     /// A question's gold answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
-    /// The steps by which a question's author found it, in whatever shape they wrote them.
+    /// The steps by which a question's author found the answer, in whatever form the author wrote them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub expected_chain: Vec<Value>,
-    /// The values that are met on the way to it, likewise.
+    /// The intermediate values on the way to the answer, also in any form.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checklist: Vec<Value>,
-    /// Moves that do the task.
+    /// The actions of a reference solution.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub solution: Vec<Map<String, Value>>,
-    /// An item's.
+    /// How the task is scored, if it is an item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Box<Key>>,
 }

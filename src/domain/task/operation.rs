@@ -1,4 +1,4 @@
-//! What a recorded step does, in the few words by which a model's action is compared with it.
+//! The operations of recorded steps. A model's action is reduced to one of these, and then compared with the step.
 
 use std::fmt;
 
@@ -25,7 +25,7 @@ pub enum Operation {
     Finish,
 }
 
-/// Ours is the first of each.
+/// The names of each operation, separated by spaces. The first is the one that gilnun writes.
 const NAMES: [(Operation, &str); 16] = [
     (Operation::Click, "CLICK LEFT_CLICK TAP FOCUS"),
     (Operation::DoubleClick, "DOUBLE_CLICK DBLCLICK"),
@@ -45,7 +45,7 @@ const NAMES: [(Operation, &str); 16] = [
     (Operation::Finish, "FINISH FINISHED DONE"),
 ];
 
-/// Names that stand for a value too.
+/// These names stand for an operation together with its value.
 const SHORTHANDS: [(&str, Operation, &str); 6] = [
     ("ENTER", Operation::Press, "Enter"),
     ("PRESS_ENTER", Operation::Press, "Enter"),
@@ -56,19 +56,22 @@ const SHORTHANDS: [(&str, Operation, &str); 6] = [
 ];
 
 impl Operation {
-    /// With the value that the name implies, if any.
+    /// Returns the operation with this name, and the value that the name implies, if any.
     pub fn named(name: &str) -> Option<(Self, Option<&'static str>)> {
         let name = name.trim().to_uppercase().replace([' ', '-'], "_");
-        let plain = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
-        let short = || SHORTHANDS.iter().find(|(known, ..)| *known == name).map(|(_, own, value)| (*own, Some(*value)));
-        plain.map(|(own, _)| (*own, None)).or_else(short)
+        if let Some((operation, _)) = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name)) {
+            return Some((*operation, None));
+        }
+        let (_, operation, value) = SHORTHANDS.iter().find(|(known, ..)| *known == name)?;
+        Some((*operation, Some(value)))
     }
 
+    /// Returns the names of all operations, for a message.
     pub fn all() -> String {
-        NAMES.map(|(own, _)| own.to_string()).join(", ")
+        NAMES.map(|(operation, _)| operation.to_string()).join(", ")
     }
 
-    /// By Ko-Bench's rule.
+    /// Returns whether Ko-Bench scores steps with this operation.
     pub fn is_scored(self) -> bool {
         !matches!(self, Self::Goto | Self::Wait | Self::Finish)
     }
@@ -77,7 +80,7 @@ impl Operation {
         matches!(self, Self::Click | Self::DoubleClick | Self::RightClick | Self::Hover | Self::Drag)
     }
 
-    /// For the others a file's value is a note, such as a button's label.
+    /// Returns whether the operation takes a value. If not, a value in a file is only a note, such as a button's label.
     pub fn has_value(self) -> bool {
         matches!(self, Self::Type | Self::Select | Self::Press | Self::Scroll | Self::Goto)
     }
@@ -89,7 +92,7 @@ impl Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let names = NAMES.iter().find(|(own, _)| own == self).map_or("", |(_, names)| names);
+        let names = NAMES.iter().find(|(operation, _)| operation == self).map_or("", |(_, names)| names);
         f.write_str(names.split(' ').next().unwrap_or_default())
     }
 }

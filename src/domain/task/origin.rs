@@ -1,5 +1,6 @@
-//! The mark on a question that a model wrote.
+//! Records that a model wrote a question, and warns when that biases a score.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,25 +13,33 @@ use crate::text::pattern;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
-    /// The model that wrote it.
+    /// The model that wrote the question.
     pub by: String,
-    /// It was kept because these models failed it.
+    /// The question was kept because these models failed it.
     pub filters: Vec<String>,
-    /// The failure that it is to bring about.
+    /// The failure mode that the question is meant to provoke.
     pub mode: Option<Code>,
 }
 
-/// A warning, if any of the tasks was chosen for being one that this model fails.
+/// Returns a warning if any of the tasks was selected because this model fails it.
 pub fn bias<'a>(model: &str, tasks: impl IntoIterator<Item = &'a Task>) -> Option<String> {
-    let own = family(model);
-    let origins = tasks.into_iter().filter_map(|task| Some((&task.id, task.model_written.as_ref()?)));
-    let filtered = origins.filter(|(_, origin)| origin.filters.iter().any(|filter| family(filter) == own));
-    let count = std::collections::HashSet::<_>::from_iter(filtered.map(|(id, _)| id)).len();
-    (count > 0)
-        .then(|| format!("{count} of the questions were kept because {model} failed them, so its score is biased low."))
+    let model_family = family(model);
+    let mut biased_ids = HashSet::new();
+    for task in tasks {
+        if let Some(origin) = &task.model_written
+            && origin.filters.iter().any(|filter| family(filter) == model_family)
+        {
+            biased_ids.insert(&task.id);
+        }
+    }
+    let count = biased_ids.len();
+    if count == 0 {
+        return None;
+    }
+    Some(format!("{count} of the questions were kept because {model} failed them, so its score is biased low."))
 }
 
-/// The same at every provider and on every date.
+/// Returns a model's name without its provider and its snapshot date.
 fn family(model: &str) -> String {
     static SNAPSHOT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(-20\d\d-?\d\d-?\d\d|[-:]latest)$"));
     let name = model.rsplit('/').next().unwrap_or_default().to_lowercase();
@@ -42,7 +51,7 @@ mod tests {
     use super::family;
 
     #[test]
-    fn a_model_is_known_through_any_provider_and_not_by_a_like_name() {
+    fn a_model_is_recognised_at_any_provider_but_not_by_a_similar_name() {
         assert_eq!(family("openrouter/anthropic/claude-opus-4.5"), family("anthropic/claude-opus-4-5-20251101"));
         assert_ne!(family("openai/gpt-5.4"), family("openai/gpt-5.4-mini"));
     }

@@ -1,11 +1,14 @@
 //! Splits a suite among machines that do not know of each other.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
 use super::Task;
 
-/// One of `of` parts, counted from 1.
+const MAX_SHARDS: u32 = 1000;
+
+/// One part of a suite: part number `index` out of `of`, counted from 1.
 #[derive(Debug, Clone, Copy)]
 pub struct Shard {
     pub index: u32,
@@ -13,40 +16,49 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Keeps those of the chosen tasks that are this shard's. A task's shard follows from the whole `suite` alone, so
-    /// it stays when more tasks are chosen later.
+    /// Keeps only the chosen tasks that belong to this shard. A task's shard depends only on the whole `suite`, so it
+    /// does not change when more tasks are chosen later.
     ///
-    /// All tasks of a public site are in one shard, since only then do that site's limits hold.
+    /// All tasks of a public site are in one shard, because only then can that site's rate limit be kept.
     pub fn keep(self, chosen: &mut Vec<Task>, suite: &[Task]) {
-        let (mut groups, mut by_site) = (Vec::<Vec<&str>>::new(), HashMap::new());
-        for task in suite {
-            let site = task.brief.site().filter(|site| site.public);
-            let index = site.map_or(groups.len(), |site| *by_site.entry(site).or_insert(groups.len()));
-            groups.resize(groups.len().max(index + 1), Vec::new());
-            groups[index].push(&task.id);
-        }
-        // The largest first, each to the shard that has the least.
-        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        let mut groups = group_by_site(suite);
+        // The largest group is placed first, and each goes to the shard that has the fewest tasks.
+        groups.sort_by_key(|group| Reverse(group.len()));
         let mut shards = vec![HashSet::<&str>::new(); self.of as usize];
         for group in groups {
-            shards
-                .iter_mut()
-                .min_by_key(|shard| shard.len())
-                .into_iter()
-                .for_each(|shard| shard.extend(group.iter().copied()));
+            if let Some(smallest) = shards.iter_mut().min_by_key(|shard| shard.len()) {
+                smallest.extend(group);
+            }
         }
         chosen.retain(|task| shards[self.index as usize - 1].contains(task.id.as_str()));
     }
+}
+
+/// Returns the ids of the tasks that must stay together: one group for each public site, and one for each other task.
+fn group_by_site(suite: &[Task]) -> Vec<Vec<&str>> {
+    let mut groups = Vec::<Vec<&str>>::new();
+    let mut group_of_site = HashMap::new();
+    for task in suite {
+        let index = match task.brief.site() {
+            Some(site) if site.public => *group_of_site.entry(site).or_insert(groups.len()),
+            _ => groups.len(),
+        };
+        if index == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[index].push(&task.id);
+    }
+    groups
 }
 
 impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let shard = text
-            .split_once('/')
-            .and_then(|(index, of)| Some(Self { index: index.parse().ok()?, of: of.parse().ok()? }));
-        let shard = shard.filter(|Self { index, of }| (1..=*of).contains(index) && *of <= 1000);
-        shard.ok_or("write it like 2/8: the second of eight, counted from 1, with at most 1000 in all")
+        const EXPECTED_FORM: &str = "write it like 2/8: the second of eight, counted from 1, with at most 1000 in all";
+        let (index, of) = text.split_once('/').ok_or(EXPECTED_FORM)?;
+        let index = index.parse().map_err(|_| EXPECTED_FORM)?;
+        let of = of.parse().map_err(|_| EXPECTED_FORM)?;
+        if (1..=of).contains(&index) && of <= MAX_SHARDS { Ok(Self { index, of }) } else { Err(EXPECTED_FORM) }
     }
 }

@@ -1,48 +1,50 @@
-//! What makes two judges the same one.
+//! Identifies a judge, so that the verdicts of two different judges are never mixed.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::MODES;
 use crate::domain::settings::Structured;
+use crate::text::digest;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JudgeId {
-    /// A word such as `check`, or for a model `METHOD:PROVIDER/NAME` with marks for the flags that it was given.
+    /// A word such as `check`. A model judge is `METHOD:PROVIDER/NAME`, with suffixes for the flags that it was given.
     #[serde(rename = "judge")]
     pub name: String,
-    /// Of its `JudgeSetup`. It is absent for a judge that is no model, and in the verdicts of gilnun 0.1.
+    /// The hash of the [`JudgeSetup`]. It is `None` for a judge that is not a model, and in verdicts of gilnun 0.1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
 }
 
-/// All that changes a model's rulings, beside its name and its method. It holds no secret.
+/// Everything that can change a model judge's rulings, apart from its name and its method. It holds no secret.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct JudgeSetup {
     pub base_url: Option<String>,
     /// The SHA-256 of each of the method's prompts.
     pub prompts: BTreeMap<String, String>,
-    /// Of the code that builds the method's requests and reads its replies.
+    /// The version of the code that builds the method's requests and reads its replies.
     pub version: u32,
-    /// Absent where the method's own holds.
+    /// This is `None` if the method's default applies.
     pub temperature: Option<f64>,
     pub effort: Option<String>,
     pub max_tokens: Option<u32>,
     pub structured: Structured,
-    pub extra: Option<serde_json::Value>,
-    /// Absent for a method that sends no screenshots.
+    pub extra: Option<Value>,
+    /// This is `None` for a method that sends no screenshots.
     pub max_images: Option<usize>,
 }
 
 impl JudgeSetup {
     pub fn fingerprint(&self) -> String {
-        crate::text::digest(serde_json::json!(self).to_string())[..8].to_owned()
+        digest(json!(self).to_string())[..8].to_owned()
     }
 }
 
 impl JudgeId {
-    /// Absent for a judge that is no model.
+    /// Returns `None` for a judge that is not a model.
     pub fn method(&self) -> Option<&str> {
         self.name.split_once(':').map(|(method, _)| method)
     }
@@ -51,22 +53,27 @@ impl JudgeId {
         self.method() == Some(MODES)
     }
 
-    /// Whether a user may mean it by these words: its name with or without the fingerprint, its method, or its model.
+    /// Returns whether a user can mean this judge by these words. They may be its name, with or without the
+    /// fingerprint, or its method, or its model.
     pub fn is_meant_by(&self, words: &str) -> bool {
         let is_a_part = self.name.split_once(':').is_some_and(|(method, model)| words == method || words == model);
         is_a_part || words == self.name || words == self.in_full()
     }
 
-    /// With its fingerprint only if one of the others has the same name.
+    /// Returns the judge's name. The fingerprint is added only if one of the others has the same name.
     pub fn name_among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> String {
         let is_shared = others.into_iter().any(|other| other.name == self.name && other != self);
         if is_shared { self.in_full() } else { self.name.clone() }
     }
 
-    /// Tells it from any other judge of the same name.
+    /// Returns the name with its fingerprint, which distinguishes the judge from any other of the same name.
     pub fn in_full(&self) -> String {
-        let fingerprint = self.fingerprint.as_deref().or(self.method().map(|_| "0.1"));
-        fingerprint.map_or(self.name.clone(), |fingerprint| format!("{}@{fingerprint}", self.name))
+        match &self.fingerprint {
+            Some(fingerprint) => format!("{}@{fingerprint}", self.name),
+            // Only gilnun 0.1 wrote a model judge's verdicts without a fingerprint.
+            None if self.method().is_some() => format!("{}@0.1", self.name),
+            None => self.name.clone(),
+        }
     }
 }
 

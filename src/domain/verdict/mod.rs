@@ -1,33 +1,34 @@
-//! A ruling on an episode. It is stored beside the trace and never edits it.
+//! A verdict is a program's ruling on an episode. It is stored beside the trace, and never changes the trace.
 
-mod counting;
 mod judge_id;
 mod ruling;
+mod selector;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use counting::{JudgeChoice, VerdictSelector};
 pub use judge_id::{JudgeId, JudgeSetup};
 pub use ruling::Ruling;
+pub use selector::{JudgeChoice, VerdictSelector};
 
 use crate::domain::chat::{ChatRequest, Reply, Usage};
 use crate::domain::taxonomy::Code;
+use crate::text::fold;
 
 /// The judge's name on a verdict from the task's own check.
 pub const CHECK: &str = "check";
-/// On one from comparing an answer with the gold one as text, or from an item's scorer.
+/// The judge's name on a verdict from a text comparison with the gold answer, or from an item's scorer.
 pub const MATCH: &str = "match";
-/// Raised whenever a change to those rules could change a verdict.
-const MATCH_RULES: u32 = 2;
-/// On one that was imported from a benchmark's human labels.
+/// The version of the matching rules. Raise it whenever a change to them could change a verdict.
+const MATCH_RULES_VERSION: u32 = 2;
+/// The judge's name on a verdict that was imported from a benchmark's human labels.
 pub const PEOPLE: &str = "people";
-/// On the failure of an imported task that has no result. It leaves a judge nothing to rule on.
+/// The judge's name on the failure of an imported task that has no result, and so has nothing to judge.
 pub const NO_RESULT: &str = "no-result";
-/// A model's judge is named `METHOD:MODEL`. This method labels failures, and does not rule on success.
+/// The method that labels failures and does not rule on success. A model judge is named `METHOD:MODEL`.
 pub const MODES: &str = "modes";
 
-/// The reason with which an agent is taken to give up when its last reply is empty.
+/// An agent whose last reply is empty is recorded as giving up with this reason.
 pub const NO_ANSWER: &str = "the reply had no answer";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,24 +36,24 @@ pub const NO_ANSWER: &str = "the reply had no answer";
 pub struct Verdict {
     #[serde(flatten)]
     pub judge: JudgeId,
-    /// For a model: all that its fingerprint stands for.
+    /// For a model judge, these are the settings behind its fingerprint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Box<JudgeSetup>>,
-    /// The model that the judge's server said had answered.
+    /// The model that answered, as the judge's server reported it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub served_model: Option<String>,
-    /// When the command that asked for it began.
+    /// The start time of the command that asked for this verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked: Option<Timestamp>,
-    /// For `match`: the version of its rules. Absent for the first.
+    /// For `match`, this is the version of its rules. The first version is `None`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<u32>,
-    /// Absent when the judge could not rule, which is neither a pass nor a failure.
+    /// This is `None` when the judge could not rule, which is neither a pass nor a failure.
     pub success: Option<bool>,
-    /// The judge found that the site, and not the agent, made it fail.
+    /// The judge found that the site, and not the agent, caused the failure.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub site_fault: bool,
-    /// Why it was ruled so, or why there is no ruling.
+    /// Why the judge ruled as it did, or why there is no ruling.
     pub reasons: Vec<String>,
     /// The texts that the ruling rests on.
     pub evidence: Vec<String>,
@@ -61,7 +62,7 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<FailureAnalysis>,
-    /// Of all the calls that a model has answered for it.
+    /// The total usage of the model calls that were answered for this verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,15 +73,15 @@ pub struct Verdict {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measures {
-    /// The reply gave no action, no answer or no one letter.
+    /// The reply gave no action, no answer, or no single letter.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread: bool,
-    /// Whether the point is in a gold box. Absent for a step that has none.
+    /// Whether the point is in a gold box. It is `None` for a step that has no box.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub element: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation_f1: Option<f64>,
-    /// A judge's, of the answer and of the reference.
+    /// A judge's rating of the answer. The next field is its rating of the reference.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rating: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,20 +93,20 @@ impl Verdict {
         self.success.is_some() || self.failure.is_some()
     }
 
-    /// One from comparing a reply with the gold one by rule.
+    /// Returns a verdict that comes from comparing a reply with the gold answer by rule.
     pub fn by_match(success: Option<bool>, reasons: Vec<String>) -> Self {
-        Self { judge: MATCH.into(), rules: Some(MATCH_RULES), success, reasons, ..Self::default() }
+        Self { judge: MATCH.into(), rules: Some(MATCH_RULES_VERSION), success, reasons, ..Self::default() }
     }
 
     pub fn is_by_earlier_rules(&self) -> bool {
-        self.judge == MATCH && self.rules < Some(MATCH_RULES)
+        self.judge == MATCH && self.rules < Some(MATCH_RULES_VERSION)
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub subject: String,
-    /// The screenshot of this number is the one meant.
+    /// The number of the screenshot that the finding is about.
     pub step: Option<usize>,
     pub ruling: String,
     pub reason: String,
@@ -116,12 +117,12 @@ pub struct Finding {
 pub struct FailureAnalysis {
     pub primary: Code,
     pub secondary: Vec<Code>,
-    /// The first that went wrong.
+    /// The first step that went wrong.
     pub step: usize,
     pub quote: String,
-    /// Whether the quote is in the trace's text. One from a screenshot may not be.
+    /// Whether the quote is in the trace's text. A quote from a screenshot may not be.
     pub quote_found: bool,
-    /// From 0 to 100.
+    /// The judge's confidence, from 0 to 100.
     pub confidence: f64,
 }
 
@@ -132,8 +133,8 @@ pub struct JudgeCall {
     pub reply: Reply,
 }
 
-/// Whether an answer says no more than that it is not known.
+/// Returns whether an answer says only "I don't know".
 pub fn says_unknown(answer: &str) -> bool {
-    let letters = crate::text::fold(answer).replace(|c: char| !c.is_alphanumeric(), "");
+    let letters = fold(answer).replace(|c: char| !c.is_alphanumeric(), "");
     ["idontknow", "idonotknow", "모르겠습니다"].contains(&letters.as_str())
 }

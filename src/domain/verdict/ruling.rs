@@ -12,7 +12,7 @@ pub enum Ruling {
 }
 
 impl Ruling {
-    /// The ruling of a verdict with this `success`.
+    /// Returns the ruling of a verdict with this `success`.
     pub fn of(success: Option<bool>) -> Self {
         match success {
             Some(true) => Self::Pass,

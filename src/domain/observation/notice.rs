@@ -1,0 +1,125 @@
+//! The events that a screenshot may not show, and the sentences in which an agent is told of them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{clip, readable_address};
+
+/// An event that a screenshot may not show.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Notice {
+    Navigated {
+        url: String,
+    },
+    /// The tab got a new page at the address that it had.
+    Reloaded,
+    Chose {
+        option: String,
+    },
+    Dialog {
+        dialog: String,
+        message: String,
+        accepted: bool,
+    },
+    TabOpened {
+        tab: usize,
+        focused: bool,
+    },
+    TabClosed {
+        url: String,
+    },
+    /// A file was downloaded. If `bytes` is `None`, the download failed.
+    Download {
+        name: String,
+        bytes: Option<u64>,
+    },
+    Print,
+    AddressBar,
+    FindBar,
+    Found {
+        text: String,
+        found: bool,
+    },
+    FilePicker,
+    /// The address rules stopped a navigation.
+    Refused {
+        url: String,
+        reason: String,
+    },
+    /// A search engine's results were opened in the browser, which cost one search of the budget.
+    SearchCharged {
+        url: String,
+    },
+    /// A page was kept from the agent as a leak of the benchmark.
+    Leak {
+        url: String,
+        rule: String,
+    },
+    /// A step was held back because it would have made a real commitment, such as a payment.
+    HeldBack {
+        reason: String,
+    },
+    /// A navigation got no answer in time.
+    NoAnswer {
+        url: String,
+    },
+    ScriptStopped,
+    /// A style or script that never arrived kept the page from being drawn.
+    LoadStopped {
+        url: String,
+    },
+}
+
+/// Models read these sentences, so a change to them can change a run's results.
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Navigated { url } => write!(f, "The tab went to {}", readable_address(url, 200)),
+            Self::Reloaded => f.write_str("The page loaded again, at the same address."),
+            Self::Chose { option } => write!(f, "The select is now at {:?}.", clip(option, 80)),
+            Self::Dialog { dialog, message, accepted } => {
+                let reply = if *accepted { "accepted" } else { "dismissed" };
+                write!(f, "A dialog ({dialog}) said {:?} and was {reply}.", clip(message, 500))
+            }
+            Self::TabOpened { tab, focused: true } => write!(f, "Tab {tab} opened and is now the current tab."),
+            Self::TabOpened { tab, focused: false } => write!(f, "Tab {tab} opened by itself, in the background."),
+            Self::TabClosed { url } => write!(f, "The tab of {} closed.", readable_address(url, 200)),
+            Self::Download { name, bytes: Some(bytes) } => {
+                write!(
+                    f,
+                    "The file {:?} ({bytes} bytes) was downloaded. If it is a PDF or text, read gives it.",
+                    clip(name, 200)
+                )
+            }
+            Self::Download { name, bytes: None } => write!(f, "The download of {:?} failed.", clip(name, 200)),
+            Self::Print => f.write_str("The page asked to be printed. There is no printer."),
+            Self::AddressBar => {
+                f.write_str("The address bar has the focus. Type an address, without pointing at anything.")
+            }
+            Self::FindBar => {
+                f.write_str("The find bar has the focus. Type the text to find, without pointing at anything.")
+            }
+            Self::Found { text, found: true } => {
+                write!(f, "Found {:?}, now highlighted. Enter finds the next, and Escape ends finding.", clip(text, 80))
+            }
+            Self::Found { text, found: false } => write!(f, "The page does not have the text {:?}.", clip(text, 80)),
+            Self::FilePicker => f.write_str("The page asked for a file to upload. There is none to give."),
+            Self::Refused { url, reason } => write!(f, "{} was not opened: {reason}.", readable_address(url, 200)),
+            Self::SearchCharged { .. } => f.write_str("Using that search engine cost one of your searches."),
+            Self::Leak { .. } => {
+                f.write_str("That page is not shown, since it may give away test answers. Use another source.")
+            }
+            Self::HeldBack { reason } => write!(
+                f,
+                "This step was held back, because {reason}. It is recorded as reached: do not try it another way."
+            ),
+            Self::NoAnswer { url } => {
+                write!(f, "{} did not answer, and loading was stopped.", readable_address(url, 200))
+            }
+            Self::LoadStopped { .. } => f.write_str("Part of the page never arrived, and loading was stopped."),
+            Self::ScriptStopped => f.write_str("The page froze, and its script was stopped."),
+        }
+    }
+}
