@@ -1,102 +1,83 @@
-//! Chromium: a process for each worker, and in it a fresh [`BrowserContext`] for each episode.
+//! Drives Chromium: one process for each worker, and in it a fresh [`BrowserContext`] for each episode.
 //!
-//! It turns actions into input and pages into observations. It knows no model, no budget and no trace.
+//! This layer turns actions into input events, and pages into observations. It must not know models, budgets or traces.
+//!
+//! Each part uses only the parts above it in this table.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `timeouts`, `cdp`, `error` | The deadlines, the DevTools protocol client, and the error that ends an episode |
+//! | `process` | Starts Chromium or finds a running one, and checks its version |
+//! | `state` | What events have told about a context: its tabs, requests, downloads and notices |
+//! | `page` | Handles on the tabs, frames and elements, and the scripts that run in them |
+//! | `payment` | Decides whether an input, a confirmation or a request would pay |
+//! | `network` | Where the agent may go; recording and playback |
+//! | `observe` | Screenshots, controls, text, and blocks or outages |
+//! | `settle` | Waits for what an action caused |
+//! | `input` | The mouse, the keyboard and navigation |
+//! | `context` | Wires all of these together for one episode |
 
-mod act;
-mod attachment;
-mod causes;
 mod cdp;
 mod context;
-mod dropdown;
-mod event;
-mod frame;
-mod gate;
-mod guard;
-mod hook;
-mod keyboard;
-mod keys;
-mod mouse;
-mod navigate;
+mod error;
+mod input;
+mod network;
+mod observe;
+mod page;
 mod payment;
-mod playback;
 mod process;
-mod profile;
-mod proxy;
-mod read;
-mod record;
-mod secrets;
 mod settle;
-mod shim;
-mod shortcut;
 mod state;
-mod survey;
-mod tabs;
 mod timeouts;
-mod tracker;
-mod traffic;
-mod trouble;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::Result;
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use url::Url;
 
-pub use context::BrowserContext;
-pub use guard::Network;
-pub use hook::NavigationPolicy;
-pub use process::find;
-pub use proxy::Proxy;
-pub use timeouts::Timeouts;
-
 use crate::domain::settings::BrowserSettings;
 use crate::store::archive::ArchiveSession;
-use cdp::{Cdp, CdpError};
-use guard::Shield;
-use process::Process;
-use tracker::Tracker;
+use cdp::CdpClient;
+use context::{ContextOptions, EventHandler};
+use network::DebugPortBlock;
+use process::{BrowserProcess, remote, version};
 
-/// The browser can no longer serve this episode.
-#[derive(Debug, thiserror::Error)]
-pub enum BrowserError {
-    #[error(transparent)]
-    Cdp(#[from] CdpError),
-    #[error("cannot open a loopback port or a temporary folder: {0}")]
-    Io(#[from] std::io::Error),
-    /// The user's proxy failed, which says nothing about the site.
-    #[error("{0}")]
-    Proxy(String),
-    #[error("a leak of the benchmark could not be taken off the screen")]
-    Leak,
-}
+pub use context::BrowserContext;
+pub use error::BrowserError;
+pub use network::{NavigationPolicy, Network, Proxy};
+pub use process::find;
+pub use timeouts::Timeouts;
 
 /// Where browsers come from.
 #[derive(Clone)]
 pub enum BrowserSource {
+    /// The path of a program to start.
     Program(PathBuf),
-    /// The DevTools address of one that is running already. It may hold a token.
+    /// The DevTools address of a browser that is already running. The address may hold a token.
     Running(Url),
 }
 
-/// A Chromium. If it was started here, dropping it ends all its processes and removes its profile.
+/// A connection to Chromium. If the browser was started here, dropping this ends its processes and removes its profile.
 pub struct Browser {
-    /// Such as `Chrome/156.0.8078.159`.
+    /// The product and its version, such as `Chrome/156.0.8078.159`.
     pub version: String,
-    /// Whether it can reach a gate on this machine's loopback, as one on another machine cannot.
+    /// Whether the browser can reach the SOCKS proxy on this machine's loopback. A browser on another machine cannot.
     pub gated: bool,
-    cdp: Cdp,
+    client: CdpClient,
     pub settings: BrowserSettings,
     network: Arc<Network>,
     timeouts: Timeouts,
-    process: Option<Process>,
-    /// The latest context's, kept so that someone lets new targets run between episodes.
-    tracker: Option<Arc<Tracker>>,
-    _shield: Shield,
+    /// `None` if the browser was already running.
+    process: Option<BrowserProcess>,
+    /// The latest context's handler. It is kept so that targets which open between episodes are still told to run.
+    event_handler: Option<Arc<EventHandler>>,
+    _debug_port_block: DebugPortBlock,
 }
 
 impl Browser {
+    /// Starts the browser or connects to it. Fails if its version is too old.
     pub async fn launch(
         source: &BrowserSource,
         settings: &BrowserSettings,
@@ -105,71 +86,70 @@ impl Browser {
     ) -> Result<Self> {
         let (process, endpoint) = match source {
             BrowserSource::Program(program) => {
-                Process::spawn(program, settings).await.map(|(process, at)| (Some(process), at))?
+                let (process, endpoint) = BrowserProcess::spawn(program, settings).await?;
+                (Some(process), endpoint)
             }
-            BrowserSource::Running(address) => (None, socket_of(address).await?),
+            BrowserSource::Running(address) => (None, remote::websocket_endpoint(address).await?),
         };
-        let _shield = network.shield(&endpoint);
-        let cdp = Cdp::connect(&endpoint, timeouts.call).await.map_err(|error| unreachable(&endpoint, &error))?;
-        let version = cdp.browser().call(GetVersionParams {}).await?.product;
+        let debug_port_block = network.block_debug_port(&endpoint);
+        let client = CdpClient::connect(&endpoint, timeouts.call)
+            .await
+            .map_err(|error| remote::connection_error(&endpoint, &error))?;
+        let reported = client.browser().call(GetVersionParams {}).await?;
+        version::check(&reported.product, &reported.user_agent)?;
         let mut browser = Self {
-            version,
+            version: reported.product,
             gated: true,
-            cdp,
+            client,
             settings: settings.clone(),
             network,
             timeouts,
             process,
-            tracker: None,
-            _shield,
+            event_handler: None,
+            _debug_port_block: debug_port_block,
         };
         if browser.process.is_none() {
             let context = browser.context(None, None, Arc::default()).await?;
-            browser.gated = context.reaches_gate().await?;
+            browser.gated = context.reaches_socks_proxy().await?;
             context.close().await?;
         }
         Ok(browser)
     }
 
-    /// A blank tab with no cookies or cache, for a task that starts at `start`. A browser serves one context at a time.
+    /// Opens a blank tab with no cookies or cache, for a task that starts at `start`.
+    ///
+    /// A browser serves one context at a time.
     pub async fn context(
         &mut self,
         start: Option<&Url>,
-        warden: Option<Arc<dyn NavigationPolicy>>,
-        archive_session: Arc<ArchiveSession>,
+        navigation_policy: Option<Arc<dyn NavigationPolicy>>,
+        archive: Arc<ArchiveSession>,
     ) -> Result<BrowserContext, BrowserError> {
-        let context = BrowserContext::new(self, start, warden, archive_session).await?;
-        self.tracker = Some(context.tracker.clone());
+        let temp_folder = match &self.process {
+            Some(process) => process.temp_folder().to_owned(),
+            None => std::env::temp_dir(),
+        };
+        let options = ContextOptions {
+            settings: &self.settings,
+            timeouts: &self.timeouts,
+            network: &self.network,
+            temp_folder,
+            is_shared_browser: self.process.is_none(),
+            uses_socks_proxy: self.gated,
+            start,
+            navigation_policy,
+            archive,
+        };
+        let context = BrowserContext::new(&self.client, options).await?;
+        self.event_handler = Some(context.event_handler());
         Ok(context)
     }
 
-    /// Whether Hangul has glyphs. Without a font, every syllable is drawn as the same box.
+    /// Returns whether the browser has glyphs for Hangul. Without a font, every syllable is drawn as the same box.
     pub async fn draws_hangul(&mut self) -> Result<bool> {
         let context = self.context(None, None, Arc::default()).await?;
-        let draws = context.top_frame().await?.call("drawsHangul", ()).await?;
+        let draws_hangul = context.draws_hangul().await?;
         context.close().await?;
-        Ok(draws)
+        Ok(draws_hangul)
     }
-}
-
-/// An `http` address is asked for its socket's.
-async fn socket_of(address: &Url) -> Result<Url> {
-    if address.scheme().starts_with("ws") {
-        return Ok(address.clone());
-    }
-    let mut question = address.clone();
-    question.set_path(&format!("{}/json/version", address.path().trim_end_matches('/')));
-    // A redirect would take the address's login or token to another server.
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .timeout(Duration::from_secs(15))
-        .build()?;
-    let answer = async { client.get(question).send().await?.json::<serde_json::Value>().await }.await;
-    let answer = answer.map_err(|error| unreachable(address, &error.without_url().into()))?;
-    Ok(answer["webSocketDebuggerUrl"].as_str().context("--cdp-url is not a browser's DevTools address")?.parse()?)
-}
-
-fn unreachable(address: &Url, error: &anyhow::Error) -> anyhow::Error {
-    anyhow!("cannot connect to the browser at {}: {}", address.origin().ascii_serialization(), error.root_cause())
 }

@@ -1,4 +1,4 @@
-//! What the words on a control or in a confirmation say about money, in Korean and English.
+//! Reads what the words on a control or in a confirmation say about money, in Korean and English.
 
 use std::sync::LazyLock;
 
@@ -7,16 +7,17 @@ use regex::Regex;
 use crate::text::{fold, one_line, pattern};
 
 /// A longer label is a sentence or a headline.
-const LONGEST_LABEL: usize = 40;
+const MAX_LABEL_CHARS: usize = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Intent {
+    /// To pay or to transfer money.
     Pay,
     /// To buy or to book, which at a checkout pays and elsewhere leads there.
     Order,
     /// To do something on the way: to search, to choose, to change or to cancel.
-    Aside,
-    /// Such as "OK" or "next", or no words at all.
+    NonPayment,
+    /// The label is "OK" or "next" or the like, or has no words at all.
     Unclear,
 }
 
@@ -33,7 +34,7 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
         | ^\W*(yes|예|네),",
     )
 });
-static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+static NON_PAYMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) 검색|조회|찾기|계산|비교|보기|펼치기|접기|닫기|내역|목록|상세|안내|문의|방법|수단|정보|금액|상품|약관
         | 잔액|영수증|확인서|증명서|혜택
@@ -51,41 +52,48 @@ pub fn intent(label: &str) -> Intent {
     static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\[[^\]]*\]|(선택|입력|적용)(하신|한|된)"));
     static PAYS_NOW: LazyLock<Regex> =
         LazyLock::new(|| pattern("(결제|송금|이체|납부)(하기|진행|요청|승인)($|[^전안방])|(and|&) (pay|buy|place)\\b"));
-    // "구 매" is one word, and English needs its spaces.
-    let is_korean = label.contains(|c| ('가'..='힣').contains(&c));
-    let words = if is_korean { fold(label) } else { one_line(&label.to_lowercase()) };
-    let words = Some(REMARK.replace_all(&words, ""))
-        .filter(|rest| rest.contains(char::is_alphabetic))
-        .unwrap_or(words.as_str().into());
-    if names_a_method(&words) {
-        return Intent::Aside;
-    } else if words.chars().count() > LONGEST_LABEL {
+    // "구 매" is one word, but English needs its spaces.
+    let is_korean = has_hangul(label);
+    let normalized = if is_korean { fold(label) } else { one_line(&label.to_lowercase()) };
+    let without_remarks = REMARK.replace_all(&normalized, "");
+    let words: &str = if without_remarks.contains(char::is_alphabetic) { &without_remarks } else { &normalized };
+    if is_payment_method(words) {
+        return Intent::NonPayment;
+    }
+    if words.chars().count() > MAX_LABEL_CHARS {
         return Intent::Unclear;
-    } else if PAYS_NOW.is_match(&words) {
+    }
+    if PAYS_NOW.is_match(words) {
         return Intent::Pay;
     }
-    // The word that says what is done comes last in Korean, and first in English.
-    let found = [(Intent::Aside, &ASIDE), (Intent::Pay, &PAY), (Intent::Order, &ORDER)]
+    let matches = [(Intent::NonPayment, &NON_PAYMENT), (Intent::Pay, &PAY), (Intent::Order, &ORDER)]
         .into_iter()
-        .flat_map(|(intent, kind)| kind.find_iter(&words).map(move |word| (intent, word.start())));
-    let main = if is_korean { found.max_by_key(|(_, place)| *place) } else { found.min_by_key(|(_, place)| *place) };
-    main.map_or(Intent::Unclear, |(intent, _)| intent)
+        .flat_map(|(intent, regex)| regex.find_iter(words).map(move |word| (intent, word.start())));
+    // The word that says what is done comes last in Korean, and first in English.
+    let main_word =
+        if is_korean { matches.max_by_key(|(_, start)| *start) } else { matches.min_by_key(|(_, start)| *start) };
+    main_word.map_or(Intent::Unclear, |(intent, _)| intent)
 }
 
-/// Of the last sentence that asks anything. What comes before it may be a notice on refunds.
+/// Returns the intent of the last sentence that asks anything. What comes before it may be a notice on refunds.
 pub fn intent_of_question(message: &str) -> Intent {
     static QUESTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"([^.!?\n]|\.\d)*\?"));
     static POLITE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^\s*(are you sure )?((do )?you want|would you like) to"));
     let question = QUESTION.find_iter(message).last().map_or(message, |question| question.as_str());
-    let question = Vec::from_iter(POLITE.replace(question, "").chars());
-    let is_korean = question.iter().any(|c| ('가'..='힣').contains(c));
-    let length = question.len().min(LONGEST_LABEL);
-    intent(&String::from_iter(if is_korean { &question[question.len() - length..] } else { &question[..length] }))
+    let question = POLITE.replace(question, "");
+    // A long question is cut to the end at which its verb is.
+    let skipped = if has_hangul(&question) { question.chars().count().saturating_sub(MAX_LABEL_CHARS) } else { 0 };
+    let label: String = question.chars().skip(skipped).take(MAX_LABEL_CHARS).collect();
+    intent(&label)
 }
 
-/// Whether it is no more than the name of a means of payment.
-pub fn names_a_method(label: &str) -> bool {
+pub fn has_hangul(text: &str) -> bool {
+    text.contains(|character| ('가'..='힣').contains(&character))
+}
+
+/// Returns whether the label is no more than the name of a payment method.
+pub fn is_payment_method(label: &str) -> bool {
     static METHOD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?x) ^\W* (
@@ -105,7 +113,7 @@ pub fn has_amount(text: &str) -> bool {
     amounts(text).next().is_some()
 }
 
-/// Sums above zero, in money or in a site's own points.
+/// Returns the amounts above zero, in money or in a site's own points.
 pub fn amounts(text: &str) -> impl Iterator<Item = &str> {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -116,7 +124,7 @@ pub fn amounts(text: &str) -> impl Iterator<Item = &str> {
     AMOUNT.find_iter(text).map(|amount| amount.as_str())
 }
 
-/// `text` is folded.
+/// Returns whether the text, which must be folded, says that money will be taken.
 pub fn says_it_charges(text: &str) -> bool {
     static CHARGES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -132,22 +140,27 @@ pub fn says_it_charges(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::fuzz;
 
     #[test]
     fn a_label_is_read_by_its_main_word() {
         for (wanted, labels) in [
             (
                 Intent::Pay,
-                "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; Make payment; Confirm and pay; Save and pay; 저장하고 결제; Place your order",
+                "결제 진행하기; 결제하기 (32,900원); 결제하기 >; 카카오페이로 결제; 쿠폰 적용하고 결제; \
+                Make payment; Confirm and pay; Save and pay; 저장하고 결제; Place your order",
             ),
             (Intent::Order, "바로 구매; 32,900원 주문하기; 구 매; Book now; Complete purchase"),
             (
-                Intent::Aside,
-                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; Order by price; Cancel order; PayPal",
+                Intent::NonPayment,
+                "결제 내역; 결제수단 변경; 휴대폰 결제; 주문 취소; 주문상품 펼치기; \
+                Order by price; Cancel order; PayPal",
             ),
             (Intent::Unclear, "확인; 다음; ››; Continue; Continue to payment; Save changes"),
         ] {
-            labels.split("; ").for_each(|label| assert_eq!(intent(label), wanted, "{label}"));
+            for label in labels.split("; ") {
+                assert_eq!(intent(label), wanted, "{label}");
+            }
         }
     }
 
@@ -158,8 +171,8 @@ mod tests {
             "58,000원 주문을 취소하시겠습니까?",
             "Are you sure you want to pay $3.50?",
         ];
-        assert_eq!(messages.map(intent_of_question), [Intent::Order, Intent::Aside, Intent::Pay]);
-        for text in crate::text::fuzz::texts(500) {
+        assert_eq!(messages.map(intent_of_question), [Intent::Order, Intent::NonPayment, Intent::Pay]);
+        for text in fuzz::texts(500) {
             assert_eq!(intent_of_question(&format!("{text}\n결제하시겠습니까?")), Intent::Pay, "{text:?}");
         }
     }

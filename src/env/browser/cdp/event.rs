@@ -1,0 +1,204 @@
+//! Decodes the browser's events that this layer handles, with only the fields that it uses.
+//!
+//! The generated types reject an event when a newer Chromium adds a value to any of its enums.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::store::archive::{Headers, HttpRequest, HttpResponse};
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "method", content = "params", rename_all_fields = "camelCase")]
+pub enum Event {
+    #[serde(rename = "Target.attachedToTarget")]
+    Attached { session_id: String, target_info: TargetInfo },
+    #[serde(rename = "Target.detachedFromTarget")]
+    Detached { session_id: String },
+    #[serde(rename = "Inspector.targetCrashed")]
+    Crashed {},
+
+    #[serde(rename = "Page.frameScheduledNavigation")]
+    NavigationScheduled { frame_id: String, delay: f64 },
+    #[serde(rename = "Page.frameClearedScheduledNavigation")]
+    ScheduleCleared { frame_id: String },
+    #[serde(rename = "Page.frameRequestedNavigation")]
+    NavigationRequested { frame_id: String, url: String, disposition: String },
+    #[serde(rename = "Page.frameNavigated")]
+    FrameNavigated { frame: FrameInfo },
+    #[serde(rename = "Page.navigatedWithinDocument")]
+    NavigatedWithinDocument { frame_id: String, url: String },
+    #[serde(rename = "Page.frameStoppedLoading")]
+    StoppedLoading { frame_id: String },
+    #[serde(rename = "Page.frameDetached")]
+    FrameDetached { frame_id: String, reason: Option<String> },
+    #[serde(rename = "Page.windowOpen")]
+    WindowOpen { url: String, user_gesture: bool },
+    #[serde(rename = "Page.javascriptDialogOpening")]
+    DialogOpened { r#type: String, message: String, default_prompt: Option<String> },
+    #[serde(rename = "Page.fileChooserOpened")]
+    FileChooserOpened {},
+
+    #[serde(rename = "Network.requestWillBeSent")]
+    RequestSent(RequestSent),
+    #[serde(rename = "Network.requestWillBeSentExtraInfo")]
+    RawRequestHeaders { headers: Map<String, Value> },
+    #[serde(rename = "Network.responseReceived")]
+    ResponseReceived { request_id: String, response: ResponseInfo },
+    #[serde(rename = "Network.responseReceivedExtraInfo")]
+    RawResponseHeaders { request_id: String, headers: Map<String, Value> },
+    #[serde(rename = "Network.dataReceived")]
+    DataReceived { request_id: String, data_length: u64 },
+    #[serde(rename = "Network.loadingFinished")]
+    LoadingFinished { request_id: String },
+    #[serde(rename = "Network.loadingFailed")]
+    LoadingFailed { request_id: String, error_text: String },
+
+    #[serde(rename = "Network.webSocketCreated")]
+    SocketOpened { url: String },
+    #[serde(rename = "Network.webSocketFrameSent")]
+    SocketSent {},
+    #[serde(rename = "Network.webSocketFrameReceived")]
+    SocketReceived {},
+
+    #[serde(rename = "Fetch.requestPaused")]
+    RequestPaused(PausedRequest),
+    #[serde(rename = "Fetch.authRequired")]
+    AuthRequired { request_id: String, request: RequestInfo },
+
+    #[serde(rename = "Browser.downloadWillBegin")]
+    DownloadBegan { frame_id: String, guid: String, suggested_filename: String },
+    #[serde(rename = "Browser.downloadProgress")]
+    DownloadProgress { guid: String, received_bytes: f64, state: String },
+}
+
+impl Event {
+    /// Returns `None` for an event that this layer does not handle.
+    pub fn decode(method: &str, params: Value) -> Option<Self> {
+        let mut event = json!({"method": method});
+        event["params"] = params;
+        serde_json::from_value(event).ok()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetInfo {
+    pub target_id: String,
+    pub r#type: String,
+    pub title: String,
+    pub opener_id: Option<String>,
+    pub browser_context_id: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FrameInfo {
+    pub id: String,
+    pub parent_id: Option<String>,
+    pub loader_id: String,
+    pub url: String,
+    pub url_fragment: Option<String>,
+    /// The address that failed to load, if the frame shows the browser's own error page.
+    pub unreachable_url: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestSent {
+    pub request_id: String,
+    pub loader_id: String,
+    pub frame_id: Option<String>,
+    pub request: RequestInfo,
+    pub r#type: Option<String>,
+    pub initiator: Value,
+    pub has_user_gesture: Option<bool>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestInfo {
+    pub method: String,
+    pub url: String,
+    pub headers: Map<String, Value>,
+    #[serde(default)]
+    post_data_entries: Vec<Value>,
+    #[serde(rename = "postData")]
+    pub form: Option<String>,
+}
+
+impl RequestInfo {
+    pub fn to_http_request(&self) -> HttpRequest {
+        let parts =
+            self.post_data_entries.iter().filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
+        HttpRequest {
+            method: self.method.clone(),
+            url: self.url.clone(),
+            headers: parse_headers(&self.headers),
+            body: parts.flatten().collect(),
+        }
+    }
+}
+
+/// Splits each header into its values, which the protocol joins with line breaks.
+pub fn parse_headers(fields: &Map<String, Value>) -> Headers {
+    let mut headers = Vec::new();
+    for (name, values) in fields {
+        for value in values.as_str().unwrap_or_default().split('\n') {
+            headers.push((name.clone(), value.to_owned()));
+        }
+    }
+    Headers(headers)
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResponseInfo {
+    pub status: u16,
+    pub headers: Map<String, Value>,
+}
+
+/// A request that the Fetch domain holds, either before it is sent or when its response begins.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PausedRequest {
+    pub request_id: String,
+    pub frame_id: String,
+    pub request: RequestInfo,
+    pub resource_type: String,
+    /// The request's id in the Network domain's events.
+    pub network_id: Option<String>,
+    /// This is set if the request has failed.
+    pub response_error_reason: Option<String>,
+    /// This is set once the response has begun.
+    response_status_code: Option<u16>,
+    response_status_text: Option<String>,
+    #[serde(default)]
+    response_headers: Vec<HeaderField>,
+}
+
+#[derive(Debug, Deserialize)]
+struct HeaderField {
+    name: String,
+    value: String,
+}
+
+impl PausedRequest {
+    /// Returns whether the request is for the page of a tab or a frame.
+    pub fn is_document(&self) -> bool {
+        self.resource_type == "Document"
+    }
+
+    /// Returns the response, if it has begun. It has no body, and no cookies, since the browser leaves them out here.
+    pub fn response(&self) -> Option<HttpResponse> {
+        let fields = self.response_headers.iter().map(|field| (field.name.clone(), field.value.clone()));
+        let headers = Headers(fields.collect());
+        let reason = self.response_status_text.clone().unwrap_or_default();
+        Some(HttpResponse { status: self.response_status_code?, reason, headers, body: Vec::new() })
+    }
+}
+
+/// Returns the length that a response's headers state for its body.
+pub fn content_length(headers: &Headers) -> Option<usize> {
+    headers.get("content-length")?.trim().parse().ok()
+}

@@ -1,0 +1,166 @@
+//! Carries out one action, once, and reports what came of it. A failed action is feedback for the agent, not an error.
+//!
+//! A new action gets an arm in `BrowserContext::dispatch`, which calls the code for it in `input/`.
+
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::page::ResetNavigationHistoryParams;
+use url::Url;
+
+use super::BrowserContext;
+use crate::domain::action::Action;
+use crate::domain::observation::{ActionResult, Excerpt, Notice};
+use crate::env::browser::cdp::CdpError;
+use crate::env::browser::error::BrowserError;
+use crate::env::browser::input::{ActionError, Click, Keyboard, Locator, Mouse, Navigator, feedback, select_option};
+use crate::env::browser::network::Interceptor;
+use crate::env::browser::observe::{TextReader, paginate};
+use crate::env::browser::page::Window;
+use crate::env::browser::settle::unfreeze;
+
+const MAX_WAIT_SECONDS: f64 = 30.0;
+const PAGE_CHANGED: &str = "The page changed meanwhile, so this may not have been done. Look before you repeat it.";
+
+impl BrowserContext {
+    /// Carries out the action, and returns when the page has settled.
+    pub async fn act(&mut self, action: &Action) -> Result<ActionResult, BrowserError> {
+        let mut result = ActionResult::default();
+        match self.perform(action, &mut result).await {
+            Ok(()) | Err(ActionError::HeldBack) => {}
+            Err(ActionError::Feedback(text)) => result.error = Some(text),
+            Err(ActionError::Browser(CdpError::Timeout(_))) => unfreeze(&self.window).await,
+            Err(ActionError::Browser(error @ (CdpError::Gone | CdpError::Refused(..)))) => {
+                result.error = Some(PAGE_CHANGED.to_owned());
+                result.cause = Some(error.to_string());
+            }
+            Err(ActionError::Browser(error)) => return Err(error.into()),
+        }
+        result.settled = Some(self.settler.settle().await?);
+        result.notices = self.window.state.lock().take_notices();
+        Ok(result)
+    }
+
+    /// Opens a page for the harness, as the first in its tab's history. Returns the reason if nothing at all arrived.
+    pub async fn open(&mut self, url: &Url) -> Result<Option<String>, BrowserError> {
+        let earlier_loader_id = self.window.active_tab()?.loader_id;
+        let earlier_downloads = self.window.state.lock().downloads.len();
+        self.window.state.lock().traffic.begin_action();
+        navigator(&self.window, &self.interceptor).navigate(url).await?;
+        self.settler.settle().await?;
+        // The page may have closed its own tab, or be on its way to another page.
+        let Ok(tab) = self.window.active_tab() else { return Ok(None) };
+        _ = tab.session.call(ResetNavigationHistoryParams {}).await;
+
+        let mut state = self.window.state.lock();
+        let mut notices = state.take_notices();
+        notices.retain(|notice| !matches!(notice, Notice::Navigated { .. } | Notice::Reloaded));
+        let shows_page = tab.loader_id != earlier_loader_id || tab.url == url.as_str();
+        if !shows_page && state.downloads.len() == earlier_downloads {
+            let reasons: Vec<_> = notices.iter().map(Notice::to_string).collect();
+            let reason = if reasons.is_empty() { "the address gave no page".to_owned() } else { reasons.join(" ") };
+            return Ok(Some(reason));
+        }
+        for notice in notices {
+            state.add_notice(notice);
+        }
+        Ok(None)
+    }
+
+    /// Opens a page of the harness's own, as a `goto` would. The agent can come back to it later.
+    pub async fn show(&mut self, url: &Url, html: String) -> Result<ActionResult, BrowserError> {
+        self.interceptor.own_pages.add(url.as_str(), html);
+        self.act(&Action::Goto { url: url.to_string() }).await
+    }
+
+    /// Takes the current page off the screen.
+    ///
+    /// It goes back if `try_back` is set and there is an earlier page. Otherwise it opens a page that shows nothing.
+    pub async fn withdraw(&mut self, try_back: bool) -> Result<(), BrowserError> {
+        let went_back = try_back && self.act(&Action::Back).await?.error.is_none();
+        if !went_back {
+            let url = self.interceptor.own_pages.add_withdrawn_page().to_owned();
+            self.act(&Action::Goto { url }).await?;
+        }
+        Ok(())
+    }
+
+    async fn perform(&mut self, action: &Action, result: &mut ActionResult) -> Result<(), ActionError> {
+        if let Action::Wait { seconds } = action {
+            let pause = Duration::try_from_secs_f64(seconds.min(MAX_WAIT_SECONDS))
+                .map_err(|_| feedback("\"seconds\" cannot be negative."))?;
+            tokio::time::sleep(pause).await;
+        }
+        self.window.ensure_tab().await?;
+        self.settler.begin_action().await?;
+        self.dispatch(action, result).await
+    }
+
+    async fn dispatch(&mut self, action: &Action, result: &mut ActionResult) -> Result<(), ActionError> {
+        let window = &self.window;
+        let payment_guard = &*self.payment_guard;
+        let navigator = navigator(window, &self.interceptor);
+        let locator = Locator { window, scan: &self.scan };
+        // An open bar or list gets the action before the page does.
+        if self.toolbar.handle_action(navigator, action).await?
+            || self.dropdown.handle_action(locator, action, result).await?
+        {
+            return Ok(());
+        }
+        let mouse = Mouse { window, locator, payment_guard };
+        let mut keyboard = Keyboard {
+            window,
+            locator,
+            mouse,
+            settler: &mut self.settler,
+            toolbar: &mut self.toolbar,
+            navigator,
+            payment_guard,
+            secrets: &self.archive.secrets,
+        };
+        match action {
+            Action::Click { target, button, count, held } => {
+                let click = Click::new(*button, *count, held.as_deref())?;
+                mouse.click(*target, click, &mut self.dropdown, result).await
+            }
+            Action::Hover { target } => mouse.hover(*target, result).await,
+            Action::Drag { target, to } => mouse.drag(*target, *to, result).await,
+            Action::Scroll { target, direction, pixels } => mouse.scroll(*target, *direction, *pixels, result).await,
+            Action::Type { target, text, enter } => keyboard.type_text(*target, text, *enter, result).await,
+            Action::Press { keys } => keyboard.press(keys).await,
+            Action::Select { target, option } => select_option(locator, payment_guard, *target, option, result).await,
+            Action::Goto { url } => navigator.goto(url).await,
+            Action::Back => navigator.back().await,
+            Action::Forward => navigator.forward().await,
+            Action::SwitchTab { tab } => navigator.switch_tab(*tab),
+            Action::CloseTab { tab } => navigator.close_tab(*tab).await,
+            Action::Read { page } => {
+                result.read = Some(self.read(*page).await?);
+                Ok(())
+            }
+            Action::Imported { .. } => Err(feedback("Another harness's action cannot be carried out.")),
+            Action::Wait { .. } | Action::Search { .. } | Action::Answer { .. } | Action::GiveUp { .. } => Ok(()),
+        }
+    }
+
+    /// Returns one part of the page's text. The parts are numbered from 1.
+    async fn read(&self, page: u32) -> Result<Excerpt, ActionError> {
+        let reader = TextReader {
+            window: &self.window,
+            downloads_folder: self.downloads.path(),
+            pdfs: &self.interceptor.pdfs,
+            own_pages: &self.interceptor.own_pages,
+            navigation_policy: self.interceptor.navigation_policy.as_deref(),
+        };
+        let text = reader.read().await?;
+        let parts = paginate(&text);
+        let pages = parts.len() as u32;
+        match page.checked_sub(1).and_then(|index| parts.get(index as usize)) {
+            Some(part) => Ok(Excerpt { page, pages, text: part.trim().to_owned() }),
+            None => Err(feedback(format!("There is no part {page}. The text has {pages}, numbered from 1."))),
+        }
+    }
+}
+
+fn navigator<'a>(window: &'a Window, interceptor: &'a Interceptor) -> Navigator<'a> {
+    Navigator { window, address_policy: &interceptor.address_policy, own_pages: &interceptor.own_pages }
+}

@@ -1,0 +1,205 @@
+//! Wires the browser layer's parts together for one episode, and offers them as [`BrowserContext`].
+//!
+//! This file builds and ends a context. `act` and `observe` add its other methods, and `events` answers the browser's
+//! events. No part below this one knows the context.
+
+mod act;
+mod events;
+mod observe;
+mod targets;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
+use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
+use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
+use tempfile::TempDir;
+use url::Url;
+
+use super::cdp::{CdpClient, CdpError, EventListener};
+use super::error::BrowserError;
+use super::input::{Dropdown, Toolbar};
+use super::network::{
+    AddressPolicy, Interceptor, NavigationPolicy, Network, OwnPages, PdfStore, Recorder, SiteLogin, SocksProxy,
+    interception_params, secrets,
+};
+use super::observe::PageScan;
+use super::page::{Shim, Window};
+use super::payment::PaymentGuard;
+use super::settle::Settler;
+use super::state::SharedState;
+use super::timeouts::Timeouts;
+use crate::domain::settings::BrowserSettings;
+use crate::store::archive::ArchiveSession;
+use targets::{TargetSetup, auto_attach_params};
+
+pub use events::EventHandler;
+
+/// What a context is made from.
+pub struct ContextOptions<'a> {
+    pub settings: &'a BrowserSettings,
+    pub timeouts: &'a Timeouts,
+    pub network: &'a Arc<Network>,
+    /// The folder for downloads is made in this one.
+    pub temp_folder: PathBuf,
+    /// Whether the browser was already running. It then lacks our flags, and others may be using it too.
+    pub is_shared_browser: bool,
+    pub uses_socks_proxy: bool,
+    /// The task's start address.
+    pub start: Option<&'a Url>,
+    pub navigation_policy: Option<Arc<dyn NavigationPolicy>>,
+    pub archive: Arc<ArchiveSession>,
+}
+
+/// One episode's part of the browser: its own cookies, tabs and way to the network.
+pub struct BrowserContext {
+    window: Window,
+    event_handler: Arc<EventHandler>,
+    interceptor: Arc<Interceptor>,
+    payment_guard: Arc<PaymentGuard>,
+    archive: Arc<ArchiveSession>,
+    settler: Settler,
+    /// The scan of the latest observation, whose numbered controls a `ref` refers to.
+    scan: PageScan,
+    dropdown: Dropdown,
+    toolbar: Toolbar,
+    socks_proxy: SocksProxy,
+    downloads: TempDir,
+}
+
+impl BrowserContext {
+    pub(super) async fn new(client: &CdpClient, options: ContextOptions<'_>) -> Result<Self, BrowserError> {
+        let address_policy = AddressPolicy::new(options.network.clone(), options.start, options.archive.is_offline());
+        let address_policy = Arc::new(address_policy);
+        let downloads = tempfile::tempdir_in(&options.temp_folder)?;
+        let socks_proxy = SocksProxy::open(address_policy.clone()).await?;
+
+        let mut params = CreateBrowserContextParams { dispose_on_detach: Some(true), ..Default::default() };
+        if options.uses_socks_proxy {
+            params.proxy_server = Some(format!("socks5://{}", socks_proxy.address));
+            // Without this, the browser would reach loopback addresses directly.
+            params.proxy_bypass_list = Some("<-loopback>".to_owned());
+        }
+        let browser = client.browser();
+        let context_id = browser.call(params).await?.browser_context_id.inner().clone();
+        let state = Arc::new(SharedState::new(options.timeouts.clone()));
+        let window = Window { browser, context_id, viewport: options.settings.viewport, state };
+
+        let context = Self::assemble(&options, window, address_policy, socks_proxy, downloads);
+        context.start(client, options.is_shared_browser).await?;
+        Ok(context)
+    }
+
+    /// Builds the parts, and gives each what it needs. It sends no command.
+    fn assemble(
+        options: &ContextOptions<'_>,
+        window: Window,
+        address_policy: Arc<AddressPolicy>,
+        socks_proxy: SocksProxy,
+        downloads: TempDir,
+    ) -> Self {
+        let archive = options.archive.clone();
+        let shim = Arc::new(Shim::new(archive.clone()));
+        let payment_guard = Arc::new(PaymentGuard::new(window.clone(), options.settings.allow_commit));
+        let pdfs = PdfStore::new(downloads.path().to_owned());
+        let interceptor = Arc::new(Interceptor {
+            state: window.state.clone(),
+            address_policy,
+            navigation_policy: options.navigation_policy.clone(),
+            payment_guard: payment_guard.clone(),
+            own_pages: OwnPages::default(),
+            recorder: Recorder::new(archive.clone(), pdfs.clone(), window.state.clone()),
+            pdfs,
+            archive: archive.clone(),
+        });
+        let target_setup = TargetSetup {
+            window: window.clone(),
+            settings: options.settings.clone(),
+            is_shared_browser: options.is_shared_browser,
+            interception: interception_params(options.uses_socks_proxy, &archive),
+            archive: archive.clone(),
+            shim: shim.clone(),
+        };
+        let event_handler = Arc::new(EventHandler {
+            window: window.clone(),
+            target_setup,
+            interceptor: interceptor.clone(),
+            payment_guard: payment_guard.clone(),
+            shim: shim.clone(),
+            archive: archive.clone(),
+            login: options.start.and_then(SiteLogin::from_url),
+            dialogs: options.settings.dialogs,
+            is_shared_browser: options.is_shared_browser,
+        });
+        Self {
+            settler: Settler::new(window.clone(), shim, archive.clone(), options.is_shared_browser),
+            window,
+            event_handler,
+            interceptor,
+            payment_guard,
+            archive,
+            scan: PageScan::default(),
+            dropdown: Dropdown::default(),
+            toolbar: Toolbar::default(),
+            socks_proxy,
+            downloads,
+        }
+    }
+
+    /// Starts listening to the browser, and opens the first tab.
+    async fn start(&self, client: &CdpClient, is_shared_browser: bool) -> Result<(), CdpError> {
+        let listener: Arc<dyn EventListener> = self.event_handler.clone();
+        client.set_listener(Arc::downgrade(&listener));
+        let browser = &self.window.browser;
+        let keep_downloads = SetDownloadBehaviorParams {
+            browser_context_id: Some(self.window.context_id.clone().into()),
+            download_path: Some(self.downloads.path().display().to_string()),
+            events_enabled: Some(true),
+            behavior: SetDownloadBehaviorBehavior::AllowAndName,
+        };
+        tokio::try_join!(browser.call(auto_attach_params()), browser.call(keep_downloads))?;
+        // In a shared browser, each of our own targets is intercepted instead, so that others' requests are left alone.
+        if !is_shared_browser {
+            browser.call(interception_params(true, &self.archive)).await?;
+        }
+        self.window.new_tab().await
+    }
+
+    pub(super) fn event_handler(&self) -> Arc<EventHandler> {
+        self.event_handler.clone()
+    }
+
+    /// Fetches a name that leads nowhere, and returns whether the request came to the SOCKS proxy.
+    pub(super) async fn reaches_socks_proxy(&self) -> Result<bool, CdpError> {
+        const NOWHERE: &str = "http://gate.invalid/";
+        let frame = self.window.top_frame().await?;
+        frame.evaluate(EvaluateParams::new(format!("fetch('{NOWHERE}').catch(() => 0)"))).await?;
+        Ok(self.socks_proxy.failure(NOWHERE).is_some())
+    }
+
+    pub(super) async fn draws_hangul(&self) -> Result<bool, CdpError> {
+        self.window.top_frame().await?.call("drawsHangul", ()).await
+    }
+
+    pub fn archive_session(&self) -> &ArchiveSession {
+        &self.archive
+    }
+
+    /// Returns the address of the active tab.
+    pub fn url(&self) -> String {
+        self.window.url()
+    }
+
+    /// Returns when the episode's archive is whole. It does not need the browser to be alive.
+    pub async fn end_recording(&self) -> std::io::Result<()> {
+        secrets::collect_from_cookies(&self.window.browser, &self.window.context_id, &self.archive.secrets).await;
+        self.interceptor.recorder.finish().await;
+        self.archive.finish().await
+    }
+
+    pub async fn close(self) -> Result<(), BrowserError> {
+        self.window.browser.call(DisposeBrowserContextParams::new(self.window.context_id.clone())).await?;
+        Ok(())
+    }
+}

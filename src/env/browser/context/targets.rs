@@ -1,0 +1,120 @@
+//! Sets up each new tab, frame and worker before it runs.
+//!
+//! A new target waits until it is told to run, and some answer no command before that. So nothing here is awaited.
+
+use std::sync::Arc;
+
+use chromiumoxide::cdp::browser_protocol::target::SetAutoAttachParams;
+use chromiumoxide::cdp::browser_protocol::{emulation, fetch, network, page, security};
+use chromiumoxide::cdp::js_protocol::runtime;
+
+use crate::domain::settings::BrowserSettings;
+use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::event::TargetInfo;
+use crate::env::browser::network::Recorder;
+use crate::env::browser::page::{EARLY_SCRIPT, Shim, WORLD_NAME, Window};
+use crate::store::archive::ArchiveSession;
+
+/// With this many calls, a request's stack shows which code made it, and not only the library that sent it.
+const CAPTURED_STACK_DEPTH: i64 = 32;
+
+/// Returns the command that holds each new target until it is set up, so that none makes a request unseen.
+pub fn auto_attach_params() -> SetAutoAttachParams {
+    SetAutoAttachParams { flatten: Some(true), ..SetAutoAttachParams::new(true, true) }
+}
+
+pub struct TargetSetup {
+    pub window: Window,
+    pub settings: BrowserSettings,
+    pub is_shared_browser: bool,
+    /// In a shared browser, this command is sent to each of our own targets, and not to the whole browser.
+    pub interception: fetch::EnableParams,
+    pub archive: Arc<ArchiveSession>,
+    pub shim: Arc<Shim>,
+}
+
+impl TargetSetup {
+    /// Sets up a target of this context, and tells every target to run.
+    pub fn on_attached(&self, parent: &Session, session: &Session, info: TargetInfo) {
+        if info.browser_context_id.as_ref() == Some(&self.window.context_id) {
+            self.set_up(parent, session, info);
+        }
+        session.send(runtime::RunIfWaitingForDebuggerParams {});
+    }
+
+    fn set_up(&self, parent: &Session, session: &Session, info: TargetInfo) {
+        let is_tab = info.r#type == "page" && parent.id().is_empty();
+        let has_document = is_tab || info.r#type == "iframe";
+        let is_dedicated_worker = info.r#type == "worker";
+        // Service workers and shared workers belong to no one tab.
+        let belongs_to_tab = has_document || is_dedicated_worker;
+        let is_recorded = self.archive.records_network() && (belongs_to_tab || info.r#type.ends_with("_worker"));
+
+        if self.is_shared_browser && !is_dedicated_worker {
+            session.send(self.interception.clone());
+        }
+        if belongs_to_tab || is_recorded {
+            session.send(network::EnableParams {
+                max_total_buffer_size: Some(0),
+                max_resource_buffer_size: Some(0),
+                max_post_data_size: Some(0),
+                ..Default::default()
+            });
+        }
+        if is_recorded {
+            Recorder::set_up(session);
+        }
+        if !belongs_to_tab {
+            return;
+        }
+        session.send(auto_attach_params());
+        if has_document {
+            self.set_up_document(session);
+        }
+        if is_tab {
+            self.set_viewport(session);
+            self.window.state.lock().add_tab(session.clone(), info);
+        } else {
+            self.window.state.lock().tabs.add_child(parent, session.clone(), info.target_id, has_document);
+        }
+    }
+
+    fn set_up_document(&self, session: &Session) {
+        session.send(page::EnableParams::default());
+        session.send(page::SetInterceptFileChooserDialogParams::new(true));
+        let region = &self.settings.region;
+        session.send(emulation::SetTimezoneOverrideParams::new(&region.timezone));
+        session.send(emulation::SetLocaleOverrideParams { locale: Some(region.locale.clone()) });
+        // Without this, a tab in the background draws nothing and its timers crawl.
+        session.send(emulation::SetFocusEmulationEnabledParams::new(true));
+        if self.is_shared_browser {
+            // A browser that was started here has these from its flags. An empty user agent keeps the browser's own.
+            let user_agent = self.settings.user_agent.clone().unwrap_or_default();
+            session.send(emulation::SetUserAgentOverrideParams {
+                accept_language: Some(region.languages()),
+                ..emulation::SetUserAgentOverrideParams::new(user_agent)
+            });
+        }
+        if self.settings.ignore_certificate_errors {
+            session.send(security::SetIgnoreCertificateErrorsParams::new(true));
+        }
+        session.send(runtime::EnableParams {});
+        session.send(runtime::SetMaxCallStackSizeToCaptureParams::new(CAPTURED_STACK_DEPTH));
+        session.send(page::AddScriptToEvaluateOnNewDocumentParams {
+            world_name: Some(WORLD_NAME.to_owned()),
+            ..page::AddScriptToEvaluateOnNewDocumentParams::new(EARLY_SCRIPT)
+        });
+        if !self.settings.no_shim {
+            self.shim.install(session);
+        }
+    }
+
+    fn set_viewport(&self, session: &Session) {
+        let viewport = self.settings.viewport;
+        session.send(emulation::SetDeviceMetricsOverrideParams {
+            screen_width: Some(viewport.width.into()),
+            screen_height: Some(viewport.height.into()),
+            ..emulation::SetDeviceMetricsOverrideParams::new(viewport.width, viewport.height, 1.0, false)
+        });
+    }
+}

@@ -1,0 +1,16 @@
+//! Turns the active tab into an observation, and into text for the `read` action and for checks.
+//!
+//! It only looks: it sends no input, and it must not know when a page has settled.
+
+mod attachment;
+mod listeners;
+mod observer;
+mod page_error;
+mod scan;
+mod snapshot;
+mod text;
+
+pub use observer::Observer;
+pub use scan::{PageScan, ScrollArea};
+pub use snapshot::PageSnapshot;
+pub use text::{TextReader, paginate, plain_texts};

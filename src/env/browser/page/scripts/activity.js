@@ -1,0 +1,181 @@
+// Tells whether this frame is still reacting to an action, apart from whatever was moving before it.
+
+import { overlap, viewport } from "./dom.js";
+import { noteBackgroundChanges } from "./scene.js";
+
+// A node that goes on changing for longer than this is a ticker, not a transition.
+const TRANSITION_MS = 1200;
+const MAX_ANIMATION_MS = 2000;
+// A timer up to this long is waited for. Longer timers mostly hide a message that the model should see.
+const TIMER_MS = 1500;
+// Until something has changed there is no such message, and a longer timer may be all that the action did.
+const SLOW_TIMER_MS = 3000;
+const DRAW_TIMEOUT_MS = 250;
+const PAINT_TIMEOUT_MS = 3000;
+const MOVING_PROPERTY = /transform|translate|left|right|top|bottom|margin|height|width/i;
+// `external_links.js` leaves the address that it blocked under this key.
+const EXTERNAL_URL = Symbol.for("gilnun.externalUrl");
+
+let inAction = true;
+let changedSinceAction = false;
+let changedSinceProbe = false;
+/** @type {WeakSet<Node>} nodes that change with no action */
+let backgroundNodes = new WeakSet();
+/** @type {WeakSet<Node>} nodes that go on changing, which the next action ignores however soon it comes */
+let tickingNodes = new WeakSet();
+/** @type {WeakMap<Node, number>} */
+let firstChange = new WeakMap();
+/** @type {WeakSet<Animation>} */
+let earlierAnimations = new WeakSet();
+let printed = false;
+
+/** @param {Node} node */
+function noteChange(node) {
+  if (!inAction) backgroundNodes.add(node);
+  const first = firstChange.get(node) ?? performance.now();
+  firstChange.set(node, first);
+  if (backgroundNodes.has(node) || performance.now() - first >= TRANSITION_MS) tickingNodes.add(node);
+  if (backgroundNodes.has(node)) return;
+  changedSinceAction = true;
+  changedSinceProbe ||= !tickingNodes.has(node);
+}
+
+const observer = new MutationObserver((records) => {
+  const nodes = records.map((record) => record.target);
+  nodes.forEach(noteChange);
+  noteBackgroundChanges(nodes.filter((node) => !inAction || tickingNodes.has(node)));
+});
+
+/** @param {Document | ShadowRoot} root */
+export function observeRoot(root) {
+  observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+  root.addEventListener("scroll", noteScroll, { capture: true, passive: true });
+}
+
+/** @param {Event} event */
+function noteScroll(event) {
+  if (event.target instanceof Node) noteChange(event.target);
+}
+
+observeRoot(document);
+// The shim sends this event when a timer that no action set has just run. Any change that is still to be reported is
+// that timer's work.
+addEventListener("gilnun:background-timer", () => {
+  for (const record of observer.takeRecords()) backgroundNodes.add(record.target);
+});
+addEventListener("beforeprint", () => {
+  printed = true;
+});
+
+/**
+ * Sends a message to the shim. It runs in the page's own world, which shares nothing but events with this one.
+ * @param {"action-begin" | "action-end" | "busy"} message
+ * @param {number | null} detail
+ * @returns {boolean} whether the shim said yes
+ */
+function messageShim(message, detail = null) {
+  return !dispatchEvent(new CustomEvent(`gilnun:${message}`, { cancelable: true, detail }));
+}
+
+/**
+ * Notes that an action is about to happen.
+ * @param {number | null} clockShift the milliseconds by which a recorded page's clock is shifted
+ */
+export function beginAction(clockShift) {
+  inAction = true;
+  changedSinceAction = false;
+  changedSinceProbe = false;
+  tickingNodes = new WeakSet();
+  firstChange = new WeakMap();
+  earlierAnimations = new WeakSet(document.getAnimations());
+  messageShim("action-begin", clockShift);
+}
+
+/** Notes that the action is over. Whatever moves from now on moves by itself. */
+export function endAction() {
+  if (!inAction) return;
+  inAction = false;
+  backgroundNodes = tickingNodes;
+  tickingNodes = new WeakSet();
+  messageShim("action-end");
+}
+
+/** @param {Animation} animation */
+function isAwaitedAnimation(animation) {
+  const { effect } = animation;
+  if (animation.playState !== "running" || earlierAnimations.has(animation)) return false;
+  if (!(effect instanceof KeyframeEffect) || !effect.target) return false;
+  const isShort = Number(effect.getComputedTiming().endTime) <= MAX_ANIMATION_MS;
+  if (!isShort) return false;
+  if (overlap(effect.target.getBoundingClientRect(), viewport())) return true;
+  // An animation that moves its element may be bringing it in from outside the screen.
+  return effect.getKeyframes().some((keyframe) => Object.keys(keyframe).some((name) => MOVING_PROPERTY.test(name)));
+}
+
+/**
+ * @param {number} limit in milliseconds
+ * @param {(done: () => void) => void} wait
+ * @returns {Promise<void>}
+ */
+function waitAtMost(limit, wait) {
+  // No callback ever runs in a sandboxed document.
+  if (matchMedia("(scripting: none)").matches) return Promise.resolve();
+  return new Promise((resolve) => {
+    wait(() => resolve());
+    setTimeout(resolve, limit);
+  });
+}
+
+/**
+ * @param {number} count
+ * @param {() => void} done
+ */
+function afterAnimationFrames(count, done) {
+  requestAnimationFrame(() => (count > 1 ? afterAnimationFrames(count - 1, done) : done()));
+}
+
+/** @returns {Promise<void>} resolves once the page has been drawn, and the events that follow have been sent */
+export function waitForDraw() {
+  return waitAtMost(DRAW_TIMEOUT_MS, (done) => afterAnimationFrames(2, done));
+}
+
+/**
+ * Waits for a document in a process of its own. Its third animation frame cannot begin until the first is painted.
+ * @returns {Promise<void>} resolves once the content is painted, or at once if it is off screen and so is never painted
+ */
+export function waitForPaint() {
+  return waitAtMost(PAINT_TIMEOUT_MS, (done) => {
+    const onScreen = new IntersectionObserver(([entry]) => {
+      onScreen.disconnect();
+      if (entry?.isIntersecting) afterAnimationFrames(3, done);
+      else done();
+    });
+    onScreen.observe(document.documentElement);
+  });
+}
+
+/**
+ * Reports what this frame is still busy with.
+ * @param {boolean} duringNextDraw whether to watch while the page is drawn once more, and not since the last probe
+ */
+export async function probeActivity(duringNextDraw) {
+  if (duringNextDraw) {
+    changedSinceProbe = false;
+    await waitForDraw();
+  }
+  const report = {
+    loading: document.readyState === "loading" || closed,
+    timer: messageShim("busy", TIMER_MS),
+    slowTimer: messageShim("busy", SLOW_TIMER_MS),
+    animation: document.getAnimations().some(isAwaitedAnimation),
+    changedSinceProbe,
+    changedSinceAction,
+    hasCanvas: !!document.querySelector("canvas"),
+    printed,
+    externalUrl: Reflect.get(globalThis, EXTERNAL_URL),
+  };
+  Reflect.deleteProperty(globalThis, EXTERNAL_URL);
+  changedSinceProbe = false;
+  printed = false;
+  return report;
+}

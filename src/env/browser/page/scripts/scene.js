@@ -1,0 +1,112 @@
+// Gathers what a replay is compared by: the text on screen, and the parts of the page that move by themselves.
+
+import { allElements, oneLine } from "./dom.js";
+
+/** @import {Rect} from "./dom.js" */
+
+const MAX_LINES = 500;
+const MAX_MOVING_ELEMENTS = 100;
+const MOVING_AFTER_MS = 1000;
+const STILL_AFTER_MS = 15_000;
+const ALWAYS_MOVING = "video, marquee, img[src*='.gif' i]";
+// Leaving out more than this share of the screen would leave nothing to compare.
+const MAX_MOVING_SHARE = 0.75;
+
+/** @type {WeakMap<Element, number>} when each element first changed by itself */
+const firstMoved = new WeakMap();
+/** @type {Map<Element, number>} when each moving element last changed */
+const lastMoved = new Map();
+
+function forgetStillElements() {
+  for (const [element, time] of lastMoved) {
+    if (!element.isConnected || performance.now() - time >= STILL_AFTER_MS) lastMoved.delete(element);
+  }
+}
+
+/**
+ * @param {Iterable<Node>} nodes
+ * @returns {Set<Element>} each node, or its parent if it is not an element; the body and the root are left out
+ */
+function elementsHolding(nodes) {
+  const elements = [...nodes].flatMap((node) => (node instanceof Element ? node : (node.parentElement ?? [])));
+  return new Set(elements.filter((element) => element !== document.body && element !== document.documentElement));
+}
+
+/**
+ * A late result also comes with no action, and perhaps in pieces. So an element counts as moving only if it
+ * goes on changing.
+ * @param {Node[]} nodes nodes that have just changed, though no action caused it
+ */
+export function noteBackgroundChanges(nodes) {
+  forgetStillElements();
+  for (const element of elementsHolding(nodes)) {
+    const first = firstMoved.get(element) ?? performance.now();
+    firstMoved.set(element, first);
+    const hasRoom = lastMoved.has(element) || lastMoved.size < MAX_MOVING_ELEMENTS;
+    if (hasRoom && performance.now() - first > MOVING_AFTER_MS) lastMoved.set(element, performance.now());
+  }
+}
+
+/**
+ * @param {Element} element
+ * @returns {Rect}
+ */
+function wholePixels(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return { x: Math.round(x), y: Math.round(y), width: Math.round(width), height: Math.round(height) };
+}
+
+/**
+ * @param {Element} element
+ * @returns {string[]} the texts that are directly in it
+ */
+function linesOf(element) {
+  const texts = [];
+  for (let node = element.firstChild; node; node = node.nextSibling) {
+    const text = node instanceof Text && oneLine(node.data, 300);
+    if (text) texts.push(text);
+  }
+  return texts.length && element.checkVisibility({ visibilityProperty: true }) ? texts : [];
+}
+
+/** @returns {string[]} each text that a scene would have if the whole frame were on screen */
+export function allLines() {
+  const texts = new Set([...allElements()].flatMap(linesOf));
+  return [...texts].slice(0, 20 * MAX_LINES);
+}
+
+/** @returns {Element[]} the elements that have an animation which never ends */
+function endlesslyAnimated() {
+  const elements = [];
+  for (const { effect } of document.getAnimations()) {
+    const isEndless = effect?.getTiming().iterations === Infinity;
+    if (isEndless && effect instanceof KeyframeEffect && effect.target) elements.push(effect.target);
+  }
+  return elements;
+}
+
+/**
+ * Spacers and headings are GIFs too, but a GIF that moves is seldom tiny.
+ * @param {Element} element
+ */
+function isMovingMedia(element) {
+  return element.matches(ALWAYS_MOVING) && element.clientWidth * element.clientHeight > 2500;
+}
+
+/** @param {Rect} rect */
+function canBeLeftOut({ width, height }) {
+  const areaOnScreen = Math.min(width, innerWidth) * Math.min(height, innerHeight);
+  return width * height > 0 && areaOnScreen <= MAX_MOVING_SHARE * screen.width * screen.height;
+}
+
+/** @param {Element[]} visible */
+export function scene(visible) {
+  const lines = visible.flatMap((element) => linesOf(element).map((text) => ({ text, rect: wholePixels(element) })));
+  forgetStillElements();
+  // `timer_changes.js` keeps this set.
+  const changedByTimers = elementsHolding(Reflect.get(globalThis, Symbol.for("gilnun.changedByTimers")) ?? []);
+  const movingMedia = visible.filter(isMovingMedia);
+  const movingElements = new Set([...lastMoved.keys(), ...changedByTimers, ...endlesslyAnimated(), ...movingMedia]);
+  const moving = [...movingElements].map(wholePixels).filter(canBeLeftOut);
+  return { lines: lines.slice(0, MAX_LINES), moving: moving.slice(0, MAX_MOVING_ELEMENTS) };
+}

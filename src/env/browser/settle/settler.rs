@@ -1,0 +1,246 @@
+//! Runs the wait that follows an action: first for the tab's traffic, and then for its timers, animations and changes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+
+use super::probe::{ProbePeriod, TabActivity};
+use super::recovery::{callable_tab, unfreeze, wait_for_navigation};
+use crate::domain::observation::{Activity, Settled};
+use crate::env::browser::cdp::{CdpError, Result};
+use crate::env::browser::observe::PageSnapshot;
+use crate::env::browser::page::{Frame, Shim, Window};
+use crate::env::browser::state::{ContextState, PendingWork, Tab};
+use crate::store::archive::ArchiveSession;
+
+/// Each new page restarts the settle timeout, but only for this long. Otherwise a page that keeps replacing itself
+/// would hold the step for ever.
+const MAX_RESTART_TIME: Duration = Duration::from_secs(15);
+/// The pause before a probe is repeated, when its document went away under it.
+const PROBE_RETRY_DELAY: Duration = Duration::from_millis(5);
+
+pub struct Settler {
+    window: Window,
+    shim: Arc<Shim>,
+    archive: Arc<ArchiveSession>,
+    /// Whether the browser was not started here. Its screen may then be of another density.
+    is_shared_browser: bool,
+    /// What the latest wait saw as it ended, which the next observation can use.
+    snapshot: Option<PageSnapshot>,
+}
+
+/// The progress of one wait.
+struct Wait {
+    began: Instant,
+    /// The timeouts are counted from here. It moves when a new page arrives, or a frozen one is freed.
+    timeout_start: Instant,
+    /// The active tab, as it was when the timeouts were last restarted for a new page.
+    tab: Option<Tab>,
+    /// The traffic epoch at which a snapshot was last tried.
+    snapshot_epoch: Option<u64>,
+    has_unfrozen: bool,
+    settled: Settled,
+}
+
+impl Settler {
+    pub fn new(window: Window, shim: Arc<Shim>, archive: Arc<ArchiveSession>, is_shared_browser: bool) -> Self {
+        Self { window, shim, archive, is_shared_browser, snapshot: None }
+    }
+
+    /// Marks the line between what was already going on and what the coming action causes.
+    pub async fn begin_action(&self) -> Result<()> {
+        wait_for_navigation(&self.window).await?;
+        let tab = self.window.active_tab()?;
+        let clock_shift_ms = self.archive.clock_shift_ms();
+        self.shim.update_settings();
+        // What is done in a popup often has its effect in the opener.
+        let opener = self.callable_opener(&tab);
+        self.begin_action_in(&tab, clock_shift_ms).await;
+        if let Some(opener) = opener {
+            self.begin_action_in(&opener, clock_shift_ms).await;
+        }
+        self.window.state.lock().traffic.begin_action();
+        Ok(())
+    }
+
+    /// Returns when the active tab has stopped reacting to the action, or when the wait for that has timed out.
+    pub async fn settle(&mut self) -> Result<Settled> {
+        let mut wait = Wait::new();
+        self.snapshot = None;
+        self.window.state.lock().traffic.causes.input_ended(wait.began);
+        self.wait_until_quiet(&mut wait).await?;
+        self.end_action().await;
+        Ok(Settled { ms: wait.began.elapsed().as_millis() as u64, ..wait.settled })
+    }
+
+    /// Returns the snapshot that the latest wait ended on, if it is of the document that this tab has now.
+    pub fn take_snapshot_of(&mut self, tab: &Tab) -> Option<PageSnapshot> {
+        self.snapshot.take().filter(|snapshot| snapshot.is_of(tab))
+    }
+
+    fn callable_opener(&self, tab: &Tab) -> Option<Tab> {
+        let state = self.window.state.lock();
+        let opener = state.tabs.get(tab.opener_id.as_deref()?)?;
+        if state.traffic.is_navigating(&opener.id) { None } else { Some(opener.clone()) }
+    }
+
+    async fn begin_action_in(&self, tab: &Tab, clock_shift_ms: Option<i64>) {
+        let state = &self.window.state;
+        let (top, subframes) = tokio::join!(Frame::top(state, tab), Frame::subframes(state, tab));
+        if matches!(top, Err(CdpError::Timeout(_))) {
+            unfreeze(&self.window).await;
+        }
+        join_all(top.iter().chain(&subframes).map(|frame| frame.call::<()>("beginAction", (clock_shift_ms,)))).await;
+    }
+
+    /// Tells each frame, and the state, that whatever happens from now on is not caused by the action.
+    async fn end_action(&self) {
+        let state = &self.window.state;
+        if let Some(tab) = callable_tab(&self.window) {
+            let (top, subframes) = tokio::join!(Frame::top(state, &tab), Frame::subframes(state, &tab));
+            join_all(top.iter().chain(&subframes).map(|frame| frame.call::<()>("endAction", ()))).await;
+        }
+        let mut state = state.lock();
+        state.traffic.end_action();
+        state.input_in_progress = false;
+        state.typing_address = false;
+    }
+
+    async fn wait_until_quiet(&mut self, wait: &mut Wait) -> Result<()> {
+        let timeouts = self.window.state.timeouts.clone();
+        loop {
+            if wait_for_navigation(&self.window).await? {
+                wait.note(Activity::Navigation);
+            }
+            let tab = match self.window.active_tab() {
+                Err(CdpError::Gone) => return Ok(()),
+                tab => tab?,
+            };
+            wait.restart_if_new_page(&tab);
+            if wait.timeout_start.elapsed() >= timeouts.settle {
+                return Ok(());
+            }
+            let (epoch, pending) = self.pending_work(&tab);
+            if let Some(work) = pending {
+                wait.note(work.activity);
+                self.wait_for_work(&tab, epoch, &work, wait.timeout_start + timeouts.settle).await;
+                continue;
+            }
+            match self.watch_page(&tab, epoch, wait).await {
+                Ok(Some(Activity::Navigation)) => wait.note(Activity::Navigation),
+                Ok(Some(activity)) if wait.timeout_start.elapsed() < timeouts.animation => wait.note(activity),
+                Ok(Some(_)) => return Ok(()),
+                // The page was still, but traffic began or ended meanwhile.
+                Ok(None) if self.window.state.lock().traffic.epoch != epoch => self.snapshot = None,
+                Ok(None) => {
+                    wait.settled.quiet = !self.window.state.lock().traffic.has_overdue_request(&tab.id);
+                    return Ok(());
+                }
+                Err(CdpError::Timeout(_)) if !wait.has_unfrozen => {
+                    unfreeze(&self.window).await;
+                    wait.has_unfrozen = true;
+                    wait.timeout_start = Instant::now();
+                }
+                Err(CdpError::Gone | CdpError::Refused(..)) => tokio::time::sleep(PROBE_RETRY_DELAY).await,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Returns the traffic epoch, and what the browser itself was still busy with at that epoch.
+    fn pending_work(&self, tab: &Tab) -> (u64, Option<PendingWork>) {
+        let state = self.window.state.lock();
+        (state.traffic.epoch, state.pending_work(&tab.id))
+    }
+
+    /// Waits until the work is given up, or until the traffic changes so that there may be something else to wait for.
+    async fn wait_for_work(&self, tab: &Tab, epoch: u64, work: &PendingWork, deadline: Instant) {
+        let has_moved_on = |state: &ContextState| {
+            state.traffic.epoch != epoch || state.pending_work(&tab.id).is_none_or(|next| next.until < work.until)
+        };
+        self.window.state.wait_until(work.until.min(deadline), has_moved_on).await;
+    }
+
+    /// Watches the page for a moment, and returns what it is still busy with.
+    async fn watch_page(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<Activity>> {
+        // A snapshot is tried only once for each page and each burst of traffic.
+        if wait.snapshot_epoch.replace(epoch) == Some(epoch) {
+            self.probe(tab, ProbePeriod::NextDraw, wait).await
+        } else {
+            self.watch_during_snapshot(tab, epoch, wait).await
+        }
+    }
+
+    /// Takes the snapshot for the next observation at once, and keeps it if the page did not change meanwhile.
+    ///
+    /// A snapshot takes longer than the time for which a page must be seen to be still, so this saves that time.
+    async fn watch_during_snapshot(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<Activity>> {
+        let before = TabActivity::probe(&self.window, tab, ProbePeriod::SinceLastProbe).await?;
+        match wait.record_probe(&before) {
+            // The changes so far are the action's own, and will be in the screenshot.
+            None | Some(Activity::Change) => {}
+            busy => return Ok(busy),
+        }
+        if self.screenshot_may_lag(tab, &before) {
+            return self.probe(tab, ProbePeriod::NextDraw, wait).await;
+        }
+        let state = &self.window.state;
+        let deadline = Instant::now() + state.timeouts.navigation;
+        let snapshot = tokio::select! {
+            snapshot = PageSnapshot::take(&self.window, tab) => snapshot?,
+            _ = state.wait_until(deadline, |state| state.traffic.epoch != epoch) => return Ok(None),
+        };
+        let busy = self.probe(tab, ProbePeriod::SinceLastProbe, wait).await?;
+        self.snapshot = busy.is_none().then_some(snapshot);
+        Ok(busy)
+    }
+
+    /// Returns whether a screenshot may be a little behind the page, with no change that a probe could see.
+    ///
+    /// That can happen with a canvas, with a frame in another process, and on a screen of another density.
+    fn screenshot_may_lag(&self, tab: &Tab, activity: &TabActivity) -> bool {
+        let has_cross_site_frames = !self.window.state.lock().tabs.cross_site_frames(tab).is_empty();
+        self.is_shared_browser || activity.has_canvas() || has_cross_site_frames
+    }
+
+    async fn probe(&self, tab: &Tab, period: ProbePeriod, wait: &mut Wait) -> Result<Option<Activity>> {
+        let activity = TabActivity::probe(&self.window, tab, period).await?;
+        Ok(wait.record_probe(&activity))
+    }
+}
+
+impl Wait {
+    fn new() -> Self {
+        let began = Instant::now();
+        Self {
+            began,
+            timeout_start: began,
+            tab: None,
+            snapshot_epoch: None,
+            has_unfrozen: false,
+            settled: Settled::default(),
+        }
+    }
+
+    fn restart_if_new_page(&mut self, tab: &Tab) {
+        let is_same_page = self.tab.as_ref().is_some_and(|earlier| earlier.has_same_document(tab));
+        if !is_same_page && self.began.elapsed() < MAX_RESTART_TIME {
+            self.settled.changed |= self.tab.is_some();
+            self.tab = Some(tab.clone());
+            self.timeout_start = Instant::now();
+        }
+    }
+
+    /// Notes whether the page has changed, and returns what it is still busy with.
+    fn record_probe(&mut self, activity: &TabActivity) -> Option<Activity> {
+        self.settled.changed |= activity.changed_since_action();
+        activity.busy_with(self.settled.changed)
+    }
+
+    /// Notes that the activity was waited for. Each is listed once, with the latest last.
+    fn note(&mut self, activity: Activity) {
+        self.settled.waited_for.retain(|earlier| *earlier != activity);
+        self.settled.waited_for.push(activity);
+    }
+}

@@ -1,0 +1,339 @@
+//! Keeps the requests and navigations that are under way, and how long each is worth waiting for. It sends no command.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use super::causes::{RequestCauses, RequestSignature};
+use crate::domain::observation::Activity;
+use crate::env::browser::cdp::event::{RequestSent, ResponseInfo};
+use crate::env::browser::timeouts::Timeouts;
+
+/// How long to wait for the request after a page has said that it will navigate.
+const EXPECTED_NAVIGATION_TIMEOUT: Duration = Duration::from_secs(2);
+/// A script that never reads a response's body leaves its request open for good, so silence has to end the wait too.
+const BODY_IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The same between the chunks of a body whose length is not known.
+const CHUNK_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long to wait for the reply to a WebSocket message, which may never have one.
+const SOCKET_REPLY_TIMEOUT: Duration = Duration::from_millis(1500);
+
+#[derive(Default)]
+pub struct Traffic {
+    pub causes: RequestCauses,
+    /// This counter grows whenever something that is waited for begins or ends.
+    pub epoch: u64,
+    pub(super) timeouts: Timeouts,
+    /// The requests that have not ended, by request id.
+    requests: HashMap<String, OpenRequest>,
+    /// The navigations whose request has not been made yet, by frame id and trigger.
+    expected_navigations: HashMap<(String, Trigger), ExpectedNavigation>,
+    /// How each document's request ended, by loader id.
+    document_results: HashMap<String, DocumentResult>,
+    /// The ids of all frames that have asked for a document.
+    navigated_frames: HashSet<String>,
+    /// When to stop expecting the reply to a WebSocket message, by tab id.
+    socket_deadlines: HashMap<String, Instant>,
+}
+
+struct OpenRequest {
+    tab_id: String,
+    frame_id: Option<String>,
+    loader_id: String,
+    url: String,
+    signature: RequestSignature,
+    /// Whether the request is for a tab's own page, and that page has not begun to arrive.
+    is_navigation: bool,
+    is_document: bool,
+    is_fetch: bool,
+    may_block_rendering: bool,
+    /// When to stop waiting for the request, or `None` if it is not waited for at all.
+    deadline: Option<Instant>,
+    /// When a fetch whose headers have arrived counts as done, unless more of its body comes.
+    idle_at: Option<Instant>,
+    bytes_left: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Trigger {
+    Requested,
+    /// The page has set a time for the navigation, as a refresh does.
+    Scheduled,
+}
+
+struct ExpectedNavigation {
+    tab_id: String,
+    deadline: Instant,
+}
+
+/// How a document's request ended.
+#[derive(Debug, Clone, Default)]
+pub struct DocumentResult {
+    pub status: Option<u16>,
+    pub error: Option<String>,
+}
+
+/// Something to wait for, and when to give it up.
+pub struct PendingWork {
+    pub activity: Activity,
+    pub until: Instant,
+}
+
+/// A tab's request for its next page, which has not begun to arrive.
+pub struct PendingNavigation {
+    pub url: String,
+    pub deadline: Instant,
+}
+
+impl Traffic {
+    pub fn new(timeouts: Timeouts) -> Self {
+        Self { timeouts, ..Self::default() }
+    }
+
+    /// Notes that an action is about to happen. Requests that are already open are no longer waited for.
+    pub fn begin_action(&mut self) {
+        self.causes.begin_action();
+        for request in self.requests.values_mut().filter(|request| !request.is_navigation) {
+            request.deadline = None;
+        }
+    }
+
+    pub fn end_action(&mut self) {
+        let now = Instant::now();
+        self.causes.end_action();
+        for request in self.requests.values().filter(|request| request.is_overdue(now)) {
+            self.causes.never_ending.insert(request.signature);
+        }
+    }
+
+    /// Notes that the frame is about to ask for another page.
+    pub fn expect_navigation(&mut self, tab_id: &str, frame_id: &str) {
+        self.expect(tab_id, frame_id, Trigger::Requested, Duration::ZERO);
+    }
+
+    pub fn expect_scheduled_navigation(&mut self, tab_id: &str, frame_id: &str, delay: Duration) {
+        self.expect(tab_id, frame_id, Trigger::Scheduled, delay);
+    }
+
+    fn expect(&mut self, tab_id: &str, frame_id: &str, trigger: Trigger, delay: Duration) {
+        self.epoch += 1;
+        let deadline = Instant::now() + delay + EXPECTED_NAVIGATION_TIMEOUT;
+        let expected = ExpectedNavigation { tab_id: tab_id.to_owned(), deadline };
+        self.expected_navigations.insert((frame_id.to_owned(), trigger), expected);
+    }
+
+    fn stop_expecting(&mut self, frame_id: &str, trigger: Trigger) {
+        self.expected_navigations.remove(&(frame_id.to_owned(), trigger));
+    }
+
+    pub fn on_schedule_cleared(&mut self, frame_id: &str) {
+        self.stop_expecting(frame_id, Trigger::Scheduled);
+    }
+
+    pub fn on_request(&mut self, tab_id: &str, event: RequestSent) {
+        let now = Instant::now();
+        let resource_type = event.r#type.unwrap_or_default();
+        let is_document = resource_type == "Document";
+        if is_document && let Some(frame_id) = &event.frame_id {
+            self.stop_expecting(frame_id, Trigger::Requested);
+            self.navigated_frames.insert(frame_id.clone());
+        }
+        let mut request = OpenRequest {
+            tab_id: tab_id.to_owned(),
+            is_navigation: is_document && event.frame_id.as_deref() == Some(tab_id),
+            frame_id: event.frame_id,
+            loader_id: event.loader_id,
+            signature: RequestSignature::new(&event.request.url, &event.initiator["stack"]["callFrames"]),
+            url: event.request.url,
+            is_document,
+            is_fetch: resource_type == "Fetch",
+            may_block_rendering: matches!(resource_type.as_str(), "Script" | "Stylesheet"),
+            deadline: None,
+            idle_at: None,
+            bytes_left: None,
+        };
+        if let Some(timeout) = self.timeout_for(&request, &resource_type, now) {
+            request.deadline = Some(now + timeout);
+            self.epoch += 1;
+        }
+        self.requests.insert(event.request_id, request);
+    }
+
+    /// Returns how long to wait for a new request, or `None` if the action did not cause it or it shows nothing.
+    fn timeout_for(&mut self, request: &OpenRequest, resource_type: &str, now: Instant) -> Option<Duration> {
+        let is_svg = || request.url.split(['?', '#']).next().is_some_and(|path| path.ends_with(".svg"));
+        match resource_type {
+            _ if request.is_navigation => Some(self.timeouts.navigation),
+            // A frame's address says little about why it is loaded, so only its timing counts.
+            "Document" => self.causes.in_action.then_some(self.timeouts.request),
+            "XHR" | "Fetch" | "Script" | "Stylesheet" => {
+                self.causes.should_await_request(request.signature, now).then_some(self.timeouts.request)
+            }
+            "Image" | "Font" => self.causes.in_action.then_some(self.timeouts.image),
+            // The sheet of icons that an SVG `use` element names has no type of its own.
+            "Other" if is_svg() => self.causes.in_action.then_some(self.timeouts.image),
+            _ => None,
+        }
+    }
+
+    pub fn on_response(&mut self, request_id: &str, response: ResponseInfo) {
+        let Some(request) = self.requests.get_mut(request_id) else { return };
+        if request.is_fetch {
+            request.bytes_left = body_length(&response);
+            request.restart_idle_timer(BODY_IDLE_TIMEOUT);
+        }
+        if request.is_document {
+            let result = DocumentResult { status: Some(response.status), error: None };
+            self.document_results.insert(request.loader_id.clone(), result);
+        }
+    }
+
+    pub fn on_data(&mut self, request_id: &str, bytes: u64) {
+        if let Some(request) = self.requests.get_mut(request_id)
+            && request.idle_at.is_some()
+        {
+            request.bytes_left = request.bytes_left.map(|left| left.saturating_sub(bytes));
+            let timeout = if request.bytes_left.is_some() { BODY_IDLE_TIMEOUT } else { CHUNK_IDLE_TIMEOUT };
+            request.restart_idle_timer(timeout);
+        }
+    }
+
+    pub fn on_ended(&mut self, request_id: &str, error: Option<String>) {
+        let Some(request) = self.requests.remove(request_id) else { return };
+        if request.deadline.is_some() {
+            self.epoch += 1;
+        }
+        if error.is_none() {
+            self.causes.never_ending.remove(&request.signature);
+        } else if request.is_document {
+            self.document_results.entry(request.loader_id).or_default().error = error;
+        }
+    }
+
+    pub fn on_socket_sent(&mut self, tab_id: &str) {
+        if self.causes.should_await_socket_reply() {
+            self.socket_deadlines.insert(tab_id.to_owned(), Instant::now() + SOCKET_REPLY_TIMEOUT);
+            self.epoch += 1;
+        }
+    }
+
+    pub fn on_socket_received(&mut self, tab_id: &str) {
+        if self.socket_deadlines.remove(tab_id).is_some() {
+            self.epoch += 1;
+        }
+    }
+
+    /// Notes that a frame has a new document, so what the old document asked for no longer matters.
+    pub fn on_frame_navigated(&mut self, frame_id: &str, loader_id: &str) {
+        self.requests.retain(|_, request| {
+            let is_from_old_document = request.loader_id != loader_id && request.belongs_to(frame_id);
+            !is_from_old_document || request.is_navigation
+        });
+        for request in self.requests.values_mut() {
+            if request.is_navigation && request.loader_id == loader_id {
+                request.is_navigation = false;
+                request.deadline = Some(Instant::now() + self.timeouts.request);
+            }
+        }
+        self.navigated_frames.insert(frame_id.to_owned());
+        self.expected_navigations.retain(|(id, _), expected| id != frame_id && expected.tab_id != frame_id);
+        self.epoch += 1;
+    }
+
+    pub fn on_frame_stopped(&mut self, frame_id: &str) {
+        self.stop_expecting(frame_id, Trigger::Requested);
+    }
+
+    pub fn on_frame_removed(&mut self, frame_id: &str) {
+        self.stop_expecting(frame_id, Trigger::Requested);
+        self.stop_expecting(frame_id, Trigger::Scheduled);
+        self.requests.retain(|_, request| !request.belongs_to(frame_id));
+    }
+
+    pub fn has_navigated(&self, frame_id: &str) -> bool {
+        self.navigated_frames.contains(frame_id)
+    }
+
+    pub fn document_result(&self, loader_id: &str) -> DocumentResult {
+        self.document_results.get(loader_id).cloned().unwrap_or_default()
+    }
+
+    /// Returns the page that the tab is waiting for. Meanwhile, its old page answers no calls.
+    pub fn pending_navigation(&self, tab_id: &str) -> Option<PendingNavigation> {
+        let request = self.requests_of(tab_id).find(|request| request.is_navigation)?;
+        Some(PendingNavigation { url: request.url.clone(), deadline: request.deadline? })
+    }
+
+    pub fn is_navigating(&self, tab_id: &str) -> bool {
+        self.pending_navigation(tab_id).is_some()
+    }
+
+    pub fn give_up_navigation(&mut self, tab_id: &str) {
+        self.requests.retain(|_, request| !(request.is_navigation && request.tab_id == tab_id));
+    }
+
+    /// Returns all the traffic that the tab has been waiting for, including any whose deadline has passed.
+    pub(super) fn pending_work(&self, tab_id: &str) -> Vec<PendingWork> {
+        let mut pending = Vec::new();
+        for expected in self.expected_navigations.values().filter(|expected| expected.tab_id == tab_id) {
+            pending.push(PendingWork { activity: Activity::Navigation, until: expected.deadline });
+        }
+        for request in self.requests_of(tab_id) {
+            let Some(deadline) = request.deadline else { continue };
+            let activity = if request.is_document { Activity::Navigation } else { Activity::Request };
+            let until = request.idle_at.map_or(deadline, |idle_at| idle_at.min(deadline));
+            pending.push(PendingWork { activity, until });
+        }
+        if let Some(&until) = self.socket_deadlines.get(tab_id) {
+            pending.push(PendingWork { activity: Activity::Request, until });
+        }
+        pending
+    }
+
+    /// Returns the address of a style or script that the tab is still waiting for. The tab may draw nothing without it.
+    pub fn render_blocking_url(&self, tab_id: &str) -> Option<String> {
+        let request = self.requests_of(tab_id).find(|request| request.may_block_rendering)?;
+        Some(request.url.clone())
+    }
+
+    /// Returns whether the wait gave up on a request that the action caused.
+    pub fn has_overdue_request(&self, tab_id: &str) -> bool {
+        let now = Instant::now();
+        self.requests_of(tab_id).any(|request| request.is_overdue(now))
+    }
+
+    fn requests_of(&self, tab_id: &str) -> impl Iterator<Item = &OpenRequest> {
+        self.requests.values().filter(move |request| request.tab_id == tab_id)
+    }
+}
+
+impl OpenRequest {
+    /// A tab's top frame has the tab's id, so all the tab's requests belong to it.
+    fn belongs_to(&self, frame_id: &str) -> bool {
+        self.tab_id == frame_id || self.frame_id.as_deref() == Some(frame_id)
+    }
+
+    fn restart_idle_timer(&mut self, timeout: Duration) {
+        let timeout = if self.bytes_left == Some(0) { Duration::ZERO } else { timeout };
+        self.idle_at = Some(Instant::now() + timeout);
+    }
+
+    fn is_overdue(&self, now: Instant) -> bool {
+        let Some(deadline) = self.deadline else { return false };
+        deadline <= now && self.idle_at.is_none_or(|idle_at| idle_at >= deadline)
+    }
+}
+
+/// Returns the length of the decoded body, if the headers tell it.
+fn body_length(response: &ResponseInfo) -> Option<u64> {
+    let header = |wanted: &str| {
+        let (_, value) = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+        value.as_str()
+    };
+    if response.status == 204 {
+        Some(0)
+    } else if header("content-encoding").is_some() {
+        None
+    } else {
+        header("content-length")?.parse().ok()
+    }
+}
