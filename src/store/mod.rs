@@ -1,4 +1,4 @@
-//! What a run keeps on disk: traces, labels and recorded HTTP traffic. It knows no browser, and calls no model.
+//! Keeps a run on disk: its traces, its labels and its recorded HTTP traffic. It knows no browser, and calls no model.
 
 pub mod archive;
 pub mod trace;

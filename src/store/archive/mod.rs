@@ -1,7 +1,7 @@
-//! An episode's HTTP traffic: kept as WARC, and given out again in place of the network. It knows no browser.
+//! Records an episode's HTTP traffic as WARC, and replays it in place of the network. It knows no browser.
 
-mod key;
 mod replay_index;
+mod request_key;
 mod secrets;
 mod session;
 mod warc;
@@ -11,16 +11,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use key::Volatile;
-pub use replay_index::{ArchiveUsage, Found, ReplayIndex};
+pub use replay_index::{ArchiveUsage, ReplayIndex};
+pub use request_key::Volatile;
 pub use secrets::{collect_secrets, copy_masked};
 pub use session::ArchiveSession;
-use warc::{Reader, Writer};
 
-/// A larger body passes through unrecorded.
+/// A larger body reaches the page, but is not recorded.
 pub const LARGEST_BODY: usize = 20 << 20;
 
-/// One request, and what came of it. A redirect is an exchange by itself.
+/// One request and its response. Each redirect is an exchange of its own.
 #[derive(Debug, Clone, PartialEq)]
 pub struct HttpExchange {
     pub when: When,
@@ -28,14 +27,15 @@ pub struct HttpExchange {
     pub answer: Result<HttpResponse, Gap>,
 }
 
+/// When a request was made, and how long it waited.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct When {
     pub date: Timestamp,
-    /// Among the episode's requests. The file has them in the order in which they ended.
+    /// The request's place among the episode's requests. The file has them in the order in which they ended instead.
     pub order: u64,
-    /// 0 while the start page opens, and N + 1 from the action of step N.
-    pub turn: usize,
-    /// Until its answer began.
+    /// This is 0 while the start page opens, and N + 1 from the action of step N on.
+    pub steps_begun: usize,
+    /// The time until the response began.
     pub waited: Duration,
 }
 
@@ -52,7 +52,7 @@ pub struct HttpResponse {
     pub status: u16,
     pub reason: String,
     pub headers: Headers,
-    /// Uncompressed, and otherwise as it was sent.
+    /// The body is decompressed, and otherwise as the server sent it.
     pub body: Vec<u8>,
 }
 
@@ -60,48 +60,50 @@ pub struct HttpResponse {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
-    /// It was still open when the episode ended.
+    /// The request was still open when the episode ended.
     Unanswered,
-    /// The page gave it up.
+    /// The page cancelled the request.
     Cancelled,
-    /// Its body is endless, or did not end in time to be kept.
+    /// The body is endless, or did not end in time to be recorded.
     Stream,
-    /// Over the limit.
+    /// The body is larger than [`LARGEST_BODY`].
     Large,
-    /// It was put to an earlier archive, which did not have it.
+    /// The episode was served from an earlier archive, which did not have the request.
     Missed,
-    /// In the browser's word for it.
+    /// The request failed. The text is the browser's name for the error.
     #[serde(untagged)]
     Failed(String),
 }
 
+/// Names and values in their original order. A name may occur more than once.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Headers(pub Vec<(String, String)>);
 
 impl Headers {
+    /// Returns the first value with this name, in any case.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.0.iter().find(|(stored, _)| stored.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
     pub fn add(&mut self, name: &str, value: impl ToString) {
         self.0.push((name.to_owned(), value.to_string()));
     }
 
-    /// `unwanted` gets each name in lower case.
+    /// Removes the headers that `unwanted` accepts. It is given each name in lower case.
     pub fn remove(&mut self, unwanted: impl Fn(&str) -> bool) {
         self.0.retain(|(name, _)| !unwanted(&name.to_lowercase()));
     }
 }
 
 impl HttpRequest {
-    /// Whether it may have changed something on its server.
+    /// Returns whether the request may have changed something on its server.
     fn is_change(&self) -> bool {
         !["GET", "HEAD", "OPTIONS"].contains(&self.method.as_str())
     }
 }
 
 impl HttpResponse {
-    /// Its headers then describe this body, and no longer the compressed or chunked one that was sent.
+    /// Sets the body, and makes the headers describe it in place of the compressed or chunked body that was sent.
     pub fn with_body(mut self, body: Vec<u8>) -> Self {
         for (name, _) in &mut self.headers.0 {
             if ["content-encoding", "transfer-encoding"].contains(&name.to_lowercase().as_str()) {

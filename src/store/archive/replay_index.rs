@@ -1,8 +1,8 @@
-//! Chooses which recorded exchange answers a request.
+//! Chooses which recorded exchange answers a request. It never uses the network.
 //!
-//! One address gives different answers as an episode goes on, so each exchange belongs to an era. While the recorded
-//! actions are followed, that is its turn. For an agent that goes its own way, it is the number of changes, such as
-//! POSTs, that had been sent to its site.
+//! One address can give different responses as an episode goes on, so each exchange belongs to a phase of the episode.
+//! While the agent repeats the recorded actions, the phase is the number of steps that had begun. For an agent that
+//! chooses its own actions, the phase is the number of changes, such as POSTs, that had been sent to the site.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -11,235 +11,295 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::key::{self, Volatile};
-use super::{Gap, HttpExchange, HttpRequest, Reader};
+use super::request_key::{self, Volatile};
+use super::warc::WarcReader;
+use super::{Gap, HttpExchange, HttpRequest};
 use crate::net::site::Site;
 use crate::text;
 
-const MOST_MISSED: usize = 20;
+const MAX_LISTED_MISSES: usize = 20;
 
+/// The exchanges of one archive, ready to be looked up. An exchange's number is its place in the order of requests.
 pub struct ReplayIndex {
-    reader: Reader,
-    volatile: Volatile,
-    /// For each exchange of the reader.
-    places: Vec<Place>,
-    /// The exchanges for each exact key, each plain one and each bare one, by its digest.
-    indexes: [HashMap<String, Vec<usize>>; 3],
-    sites: HashMap<Option<Site>, Progress>,
-    pub served: ArchiveUsage,
+    reader: WarcReader,
+    normalizer: Volatile,
+    /// The state of each exchange, by its number.
+    exchanges: Vec<ExchangeState>,
+    /// The exchanges' numbers by the digest of each kind of key: exact, normalized and loose, in that order.
+    numbers_by_key: [HashMap<String, Vec<usize>>; 3],
+    sites: HashMap<Option<Site>, SiteState>,
+    pub usage: ArchiveUsage,
 }
 
-#[derive(Default)]
-struct Progress {
-    /// How far its recorded changes have been sent again.
-    changes: usize,
-    /// It was sent a change that the archive has no answer of its own for.
-    is_astray: bool,
-    /// The recorded requests that actions caused, and that have not been made again. Even a GET may fill a cart.
-    undone: BTreeSet<usize>,
-}
-
-struct Place {
-    turn: usize,
-    changes: usize,
+struct ExchangeState {
+    steps_begun: usize,
+    /// The number of changes that had been sent to the site before this request.
+    earlier_changes: usize,
     is_cancelled: bool,
     is_used: bool,
+}
+
+/// How far the replay has come on one site.
+#[derive(Default)]
+struct SiteState {
+    /// The number of recorded changes up to the latest one that has been sent again.
+    changes: usize,
+    /// The site was sent a change for which the archive has no unused response.
+    has_unrecorded_change: bool,
+    /// The recorded requests that actions caused, and that have not been made again. Even a GET may fill a cart.
+    pending: BTreeSet<usize>,
 }
 
 /// How well an archive served an episode.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ArchiveUsage {
+    /// The number of requests that got a recorded response.
     pub answered: usize,
-    /// Of those, by a request that differs only in what changes each time.
+    /// How many of `answered` matched only after the parts that differ each time were ignored.
     pub loose: usize,
-    /// Of those, pages and data that may show another state than this agent brought about: they were recorded after
-    /// requests that it did not make, or it has sent their site changes that were not recorded.
+    /// How many of `answered` may show a state that this agent did not cause. Either they were recorded after requests
+    /// that the agent did not make, or the agent has sent their site changes that were not recorded.
     pub doubtful: usize,
-    /// Requests that it did not have. None went to the network.
+    /// The number of requests that the archive did not have. None of them went to the network.
     pub misses: usize,
-    /// The first of them.
+    /// The first few of those requests.
     pub missed: Vec<String>,
 }
 
-pub struct Found {
+/// The recorded exchange that answers a request.
+pub struct ReplayMatch {
     pub exchange: HttpExchange,
-    /// It has answered before.
+    /// The exchange has answered an earlier request too.
     pub is_repeat: bool,
 }
 
 impl ReplayIndex {
+    /// Indexes the archive of an episode whose pages' clock started at `recorded`.
     pub fn open(path: &Path, recorded: Timestamp) -> io::Result<Self> {
-        let (reader, volatile) = (Reader::open(path)?, Volatile::around(recorded));
-        if reader.is_torn {
-            tracing::warn!(
-                "{} is torn; the {} requests before the tear are used",
-                path.display(),
-                reader.exchanges().len()
-            );
+        let reader = WarcReader::open(path)?;
+        let normalizer = Volatile::around(recorded);
+        if reader.is_truncated {
+            let count = reader.exchanges().len();
+            tracing::warn!("{} is torn; the {count} requests before the tear are used", path.display());
         }
-        let (mut places, mut indexes) = (Vec::new(), <[HashMap<_, Vec<_>>; 3]>::default());
-        let (mut counts, mut sites) = (HashMap::<_, usize>::new(), HashMap::<_, Progress>::new());
-        for (number, exchange @ HttpExchange { when, request, answer }) in reader.exchanges().enumerate() {
-            let (site, is_cancelled) = (Site::of(&request.url), *answer == Err(Gap::Cancelled));
-            let changes = counts.entry(site.clone()).or_default();
-            places.push(Place { turn: when.turn, changes: *changes, is_cancelled, is_used: false });
-            if *answer != Err(Gap::Missed) {
-                *changes += usize::from(request.is_change());
-                sites
-                    .entry(site)
-                    .or_default()
-                    .undone
-                    .extend((when.turn > 0 && bears_on_state(exchange)).then_some(number));
-                indexes
-                    .iter_mut()
-                    .zip(keys(&volatile, request))
-                    .for_each(|(index, key)| index.entry(key).or_default().push(number));
+        let mut exchanges = Vec::new();
+        let mut numbers_by_key: [HashMap<_, Vec<_>>; 3] = Default::default();
+        let mut sites: HashMap<_, SiteState> = HashMap::new();
+        let mut changes_by_site: HashMap<_, usize> = HashMap::new();
+        for (number, exchange) in reader.exchanges().enumerate() {
+            let HttpExchange { when, request, answer } = exchange;
+            let site = Site::of(&request.url);
+            let changes = changes_by_site.entry(site.clone()).or_default();
+            exchanges.push(ExchangeState {
+                steps_begun: when.steps_begun,
+                earlier_changes: *changes,
+                is_cancelled: *answer == Err(Gap::Cancelled),
+                is_used: false,
+            });
+            if *answer == Err(Gap::Missed) {
+                continue;
+            }
+            *changes += usize::from(request.is_change());
+            if when.steps_begun > 0 && involves_site_state(exchange) {
+                sites.entry(site).or_default().pending.insert(number);
+            }
+            for (numbers, key) in numbers_by_key.iter_mut().zip(key_digests(&normalizer, request)) {
+                numbers.entry(key).or_default().push(number);
             }
         }
-        Ok(Self { reader, volatile, places, indexes, sites, served: ArchiveUsage::default() })
+        Ok(Self { reader, normalizer, exchanges, numbers_by_key, sites, usage: ArchiveUsage::default() })
     }
 
-    /// `turn` is given while the recorded actions are followed.
-    pub fn take(&mut self, request: &HttpRequest, turn: Option<usize>) -> Option<Found> {
+    /// Returns the exchange that answers a request, and marks it as used.
+    ///
+    /// `steps_begun` is given only while the agent repeats the recorded actions.
+    pub fn take(&mut self, request: &HttpRequest, steps_begun: Option<usize>) -> Option<ReplayMatch> {
+        let follows_recording = steps_begun.is_some();
+        let matches = self.matches(request, follows_recording);
         let site = self.sites.entry(Site::of(&request.url)).or_default();
-        let indexes = self.indexes.iter().zip(keys(&self.volatile, request)).take(if turn.is_some() { 3 } else { 2 });
-        let fitting = Vec::from_iter(indexes.map(|(index, key)| index.get(&key)));
-        let (now, era) = (turn.unwrap_or(site.changes), |place: &Place| turn.map_or(place.changes, |_| place.turn));
-        // The next of this era; else the latest so far; else the first to come.
-        let rank = |number: &usize| {
-            let (place, order) = (&self.places[*number], *number as i64);
-            let standing = match era(place) {
-                era if era == now && !place.is_used => (0, order),
-                era if era <= now => (1, -order),
-                _ => (2, order),
-            };
-            (place.is_cancelled, standing)
-        };
-        let number = fitting.iter().flatten().next().and_then(|closest| closest.iter().copied().min_by_key(rank));
-        site.is_astray |=
-            turn.is_none() && request.is_change() && number.is_none_or(|number| self.places[number].is_used);
-        let (number, mut exchange) = number.and_then(|number| Some((number, self.reader.whole(number)?)))?;
+        let strictest = matches.iter().find(|numbers| !numbers.is_empty());
+        let number = strictest.and_then(|numbers| choose(numbers, &self.exchanges, steps_begun, site.changes));
 
-        let place = &self.places[number];
-        let has_skipped = site.undone.first().is_some_and(|first| self.places[*first].turn < place.turn);
-        self.served.doubtful +=
-            usize::from(turn.is_none() && (site.is_astray || has_skipped) && bears_on_state(&exchange));
-        if request.is_change() {
-            site.changes = site.changes.max(place.changes + 1);
-            site.undone.remove(&number);
-        } else {
-            fitting.iter().flatten().flat_map(|alike| alike.iter()).for_each(|alike| _ = site.undone.remove(alike));
+        let is_exhausted = number.is_none_or(|number| self.exchanges[number].is_used);
+        if !follows_recording && request.is_change() && is_exhausted {
+            site.has_unrecorded_change = true;
         }
-        if let Ok(response) = &mut exchange.answer {
-            self.served.answered += 1;
-            self.served.loose += usize::from(fitting[0].is_none());
-            if let Some((old, new)) = key::callback(&exchange.request.url).zip(key::callback(&request.url)) {
-                *response = response.clone().with_body(renamed(&response.body, old, new));
+        let number = number?;
+        let mut exchange = self.reader.exchange_with_body(number)?;
+
+        let state = &self.exchanges[number];
+        let has_skipped =
+            site.pending.first().is_some_and(|first| self.exchanges[*first].steps_begun < state.steps_begun);
+        if !follows_recording && (site.has_unrecorded_change || has_skipped) && involves_site_state(&exchange) {
+            self.usage.doubtful += 1;
+        }
+        if request.is_change() {
+            site.changes = site.changes.max(state.earlier_changes + 1);
+            site.pending.remove(&number);
+        } else {
+            for matching in matches.iter().flatten() {
+                site.pending.remove(matching);
             }
         }
-        Some(Found { exchange, is_repeat: std::mem::replace(&mut self.places[number].is_used, true) })
+
+        if let Ok(response) = &mut exchange.answer {
+            let has_exact_match = !matches[0].is_empty();
+            self.usage.answered += 1;
+            self.usage.loose += usize::from(!has_exact_match);
+            if let Some(old) = request_key::jsonp_callback(&exchange.request.url)
+                && let Some(new) = request_key::jsonp_callback(&request.url)
+            {
+                *response = response.clone().with_body(rename_callback(&response.body, old, new));
+            }
+        }
+        let is_repeat = std::mem::replace(&mut self.exchanges[number].is_used, true);
+        Some(ReplayMatch { exchange, is_repeat })
+    }
+
+    /// Returns the numbers of the exchanges that match the request by each kind of key, strictest kind first. The loose
+    /// key is safe only while the agent repeats the recorded actions.
+    fn matches(&self, request: &HttpRequest, follows_recording: bool) -> Vec<Vec<usize>> {
+        let usable_kinds = if follows_recording { 3 } else { 2 };
+        let lookups = self.numbers_by_key.iter().zip(key_digests(&self.normalizer, request)).take(usable_kinds);
+        lookups.map(|(numbers, key)| numbers.get(&key).cloned().unwrap_or_default()).collect()
     }
 
     pub fn note_miss(&mut self, request: &HttpRequest) {
-        let told = format!("{} {}", request.method, text::clip(&request.url, 300));
-        self.served.misses += 1;
-        if self.served.missed.len() < MOST_MISSED && !self.served.missed.contains(&told) {
-            self.served.missed.push(told);
+        let description = format!("{} {}", request.method, text::clip(&request.url, 300));
+        self.usage.misses += 1;
+        if self.usage.missed.len() < MAX_LISTED_MISSES && !self.usage.missed.contains(&description) {
+            self.usage.missed.push(description);
         }
     }
 }
 
-/// Whether it may change or show what its site knows of the visitor. Pictures, styles and libraries do not.
-fn bears_on_state(HttpExchange { request, answer, .. }: &HttpExchange) -> bool {
+/// Chooses among exchanges that match a request equally well.
+///
+/// The best is the next unused exchange of the current phase. After it comes the latest exchange up to this phase, and
+/// then the first one of a later phase. An exchange that the page cancelled is the last choice.
+fn choose(
+    numbers: &[usize],
+    exchanges: &[ExchangeState],
+    steps_begun: Option<usize>,
+    site_changes: usize,
+) -> Option<usize> {
+    let current_phase = steps_begun.unwrap_or(site_changes);
+    numbers.iter().copied().min_by_key(|number| {
+        let state = &exchanges[*number];
+        let phase = if steps_begun.is_some() { state.steps_begun } else { state.earlier_changes };
+        let order = *number as i64;
+        let rank = if phase == current_phase && !state.is_used {
+            (0, order)
+        } else if phase <= current_phase {
+            (1, -order)
+        } else {
+            (2, order)
+        };
+        (state.is_cancelled, rank)
+    })
+}
+
+/// Returns whether the exchange may change or show what the site knows about the visitor. Pictures, styles and
+/// libraries do not.
+fn involves_site_state(HttpExchange { request, answer, .. }: &HttpExchange) -> bool {
     let Ok(response) = answer else { return false };
-    let kind = response.headers.get("content-type").unwrap_or_default().to_lowercase();
-    let is_static = ["image", "font", "css", "script", "video", "audio"].iter().any(|word| kind.contains(word));
-    request.is_change() || key::callback(&request.url).is_some() || (!is_static && response.status < 400)
+    let content_type = response.headers.get("content-type").unwrap_or_default().to_lowercase();
+    let is_static = ["image", "font", "css", "script", "video", "audio"].iter().any(|word| content_type.contains(word));
+    request.is_change() || request_key::jsonp_callback(&request.url).is_some() || (!is_static && response.status < 400)
 }
 
-fn keys(volatile: &Volatile, request: &HttpRequest) -> [String; 3] {
-    [key::exact(request), volatile.plain(request), volatile.bare(request)].map(text::digest)
+fn key_digests(normalizer: &Volatile, request: &HttpRequest) -> [String; 3] {
+    [request_key::exact_key(request), normalizer.normalized_key(request), normalizer.loose_key(request)]
+        .map(text::digest)
 }
 
-/// A JSONP reply, calling another function. Only what comes before its data is touched.
-fn renamed(body: &[u8], old: &str, new: &str) -> Vec<u8> {
+/// Makes a JSONP response call another function. Only the part before its data is changed.
+fn rename_callback(body: &[u8], old: &str, new: &str) -> Vec<u8> {
     let call = format!("{old}(");
-    let end = body.windows(call.len()).position(|part| part == call.as_bytes()).map_or(0, |at| at + call.len());
-    [String::from_utf8_lossy(&body[..end]).replace(old, new).as_bytes(), &body[end..]].concat()
+    let call_start = body.windows(call.len()).position(|part| part == call.as_bytes());
+    let (prefix, data) = body.split_at(call_start.map_or(0, |start| start + call.len()));
+    [String::from_utf8_lossy(prefix).replace(old, new).as_bytes(), data].concat()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::archive::{Headers, HttpResponse, When, Writer};
+    use crate::store::archive::warc::WarcWriter;
+    use crate::store::archive::{Headers, HttpResponse, When};
 
     fn request(line: &str) -> HttpRequest {
         let (method, path) = line.split_once(' ').unwrap();
         HttpRequest { method: method.to_owned(), url: format!("http://a.test{path}"), ..HttpRequest::default() }
     }
 
-    fn shelf(recorded: &[(usize, &str, &str)]) -> ReplayIndex {
+    fn index_of(recorded: &[(usize, &str, &str)]) -> ReplayIndex {
         let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-        let mut writer = Writer::create(&path).unwrap();
-        for (&(turn, line, body), order) in recorded.iter().zip(0..) {
+        let mut writer = WarcWriter::create(&path).unwrap();
+        for (&(steps_begun, line, body), order) in recorded.iter().zip(0..) {
             let headers = Headers(vec![("Content-Type".to_owned(), "application/json".to_owned())]);
             let answer = Ok(HttpResponse { status: 200, headers, body: body.into(), ..HttpResponse::default() });
-            writer
-                .add(&HttpExchange { when: When { order, turn, ..When::default() }, request: request(line), answer })
-                .unwrap();
+            let when = When { order, steps_begun, ..When::default() };
+            writer.add(&HttpExchange { when, request: request(line), answer }).unwrap();
         }
         ReplayIndex::open(&path, Timestamp::default()).unwrap()
     }
 
-    fn given(shelf: &mut ReplayIndex, asked: &[(Option<usize>, &str)]) -> String {
-        let body = |found: Found| String::from_utf8(found.exchange.answer.unwrap().body).unwrap();
-        String::from_iter(
-            asked.iter().map(|(turn, line)| shelf.take(&request(line), *turn).map_or("-".to_owned(), body)),
-        )
+    /// Joins the bodies that the requests get. A miss gives `-`.
+    fn bodies(index: &mut ReplayIndex, requests: &[(Option<usize>, &str)]) -> String {
+        let mut bodies = String::new();
+        for (steps_begun, line) in requests {
+            match index.take(&request(line), *steps_begun) {
+                Some(found) => bodies += str::from_utf8(&found.exchange.answer.unwrap().body).unwrap(),
+                None => bodies += "-",
+            }
+        }
+        bodies
     }
 
     const CART: &str = "GET /cart";
     const ADD: &str = "POST /add";
 
     #[test]
-    fn a_replay_that_polls_more_or_less_often_still_gets_each_turns_answers() {
-        let mut shelf =
-            shelf(&[(0, CART, "0"), (0, CART, "0"), (0, CART, "0"), (1, CART, "1"), (1, CART, "2"), (3, CART, "3")]);
-        assert_eq!(given(&mut shelf, &[0, 1, 1, 1, 2, 3].map(|turn| (Some(turn), CART))), "012223");
+    fn a_replay_that_polls_more_or_less_often_still_gets_each_steps_responses() {
+        let mut index =
+            index_of(&[(0, CART, "0"), (0, CART, "0"), (0, CART, "0"), (1, CART, "1"), (1, CART, "2"), (3, CART, "3")]);
+        assert_eq!(bodies(&mut index, &[0, 1, 1, 1, 2, 3].map(|step| (Some(step), CART))), "012223");
     }
 
     #[test]
     fn another_agent_sees_a_change_only_once_it_has_made_it() {
         let recorded = [(0, CART, "0"), (1, ADD, "+"), (1, CART, "1"), (2, "GET /receipt", "r")];
-        let mut shelf = shelf(&recorded);
+        let mut index = index_of(&recorded);
         assert_eq!(
-            given(&mut shelf, &[CART, CART, "GET /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
+            bodies(&mut index, &[CART, CART, "GET /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
             "00-r0+1"
         );
-        assert_eq!((shelf.served.answered, shelf.served.doubtful), (6, 1));
+        assert_eq!((index.usage.answered, index.usage.doubtful), (6, 1));
     }
 
     #[test]
     fn a_page_is_doubtful_after_anything_skipped_or_added() {
         let recorded = [(1, "GET /add?apple", ""), (2, "POST /pear", ""), (3, "POST /plum", ""), (4, CART, "")];
-        for (asked, is_doubtful) in [
+        for (requests, is_doubtful) in [
             (&["GET /add?apple", "POST /pear", "POST /plum"][..], false),
             (&["POST /pear", "POST /plum"], true),
             (&["GET /add?apple", "POST /plum"], true),
             (&["GET /add?apple", "POST /pear", "POST /plum", "POST /plum"], true),
             (&["GET /add?apple", "POST /pear", "POST /plum", "POST /empty"], true),
         ] {
-            let mut shelf = shelf(&recorded);
-            asked.iter().chain([&CART]).for_each(|line| _ = shelf.take(&request(line), None));
-            assert_eq!(shelf.served.doubtful > 0, is_doubtful, "{asked:?}");
+            let mut index = index_of(&recorded);
+            for line in requests.iter().chain([&CART]) {
+                index.take(&request(line), None);
+            }
+            assert_eq!(index.usage.doubtful > 0, is_doubtful, "{requests:?}");
         }
     }
 
     #[test]
     fn a_jsonp_reply_calls_the_new_function() {
-        let mut shelf = shelf(&[(0, "GET /j?callback=f1", "f1 && f1({f1: 'f1('})")]);
-        assert_eq!(given(&mut shelf, &[(None, "GET /j?callback=g22")]), "g22 && g22({f1: 'f1('})");
-        assert_eq!(shelf.served.loose, 1);
+        let mut index = index_of(&[(0, "GET /j?callback=f1", "f1 && f1({f1: 'f1('})")]);
+        assert_eq!(bodies(&mut index, &[(None, "GET /j?callback=g22")]), "g22 && g22({f1: 'f1('})");
+        assert_eq!(index.usage.loose, 1);
     }
 }

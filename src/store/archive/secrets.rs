@@ -1,6 +1,7 @@
-//! The secrets in an exchange, and the exchange without them.
+//! Finds the secrets in recorded traffic, and copies an archive with them masked. It never changes the original.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -8,21 +9,27 @@ use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-use super::{Headers, HttpExchange, HttpResponse, LARGEST_BODY, Reader, Writer};
+use super::warc::{WarcReader, WarcWriter};
+use super::{Headers, HttpExchange, HttpResponse, LARGEST_BODY};
 use crate::text::secret::{Mask, Scope, Secrets, is_http_only, is_secret_name};
 
 /// A masked request keeps only these headers, since a site may give a secret any name and a replay needs none.
-const HARMLESS: [&str; 5] = ["host", "accept", "accept-language", "content-type", "user-agent"];
-/// A larger body is a list or an upload, and no sign-in.
-const LARGEST_SEARCHED: usize = 256 << 10;
+const HARMLESS_HEADERS: [&str; 5] = ["host", "accept", "accept-language", "content-type", "user-agent"];
+/// A larger body is not searched for secrets, because it is a list or an upload and not a sign-in.
+const MAX_SEARCHED_BYTES: usize = 256 << 10;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 impl Headers {
     pub fn collect_secrets(&self, secrets: &mut Secrets) {
-        self.0.iter().for_each(|(name, value)| secrets.add_header(name, value));
+        for (name, value) in &self.0 {
+            secrets.add_header(name, value);
+        }
     }
 
     fn mask(&mut self, mask: &Mask) {
-        self.0.iter_mut().for_each(|(_, value)| *value = mask.text(value, Scope::Page));
+        for (_, value) in &mut self.0 {
+            *value = mask.text(value, Scope::Page);
+        }
     }
 }
 
@@ -31,15 +38,15 @@ impl HttpExchange {
         let text = |body| String::from_utf8_lossy(body);
         secrets.add_address(&self.request.url);
         self.request.headers.collect_secrets(secrets);
-        if self.request.body.len() <= LARGEST_SEARCHED {
+        if self.request.body.len() <= MAX_SEARCHED_BYTES {
             secrets.add_request_body(&text(&self.request.body));
         }
         let Ok(HttpResponse { headers, body, .. }) = &self.answer else { return };
         headers.collect_secrets(secrets);
-        if body.len() <= LARGEST_SEARCHED && body.trim_ascii_start().starts_with(b"{") {
+        if body.len() <= MAX_SEARCHED_BYTES && body.trim_ascii_start().starts_with(b"{") {
             secrets.add_reply(&text(body));
             secrets.add_issued_tokens(&text(body));
-        } else if headers.get("content-type").is_some_and(|kind| kind.contains("html")) {
+        } else if headers.get("content-type").is_some_and(|content_type| content_type.contains("html")) {
             secrets.add_page(&text(body));
             secrets.add_issued_tokens(&text(body));
         }
@@ -48,7 +55,7 @@ impl HttpExchange {
     fn masked(mut self, mask: &Mask) -> io::Result<Self> {
         let request = &mut self.request;
         request.url = mask.text(&request.url, Scope::Page);
-        request.headers.remove(|name| !HARMLESS.contains(&name));
+        request.headers.remove(|name| !HARMLESS_HEADERS.contains(&name));
         request.headers.mask(mask);
         request.body = masked_body(&request.body, mask, Scope::Prose)?.into_owned();
         if let Ok(response) = &mut self.answer {
@@ -62,8 +69,10 @@ impl HttpExchange {
     }
 }
 
-/// A page's script may read a response's headers and cookies, so they stay. One that is named like a secret stays only
-/// if masking changes it, since a value can be too short to be masked.
+/// Returns whether a response header may stay in a shared archive.
+///
+/// Most headers and cookies stay, because a page's script may read them. One that is named like a secret stays only if
+/// masking changes it, because a value can be too short to be masked.
 fn is_shareable(name: &str, value: &str, mask: &Mask) -> bool {
     match name {
         "set-cookie" if is_http_only(value) => false,
@@ -75,10 +84,10 @@ fn is_shareable(name: &str, value: &str, mask: &Mask) -> bool {
     }
 }
 
-/// Pages compress what they send to analytics services.
+/// Masks a body, also inside gzip, because pages compress what they send to analytics services.
 fn masked_body<'a>(body: &'a [u8], mask: &Mask, scope: Scope) -> io::Result<Cow<'a, [u8]>> {
     let mut plain = Vec::new();
-    if body.starts_with(b"\x1f\x8b")
+    if body.starts_with(GZIP_MAGIC)
         && MultiGzDecoder::new(body).take(LARGEST_BODY as u64).read_to_end(&mut plain).is_ok()
         && let Cow::Owned(masked) = mask.bytes(&plain, scope)
     {
@@ -89,23 +98,27 @@ fn masked_body<'a>(body: &'a [u8], mask: &Mask, scope: Scope) -> io::Result<Cow<
     Ok(mask.bytes(body, scope))
 }
 
-/// Those of a whole archive.
+/// Collects the secrets of a whole archive.
 pub fn collect_secrets(archive: &Path, secrets: &mut Secrets) -> io::Result<()> {
-    each_exchange(archive, |exchange| {
+    for_each_exchange(archive, |exchange| {
         exchange.collect_secrets(secrets);
         Ok(())
     })
 }
 
-/// The copy is for sharing, so it can be read as any new file can.
+/// Writes a masked copy of an archive. The copy is for sharing, so it gets the default permissions.
 pub fn copy_masked(from: &Path, to: &Path, mask: &Mask) -> io::Result<()> {
-    let mut writer = Writer::new(std::fs::File::create(to)?)?;
-    each_exchange(from, |exchange| writer.add(&exchange.masked(mask)?))?;
+    let mut writer = WarcWriter::new(File::create(to)?)?;
+    for_each_exchange(from, |exchange| writer.add(&exchange.masked(mask)?))?;
     writer.finish()
 }
 
-fn each_exchange(archive: &Path, mut take: impl FnMut(HttpExchange) -> io::Result<()>) -> io::Result<()> {
-    let mut reader = Reader::open(archive)?;
+fn for_each_exchange(archive: &Path, mut visit: impl FnMut(HttpExchange) -> io::Result<()>) -> io::Result<()> {
+    let mut reader = WarcReader::open(archive)?;
     let count = reader.exchanges().len();
-    (0..count).try_for_each(|index| take(reader.whole(index).ok_or(io::Error::other("it changed while it was read"))?))
+    for index in 0..count {
+        let exchange = reader.exchange_with_body(index).ok_or(io::Error::other("it changed while it was read"))?;
+        visit(exchange)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,5 @@
-//! One episode's tie to archives: the one that it writes, the one that it is served from, and the chance and time that its
-//! pages get.
+//! Connects one episode to its archives: the one that it records, and the one that it is served from. It also holds the
+//! pages' random seed and clock. It knows no browser.
 
 use std::io;
 use std::path::Path;
@@ -9,152 +9,198 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
+use uuid::Uuid;
 
-use super::{ArchiveUsage, Found, Gap, HttpExchange, HttpRequest, HttpResponse, ReplayIndex, When, Writer};
+use super::replay_index::{ArchiveUsage, ReplayIndex, ReplayMatch};
+use super::warc::WarcWriter;
+use super::{Gap, HttpExchange, HttpRequest, HttpResponse, When};
 use crate::text::secret::Secrets;
 
-/// A request that took longer was a long poll, and would come back at once for ever.
+/// A request that took longer than this was a long poll. If it were answered at once, the page would repeat it forever.
 const LONG_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct ArchiveSession {
-    /// Of its pages' random numbers. Without one, they are left alone.
+    /// The seed of the pages' random numbers. Without a seed, the pages keep their own random numbers.
     pub seed: Option<String>,
-    /// It repeats an episode on the live web, where what was in sight may have moved anywhere on its page.
+    /// The episode is a replay on the live web, where what was visible may have moved anywhere on its page.
     pub is_retracing: bool,
-    /// Those that have passed so far, whether or not it records.
+    /// The secrets that have been seen in the traffic so far, whether or not it is recorded.
     pub secrets: Mutex<Secrets>,
-    /// Each answer takes as long as it did.
+    /// Each replayed response takes as long as the recorded one did.
     is_paced: bool,
-    shelf: Option<Mutex<ReplayIndex>>,
-    scribe: Mutex<Option<Scribe>>,
-    position: Mutex<Position>,
+    /// Present if the pages are served from an archive.
+    replay_index: Option<Mutex<ReplayIndex>>,
+    /// Present while the traffic is recorded.
+    writer: Mutex<Option<BackgroundWriter>>,
+    state: Mutex<SessionState>,
 }
 
-/// Compresses and writes away from the browser's events.
-type Scribe = (mpsc::Sender<HttpExchange>, JoinHandle<io::Result<()>>);
-
 #[derive(Default)]
-struct Position {
-    order: u64,
-    turn: usize,
-    /// The agent follows the recorded actions.
-    is_following: bool,
-    /// From the real time to the pages'.
-    shift_ms: Option<i64>,
+struct SessionState {
+    request_count: u64,
+    /// See [`When::steps_begun`].
+    steps_begun: usize,
+    /// The agent is repeating the recorded actions.
+    follows_recording: bool,
+    /// The pages' time minus the real time.
+    clock_shift_ms: Option<i64>,
 }
 
 impl ArchiveSession {
-    /// Pages get the network, and `path` what passed.
+    /// Starts a session on the live network. Its traffic is recorded at `path`, if that is given.
     pub fn new(path: Option<&Path>, seed: Option<String>) -> io::Result<Self> {
-        let start = |mut writer: Writer| {
-            let (sender, receiver) = mpsc::channel();
-            let write =
-                move || receiver.iter().try_for_each(|exchange| writer.add(&exchange)).and_then(|()| writer.finish());
-            (sender, tokio::task::spawn_blocking(write))
-        };
-        let seed = seed.or(path.map(|_| uuid::Uuid::new_v4().simple().to_string()));
-        Ok(Self { seed, scribe: Mutex::new(path.map(Writer::create).transpose()?.map(start)), ..Self::default() })
+        let Some(path) = path else { return Ok(Self { seed, ..Self::default() }) };
+        // A recording always has a seed, so that its replay gets the same random numbers.
+        let seed = seed.unwrap_or_else(|| Uuid::new_v4().simple().to_string());
+        let writer = BackgroundWriter::start(WarcWriter::create(path)?);
+        Ok(Self { seed: Some(seed), writer: Mutex::new(Some(writer)), ..Self::default() })
     }
 
-    /// Pages get these answers in place of the network, and their clock starts at `time`.
-    pub fn served_from(self, shelf: ReplayIndex, time: Timestamp, is_paced: bool) -> Self {
-        let archive_session = Self { shelf: Some(Mutex::new(shelf)), is_paced, ..self };
-        archive_session.position.lock().is_following = true;
-        archive_session.set_clock(time);
-        archive_session
+    /// Serves the pages from an archive in place of the network. Their clock starts at `time`.
+    pub fn served_from(self, replay_index: ReplayIndex, time: Timestamp, is_paced: bool) -> Self {
+        let session = Self { replay_index: Some(Mutex::new(replay_index)), is_paced, ..self };
+        session.state.lock().follows_recording = true;
+        session.set_clock(time);
+        session
     }
 
+    /// Marks the episode as a replay on the live web.
     pub fn retracing(self) -> Self {
         Self { is_retracing: true, ..self }
     }
 
     pub fn is_offline(&self) -> bool {
-        self.shelf.is_some()
+        self.replay_index.is_some()
     }
 
     pub fn records_network(&self) -> bool {
-        !self.is_offline() && self.scribe.lock().is_some()
+        !self.is_offline() && self.writer.lock().is_some()
     }
 
-    pub fn begin_turn(&self, turn: usize) {
-        self.position.lock().turn = turn;
+    /// Sets [`When::steps_begun`] for the requests that follow.
+    pub fn begin_turn(&self, steps_begun: usize) {
+        self.state.lock().steps_begun = steps_begun;
     }
 
+    /// See [`When::steps_begun`].
     pub fn turn(&self) -> usize {
-        self.position.lock().turn
+        self.state.lock().steps_begun
     }
 
-    /// From now on the agent goes its own way.
+    /// Notes that the agent no longer repeats the recorded actions, and chooses its own from now on.
     pub fn let_go(&self) {
-        self.position.lock().is_following = false;
+        self.state.lock().follows_recording = false;
     }
 
-    /// It never goes back. On the live web it is the real one.
+    /// Moves the pages' clock forward to `time`. The clock never goes back, and on the live web it stays the real one.
     pub fn set_clock(&self, time: Timestamp) {
-        let (shift, mut position) = (time.as_millisecond() - Timestamp::now().as_millisecond(), self.position.lock());
-        position.shift_ms = position.shift_ms.max(self.is_offline().then_some(shift));
-    }
-
-    pub fn clock_shift_ms(&self) -> Option<i64> {
-        self.position.lock().shift_ms
-    }
-
-    /// For a request that is made now.
-    pub fn stamp(&self) -> When {
-        let mut position = self.position.lock();
-        position.order += 1;
-        When { date: Timestamp::now(), order: position.order, turn: position.turn, waited: Duration::ZERO }
-    }
-
-    pub fn keep(&self, exchange: HttpExchange) {
-        exchange.collect_secrets(&mut self.secrets.lock());
-        if let Some((sender, _)) = &*self.scribe.lock() {
-            // A scribe that has stopped says why in `finish`.
-            _ = sender.send(exchange);
+        if self.is_offline() {
+            let shift_ms = time.as_millisecond() - Timestamp::now().as_millisecond();
+            let mut state = self.state.lock();
+            state.clock_shift_ms = state.clock_shift_ms.max(Some(shift_ms));
         }
     }
 
-    /// No hook sees a WebSocket, so it is neither recorded nor answered.
+    /// Returns the pages' time minus the real time, if the pages are served from an archive.
+    pub fn clock_shift_ms(&self) -> Option<i64> {
+        self.state.lock().clock_shift_ms
+    }
+
+    /// Numbers and dates a request that is being made now.
+    pub fn stamp(&self) -> When {
+        let mut state = self.state.lock();
+        state.request_count += 1;
+        When {
+            date: Timestamp::now(),
+            order: state.request_count,
+            steps_begun: state.steps_begun,
+            waited: Duration::ZERO,
+        }
+    }
+
+    /// Collects the exchange's secrets, and writes the exchange if the session is recorded.
+    pub fn keep(&self, exchange: HttpExchange) {
+        exchange.collect_secrets(&mut self.secrets.lock());
+        if let Some(writer) = &*self.writer.lock() {
+            // If the writer has stopped, `finish` returns its error.
+            _ = writer.sender.send(exchange);
+        }
+    }
+
+    /// Records a WebSocket as a gap. Its messages cannot be intercepted, so they are neither recorded nor replayed.
     pub fn note_socket(&self, url: &str) {
         let request = HttpRequest { method: "GET".to_owned(), url: url.to_owned(), ..HttpRequest::default() };
-        self.shelf.iter().for_each(|shelf| shelf.lock().note_miss(&request));
+        self.note_miss(&request);
         self.keep(HttpExchange { when: self.stamp(), request, answer: Err(Gap::Stream) });
     }
 
-    /// The recorded answer, when it is due, with the time at which it was first given.
+    /// Waits until the recorded response is due, and returns it with the time at which it was recorded.
     pub async fn answer(&self, request: HttpRequest) -> Result<(HttpResponse, Timestamp), Gap> {
         let when = self.stamp();
-        let turn = self.position.lock().is_following.then_some(when.turn);
-        let found = self.shelf.as_ref().and_then(|shelf| shelf.lock().take(&request, turn));
-        let (first, is_repeat, answer) = match found {
-            Some(Found { exchange, is_repeat }) => (exchange.when, is_repeat, exchange.answer),
-            None => (when, false, Err(Gap::Missed)),
+        let steps_begun = self.state.lock().follows_recording.then_some(when.steps_begun);
+        let found = self.replay_index.as_ref().and_then(|index| index.lock().take(&request, steps_begun));
+        let is_repeat = found.as_ref().is_some_and(|found| found.is_repeat);
+        let (recorded, answer) = match found {
+            Some(ReplayMatch { exchange, .. }) => (exchange.when, exchange.answer),
+            None => (when, Err(Gap::Missed)),
         };
-        // The browser asks for icons when it pleases, and no page shows them.
-        let is_miss =
-            matches!(answer, Err(Gap::Missed | Gap::Large | Gap::Stream)) && !request.url.ends_with("/favicon.ico");
-        self.shelf.iter().filter(|_| is_miss).for_each(|shelf| shelf.lock().note_miss(&request));
+        // The browser asks for icons at unpredictable times, and no page shows them.
+        let is_icon = request.url.ends_with("/favicon.ico");
+        if matches!(answer, Err(Gap::Missed | Gap::Large | Gap::Stream)) && !is_icon {
+            self.note_miss(&request);
+        }
         self.keep(HttpExchange {
-            when: When { date: first.date, waited: first.waited, ..when },
+            when: When { date: recorded.date, waited: recorded.waited, ..when },
             request,
             answer: answer.clone(),
         });
-        // A page that asks again as soon as it is answered must not spin.
-        if answer.is_ok() && (self.is_paced || is_repeat || first.waited > LONG_POLL) {
-            tokio::time::sleep(first.waited).await;
+        // Without this wait, a page that asks again as soon as it is answered would loop at full speed.
+        if answer.is_ok() && (self.is_paced || is_repeat || recorded.waited > LONG_POLL) {
+            tokio::time::sleep(recorded.waited).await;
         }
-        Ok((answer?, first.date))
+        Ok((answer?, recorded.date))
     }
 
+    fn note_miss(&self, request: &HttpRequest) {
+        if let Some(index) = &self.replay_index {
+            index.lock().note_miss(request);
+        }
+    }
+
+    /// Returns how well the archive has served the episode, if the pages come from one.
     pub fn served(&self) -> Option<ArchiveUsage> {
-        Some(self.shelf.as_ref()?.lock().served.clone())
+        Some(self.replay_index.as_ref()?.lock().usage.clone())
     }
 
-    /// Returns when all that was kept is on disk.
+    /// Waits until every recorded exchange is on disk.
     pub async fn finish(&self) -> io::Result<()> {
-        let Some((sender, writing)) = self.scribe.lock().take() else { return Ok(()) };
-        drop(sender);
-        writing.await?
+        let Some(writer) = self.writer.lock().take() else { return Ok(()) };
+        writer.finish().await
+    }
+}
+
+/// Compresses and writes exchanges on another thread, so that the browser's events are not delayed.
+struct BackgroundWriter {
+    sender: mpsc::Sender<HttpExchange>,
+    task: JoinHandle<io::Result<()>>,
+}
+
+impl BackgroundWriter {
+    fn start(mut writer: WarcWriter) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        let task = tokio::task::spawn_blocking(move || {
+            for exchange in receiver {
+                writer.add(&exchange)?;
+            }
+            writer.finish()
+        });
+        Self { sender, task }
+    }
+
+    async fn finish(self) -> io::Result<()> {
+        // Closing the channel ends the thread's loop.
+        drop(self.sender);
+        self.task.await?
     }
 }

@@ -1,72 +1,62 @@
-//! A run's labels, in SQLite. Rows are only ever added, and each is on disk before its saving is confirmed.
+//! Stores a run's labels in SQLite. Rows are only ever added, and each is on disk before the call returns.
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::sealing::{sealed_note, unseal_note};
-use super::{EpisodeId, LABELS, Run};
-use crate::domain::label::{History, Label};
+use super::layout::LABELS;
+use super::sealing::{seal_note, unseal_note};
+use super::{EpisodeId, Run};
+use crate::domain::label::{History, Label, LabelOutcome};
 use crate::text::secret::Scope;
+use crate::{files, text};
 
-const VERSION: u32 = 1;
+const SCHEMA_VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("labels.sql");
 
+/// An open `labels.sqlite`.
 pub struct Labels {
     connection: Connection,
+    /// The run is a bundle, so its notes are sealed.
     is_sealed: bool,
 }
 
-/// By slot and attempt.
+/// The history of each labelled attempt, by episode and attempt number.
 pub type Histories = HashMap<(EpisodeId, u32), History>;
 
 impl Labels {
-    /// Nothing if the run has never been labelled.
+    /// Opens the run's labels. Returns `None` if the run has never been labelled.
     pub fn of(run: &Run) -> Result<Option<Self>> {
-        let is_there = run.folder.join(LABELS).symlink_metadata().is_ok();
-        is_there.then(|| Self::connect(run, OpenFlags::empty())).transpose()
+        if run.folder.join(LABELS).symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        Self::open(run, OpenFlags::empty()).map(Some)
     }
 
+    /// Opens the run's labels, and creates the file if it is missing.
     pub fn create(run: &Run) -> Result<Self> {
-        // A note may quote a secret. If this fails, the file is there already, or opening it says what is wrong.
-        _ = crate::files::private().create_new(true).open(run.folder.join(LABELS));
-        Self::connect(run, OpenFlags::SQLITE_OPEN_CREATE)
+        // A note may quote a secret, so only the owner can read the file. If this fails, either the file exists
+        // already, or opening it will say what is wrong.
+        _ = files::private().create_new(true).open(run.folder.join(LABELS));
+        Self::open(run, OpenFlags::SQLITE_OPEN_CREATE)
     }
 
-    /// A file that cannot be written is opened for reading.
-    fn connect(run: &Run, flags: OpenFlags) -> Result<Self> {
+    fn open(run: &Run, flags: OpenFlags) -> Result<Self> {
         let path = run.folder.join(LABELS);
-        let open = || {
-            ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
-            // A relative path could be read as a URI.
-            let mut connection =
-                Connection::open_with_flags(std::path::absolute(&path)?, flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            connection.busy_timeout(Duration::from_secs(10))?;
-            connection.pragma_update(None, "synchronous", "EXTRA")?;
-            let version = |connection: &Connection| {
-                connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
-            };
-            if version(&connection)? == 0 {
-                let setting_up = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                setting_up.execute_batch(SCHEMA)?;
-                setting_up.pragma_update(None, "user_version", VERSION)?;
-                setting_up.commit()?;
-            }
-            ensure!(version(&connection)? <= VERSION, "a newer gilnun wrote it; install that");
-            Ok(Self { connection, is_sealed: run.manifest.is_sealed() })
-        };
-        open().with_context(|| format!("cannot open {}", path.display()))
+        let connection = connect(&path, flags).with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self { connection, is_sealed: run.manifest.is_sealed() })
     }
 
-    /// All of them or none. One that is there already is passed over.
+    /// Adds all of the labels or none of them. A label that is already stored is skipped.
     pub fn add(&mut self, labels: &[Label]) -> Result<()> {
-        let adding = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for Label { id, task, repeat, attempt, annotator, adjudicates, ruling, blind, made } in labels {
-            adding.execute(
+            transaction.execute(
                 "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
                 params![
                     id,
@@ -79,75 +69,123 @@ impl Labels {
                     ruling.primary.map(|code| code.to_string()),
                     json!(ruling.secondary).to_string(),
                     ruling.step.map(|step| step as i64),
-                    if self.is_sealed { sealed_note(&ruling.note) } else { ruling.note.clone() },
+                    if self.is_sealed { seal_note(&ruling.note) } else { ruling.note.clone() },
                     blind,
                     made.to_string(),
                 ],
             )?;
         }
-        Ok(adding.commit()?)
+        Ok(transaction.commit()?)
     }
 
-    /// Those after the row of this number, each with its own.
-    pub fn after(&self, row: i64) -> Result<Vec<(i64, Label)>> {
+    /// Returns the labels that come after this row number, each with its own row number.
+    pub fn after(&self, row_number: i64) -> Result<Vec<(i64, Label)>> {
         let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
-        let read = query.query_and_then([row], |row| Ok((row.get("number")?, label_of(row)?)))?;
-        let mut rows: Vec<(i64, Label)> =
-            read.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
-        rows.iter_mut().filter(|_| self.is_sealed).for_each(|(_, label)| unseal_note(&mut label.ruling.note));
-        Ok(rows)
+        let rows = query.query_and_then([row_number], |row| Ok((row.get("number")?, read_label(row)?)))?;
+        let mut labels: Vec<(i64, Label)> =
+            rows.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
+        if self.is_sealed {
+            for (_, label) in &mut labels {
+                unseal_note(&mut label.ruling.note);
+            }
+        }
+        Ok(labels)
     }
 }
 
-fn label_of(row: &Row) -> Result<Label> {
-    let (text, number) = (|name| row.get::<_, Option<String>>(name), |name| row.get::<_, Option<u32>>(name));
-    let outcome = number("outcome")?
-        .and_then(|stored| crate::domain::label::LabelOutcome::ALL.into_iter().find(|call| *call as u32 == stored));
+/// Opens the database, and creates its table if it is new. SQLite opens a file that cannot be written for reading.
+fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
+    ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
+    // SQLite could read a relative path as a URI.
+    let absolute_path = std::path::absolute(path)?;
+    let mut connection = Connection::open_with_flags(absolute_path, flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(Duration::from_secs(10))?;
+    connection.pragma_update(None, "synchronous", "EXTRA")?;
+    if schema_version(&connection)? == 0 {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute_batch(SCHEMA)?;
+        transaction.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+        transaction.commit()?;
+    }
+    ensure!(schema_version(&connection)? <= SCHEMA_VERSION, "a newer gilnun wrote it; install that version");
+    Ok(connection)
+}
+
+fn schema_version(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+fn read_label(row: &Row) -> Result<Label> {
+    let text = |column| row.get::<_, Option<String>>(column);
+    let number = |column| row.get::<_, Option<u32>>(column);
+    let stored_outcome = number("outcome")?;
+    let outcome = LabelOutcome::ALL.into_iter().find(|outcome| Some(*outcome as u32) == stored_outcome);
     Ok(serde_json::from_value(json!({
-        "id": text("id")?, "task": text("task")?, "repeat": number("repeat")?, "attempt": number("attempt")?,
-        "annotator": text("annotator")?, "adjudicates": number("adjudicates")? == Some(1), "outcome": outcome,
-        "primary": text("primary_mode")?, "secondary": serde_json::from_str::<Value>(&text("secondary_modes")?.unwrap_or_default())?,
-        "step": number("step")?, "note": text("note")?, "blind": number("blind")? == Some(1), "made": text("made")?,
+        "id": text("id")?,
+        "task": text("task")?,
+        "repeat": number("repeat")?,
+        "attempt": number("attempt")?,
+        "annotator": text("annotator")?,
+        "adjudicates": number("adjudicates")? == Some(1),
+        "outcome": outcome,
+        "primary": text("primary_mode")?,
+        "secondary": serde_json::from_str::<Value>(&text("secondary_modes")?.unwrap_or_default())?,
+        "step": number("step")?,
+        "note": text("note")?,
+        "blind": number("blind")? == Some(1),
+        "made": text("made")?,
     }))?)
 }
 
 impl Run {
-    /// In the order in which they were stored, those on earlier attempts too.
+    /// Returns all labels in the order in which they were stored, including those on earlier attempts.
     pub fn labels(&self) -> Result<Vec<Label>> {
-        let mut all = Vec::new();
-        for run in self.with_parts() {
-            let rows = Labels::of(run)?.map(|labels| labels.after(0)).transpose()?;
-            all.extend(rows.into_iter().flatten().map(|(_, label)| label));
+        let mut labels = Vec::new();
+        for run in self.self_and_shards() {
+            if let Some(stored) = Labels::of(run)? {
+                labels.extend(stored.after(0)?.into_iter().map(|(_, label)| label));
+            }
         }
-        let mut noted =
-            Vec::from_iter(all.iter_mut().filter(|label| self.view.is_some() && !label.ruling.note.is_empty()));
-        noted.sort_by_cached_key(|label| label.episode().0.name());
-        for labels in noted.chunk_by_mut(|a, b| a.episode().0 == b.episode().0) {
-            let mask = self.mask(&labels[0].episode().0)?;
-            labels.iter_mut().for_each(|label| label.ruling.note = mask.text(&label.ruling.note, Scope::Prose));
+        if self.masked_view.is_some() {
+            self.mask_notes(&mut labels)?;
         }
-        Ok(all)
+        Ok(labels)
     }
 
-    /// Each goes to the shard that has its episode.
-    pub fn add_labels(&self, labels: &[Label]) -> Result<()> {
-        for part in self.with_parts() {
-            let is_home = |label: &&Label| self.home(&label.episode().0).folder == part.folder;
-            let own = Vec::from_iter(labels.iter().filter(is_home).cloned());
-            if !own.is_empty() {
-                Labels::create(part)?.add(&own)?;
+    /// Groups the labels by episode, so that each episode's mask is built once.
+    fn mask_notes(&self, labels: &mut [Label]) -> Result<()> {
+        let mut with_notes: Vec<_> = labels.iter_mut().filter(|label| !label.ruling.note.is_empty()).collect();
+        with_notes.sort_by_cached_key(|label| label.episode_id().name());
+        for group in with_notes.chunk_by_mut(|a, b| a.episode_id() == b.episode_id()) {
+            let mask = self.mask(&group[0].episode_id())?;
+            for label in group {
+                label.ruling.note = mask.text(&label.ruling.note, Scope::Prose);
             }
         }
         Ok(())
     }
 
-    /// Leaves an empty folder for each labelled attempt that was deleted, so that no new one takes its number.
+    /// Stores each label in the shard that has its episode.
+    pub fn add_labels(&self, labels: &[Label]) -> Result<()> {
+        for run in self.self_and_shards() {
+            let belongs_here = |label: &&Label| self.home(&label.episode_id()).folder == run.folder;
+            let own_labels: Vec<_> = labels.iter().filter(belongs_here).cloned().collect();
+            if !own_labels.is_empty() {
+                Labels::create(run)?.add(&own_labels)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves an empty folder for each labelled attempt that was deleted, so that no new attempt takes its number.
     pub(super) fn reserve_labelled_attempts(&self) -> Result<()> {
-        for (episode_id, attempt) in
-            self.histories()?.into_keys().filter(|(episode_id, _)| !self.episode_folder(episode_id).exists())
-        {
-            let folder = self.attempts_folder(&episode_id);
-            (1..=attempt).try_for_each(|number| fs::create_dir_all(folder.join(number.to_string())))?;
+        for (episode_id, attempt) in self.histories()?.into_keys() {
+            if self.episode_folder(&episode_id).exists() {
+                continue;
+            }
+            for number in 1..=attempt {
+                fs::create_dir_all(self.attempts_folder(&episode_id).join(number.to_string()))?;
+            }
         }
         Ok(())
     }
@@ -160,17 +198,27 @@ impl Run {
         Ok(histories)
     }
 
-    /// Its place in the order in which episodes are given to annotators: a fixed shuffle, so any beginning of it is a
-    /// random sample. Shards and bundles must agree on it.
+    /// Returns the key by which episodes are sorted for annotators. Shards and bundles must agree on it.
+    ///
+    /// The order is a fixed shuffle, so the first episodes in it are always a random sample.
     pub fn draw(&self, episode_id: &EpisodeId) -> String {
-        let (tasks, model) = (&self.manifest.tasks_sha256, &self.manifest.settings.agent.model);
-        let drawn = || crate::text::digest(format!("{tasks} {model} {}", episode_id.name()))[..16].to_owned();
-        self.manifest.draws.get(&episode_id.name()).cloned().unwrap_or_else(drawn)
+        let name = episode_id.name();
+        if let Some(stored) = self.manifest.draws.get(&name) {
+            return stored.clone();
+        }
+        let tasks = &self.manifest.tasks_sha256;
+        let model = &self.manifest.settings.agent.model;
+        text::digest(format!("{tasks} {model} {name}"))[..16].to_owned()
     }
 }
 
 impl Label {
+    /// Returns the episode and the number of the attempt that the label is about.
     pub fn episode(&self) -> (EpisodeId, u32) {
-        (EpisodeId { task: self.task.clone(), repeat: self.repeat }, self.attempt)
+        (self.episode_id(), self.attempt)
+    }
+
+    fn episode_id(&self) -> EpisodeId {
+        EpisodeId { task: self.task.clone(), repeat: self.repeat }
     }
 }

@@ -1,7 +1,8 @@
-//! `spending.jsonl`: a line for every call that a provider charged for, whatever became of its episode.
+//! Keeps `spending.jsonl`, which has a line for every call that a provider charged for. It does not know what became
+//! of the call's episode.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -10,47 +11,58 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, SPENDING};
+use super::Run;
+use super::layout::SPENDING;
 use crate::model::{CallCost, CallObserver, Prices};
 use crate::net::remote::RemoteError;
 use crate::text::secret::Scope;
 
 const AGENT: &str = "agent";
-/// How every line begins.
+/// Every line begins with this.
 const LINE_START: &str = "{\"at\":";
 
-/// Where one spender's calls are entered. The default enters them nowhere.
+/// Records the calls of one caller: the agent, or a judge. The default ledger records nothing.
 #[derive(Clone, Default)]
-pub struct Ledger(Option<(PathBuf, String)>);
+pub struct Ledger(Option<LedgerFile>);
+
+#[derive(Clone)]
+struct LedgerFile {
+    path: PathBuf,
+    caller: String,
+}
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct LedgerLine {
     at: Timestamp,
-    /// `agent`, or a judge's name.
-    by: String,
+    /// This is `agent`, or a judge's name.
+    #[serde(rename = "by")]
+    caller: String,
     #[serde(flatten)]
-    bill: CallCost,
+    call: CallCost,
 }
 
 /// The sum of a ledger, in US dollars.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Spending {
     pub calls: usize,
-    /// Of those, the ones whose cost is unknown.
+    /// How many of `calls` have an unknown cost.
     pub unpriced: usize,
+    /// How many of `unpriced` the agent made.
     #[serde(skip)]
     pub agent_unpriced: usize,
-    /// Further calls that timed out. A provider may have charged for them.
+    /// The number of calls that timed out. They are not in `calls`, but a provider may have charged for them.
     pub timed_out: usize,
-    /// Of all the calls. Absent while any is unpriced, or if there is none.
+    /// The cost of all the calls. It is absent if any call is unpriced, or if there is no call.
     pub cost: Option<f64>,
-    /// These two are of the priced calls alone.
+    /// The cost of the agent's priced calls.
     pub agent: f64,
+    /// The cost of the judges' priced calls.
     pub judges: f64,
+    /// Where the prices came from. See [`CallCost::priced_by`].
     pub priced_by: BTreeSet<String>,
 }
 
-/// Whose calls count towards a cap.
+/// Whose calls count towards `--max-cost`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Spenders {
     All,
@@ -58,21 +70,25 @@ pub enum Spenders {
 }
 
 impl Run {
-    /// A judge's, or else the agent's.
+    /// Returns the ledger for a judge's calls, or for the agent's if no judge is named.
     pub fn ledger(&self, judge: Option<&str>) -> Ledger {
-        Ledger(Some((self.spending_path(), judge.unwrap_or(AGENT).to_owned())))
+        Ledger(Some(LedgerFile { path: self.spending_path(), caller: judge.unwrap_or(AGENT).to_owned() }))
     }
 
     pub fn spending_path(&self) -> PathBuf {
         self.folder.join(SPENDING)
     }
 
-    /// The ledger's lines, and those of its shards.
+    /// Returns the lines of the run's ledger, followed by those of its shards.
     pub fn spending_lines(&self) -> Result<Vec<u8>> {
-        let paths = self.with_parts().map(Self::spending_path).filter(|path| path.exists());
-        let read = |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
-        let lines = paths.map(read).collect::<Result<Vec<_>>>()?.concat();
-        Ok(self.view.as_ref().map(|view| view.masks.folders.bytes(&lines, Scope::Prose).into_owned()).unwrap_or(lines))
+        let mut lines = Vec::new();
+        for path in self.self_and_shards().map(Self::spending_path).filter(|path| path.exists()) {
+            lines.extend(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        Ok(match &self.masked_view {
+            Some(view) => view.masks.folders.bytes(&lines, Scope::Prose).into_owned(),
+            None => lines,
+        })
     }
 
     pub fn spending(&self) -> Result<Spending> {
@@ -80,108 +96,136 @@ impl Run {
     }
 
     /// See [`spent_towards_cap`].
-    pub fn spent_towards_cap(&self, spenders: Spenders, prices: &Prices) -> Result<f64> {
-        Ok(spent_towards_cap(&self.spending_lines()?, spenders, prices))
+    pub fn spent_towards_cap(&self, scope: Spenders, prices: &Prices) -> Result<f64> {
+        Ok(spent_towards_cap(&self.spending_lines()?, scope, prices))
     }
 }
 
-/// A line that a full disk tore is still a call, and is `None`. The next one may follow it with no line break.
-fn lines(ledger: &[u8]) -> Vec<Option<Line>> {
+/// Parses a ledger. A line that a full disk cut short still stands for a call, and is returned as `None`.
+fn parse_lines(ledger: &[u8]) -> Vec<Option<LedgerLine>> {
+    // The next line may follow an incomplete one with no line break.
     let text = String::from_utf8_lossy(ledger).replace(LINE_START, &format!("\n{LINE_START}"));
     text.lines().filter(|line| !line.trim().is_empty()).map(|line| serde_json::from_str(line).ok()).collect()
 }
 
-/// What `--max-cost` takes to be spent. No call is free because its cost is unknown: it counts at today's price if it
-/// stated its usage, or else at its estimate, or else as the costliest call of the ledger.
-pub fn spent_towards_cap(ledger: &[u8], spenders: Spenders, prices: &Prices) -> f64 {
-    let cost = |Line { bill, .. }: &Line| {
-        let at_todays_price = || Some(prices.of(&bill.model)?.cost(bill.usage.as_ref()?));
-        bill.cost().or(bill.estimate).or_else(at_todays_price)
+/// Returns the amount that `--max-cost` counts as spent.
+///
+/// A call whose cost is unknown is never free. It counts at today's price if it stated its usage, or else at its
+/// estimate, or else as the costliest call in the ledger.
+pub fn spent_towards_cap(ledger: &[u8], scope: Spenders, prices: &Prices) -> f64 {
+    let cost_of = |LedgerLine { call, .. }: &LedgerLine| {
+        let at_todays_price = || Some(prices.of(&call.model)?.cost(call.usage.as_ref()?));
+        call.cost().or(call.estimate).or_else(at_todays_price)
     };
-    let lines = lines(ledger);
-    let costliest = lines.iter().flatten().filter_map(cost).fold(0.0, f64::max);
-    let counts = |line: &&Option<Line>| spenders == Spenders::All || line.as_ref().is_none_or(|line| line.by != AGENT);
-    lines.iter().filter(counts).map(|line| line.as_ref().and_then(cost).unwrap_or(costliest)).sum()
+    let is_counted =
+        |line: &&Option<LedgerLine>| scope == Spenders::All || line.as_ref().is_none_or(|line| line.caller != AGENT);
+    let lines = parse_lines(ledger);
+    let costliest = lines.iter().flatten().filter_map(cost_of).fold(0.0, f64::max);
+    lines.iter().filter(is_counted).map(|line| line.as_ref().and_then(cost_of).unwrap_or(costliest)).sum()
 }
 
 impl Spending {
+    pub fn of(ledger: &[u8]) -> Self {
+        let mut spending = Self::default();
+        for line in parse_lines(ledger) {
+            match line {
+                Some(line) => spending.add(line),
+                // The caller of an incomplete line is unknown, so it may have been the agent.
+                None => spending.add_unpriced(true),
+            }
+        }
+        if spending.calls > 0 && spending.unpriced == 0 {
+            spending.cost = Some(spending.priced());
+        }
+        spending
+    }
+
+    /// Returns the cost of all the calls that have a price.
     pub fn priced(&self) -> f64 {
         self.agent + self.judges
     }
 
-    pub fn of(ledger: &[u8]) -> Self {
-        let mut sum = Self::default();
-        for line in lines(ledger) {
-            if line.as_ref().is_some_and(|line| line.bill.timed_out) {
-                sum.timed_out += 1;
-                continue;
-            }
-            let is_agents = line.as_ref().is_none_or(|line| line.by == AGENT);
-            sum.calls += 1;
-            match line.and_then(|Line { bill, .. }| Some((bill.cost()?, bill.priced_by))) {
-                Some((cost, priced_by)) => {
-                    *if is_agents { &mut sum.agent } else { &mut sum.judges } += cost;
-                    sum.priced_by.extend(priced_by);
-                }
-                None => {
-                    sum.unpriced += 1;
-                    sum.agent_unpriced += usize::from(is_agents);
-                }
-            }
+    fn add(&mut self, LedgerLine { caller, call, .. }: LedgerLine) {
+        if call.timed_out {
+            self.timed_out += 1;
+            return;
         }
-        Self { cost: (sum.calls > 0 && sum.unpriced == 0).then_some(sum.priced()), ..sum }
+        let is_agent = caller == AGENT;
+        let Some(cost) = call.cost() else {
+            self.add_unpriced(is_agent);
+            return;
+        };
+        self.calls += 1;
+        if is_agent {
+            self.agent += cost;
+        } else {
+            self.judges += cost;
+        }
+        if let Some(source) = call.priced_by {
+            self.priced_by.insert(source);
+        }
+    }
+
+    fn add_unpriced(&mut self, is_agent: bool) {
+        self.calls += 1;
+        self.unpriced += 1;
+        self.agent_unpriced += usize::from(is_agent);
     }
 }
 
 impl CallObserver for Ledger {
-    /// Fails while the disk that tore the ledger is still full, so that nothing more is paid for.
+    /// Fails if a full disk cut the last line short and is still full, so that no call is made that cannot be recorded.
     fn before_call(&self) -> Result<(), RemoteError> {
-        self.append(b"")
+        let Some(file) = &self.0 else { return Ok(()) };
+        file.append(b"")
     }
 
-    fn charged(&self, bill: CallCost) -> Result<(), RemoteError> {
-        let Some((_, by)) = &self.0 else { return Ok(()) };
-        let line = serde_json::to_string(&Line { at: Timestamp::now(), by: by.clone(), bill });
-        self.append((line.map_err(RemoteError::fatal)? + "\n").as_bytes())
+    fn charged(&self, call: CallCost) -> Result<(), RemoteError> {
+        let Some(file) = &self.0 else { return Ok(()) };
+        let line = LedgerLine { at: Timestamp::now(), caller: file.caller.clone(), call };
+        let json = serde_json::to_string(&line).map_err(RemoteError::fatal)? + "\n";
+        file.append(json.as_bytes())
     }
 }
 
-impl Ledger {
+impl LedgerFile {
     fn append(&self, lines: &[u8]) -> Result<(), RemoteError> {
-        let Some((path, _)) = &self.0 else { return Ok(()) };
-        append(path, lines).map_err(|error| {
-            RemoteError::fatal(format!("cannot write {}: {error}; check the disk's free space", path.display()))
+        append(&self.path, lines).map_err(|error| {
+            RemoteError::fatal(format!("cannot write {}: {error}; check the disk's free space", self.path.display()))
         })
     }
 }
 
-/// Ends a torn last line first.
+/// Appends lines to a ledger. If its last line is incomplete, a line break is added first.
 pub(super) fn append(ledger: &Path, lines: &[u8]) -> io::Result<()> {
     let mut file = File::options().read(true).create(true).append(true).open(ledger)?;
-    let mut last = [b'\n'];
-    if let Some(end) = file.metadata()?.len().checked_sub(1) {
-        file.read_exact_at(&mut last, end)?;
+    let mut last_byte = [b'\n'];
+    if let Some(last_offset) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last_byte, last_offset)?;
     }
-    file.write_all(&[if last == [b'\n'] { &b""[..] } else { b"\n" }, lines].concat())
+    let line_break: &[u8] = if last_byte == [b'\n'] { b"" } else { b"\n" };
+    file.write_all(&[line_break, lines].concat())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn line(by: &str, usage: &str) -> String {
-        format!(r#"{{"at":"2027-01-01T00:00:00Z","by":"{by}","model":"compat/m","usage":{usage},"failed":false}}"#)
+    fn line(caller: &str, usage: &str) -> String {
+        format!(r#"{{"at":"2027-01-01T00:00:00Z","by":"{caller}","model":"compat/m","usage":{usage},"failed":false}}"#)
     }
 
     #[test]
-    fn a_line_that_is_torn_anywhere_costs_no_other_line_and_counts_as_the_costliest() {
-        let (cheap, dear) = (line("agent", r#"{"cost":1}"#), line("grader:m", r#"{"cost":3}"#));
+    fn a_line_that_is_cut_short_anywhere_spoils_no_other_line_and_counts_as_the_costliest() {
+        let cheap = line("agent", r#"{"cost":1}"#);
+        let costly = line("grader:m", r#"{"cost":3}"#);
         let prices = Prices::load(None).unwrap();
         for length in 1..cheap.len() {
-            let ledger = format!("{cheap}\n{}{dear}\n", &cheap[..length]);
+            let ledger = format!("{cheap}\n{}{costly}\n", &cheap[..length]);
             let spending = Spending::of(ledger.as_bytes());
             assert_eq!((spending.calls, spending.priced(), spending.cost), (3, 4.0, None), "{ledger}");
-            let spent = [Spenders::All, Spenders::Judges].map(|who| spent_towards_cap(ledger.as_bytes(), who, &prices));
+            let spent =
+                [Spenders::All, Spenders::Judges].map(|scope| spent_towards_cap(ledger.as_bytes(), scope, &prices));
             assert_eq!(spent, [7.0, 6.0]);
         }
     }

@@ -1,21 +1,26 @@
-//! `run.json`: what a run is, and what may change when it resumes.
+//! Defines `run.json`, which says what a run is, and decides what may change when the run is resumed. It reads and
+//! writes no files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Shards;
+use super::EpisodeId;
+use super::layout::SHARD_PREFIX;
 use crate::datasets::{Suite, SuiteSource};
 use crate::domain::settings::Settings;
+use crate::domain::task::Shard;
+use crate::text;
 
-/// Raised when older code would misread a run. `Manifest::upgrade` then gains a migration.
+/// Raise this when older code would misread a run, and add a migration to `Manifest::upgrade`.
 const FORMAT: u64 = 1;
-/// The same with sealed values, which only a bundle has.
+/// This is the same format with sealed values. Only a bundle has it.
 const SEALED_FORMAT: u64 = 2;
 
+/// What a run is: its settings, its tasks and its planned episodes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u64,
@@ -24,54 +29,60 @@ pub struct Manifest {
     pub created: Timestamp,
     pub settings: Settings,
     pub suite: SuiteSource,
-    /// SHA-256 of all the suite's tasks as they were read, selected or not.
+    /// The SHA-256 of all the suite's tasks as they were read, whether or not they were selected.
     pub tasks_sha256: String,
-    /// How many those are, with any that could not be understood. Absent where that is not known.
+    /// The number of the suite's tasks, including any that could not be understood. It is absent if unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite_size: Option<usize>,
-    /// Imported tasks that the suite does not have, as when it has been revised since.
+    /// Imported tasks that the suite does not have, for example because it has been revised since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outside_suite: Vec<String>,
-    /// SHA-256 of each prompt template.
+    /// The SHA-256 of each prompt template.
     pub prompts: BTreeMap<String, String>,
-    /// By path, the start of the SHA-256 of each picture or video file that a planned item shows.
+    /// The start of the SHA-256 of each picture or video that a planned item shows, by path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub media: BTreeMap<String, String>,
     /// Addresses that the model's server or the search provider had earlier in the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_base_urls: Vec<String>,
-    /// The format that it was imported from. Its settings then mean nothing, apart from the model's name.
+    /// The format that the run was imported from. Its settings then mean nothing, apart from the model's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<String>,
-    /// It is a bundle from which the pages' content was taken out.
+    /// The run is a bundle from which the pages' content was removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
-    /// It is a bundle, whose secrets are stand-ins.
+    /// The run is a bundle, in which placeholders have replaced the secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
-    /// By episode, in a bundle whose model's name had a local path: the `Run::draw` that the whole name gave.
+    /// Each episode's `Run::draw` from before masking. Only a bundle whose model's name had a local path has these.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub draws: BTreeMap<String, String>,
-    /// Present if it has only some of a run's shards.
+    /// Present if the folder has only some of the run's shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shards: Option<Shards>,
     /// Every episode that was asked for, so that a report knows which are missing.
     pub planned: Vec<EpisodeId>,
 }
 
-/// A place for one final episode.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct EpisodeId {
-    pub task: String,
-    /// Counted from 1.
-    pub repeat: u32,
+/// Which of a run's shards a folder has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shards {
+    /// The shards' numbers, counted from 1.
+    pub has: BTreeSet<u32>,
+    /// The number of shards in the whole run.
+    pub of: u32,
 }
 
-impl EpisodeId {
-    /// The name of its folder.
-    pub fn name(&self) -> String {
-        let name = super::file_name(&self.task);
-        if self.repeat == 1 { name } else { format!("{name}.{}", self.repeat) }
+impl From<Shard> for Shards {
+    fn from(Shard { index, of }: Shard) -> Self {
+        Self { has: [index].into(), of }
+    }
+}
+
+impl Shards {
+    /// Returns the default name of a shard's folder.
+    pub fn folder_name(Shard { index, of }: Shard) -> String {
+        format!("{SHARD_PREFIX}{index}-of-{of}")
     }
 }
 
@@ -82,6 +93,8 @@ impl Manifest {
         prompts: BTreeMap<String, String>,
         planned: Vec<EpisodeId>,
     ) -> Result<Self> {
+        let left_out = suite.items.as_ref().map_or(0, |items| items.left_out);
+        let suite_size = suite.tasks.len() + left_out;
         Ok(Self {
             format: FORMAT,
             gilnun: env!("CARGO_PKG_VERSION").to_owned(),
@@ -89,8 +102,7 @@ impl Manifest {
             settings,
             suite: suite.source.clone(),
             tasks_sha256: suite.digest()?,
-            suite_size: Some(suite.tasks.len() + suite.items.as_ref().map_or(0, |items| items.left_out))
-                .filter(|size| *size > 0),
+            suite_size: (suite_size > 0).then_some(suite_size),
             prompts,
             outside_suite: Vec::new(),
             media: BTreeMap::new(),
@@ -104,13 +116,14 @@ impl Manifest {
         })
     }
 
-    /// For a run that repeats this one's actions.
+    /// Returns the manifest for a run that replays this run's actions.
     pub fn repeated(&self, settings: Settings, planned: Vec<EpisodeId>) -> Self {
-        let (gilnun, created) = (env!("CARGO_PKG_VERSION").to_owned(), Timestamp::now());
+        let gilnun = env!("CARGO_PKG_VERSION").to_owned();
+        let created = Timestamp::now();
         Self { format: FORMAT, gilnun, created, settings, planned, masked: false, ..self.clone() }
     }
 
-    /// For a bundle of this run.
+    /// Returns the manifest for a bundle of this run.
     pub fn shared(&self, withheld: bool) -> Self {
         Self { format: SEALED_FORMAT, masked: true, withheld, ..self.clone() }
     }
@@ -119,10 +132,12 @@ impl Manifest {
         self.format == SEALED_FORMAT
     }
 
+    /// Returns how many times each task is played.
     pub fn repeats(&self) -> usize {
         self.planned.iter().map(|episode_id| episode_id.repeat as usize).max().unwrap_or(1)
     }
 
+    /// Reads a stored manifest of this format or of an earlier one.
     pub(super) fn upgrade(stored: Value) -> Result<Self> {
         let format = stored["format"].as_u64().unwrap_or_default();
         ensure!(
@@ -132,21 +147,19 @@ impl Manifest {
         Ok(serde_json::from_value(stored)?)
     }
 
-    /// The selection of tasks may grow. Nothing that could change an episode may differ.
+    /// Returns the manifest of the resumed run. The selection of tasks may grow, but nothing that could change an
+    /// episode may differ.
     pub(super) fn resume(mut self, wanted: Self, endpoint_moved: bool) -> Result<Self> {
-        let (old, new) = (&mut self.settings, &wanted.settings);
-        let addresses =
-            [(&mut old.agent.base_url, &new.agent.base_url), (&mut old.search.search_url, &new.search.search_url)];
-        for (old, new) in addresses.into_iter().filter(|(old, new)| endpoint_moved && old != new) {
-            self.earlier_base_urls.extend(std::mem::replace(old, new.clone()));
+        if endpoint_moved {
+            self.move_endpoints(&wanted.settings);
         }
-        // It follows from the task file, and only decides how replies are scored.
+        // This setting may change: it follows from the task file, and only decides how replies are scored.
         self.settings.items.types_at_focus = wanted.settings.items.types_at_focus;
+
         let mut differences = self.differences(&wanted);
-        differences.extend(
-            (self.shards != wanted.shards)
-                .then(|| "--shard differs, and each shard needs a folder of its own".to_owned()),
-        );
+        if self.shards != wanted.shards {
+            differences.push("--shard differs, and each shard needs a folder of its own".to_owned());
+        }
         if !differences.is_empty() {
             let list = differences.join("\n  ");
             bail!(
@@ -159,32 +172,49 @@ impl Manifest {
         Ok(self)
     }
 
+    /// Takes the new addresses of the model's server and of the search provider, and remembers the old ones.
+    fn move_endpoints(&mut self, wanted: &Settings) {
+        let addresses = [
+            (&mut self.settings.agent.base_url, &wanted.agent.base_url),
+            (&mut self.settings.search.search_url, &wanted.search.search_url),
+        ];
+        for (stored, new) in addresses {
+            if stored != new
+                && let Some(old) = std::mem::replace(stored, new.clone())
+            {
+                self.earlier_base_urls.push(old);
+            }
+        }
+    }
+
+    /// Returns a sentence for each difference that could change an episode.
     pub fn differences(&self, wanted: &Self) -> Vec<String> {
         let mut differences = Vec::new();
-        let shown = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
-        for (name, [was, is]) in self.settings.differences(&wanted.settings) {
+        let show = |value: &Value| if value.is_null() { "not given".to_owned() } else { value.to_string() };
+        for (name, [old, new]) in self.settings.differences(&wanted.settings) {
+            let flag = name.replace('_', "-");
             let hint =
                 if name.ends_with("_url") { " (add --endpoint-moved if only its address has changed)" } else { "" };
-            differences.push(format!(
-                "--{} was {}, and is now {}{hint}",
-                name.replace('_', "-"),
-                shown(&was),
-                shown(&is)
-            ));
+            differences.push(format!("--{flag} was {}, and is now {}{hint}", show(&old), show(&new)));
         }
         if self.tasks_sha256 != wanted.tasks_sha256 {
             differences.push(format!("the tasks differ from those of {}", self.suite.name));
         }
-        let changed = self.prompts.iter().filter(|(name, digest)| wanted.prompts.get(*name) != Some(digest));
-        differences.extend(changed.map(|(name, _)| format!("the prompt {name} differs")));
-        differences.extend(self.replaced_media(wanted).map(|path| format!("the file {path} has been replaced")));
+        for (name, digest) in &self.prompts {
+            if wanted.prompts.get(name) != Some(digest) {
+                differences.push(format!("the prompt {name} differs"));
+            }
+        }
+        if let Some(path) = self.replaced_media(wanted) {
+            differences.push(format!("the file {path} has been replaced"));
+        }
         differences
     }
 
-    /// A picture or video that both show, and that is not the same file.
+    /// Returns the path of a picture or video that both runs show, but with different content.
     pub fn replaced_media(&self, other: &Self) -> Option<String> {
         let is_replaced =
             |(path, digest): &(&String, &String)| other.media.get(*path).is_some_and(|theirs| theirs != *digest);
-        self.media.iter().find(is_replaced).map(|(path, _)| crate::text::printable(path, 200))
+        self.media.iter().find(is_replaced).map(|(path, _)| text::printable(path, 200))
     }
 }

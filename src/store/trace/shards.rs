@@ -1,138 +1,119 @@
-//! Reads the shards of a run as that one run. Each episode stays in its own shard's folder.
+//! Joins the shards of a run, so that they read as one run. It moves no files: each episode stays in its own shard's
+//! folder.
 
 use std::collections::{BTreeSet, HashMap};
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
 
-use super::{EpisodeId, MANIFEST, Run, inside};
-use crate::domain::task::Shard;
+use super::layout::{folder_name, has_default_shard_name, parent_of_shard};
+use super::{EpisodeId, Run};
 
-const PREFIX: &str = "shard-";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shards {
-    /// Counted from 1.
-    pub has: BTreeSet<u32>,
-    pub of: u32,
-}
-
-/// The shards that a run is made of, and which of them has each task.
+/// The shards that a run is made of.
 #[derive(Debug, Default)]
-pub struct Parts {
+pub struct JoinedShards {
     runs: Vec<Run>,
-    homes: HashMap<String, usize>,
-}
-
-impl From<Shard> for Shards {
-    fn from(Shard { index, of }: Shard) -> Self {
-        Self { has: [index].into(), of }
-    }
-}
-
-impl Shards {
-    pub fn folder_name(Shard { index, of }: Shard) -> String {
-        format!("{PREFIX}{index}-of-{of}")
-    }
-}
-
-pub(super) fn folders_in(folder: &Path) -> Vec<PathBuf> {
-    let mut found =
-        Vec::from_iter(inside(folder.to_owned()).filter(|path| has_usual_name(path) && path.join(MANIFEST).exists()));
-    found.sort();
-    found
-}
-
-fn has_usual_name(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
-}
-
-/// The folder around a shard's usual one.
-pub(super) fn whole_of(folder: &Path) -> Option<&Path> {
-    let parent = folder.parent().filter(|_| has_usual_name(folder))?;
-    Some(if parent == Path::new("") { Path::new(".") } else { parent })
-}
-
-/// Puts each group into the first with all of whose runs its own go.
-fn merged(groups: Vec<Vec<Run>>, go_together: impl Fn(&Run, &Run) -> bool) -> Vec<Vec<Run>> {
-    let mut merged = Vec::<Vec<Run>>::new();
-    for group in groups {
-        match merged.iter_mut().find(|other| other.iter().all(|a| group.iter().all(|b| go_together(a, b)))) {
-            Some(other) => other.extend(group),
-            None => merged.push(group),
-        }
-    }
-    merged
+    /// For each task, the index in `runs` of the shard that has it.
+    index_by_task: HashMap<String, usize>,
 }
 
 impl Run {
-    /// Joins those that are different shards of one run, and leaves the others as they are.
+    /// Joins the runs that are different shards of one run, and leaves the others as they are.
     pub fn gather(runs: Vec<Self>) -> Vec<Self> {
-        // Those that lie together go first, so that a run that lacks a shard does not take one of its twin's.
-        let alone = runs.into_iter().map(|run| vec![run]).collect();
-        let together = merged(alone, |a, b| a.folder.parent() == b.folder.parent() && a.goes_with(b));
-        merged(together, Self::goes_with).into_iter().map(Self::joined).collect()
+        // Shards in the same folder are joined first. Otherwise a run that lacks a shard could take one from another
+        // run with the same settings.
+        let singles = runs.into_iter().map(|run| vec![run]).collect();
+        let by_folder = merge_groups(singles, |a, b| a.folder.parent() == b.folder.parent() && a.can_join(b));
+        merge_groups(by_folder, Self::can_join).into_iter().map(Self::join).collect()
     }
 
-    /// Whether its shards are joined only because their models have one name.
+    /// Returns whether shards on different servers were joined only because their models have the same name.
     pub fn has_shards_on_different_servers(&self) -> bool {
-        let played = self.parts.runs.iter().filter(|run| !run.manifest.planned.is_empty());
-        let unnamed = played.filter(|run| !has_usual_name(&run.folder));
-        BTreeSet::from_iter(unnamed.map(|run| &run.manifest.settings.agent.base_url)).len() > 1
+        let with_episodes = self.joined_shards.runs.iter().filter(|run| !run.manifest.planned.is_empty());
+        let in_custom_folders = with_episodes.filter(|run| !has_default_shard_name(&run.folder));
+        let servers: BTreeSet<_> = in_custom_folders.map(|run| &run.manifest.settings.agent.base_url).collect();
+        servers.len() > 1
     }
 
-    pub(super) fn of_shards(folder: &Path, shards: &[PathBuf]) -> Result<Self> {
-        let mut runs = Self::gather(shards.iter().map(|shard| Self::open(shard)).collect::<Result<_>>()?);
+    /// Returns the shard whose folder has this episode. A run without shards returns itself.
+    pub fn home(&self, episode_id: &EpisodeId) -> &Self {
+        let JoinedShards { runs, index_by_task } = &*self.joined_shards;
+        index_by_task.get(&episode_id.task).map_or(self, |index| &runs[*index])
+    }
+
+    /// Opens the shards in `folder` as one run.
+    pub(super) fn open_shards(folder: &Path, shard_folders: &[PathBuf]) -> Result<Self> {
+        let shards = shard_folders.iter().map(|shard| Self::open(shard)).collect::<Result<_>>()?;
+        let mut runs = Self::gather(shards);
         ensure!(
             runs.len() == 1,
-            "the shards in {} are not all of one run; name one of their folders",
+            "the shards in {} belong to different runs; give the folder of one shard",
             folder.display()
         );
         Ok(runs.remove(0))
     }
 
-    /// The run whose folder has this slot.
-    pub fn home(&self, episode_id: &EpisodeId) -> &Self {
-        self.parts.homes.get(&episode_id.task).map_or(self, |index| &self.parts.runs[*index])
+    /// Returns this run, and then each of its shards that is in another folder.
+    pub(super) fn self_and_shards(&self) -> impl Iterator<Item = &Self> {
+        iter::once(self).chain(self.joined_shards.runs.iter().filter(|shard| shard.folder != self.folder))
     }
 
-    /// It, and each of its shards that is in another folder.
-    pub(super) fn with_parts(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(self.parts.runs.iter().filter(|part| part.folder != self.folder))
+    /// Returns whether the two are different shards of one run.
+    fn can_join(&self, other: &Self) -> bool {
+        let Some(ours) = &self.manifest.shards else { return false };
+        let Some(theirs) = &other.manifest.shards else { return false };
+
+        // Each machine may have a server of its own, so addresses are not compared.
+        let mut comparable = other.manifest.clone();
+        comparable.settings.agent.base_url = self.manifest.settings.agent.base_url.clone();
+        comparable.settings.search.search_url = self.manifest.settings.search.search_url.clone();
+        let has_same_settings = self.manifest.differences(&comparable).is_empty();
+
+        let run_name = |run: &Self| parent_of_shard(&run.folder).map(folder_name);
+        let has_same_name = run_name(self).zip(run_name(other)).is_none_or(|(ours, theirs)| ours == theirs);
+        has_same_settings && has_same_name && ours.of == theirs.of && ours.has.is_disjoint(&theirs.has)
     }
 
-    /// Each machine may have a server of its own, so addresses may differ.
-    fn goes_with(&self, other: &Self) -> bool {
-        let (Some(ours), Some(theirs)) = (&self.manifest.shards, &other.manifest.shards) else { return false };
-        let (mut moved, settings) = (other.manifest.clone(), &self.manifest.settings);
-        (moved.settings.agent.base_url, moved.settings.search.search_url) =
-            (settings.agent.base_url.clone(), settings.search.search_url.clone());
-        let is_alike = self.manifest.differences(&moved).is_empty();
-        let named = |run: &Self| whole_of(&run.folder).map(super::folder_name);
-        let is_named_alike = named(self).zip(named(other)).is_none_or(|(ours, theirs)| ours == theirs);
-        is_alike && is_named_alike && ours.of == theirs.of && ours.has.is_disjoint(&theirs.has)
-    }
-
-    fn joined(mut runs: Vec<Self>) -> Self {
+    /// Makes one run of a group of shards. A run without shards is alone in its group, and is returned as it is.
+    fn join(mut runs: Vec<Self>) -> Self {
         runs.sort_by_key(|run| run.manifest.shards.as_ref().map(|shards| shards.has.clone()));
-        let Self { folder, mut manifest, .. } = runs[0].clone();
+        let Self { folder: first_folder, mut manifest, .. } = runs[0].clone();
         let Some(mut shards) = manifest.shards.take() else { return runs.remove(0) };
+
         shards.has = runs.iter().flat_map(|run| &run.manifest.shards).flat_map(|shards| shards.has.clone()).collect();
-        manifest.shards = Some(shards).filter(|shards| shards.has.len() < shards.of as usize);
+        let is_complete = shards.has.len() >= shards.of as usize;
+        manifest.shards = if is_complete { None } else { Some(shards) };
         manifest.planned = runs.iter().flat_map(|run| run.manifest.planned.clone()).collect();
         manifest.media = runs.iter().flat_map(|run| run.manifest.media.clone()).collect();
-        let tasks = |(index, run): (usize, &Self)| {
-            Vec::from_iter(run.manifest.planned.iter().map(|episode_id| (episode_id.task.clone(), index)))
-        };
-        let homes = runs.iter().enumerate().flat_map(tasks).collect();
-        let parent = whole_of(&folder).filter(|whole| runs.iter().all(|run| whole_of(&run.folder) == Some(*whole)));
+
+        let mut index_by_task = HashMap::new();
+        for (index, run) in runs.iter().enumerate() {
+            for episode_id in &run.manifest.planned {
+                index_by_task.insert(episode_id.task.clone(), index);
+            }
+        }
+        let common_parent = parent_of_shard(&first_folder)
+            .filter(|parent| runs.iter().all(|run| parent_of_shard(&run.folder) == Some(*parent)));
         Self {
-            folder: parent.unwrap_or(&folder).to_owned(),
+            folder: common_parent.unwrap_or(&first_folder).to_owned(),
             manifest,
-            parts: Arc::new(Parts { runs, homes }),
-            view: None,
+            joined_shards: Arc::new(JoinedShards { runs, index_by_task }),
+            masked_view: None,
         }
     }
+}
+
+/// Adds each group to the first earlier group whose runs can all be joined with all of its own.
+fn merge_groups(groups: Vec<Vec<Run>>, can_join: impl Fn(&Run, &Run) -> bool) -> Vec<Vec<Run>> {
+    let mut merged = Vec::<Vec<Run>>::new();
+    for group in groups {
+        let fits = |earlier: &[Run]| earlier.iter().all(|a| group.iter().all(|b| can_join(a, b)));
+        match merged.iter_mut().find(|earlier| fits(earlier)) {
+            Some(earlier) => earlier.extend(group),
+            None => merged.push(group),
+        }
+    }
+    merged
 }

@@ -1,62 +1,18 @@
-//! Who may write to a run's folder, and where: its locks, and the places that are its own.
+//! Starts or resumes a run, and makes sure that only one command writes to it at a time. It does not know how an
+//! episode is played.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{ATTEMPTS, EPISODES, EpisodeId, LABELS, MANIFEST, Manifest, Recorder, Run, SPENDING};
-use super::{has_results, is_hidden, read_json, shards};
+use super::layout::{self, ATTEMPTS, EPISODES, LABELS, MANIFEST, SPENDING};
+use super::{EpisodeId, Manifest, Recorder, Run};
 use crate::files::{self, Lock, Readers};
 
-/// What only one command at a time may do to a run, even while another plays its episodes.
-#[derive(Clone, Copy)]
-pub enum Work {
-    Judging,
-    ImportingLabels,
-}
-
-impl Run {
-    /// Waits until no other command does this work on the run or on any of its shards.
-    pub async fn lock(&self, work: Work) -> Result<Vec<Lock>> {
-        let (name, doing) = match work {
-            Work::Judging => (".judge-lock", "judging"),
-            Work::ImportingLabels => (".import-lock", "importing labels into"),
-        };
-        let mut locks = Vec::new();
-        for part in self.with_parts() {
-            let shown = part.folder.display();
-            let on_wait = || tracing::warn!("another gilnun is {doing} {shown}; waiting for it to end");
-            let lock = Lock::take(&part.folder.join(name), on_wait).await;
-            locks.push(lock.with_context(|| format!("cannot write to {shown}"))?);
-        }
-        Ok(locks)
-    }
-}
-
-/// Refuses a path that is one of a run's own files or folders, or lies in one, whether or not it exists yet.
-pub fn require_no_run_file(out: &Path) -> Result<()> {
-    let absolute = std::path::absolute(out)?;
-    let real = |known: &Path| Some(known.canonicalize().ok()?.join(absolute.strip_prefix(known).ok()?));
-    let path = absolute.ancestors().find_map(real).unwrap_or_default();
-    let is_own = |place: &&Path| {
-        let name = place.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        [MANIFEST, SPENDING, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS)
-    };
-    match path.ancestors().filter(is_own).filter_map(Path::parent).find(|folder| is_run(folder)) {
-        Some(run) => bail!("{} is part of the run in {}; choose another --out", out.display(), run.display()),
-        None => Ok(()),
-    }
-}
-
-/// Other programs write a `run.json` too.
-fn is_run(folder: &Path) -> bool {
-    read_json::<Value>(&folder.join(MANIFEST))
-        .is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
-}
-
-/// A run folder that this process alone may write.
+/// A run folder that only this process may write to.
 #[derive(Debug)]
 pub struct RunWriter {
     pub run: Run,
@@ -64,33 +20,34 @@ pub struct RunWriter {
 }
 
 impl RunWriter {
-    /// Starts a run, or takes up the one that is there if it has the same settings.
+    /// Starts a run, or resumes the run in the folder if it has the same settings.
     pub fn open(folder: &Path, wanted: Manifest, endpoint_moved: bool) -> Result<Self> {
         let shown = folder.display();
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
-        if let Some(whole) = shards::whole_of(folder).filter(|whole| whole.join(MANIFEST).exists()) {
-            bail!("{} is a run without shards, which would hide this one; rename it, or give --out", whole.display());
+        if let Some(parent) = layout::parent_of_shard(folder).filter(|parent| parent.join(MANIFEST).exists()) {
+            bail!("{} is a run without shards, which would hide this one; rename it, or give --out", parent.display());
         }
         require_no_run_file(folder)?;
         fs::create_dir_all(folder).with_context(cannot_write)?;
         let mut entries = fs::read_dir(folder).with_context(cannot_write)?.flatten();
-        let is_empty = entries.all(|entry| is_hidden(&entry.path()));
+        let is_empty = entries.all(|entry| layout::is_hidden(&entry.path()));
         ensure!(
-            is_empty || is_run(folder) || has_results(folder) && folder.join(MANIFEST).exists(),
+            is_empty || is_run(folder) || (layout::has_results(folder) && folder.join(MANIFEST).exists()),
             "{shown} holds other files and is not a run; choose a new folder with --out"
         );
         let Some(lock) = Lock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
         };
-        // A run that never took a step, say with a wrong address, has no results to mix.
-        let manifest = if has_results(folder) {
-            let stored = Run::open(folder)?.manifest_for(&wanted)?;
+
+        // A run that never took a step, for example because of a wrong address, may start again with any settings.
+        let manifest = if layout::has_results(folder) {
+            let stored = manifest_to_resume(Run::open(folder)?, &wanted)?;
             stored.resume(wanted, endpoint_moved).with_context(|| format!("cannot resume the run in {shown}"))?
         } else {
             wanted
         };
-        let text = serde_json::to_string_pretty(&manifest)? + "\n";
-        files::write_whole(&folder.join(MANIFEST), text.as_bytes(), Readers::Usual).with_context(cannot_write)?;
+        let json = serde_json::to_string_pretty(&manifest)? + "\n";
+        files::write_whole(&folder.join(MANIFEST), json.as_bytes(), Readers::Usual).with_context(cannot_write)?;
         let run = Run::new(folder, manifest);
         run.reserve_labelled_attempts()?;
         Ok(Self { run, locks: vec![lock] })
@@ -102,27 +59,98 @@ impl RunWriter {
         Ok(())
     }
 
-    /// Begins an attempt.
+    /// Begins a new attempt at the episode.
     pub fn begin(&self, episode_id: &EpisodeId) -> io::Result<Recorder> {
         self.reopen(episode_id)?;
         Recorder::create(self.run.episode_folder(episode_id), self.next_attempt(episode_id))
     }
 
-    /// Keeps the slot's episode as an earlier attempt, so that it is played again.
+    /// Turns the latest attempt into an earlier one, so that the episode is played again.
     pub fn reopen(&self, episode_id: &EpisodeId) -> io::Result<()> {
-        self.shelve(episode_id, &self.run.episode_folder(episode_id))
+        self.move_to_attempts(episode_id, &self.run.episode_folder(episode_id))
     }
 
-    /// Moves an attempt's folder, if there is one, to `attempts/`.
-    pub(super) fn shelve(&self, episode_id: &EpisodeId, attempt: &Path) -> io::Result<()> {
-        if attempt.exists() {
-            fs::create_dir_all(self.run.attempts_folder(episode_id))?;
-            fs::rename(attempt, self.run.attempts_folder(episode_id).join(self.next_attempt(episode_id).to_string()))?;
+    /// Moves an attempt's folder, if it exists, to `attempts/`.
+    pub(super) fn move_to_attempts(&self, episode_id: &EpisodeId, attempt_folder: &Path) -> io::Result<()> {
+        if !attempt_folder.exists() {
+            return Ok(());
         }
-        Ok(())
+        let attempts_folder = self.run.attempts_folder(episode_id);
+        fs::create_dir_all(&attempts_folder)?;
+        fs::rename(attempt_folder, attempts_folder.join(self.next_attempt(episode_id).to_string()))
     }
 
+    /// Returns the lowest number that no earlier attempt has.
     pub(super) fn next_attempt(&self, episode_id: &EpisodeId) -> u32 {
-        (1..u32::MAX).find(|n| !self.run.attempts_folder(episode_id).join(n.to_string()).exists()).unwrap_or(u32::MAX)
+        let attempts_folder = self.run.attempts_folder(episode_id);
+        (1..u32::MAX).find(|number| !attempts_folder.join(number.to_string()).exists()).unwrap_or(u32::MAX)
     }
+}
+
+/// Returns the stored manifest, without the digests of media files that no model has answered about yet. The user may
+/// replace such a file, for example because it was damaged.
+fn manifest_to_resume(mut run: Run, wanted: &Manifest) -> Result<Manifest> {
+    if run.manifest.replaced_media(wanted).is_some() {
+        let episodes = run.episodes(&[])?;
+        let answered = episodes.iter().filter(|episode| !episode.outcome.is_lost());
+        let shown_paths: HashSet<_> =
+            answered.filter_map(|episode| episode.task.brief.exhibit.as_ref()?.media.path()).collect();
+        run.manifest.media.retain(|path, _| shown_paths.contains(path));
+    }
+    Ok(run.manifest)
+}
+
+/// Work that only one command at a time may do on a run, even while another command plays its episodes.
+#[derive(Clone, Copy)]
+pub enum Work {
+    Judging,
+    ImportingLabels,
+}
+
+impl Run {
+    /// Waits until no other command does this work on the run or on any of its shards.
+    pub async fn lock(&self, work: Work) -> Result<Vec<Lock>> {
+        let (lock_name, activity) = match work {
+            Work::Judging => (".judge-lock", "judging"),
+            Work::ImportingLabels => (".import-lock", "importing labels into"),
+        };
+        let mut locks = Vec::new();
+        for run in self.self_and_shards() {
+            let shown = run.folder.display();
+            let on_wait = || tracing::warn!("another gilnun is {activity} {shown}; waiting for it to end");
+            let lock = Lock::take(&run.folder.join(lock_name), on_wait).await;
+            locks.push(lock.with_context(|| format!("cannot write to {shown}"))?);
+        }
+        Ok(locks)
+    }
+}
+
+/// Refuses a path that is one of a run's own files or folders, or lies in one, whether or not it exists yet.
+pub fn require_no_run_file(out: &Path) -> Result<()> {
+    let path = resolve_links(out)?;
+    let reserved = path.ancestors().filter(|ancestor| has_reserved_name(ancestor));
+    match reserved.filter_map(Path::parent).find(|folder| is_run(folder)) {
+        Some(run) => bail!("{} is part of the run in {}; choose another --out", out.display(), run.display()),
+        None => Ok(()),
+    }
+}
+
+/// Makes a path absolute, and resolves the links in the part of it that exists.
+fn resolve_links(path: &Path) -> io::Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    let resolve_from =
+        |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(absolute.strip_prefix(ancestor).ok()?));
+    Ok(absolute.ancestors().find_map(resolve_from).unwrap_or_default())
+}
+
+/// Returns whether a run uses this name for one of its own files or folders.
+fn has_reserved_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    [MANIFEST, SPENDING, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS)
+}
+
+/// Looks inside `run.json`, because other programs write a file of that name too.
+fn is_run(folder: &Path) -> bool {
+    layout::read_json::<Value>(&folder.join(MANIFEST))
+        .is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
 }

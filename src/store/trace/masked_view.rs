@@ -1,0 +1,117 @@
+//! Gives a view of a run in which its secrets are masked. Whatever leaves the run is read through this view, and the
+//! files on disk are never changed.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::masking::{EpisodeMask, masked};
+use super::secrets::add_folders;
+use super::{EpisodeId, Manifest, Run};
+use crate::text::secret::{Mask, Secrets};
+
+impl Run {
+    /// Returns the same run, whose records, labels and pictures are read with secrets and local paths masked.
+    pub fn masked(&self) -> Result<Self> {
+        let mut folders = self.own_folders();
+        for episode in self.episodes(&[])? {
+            add_folders(&mut folders, &episode, &self.verdicts(&episode.id())?);
+        }
+        let masks = Masks::of(self, &folders)?;
+        let settings = masked(&self.manifest.settings, &masks.folders)?;
+        let mut manifest = Manifest { settings, ..self.manifest.clone() };
+        // The review order depends on the model's name, so it must be stored if masking changes that name.
+        if manifest.settings.agent.model != self.manifest.settings.agent.model {
+            manifest.draws =
+                manifest.planned.iter().map(|episode_id| (episode_id.name(), self.draw(episode_id))).collect();
+        }
+        let view = MaskedView { unmasked: self.clone(), masks, cached: Mutex::default() };
+        Ok(Self { manifest, masked_view: Some(Arc::new(view)), ..self.clone() })
+    }
+
+    /// Returns the mask through which the episode is read. It is empty unless the run came from [`Self::masked`].
+    pub fn mask(&self, episode_id: &EpisodeId) -> Result<Mask> {
+        match &self.masked_view {
+            Some(view) => view.masks.of_episode(episode_id),
+            None => Ok(Mask::default()),
+        }
+    }
+
+    /// Returns a note for the user on how many secrets are masked, if any are.
+    pub fn masking_note(&self) -> Option<String> {
+        let Masks { password_count, token_count, .. } = self.masked_view.as_ref()?.masks;
+        if password_count == 0 && token_count == 0 {
+            return None;
+        }
+        Some(format!(
+            "Passwords masked: {password_count}. Keys and tokens masked: {token_count}. \
+            Each has a made-up one in its place."
+        ))
+    }
+}
+
+/// The masks for all of a run's episodes.
+pub struct Masks {
+    /// It masks only local folders.
+    pub(super) folders: Mask,
+    /// It masks local folders, and also passwords and keys, which may appear in any episode.
+    run_wide: Mask,
+    /// The secrets that are valid only within one episode's session.
+    session_secrets: HashMap<EpisodeId, Secrets>,
+    password_count: usize,
+    token_count: usize,
+}
+
+impl Masks {
+    pub fn of(run: &Run, folders: &Secrets) -> Result<Self> {
+        let mut all_secrets = Secrets::default();
+        let mut lasting_secrets = Secrets::default();
+        let mut session_secrets = HashMap::new();
+        for episode_id in &run.manifest.planned {
+            let secrets = run.secrets(episode_id)?;
+            all_secrets.extend(&secrets);
+            lasting_secrets.extend_lasting(&secrets);
+            session_secrets.insert(episode_id.clone(), secrets.of_session());
+        }
+        let folders = Mask::of(folders)?;
+        let run_wide = folders.with(&lasting_secrets)?;
+        let [password_count, token_count] = all_secrets.counts();
+        Ok(Self { folders, run_wide, session_secrets, password_count, token_count })
+    }
+
+    pub fn of_episode(&self, episode_id: &EpisodeId) -> Result<Mask> {
+        self.run_wide.with(self.session_secrets.get(episode_id).unwrap_or(&Secrets::default()))
+    }
+}
+
+/// What a masked [`Run`] needs in order to mask each record that it reads.
+pub(super) struct MaskedView {
+    unmasked: Run,
+    pub masks: Masks,
+    /// Episodes are read one after another, so only the latest episode's mask is kept.
+    cached: Mutex<Option<(EpisodeId, Arc<EpisodeMask>)>>,
+}
+
+impl MaskedView {
+    pub fn episode_mask(&self, episode_id: &EpisodeId) -> Result<Arc<EpisodeMask>> {
+        let mut cached = self.cached.lock();
+        if let Some((cached_id, mask)) = &*cached
+            && cached_id == episode_id
+        {
+            return Ok(mask.clone());
+        }
+        let mask = Arc::new(EpisodeMask::new(&self.unmasked, episode_id, self.masks.of_episode(episode_id)?)?);
+        *cached = Some((episode_id.clone(), mask.clone()));
+        Ok(mask)
+    }
+}
+
+/// The view holds secrets, so none of its fields is shown.
+impl fmt::Debug for MaskedView {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("masked")
+    }
+}

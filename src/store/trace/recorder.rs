@@ -1,0 +1,86 @@
+//! Writes one attempt at an episode while it is played. It does not know the rest of the run.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::layout::{self, ABANDONED, ARCHIVE, EPISODE, SECRETS, STEPS};
+use super::{Episode, Step};
+use crate::domain::chat::ChatRequest;
+use crate::domain::verdict::Verdict;
+use crate::files;
+use crate::files::image::Image;
+use crate::text::secret::Secrets;
+
+/// Writes the files in one attempt's folder.
+pub struct Recorder {
+    folder: PathBuf,
+    steps_file: File,
+    /// Attempts are counted from 1.
+    pub attempt: u32,
+}
+
+impl Recorder {
+    pub(super) fn create(folder: PathBuf, attempt: u32) -> io::Result<Self> {
+        fs::create_dir_all(&folder)?;
+        let steps_file = files::create_private(&folder.join(STEPS))?;
+        Ok(Self { folder, steps_file, attempt })
+    }
+
+    /// Returns the name of the screenshot that is taken before step `index`.
+    pub fn screenshot_name(index: usize) -> String {
+        format!("screenshots/{index:03}.jpg")
+    }
+
+    /// Writes a step. Its images are written first, so that no line names a file that is missing.
+    pub fn append(&mut self, step: &Step) -> io::Result<()> {
+        if let Some(screenshot) = &step.observation.screenshot {
+            self.save(screenshot)?;
+        }
+        for image in step.turn.request.iter().flat_map(ChatRequest::images) {
+            if !self.folder.join(&image.name).exists() {
+                self.save(image)?;
+            }
+        }
+        let line = serde_json::to_string(step)? + "\n";
+        self.steps_file.write_all(line.as_bytes())
+    }
+
+    /// Marks the attempt as final. `episode.json` is written last, because its presence says that all is complete.
+    pub fn finish(self, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
+        if let Some(screenshot) = episode.last.as_ref().and_then(|last| last.screenshot.as_ref()) {
+            self.save(screenshot)?;
+        }
+        if let Some(verdict) = verdict {
+            layout::write_verdict(&self.folder, &verdict.judge, verdict)?;
+        }
+        self.steps_file.sync_all()?;
+        layout::write_json(&self.folder.join(EPISODE), episode)
+    }
+
+    /// Records how the attempt ended without marking it as final, because the episode will be played again.
+    pub fn abandon(self, episode: &Episode) -> io::Result<()> {
+        layout::write_json(&self.folder.join(ABANDONED), episode)
+    }
+
+    /// Writes the list of secrets that the attempt has seen, so that an export can mask them.
+    pub fn keep_secrets(&self, secrets: &Secrets) -> io::Result<()> {
+        layout::write_json(&self.folder.join(SECRETS), secrets)
+    }
+
+    pub fn archive_path(&self) -> PathBuf {
+        self.folder.join(ARCHIVE)
+    }
+
+    /// Hard-links an image that never changes and that many episodes share. If that fails, `append` writes a copy.
+    pub fn link(&self, image: &Image, original: &Path) {
+        let path = self.folder.join(&image.name);
+        _ = layout::create_parent_folder(&path).and_then(|()| fs::hard_link(original, &path));
+    }
+
+    pub fn save(&self, image: &Image) -> io::Result<()> {
+        let path = self.folder.join(&image.name);
+        layout::create_parent_folder(&path)?;
+        files::create_private(&path)?.write_all(&image.data)
+    }
+}
