@@ -1,9 +1,9 @@
-//! The providers: where each one is, and which variables of the environment its own tools read.
+//! Lists the model providers, with each one's address and the environment variables that its own tools use. It never
+//! reads the environment itself.
 
 use strum::VariantArray;
 
-use super::wire::{Anthropic, Chat, Gemini, Responses, Wire};
-
+/// A provider of models. `Compat` is any server that speaks Chat Completions.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Api {
@@ -16,21 +16,24 @@ pub enum Api {
 }
 
 impl Api {
-    /// Reads `PROVIDER/NAME`.
+    /// Splits `PROVIDER/NAME` into the provider and the name.
     pub fn of(model: &str) -> Option<(Self, &str)> {
         let (provider, name) = model.split_once('/').filter(|(_, name)| !name.is_empty())?;
-        Some((*Self::VARIANTS.iter().find(|api| api.to_string() == provider)?, name))
+        let api = Self::VARIANTS.iter().find(|api| api.to_string() == provider)?;
+        Some((*api, name))
     }
 
+    /// Lists the providers, separated by commas.
     pub fn names() -> String {
-        Vec::from_iter(Self::VARIANTS.iter().map(Self::to_string)).join(", ")
+        let names: Vec<_> = Self::VARIANTS.iter().map(Self::to_string).collect();
+        names.join(", ")
     }
 
     pub fn is_hosted(self) -> bool {
         !matches!(self, Self::Compat | Self::Ollama)
     }
 
-    /// The first that is set counts.
+    /// Returns the environment variables that may hold the key. The first one that is set is used.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {
             Self::Compat => &["COMPAT_API_KEY"],
@@ -42,7 +45,7 @@ impl Api {
         }
     }
 
-    /// The header that takes the key from this variable, unless it goes as a bearer token.
+    /// Returns the header that carries the key from this variable, or `None` if the key is sent as a bearer token.
     pub(super) fn key_header(self, variable: &str) -> Option<&'static str> {
         match self {
             Self::Anthropic if variable != "ANTHROPIC_AUTH_TOKEN" => Some("x-api-key"),
@@ -51,7 +54,7 @@ impl Api {
         }
     }
 
-    /// Each header that has a variable, with that variable.
+    /// Returns each further header that the user can set, with the environment variable that sets it.
     pub fn header_variables(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Openai => &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
@@ -59,7 +62,7 @@ impl Api {
         }
     }
 
-    /// The variable that moves it, and its address otherwise.
+    /// Returns the environment variable that overrides the provider's address, and the default address.
     pub fn home(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Compat => None,
@@ -68,15 +71,6 @@ impl Api {
             Self::Google => Some(("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com")),
             Self::Openrouter => Some(("OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1")),
             Self::Ollama => Some(("OLLAMA_HOST", "http://127.0.0.1:11434")),
-        }
-    }
-
-    pub(super) fn wire(self) -> Box<dyn Wire> {
-        match self {
-            Self::Compat | Self::Openrouter | Self::Ollama => Box::new(Chat(self)),
-            Self::Openai => Box::new(Responses),
-            Self::Anthropic => Box::new(Anthropic),
-            Self::Google => Box::new(Gemini),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a failed call means. One reading serves every provider, since gateways pass each other's errors on.
+//! Works out why a call failed. It does not know which provider answered, because gateways pass on each other's errors.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::net::remote::{ErrorKind, Received, after, transient};
 
-const SPENT: [&str; 8] = [
+const QUOTA_CODES: [&str; 8] = [
     "insufficient_quota",
     "billing_error",
     "credit_balance_exhausted",
@@ -17,12 +17,12 @@ const SPENT: [&str; 8] = [
     "contract_spend_limit_reached",
 ];
 /// Anthropic has no code for an empty account, or for a limit that the user has set.
-const SPENT_WORDS: [&str; 2] = ["credit balance", "specified api usage limits"];
-/// The last is CLOVA Studio's, for too many tokens and for too many images.
-const TOO_LONG: [&str; 4] =
+const QUOTA_PHRASES: [&str; 2] = ["credit balance", "specified api usage limits"];
+/// The last code is CLOVA Studio's, for too many tokens and for too many images.
+const TOO_LONG_CODES: [&str; 4] =
     ["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "40003"];
-/// vLLM, SGLang, Anthropic, Gemini and Ollama have no code for an overflow, only these words.
-const TOO_LONG_WORDS: [&str; 11] = [
+/// vLLM, SGLang, Anthropic, Gemini and Ollama have no code for a request that is too long, only these phrases.
+const TOO_LONG_PHRASES: [&str; 11] = [
     "maximum context length",
     "maximum model length",
     "image(s) may be provided",
@@ -35,10 +35,11 @@ const TOO_LONG_WORDS: [&str; 11] = [
     "exceeds the context length",
     "can contain only one image",
 ];
-const GARBLED: [&str; 4] =
+/// The provider could not parse what its own model wrote.
+const GARBLED_FINISH_REASONS: [&str; 4] =
     ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "schema_enforcement_failed"];
-/// These are about one request, even when they come with a 403.
-const REFUSED: [&str; 7] = [
+/// These codes are about one request, even when they come with a 403.
+const REFUSAL_CODES: [&str; 7] = [
     "invalid_prompt",
     "content_filter",
     "content_policy_violation",
@@ -48,101 +49,175 @@ const REFUSED: [&str; 7] = [
     "image_content_policy_violation",
 ];
 
-pub struct Fault {
-    pub cause: Cause,
+/// A call that the server answered with an error.
+pub struct CallFailure {
+    pub cause: FailureCause,
     pub status: u64,
     /// The server's own explanation.
-    pub said: String,
-    /// The parameter that it blames, where it has a field for that.
+    pub message: String,
+    /// The parameter that the server blames. It is empty if the server has no field for that.
     param: String,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Cause {
-    Key,
-    Spent,
-    /// The model's name, or the address.
-    Missing,
+pub enum FailureCause {
+    BadKey,
+    QuotaSpent,
+    /// The model's name or the server's address is wrong.
+    NotFound,
+    /// The request does not fit the model's context.
     TooLong,
-    TooFast(ErrorKind),
-    Passing(ErrorKind),
+    RateLimited(ErrorKind),
+    /// Another try may succeed.
+    Transient(ErrorKind),
     /// The content is against the provider's rules.
-    Refused,
+    ContentRefused,
     /// The prompt asks the model to write out its reasoning, which Anthropic refuses for every task alike.
     AsksForReasoning,
+    /// The server does not accept the request, for any other reason.
     Rejected,
 }
 
-impl Fault {
+impl CallFailure {
     pub fn of(received: &Received, body: &Value) -> Self {
+        let response = ErrorResponse::new(received, body);
+        let param = response.error["param"].as_str().unwrap_or_default().to_owned();
+        let cause = response.cause_from_body().unwrap_or_else(|| response.cause_from_status());
+        Self { cause, status: response.status(), message: response.message, param }
+    }
+
+    /// With a schema, some servers put the whole reply in the field for reasoning. They work correctly without one.
+    pub fn reply_in_reasoning() -> Self {
+        let message = "with a schema, it gave the whole reply as reasoning".to_owned();
+        Self { cause: FailureCause::Rejected, status: 200, message, param: "schema".to_owned() }
+    }
+
+    /// Returns whether the server rejected the request because of a parameter with one of these names.
+    pub fn blames(&self, names: &[&str]) -> bool {
+        let blamed = if self.param.is_empty() { &self.message } else { &self.param };
+        let blamed = blamed.to_lowercase();
+        // OpenRouter answers 404 when none of a model's hosts accepts a parameter.
+        let is_rejection = matches!(self.cause, FailureCause::Rejected | FailureCause::NotFound);
+        is_rejection && names.iter().any(|name| blamed.contains(name))
+    }
+}
+
+/// A failed response, with the parts that each provider puts in a different place.
+struct ErrorResponse<'a> {
+    received: &'a Received,
+    body: &'a Value,
+    /// The part of the body that describes the error, or else the whole body.
+    error: &'a Value,
+    finish_reason: Option<&'a str>,
+    message: String,
+}
+
+impl<'a> ErrorResponse<'a> {
+    fn new(received: &'a Received, body: &'a Value) -> Self {
         let choice = &body["choices"][0];
-        let places = [&body["error"], &choice["error"], &body[0]["error"], &body["status"]];
-        let error = places
+        let error = [&body["error"], &choice["error"], &body[0]["error"], &body["status"]]
             .into_iter()
             .find(|error| error.is_object())
             .or(body.get("error").filter(|error| error.is_string()))
             .unwrap_or(body);
-        let endings = [
+        let finish_reasons = [
             &body["stop_reason"],
             &body["candidates"][0]["finishReason"],
             &choice["native_finish_reason"],
             &choice["finish_reason"],
         ];
-        let ending = endings.into_iter().find_map(Value::as_str);
-        let said = error["message"].as_str().or(error.as_str()).or(ending).unwrap_or(&received.text);
-        // OpenRouter has the real error inside its own.
-        let said = error["metadata"]["raw"].as_str().map_or(said.to_owned(), |inner| format!("{said}: {inner}"));
-        let details = || error["details"].as_array().into_iter().flatten();
-        let codes = [
-            &error["code"],
-            &error["type"],
-            &error["details"]["error_code"],
-            &error["metadata"]["error_type"],
-            &body["stop_reason"],
-            &choice["finish_reason"],
-        ];
-        let codes = Vec::from_iter(codes.into_iter().chain(details().map(|detail| &detail["reason"])));
-        let is = |names: &[&str]| codes.iter().any(|code| names.contains(&code.to_string().trim_matches('"')));
-        let says = |phrases: &[&str]| phrases.iter().any(|words| said.to_lowercase().contains(words));
-        let mut quotas = details().filter_map(|detail| detail["violations"].as_array()).flatten();
-        let is_daily = quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
-        let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
-        let pause = delay.map_or(transient(&received.headers), |delay| after(Duration::try_from_secs_f64(delay).ok()));
-        // A gateway may put the real status inside a 200.
-        let inner = error["code"].as_u64().filter(|_| received.status.is_success());
-        let status = inner.unwrap_or(received.status.as_u16().into());
-        let cause = match status {
-            _ if body["stop_details"]["category"] == "reasoning_extraction" => Cause::AsksForReasoning,
-            _ if is(&SPENT) || is_daily || says(&SPENT_WORDS) => Cause::Spent,
-            _ if is(&TOO_LONG) || says(&TOO_LONG_WORDS) => Cause::TooLong,
-            _ if is(&REFUSED) || error["metadata"]["flagged_input"].is_string() => Cause::Refused,
-            _ if ending.is_some_and(|ending| GARBLED.contains(&ending)) => Cause::Passing(ErrorKind::Garbled),
-            _ if is(&["API_KEY_INVALID"]) => Cause::Key,
-            _ if is(&["rate_limit_exceeded"]) => Cause::TooFast(pause),
-            _ if is(&["invalid_image"]) => Cause::Rejected,
-            401 | 403 => Cause::Key,
-            402 if received.headers.contains_key("retry-after") => Cause::TooFast(pause),
-            402 => Cause::Spent,
-            300..=399 | 404 | 405 => Cause::Missing,
-            413 => Cause::TooLong,
-            429 => Cause::TooFast(pause),
-            _ if received.headers.get("x-should-retry").is_some_and(|should| should == "false") => Cause::Rejected,
-            200..300 | 408 | 409 | 500 | 502.. => Cause::Passing(pause),
-            _ => Cause::Rejected,
+        let finish_reason = finish_reasons.into_iter().find_map(Value::as_str);
+        let message = error["message"].as_str().or(error.as_str()).or(finish_reason).unwrap_or(&received.text);
+        // OpenRouter wraps the real error in its own.
+        let message = match error["metadata"]["raw"].as_str() {
+            Some(inner) => format!("{message}: {inner}"),
+            None => message.to_owned(),
         };
-        Self { cause, status, said, param: error["param"].as_str().unwrap_or_default().to_owned() }
+        Self { received, body, error, finish_reason, message }
     }
 
-    /// With a schema, some servers put the whole reply in the field for reasoning. Without one they are sound.
-    pub fn misplaced_reply() -> Self {
-        let said = "with a schema, it gave the whole reply as reasoning".to_owned();
-        Self { cause: Cause::Rejected, status: 200, said, param: "schema".to_owned() }
+    /// Returns the HTTP status. A gateway may put the real one inside a 200.
+    fn status(&self) -> u64 {
+        match self.error["code"].as_u64() {
+            Some(inner) if self.received.status.is_success() => inner,
+            _ => self.received.status.as_u16().into(),
+        }
     }
 
-    pub fn blames(&self, names: &[&str]) -> bool {
-        let words = if self.param.is_empty() { &self.said } else { &self.param }.to_lowercase();
-        // OpenRouter says 404 when none of a model's hosts takes a parameter.
-        matches!(self.cause, Cause::Rejected | Cause::Missing) && names.iter().any(|name| words.contains(name))
+    /// Returns the cause if the body names it. That is more exact than the status.
+    fn cause_from_body(&self) -> Option<FailureCause> {
+        if self.body["stop_details"]["category"] == "reasoning_extraction" {
+            Some(FailureCause::AsksForReasoning)
+        } else if self.has_code(&QUOTA_CODES) || self.exceeds_daily_quota() || self.has_phrase(&QUOTA_PHRASES) {
+            Some(FailureCause::QuotaSpent)
+        } else if self.has_code(&TOO_LONG_CODES) || self.has_phrase(&TOO_LONG_PHRASES) {
+            Some(FailureCause::TooLong)
+        } else if self.has_code(&REFUSAL_CODES) || self.error["metadata"]["flagged_input"].is_string() {
+            Some(FailureCause::ContentRefused)
+        } else if self.finish_reason.is_some_and(|reason| GARBLED_FINISH_REASONS.contains(&reason)) {
+            Some(FailureCause::Transient(ErrorKind::Garbled))
+        } else if self.has_code(&["API_KEY_INVALID"]) {
+            Some(FailureCause::BadKey)
+        } else if self.has_code(&["rate_limit_exceeded"]) {
+            Some(FailureCause::RateLimited(self.retry_kind()))
+        } else if self.has_code(&["invalid_image"]) {
+            Some(FailureCause::Rejected)
+        } else {
+            None
+        }
+    }
+
+    fn cause_from_status(&self) -> FailureCause {
+        let headers = &self.received.headers;
+        match self.status() {
+            401 | 403 => FailureCause::BadKey,
+            402 if headers.contains_key("retry-after") => FailureCause::RateLimited(self.retry_kind()),
+            402 => FailureCause::QuotaSpent,
+            300..=399 | 404 | 405 => FailureCause::NotFound,
+            413 => FailureCause::TooLong,
+            429 => FailureCause::RateLimited(self.retry_kind()),
+            _ if headers.get("x-should-retry").is_some_and(|should| should == "false") => FailureCause::Rejected,
+            200..300 | 408 | 409 | 500 | 502.. => FailureCause::Transient(self.retry_kind()),
+            _ => FailureCause::Rejected,
+        }
+    }
+
+    /// Returns the kind of error for a retry, with the pause that the body or the headers ask for.
+    fn retry_kind(&self) -> ErrorKind {
+        let seconds = self.details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
+        match seconds {
+            Some(seconds) => after(Duration::try_from_secs_f64(seconds).ok()),
+            None => transient(&self.received.headers),
+        }
+    }
+
+    fn has_code(&self, wanted: &[&str]) -> bool {
+        let codes = [
+            &self.error["code"],
+            &self.error["type"],
+            &self.error["details"]["error_code"],
+            &self.error["metadata"]["error_type"],
+            &self.body["stop_reason"],
+            &self.body["choices"][0]["finish_reason"],
+        ];
+        let reasons = self.details().map(|detail| &detail["reason"]);
+        // A code may be a string or a number.
+        codes.into_iter().chain(reasons).any(|code| wanted.contains(&code.to_string().trim_matches('"')))
+    }
+
+    fn has_phrase(&self, phrases: &[&str]) -> bool {
+        let message = self.message.to_lowercase();
+        phrases.iter().any(|phrase| message.contains(phrase))
+    }
+
+    fn exceeds_daily_quota(&self) -> bool {
+        let mut violations = self.details().filter_map(|detail| detail["violations"].as_array()).flatten();
+        violations.any(|violation| violation["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")))
+    }
+
+    /// Returns the list of details that Google gives with an error.
+    fn details(&self) -> impl Iterator<Item = &Value> {
+        self.error["details"].as_array().into_iter().flatten()
     }
 }
 
@@ -152,48 +227,54 @@ mod tests {
 
     use super::*;
 
-    fn cause(status: u16, body: Value) -> Cause {
+    fn cause(status: u16, body: Value) -> FailureCause {
         let received =
             Received { status: status.try_into().unwrap(), headers: Default::default(), text: String::new() };
-        Fault::of(&received, &body).cause
+        CallFailure::of(&received, &body).cause
     }
 
     #[test]
-    fn a_429_passes_unless_its_details_say_that_the_quota_is_spent() {
+    fn a_429_is_retried_unless_its_details_say_that_the_quota_is_spent() {
         let gemini =
             |id: &str| json!({"error": {"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "45.5s"}]}});
         let pause = ErrorKind::Transient(Some(Duration::from_millis(45_500)));
-        assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), Cause::TooFast(pause));
-        assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), Cause::Spent);
+        assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), FailureCause::RateLimited(pause));
+        assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), FailureCause::QuotaSpent);
         let anthropic = |code| json!({"error": {"type": "rate_limit_error", "details": {"error_code": code}}});
-        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), Cause::TooFast(ErrorKind::Transient(None)));
-        assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), Cause::Spent);
+        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), FailureCause::RateLimited(ErrorKind::Transient(None)));
+        assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), FailureCause::QuotaSpent);
     }
 
     #[test]
     fn an_error_inside_a_200_is_read_as_it_would_be_outside() {
-        assert_eq!(cause(200, json!({"error": {"code": 402}})), Cause::Spent);
-        assert_eq!(cause(200, json!({"choices": [{"error": {"code": 400}}]})), Cause::Rejected);
-        assert_eq!(cause(200, json!({"status": "failed", "error": {"code": "invalid_prompt"}})), Cause::Refused);
-        assert_eq!(cause(200, json!({"stop_reason": "model_context_window_exceeded"})), Cause::TooLong);
+        assert_eq!(cause(200, json!({"error": {"code": 402}})), FailureCause::QuotaSpent);
+        assert_eq!(cause(200, json!({"choices": [{"error": {"code": 400}}]})), FailureCause::Rejected);
+        assert_eq!(
+            cause(200, json!({"status": "failed", "error": {"code": "invalid_prompt"}})),
+            FailureCause::ContentRefused
+        );
+        assert_eq!(cause(200, json!({"stop_reason": "model_context_window_exceeded"})), FailureCause::TooLong);
         assert_eq!(
             cause(200, json!({"error": {"code": 400, "message": "", "metadata": {"raw": "prompt is too long"}}})),
-            Cause::TooLong
+            FailureCause::TooLong
         );
-        assert_eq!(cause(200, json!("ok")), Cause::Passing(ErrorKind::Transient(None)));
+        assert_eq!(cause(200, json!("ok")), FailureCause::Transient(ErrorKind::Transient(None)));
     }
 
     #[test]
     fn an_error_about_one_request_is_not_taken_for_a_bad_key() {
         for kind in ["refusal", "content_policy_violation"] {
-            assert_eq!(cause(403, json!({"error": {"code": 403, "metadata": {"error_type": kind}}})), Cause::Refused);
+            assert_eq!(
+                cause(403, json!({"error": {"code": 403, "metadata": {"error_type": kind}}})),
+                FailureCause::ContentRefused
+            );
         }
         for code in ["misalignment_policy_violation", "bio_policy", "image_content_policy_violation"] {
-            assert_eq!(cause(403, json!({"error": {"code": code}})), Cause::Refused);
+            assert_eq!(cause(403, json!({"error": {"code": code}})), FailureCause::ContentRefused);
         }
         assert_eq!(
             cause(403, json!({"error": {"code": 403, "metadata": {"error_type": "permission_denied"}}})),
-            Cause::Key
+            FailureCause::BadKey
         );
     }
 
@@ -205,9 +286,9 @@ mod tests {
             json!({"error": {"code": "40000", "message": "Each user message can contain only one image"}}),
             json!({"object": "error", "message": "Image count 5 exceeds limit 3 per request."}),
         ] {
-            assert_eq!(cause(400, body.clone()), Cause::TooLong, "{body}");
+            assert_eq!(cause(400, body.clone()), FailureCause::TooLong, "{body}");
         }
         let limit = json!({"error": {"message": "You have reached your specified API usage limits."}});
-        assert_eq!(cause(400, limit), Cause::Spent);
+        assert_eq!(cause(400, limit), FailureCause::QuotaSpent);
     }
 }

@@ -2,7 +2,9 @@
 
 mod api;
 mod client;
-mod fault;
+mod cost_budget;
+mod failure;
+mod meter;
 mod ollama;
 mod price;
 pub mod prompt;
@@ -15,33 +17,35 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use api::Api;
 pub use client::{ApiAccess, Client};
-pub use price::{CostBudget, Prices};
+pub use cost_budget::CostBudget;
+pub use price::Prices;
 
 use crate::domain::chat::{ChatRequest, Reply, Usage};
 use crate::domain::settings::Structured;
 use crate::net::remote::{RemoteError, RetryLog, retry};
 
+/// A language model that can be called.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Makes one try.
+    /// Calls the model once, with no retry.
     async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<Reply, RemoteError>;
 
-    /// Whether anything answers at the model's address. It spends no tokens.
+    /// Checks that something answers at the model's address. It spends no tokens.
     async fn reach(&self) -> Result<(), RemoteError>;
 
     /// Notes which model the server says has answered, now or earlier in the run. It fails if that has changed.
     fn note_served(&self, name: &str) -> Result<(), RemoteError>;
 }
 
-/// Is told what model calls cost. An error from it stops the call.
+/// An observer is told what model calls cost. An error from it stops the call.
 pub trait CallObserver: Sync {
     fn before_call(&self) -> Result<(), RemoteError>;
 
-    /// Called for each try that the provider charges for, even one that failed.
+    /// This is called for each try that the provider charges for, even one that failed.
     fn charged(&self, cost: CallCost) -> Result<(), RemoteError>;
 }
 
@@ -61,20 +65,20 @@ impl dyn Model {
     }
 }
 
-/// What one call used.
+/// What one call used, and what it cost.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CallCost {
-    /// `PROVIDER/NAME`.
+    /// The model, as `PROVIDER/NAME`.
     pub model: String,
-    /// Absent when the server did not say, or said what cannot be true.
+    /// This is absent if the server stated no usage, or one that cannot be true.
     pub usage: Option<Usage>,
-    /// Where its cost is from: the date of a table of prices, or `provider`.
+    /// Where the cost came from: the date of a price table, or `provider`.
     pub priced_by: Option<String>,
     pub failed: bool,
     /// No reply came, so it is not known whether the provider charged for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
-    /// Without a usage: what counts towards `--max-cost`, in US dollars.
+    /// For a call with no usage, the US dollars that count towards `--max-cost`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
 }
@@ -85,28 +89,32 @@ impl CallCost {
     }
 }
 
-/// How a model is to reply, whatever it is asked.
+/// The settings that apply to every request to a model.
 #[derive(Debug, Clone, Default)]
 pub struct Sampling {
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub effort: Option<String>,
     pub structured: Structured,
-    /// Merged into each request's body.
+    /// This JSON is merged into each request's body.
     pub extra: Option<Value>,
-    /// For one call.
+    /// The time limit for one call.
     pub timeout: Duration,
 }
 
-/// JSON Merge Patch (RFC 7396): objects are merged field by field, and null takes a field out.
+/// Applies a JSON Merge Patch (RFC 7396). Objects are merged field by field, and null removes a field.
 pub fn merge(base: &mut Value, patch: &Value) {
-    let (Some(fields), Some(changes)) = (base.as_object_mut(), patch.as_object()) else {
-        return base.clone_from(patch);
-    };
-    for (name, change) in changes {
-        match change {
-            Value::Null => _ = fields.shift_remove(name),
-            _ => merge(fields.entry(name).or_insert_with(|| serde_json::json!({})), change),
+    if let Some(fields) = base.as_object_mut()
+        && let Some(changes) = patch.as_object()
+    {
+        for (name, change) in changes {
+            if change.is_null() {
+                fields.shift_remove(name);
+            } else {
+                merge(fields.entry(name).or_insert_with(|| json!({})), change);
+            }
         }
+    } else {
+        base.clone_from(patch);
     }
 }

@@ -1,23 +1,26 @@
-//! Ollama cuts a prompt that does not fit the model's context, and says nothing. This finds out when it may have.
+//! Detects when Ollama may have cut a prompt, which it does silently if the prompt does not fit the model's context.
+//! This module sends nothing.
 
 use serde_json::Value;
 
+use super::usage;
 use crate::domain::chat::{ChatRequest, Reply};
 
-/// Also when it is reached as `compat`.
-pub fn has_answered(reply: &Reply) -> bool {
+/// Recognises Ollama by its reply, because a user may also reach it as `compat`.
+pub fn is_from_ollama(reply: &Reply) -> bool {
     reply.raw["system_fingerprint"] == "fp_ollama"
 }
 
-/// The context of a model in tokens, from the list that `/api/ps` gives.
-pub fn context_of(model: &str, loaded: &Value) -> Option<u64> {
-    let names = [model.to_owned(), format!("{model}:latest")];
-    let own = loaded["models"].as_array()?.iter().find(|each| names.iter().any(|name| each["name"] == **name))?;
-    own["context_length"].as_u64()
+/// Finds a model's context in the list of loaded models that `/api/ps` gives.
+pub fn context_tokens(model: &str, loaded: &Value) -> Option<u64> {
+    let with_default_tag = format!("{model}:latest");
+    let is_this_model = |entry: &&Value| entry["name"] == model || entry["name"] == with_default_tag;
+    loaded["models"].as_array()?.iter().find(is_this_model)?["context_length"].as_u64()
 }
 
-/// Ollama drops whole messages too, so a count of tokens below the context does not show that the prompt was whole.
-pub fn may_have_cut(request: &ChatRequest, reply: &Reply, context: u64) -> bool {
-    let counted = reply.usage.map_or(0, |usage| usage.input_tokens);
-    counted + 1 >= context || super::usage::input_tokens(request) > context
+/// Ollama also drops whole messages, so a count below the context does not prove that the prompt was complete. The
+/// request's own estimate is therefore checked too.
+pub fn may_have_cut_prompt(request: &ChatRequest, reply: &Reply, context_tokens: u64) -> bool {
+    let counted_tokens = reply.usage.map_or(0, |usage| usage.input_tokens);
+    counted_tokens + 1 >= context_tokens || usage::input_tokens(request) > context_tokens
 }

@@ -1,66 +1,66 @@
-//! The prompt templates: built in from `prompts/`, and replaceable one by one.
+//! Loads and renders the prompt templates. They are built in from `prompts/`, and a user can replace each one. This
+//! module does not know what any template is for.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use rust_embed::Embed;
 use serde::Serialize;
 
+use crate::{files, text};
+
 #[derive(Embed)]
 #[folder = "prompts"]
-struct BuiltIn;
+struct BuiltInPrompts;
 
-/// A model's own system prompt and tools, under the names that its repository has for them. They are not templates.
+/// The files in a model's repository that hold the system prompt and tools it was trained with. They are not templates.
 pub const TRAINED: [&str; 2] = ["system_prompt.md", "tools.json"];
 
-/// The template that takes their place if the user gives it.
+/// The template that is used in place of the [`TRAINED`] files, if the user gives it.
 pub const UNTRAINED: &str = "kormo-system.md";
 
 pub struct Prompts {
-    /// The texts of `TRAINED`.
+    /// The texts of the [`TRAINED`] files.
     pub trained: Option<[String; 2]>,
     templates: Environment<'static>,
-    /// The names of those that differ from the built-in ones.
+    /// The names of the templates that differ from the built-in ones.
     pub replaced: Vec<String>,
 }
 
 impl Prompts {
-    /// Files in `overrides` replace the built-in ones of the same name.
+    /// Loads the built-in templates. A file in the `overrides` folder replaces the template of the same name.
     pub fn load(overrides: Option<&Path>) -> Result<Self> {
-        let mut templates = Environment::new();
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        // Text from outside goes into a judge's prompt as a JSON string, which it cannot break out of.
-        templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
-        let (mut found, mut replaced) = (false, Vec::new());
-        for (name, file) in BuiltIn::iter().filter_map(|name| Some((name.to_string(), BuiltIn::get(&name)?))) {
+        let mut templates = empty_environment()?;
+        let mut has_override = false;
+        let mut replaced = Vec::new();
+        for name in BuiltInPrompts::iter().map(String::from) {
+            let Some(file) = BuiltInPrompts::get(&name) else { continue };
             let mut source = String::from_utf8(file.data.into_owned())?;
-            if let Some(path) = overrides.map(|folder| folder.join(&name)).filter(|path| path.exists()) {
-                let own = crate::files::read_text(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                replaced.extend((own != source).then(|| name.clone()));
-                (found, source) = (true, own);
+            if let Some(folder) = overrides.filter(|folder| folder.join(&name).exists()) {
+                let user_source = read_file(folder, &name)?;
+                if user_source != source {
+                    replaced.push(name.clone());
+                }
+                has_override = true;
+                source = user_source;
             }
             templates
                 .add_template_owned(name.clone(), source)
                 .with_context(|| format!("the prompt {name} is not valid"))?;
         }
-        let names = Vec::from_iter(BuiltIn::iter()).join(", ");
-        let trained = overrides.filter(|folder| TRAINED.iter().any(|name| folder.join(name).exists()));
-        let read = |folder: &Path, name| {
-            let path = folder.join(name);
-            crate::files::read_text(&path).with_context(|| format!("cannot read {}", path.display()))
+
+        let trained = match overrides {
+            Some(folder) => read_trained(folder)?,
+            None => None,
         };
-        let trained =
-            trained.map(|folder| anyhow::Ok([read(folder, TRAINED[0])?, read(folder, TRAINED[1])?])).transpose()?;
-        ensure!(
-            found || trained.is_some() || overrides.is_none(),
-            "the --prompts folder has none of {names}, {}",
-            TRAINED.join(", ")
-        );
+        if overrides.is_some() && !has_override && trained.is_none() {
+            let names: Vec<_> = BuiltInPrompts::iter().collect();
+            bail!("the --prompts folder has none of {}, {}", names.join(", "), TRAINED.join(", "));
+        }
         Ok(Self { trained, templates, replaced })
     }
 
@@ -69,7 +69,7 @@ impl Prompts {
         Ok(text.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
     }
 
-    /// Refuses a replacement that leaves out something without which the model would be guessing.
+    /// Fails if the template leaves out one of these variables, without which the model would have to guess.
     pub fn require(&self, name: &str, variables: &[&str]) -> Result<()> {
         let used = self.templates.get_template(name)?.undeclared_variables(false);
         match variables.iter().find(|variable| !used.contains(**variable)) {
@@ -78,19 +78,46 @@ impl Prompts {
         }
     }
 
+    /// Returns whether the template uses the variable.
     pub fn uses(&self, name: &str, variable: &str) -> bool {
         self.templates.get_template(name).is_ok_and(|template| template.undeclared_variables(false).contains(variable))
     }
 
-    /// A short hash of the family's templates, if any of them was replaced.
-    pub fn replacement_mark(&self, family: &str) -> Option<String> {
-        let all = String::from_iter(self.digests(family).into_values());
-        self.replaced.iter().any(|name| name.starts_with(family)).then(|| crate::text::digest(all)[..8].to_owned())
+    /// Returns a short hash of the templates whose names begin with `prefix`, if the user replaced any of them.
+    pub fn replacement_mark(&self, prefix: &str) -> Option<String> {
+        if !self.replaced.iter().any(|name| name.starts_with(prefix)) {
+            return None;
+        }
+        let digests: String = self.digests(prefix).into_values().collect();
+        Some(text::digest(digests)[..8].to_owned())
     }
 
-    /// The SHA-256 of each template whose name begins so.
-    pub fn digests(&self, family: &str) -> BTreeMap<String, String> {
-        let used = self.templates.templates().filter(|(name, _)| name.starts_with(family));
-        used.map(|(name, template)| (name.to_owned(), crate::text::digest(template.source()))).collect()
+    /// Returns the SHA-256 of each template whose name begins with `prefix`.
+    pub fn digests(&self, prefix: &str) -> BTreeMap<String, String> {
+        let matching = self.templates.templates().filter(|(name, _)| name.starts_with(prefix));
+        matching.map(|(name, template)| (name.to_owned(), text::digest(template.source()))).collect()
     }
+}
+
+fn empty_environment() -> Result<Environment<'static>> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    // Text from outside goes into a judge's prompt as a JSON string, which it cannot break out of.
+    templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
+    Ok(templates)
+}
+
+/// Reads the [`TRAINED`] files. If the folder has one of them, it must have both.
+fn read_trained(folder: &Path) -> Result<Option<[String; 2]>> {
+    if !TRAINED.iter().any(|name| folder.join(name).exists()) {
+        return Ok(None);
+    }
+    let [system_prompt, tools] = TRAINED;
+    Ok(Some([read_file(folder, system_prompt)?, read_file(folder, tools)?]))
+}
+
+fn read_file(folder: &Path, name: &str) -> Result<String> {
+    let path = folder.join(name);
+    files::read_text(&path).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -1,63 +1,86 @@
-//! Fits a reply's JSON Schema to what hosted APIs can enforce. A reply that fits the result reads the same.
+//! Adapts a reply's JSON Schema to what hosted APIs can enforce. A reply that fits the adapted schema is parsed in the
+//! same way as before. This module does not know what the fields mean.
 
 use serde_json::{Map, Value, json};
 
 const BOUNDS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
 
-/// With an object at its root, and no bounds.
+/// Returns the schema with a single object at its root, and with no bounds.
 pub fn plain(schema: &Value) -> Value {
-    let mut schema = schema["anyOf"].as_array().map_or_else(|| schema.clone(), |shapes| merged(shapes));
-    visit(&mut schema, &|shape| shape.retain(|name, _| !BOUNDS.contains(&name.as_str())));
+    let mut schema = match schema["anyOf"].as_array() {
+        Some(variants) => merge_variants(variants),
+        None => schema.clone(),
+    };
+    visit(&mut schema, &|node| node.retain(|name, _| !BOUNDS.contains(&name.as_str())));
     schema
 }
 
-/// Plain, and every field is required. One that was optional may be null.
+/// Returns the [`plain`] schema with every field required. A field that was optional may be null.
 pub fn strict(schema: &Value) -> Value {
     let mut schema = plain(schema);
-    visit(&mut schema, &|shape| {
-        let required = shape.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-        let Some(Value::Object(fields)) = shape.get_mut("properties") else { return };
-        for (_, field) in fields.iter_mut().filter(|(name, _)| !required.iter().any(|wanted| wanted == *name)) {
-            *field = json!({"anyOf": [field, {"type": "null"}]});
-        }
-        let names = fields.keys().cloned().collect();
-        shape.insert("required".to_owned(), names);
-    });
+    visit(&mut schema, &require_all_fields);
     schema
 }
 
-/// One object with the fields of them all. It requires those that each does. A model must write the fields in the
-/// schema's order, so each comes after the one that it follows in its own shape.
-fn merged(shapes: &[Value]) -> Value {
-    let mut fields = Map::new();
-    for properties in shapes.iter().filter_map(|shape| shape["properties"].as_object()) {
-        let mut place = 0;
-        for (name, kind) in properties {
-            match fields.get_mut(name).map(|known: &mut Value| known.get_mut("enum")) {
-                None => _ = fields.shift_insert(place, name.clone(), kind.clone()),
-                Some(Some(Value::Array(choices))) => {
-                    let more = kind["enum"].as_array().into_iter().flatten().filter(|choice| !choices.contains(choice));
-                    choices.extend(Vec::from_iter(more.cloned()));
-                }
-                Some(_) => {}
-            }
-            place = 1 + fields.keys().position(|known| known == name).unwrap_or(place);
+fn require_all_fields(node: &mut Map<String, Value>) {
+    let required = node.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let Some(Value::Object(fields)) = node.get_mut("properties") else { return };
+    for (name, field) in fields.iter_mut() {
+        if !required.contains(&json!(name)) {
+            *field = json!({"anyOf": [field, {"type": "null"}]});
         }
     }
-    let is_required = |name: &&String| {
-        shapes.iter().all(|shape| shape["required"].as_array().is_some_and(|all| all.contains(&json!(name))))
+    let names = fields.keys().cloned().collect();
+    node.insert("required".to_owned(), names);
+}
+
+/// Returns one object that has the fields of all the variants, and requires the fields that every variant requires.
+///
+/// A model must write fields in the schema's order, so each new field goes after the one before it in its own variant.
+fn merge_variants(variants: &[Value]) -> Value {
+    let mut fields = Map::new();
+    for properties in variants.iter().filter_map(|variant| variant["properties"].as_object()) {
+        let mut next_index = 0;
+        for (name, field) in properties {
+            if let Some(known) = fields.get_mut(name) {
+                add_enum_values(known, field);
+            } else {
+                fields.shift_insert(next_index, name.clone(), field.clone());
+            }
+            next_index = 1 + fields.keys().position(|known| known == name).unwrap_or(next_index);
+        }
+    }
+    let is_always_required = |name: &&String| {
+        variants.iter().all(|variant| variant["required"].as_array().is_some_and(|names| names.contains(&json!(name))))
     };
-    let required = Vec::from_iter(fields.keys().filter(is_required));
+    let required: Vec<_> = fields.keys().filter(is_always_required).collect();
     json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
 }
 
+/// If `field` is an enum, adds the values that only `other` has.
+fn add_enum_values(field: &mut Value, other: &Value) {
+    let Some(Value::Array(values)) = field.get_mut("enum") else { return };
+    let Some(other_values) = other["enum"].as_array() else { return };
+    let new_values: Vec<_> = other_values.iter().filter(|value| !values.contains(value)).cloned().collect();
+    values.extend(new_values);
+}
+
+/// Applies `change` to a schema, and then to each schema inside it.
 fn visit(schema: &mut Value, change: &dyn Fn(&mut Map<String, Value>)) {
-    let Some(shape) = schema.as_object_mut() else { return };
-    change(shape);
-    for (name, inner) in shape {
-        match (name.as_str(), inner) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| visit(field, change)),
-            ("anyOf", Value::Array(shapes)) => shapes.iter_mut().for_each(|shape| visit(shape, change)),
+    let Some(node) = schema.as_object_mut() else { return };
+    change(node);
+    for (keyword, inner) in node {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(fields)) => {
+                for field in fields.values_mut() {
+                    visit(field, change);
+                }
+            }
+            ("anyOf", Value::Array(variants)) => {
+                for variant in variants {
+                    visit(variant, change);
+                }
+            }
             ("items", item) => visit(item, change),
             _ => {}
         }

@@ -1,53 +1,66 @@
-//! What a call should have used, to test a server's own figures against and to stand in for them.
+//! Estimates how many tokens a call used, to check a server's own figures and to replace missing ones. It knows no
+//! model's tokenizer.
+
+use serde_json::json;
 
 use crate::domain::chat::{ChatRequest, Part, Reply, Usage};
+use crate::text::one_line;
 
-/// What most vision models make of a screenshot, and more than Gemma does.
-const PIXELS_A_TOKEN: u64 = 32 * 32;
-/// No tokenizer packs text this much more tightly than the estimate does.
-const TIGHTEST: u64 = 64;
-/// Far above any model's context and any call's price.
-const MOST_TOKENS: u64 = 50_000_000;
-const MOST_DOLLARS: f64 = 1000.0;
-/// For a reply that has no limit of its own, with its hidden reasoning.
+/// Most vision models use one token for this many pixels of a screenshot. Gemma uses fewer tokens.
+const PIXELS_PER_TOKEN: u64 = 32 * 32;
+/// No tokenizer needs this many times fewer tokens than the estimate.
+const MAX_OVERESTIMATE: u64 = 64;
+/// This is far above any model's context.
+const MAX_TOKENS: u64 = 50_000_000;
+/// This is far above any call's cost.
+const MAX_DOLLARS: f64 = 1000.0;
+/// The assumed length of a reply that has no limit, including its hidden reasoning.
 const LONG_REPLY_TOKENS: u32 = 32_768;
 
-/// On the high side: a token for three ASCII characters, and one for each other character.
+/// Returns a high estimate of the request's tokens.
 pub fn input_tokens(request: &ChatRequest) -> u64 {
-    let pixels = request.images().map(|image| u64::from(image.width) * u64::from(image.height));
-    text_tokens(request) + pixels.sum::<u64>() / PIXELS_A_TOKEN
+    let pixels: u64 = request.images().map(|image| u64::from(image.width) * u64::from(image.height)).sum();
+    request_text_tokens(request) + pixels / PIXELS_PER_TOKEN
 }
 
-/// A call's usage if its reply ran to the limit.
+/// Returns the usage that a call would have if its reply ran to the limit.
 pub fn estimate(request: &ChatRequest, max_tokens: Option<u32>) -> Usage {
     let output_tokens = max_tokens.unwrap_or(LONG_REPLY_TOKENS).into();
     Usage { input_tokens: input_tokens(request), output_tokens, ..Usage::default() }
 }
 
-/// Some servers and gateways fill in zeros, or a placeholder. `reply` is absent for a call that failed.
+/// Returns whether a stated usage can be true. Some servers and gateways fill in zeros, or a placeholder.
+///
+/// `reply` is absent for a call that failed.
 pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&Reply>) -> bool {
-    let written = reply.map_or(0, |reply| {
-        tokens_in(&reply.text) + reply.calls.iter().map(|call| tokens_in(&call.arguments.to_string())).sum::<u64>()
-    });
-    let fits = |stated: u64, estimated: u64| (estimated.div_ceil(TIGHTEST)..=MOST_TOKENS).contains(&stated);
-    fits(usage.input_tokens, text_tokens(request).max(1))
-        && fits(usage.output_tokens, written)
+    let is_plausible =
+        |stated: u64, estimated: u64| (estimated.div_ceil(MAX_OVERESTIMATE)..=MAX_TOKENS).contains(&stated);
+    is_plausible(usage.input_tokens, request_text_tokens(request).max(1))
+        && is_plausible(usage.output_tokens, reply.map_or(0, reply_tokens))
         && usage.cached_tokens.saturating_add(usage.cache_write_tokens) <= usage.input_tokens
-        && usage.cost.is_none_or(|cost| cost <= MOST_DOLLARS)
+        && usage.cost.is_none_or(|cost| cost <= MAX_DOLLARS)
 }
 
-fn text_tokens(request: &ChatRequest) -> u64 {
-    let in_part = |part: &Part| match part {
-        Part::Text(text) => tokens_in(text),
-        Part::Output(output) => tokens_in(&output.text),
-        Part::Call(call) => tokens_in(&call.arguments.to_string()),
+fn request_text_tokens(request: &ChatRequest) -> u64 {
+    let part_tokens = |part: &Part| match part {
+        Part::Text(text) => text_tokens(text),
+        Part::Output(output) => text_tokens(&output.text),
+        Part::Call(call) => text_tokens(&call.arguments.to_string()),
         Part::Image(_) => 0,
     };
-    let in_tools = request.tools.as_ref().map_or(0, |tools| tokens_in(&serde_json::json!(tools.offered).to_string()));
-    in_tools + request.messages.iter().flat_map(|message| &message.parts).map(in_part).sum::<u64>()
+    let in_tools = request.tools.as_ref().map_or(0, |tools| text_tokens(&json!(tools.offered).to_string()));
+    let in_messages: u64 = request.messages.iter().flat_map(|message| &message.parts).map(part_tokens).sum();
+    in_tools + in_messages
 }
 
-/// A run of spaces counts as one, since one token can hold it.
-fn tokens_in(text: &str) -> u64 {
-    crate::text::one_line(text).chars().map(|c| if c.is_ascii() { 1 } else { 3 }).sum::<u64>() / 3
+fn reply_tokens(reply: &Reply) -> u64 {
+    let in_calls: u64 = reply.calls.iter().map(|call| text_tokens(&call.arguments.to_string())).sum();
+    text_tokens(&reply.text) + in_calls
+}
+
+/// Counts one token for three ASCII characters, and one for each other character. Consecutive spaces count as one
+/// character, because one token can hold them all.
+fn text_tokens(text: &str) -> u64 {
+    let thirds: u64 = one_line(text).chars().map(|c| if c.is_ascii() { 1 } else { 3 }).sum();
+    thirds / 3
 }

@@ -1,174 +1,220 @@
-//! Anthropic's Messages.
+//! Speaks Anthropic's Messages API.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Order, Param, Wire, base64, count, echoed, items, present, sendable, text, words};
+use super::{
+    OptionalParam, WireFormat, WireRequest, base64, count_or_zero, echoed_items, items, object_or_empty, part_text,
+    text_or_empty, without_nulls,
+};
 use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
 use crate::model::schema;
 
-/// The API has no default.
-const USUAL_MAX_TOKENS: u32 = 16_384;
-/// About ten screenshots. Each clearing spoils the cache, so it should not come at every step.
-const TOKENS_CLEARED_TOGETHER: u32 = 12_000;
+/// The API requires a limit, and has no default of its own.
+const DEFAULT_MAX_TOKENS: u32 = 16_384;
+/// This is about ten screenshots. Each clearing invalidates the cache, so it should not happen at every step.
+const MIN_CLEARED_TOKENS: u32 = 12_000;
 const TOOLSET: &str = "computer";
+/// Any other stop reason means that the call failed.
+const STOP_REASONS: [&str; 5] = ["end_turn", "stop_sequence", "tool_use", "max_tokens", "refusal"];
 
 pub struct Anthropic;
 
-impl Wire for Anthropic {
-    fn path(&self, _: &str) -> String {
+impl WireFormat for Anthropic {
+    fn completion_path(&self, _model: &str) -> String {
         "/v1/messages".to_owned()
     }
 
-    fn listing(&self) -> &'static str {
+    fn models_path(&self) -> &'static str {
         "/v1/models"
     }
 
     fn headers(&self, body: &Value) -> Vec<(&'static str, &'static str)> {
-        let betas = [
-            (body["thinking"]["block_binding"].is_object(), "thinking-binding-controls-2026-08-01"),
-            (body["context_management"].is_object(), "context-management-2025-06-27"),
-            (body["tools"][0]["type"] == "computer_20251124", "computer-use-2025-11-24"),
-        ];
-        let betas = betas.into_iter().filter(|(is_used, _)| *is_used).map(|(_, name)| ("anthropic-beta", name));
-        betas.chain([("anthropic-version", "2026-10-21")]).collect()
+        let mut headers = Vec::new();
+        if body["thinking"]["block_binding"].is_object() {
+            headers.push(("anthropic-beta", "thinking-binding-controls-2026-08-01"));
+        }
+        if body["context_management"].is_object() {
+            headers.push(("anthropic-beta", "context-management-2025-06-27"));
+        }
+        if body["tools"][0]["type"] == "computer_20251124" {
+            headers.push(("anthropic-beta", "computer-use-2025-11-24"));
+        }
+        headers.push(("anthropic-version", "2026-10-21"));
+        headers
     }
 
-    fn body(&self, order: &Order) -> Result<Value> {
-        let ((prompt, messages), sampling) = (order.messages(), order.sampling);
-        let (turns, caches) = (turns(messages), order.may_send(Param::Caching));
-        let effort = sampling.effort.as_deref().filter(|effort| *effort != "none");
-        let format = order.schema().map(|wanted| json!({"type": "json_schema", "schema": schema::plain(wanted)}));
-        let is_thinking = |block: &Value| block["type"] == "thinking" || block["type"] == "redacted_thinking";
-        let thinking = match &sampling.effort {
-            // Thinking is bound to all that came before it, which changes when a request is shortened to fit.
-            _ if turns.iter().flat_map(|turn| items(&turn["content"])).any(is_thinking)
-                && order.may_send(Param::Binding) =>
-            {
-                json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}})
-            }
-            Some(_) => json!({"type": if effort.is_some() { "adaptive" } else { "disabled" }}),
-            None => Value::Null,
-        };
+    fn body(&self, request: &WireRequest) -> Result<Value> {
+        let (system, messages) = request.split_system();
+        let turns = write_turns(messages);
+        let thinking = write_thinking(request, &turns);
+        let caches = request.may_send(OptionalParam::Caching);
         let mut body = json!({
-            "model": order.model,
-            "max_tokens": sampling.max_tokens.unwrap_or(USUAL_MAX_TOKENS),
-            "system": prompt.map(|prompt| system(prompt, caches)),
+            "model": request.model,
+            "max_tokens": request.sampling.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+            "system": system.map(|prompt| write_system(prompt, caches)),
             "messages": turns,
-            "temperature": order.temperature(),
+            "temperature": request.temperature(),
             "thinking": thinking,
-            "output_config": (effort.is_some() || format.is_some()).then(|| present(json!({"effort": effort, "format": format}))),
-            // Writing to the cache costs extra, so a prompt that will not be sent again is not written.
-            "cache_control": (caches && order.request.is_conversation()).then(cache_mark),
+            "output_config": write_output_config(request),
+            // Writing to the cache costs extra, so a prompt that will not be sent again is not cached.
+            "cache_control": (caches && request.chat.is_conversation()).then(cache_control),
         });
-        if let Some(tools) = &order.request.tools {
-            let function = |Tool { name, description, parameters }: &Tool| json!({"name": name, "description": description, "input_schema": parameters});
-            body["tools"] = tools.builtin.iter().cloned().chain(tools.offered.iter().map(function)).collect();
-            body["tool_choice"] = match order.choice(tools) {
+        if let Some(tools) = &request.chat.tools {
+            body["tools"] = tools.builtin.iter().cloned().chain(tools.offered.iter().map(write_tool)).collect();
+            body["tool_choice"] = match request.tool_choice(tools) {
                 ToolChoice::Required => json!({"type": "any"}),
                 other => json!({"type": other}),
             };
-            if let Some(kept) = tools.results_kept.filter(|_| order.may_send(Param::Clearing)) {
-                body["context_management"] = clearing(kept, &tools.offered);
+            if let Some(results_kept) = tools.results_kept
+                && request.may_send(OptionalParam::ContextClearing)
+            {
+                body["context_management"] = write_context_clearing(results_kept, &tools.offered);
             }
         }
-        Ok(present(body))
+        Ok(without_nulls(body))
     }
 
     fn reply(&self, raw: &Value) -> Option<Reply> {
-        let (content, ending) = (raw["content"].as_array()?, raw["stop_reason"].as_str().unwrap_or_default());
-        let is_finished = ["end_turn", "stop_sequence", "tool_use", "max_tokens", "refusal"].contains(&ending);
-        if !is_finished || raw["stop_details"]["category"] == "reasoning_extraction" {
+        let content = raw["content"].as_array()?;
+        let stop_reason = raw["stop_reason"].as_str().unwrap_or_default();
+        let stop_details = &raw["stop_details"];
+        if !STOP_REASONS.contains(&stop_reason) || stop_details["category"] == "reasoning_extraction" {
             return None;
         }
-        let joined = |field: &str| content.iter().filter_map(|block| block[field].as_str()).collect();
-        let why = ["explanation", "category"].iter().find_map(|field| raw["stop_details"][field].as_str());
-        let call = |block: &Value| Call {
-            id: text(&block["id"]),
-            name: text(&block["name"]),
-            arguments: block["input"].clone(),
-            builtin: block["toolset_name"] == TOOLSET,
-        };
+        let join_field = |field: &str| content.iter().filter_map(|block| block[field].as_str()).collect();
+        let refusal = stop_details["explanation"].as_str().or(stop_details["category"].as_str());
+        let refusal = refusal.unwrap_or("no reason was given");
         Some(Reply {
-            text: joined("text"),
-            reasoning: joined("thinking"),
-            calls: content.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
-            stop: (ending == "refusal").then(|| Stop::Refusal(why.unwrap_or("no reason was given").to_owned())),
-            cut_short: ending == "max_tokens",
+            text: join_field("text"),
+            reasoning: join_field("thinking"),
+            calls: content.iter().filter(|block| is_call(block)).map(read_call).collect(),
+            stop: (stop_reason == "refusal").then(|| Stop::Refusal(refusal.to_owned())),
+            cut_short: stop_reason == "max_tokens",
             ..Reply::default()
         })
     }
 
     fn usage(&self, raw: &Value) -> Option<Usage> {
         let usage = &raw["usage"];
-        let (read, written) = (count(&usage["cache_read_input_tokens"]), count(&usage["cache_creation_input_tokens"]));
+        let uncached_tokens = usage["input_tokens"].as_u64()?;
+        let cached_tokens = count_or_zero(&usage["cache_read_input_tokens"]);
+        let cache_write_tokens = count_or_zero(&usage["cache_creation_input_tokens"]);
         Some(Usage {
-            input_tokens: usage["input_tokens"].as_u64()?.saturating_add(read).saturating_add(written),
-            cached_tokens: read,
-            cache_write_tokens: written,
+            input_tokens: uncached_tokens.saturating_add(cached_tokens).saturating_add(cache_write_tokens),
+            cached_tokens,
+            cache_write_tokens,
             output_tokens: usage["output_tokens"].as_u64()?,
-            reasoning_tokens: count(&usage["output_tokens_details"]["thinking_tokens"]),
+            reasoning_tokens: count_or_zero(&usage["output_tokens_details"]["thinking_tokens"]),
             cost: None,
         })
     }
 }
 
-/// Has the server clear old screenshots. If gilnun took them out, all the thinking after them would be dropped too.
-fn clearing(kept: usize, offered: &[Tool]) -> Value {
+fn write_thinking(request: &WireRequest, turns: &[Value]) -> Option<Value> {
+    let mut blocks = turns.iter().flat_map(|turn| items(&turn["content"]));
+    let has_thinking = blocks.any(|block| block["type"] == "thinking" || block["type"] == "redacted_thinking");
+    // A thinking block is bound to everything before it, and that changes when a request is shortened to fit.
+    if has_thinking && request.may_send(OptionalParam::ThinkingBinding) {
+        return Some(json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}));
+    }
+    let effort = request.sampling.effort.as_deref()?;
+    Some(json!({"type": if effort == "none" { "disabled" } else { "adaptive" }}))
+}
+
+fn write_output_config(request: &WireRequest) -> Option<Value> {
+    let effort = request.sampling.effort.as_deref().filter(|effort| *effort != "none");
+    let format = request.schema().map(|wanted| json!({"type": "json_schema", "schema": schema::plain(wanted)}));
+    if effort.is_none() && format.is_none() {
+        return None;
+    }
+    Some(without_nulls(json!({"effort": effort, "format": format})))
+}
+
+fn write_tool(Tool { name, description, parameters }: &Tool) -> Value {
+    json!({"name": name, "description": description, "input_schema": parameters})
+}
+
+/// Asks the server to clear old screenshots. If gilnun removed them, all the thinking after them would be dropped too.
+fn write_context_clearing(results_kept: usize, offered: &[Tool]) -> Value {
+    let tool_names: Vec<_> = offered.iter().map(|tool| &tool.name).collect();
     json!({"edits": [{
         "type": "clear_tool_uses_20250919",
-        "trigger": {"type": "tool_uses", "value": kept},
-        "keep": {"type": "tool_uses", "value": kept},
-        "clear_at_least": {"type": "input_tokens", "value": TOKENS_CLEARED_TOGETHER},
-        "exclude_tools": Vec::from_iter(offered.iter().map(|tool| &tool.name)),
+        "trigger": {"type": "tool_uses", "value": results_kept},
+        "keep": {"type": "tool_uses", "value": results_kept},
+        "clear_at_least": {"type": "input_tokens", "value": MIN_CLEARED_TOKENS},
+        "exclude_tools": tool_names,
     }]})
 }
 
-pub(super) fn cache_mark() -> Value {
+pub(super) fn cache_control() -> Value {
     json!({"type": "ephemeral"})
 }
 
-pub(super) fn system(prompt: &str, caches: bool) -> Value {
-    json!([present(json!({"type": "text", "text": prompt, "cache_control": caches.then(cache_mark)}))])
+pub(super) fn write_system(prompt: &str, caches: bool) -> Value {
+    json!([without_nulls(json!({"type": "text", "text": prompt, "cache_control": caches.then(cache_control)}))])
 }
 
-/// The outputs of one turn's calls go in one message.
-fn turns(messages: &[Message]) -> Vec<Value> {
-    let is_own = |message: &Message| message.role == Role::Assistant;
-    let turn = |run: &[Message]| {
-        let role = if run.iter().any(is_own) { "assistant" } else { "user" };
-        json!({"role": role, "content": Vec::from_iter(run.iter().flat_map(blocks))})
+/// Joins consecutive messages from the same side, because the outputs of one turn's calls must go in one message.
+fn write_turns(messages: &[Message]) -> Vec<Value> {
+    let is_assistant = |message: &Message| message.role == Role::Assistant;
+    let write_turn = |group: &[Message]| {
+        let role = if group.iter().any(is_assistant) { "assistant" } else { "user" };
+        let content: Vec<_> = group.iter().flat_map(write_blocks).collect();
+        json!({"role": role, "content": content})
     };
-    messages.chunk_by(|a, b| is_own(a) == is_own(b)).map(turn).collect()
+    messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(write_turn).collect()
 }
 
-fn blocks(message: &Message) -> Vec<Value> {
-    let own = echoed(message, &message.echo["content"], |block| block["type"] == "tool_use");
-    let mut content = own.unwrap_or_else(|| message.parts.iter().filter_map(block).collect());
-    // The API refuses a text that is blank, even one of its own.
+fn write_blocks(message: &Message) -> Vec<Value> {
+    let echoed = echoed_items(message, &message.echo["content"], is_call);
+    let mut content = echoed.unwrap_or_else(|| message.parts.iter().filter_map(write_block).collect());
+    // The API refuses a blank text, even one that it wrote itself.
     content.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
     let Some(output) = message.output() else { return content };
+
     // An error may hold only text, so its screenshot comes after it.
-    let after = if output.failed {
-        Vec::from_iter(content.extract_if(.., |block| block["type"] == "image"))
-    } else {
-        Vec::new()
-    };
-    let result = json!({
-        "type": "tool_result", "tool_use_id": output.id, "toolset_name": output.builtin.then_some(TOOLSET),
-        "is_error": output.failed, "content": content,
-    });
-    [vec![present(result)], after].concat()
+    let mut trailing_images = Vec::new();
+    if output.failed {
+        trailing_images.extend(content.extract_if(.., |block| block["type"] == "image"));
+    }
+    let mut blocks = vec![without_nulls(json!({
+        "type": "tool_result",
+        "tool_use_id": output.id,
+        "toolset_name": output.builtin.then_some(TOOLSET),
+        "is_error": output.failed,
+        "content": content,
+    }))];
+    blocks.extend(trailing_images);
+    blocks
 }
 
-fn block(part: &Part) -> Option<Value> {
+fn write_block(part: &Part) -> Option<Value> {
     Some(match part {
         Part::Image(image) => {
-            json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type(), "data": base64(&image.data)}})
+            let source = json!({"type": "base64", "media_type": image.media_type(), "data": base64(&image.data)});
+            json!({"type": "image", "source": source})
         }
-        Part::Call(Call { id, name, arguments, builtin }) => present(json!({
-            "type": "tool_use", "id": id, "name": name, "input": sendable(arguments), "toolset_name": builtin.then_some(TOOLSET),
+        Part::Call(Call { id, name, arguments, builtin }) => without_nulls(json!({
+            "type": "tool_use",
+            "id": id,
+            "name": name,
+            "input": object_or_empty(arguments),
+            "toolset_name": builtin.then_some(TOOLSET),
         })),
-        other => json!({"type": "text", "text": words(other)?}),
+        other => json!({"type": "text", "text": part_text(other)?}),
     })
+}
+
+fn is_call(block: &Value) -> bool {
+    block["type"] == "tool_use"
+}
+
+fn read_call(block: &Value) -> Call {
+    Call {
+        id: text_or_empty(&block["id"]),
+        name: text_or_empty(&block["name"]),
+        arguments: block["input"].clone(),
+        builtin: block["toolset_name"] == TOOLSET,
+    }
 }

@@ -1,4 +1,4 @@
-//! Google's generateContent.
+//! Speaks Google's generateContent API.
 
 use std::io::Cursor;
 
@@ -7,12 +7,16 @@ use image::ImageFormat;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Order, Wire, base64, count, echoed, items, present, sendable, text, words};
+use super::{
+    WireFormat, WireRequest, base64, count_or_zero, echoed_items, items, object_or_empty, part_text, text_or_empty,
+    without_nulls,
+};
 use crate::domain::chat::{Call, Message, Output, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
 use crate::files::canvas::Canvas;
 
-/// The API's own mark for a call that the model did not sign.
+/// The API accepts this as the signature of a call that the model did not sign.
 const UNSIGNED: &str = "skip_thought_signature_validator";
+/// The finish reasons that mean a refusal.
 const REFUSALS: [&str; 8] = [
     "SAFETY",
     "RECITATION",
@@ -26,141 +30,169 @@ const REFUSALS: [&str; 8] = [
 
 pub struct Gemini;
 
-impl Wire for Gemini {
-    fn path(&self, model: &str) -> String {
+impl WireFormat for Gemini {
+    fn completion_path(&self, model: &str) -> String {
         const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%');
         let name = utf8_percent_encode(model.trim_start_matches("models/"), ESCAPED);
         format!("/v1beta/models/{name}:generateContent")
     }
 
-    fn listing(&self) -> &'static str {
+    fn models_path(&self) -> &'static str {
         "/v1beta/models"
     }
 
-    fn body(&self, order: &Order) -> Result<Value> {
-        let ((system, messages), sampling, schema) = (order.messages(), order.sampling, order.schema());
-        let thinking = sampling.effort.as_deref().map(|effort| match effort {
+    fn body(&self, request: &WireRequest) -> Result<Value> {
+        let (system, messages) = request.split_system();
+        let schema = request.schema();
+        let thinking = request.sampling.effort.as_deref().map(|effort| match effort {
             "none" => json!({"thinkingBudget": 0}),
             level => json!({"thinkingLevel": level.to_uppercase()}),
         });
         let mut body = json!({
             "systemInstruction": system.map(|system| json!({"parts": [{"text": system}]})),
-            "contents": contents(messages)?,
-            "generationConfig": present(json!({
-                "maxOutputTokens": sampling.max_tokens,
-                "temperature": order.temperature(),
+            "contents": write_contents(messages)?,
+            "generationConfig": without_nulls(json!({
+                "maxOutputTokens": request.sampling.max_tokens,
+                "temperature": request.temperature(),
                 "thinkingConfig": thinking,
                 "responseMimeType": schema.map(|_| "application/json"),
                 "responseJsonSchema": schema,
             })),
         });
-        if let Some(tools) = &order.request.tools {
-            let function = |Tool { name, description, parameters }: &Tool| json!({"name": name, "description": description, "parametersJsonSchema": parameters});
-            let functions = json!({"functionDeclarations": Vec::from_iter(tools.offered.iter().map(function))});
+        if let Some(tools) = &request.chat.tools {
+            let declarations: Vec<_> = tools.offered.iter().map(write_tool).collect();
+            let functions = json!({"functionDeclarations": declarations});
             body["tools"] = tools.builtin.iter().cloned().chain([functions]).collect();
-            let mode = match order.choice(tools) {
-                ToolChoice::Required => Some("ANY"),
-                ToolChoice::None => Some("NONE"),
-                _ => None,
+            body["toolConfig"] = match request.tool_choice(tools) {
+                ToolChoice::Required => json!({"functionCallingConfig": {"mode": "ANY"}}),
+                ToolChoice::None => json!({"functionCallingConfig": {"mode": "NONE"}}),
+                _ => Value::Null,
             };
-            body["toolConfig"] = json!(mode.map(|mode| json!({"functionCallingConfig": {"mode": mode}})));
         }
-        Ok(present(body))
+        Ok(without_nulls(body))
     }
 
     fn reply(&self, raw: &Value) -> Option<Reply> {
-        let (candidate, blocked) = (&raw["candidates"][0], raw["promptFeedback"]["blockReason"].as_str());
-        let ending = candidate["finishReason"].as_str();
-        let refusal = blocked.or(ending.filter(|ending| REFUSALS.contains(ending)));
-        // Any other ending, such as a malformed call, is one that Google says to try again.
-        let is_finished = ending
-            .map_or(candidate["content"]["parts"][0].is_object(), |ending| ["STOP", "MAX_TOKENS"].contains(&ending));
+        let candidate = &raw["candidates"][0];
+        let parts = &candidate["content"]["parts"];
+        let finish_reason = candidate["finishReason"].as_str();
+        let block_reason = raw["promptFeedback"]["blockReason"].as_str();
+        let refusal = block_reason.or(finish_reason.filter(|reason| REFUSALS.contains(reason)));
+        // Google says to try again after any other finish reason, such as a malformed call.
+        let is_finished = match finish_reason {
+            Some(reason) => ["STOP", "MAX_TOKENS"].contains(&reason),
+            None => parts[0].is_object(),
+        };
         if refusal.is_none() && !(is_finished && raw["error"].is_null()) {
             return None;
         }
-        let parts = || items(&candidate["content"]["parts"]);
-        let joined = |thought: bool| {
-            parts().filter(|part| (part["thought"] == true) == thought).map(|part| text(&part["text"])).collect()
+        let join_text = |is_thought: bool| {
+            let matching = items(parts).filter(|part| (part["thought"] == true) == is_thought);
+            matching.map(|part| text_or_empty(&part["text"])).collect()
         };
-        let call = |call: &Value| Call {
-            id: text(&call["id"]),
-            name: text(&call["name"]),
-            arguments: sendable(&call["args"]),
-            builtin: false,
-        };
-        let calls = Vec::from_iter(parts().filter_map(|part| part.get("functionCall")).map(call));
-        let mut decisions = calls.iter().map(|call| &call.arguments["safety_decision"]);
-        let stop = decisions.find_map(|asked| match asked["decision"].as_str()? {
-            "regular" | "allowed" => None,
-            "blocked" => Some(Stop::Refusal(text(&asked["explanation"]))),
-            _ => Some(Stop::Consent(text(&asked["explanation"]))),
-        });
+        let calls: Vec<_> = items(parts).filter_map(|part| part.get("functionCall")).map(read_call).collect();
+        let safety_stop = calls.iter().find_map(read_safety_decision);
         Some(Reply {
-            text: joined(false),
-            reasoning: joined(true),
-            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())).or(stop),
+            text: join_text(false),
+            reasoning: join_text(true),
+            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())).or(safety_stop),
             calls,
-            cut_short: ending == Some("MAX_TOKENS"),
+            cut_short: finish_reason == Some("MAX_TOKENS"),
             ..Reply::default()
         })
     }
 
     fn usage(&self, raw: &Value) -> Option<Usage> {
-        let (usage, thoughts) = (&raw["usageMetadata"], count(&raw["usageMetadata"]["thoughtsTokenCount"]));
+        let usage = &raw["usageMetadata"];
+        let prompt_tokens = usage["promptTokenCount"].as_u64()?;
+        let reasoning_tokens = count_or_zero(&usage["thoughtsTokenCount"]);
         Some(Usage {
-            input_tokens: usage["promptTokenCount"].as_u64()?.saturating_add(count(&usage["toolUsePromptTokenCount"])),
-            cached_tokens: count(&usage["cachedContentTokenCount"]),
-            output_tokens: count(&usage["candidatesTokenCount"]).saturating_add(thoughts),
-            reasoning_tokens: thoughts,
+            input_tokens: prompt_tokens.saturating_add(count_or_zero(&usage["toolUsePromptTokenCount"])),
+            cached_tokens: count_or_zero(&usage["cachedContentTokenCount"]),
+            output_tokens: count_or_zero(&usage["candidatesTokenCount"]).saturating_add(reasoning_tokens),
+            reasoning_tokens,
             ..Usage::default()
         })
     }
 }
 
-fn contents(messages: &[Message]) -> Result<Vec<Value>> {
-    let mut contents = Vec::<Value>::new();
-    for run in messages.chunk_by(|a, b| a.role == b.role) {
-        let (mut parts, turn) = (Vec::new(), contents.last().unwrap_or(&Value::Null));
-        for message in run {
-            let own = echoed(message, &message.echo["candidates"][0]["content"]["parts"], |part| {
-                part["functionCall"].is_object()
-            });
-            match message.output() {
-                Some(output) => parts.push(response(output, &message.parts, turn)?),
-                None => parts.extend(own.unwrap_or_else(|| message.parts.iter().filter_map(part).collect())),
-            }
-        }
-        contents.push(json!({"role": if run[0].role == Role::Assistant { "model" } else { "user" }, "parts": parts}));
-    }
-    Ok(contents)
+fn write_tool(Tool { name, description, parameters }: &Tool) -> Value {
+    json!({"name": name, "description": description, "parametersJsonSchema": parameters})
 }
 
-/// `turn` is the one with the call, which may have had no id. The computer tool takes its screenshot only as a PNG.
-fn response(output: &Output, parts: &[Part], turn: &Value) -> Result<Value> {
+/// Writes one turn for each group of consecutive messages with the same role.
+fn write_contents(messages: &[Message]) -> Result<Vec<Value>> {
+    let mut turns = Vec::<Value>::new();
+    for group in messages.chunk_by(|a, b| a.role == b.role) {
+        let previous_turn = turns.last().unwrap_or(&Value::Null);
+        let mut parts = Vec::new();
+        for message in group {
+            match message.output() {
+                Some(output) => parts.push(write_function_response(output, &message.parts, previous_turn)?),
+                None => parts.extend(write_parts(message)),
+            }
+        }
+        let role = if group[0].role == Role::Assistant { "model" } else { "user" };
+        turns.push(json!({"role": role, "parts": parts}));
+    }
+    Ok(turns)
+}
+
+/// `calling_turn` is the turn that made the call. The response has an id only if the call had one.
+fn write_function_response(output: &Output, parts: &[Part], calling_turn: &Value) -> Result<Value> {
     let mut pictures = Vec::new();
     for part in parts {
         if let Part::Image(image) = part {
+            // The computer tool accepts its screenshot only as a PNG.
             let mut png = Cursor::new(Vec::new());
             Canvas::of(&image.data)?.0.write_to(&mut png, ImageFormat::Png)?;
             pictures.push(json!({"inlineData": {"mimeType": "image/png", "data": base64(png.get_ref())}}));
         }
     }
-    let has_id = items(&turn["parts"]).any(|part| part["functionCall"]["id"] == output.id);
-    let said = String::from_iter(parts.iter().filter_map(words));
-    Ok(json!({"functionResponse": present(json!({
+    let has_id = items(&calling_turn["parts"]).any(|part| part["functionCall"]["id"] == output.id);
+    let text: String = parts.iter().filter_map(part_text).collect();
+    let text_field = if output.failed { "error" } else { "output" };
+    let response = without_nulls(json!({
         "id": has_id.then_some(&output.id),
         "name": output.name,
-        "response": present(json!({"url": output.url, (if output.failed { "error" } else { "output" }): said})),
-        "parts": Some(pictures).filter(|pictures| !pictures.is_empty()),
-    }))}))
+        "response": without_nulls(json!({"url": output.url, text_field: text})),
+        "parts": (!pictures.is_empty()).then_some(pictures),
+    }));
+    Ok(json!({"functionResponse": response}))
 }
 
-fn part(part: &Part) -> Option<Value> {
+fn write_parts(message: &Message) -> Vec<Value> {
+    let record = &message.echo["candidates"][0]["content"]["parts"];
+    let echoed = echoed_items(message, record, |part| part["functionCall"].is_object());
+    echoed.unwrap_or_else(|| message.parts.iter().filter_map(write_part).collect())
+}
+
+fn write_part(part: &Part) -> Option<Value> {
     Some(match part {
         Part::Image(image) => json!({"inlineData": {"mimeType": image.media_type(), "data": base64(&image.data)}}),
         Part::Call(Call { name, arguments, .. }) => {
-            json!({"functionCall": {"name": name, "args": sendable(arguments)}, "thoughtSignature": UNSIGNED})
+            json!({"functionCall": {"name": name, "args": object_or_empty(arguments)}, "thoughtSignature": UNSIGNED})
         }
-        other => json!({"text": words(other)?}),
+        other => json!({"text": part_text(other)?}),
     })
+}
+
+fn read_call(call: &Value) -> Call {
+    Call {
+        id: text_or_empty(&call["id"]),
+        name: text_or_empty(&call["name"]),
+        arguments: object_or_empty(&call["args"]),
+        builtin: false,
+    }
+}
+
+/// The computer tool marks a call that it has blocked, or that needs a person's consent.
+fn read_safety_decision(call: &Call) -> Option<Stop> {
+    let safety = &call.arguments["safety_decision"];
+    let explanation = text_or_empty(&safety["explanation"]);
+    match safety["decision"].as_str()? {
+        "regular" | "allowed" => None,
+        "blocked" => Some(Stop::Refusal(explanation)),
+        _ => Some(Stop::Consent(explanation)),
+    }
 }
