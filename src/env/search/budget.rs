@@ -1,4 +1,5 @@
-//! One episode's search budget. Every way of searching pays here, and nowhere else.
+//! Keeps one episode's search budget. Every way of searching is charged here, and nowhere else. The rules for leaks are
+//! not here: this module asks a [`LeakScreen`], and counts what it withholds.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -7,154 +8,190 @@ use parking_lot::Mutex;
 use url::Url;
 
 use super::Searcher;
-use super::engines::{self, Lookup};
-use super::leaks::LeakFilter;
-use crate::domain::observation::{ActionResult, Notice, SearchRecord, Withheld};
+use super::engines::{self, EngineSearch};
+use super::screening::LeakScreen;
+use crate::domain::observation::{ActionResult, Notice, SearchRecord};
 use crate::domain::settings::SearchSettings;
 use crate::domain::task::Task;
 use crate::net::remote::{ErrorKind, RemoteError, RetryLog};
 use crate::store::trace::{SearchUsage, Step};
 
-const SPENT: &str = "No searches are left.";
+const NO_SEARCHES_LEFT: &str = "No searches are left.";
 
 pub struct SearchBudget {
-    /// Absent when the budget is 0.
+    /// This is absent when the budget is 0.
     searcher: Option<Arc<Searcher>>,
-    task: String,
-    budget: usize,
-    /// Absent for an ordinary site task, which has no answer to leak, and may start on a search engine.
-    leaks: Option<LeakFilter>,
-    books: Mutex<Books>,
+    task_id: String,
+    max_searches: usize,
+    /// This is absent for an ordinary site task, which has no answer to leak, and may start on a search engine.
+    leak_screen: Option<LeakScreen>,
+    state: Mutex<BudgetState>,
 }
 
 #[derive(Default)]
-struct Books {
-    used: SearchUsage,
-    /// Engines' pages that are paid for, and can be gone back to.
-    paid: HashSet<Lookup>,
-    /// What the action under way has paid for. Its redirects are the same search, however they spell it.
-    just_paid: Option<String>,
-    /// Pages whose text gave them away.
-    withdrawn: HashSet<String>,
-    /// What the next searches are to give, since they repeat an earlier episode's.
-    recorded: VecDeque<(SearchRecord, Option<String>)>,
+struct BudgetState {
+    usage: SearchUsage,
+    /// The search engine pages that have been charged. The agent may go back to them for free.
+    charged_pages: HashSet<EngineSearch>,
+    /// The query that the current action has been charged for. Its redirects are the same search, at any address.
+    current_query: Option<String>,
+    /// What the next searches must give, because they repeat an earlier episode's searches.
+    recorded: VecDeque<SearchAttempt>,
+}
+
+/// What one `search` action gave.
+struct SearchAttempt {
+    record: SearchRecord,
+    /// What the agent is told if its query could not be searched for.
+    error: Option<String>,
 }
 
 impl SearchBudget {
     pub fn new(searcher: Option<Arc<Searcher>>, settings: &SearchSettings, task: &Task) -> Self {
-        let leaks = (task.is_question() || settings.screens_pages).then(|| LeakFilter::of(&task.brief.instruction));
-        Self { searcher, task: task.id.clone(), budget: settings.search_budget, leaks, books: Mutex::default() }
+        let screens_pages = task.is_question() || settings.screens_pages;
+        Self {
+            searcher,
+            task_id: task.id.clone(),
+            max_searches: settings.search_budget,
+            leak_screen: screens_pages.then(|| LeakScreen::new(&task.brief.instruction)),
+            state: Mutex::default(),
+        }
     }
 
-    /// Its first searches get what those of these steps got, and ask no provider.
+    /// Makes the first searches give what the searches in these steps gave, without calling a provider.
     pub fn repeating(self, steps: &[Step]) -> Self {
-        let results = steps.iter().flat_map(|step| &step.actions).map(|deed| &deed.result);
-        self.books.lock().recorded =
-            results.filter_map(|result| Some((result.search.clone()?, result.error.clone()))).collect();
+        let results = steps.iter().flat_map(|step| &step.actions).map(|action| &action.result);
+        let attempts = results
+            .filter_map(|result| Some(SearchAttempt { record: result.search.clone()?, error: result.error.clone() }));
+        self.state.lock().recorded = attempts.collect();
         self
     }
 
-    /// Absent for a site task that was given no budget, and so has no search at all.
+    /// Returns the number of searches left, or `None` for a site task that has no budget and so no search at all.
     pub fn left(&self) -> Option<usize> {
-        (self.budget > 0 || self.leaks.is_some()).then(|| self.budget - self.used().searches)
+        let has_search = self.max_searches > 0 || self.screens_pages();
+        has_search.then(|| self.max_searches - self.used().searches)
     }
 
     pub fn used(&self) -> SearchUsage {
-        self.books.lock().used
+        self.state.lock().usage
     }
 
-    fn spend(&self, books: &mut Books) -> bool {
-        let has_left = books.used.searches < self.budget;
-        books.used.searches += usize::from(has_left);
+    /// Charges one search. Returns false if none is left.
+    fn try_charge(&self, state: &mut BudgetState) -> bool {
+        let has_left = state.usage.searches < self.max_searches;
+        if has_left {
+            state.usage.searches += 1;
+        }
         has_left
     }
 
-    /// A query that is refused is paid for like any other, and its fault is feedback. An error is the provider's.
+    /// Carries out a `search` action.
+    ///
+    /// A query that the provider rejects is charged like any other, and the agent is told why it failed. An `Err` is
+    /// the provider's fault.
     pub async fn search(&self, query: &str, retry_log: &mut RetryLog) -> Result<ActionResult, RemoteError> {
-        let recorded = self.books.lock().recorded.pop_front();
-        let (searched, error) = match (recorded, &self.searcher) {
-            (Some((searched, error)), _) if self.spend(&mut self.books.lock()) => {
-                (SearchRecord { reused: true, failed_calls: Vec::new(), ..searched }, error)
+        let recorded = self.state.lock().recorded.pop_front();
+        let SearchAttempt { record, error } = match (recorded, &self.searcher) {
+            (Some(SearchAttempt { record, error }), _) if self.try_charge(&mut self.state.lock()) => {
+                SearchAttempt { record: SearchRecord { reused: true, failed_calls: Vec::new(), ..record }, error }
             }
-            (None, Some(searcher)) if self.spend(&mut self.books.lock()) => {
-                self.ask(searcher, query, retry_log).await?
+            (None, Some(searcher)) if self.try_charge(&mut self.state.lock()) => {
+                self.ask_searcher(searcher, query, retry_log).await?
             }
-            _ => return Ok(ActionResult { error: Some(SPENT.to_owned()), ..ActionResult::default() }),
+            _ => return Ok(ActionResult { error: Some(NO_SEARCHES_LEFT.to_owned()), ..ActionResult::default() }),
         };
-        let used = &mut self.books.lock().used;
-        used.leaks += searched.withheld.len();
-        used.reused_searches += usize::from(searched.reused);
-        used.failed_searches += usize::from(error.is_some());
-        Ok(ActionResult { search: Some(searched), error, ..ActionResult::default() })
+        let usage = &mut self.state.lock().usage;
+        usage.leaks += record.withheld.len();
+        usage.reused_searches += usize::from(record.reused);
+        usage.failed_searches += usize::from(error.is_some());
+        Ok(ActionResult { search: Some(record), error, ..ActionResult::default() })
     }
 
-    async fn ask(
+    async fn ask_searcher(
         &self,
         searcher: &Searcher,
         query: &str,
         retry_log: &mut RetryLog,
-    ) -> Result<(SearchRecord, Option<String>), RemoteError> {
-        let found = match query.trim() {
-            "" => Err(RemoteError { kind: ErrorKind::Rejected, message: "it has no query".to_owned() }),
-            _ => searcher.search(&self.task, query, retry_log).await,
+    ) -> Result<SearchAttempt, RemoteError> {
+        let found = if query.trim().is_empty() {
+            Err(RemoteError { kind: ErrorKind::Rejected, message: "it has no query".to_owned() })
+        } else {
+            searcher.search(&self.task_id, query, retry_log).await
         };
-        let (mut searched, error) = match found {
-            Ok(searched) => (searched, None),
-            Err(error) if error.kind == ErrorKind::Rejected => {
-                (SearchRecord::default(), Some(format!("The search failed, and counts: {error}.")))
-            }
+        let mut attempt = match found {
+            Ok(record) => SearchAttempt { record, error: None },
+            Err(error) if error.kind == ErrorKind::Rejected => SearchAttempt {
+                record: SearchRecord::default(),
+                error: Some(format!("The search failed, and counts: {error}.")),
+            },
             Err(error) => return Err(error),
         };
-        for result in std::mem::take(&mut searched.results) {
-            match self.leaks.as_ref().and_then(|leaks| leaks.in_result(&result)) {
-                Some(rule) => searched.withheld.push(Withheld { result, rule }),
-                None => searched.results.push(result),
-            }
+        if let Some(leak_screen) = &self.leak_screen {
+            leak_screen.withhold_results(&mut attempt.record);
         }
-        searched.failed_calls = std::mem::take(&mut retry_log.failures);
-        Ok((searched, error))
+        attempt.record.failed_calls = std::mem::take(&mut retry_log.failures);
+        Ok(attempt)
     }
 
+    /// Notes that a new action begins, whose searches are no longer redirects of the last action's.
     pub fn begin_action(&self) {
-        self.books.lock().just_paid = None;
+        self.state.lock().current_query = None;
     }
 
-    /// Rules on a page that the browser is about to open: what it cost, or else why it may not.
-    /// Frames are not charged, since the agent does not choose them.
+    /// Decides whether the browser may open a page. `Ok` has a notice if a search was charged, and `Err` says why the
+    /// page is refused.
+    ///
+    /// `form` is the body of a POST. A frame is screened but never charged, because the agent does not choose it.
     pub fn admit(&self, url: &Url, form: Option<&str>, is_tab: bool) -> Result<Option<Notice>, Notice> {
-        let Some(leaks) = &self.leaks else { return Ok(None) };
-        let mut books = self.books.lock();
-        let known = books.withdrawn.contains(url.as_str()).then(|| "it was withdrawn before".to_owned());
-        if let Some(rule) = leaks.in_address(url.as_str()).or(known) {
-            books.used.leaks += usize::from(is_tab);
-            return Err(Notice::Leak { url: url.to_string(), rule });
+        let Some(leak_screen) = &self.leak_screen else { return Ok(None) };
+        if let Some(leak) = leak_screen.check_address(url) {
+            self.state.lock().usage.leaks += usize::from(is_tab);
+            return Err(leak);
         }
-        let own = self.searcher.as_ref().and_then(|searcher| searcher.backend.own_page());
-        let Some(lookup) = engines::lookup(url, form, own.as_ref()).filter(|_| is_tab) else { return Ok(None) };
-        let is_paid = books.paid.contains(&lookup) || books.just_paid.as_ref() == Some(&lookup.query);
-        if !is_paid && !self.spend(&mut books) {
-            let reason = "it is a search engine, and no searches are left".to_owned();
-            return Err(Notice::Refused { url: url.to_string(), reason });
+        if !is_tab {
+            return Ok(None);
         }
-        books.used.browser_searches += usize::from(!is_paid);
-        books.just_paid = Some(lookup.query.clone());
-        books.paid.insert(lookup);
-        Ok((!is_paid).then(|| Notice::SearchCharged { url: url.to_string() }))
+        let provider_page = self.searcher.as_ref().and_then(|searcher| searcher.backend.own_page());
+        match engines::recognize(url, form, provider_page.as_ref()) {
+            Some(search) => self.charge_engine_page(url, search),
+            None => Ok(None),
+        }
     }
 
+    fn charge_engine_page(&self, url: &Url, search: EngineSearch) -> Result<Option<Notice>, Notice> {
+        let mut state = self.state.lock();
+        let is_free = state.charged_pages.contains(&search) || state.current_query.as_ref() == Some(&search.query);
+        let mut notice = None;
+        if !is_free {
+            if !self.try_charge(&mut state) {
+                let reason = "it is a search engine, and no searches are left".to_owned();
+                return Err(Notice::Refused { url: url.to_string(), reason });
+            }
+            state.usage.browser_searches += 1;
+            notice = Some(Notice::SearchCharged { url: url.to_string() });
+        }
+        state.current_query = Some(search.query.clone());
+        state.charged_pages.insert(search);
+        Ok(notice)
+    }
+
+    /// Returns whether this episode's pages are screened for leaks.
     pub fn screens_pages(&self) -> bool {
-        self.leaks.is_some()
+        self.leak_screen.is_some()
     }
 
-    /// Says so if the text that the browser found at this address is a leak.
+    /// Returns a notice, and counts a leak, if the text that the browser found at this address is a leak.
     pub fn screen(&self, url: &str, text: &str) -> Option<Notice> {
-        let rule = self.leaks.as_ref()?.in_page(url, text)?;
-        self.books.lock().used.leaks += 1;
-        Some(Notice::Leak { url: url.to_owned(), rule })
+        let leak = self.leak_screen.as_ref()?.check_text(url, text)?;
+        self.state.lock().usage.leaks += 1;
+        Some(leak)
     }
 
-    /// The page is not to be opened again.
+    /// Refuses this page for the rest of the episode.
     pub fn withdraw(&self, url: &str) {
-        self.books.lock().withdrawn.insert(url.to_owned());
+        if let Some(leak_screen) = &self.leak_screen {
+            leak_screen.withdraw(url);
+        }
     }
 }

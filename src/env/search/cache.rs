@@ -1,4 +1,5 @@
-//! The replies that earlier runs got, so that a later one can meet the same results and pay for them once.
+//! Holds the search replies that earlier runs got, so that a later run sees the same results and does not pay for them
+//! again. It does not know any provider's format.
 
 use std::collections::HashMap;
 
@@ -8,28 +9,38 @@ use serde_json::Value;
 use crate::domain::action::Action;
 use crate::store::trace::{ActionRecord, Run};
 
-/// By query: each task that asked it, and the reply as text, which takes far less room.
 #[derive(Default)]
-pub struct SearchCache(HashMap<String, Vec<(String, String)>>);
+pub struct SearchCache {
+    replies_by_query: HashMap<String, Vec<CachedReply>>,
+}
+
+struct CachedReply {
+    task_id: String,
+    /// The reply is kept as text, which takes far less memory than parsed JSON.
+    json: String,
+}
 
 impl SearchCache {
+    /// Adds every search that the run's episodes made.
     pub fn add(&mut self, run: &Run) -> Result<()> {
         for episode_id in &run.manifest.planned {
             for ActionRecord { action, result } in run.steps(episode_id)?.into_iter().flat_map(|step| step.actions) {
-                if let (Action::Search { query }, Some(searched)) = (action, result.search)
-                    && !searched.raw.is_null()
+                if let Action::Search { query } = action
+                    && let Some(record) = result.search
+                    && !record.raw.is_null()
                 {
-                    self.0.entry(query).or_default().push((episode_id.task.clone(), searched.raw.to_string()));
+                    let reply = CachedReply { task_id: episode_id.task.clone(), json: record.raw.to_string() };
+                    self.replies_by_query.entry(query).or_default().push(reply);
                 }
             }
         }
         Ok(())
     }
 
-    /// The query must be the same to the letter. What the same task got comes first.
-    pub fn reply(&self, task: &str, query: &str) -> Option<Value> {
-        let replies = self.0.get(query)?;
-        let (_, reply) = replies.iter().find(|(asker, _)| asker == task).or(replies.first())?;
-        serde_json::from_str(reply).ok()
+    /// Returns a reply to exactly this query. A reply that the same task got is preferred.
+    pub fn reply(&self, task_id: &str, query: &str) -> Option<Value> {
+        let replies = self.replies_by_query.get(query)?;
+        let reply = replies.iter().find(|reply| reply.task_id == task_id).or(replies.first())?;
+        serde_json::from_str(&reply.json).ok()
     }
 }

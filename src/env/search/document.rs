@@ -1,5 +1,7 @@
-//! A page as the index sees it: its title and its own text, without the site's menus.
+//! Extracts what the index needs from a page: its title and its own text, without the site's menus. It does not know
+//! where pages are stored.
 
+use scraper::node::Element;
 use scraper::{ElementRef, Html, Node};
 use serde::Serialize;
 use url::Url;
@@ -7,12 +9,13 @@ use url::Url;
 use crate::text;
 use crate::text::value;
 
-const LEFT_OUT: [&str; 11] =
+const SKIPPED_ELEMENTS: [&str; 11] =
     ["head", "script", "style", "template", "noscript", "svg", "nav", "aside", "footer", "select", "button"];
-const WITHIN_A_LINE: [&str; 14] =
+const INLINE_ELEMENTS: [&str; 14] =
     ["a", "b", "i", "u", "s", "em", "strong", "span", "small", "code", "mark", "font", "td", "th"];
-const DEEPEST_FRAME: usize = 2;
+const MAX_FRAME_DEPTH: usize = 2;
 
+/// A page as the index sees it.
 #[derive(Debug, Serialize)]
 pub struct Document {
     pub url: Url,
@@ -21,15 +24,15 @@ pub struct Document {
 }
 
 impl Document {
-    /// `source` gives the HTML at an address, for the page and then for its frames.
-    pub fn of_html(url: Url, source: &dyn Fn(&Url) -> Option<String>) -> Option<Self> {
-        let page = Html::parse_document(&source(&url)?);
-        let title = named(&page, "title").map(|title| title.text().collect::<String>()).unwrap_or_default();
-        let text = text_of(&page, &url, source, DEEPEST_FRAME);
+    /// Reads an HTML page. `fetch` returns the HTML at an address, and is called for the page and for its frames.
+    pub fn of_html(url: Url, fetch: &dyn Fn(&Url) -> Option<String>) -> Option<Self> {
+        let page = Html::parse_document(&fetch(&url)?);
+        let title = first_element(&page, "title").map(|title| title.text().collect::<String>()).unwrap_or_default();
+        let text = extract_text(&page, &url, fetch, MAX_FRAME_DEPTH);
         Some(Self::new(url, &title, &text))
     }
 
-    /// Its first line is its title.
+    /// Reads a plain text or Markdown file, whose first line is its title.
     pub fn of_text(url: Url, text: &str) -> Self {
         let title = text.trim_start_matches(|c: char| c == '#' || c.is_whitespace()).lines().next().unwrap_or_default();
         Self::new(url, title, text)
@@ -42,14 +45,17 @@ impl Document {
     }
 }
 
-fn named<'a>(page: &'a Html, name: &str) -> Option<ElementRef<'a>> {
+fn first_element<'a>(page: &'a Html, name: &str) -> Option<ElementRef<'a>> {
     page.root_element().descendent_elements().find(|element| element.value().name() == name)
 }
 
-/// Walks with a list of its own, since pages can nest deeper than a stack.
-fn text_of(page: &Html, url: &Url, source: &dyn Fn(&Url) -> Option<String>, depth: usize) -> String {
-    let (mut text, mut waiting) = (String::new(), vec![Some(*named(page, "main").unwrap_or(page.root_element()))]);
-    while let Some(next) = waiting.pop() {
+/// Returns the text of the page's main content, with a line for each block.
+fn extract_text(page: &Html, url: &Url, fetch: &dyn Fn(&Url) -> Option<String>, frame_depth_left: usize) -> String {
+    let root = first_element(page, "main").unwrap_or(page.root_element());
+    let mut text = String::new();
+    // Pages can nest too deeply for recursion, so this keeps a stack of its own. `None` marks the end of a block.
+    let mut stack = vec![Some(*root)];
+    while let Some(next) = stack.pop() {
         let Some(node) = next else {
             text.push('\n');
             continue;
@@ -57,32 +63,35 @@ fn text_of(page: &Html, url: &Url, source: &dyn Fn(&Url) -> Option<String>, dept
         match node.value() {
             Node::Text(words) => text.push_str(&words.replace('\n', " ")),
             Node::Element(element) if ["sup", "sub"].contains(&element.name()) => {
-                let words = String::from_iter(ElementRef::wrap(node).iter().flat_map(ElementRef::text));
+                let words: String = ElementRef::wrap(node).iter().flat_map(ElementRef::text).collect();
                 text.push_str(&value::off_baseline(&words, element.name() == "sup"));
             }
             Node::Element(element) if ["iframe", "frame"].contains(&element.name()) => {
-                let address = element.attr("src").and_then(|src| url.join(src).ok()).filter(|_| depth > 0);
-                let framed =
-                    address.and_then(|at| Some(text_of(&Html::parse_document(&source(&at)?), &at, source, depth - 1)));
-                text.extend(framed);
-            }
-            Node::Element(element)
-                if !LEFT_OUT.contains(&element.name()) && !element.classes().any(|class| class == "footer") =>
-            {
-                if !WITHIN_A_LINE.contains(&element.name()) {
-                    text.push('\n');
-                    waiting.push(None);
-                } else if ["td", "th"].contains(&element.name())
-                    && node.prev_siblings().any(|cell| cell.value().is_element())
+                if frame_depth_left > 0
+                    && let Some(frame_url) = element.attr("src").and_then(|src| url.join(src).ok())
+                    && let Some(html) = fetch(&frame_url)
                 {
+                    text.push_str(&extract_text(&Html::parse_document(&html), &frame_url, fetch, frame_depth_left - 1));
+                }
+            }
+            Node::Element(element) if !is_skipped(element) => {
+                let is_cell = ["td", "th"].contains(&element.name());
+                if !INLINE_ELEMENTS.contains(&element.name()) {
+                    text.push('\n');
+                    stack.push(None);
+                } else if is_cell && node.prev_siblings().any(|sibling| sibling.value().is_element()) {
                     text.push_str(" | ");
                 }
-                waiting.extend(node.children().rev().map(Some));
+                stack.extend(node.children().rev().map(Some));
             }
             _ => {}
         }
     }
     text
+}
+
+fn is_skipped(element: &Element) -> bool {
+    SKIPPED_ELEMENTS.contains(&element.name()) || element.classes().any(|class| class == "footer")
 }
 
 #[cfg(test)]
@@ -91,14 +100,14 @@ mod tests {
 
     #[test]
     fn rows_and_frames_are_kept_and_menus_are_not() {
-        let source = |url: &Url| {
-            Some(String::from(match url.path() {
-                "/" => "<title>역 안내</title><nav>메뉴</nav><p>서울<b>역</b>은\n크다<table><tr><th>요금<td>500<sup>2)</sup>원</table><iframe src=in></iframe>",
-                _ => "<script>x</script>안쪽<iframe src=gone.html></iframe>",
-            }))
-            .filter(|_| url.path() != "/gone.html")
+        let page = "<title>역 안내</title><nav>메뉴</nav><p>서울<b>역</b>은\n크다\
+            <table><tr><th>요금<td>500<sup>2)</sup>원</table><iframe src=in></iframe>";
+        let fetch = |url: &Url| match url.path() {
+            "/" => Some(page.to_owned()),
+            "/gone.html" => None,
+            _ => Some("<script>x</script>안쪽<iframe src=gone.html></iframe>".to_owned()),
         };
-        let document = Document::of_html("http://a.test/".parse().unwrap(), &source).unwrap();
+        let document = Document::of_html("http://a.test/".parse().unwrap(), &fetch).unwrap();
         assert_eq!(document.title, "역 안내");
         assert_eq!(document.lines, ["서울역은 크다", "요금 | 500²⁾원", "안쪽"]);
     }

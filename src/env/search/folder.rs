@@ -1,31 +1,32 @@
-//! A user's folder of pages, as a site that can be indexed and opened.
+//! Presents a user's folder of pages as a site that can be indexed and opened. It does not run a server.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::Document;
 use crate::text;
 
+/// The folder that `--search-pages` names.
 pub struct Folder {
-    /// By the path in their address. No other file is ever opened, whatever address is asked for.
+    /// The files, by the path in their address. No other file is ever opened, whatever address is asked for.
     files: BTreeMap<String, PathBuf>,
 }
 
 impl Folder {
-    /// The same on every machine, so that results and archives are too.
+    /// The host name is the same on every machine, so that results and archives are too.
     pub const HOST: &str = "pages.test";
 
-    /// Hidden files and links are left out.
+    /// Lists the folder's files. Hidden files and links are left out.
     pub fn open(root: &Path) -> Result<Self> {
         ensure!(root.is_dir(), "--search-pages {} is not a folder", root.display());
-        let is_shown =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_visible =
+            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut files = BTreeMap::new();
-        for entry in WalkDir::new(root).into_iter().filter_entry(is_shown) {
+        for entry in WalkDir::new(root).into_iter().filter_entry(is_visible) {
             let entry = entry.context("cannot read the --search-pages folder")?;
             if entry.file_type().is_file() {
                 let name = text::decode(entry.path().strip_prefix(root)?.as_os_str().as_encoded_bytes());
@@ -35,18 +36,19 @@ impl Folder {
         Ok(Self { files })
     }
 
+    /// Reads every page for the index.
     pub fn documents(&self) -> Result<Vec<Document>> {
-        let source = |url: &Url| {
-            let (kind, bytes) = self.get(url.path()).filter(|_| url.host_str() == Some(Self::HOST))?;
-            String::from_utf8(bytes).ok().filter(|_| kind.starts_with("text/"))
+        let fetch = |url: &Url| {
+            let (content_type, bytes) = self.get(url.path()).filter(|_| url.host_str() == Some(Self::HOST))?;
+            String::from_utf8(bytes).ok().filter(|_| content_type.starts_with("text/"))
         };
         let mut documents = Vec::new();
         for (name, path) in &self.files {
             let mut url = Url::parse(&format!("http://{}/", Self::HOST))?;
             url.path_segments_mut().map_err(|()| anyhow!("{name} has no address"))?.clear().extend(name.split('/'));
-            let document = match page_kind(name) {
-                Some("text/html") => Document::of_html(url, &source),
-                Some(_) => source(&url).map(|text| Document::of_text(url, &text)),
+            let document = match page_content_type(name) {
+                Some("text/html") => Document::of_html(url, &fetch),
+                Some(_) => fetch(&url).map(|text| Document::of_text(url, &text)),
                 None => continue,
             };
             documents.push(document.with_context(|| format!("cannot read {}", path.display()))?);
@@ -55,22 +57,23 @@ impl Folder {
         Ok(documents)
     }
 
-    /// The type and content at an address's path. Pages come as UTF-8, however they were saved.
+    /// Returns the content type and the bytes at an address's path. Pages are converted to UTF-8.
     pub fn get(&self, path: &str) -> Option<(String, Vec<u8>)> {
         let mut name = text::nfc(&text::unescape(path.trim_start_matches('/')));
         if path.ends_with('/') {
             name += "index.html";
         }
         let bytes = std::fs::read(self.files.get(&name)?).ok()?;
-        let Some(kind) = page_kind(&name) else {
+        let Some(content_type) = page_content_type(&name) else {
             return Some((mime_guess::from_path(name).first_or_octet_stream().to_string(), bytes));
         };
         let text = text::decode(&bytes);
-        Some((format!("{kind}; charset=utf-8"), text.into_bytes()))
+        Some((format!("{content_type}; charset=utf-8"), text.into_bytes()))
     }
 }
 
-fn page_kind(name: &str) -> Option<&'static str> {
+/// Returns `None` for a file that is not a page, such as a picture.
+fn page_content_type(name: &str) -> Option<&'static str> {
     match name.rsplit_once('.')?.1.to_lowercase().as_str() {
         "html" | "htm" => Some("text/html"),
         "txt" | "md" => Some("text/plain"),

@@ -1,4 +1,6 @@
-//! The search providers on the network. Each is asked as K-BrowseComp's own harness asks it: no country, and no language.
+//! Calls the search providers on the network. It does not retry, and does not look for leaks.
+//!
+//! Each provider is asked as K-BrowseComp's own harness asks it, with no country and no language.
 
 use std::time::Duration;
 
@@ -8,25 +10,27 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Backend, PLAIN_QUERY, RESULTS};
+use super::{Backend, MAX_RESULTS, PLAIN_QUERY};
 use crate::domain::observation::SearchResult;
 use crate::domain::settings::Provider;
 use crate::net::remote::{Endpoint, ErrorKind, Received, RemoteError, transient};
 
-const TAVILY_QUERY_CHARS: usize = 400;
+const MAX_TAVILY_QUERY_CHARS: usize = 400;
 
-/// What there is to know of a provider before calling it.
+/// What is known about a provider before it is called.
 pub struct Service {
-    api: Api,
+    api: SearchApi,
+    /// The provider's name in messages.
     pub title: &'static str,
-    /// Absent where users run their own.
+    /// The default address. It is absent for a provider that users run themselves.
     pub address: Option<&'static str>,
+    /// The environment variable that holds the key, if the provider needs one.
     pub key_variable: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Api {
-    Perplexity { tokens: u32, page_tokens: u32 },
+enum SearchApi {
+    Perplexity { max_tokens: u32, max_page_tokens: u32 },
     Brave,
     Exa,
     Tavily,
@@ -34,13 +38,13 @@ enum Api {
 }
 
 impl Service {
-    /// Nothing for the built-in index.
+    /// Returns `None` for the built-in index.
     pub fn of(provider: Provider) -> Option<Self> {
         let hosted =
             |api, title, address, key| Some(Self { api, title, address: Some(address), key_variable: Some(key) });
-        let perplexity = |tokens, page_tokens| {
+        let perplexity = |max_tokens, max_page_tokens| {
             hosted(
-                Api::Perplexity { tokens, page_tokens },
+                SearchApi::Perplexity { max_tokens, max_page_tokens },
                 "Perplexity",
                 "https://api.perplexity.ai",
                 "PERPLEXITY_API_KEY",
@@ -49,15 +53,20 @@ impl Service {
         match provider {
             Provider::Perplexity => perplexity(3000, 3000),
             Provider::PerplexityLong => perplexity(10_000, 4000),
-            Provider::Brave => hosted(Api::Brave, "Brave Search", "https://api.search.brave.com", "BRAVE_API_KEY"),
-            Provider::Exa => hosted(Api::Exa, "Exa", "https://api.exa.ai", "EXA_API_KEY"),
-            Provider::Tavily => hosted(Api::Tavily, "Tavily", "https://api.tavily.com", "TAVILY_API_KEY"),
-            Provider::Searxng => Some(Self { api: Api::Searxng, title: "SearXNG", address: None, key_variable: None }),
+            Provider::Brave => {
+                hosted(SearchApi::Brave, "Brave Search", "https://api.search.brave.com", "BRAVE_API_KEY")
+            }
+            Provider::Exa => hosted(SearchApi::Exa, "Exa", "https://api.exa.ai", "EXA_API_KEY"),
+            Provider::Tavily => hosted(SearchApi::Tavily, "Tavily", "https://api.tavily.com", "TAVILY_API_KEY"),
+            Provider::Searxng => {
+                Some(Self { api: SearchApi::Searxng, title: "SearXNG", address: None, key_variable: None })
+            }
             Provider::Index => None,
         }
     }
 }
 
+/// A back end that calls a provider over HTTP.
 pub struct Hosted {
     service: Service,
     server: Endpoint,
@@ -71,7 +80,7 @@ impl Hosted {
     }
 
     fn address(&self) -> Url {
-        let path = if self.service.api == Api::Brave { "/res/v1/web/search" } else { "/search" };
+        let path = if self.service.api == SearchApi::Brave { "/res/v1/web/search" } else { "/search" };
         self.server.address(path, path)
     }
 
@@ -84,24 +93,28 @@ impl Hosted {
             self.server.client.get(url).header("accept", "application/json")
         };
         match self.service.api {
-            Api::Perplexity { tokens, page_tokens } => post(
-                json!({"query": query, "max_results": RESULTS, "max_tokens": tokens, "max_tokens_per_page": page_tokens}),
-            )
-            .bearer_auth(key),
-            Api::Brave => {
-                get(&[("count", &RESULTS.to_string()), ("extra_snippets", "true")]).header("x-subscription-token", key)
+            SearchApi::Perplexity { max_tokens, max_page_tokens } => {
+                let body = json!({
+                    "query": query,
+                    "max_results": MAX_RESULTS,
+                    "max_tokens": max_tokens,
+                    "max_tokens_per_page": max_page_tokens,
+                });
+                post(body).bearer_auth(key)
             }
-            Api::Exa => {
+            SearchApi::Brave => get(&[("count", &MAX_RESULTS.to_string()), ("extra_snippets", "true")])
+                .header("x-subscription-token", key),
+            SearchApi::Exa => {
                 let highlights = json!({"query": query});
                 let contents = json!({"text": false, "summary": false, "highlights": highlights});
-                post(json!({"query": query, "numResults": RESULTS, "type": "fast", "contents": contents}))
+                post(json!({"query": query, "numResults": MAX_RESULTS, "type": "fast", "contents": contents}))
                     .header("x-api-key", key)
             }
-            Api::Tavily => {
-                let query: String = query.chars().take(TAVILY_QUERY_CHARS).collect();
-                post(json!({"query": query, "max_results": RESULTS, "search_depth": "basic"})).bearer_auth(key)
+            SearchApi::Tavily => {
+                let query: String = query.chars().take(MAX_TAVILY_QUERY_CHARS).collect();
+                post(json!({"query": query, "max_results": MAX_RESULTS, "search_depth": "basic"})).bearer_auth(key)
             }
-            Api::Searxng => get(&[("format", "json")]),
+            SearchApi::Searxng => get(&[("format", "json")]),
         }
     }
 
@@ -116,82 +129,82 @@ impl Hosted {
         let may_be_the_query = received.status == StatusCode::FORBIDDEN || received.status.is_redirection();
         if may_be_the_query && query != PLAIN_QUERY {
             Box::pin(self.call(PLAIN_QUERY)).await?;
-            return Err(self.server.failure(
-                ErrorKind::Rejected,
-                received.status.as_u16().into(),
-                said(&received, &body),
-                "",
-            ));
+            let status = received.status.as_u16().into();
+            return Err(self.server.failure(ErrorKind::Rejected, status, error_message(&received, &body), ""));
         }
-        Err(self.failure(&received, &body))
+        Err(self.explain(&received, &body))
     }
 
-    fn failure(&self, received: &Received, body: &Value) -> RemoteError {
+    /// Turns a failed response into an error that says whether to retry, and what the user can do about it.
+    fn explain(&self, received: &Received, body: &Value) -> RemoteError {
         let check_key =
             &format!(". Check {} and the account's credit", self.service.key_variable.unwrap_or("--search-url"));
-        let (status, code) = (received.status.as_u16(), body["error"]["code"].as_str().unwrap_or_default());
-        let is_spent =
+        let status = received.status.as_u16();
+        let code = body["error"]["code"].as_str().unwrap_or_default();
+        let is_quota_spent =
             ["QUOTA_LIMITED", "insufficient_quota"].iter().any(|name| code == *name || body["error"]["type"] == *name);
         let (kind, remedy): (_, &str) = match (self.service.api, status) {
-            _ if is_spent => (ErrorKind::Fatal, ". The quota is spent"),
+            _ if is_quota_spent => (ErrorKind::Fatal, ". The quota is spent"),
             (_, 402 | 432 | 433) => (ErrorKind::Fatal, ". The credit is spent"),
-            (Api::Searxng, 403) => (ErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
-            (Api::Searxng, 429) => (transient(&received.headers), ". Its limiter allows few API calls; turn that off"),
-            (Api::Brave, 422) if code != "VALIDATION" => (ErrorKind::Fatal, check_key),
+            (SearchApi::Searxng, 403) => (ErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
+            (SearchApi::Searxng, 429) => {
+                (transient(&received.headers), ". Its limiter allows few API calls; turn that off")
+            }
+            (SearchApi::Brave, 422) if code != "VALIDATION" => (ErrorKind::Fatal, check_key),
             (_, 401 | 403) => (ErrorKind::Fatal, check_key),
             (_, 300..=399 | 404 | 405) => (ErrorKind::Fatal, ". Check --search-url"),
             (_, 408 | 409 | 429 | 500..) => (transient(&received.headers), ""),
             (_, 200..300) => (transient(&received.headers), ", which is no list of results"),
             _ => (ErrorKind::Rejected, ""),
         };
-        self.server.failure(kind, status.into(), said(received, body), remedy)
+        self.server.failure(kind, status.into(), error_message(received, body), remedy)
     }
 }
 
 #[async_trait]
 impl Backend for Hosted {
-    /// SearXNG answers 200 even when the engines behind it have all failed. A plain query shows whether any is working.
+    /// SearXNG answers 200 even when all the engines behind it have failed. A plain query shows whether any works.
     async fn ask(&self, query: &str) -> Result<Value, RemoteError> {
-        let is_doubtful =
+        let has_only_failures =
             |reply: &Value| reply["results"].get(0).is_none() && reply["unresponsive_engines"].get(0).is_some();
         let reply = self.call(query).await?;
-        if is_doubtful(&reply) && is_doubtful(&self.call(PLAIN_QUERY).await?) {
-            let said = format!("nothing, and these engines failed: {}", reply["unresponsive_engines"]);
-            return Err(self.server.failure(ErrorKind::Transient(None), 200, &said, ""));
+        if has_only_failures(&reply) && has_only_failures(&self.call(PLAIN_QUERY).await?) {
+            let error_message = format!("nothing, and these engines failed: {}", reply["unresponsive_engines"]);
+            return Err(self.server.failure(ErrorKind::Transient(None), 200, &error_message, ""));
         }
         Ok(reply)
     }
 
     fn results(&self, reply: &Value) -> Option<Vec<SearchResult>> {
         let items = match self.service.api {
-            Api::Brave if reply["type"] == "search" && reply["web"].is_null() => return Some(Vec::new()),
-            Api::Brave => &reply["web"]["results"],
+            SearchApi::Brave if reply["type"] == "search" && reply["web"].is_null() => return Some(Vec::new()),
+            SearchApi::Brave => &reply["web"]["results"],
             _ => &reply["results"],
         };
-        let (fields, between): (&[&str], _) = match self.service.api {
-            Api::Perplexity { .. } => (&["snippet"], ""),
-            Api::Brave => (&["description", "extra_snippets"], " "),
-            Api::Exa => (&["highlights"], "\n"),
-            Api::Tavily | Api::Searxng => (&["content"], ""),
+        let (snippet_fields, separator): (&[&str], _) = match self.service.api {
+            SearchApi::Perplexity { .. } => (&["snippet"], ""),
+            SearchApi::Brave => (&["description", "extra_snippets"], " "),
+            SearchApi::Exa => (&["highlights"], "\n"),
+            SearchApi::Tavily | SearchApi::Searxng => (&["content"], ""),
         };
-        let result = |item: &Value| {
-            let values = fields.iter().flat_map(|field| one_or_many(&item[field]));
+        let to_result = |item: &Value| {
+            let values = snippet_fields.iter().flat_map(|field| one_or_many(&item[field]));
             let parts: Vec<_> = values.filter_map(Value::as_str).filter(|part| !part.is_empty()).collect();
             let text = |field: &str| item[field].as_str().unwrap_or_default().to_owned();
-            SearchResult { title: text("title"), url: text("url"), snippet: parts.join(between) }
+            SearchResult { title: text("title"), url: text("url"), snippet: parts.join(separator) }
         };
-        Some(items.as_array()?.iter().map(result).collect())
+        Some(items.as_array()?.iter().map(to_result).collect())
     }
 
     fn own_page(&self) -> Option<Url> {
-        (self.service.api == Api::Searxng).then(|| self.address())
+        (self.service.api == SearchApi::Searxng).then(|| self.address())
     }
 }
 
-/// The provider's own explanation of a failure.
-fn said<'a>(received: &'a Received, body: &'a Value) -> &'a str {
-    let places = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
-    places.iter().find_map(|place| body.pointer(place)?.as_str()).unwrap_or(&received.text)
+/// Returns the provider's own explanation of a failure.
+fn error_message<'a>(received: &'a Received, body: &'a Value) -> &'a str {
+    let pointers = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
+    pointers.iter().find_map(|pointer| body.pointer(pointer)?.as_str()).unwrap_or(&received.text)
 }
 
 fn one_or_many(value: &Value) -> &[Value] {

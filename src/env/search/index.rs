@@ -1,7 +1,8 @@
-//! The built-in back end: BM25 over pages in memory.
+//! Implements the built-in back end, which ranks pages in memory with BM25. It never uses the network.
 //!
-//! Korean joins particles and nouns to a word freely, so its terms are pairs of syllables, and need no dictionary.
+//! Korean joins particles and nouns to a word freely, so the terms are pairs of syllables. That needs no dictionary.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -12,43 +13,46 @@ use regex::Regex;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Backend, Document, RESULTS};
+use super::{Backend, Document, MAX_RESULTS};
 use crate::domain::observation::SearchResult;
 use crate::net::remote::RemoteError;
 use crate::text;
 
-const SNIPPET_LINES: usize = 3;
-const PIECE_CHARS: usize = 120;
+const SNIPPET_PIECES: usize = 3;
+const MAX_PIECE_CHARS: usize = 120;
 
 pub struct Index {
-    /// SHA-256 of all that it holds.
+    /// The SHA-256 of all the documents.
     pub digest: String,
     documents: Vec<Document>,
-    engine: SearchEngine<usize, u64, Spaces>,
+    engine: SearchEngine<usize, u64, WhitespaceTokenizer>,
 }
 
 impl Index {
     pub fn new(documents: Vec<Document>) -> Result<Self> {
         let entries = documents.iter().enumerate().map(|(number, Document { title, lines, .. })| {
+            // The title is included twice, to give it more weight.
             let texts = [title, title].into_iter().chain(lines);
-            bm25::Document::new(number, texts.flat_map(|text| terms(text, true)).collect::<Vec<_>>().join(" "))
+            let terms: Vec<_> = texts.flat_map(|text| terms(text, TextKind::Page)).collect();
+            bm25::Document::new(number, terms.join(" "))
         });
-        let engine = SearchEngineBuilder::with_tokenizer_and_documents(Spaces, entries).build();
+        let engine = SearchEngineBuilder::with_tokenizer_and_documents(WhitespaceTokenizer, entries).build();
         Ok(Self { digest: text::digest(serde_json::to_vec(&documents)?), documents, engine })
     }
 
     fn find(&self, query: &str) -> Vec<SearchResult> {
-        let wanted = BTreeSet::from_iter(terms(query, false));
-        let mut found = self.engine.search(&Vec::from_iter(wanted.iter().cloned()).join(" "), None);
+        let query_terms = BTreeSet::from_iter(terms(query, TextKind::Query));
+        let unique_terms: Vec<_> = query_terms.iter().map(String::as_str).collect();
+        let mut hits = self.engine.search(&unique_terms.join(" "), None);
         // The engine leaves ties in an order that changes from run to run.
-        found.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.document.id.cmp(&b.document.id)));
-        let documents = found.iter().take(RESULTS).map(|hit| &self.documents[hit.document.id]);
-        let result = |Document { url, title, lines }: &Document| SearchResult {
+        hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.document.id.cmp(&b.document.id)));
+        let documents = hits.iter().take(MAX_RESULTS).map(|hit| &self.documents[hit.document.id]);
+        let to_result = |Document { url, title, lines }: &Document| SearchResult {
             title: title.clone(),
             url: url.to_string(),
-            snippet: snippet(lines, &wanted),
+            snippet: snippet(lines, &query_terms),
         };
-        documents.map(result).collect()
+        documents.map(to_result).collect()
     }
 }
 
@@ -63,49 +67,65 @@ impl Backend for Index {
     }
 }
 
-/// The texts come already cut into terms, since pages and queries are cut differently.
-struct Spaces;
+/// The engine gets texts that are already split into terms, because pages and queries are split differently.
+struct WhitespaceTokenizer;
 
-impl Tokenizer for Spaces {
+impl Tokenizer for WhitespaceTokenizer {
     fn tokenize(&self, terms: &str) -> Vec<String> {
         terms.split_whitespace().map(str::to_owned).collect()
     }
 }
 
-/// With `initials`, a word also gives its first syllable, so that 쌀 finds 쌀과.
-fn terms(text: &str, initials: bool) -> Vec<String> {
+#[derive(Clone, Copy, PartialEq)]
+enum TextKind {
+    Page,
+    Query,
+}
+
+/// Splits a text into terms. In a page, each word also gives its first syllable, so that the query 쌀 finds 쌀과.
+fn terms(text: &str, kind: TextKind) -> Vec<String> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
         text::pattern(r"(?<syllables>[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}]+)|\p{Latin}+|\d+|\pL")
     });
+    let normalized = text.nfkc().collect::<String>().to_lowercase();
     let mut terms = Vec::new();
-    for word in WORD.captures_iter(&text.nfkc().collect::<String>().to_lowercase()) {
-        let Some(syllables) = word.name("syllables").map(|run| Vec::from_iter(run.as_str().chars())) else {
+    for word in WORD.captures_iter(&normalized) {
+        let Some(syllables) = word.name("syllables") else {
             terms.push(word[0].to_owned());
             continue;
         };
-        terms.extend((initials || syllables.len() == 1).then(|| syllables[0].to_string()));
+        let syllables: Vec<char> = syllables.as_str().chars().collect();
+        if kind == TextKind::Page || syllables.len() == 1 {
+            terms.push(syllables[0].to_string());
+        }
         terms.extend(syllables.windows(2).map(String::from_iter));
     }
     terms
 }
 
-/// The few lines that have the most of the query, in the page's order. A long line counts as several.
-fn snippet(lines: &[String], wanted: &BTreeSet<String>) -> String {
-    let pieces =
-        |line: &String| Vec::from_iter(Vec::from_iter(line.chars()).chunks(PIECE_CHARS).map(String::from_iter));
-    let mut pieces: Vec<_> = lines.iter().flat_map(pieces).enumerate().collect();
-    let shared = |piece: &str| BTreeSet::from_iter(terms(piece, true)).intersection(wanted).count();
-    pieces.sort_by_cached_key(|(_, piece)| std::cmp::Reverse(shared(piece)));
-    pieces.truncate(SNIPPET_LINES);
-    pieces.sort();
-    Vec::from_iter(pieces.into_iter().map(|(_, piece)| piece)).join(" … ")
+/// Joins the few pieces of a page that share the most terms with the query, in the page's order. A piece is a line, or
+/// a part of a long line.
+fn snippet(lines: &[String], query_terms: &BTreeSet<String>) -> String {
+    let mut pieces = Vec::new();
+    for line in lines {
+        let chars: Vec<char> = line.chars().collect();
+        pieces.extend(chars.chunks(MAX_PIECE_CHARS).map(String::from_iter));
+    }
+    let shared_terms =
+        |piece: &str| BTreeSet::from_iter(terms(piece, TextKind::Page)).intersection(query_terms).count();
+    let mut best: Vec<usize> = (0..pieces.len()).collect();
+    best.sort_by_cached_key(|index| Reverse(shared_terms(&pieces[*index])));
+    best.truncate(SNIPPET_PIECES);
+    best.sort();
+    let chosen: Vec<_> = best.into_iter().map(|index| pieces[index].as_str()).collect();
+    chosen.join(" … ")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn found(query: &str) -> Vec<String> {
+    fn titles_found(query: &str) -> Vec<String> {
         let texts =
             ["나들이\n서울에서 경복궁을 방문", "장보기\n햅쌀보다 쌀과 KTX-산천", "바다\n부산의 해운대 해수욕장"];
         let documents = texts.map(|text| Document::of_text("http://a.test/".parse().unwrap(), text));
@@ -121,16 +141,16 @@ mod tests {
             ("ktx", "장보기"),
             ("해운대해수욕장은", "바다"),
         ] {
-            assert_eq!(found(query), [title], "{query}");
-            assert_eq!(found(&query.nfd().collect::<String>()), [title], "{query}");
+            assert_eq!(titles_found(query), [title], "{query}");
+            assert_eq!(titles_found(&query.nfd().collect::<String>()), [title], "{query}");
         }
-        assert!(found("서산").is_empty() && found("?!").is_empty());
+        assert!(titles_found("서산").is_empty() && titles_found("?!").is_empty());
     }
 
     #[test]
     fn a_snippet_shows_where_the_query_is() {
         let lines = ["머리말".to_owned(), format!("{} 낙산사는 바닷가에 있다", "가".repeat(1000)), "맺음말".to_owned()];
-        let snippet = snippet(&lines, &terms("낙산사", false).into_iter().collect());
+        let snippet = snippet(&lines, &terms("낙산사", TextKind::Query).into_iter().collect());
         assert!(snippet.contains("낙산사는 바닷가에") && snippet.chars().count() < 400, "{snippet}");
     }
 }

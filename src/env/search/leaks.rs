@@ -1,60 +1,68 @@
-//! Recognises copies of the benchmark, which would give an agent the answer. Each function gives the rule that was met.
+//! Recognises copies of the benchmark, which would give an agent the answer. It keeps no state, and
+//! each function returns a description of the rule that matched.
 
 use crate::domain::observation::SearchResult;
 use crate::text;
 
-const NAME: &str = "browsecomp";
-// These three are K-BrowseComp's own. They also catch innocent results, and are kept as they are so that scores compare.
-const IN_TITLE: [&str; 3] = [NAME, "benchmark", "huggingface"];
-const IN_SNIPPET: [&str; 2] = [NAME, "ai agent"];
-const IN_ADDRESS: [&str; 4] = [NAME, "linkedin", "/x.com", "huggingface"];
-/// The paper quotes questions, and a PDF's text cannot be screened before its picture is taken.
-const PAPER: &str = "2606.02404";
-/// A shorter question may stand word for word on an honest page.
-const DISTINCTIVE_LETTERS: usize = 30;
+const BENCHMARK_NAME: &str = "browsecomp";
+// These three lists are K-BrowseComp's own. They also catch innocent results, but they are kept as they are so that
+// scores can be compared.
+const TITLE_WORDS: [&str; 3] = [BENCHMARK_NAME, "benchmark", "huggingface"];
+const SNIPPET_WORDS: [&str; 2] = [BENCHMARK_NAME, "ai agent"];
+const ADDRESS_WORDS: [&str; 4] = [BENCHMARK_NAME, "linkedin", "/x.com", "huggingface"];
+/// The arXiv id of the benchmark's paper, which quotes questions. It is refused by address, because a PDF's text cannot
+/// be screened before its screenshot is taken.
+const PAPER_ID: &str = "2606.02404";
+/// A shorter question may appear word for word on an innocent page.
+const MIN_QUESTION_LETTERS: usize = 30;
 
 pub struct LeakFilter {
+    /// The question's letters and digits. It is absent if the question is too short to be distinctive.
     question: Option<String>,
 }
 
 impl LeakFilter {
     pub fn of(question: &str) -> Self {
-        Self { question: Some(letters(question)).filter(|letters| letters.chars().count() >= DISTINCTIVE_LETTERS) }
+        let question = letters(question);
+        let is_distinctive = question.chars().count() >= MIN_QUESTION_LETTERS;
+        Self { question: is_distinctive.then_some(question) }
     }
 
     pub fn in_result(&self, result: &SearchResult) -> Option<String> {
         let SearchResult { title, url, snippet } = &result.without_markup();
-        has("title", title, &IN_TITLE)
-            .or_else(|| has("snippet", snippet, &IN_SNIPPET))
-            .or_else(|| has("address", url, &IN_ADDRESS))
-            .or_else(|| has("address", url, &[PAPER]))
-            .or_else(|| self.quoted_in(&format!("{title} {snippet}")))
+        find_word("title", title, &TITLE_WORDS)
+            .or_else(|| find_word("snippet", snippet, &SNIPPET_WORDS))
+            .or_else(|| find_word("address", url, &ADDRESS_WORDS))
+            .or_else(|| find_word("address", url, &[PAPER_ID]))
+            .or_else(|| self.find_question(&format!("{title} {snippet}")))
     }
 
-    /// The query is left out of the other rules, since honest addresses carry `utm_source=linkedin` and the like.
+    /// Only the benchmark's name and its paper count in the address's query, because innocent addresses carry fields
+    /// such as `utm_source=linkedin`.
     pub fn in_address(&self, url: &str) -> Option<String> {
-        let place = text::unescape(url.split(['?', '#']).next().unwrap_or(url));
-        has("address", &text::unescape(url), &[NAME, PAPER]).or_else(|| has("address", &place, &IN_ADDRESS))
+        let without_query = text::unescape(url.split(['?', '#']).next().unwrap_or(url));
+        find_word("address", &text::unescape(url), &[BENCHMARK_NAME, PAPER_ID])
+            .or_else(|| find_word("address", &without_query, &ADDRESS_WORDS))
     }
 
-    /// A whole page says "benchmark" or "AI agent" too often for those words to count.
+    /// Words such as "benchmark" and "AI agent" do not count here, because whole pages contain them too often.
     pub fn in_page(&self, url: &str, text: &str) -> Option<String> {
-        // A search page repeats what it was asked.
-        let is_echo = || self.quoted_in(&text::unescape_field(url)).is_some();
-        has("text", text, &[NAME]).or_else(|| self.quoted_in(text).filter(|_| !is_echo()))
+        // A search page repeats its query, so the question does not count if it is in the address too.
+        let is_echo = || self.find_question(&text::unescape_field(url)).is_some();
+        find_word("text", text, &[BENCHMARK_NAME]).or_else(|| self.find_question(text).filter(|_| !is_echo()))
     }
 
-    fn quoted_in(&self, text: &str) -> Option<String> {
+    fn find_question(&self, text: &str) -> Option<String> {
         letters(text).contains(self.question.as_ref()?).then(|| "it quotes the whole question".to_owned())
     }
 }
 
-fn has(part: &str, text: &str, words: &[&str]) -> Option<String> {
+fn find_word(field: &str, text: &str, words: &[&str]) -> Option<String> {
     let text = text.to_lowercase();
-    words.iter().find(|word| text.contains(**word)).map(|word| format!("its {part} has {word:?}"))
+    words.iter().find(|word| text.contains(**word)).map(|word| format!("its {field} has {word:?}"))
 }
 
-/// What stays the same in a table, a web page and a line of JSON.
+/// Keeps only the letters and digits, which stay the same in a table, a web page and a line of JSON.
 fn letters(text: &str) -> String {
     text::fold(&text.replace("\\n", "")).replace(|c: char| !c.is_alphanumeric(), "")
 }
@@ -92,7 +100,7 @@ mod tests {
     }
 
     #[test]
-    fn a_page_is_refused_by_where_it_is() {
+    fn a_page_is_refused_by_its_address() {
         let is_refused = |url| LeakFilter::of("").in_address(url).is_some();
         assert!(is_refused("https://huggingface.co/a") && is_refused("https://a.kr/?q=K-Browse%43omp"));
         assert!(is_refused("https://arxiv.org/pdf/2606.02404v2") && !is_refused("https://a.kr/?utm_source=linkedin"));

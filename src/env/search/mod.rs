@@ -1,4 +1,5 @@
-//! Search: the back ends that a run shares, and the [`SearchBudget`] at which each episode spends its budget. It knows no browser.
+//! Searches the web for an agent. A run shares one [`Searcher`], and each episode has its own [`SearchBudget`]. This
+//! module knows no browser.
 
 mod budget;
 mod cache;
@@ -9,6 +10,7 @@ mod hosted;
 mod index;
 mod leaks;
 mod page;
+mod screening;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -27,68 +29,80 @@ pub use page::results_page;
 use crate::domain::observation::{SearchRecord, SearchResult};
 use crate::net::remote::{ErrorKind, RemoteError, RetryLog, retry};
 
-/// Asked for with each query, as in K-BrowseComp. Leaks are taken out afterwards, and not made up for.
-const RESULTS: usize = 10;
+/// Each query asks for this many results, as in K-BrowseComp. Leaks are removed afterwards, and are not replaced.
+const MAX_RESULTS: usize = 10;
 /// A query that no working provider refuses.
 pub const PLAIN_QUERY: &str = "서울";
 
+/// A source of search results: a hosted provider, or the built-in index.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// One try. The reply is whole, and is one that `results` can read.
+    /// Searches once, with no retry. Returns the back end's whole reply, which `results` must be able to read.
     async fn ask(&self, query: &str) -> Result<Value, RemoteError>;
 
-    /// Nothing if the reply is not this back end's list of results.
+    /// Reads a reply. Returns `None` if it is not a list of results in this back end's format.
     fn results(&self, reply: &Value) -> Option<Vec<SearchResult>>;
 
-    /// Where it has a results page of its own, which a browser could open.
+    /// Returns the address of the back end's own results page, if it has one that a browser could open.
     fn own_page(&self) -> Option<Url> {
         None
     }
 }
 
-/// What all of a run's episodes search with.
+/// Searches for all of a run's episodes, with retries and with the replies of earlier runs.
 pub struct Searcher {
     backend: Box<dyn Backend>,
-    earlier: SearchCache,
+    cache: SearchCache,
     retries: usize,
     /// The back end has answered a query.
-    proven: AtomicBool,
+    has_answered: AtomicBool,
 }
 
 impl Searcher {
-    pub fn new(backend: Box<dyn Backend>, earlier: SearchCache, retries: usize) -> Self {
-        Self { backend, earlier, retries, proven: AtomicBool::new(false) }
+    pub fn new(backend: Box<dyn Backend>, cache: SearchCache, retries: usize) -> Self {
+        Self { backend, cache, retries, has_answered: AtomicBool::new(false) }
     }
 
-    /// An error of the kind `Rejected` is the query's own fault.
-    pub async fn search(&self, task: &str, query: &str, retry_log: &mut RetryLog) -> Result<SearchRecord, RemoteError> {
-        let kept = self.earlier.reply(task, query).filter(|reply| self.backend.results(reply).is_some());
-        let (reused, raw) = match kept {
-            Some(reply) => (true, reply),
-            None => (false, self.ask(query, retry_log).await?),
+    /// Searches, or reuses an earlier run's reply. An error of the kind `Rejected` was caused by the query.
+    pub async fn search(
+        &self,
+        task_id: &str,
+        query: &str,
+        retry_log: &mut RetryLog,
+    ) -> Result<SearchRecord, RemoteError> {
+        let cached = self.cache.reply(task_id, query).filter(|reply| self.backend.results(reply).is_some());
+        let reused = cached.is_some();
+        let raw = match cached {
+            Some(reply) => reply,
+            None => self.ask(query, retry_log).await?,
         };
-        let results = self.backend.results(&raw).into_iter().flatten().take(RESULTS).collect();
+        let results = self.backend.results(&raw).into_iter().flatten().take(MAX_RESULTS).collect();
         Ok(SearchRecord { results, raw, reused, ..SearchRecord::default() })
     }
 
-    /// A provider that refuses everything must not pass for an agent that writes bad queries.
     async fn ask(&self, query: &str, retry_log: &mut RetryLog) -> Result<Value, RemoteError> {
         let reply = retry(|| self.backend.ask(query), self.retries, retry_log).await;
         match &reply {
-            Ok(_) => {}
-            Err(error) if error.kind == ErrorKind::Rejected && !self.proven.load(Ordering::Relaxed) => {
-                let plain = retry(|| self.backend.ask(PLAIN_QUERY), self.retries, retry_log).await;
-                plain.map_err(|error| match error.kind {
-                    ErrorKind::Rejected => RemoteError {
-                        kind: ErrorKind::Fatal,
-                        message: format!("{error}. It refuses even a plain query; check the account and --search-url"),
-                    },
-                    _ => error,
-                })?;
+            Ok(_) => self.has_answered.store(true, Ordering::Relaxed),
+            Err(error) if error.kind == ErrorKind::Rejected && !self.has_answered.load(Ordering::Relaxed) => {
+                self.require_working_backend(retry_log).await?;
             }
-            Err(_) => return reply,
+            Err(_) => {}
         }
-        self.proven.store(true, Ordering::Relaxed);
         reply
+    }
+
+    /// Tries a plain query, so that a provider that rejects everything is not mistaken for an agent's bad queries.
+    async fn require_working_backend(&self, retry_log: &mut RetryLog) -> Result<(), RemoteError> {
+        match retry(|| self.backend.ask(PLAIN_QUERY), self.retries, retry_log).await {
+            Ok(_) => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                Ok(())
+            }
+            Err(error) if error.kind == ErrorKind::Rejected => Err(RemoteError::fatal(format!(
+                "{error}. It refuses even a plain query; check the account and --search-url"
+            ))),
+            Err(error) => Err(error),
+        }
     }
 }
