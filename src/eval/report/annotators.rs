@@ -133,29 +133,35 @@ impl Annotators {
                     "Labelled by people ({}): {labelled}. Disputed: {disputed}. Adjudicated: {adjudicated}.",
                     self.names.join(", ")
                 )),
-                Some(format!("Settled by them: {outcomes}. Their labels are in no figure above.")),
-                (!primaries.is_empty()).then(|| format!("Their primary modes: {primaries}.")),
+                Some(format!("Their final labels: {outcomes}. The figures above do not use these labels.")),
+                (!primaries.is_empty()).then(|| format!("Their primary failure modes: {primaries}.")),
                 counted(self.not_blind, "First labels that were not made blind: {}."),
                 counted(
                     self.swayed,
-                    "Settled by a change of mind that was not blind, which may flatter the judge: {}.",
+                    "Final labels that someone changed when no longer blind, which may inflate agreement with the judge: {}.",
                 ),
                 Some(self.correction_note()),
             ]),
             table(
                 "Agreement among people, by their first labels",
-                "<on, episodes, Cohen's kappa, Krippendorff's alpha",
+                "<subject, episodes, Cohen's kappa, Krippendorff's alpha",
                 agreement,
             ),
-            judge.table("People (rows) and the ruling that counts", &RULINGS, |call| call.name().to_owned()),
+            judge.table("People's labels (rows) and the report's verdicts (columns)", &RULINGS, |call| {
+                call.name().to_owned()
+            }),
             notes([
                 judge.note("success"),
                 counted(
                     *disputed,
-                    "Until they are adjudicated, disputed episodes may be missing from these comparisons: {}.",
+                    "Disputed episodes, which these comparisons may leave out until they are adjudicated: {}.",
                 ),
             ]),
-            labeller.table("People's primary modes (rows) and the model's", &codes, Code::to_string),
+            labeller.table(
+                "Primary failure modes by people (rows) and by the model (columns)",
+                &codes,
+                Code::to_string,
+            ),
             notes([labeller.note("the primary mode")]),
         ]
     }
@@ -165,11 +171,11 @@ impl Annotators {
         let end = self
             .sample_ends_at
             .as_ref()
-            .map(|name| format!(" The sample ends where {name} is not settled."))
+            .map(|name| format!(" The sample ends before {name}, which has no final label."))
             .unwrap_or_default();
         match &self.corrected {
             Some(Corrected { rate, interval }) => format!(
-                "Corrected by people's labels on a random {sample}, in which they overturn {false_passes} passes and add {false_fails}, the rate is {} ({}).{end}",
+                "Corrected with people's labels, the rate is {} ({}). In a random sample of {sample} episodes, they changed {false_passes} passes to failures and {false_fails} failures to passes.{end}",
                 at_least(self.sample.errors > 0, percent(Some(*rate))),
                 span(Some(*interval))
             ),
@@ -180,7 +186,7 @@ impl Annotators {
                 format!("There is no corrected rate, since a skipped or disputed episode would be left out.{end}")
             }
             None => format!(
-                "A corrected rate needs the queue's first {LEAST_SAMPLE} episodes settled, and has {sample}.{end}"
+                "A corrected rate needs final labels on the first {LEAST_SAMPLE} episodes of the queue. So far there are {sample}.{end}"
             ),
         }
     }

@@ -144,20 +144,20 @@ impl Audit {
             ),
             notes([counted(
                 blind_passes,
-                "Of webjudge's false passes, wrong only in the answer: {}. That method never sees the answer, whatever the model.",
+                "Of webjudge's false passes, episodes that are wrong only in the answer: {}. That method never sees the answer, with any model.",
             )]),
             table(
-                "Modes, as built (rows) and as labelled",
+                "True failure modes (rows) and the model's labels (columns)",
                 &format!("<, {}", Vec::from_iter(codes().map(|code| code.to_string())).join(", ")),
                 confusion,
             ),
             notes([
                 counted(labelled, &format!("The primary mode was right for {right} of {{}}.")),
-                counted(self.unlabelled, "Flawed, and not labelled: {}."),
+                counted(self.unlabelled, "Flawed episodes without a label: {}."),
             ]),
             table(
-                "Where it went wrong",
-                "<episode, <truth, <its mistakes",
+                "The model's mistakes",
+                "<episode, <truth, <mistakes",
                 self.episodes.iter().filter_map(Tried::mistakes),
             ),
         ])

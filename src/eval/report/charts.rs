@@ -89,7 +89,7 @@ fn modes(Analysis { modes, .. }: &Analysis) -> Option<Chart> {
         Bar { label: format!("{} {}", mode.code, mode.english), share, interval: None, text }
     });
     let rest = counted(modes.unlabelled, "; {} not labelled").unwrap_or_default();
-    let title = format!("Primary modes of {} failures (model-labelled, or F0 by rule{rest})", modes.failures);
+    let title = format!("Primary failure modes of {} failures (model-labelled, or F0 by rule{rest})", modes.failures);
     (modes.failures > modes.unlabelled).then(|| Chart::Bars { title, bars: bars.collect() })
 }
 
@@ -134,7 +134,7 @@ fn staircases(title: &str, x_name: &'static str, curves: &[(&str, &[(u64, f64)])
     Some(Chart::Lines {
         title: title.to_owned(),
         x_name,
-        y_name: "succeeded within",
+        y_name: "success rate within the limit",
         x_ticks: (0..=4).map(|quarter| label(quarter * tick)).collect(),
         diagonal: false,
         lines: curves.iter().filter(|(_, curve)| !curve.is_empty()).map(line).collect(),

@@ -8,8 +8,7 @@ use super::sections::{RATES, rate_cells};
 use super::tally::Tally;
 use super::{Summary, charts, cost};
 
-const PAIRED: &str =
-    "<run A, <run B, tasks, unjudged, A better, B better, A, B, difference (pp), 95% interval, p, p (Holm)";
+const PAIRED: &str = "<run A, <run B, tasks, unjudged, A better, B better, rate of A, rate of B, difference (pp), 95% interval, p, p (Holm)";
 
 pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
     if summaries.is_empty() {
@@ -36,15 +35,15 @@ pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
         charts::of_runs(&wholes, summaries),
         table(
             "Success",
-            &format!("<run, {RATES}, rate without the lost, agent's cost"),
+            &format!("<run, {RATES}, rate without lost episodes, agent's cost"),
             summaries.iter().flat_map(|summary| success_rows(summary)),
         ),
         table(
             "Headline figures",
-            "<run, <figure, value, 95% interval, over, lost, agent's cost",
+            "<run, <figure, value, 95% interval, n, lost, agent's cost",
             summaries.iter().filter_map(|summary| headline_row(summary)),
         ),
-        paired("Paired differences, on the tasks that both have", |each| &each.all),
+        paired("Paired differences, on the tasks that both runs finished", |each| &each.all),
     ];
     if pairs.iter().any(|(_, each)| each.runnable.tasks != each.all.tasks || each.runnable.rates != each.all.rates) {
         blocks.push(paired("Paired differences, on the tasks that all could run", |each| &each.runnable));
@@ -54,12 +53,12 @@ pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
     };
     let is_rated = summaries.iter().any(|summary| summary.items.as_ref().is_some_and(|items| items.kind.is_judged()));
     blocks.push(notes([
-        note(|paired| paired.p.is_some(), "Each task counts once, with all its repeats. p is from a sign-flip permutation test."),
-        note(|paired| paired.clusters < paired.tasks, "The test takes the tasks of one site, or the items of one set, as a cluster."),
-        note(|paired| paired.p.is_some() && paired.clusters < LEAST_CLUSTERS, &format!("No difference can be significant over fewer than {LEAST_CLUSTERS} sites, sets or tasks.")),
-        note(|paired| paired.bounds.is_some(), "Where a provider or the harness lost episodes, the difference is a range, and p is for its end nearest to zero."),
-        note(|paired| paired.unjudged > 0, "Runs are not compared while a shared task is unjudged, since the rest are no fair sample."),
-        (is_rated && pairs.iter().any(|(_, each)| each.figure == SUCCESS)).then(|| "A rated answer counts here as a success with 4 of 5.".to_owned()),
+        note(|paired| paired.p.is_some(), "Each task counts once, with the mean of its repeats. The p-value is from a sign-flip permutation test."),
+        note(|paired| paired.clusters < paired.tasks, "The test treats the tasks of one site, or the items of one set, as one cluster."),
+        note(|paired| paired.p.is_some() && paired.clusters < LEAST_CLUSTERS, &format!("A difference cannot be significant with fewer than {LEAST_CLUSTERS} sites, sets or tasks.")),
+        note(|paired| paired.bounds.is_some(), "If a provider or the harness lost episodes, the difference is a range. The p-value is then for the end that is closest to zero."),
+        note(|paired| paired.unjudged > 0, "Two runs are not compared while a shared task is unjudged, because the judged tasks may be a biased sample."),
+        (is_rated && pairs.iter().any(|(_, each)| each.figure == SUCCESS)).then(|| "In this comparison, a rated answer is a success if its rating is at least 4 of 5.".to_owned()),
     ]));
     blocks
 }

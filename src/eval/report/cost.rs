@@ -36,9 +36,11 @@ pub fn note(Summary { spending, all, .. }: &Summary) -> Option<String> {
         }
         None if *calls == 0 && counted == "-" => return None,
         None if *calls > 0 && all.unmetered >= *unpriced && unpriced == calls => {
-            "Cost: unknown, since the server did not say what the calls used.".to_owned()
+            "Cost: unknown, since the server did not report token usage.".to_owned()
         }
-        None if unpriced == calls => "Cost: unknown. A run's --prices gives its model a price.".to_owned(),
+        None if unpriced == calls => {
+            "Cost: unknown. To give the model a price, pass --prices to gilnun run.".to_owned()
+        }
         None => format!(
             "Cost: unknown, since some calls have no price. The rest cost {}.",
             dollars(spending.agent + spending.judges)

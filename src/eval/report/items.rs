@@ -69,7 +69,7 @@ impl Items {
                 figure.left_out.to_string(),
             ]
         });
-        let mut blocks = vec![table("Figures", "<figure, value, 95% interval, over, left out", rows)];
+        let mut blocks = vec![table("Figures", "<figure, value, 95% interval, n, left out", rows)];
         for by in ["category", "type"] {
             let groups = Vec::from_iter(self.groups.iter().filter(|group| group.by == by));
             let has = |name: &&str| groups.iter().flat_map(|group| &group.figures).any(|figure| figure.name == *name);
@@ -93,10 +93,10 @@ impl Items {
         blocks.push(notes([
             self.bbox.map(|form| format!("Boxes were read as {}.", form)),
             self.frames.map(|way| format!("Frames: {}.", way)),
-            counted(self.unread, "Replies with no action, no answer or no one letter, counted as wrong: {}."),
-            counted(self.absent_steps, "Steps that the file lacks, counted as wrong as Mind2Web's scorer does: {}."),
+            counted(self.unread, "Replies without an action, an answer or a single choice letter, counted as wrong: {}."),
+            counted(self.absent_steps, "Steps that the file lacks, counted as wrong (as in Mind2Web's scorer): {}."),
             is_partial.then(|| {
-                "Left out are answers with no rating, and tasks or rotations that the run has only part of.".to_owned()
+                "The figures leave out answers without a rating, and tasks or option rotations that the run has only in part.".to_owned()
             }),
         ]));
         blocks

@@ -189,8 +189,10 @@ impl<'a> Report<'a> {
     /// What a reader must know, and a table of plain numbers has no place for.
     pub fn cautions(&self) -> impl Iterator<Item = String> {
         self.summaries.iter().flat_map(|Summary { name, planned, all, warnings, reuse, .. }| {
-            let unfinished =
-                document::counted(planned.saturating_sub(all.score.episodes), "Not finished, and in no figure: {}.");
+            let unfinished = document::counted(
+                planned.saturating_sub(all.score.episodes),
+                "Unfinished episodes, which no figure includes: {}.",
+            );
             unfinished
                 .into_iter()
                 .chain(reuse.iter().map(Reuse::origin))
@@ -258,7 +260,7 @@ impl<'a> Reported<'a> {
         let served = Vec::from_iter(reported.served_models());
         ensure!(
             served.len() < 2,
-            "several models played it ({}), so it has no one rate. Report on each shard alone, or run it again",
+            "several models played it ({}), so it has no single success rate. Report on each shard separately, or run it again",
             crate::text::printable(&served.join(", "), 300)
         );
         Ok(reported)

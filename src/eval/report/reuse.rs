@@ -109,11 +109,13 @@ impl Reuse {
         let (of, pages) = (&self.of, if self.live { "the real sites" } else { "its recorded pages" });
         match (self.from_step, &self.replay) {
             (Some(step), _) => {
-                format!("The steps before step {step} repeat {of}, on {pages}. The score is not the model's alone.")
+                format!(
+                    "The steps before step {step} repeat {of}, on {pages}. So the score does not measure this model alone."
+                )
             }
             (_, Some(_)) => format!("A replay of {of}, on {pages}. No model was called."),
             _ => format!(
-                "On the pages that {of} recorded. No others could be opened, so the score does not compare with a live one."
+                "This run used the pages that {of} recorded. No other page could be opened, so the score does not compare with a live one."
             ),
         }
     }
@@ -122,11 +124,10 @@ impl Reuse {
         let mut lines = vec![Some(self.origin())];
         if let Some(Requests { answered, loose, doubtful, misses, episodes_with_misses }) = self.archive {
             let within = counted(episodes_with_misses, ", in {} of the episodes").unwrap_or_default();
-            lines.push(Some(format!("Requests answered from the archive: {answered}, of them {loose} by a loose match. Misses: {misses}{within}.")));
-            lines.push(counted(
-                doubtful,
-                "Pages and data that may show another state than the agent brought about: {}.",
-            ));
+            lines.push(Some(format!(
+                "Requests answered from the archive: {answered} ({loose} by a loose match). Misses: {misses}{within}."
+            )));
+            lines.push(counted(doubtful, "Recorded pages and data that may not reflect the agent's actions: {}."));
         }
         let Some(Followed { episodes, steps, faithful, share, masked, diverged }) = &self.replay else {
             return vec![notes(lines)];
@@ -136,12 +137,15 @@ impl Reuse {
             "Faithful: {faithful} of {steps} steps ({share}), and {whole} of {episodes} episodes."
         )));
         lines.push((*masked > 0.0).then(|| {
-            format!("Not compared, since it moves by itself: {} of the screen, on average.", percent(Some(*masked)))
+            format!(
+                "On average, {} of the screen was not compared, because it changes by itself.",
+                percent(Some(*masked))
+            )
         }));
         let told = |Diverged { episode, at, picture, misses, first_missed, folder }: &Diverged| {
             notes([
                 Some(format!("{episode} diverged at {at}")),
-                first_missed.as_ref().map(|first| format!("Misses: {misses}, the first being {first}")),
+                first_missed.as_ref().map(|first| format!("Misses: {misses}. The first was {first}")),
                 picture.as_ref().map(|picture| format!("Side by side: {folder}/{picture}")),
             ])
         };

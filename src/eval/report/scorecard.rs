@@ -57,12 +57,9 @@ pub fn blocks(summaries: &[&Summary]) -> Vec<Block> {
             rows.resize(rows.len().max(1), ["(not run)", "", "", "", "", ""].map(str::to_owned));
             rows.into_iter().map(|cells| [vec![(*name).to_owned()], cells.to_vec()].concat())
         });
-        let agent = first.model.as_deref().unwrap_or("the reference agent, whose scores are no results");
-        let card = table(
-            &format!("Scorecard of {agent}"),
-            "<ability, <run, <figure, value, 95% interval, over, <caveats",
-            rows,
-        );
+        let agent = first.model.as_deref().unwrap_or("the reference agent (a script, so its scores are not results)");
+        let card =
+            table(&format!("Scorecard of {agent}"), "<ability, <run, <figure, value, 95% interval, n, <caveats", rows);
         own.iter().any(|summary| summary.ability != first.ability).then_some(card)
     };
     let cards = Vec::from_iter(firsts.filter_map(card));

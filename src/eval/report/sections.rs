@@ -31,7 +31,10 @@ pub fn of(report: &Report, episodes: bool, in_full: bool) -> Vec<Block> {
             }
         }
         let unfinished = summary.planned.saturating_sub(summary.all.score.episodes);
-        let unfinished = counted(unfinished, "Not finished, and in no figure: {}. The run's own command resumes it.");
+        let unfinished = counted(
+            unfinished,
+            "Unfinished episodes, which no figure includes: {}. To resume the run, repeat its command.",
+        );
         // A compared run's warnings stand beside the comparison.
         let warnings =
             summary.warnings.iter().filter(|_| !has_rival).map(|warning| Some(format!("Warning: {warning}")));
@@ -68,9 +71,10 @@ fn name_tables(blocks: &mut [Block], name: &str) {
 
 fn heading(summary: &Summary) -> [Block; 2] {
     let agent =
-        summary.model.as_deref().unwrap_or("the reference agent (a script, not a model: its score is no result)");
+        summary.model.as_deref().unwrap_or("the reference agent (a script, not a model, so its score is not a result)");
     let protocol = summary.questions.as_ref().map(|Questions { mode, search, search_budget, grader, .. }| {
-        let search = search.map_or("no search".to_owned(), |search| format!("{}, {search_budget} a question", search));
+        let search =
+            search.map_or("no search".to_owned(), |search| format!("{}, {search_budget} per question", search));
         format!("Mode: {}. Search: {search}. Grader: {}.", mode, grader.as_deref().unwrap_or("none"))
     });
     let judges = summary.ruled_by.iter().map(|judge| match judge.as_str() {
@@ -84,12 +88,13 @@ fn heading(summary: &Summary) -> [Block; 2] {
     let imported = summary.imported.as_ref().map(|format| format!("Imported from {format}."));
     let labeller = summary.labeller.as_ref().map(|labeller| format!("Failures are model-labelled by {labeller}."));
     let served = summary.served_model.as_ref().filter(|served| !agent.ends_with(&format!("/{served}")));
-    let served = served.map(|served| format!("Its server calls the model {served}."));
+    let served = served.map(|served| format!("The server reports the model's name as {served}."));
     let settings =
         Some(summary.settings.text()).filter(|text| !text.is_empty()).map(|text| format!("Settings: {text}."));
     let judge_settings = summary.judge_settings.as_ref().map(|text| format!("The judge's settings: {text}."));
     let writers = Vec::from_iter(summary.written_by.iter().map(String::as_str));
-    let written = (!writers.is_empty()).then(|| format!("It has model-written questions, by {}.", writers.join(", ")));
+    let written =
+        (!writers.is_empty()).then(|| format!("The suite has model-written questions, by {}.", writers.join(", ")));
     let part = summary.part().map(|part| format!(" ({part})")).unwrap_or_default();
     let title = printable(&format!("{}: {}{part} by {agent}", summary.name, summary.suite), 300);
     [
@@ -100,7 +105,7 @@ fn heading(summary: &Summary) -> [Block; 2] {
             written,
             protocol,
             settings,
-            judges.map(|judges| format!("Ruled on by {judges}.")),
+            judges.map(|judges| format!("Judged by {judges}.")),
             judge_settings,
             labeller,
         ]),
@@ -109,7 +114,7 @@ fn heading(summary: &Summary) -> [Block; 2] {
 
 fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
     let Summary { all, by_level, by_type, by_site, analysis, calibration, .. } = summary;
-    let unjudged = format!("Unjudged, and so not yet successes: {{}}. To rule on them: {JUDGE}");
+    let unjudged = format!("Unjudged episodes, which do not count as successes yet: {{}}. To judge them: {JUDGE}");
 
     let groups = [("level", by_level), ("type", by_type), ("site", by_site)];
     let mut blocks = vec![
@@ -131,7 +136,7 @@ fn site_tasks(summary: &Summary, in_full: bool) -> Vec<Block> {
 }
 
 fn item_notes(Summary { all, analysis, .. }: &Summary) -> impl Iterator<Item = Block> {
-    let lost = "Lost to the provider or a damaged file: {}. They make the figures lower bounds.";
+    let lost = "Lost to the provider or a damaged file: {}. The figures are therefore lower bounds.";
     let own = [
         counted(all.score.episodes - all.runnable.episodes, lost),
         counted(all.score.unjudged, &format!("Not rated: {{}}. To rate them: {JUDGE}")),
@@ -148,14 +153,18 @@ fn split(split: &Split, questions: &Questions) -> Vec<Block> {
     let mut lines = tally_notes(tally, false, &ungraded);
     lines.extend(match (&split.calibration, &split.mean_searches) {
         (Some(calibration), Some(means)) => [Some(calibration_note(calibration)), Some(effort_note(means))],
-        _ => [Some("Calibration and mean searches need a ruling on every answer.".to_owned()), None],
+        _ => [Some("Calibration and mean searches are shown only when every answer has been graded.".to_owned()), None],
     });
     lines.extend([
-        counted(tally.score.successes - split.matched, "Successes by the grader's ruling, and not by their text: {}."),
-        counted(split.unsearched, "Ended without one search: {}.").filter(|_| questions.search_budget > 0),
-        counted(searching.browser_searches, "Searches spent on engines in the browser: {}."),
+        counted(
+            tally.score.successes - split.matched,
+            "Successes that the grader decided, because the answer did not match the gold answer as text: {}.",
+        ),
+        counted(split.unsearched, "Episodes that ended without any search: {}.")
+            .filter(|_| questions.search_budget > 0),
+        counted(searching.browser_searches, "Searches made on search engines in the browser: {}."),
         counted(searching.reused_searches, "Searches answered from an earlier run: {}."),
-        counted(searching.failed_searches, "Searches spent on a query that could not be used: {}."),
+        counted(searching.failed_searches, "Searches charged for a query that could not be used: {}."),
         counted(searching.leaks, "Results and pages withheld as possible leaks: {}."),
     ]);
     let groups = [("type", &split.by_type), ("category", &split.by_category)];
@@ -172,8 +181,9 @@ fn split(split: &Split, questions: &Questions) -> Vec<Block> {
 }
 
 fn calibration_note(Calibration { error, bins, unstated, error_of_stated }: &Calibration) -> String {
-    let without = error_of_stated.map(|error| format!(", and without them it is {:.2}%", 100.0 * error));
-    let note = format!(" Episodes that stated no confidence count as certain: {{}}{}.", without.unwrap_or_default());
+    let without = error_of_stated.map(|error| format!(". Without them, the error is {:.2}%", 100.0 * error));
+    let note =
+        format!(" Episodes that stated no confidence count as 100% confident: {{}}{}.", without.unwrap_or_default());
     format!(
         "Calibration error over {} bins: {:.2}%.{}",
         bins.len(),
@@ -197,7 +207,11 @@ fn success_table(name: &str, whole: &Tally, groups: &[(&str, &Vec<Group>)]) -> B
     let rows = named.map(|(kind, Group { name, tally })| {
         row(&format!("{kind} {}", printable(name.as_deref().unwrap_or("(none)"), 30)), tally)
     });
-    table("Success", &format!("<, {RATES}, steps, tokens in, tokens out"), [row(name, whole)].into_iter().chain(rows))
+    table(
+        "Success",
+        &format!("<, {RATES}, steps, input tokens, output tokens"),
+        [row(name, whole)].into_iter().chain(rows),
+    )
 }
 
 pub fn rate_cells(name: &str, Tally { score, runnable, .. }: &Tally) -> Vec<String> {
@@ -216,7 +230,7 @@ fn tally_notes(all: &Tally, has_sites: bool, unjudged: &str) -> Vec<Option<Strin
         (!outcomes.is_empty()).then(|| format!("Outcomes: {outcomes}.")),
         (score.episodes > score.tasks).then(|| {
             format!(
-                "The rate and its interval are over {} tasks, which weigh the same however often each was repeated.",
+                "The rate and its interval are over {} tasks. Each task has the same weight, whatever its number of repeats.",
                 score.tasks
             )
         }),
@@ -224,9 +238,9 @@ fn tally_notes(all: &Tally, has_sites: bool, unjudged: &str) -> Vec<Option<Strin
             .clustered_interval
             .filter(|_| has_sites)
             .map(|ends| format!("Clustered by site, the 95% interval is {}.", span(Some(ends)))),
-        counted(score.episodes - over - score.errors, "Lost to a site, and counted as failures: {}."),
-        counted(all.site_faults, "Of those, put down to the site by the judge: {}."),
-        counted(score.errors, "Lost to a provider or the harness, which makes the rate a lower bound: {}."),
+        counted(score.episodes - over - score.errors, "Episodes lost to a site, which count as failures: {}."),
+        counted(all.site_faults, "Of those, episodes where the judge found the site at fault: {}."),
+        counted(score.errors, "Episodes lost to a provider or the harness, which makes the rate a lower bound: {}."),
         (over < score.episodes && runnable.rate.is_some())
             .then(|| format!("Over the other {over}, the rate is {} ({}).", rate(runnable), span(runnable.interval))),
         counted(all.score.unjudged, unjudged),
@@ -236,11 +250,20 @@ fn tally_notes(all: &Tally, has_sites: bool, unjudged: &str) -> Vec<Option<Strin
 
 fn call_notes(all: &Tally) -> Vec<Option<String>> {
     vec![
-        counted(all.retried, "Done again after an interruption or a fault: {}. Earlier attempts are in no figure."),
-        counted(all.commits_reached, "Held back at a payment or an order, which a judge counts as made: {}."),
-        counted(all.cut_short, "Replies cut off at the output limit: {}. --max-tokens raises it."),
-        counted(all.adjusted, "Replies made without a temperature or a forced call, which the model refuses: {}."),
-        counted(all.trimmed, "Steps with less history or fewer screenshots than usual, to fit the server: {}."),
+        counted(
+            all.retried,
+            "Episodes that were run again after an interruption or a fault: {}. No figure includes the earlier attempts.",
+        ),
+        counted(
+            all.commits_reached,
+            "Episodes stopped just before a payment or an order, which a judge treats as completed: {}.",
+        ),
+        counted(all.cut_short, "Replies cut off at the output limit: {}. Use --max-tokens to raise the limit."),
+        counted(
+            all.adjusted,
+            "Requests sent without a temperature or a forced tool call, because the model rejects it: {}.",
+        ),
+        counted(all.trimmed, "Steps with less history or fewer screenshots than usual, to fit the server's limit: {}."),
         counted(
             all.stopped,
             "Ended by the provider's refusal or its request for consent, and counted as given up: {}.",
@@ -261,8 +284,8 @@ fn analysis_blocks(Analysis { judges, modes, pass_at_k, annotators, .. }: &Analy
     let repeats = pass_at_k.iter().map(|at| vec![at.k.to_string(), at.tasks.to_string(), bound(at.any), bound(at.all)]);
     let mut blocks = vec![
         table(
-            "Each judge alone",
-            "<judge, rate, 95% interval, unjudged, agrees with the counted ruling, tokens in, tokens out",
+            "Results by judge",
+            "<judge, rate, 95% interval, unjudged, agreement with the report's verdict, input tokens, output tokens",
             judges,
         ),
         table("Repeats", "k, tasks, pass@k (any of k), pass^k (all of k)", repeats),
@@ -288,7 +311,7 @@ fn mode_blocks(Modes { failures, by_rule, unlabelled, counts }: &Modes) -> [Bloc
         "The agent's failures: {{}}. Model-labelled: {by_model}. Given F0 by rule: {by_rule}. Not labelled: {unlabelled}."
     );
     [
-        table("Failure modes", "<mode, <, primary, share of failures, secondary", rows),
+        table("Failure modes", "<mode, <Korean name, primary, share of failures, secondary", rows),
         notes([counted(*failures, &note)]),
     ]
 }
@@ -319,5 +342,9 @@ fn episode_table(entries: &[ScoredEpisode]) -> Block {
         cells
     };
     let own = if has_questions { "searches, confidence, <gold, <answer, " } else { "" };
-    table("Episodes", &format!("<episode, <outcome, <verdict, <mode, steps, {own}<detail"), entries.iter().map(row))
+    table(
+        "Episodes",
+        &format!("<episode, <outcome, <verdict, <failure mode, steps, {own}<detail"),
+        entries.iter().map(row),
+    )
 }

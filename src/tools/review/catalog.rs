@@ -169,7 +169,7 @@ impl Catalog {
     }
 
     pub fn save(&mut self, id: &str, label: Label) -> Result<()> {
-        let (run, _) = self.order[*self.ids.get(id).context("the episode is gone")?];
+        let (run, _) = self.order[*self.ids.get(id).context("the episode no longer exists")?];
         let Held { run, store, .. } = &mut self.runs[run];
         let store = match store {
             Some(store) => store,

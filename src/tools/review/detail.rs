@@ -10,7 +10,7 @@ use crate::text::readable_address;
 
 /// `knows` is whether the viewer may see its verdicts and its model.
 pub fn episode(run: &Run, episode_id: &EpisodeId, knows: bool) -> Result<Value> {
-    let episode = run.episode(episode_id)?.context("the episode is being done again")?;
+    let episode = run.episode(episode_id)?.context("the episode is being run again")?;
     let (case, task) = (Case::open(run, &episode)?, &episode.task);
     // A provider's error may name the model.
     let detail = episode.outcome.detail().filter(|_| knows || !matches!(episode.outcome, Outcome::Error { .. }));

@@ -251,9 +251,9 @@ async fn save(State(review): Shared, viewer: Viewer, Path(id): Path<String>, Jso
                 format!("this browser is now signed in as {}; reload the page", viewer.name),
             ));
         } else if *attempt != episode.attempt {
-            return Err(refuse(StatusCode::CONFLICT, "the episode has been done again; reload the page"));
+            return Err(refuse(StatusCode::CONFLICT, "the episode has been run again; reload the page"));
         } else if *adjudicates && !viewer.is_lead {
-            return Err(refuse(StatusCode::FORBIDDEN, "only a lead adjudicates"));
+            return Err(refuse(StatusCode::FORBIDDEN, "only a lead may adjudicate"));
         }
         let label = Label {
             id: saving.id.to_string(),
@@ -335,7 +335,10 @@ struct Subject {
 
 async fn report(State(review): Shared, viewer: Viewer, Query(subject): Query<Subject>) -> Answer<impl IntoResponse> {
     if !viewer.sees_all {
-        return Err(refuse(StatusCode::FORBIDDEN, "the report names the models and the verdicts, so it is for leads"));
+        return Err(refuse(
+            StatusCode::FORBIDDEN,
+            "the report names the models and the verdicts, so only a lead may read it",
+        ));
     }
     block_in_place(|| {
         let mut runs = Vec::from_iter(review.catalog.lock().runs().cloned());
