@@ -1,40 +1,41 @@
-//! Sets a model's rulings against episodes whose truth is known.
+//! Measures a judge model's errors on practice episodes whose true result is known. It does not call the model.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::document::{Block, counted, notes, percent, span, table};
+use super::document::{Block, TableRow, notes, table};
+use super::numbers::{count_note, count_note_with, or_dash, percent, percent_range};
 use super::render;
-use super::statistics::wilson;
+use super::stats::formulas::wilson;
 use crate::datasets::flaws::{self, Truth};
 use crate::domain::taxonomy::{Code, modes};
 use crate::domain::verdict::{CHECK, JudgeId, MATCH, Verdict};
-use crate::store::trace::Run;
+use crate::store::trace::{EpisodeId, Run};
 
 #[derive(Serialize)]
 pub struct Audit {
     pub model: String,
-    pub judges: Vec<Errors>,
-    /// For each true mode, how often each code was given as the primary one.
+    pub judges: Vec<JudgeErrors>,
+    /// For each true failure mode, how often the model gave each code as the primary mode.
     pub confusion: BTreeMap<Code, BTreeMap<Code, usize>>,
     pub unlabelled: usize,
-    pub episodes: Vec<Tried>,
+    pub episodes: Vec<AuditedEpisode>,
 }
 
 #[derive(Serialize)]
-pub struct Errors {
+pub struct JudgeErrors {
     pub name: String,
-    /// Of the flawed episodes that it ruled on.
-    pub false_passes: Share,
-    /// Of the sound ones.
-    pub false_fails: Share,
+    /// Counted over the flawed episodes that the judge decided.
+    pub false_passes: ErrorRate,
+    /// Counted over the sound episodes that the judge decided.
+    pub false_fails: ErrorRate,
     pub unjudged: usize,
 }
 
 #[derive(Serialize)]
-pub struct Share {
+pub struct ErrorRate {
     pub count: usize,
     pub of: usize,
     pub rate: Option<f64>,
@@ -42,164 +43,191 @@ pub struct Share {
 }
 
 #[derive(Serialize)]
-pub struct Tried {
+pub struct AuditedEpisode {
     pub id: String,
     #[serde(flatten)]
     pub truth: Truth,
-    /// By each judge that was asked.
+    /// Whether each judge passed the episode, by the judge's name.
     pub rulings: BTreeMap<String, Option<bool>>,
+    /// The primary failure mode that the model gave.
     pub label: Option<Code>,
 }
 
-/// Stores each episode's truth as a verdict, so that every model's labeller gets the same failures, told the same way.
+/// Stores each episode's true result as a verdict. Every model then labels the same failures, from the same input.
 pub fn mark_truths(run: &Run) -> Result<()> {
     let truths = flaws::truths()?;
-    for (episode_id, truth) in
-        run.manifest.planned.iter().filter_map(|episode_id| Some((episode_id, truths.get(&episode_id.task)?)))
-    {
-        let success = Some(truth.mode.is_none());
-        run.add_verdict(episode_id, &Verdict { judge: "construction".into(), success, ..Verdict::default() })?;
+    for episode_id in &run.manifest.planned {
+        if let Some(truth) = truths.get(&episode_id.task) {
+            let success = Some(truth.mode.is_none());
+            run.add_verdict(episode_id, &Verdict { judge: "construction".into(), success, ..Verdict::default() })?;
+        }
     }
     Ok(())
 }
 
 impl Audit {
-    /// `judges` are those under test, the labeller among them.
+    /// `judges` are the judges to audit, including the labeller. If `only` names any tasks, the others are left out.
     pub fn of(runs: &[Run], model: &str, judges: &[&JudgeId], only: &[String]) -> Result<Self> {
-        let (mut truths, mut episodes) = (flaws::truths()?, Vec::new());
+        let mut truths = flaws::truths()?;
         truths.retain(|id, _| only.is_empty() || only.contains(id));
-        for (run, episode_id) in
-            runs.iter().flat_map(|run| run.manifest.planned.iter().map(move |episode_id| (run, episode_id)))
-        {
-            let (Some(episode), Some(truth)) = (run.episode(episode_id)?, truths.get(&episode_id.task)) else {
-                continue;
-            };
-            let verdicts = run.verdicts(episode_id)?;
-            let own = verdicts.iter().find(|verdict| [CHECK, MATCH].contains(&verdict.judge.name.as_str()));
-            let is_as_meant =
-                episode.answer.is_some() && own.is_some_and(|own| own.success != Some(truth.mode.is_some()));
-            let folder = run.folder.display();
-            ensure!(
-                is_as_meant && !episode.outcome.is_lost(),
-                "{} did not play as it was written, so its truth is unknown. Delete {folder} and try again",
-                episode_id.task
-            );
-            let (labels, rulings): (Vec<&Verdict>, _) = verdicts
-                .iter()
-                .filter(|verdict| judges.contains(&&verdict.judge))
-                .partition(|verdict| verdict.judge.labels_failures());
-            let label = labels
-                .first()
-                .and_then(|verdict| Some(verdict.failure.as_ref()?.primary))
-                .filter(|_| truth.mode.is_some());
-            let rulings = rulings.iter().map(|verdict| (verdict.judge.name.clone(), verdict.success)).collect();
-            episodes.push(Tried { id: episode_id.task.clone(), truth: truth.clone(), rulings, label });
+        let mut episodes = Vec::new();
+        for run in runs {
+            for episode_id in &run.manifest.planned {
+                if let Some(audited) = AuditedEpisode::read(run, episode_id, &truths, judges)? {
+                    episodes.push(audited);
+                }
+            }
         }
-        episodes.first().context("no episode was played")?;
+        ensure!(!episodes.is_empty(), "no episode was played");
+
         let mut confusion = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (truth, label) in episodes.iter().filter_map(|tried| tried.truth.mode.zip(tried.label)) {
-            *confusion.entry(truth).or_default().entry(label).or_default() += 1;
+        for (true_mode, label) in episodes.iter().filter_map(|episode| episode.truth.mode.zip(episode.label)) {
+            *confusion.entry(true_mode).or_default().entry(label).or_default() += 1;
         }
-        let unlabelled = episodes.iter().filter(|tried| tried.truth.mode.is_some() && tried.label.is_none()).count();
-        let judges = judges.iter().filter_map(|judge| Errors::of(&judge.name, &episodes)).collect();
+        let unlabelled = episodes.iter().filter(|episode| !episode.is_sound() && episode.label.is_none()).count();
+        let judges = judges.iter().filter_map(|judge| JudgeErrors::of(&judge.name, &episodes)).collect();
         Ok(Self { model: model.to_owned(), judges, confusion, unlabelled, episodes })
     }
 
     pub fn text(&self) -> String {
-        let share =
-            |share: &Share| [format!("{} of {}", share.count, share.of), percent(share.rate), span(share.interval)];
-        let judge = |judge: &Errors| {
-            [
-                &[judge.name.clone()][..],
-                &share(&judge.false_passes),
-                &share(&judge.false_fails),
-                &[judge.unjudged.to_string()],
-            ]
-            .concat()
-        };
-        let codes = || modes().iter().map(|mode| mode.code);
-        let confusion = self.confusion.iter().map(|(truth, given)| {
-            let counts = codes().map(|code| given.get(&code).map_or("·".to_owned(), ToString::to_string));
-            [truth.to_string()].into_iter().chain(counts).collect()
-        });
+        let sound = self.episodes.iter().filter(|episode| episode.is_sound()).count();
+        let flawed = self.episodes.len() - sound;
+        let unseen_flaws = self.episodes.iter().filter(|episode| episode.has_flaw_hidden_from_webjudge()).count();
         let labelled: usize = self.confusion.values().flat_map(BTreeMap::values).sum();
-        let right: usize = self.confusion.iter().filter_map(|(truth, given)| given.get(truth)).sum();
-        let sound = self.episodes.iter().filter(|tried| tried.truth.mode.is_none()).count();
-        let is_blind_pass = |tried: &&Tried| {
-            let passed =
-                |(judge, ruling): (&String, &Option<bool>)| judge.starts_with("webjudge:") && *ruling == Some(true);
-            tried.truth.only_in_answer && tried.rulings.iter().any(passed)
-        };
-        let blind_passes = self.episodes.iter().filter(is_blind_pass).count();
+        let right: usize = self.confusion.iter().filter_map(|(true_mode, labels)| labels.get(true_mode)).sum();
         render::terminal(&[
-            Block::Heading(format!(
-                "Audit of {} on {sound} sound and {} flawed practice episodes",
-                self.model,
-                self.episodes.len() - sound
-            )),
-            table(
-                "Success",
-                "<judge, false passes, rate, 95% interval, false fails, rate, 95% interval, unjudged",
-                self.judges.iter().map(judge),
-            ),
-            notes([counted(
-                blind_passes,
-                "Of webjudge's false passes, episodes that are wrong only in the answer: {}. That method never sees the answer, with any model.",
+            Block::Heading(format!("Audit of {} on {sound} sound and {flawed} flawed practice episodes", self.model)),
+            table("Success", self.judges.iter().map(JudgeErrors::row)),
+            notes([count_note_with(
+                "Of webjudge's false passes, episodes that are wrong only in the answer",
+                unseen_flaws,
+                "That method never sees the answer, with any model.",
             )]),
-            table(
-                "True failure modes (rows) and the model's labels (columns)",
-                &format!("<, {}", Vec::from_iter(codes().map(|code| code.to_string())).join(", ")),
-                confusion,
-            ),
+            table("True failure modes (rows) and the model's labels (columns)", self.confusion_rows()),
             notes([
-                counted(labelled, &format!("The primary mode was right for {right} of {{}}.")),
-                counted(self.unlabelled, "Flawed episodes without a label: {}."),
+                (labelled > 0).then(|| format!("The primary mode was right for {right} of {labelled}.")),
+                count_note("Flawed episodes without a label", self.unlabelled),
             ]),
-            table(
-                "The model's mistakes",
-                "<episode, <truth, <mistakes",
-                self.episodes.iter().filter_map(Tried::mistakes),
-            ),
+            table("The model's mistakes", self.episodes.iter().filter_map(AuditedEpisode::mistakes_row)),
         ])
     }
-}
 
-impl Errors {
-    fn of(name: &str, episodes: &[Tried]) -> Option<Self> {
-        let asked = Vec::from_iter(
-            episodes.iter().filter_map(|tried| Some((tried.truth.mode.is_none(), *tried.rulings.get(name)?))),
-        );
-        let wrong_about = |is_sound: bool| {
-            let ruled = || asked.iter().filter(move |(truth, _)| *truth == is_sound).filter_map(|(_, ruling)| *ruling);
-            let (count, of) = (ruled().filter(|ruling| *ruling != is_sound).count(), ruled().count());
-            Share { count, of, rate: (of > 0).then(|| count as f64 / of as f64), interval: wilson(count, of) }
-        };
-        let unjudged = asked.iter().filter(|(_, ruling)| ruling.is_none()).count();
-        (!asked.is_empty()).then(|| Self {
-            name: name.to_owned(),
-            false_passes: wrong_about(false),
-            false_fails: wrong_about(true),
-            unjudged,
+    fn confusion_rows(&self) -> impl Iterator<Item = TableRow> {
+        self.confusion.iter().map(|(true_mode, labels)| {
+            let mut row = TableRow::new().text("", true_mode);
+            for mode in modes() {
+                let count = labels.get(&mode.code).map_or("·".to_owned(), ToString::to_string);
+                row = row.number(&mode.code.to_string(), count);
+            }
+            row
         })
     }
 }
 
-impl Tried {
-    fn mistakes(&self) -> Option<Vec<String>> {
-        let is_sound = self.truth.mode.is_none();
-        let wrong = self
-            .rulings
-            .iter()
-            .filter(|(_, ruling)| **ruling == Some(!is_sound))
-            .filter_map(|(judge, _)| judge.split(':').next());
-        let mut mistakes = Vec::from_iter(
-            wrong.map(|method| format!("{method} {}", if is_sound { "failed it" } else { "passed it" })),
+impl JudgeErrors {
+    /// Returns `None` if this judge was not asked about any episode.
+    fn of(name: &str, episodes: &[AuditedEpisode]) -> Option<Self> {
+        let asked = Vec::from_iter(episodes.iter().filter(|episode| episode.rulings.contains_key(name)));
+        if asked.is_empty() {
+            return None;
+        }
+        let errors_among = |is_sound: bool| {
+            let relevant = asked.iter().filter(|episode| episode.is_sound() == is_sound);
+            let rulings = Vec::from_iter(relevant.filter_map(|episode| episode.rulings[name]));
+            ErrorRate::new(rulings.iter().filter(|passed| **passed != is_sound).count(), rulings.len())
+        };
+        Some(Self {
+            name: name.to_owned(),
+            false_passes: errors_among(false),
+            false_fails: errors_among(true),
+            unjudged: asked.iter().filter(|episode| episode.rulings[name].is_none()).count(),
+        })
+    }
+
+    fn row(&self) -> TableRow {
+        let mut row = TableRow::new().text("judge", &self.name);
+        for (title, errors) in [("false passes", &self.false_passes), ("false fails", &self.false_fails)] {
+            row = row
+                .number(title, format!("{} of {}", errors.count, errors.of))
+                .number("rate", or_dash(errors.rate, percent))
+                .number("95% interval", percent_range(errors.interval));
+        }
+        row.number("unjudged", self.unjudged)
+    }
+}
+
+impl ErrorRate {
+    fn new(count: usize, of: usize) -> Self {
+        Self { count, of, rate: (of > 0).then(|| count as f64 / of as f64), interval: wilson(count, of) }
+    }
+}
+
+impl AuditedEpisode {
+    /// Returns `None` if the episode is unfinished, or is not in `truths`.
+    fn read(
+        run: &Run,
+        episode_id: &EpisodeId,
+        truths: &BTreeMap<String, Truth>,
+        judges: &[&JudgeId],
+    ) -> Result<Option<Self>> {
+        let Some(episode) = run.episode(episode_id)? else { return Ok(None) };
+        let Some(truth) = truths.get(&episode_id.task) else { return Ok(None) };
+        let is_flawed = truth.mode.is_some();
+        let verdicts = run.verdicts(episode_id)?;
+
+        let own_check = verdicts.iter().find(|verdict| [CHECK, MATCH].contains(&verdict.judge.name.as_str()));
+        let check_agrees = own_check.is_some_and(|verdict| verdict.success != Some(is_flawed));
+        ensure!(
+            episode.answer.is_some() && check_agrees && !episode.outcome.is_lost(),
+            "{} did not play as it was written, so its truth is unknown. Delete {} and try again",
+            episode_id.task,
+            run.folder.display()
         );
-        mistakes.extend(
-            self.label.filter(|label| Some(*label) != self.truth.mode).map(|label| format!("labelled {label}")),
-        );
+
+        let audited = verdicts.iter().filter(|verdict| judges.contains(&&verdict.judge));
+        let (labels, rulings): (Vec<&Verdict>, _) = audited.partition(|verdict| verdict.judge.labels_failures());
+        let failure = labels.first().and_then(|verdict| verdict.failure.as_ref());
+        Ok(Some(Self {
+            id: episode_id.task.clone(),
+            truth: truth.clone(),
+            rulings: rulings.iter().map(|verdict| (verdict.judge.name.clone(), verdict.success)).collect(),
+            label: failure.filter(|_| is_flawed).map(|failure| failure.primary),
+        }))
+    }
+
+    fn is_sound(&self) -> bool {
+        self.truth.mode.is_none()
+    }
+
+    /// Whether webjudge passed the episode although its answer, which webjudge never sees, is wrong.
+    fn has_flaw_hidden_from_webjudge(&self) -> bool {
+        self.truth.only_in_answer
+            && self.rulings.iter().any(|(judge, passed)| judge.starts_with("webjudge:") && *passed == Some(true))
+    }
+
+    /// Returns `None` if the model made no mistake on this episode.
+    fn mistakes_row(&self) -> Option<TableRow> {
+        let wrong_ruling = if self.is_sound() { "failed it" } else { "passed it" };
+        let mut mistakes = Vec::new();
+        for (judge, passed) in &self.rulings {
+            if *passed == Some(!self.is_sound()) {
+                let method = judge.split(':').next().unwrap_or_default();
+                mistakes.push(format!("{method} {wrong_ruling}"));
+            }
+        }
+        if let Some(label) = self.label
+            && Some(label) != self.truth.mode
+        {
+            mistakes.push(format!("labelled {label}"));
+        }
+        if mistakes.is_empty() {
+            return None;
+        }
         let truth = self.truth.mode.map_or("sound".to_owned(), |mode| mode.to_string());
-        (!mistakes.is_empty())
-            .then(|| vec![self.id.clone(), format!("{truth}: {}", self.truth.about), mistakes.join(", ")])
+        let row = TableRow::new()
+            .text("episode", &self.id)
+            .text("truth", format!("{truth}: {}", self.truth.about))
+            .text("mistakes", mistakes.join(", "));
+        Some(row)
     }
 }

@@ -1,10 +1,12 @@
-//! A report as headings, notes, tables and charts, in no format yet. And how its numbers are written.
+//! Describes a report as headings, notes, tables and charts. It knows neither the figures nor the output format.
 
-use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::charts::Chart;
-use super::tally::Score;
+use crate::text::printable;
+
+const MAX_CELL_CHARS: usize = 120;
+const MAX_CAPTION_CHARS: usize = 200;
+const MAX_NOTE_CHARS: usize = 1500;
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,7 +14,7 @@ pub enum Block {
     Heading(String),
     Notes(Vec<String>),
     Table(Table),
-    /// Only a page shows them.
+    /// Only the HTML format shows charts.
     Charts(Vec<Chart>),
 }
 
@@ -29,40 +31,96 @@ pub struct Column {
     pub is_numeric: bool,
 }
 
-/// The columns' names are parted by commas, and a `<` begins each that holds text.
-pub fn table(caption: &str, columns: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Block {
-    let column =
-        |name: &str| Column { name: name.trim_start_matches('<').to_owned(), is_numeric: !name.starts_with('<') };
-    let printable = |row: Vec<String>| row.iter().map(|cell| crate::text::printable(cell, 120)).collect();
-    let (columns, rows) = (columns.split(", ").map(column).collect(), rows.into_iter().map(printable).collect());
-    Block::Table(Table { caption: crate::text::printable(caption, 200), columns, rows })
+/// A chart, with every position as a share from 0 to 1. `report.html` draws it.
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Chart {
+    Bars {
+        title: String,
+        bars: Vec<Bar>,
+    },
+    Lines {
+        title: String,
+        x_name: &'static str,
+        y_name: &'static str,
+        x_ticks: Vec<String>,
+        diagonal: bool,
+        lines: Vec<ChartLine>,
+    },
 }
 
+#[derive(Serialize)]
+pub struct Bar {
+    pub label: String,
+    pub share: f64,
+    pub interval: Option<[f64; 2]>,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct ChartLine {
+    pub name: String,
+    pub points: Vec<(f64, f64)>,
+}
+
+/// One row of a table. Each cell is added together with its column's title, so the two cannot get out of order.
+#[derive(Default)]
+pub struct TableRow {
+    columns: Vec<Column>,
+    cells: Vec<String>,
+}
+
+impl TableRow {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a cell that is aligned to the left.
+    pub fn text(self, title: &str, value: impl ToString) -> Self {
+        self.cell(title, value, false)
+    }
+
+    /// Adds a cell that is aligned to the right.
+    pub fn number(self, title: &str, value: impl ToString) -> Self {
+        self.cell(title, value, true)
+    }
+
+    fn cell(mut self, title: &str, value: impl ToString, is_numeric: bool) -> Self {
+        self.columns.push(Column { name: title.to_owned(), is_numeric });
+        self.cells.push(printable(&value.to_string(), MAX_CELL_CHARS));
+        self
+    }
+}
+
+/// Makes a table of rows that all have the same columns.
+pub fn table(caption: &str, rows: impl IntoIterator<Item = TableRow>) -> Block {
+    let mut table = Table { caption: printable(caption, MAX_CAPTION_CHARS), columns: Vec::new(), rows: Vec::new() };
+    for row in rows {
+        table.columns = row.columns;
+        table.rows.push(row.cells);
+    }
+    Block::Table(table)
+}
+
+/// Makes a block of the notes that are present.
 pub fn notes(lines: impl IntoIterator<Item = Option<String>>) -> Block {
-    Block::Notes(lines.into_iter().flatten().map(|line| crate::text::printable(&line, 1500)).collect())
+    Block::Notes(lines.into_iter().flatten().map(|line| printable(&line, MAX_NOTE_CHARS)).collect())
 }
 
-/// The note with its count, unless there is nothing to count.
-pub fn counted(count: usize, note: &str) -> Option<String> {
-    (count > 0).then(|| note.replace("{}", &count.to_string()))
+/// Adds a detail to the caption of every table, because a table in a paper is often far from its heading.
+pub fn add_to_captions(blocks: &mut [Block], detail: &str) {
+    for block in blocks {
+        if let Block::Table(table) = block {
+            table.caption += &format!(" ({})", printable(detail, 100));
+        }
+    }
 }
 
-pub fn percent(share: Option<f64>) -> String {
-    share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share))
-}
-
-pub fn span(interval: Option<[f64; 2]>) -> String {
-    interval.map_or("-".to_owned(), |[low, high]| format!("{:.1}-{:.1}", 100.0 * low, 100.0 * high))
-}
-
-pub fn rate(score: &Score) -> String {
-    at_least(score.rate_at_most.is_some(), percent(score.rate))
-}
-
-pub fn tokens(count: u64, is_partial: bool) -> String {
-    if count == 0 { "-".to_owned() } else { at_least(is_partial, HumanCount(count).to_string()) }
-}
-
-pub fn at_least(is_bound: bool, figure: String) -> String {
-    if is_bound { format!("≥ {figure}") } else { figure }
+/// Removes tables without rows, and blocks without notes.
+pub fn remove_empty(blocks: &mut Vec<Block>) {
+    blocks.retain(|block| match block {
+        Block::Notes(lines) => !lines.is_empty(),
+        Block::Table(table) => !table.rows.is_empty(),
+        Block::Heading(_) | Block::Charts(_) => true,
+    });
 }

@@ -1,4 +1,7 @@
-//! Who is asking, and what they may see.
+//! Decides who is making a request, and what they may see. It does not know the routes.
+//!
+//! A browser proves who it is with a credential in a cookie. The credential is a member's own token, or the shared
+//! token. After someone signs in with the shared token, it has the form `TOKEN.ROLE.NAME`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,149 +9,182 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use rustix::process::geteuid;
 use serde::Serialize;
+use url::Host;
+use uuid::Uuid;
 
-use super::catalog::Item;
+use super::index::IndexedEpisode;
 use crate::domain::label::annotator_name;
 use crate::files::{self, Readers};
 use crate::text;
 
-/// Kept so that links outlast a restart. No export copies it.
-const TOKENS: &str = ".review-tokens.json";
-/// In that file, the name of the token that all share. No person's name is empty.
-const EVERYONE: &str = "";
+/// The tokens are stored so that links still work after a restart. No export copies this file.
+const TOKEN_FILE: &str = ".review-tokens.json";
+/// The name of the shared token in that file. A person's name is never empty.
+const SHARED_TOKEN_NAME: &str = "";
+const MIN_TOKEN_LENGTH: usize = 32;
+const LEAD_ROLE: &str = "lead";
+const ANNOTATOR_ROLE: &str = "annotator";
 
 pub struct Team {
-    admission: Admission,
+    sign_in: SignInMethod,
     pub is_blind: bool,
 }
 
-enum Admission {
-    /// Whoever has this token gives a name and a role.
-    Shared(String),
-    Members(Vec<Member>),
+enum SignInMethod {
+    /// Anyone who has this token chooses their own name and role.
+    SharedToken(String),
+    Members(Vec<TeamMember>),
 }
 
-struct Member {
+struct TeamMember {
     name: String,
     is_lead: bool,
     token: String,
 }
 
+/// The person who is making a request.
 #[derive(Clone, Serialize)]
 pub struct Viewer {
     pub name: String,
     pub is_lead: bool,
+    /// The person is not blind: they are a lead, or blinding is off.
     pub sees_all: bool,
 }
 
 impl Viewer {
-    /// Whether they may see the episode's verdicts, its model and others' labels.
-    pub fn knows(&self, item: Item) -> bool {
-        (self.sees_all && item.truth.is_none()) || item.entry.labels.by(&self.name).is_some()
+    /// Whether the viewer may see the episode's verdicts, its model and other people's labels.
+    pub fn is_unblinded(&self, episode: IndexedEpisode) -> bool {
+        (self.sees_all && !episode.is_training()) || episode.scored.labels.by(&self.name).is_some()
     }
 }
 
 impl Team {
-    /// `home` is the folder in which their tokens are kept.
-    pub fn new(annotators: &[String], leads: &[String], is_blind: bool, home: &Path) -> Result<Self> {
-        let roles = annotators.iter().map(|name| (name, false)).chain(leads.iter().map(|name| (name, true)));
-        let roles =
-            roles.map(|(name, is_lead)| Ok((annotator_name(name)?, is_lead))).collect::<Result<BTreeMap<_, _>>>()?;
-        let path = home.join(TOKENS);
-        if roles.is_empty() {
-            // A run that cannot be written to can still be looked at, with a link that ends with the server.
-            let kept = tokens_for([EVERYONE], &path).ok().and_then(|mut tokens| tokens.remove(EVERYONE));
-            return Ok(Self { admission: Admission::Shared(kept.unwrap_or_else(new_token)), is_blind });
+    /// The tokens are stored in `token_folder`. If nobody is named, everyone shares one token.
+    pub fn new(annotators: &[String], leads: &[String], is_blind: bool, token_folder: &Path) -> Result<Self> {
+        let mut is_lead_by_name = BTreeMap::new();
+        for name in annotators {
+            is_lead_by_name.insert(annotator_name(name)?, false);
         }
-        let tokens = tokens_for(roles.keys().map(String::as_str), &path);
-        let tokens = tokens.with_context(|| format!("cannot keep the tokens in {}", path.display()))?;
-        let members = roles.into_iter().map(|(name, is_lead)| Member { token: tokens[&name].clone(), name, is_lead });
-        Ok(Self { admission: Admission::Members(members.collect()), is_blind })
+        for name in leads {
+            is_lead_by_name.insert(annotator_name(name)?, true);
+        }
+        let path = token_folder.join(TOKEN_FILE);
+        if is_lead_by_name.is_empty() {
+            // A read-only run can still be viewed. Its link then works only until the server stops.
+            let mut stored = load_or_create_tokens([SHARED_TOKEN_NAME], &path).unwrap_or_default();
+            let token = stored.remove(SHARED_TOKEN_NAME).unwrap_or_else(new_token);
+            return Ok(Self { sign_in: SignInMethod::SharedToken(token), is_blind });
+        }
+        let tokens = load_or_create_tokens(is_lead_by_name.keys().map(String::as_str), &path)
+            .with_context(|| format!("cannot keep the tokens in {}", path.display()))?;
+        let mut members = Vec::new();
+        for (name, is_lead) in is_lead_by_name {
+            members.push(TeamMember { token: tokens[&name].clone(), name, is_lead });
+        }
+        Ok(Self { sign_in: SignInMethod::Members(members), is_blind })
     }
 
-    /// Each after the name of its owner. The shared one has an empty name.
+    /// Returns each person's name with their token. The shared token has an empty name.
     pub fn tokens(&self) -> Vec<(&str, &str)> {
-        match &self.admission {
-            Admission::Shared(token) => vec![(EVERYONE, token)],
-            Admission::Members(members) => members.iter().map(|member| (&*member.name, &*member.token)).collect(),
+        match &self.sign_in {
+            SignInMethod::SharedToken(token) => vec![(SHARED_TOKEN_NAME, token)],
+            SignInMethod::Members(members) => members.iter().map(|member| (&*member.name, &*member.token)).collect(),
         }
     }
 
     pub fn has_shared_link(&self) -> bool {
-        matches!(self.admission, Admission::Shared(_))
+        matches!(self.sign_in, SignInMethod::SharedToken(_))
     }
 
-    /// The shared token, if the pass has it. A pass is a token. After the shared one it may have a role and a name.
-    pub fn shared_token_in(&self, pass: &str) -> Option<&str> {
-        let Admission::Shared(token) = &self.admission else { return None };
-        is_same_token(token, pass.split('.').next()?).then_some(token)
+    /// Returns the shared token, if the credential starts with it.
+    pub fn shared_token_in(&self, credential: &str) -> Option<&str> {
+        let SignInMethod::SharedToken(token) = &self.sign_in else { return None };
+        is_same_token(token, credential.split('.').next()?).then_some(token)
     }
 
-    pub fn pass_for(shared_token: &str, name: &str, is_lead: bool) -> Result<String> {
-        let role = if is_lead { "lead" } else { "annotator" };
-        Ok(format!("{shared_token}.{role}.{}", utf8_percent_encode(&annotator_name(name)?, NON_ALPHANUMERIC)))
+    /// Makes the credential of someone who signs in with the shared token.
+    pub fn credential_for(shared_token: &str, name: &str, is_lead: bool) -> Result<String> {
+        let role = if is_lead { LEAD_ROLE } else { ANNOTATOR_ROLE };
+        let name = annotator_name(name)?;
+        Ok(format!("{shared_token}.{role}.{}", utf8_percent_encode(&name, NON_ALPHANUMERIC)))
     }
 
-    pub fn viewer(&self, pass: &str) -> Option<Viewer> {
-        let (name, is_lead) = match &self.admission {
-            Admission::Members(members) => {
-                let member = members.iter().find(|member| is_same_token(&member.token, pass))?;
-                (member.name.clone(), member.is_lead)
+    /// Returns the person whom the credential identifies.
+    pub fn viewer(&self, credential: &str) -> Option<Viewer> {
+        let viewer = |name, is_lead| Viewer { name, is_lead, sees_all: is_lead || !self.is_blind };
+        match &self.sign_in {
+            SignInMethod::Members(members) => {
+                let member = members.iter().find(|member| is_same_token(&member.token, credential))?;
+                Some(viewer(member.name.clone(), member.is_lead))
             }
-            Admission::Shared(_) => {
-                let (role, name) =
-                    pass.strip_prefix(self.shared_token_in(pass)?)?.strip_prefix('.')?.split_once('.')?;
-                (annotator_name(&text::unescape(name)).ok()?, role == "lead")
+            SignInMethod::SharedToken(_) => {
+                let after_token = credential.strip_prefix(self.shared_token_in(credential)?)?;
+                let (role, escaped_name) = after_token.strip_prefix('.')?.split_once('.')?;
+                let name = annotator_name(&text::unescape(escaped_name)).ok()?;
+                Some(viewer(name, role == LEAD_ROLE))
             }
-        };
-        Some(Viewer { name, is_lead, sees_all: is_lead || !self.is_blind })
+        }
     }
 
-    /// Another site must not reach this one through a visitor's browser: by a request of its own, or by giving its name
-    /// this machine's address. The latter gains it nothing even so, since the cookie is for another name.
-    pub fn refusal(&self, headers: &HeaderMap) -> Option<&'static str> {
-        let value = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = value(header::HOST.as_str()).unwrap_or_default();
-        let is_here =
-            host.parse::<axum::http::uri::Authority>().is_ok_and(|server| match url::Host::parse(server.host()) {
-                Ok(url::Host::Domain(name)) => name == "localhost",
-                Ok(url::Host::Ipv4(ip)) => ip.is_loopback(),
-                Ok(url::Host::Ipv6(ip)) => ip.is_loopback(),
-                Err(_) => false,
-            });
-        let is_foreign = value(header::ORIGIN.as_str())
-            .is_some_and(|origin| origin.split_once("://").map(|parts| parts.1) != Some(host));
-        let is_embedded = matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"))
-            && value("sec-fetch-dest") != Some("document");
-        if !is_here && self.has_shared_link() {
+    /// Returns the reason to refuse a request that another site may have caused in a visitor's browser.
+    ///
+    /// Such a site can send a cross-site request, or point its own name at this machine (DNS rebinding). Rebinding
+    /// would gain it nothing even without this check, because the cookie belongs to another host name.
+    pub fn reason_to_refuse(&self, headers: &HeaderMap) -> Option<&'static str> {
+        let header_value = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = header_value(header::HOST.as_str()).unwrap_or_default();
+        if self.has_shared_link() && !is_loopback(host) {
             return Some("open it as localhost or 127.0.0.1, or start it with --annotator");
         }
-        (is_foreign || is_embedded).then_some("the request came from another site")
+        let has_other_origin = header_value(header::ORIGIN.as_str())
+            .is_some_and(|origin| origin.split_once("://").map(|(_, origin_host)| origin_host) != Some(host));
+        let is_embedded = matches!(header_value("sec-fetch-site"), Some("cross-site" | "same-site"))
+            && header_value("sec-fetch-dest") != Some("document");
+        (has_other_origin || is_embedded).then_some("the request came from another site")
     }
 }
 
-/// Digests are compared, so that the time it takes tells nothing of a token.
+fn is_loopback(host_header: &str) -> bool {
+    let Ok(authority) = host_header.parse::<Authority>() else { return false };
+    match Host::parse(authority.host()) {
+        Ok(Host::Domain(name)) => name == "localhost",
+        Ok(Host::Ipv4(address)) => address.is_loopback(),
+        Ok(Host::Ipv6(address)) => address.is_loopback(),
+        Err(_) => false,
+    }
+}
+
+/// Compares digests, so that the time of the comparison reveals nothing about the token.
 fn is_same_token(token: &str, given: &str) -> bool {
     text::digest(token) == text::digest(given)
 }
 
 fn new_token() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
+    Uuid::new_v4().simple().to_string()
 }
 
-/// Tokens in a file that someone else wrote or could read, as in a copy of their run, are known to them and not used.
-fn tokens_for<'a>(names: impl IntoIterator<Item = &'a str>, path: &Path) -> Result<BTreeMap<String, String>> {
+/// Returns the stored tokens by name, after adding one for each name that has none.
+///
+/// Another user may know the tokens in a file that they wrote or could read, as in a copy of their run. Such tokens
+/// are never used.
+fn load_or_create_tokens<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    path: &Path,
+) -> Result<BTreeMap<String, String>> {
     let mut tokens = BTreeMap::<String, String>::new();
     if let Ok(file) = path.symlink_metadata() {
-        ensure!(file.is_file() && file.uid() == rustix::process::geteuid().as_raw(), "it is a link, or another user's");
-        if file.mode() & 0o077 == 0 {
+        ensure!(file.is_file() && file.uid() == geteuid().as_raw(), "it is a link, or another user's");
+        let is_private = file.mode() & 0o077 == 0;
+        if is_private {
             tokens = serde_json::from_slice(&fs::read(path)?)?;
         }
     }
-    tokens.retain(|_, token| token.len() >= 32 && token.chars().all(|c| c.is_ascii_alphanumeric()));
+    tokens.retain(|_, token| token.len() >= MIN_TOKEN_LENGTH && token.chars().all(|c| c.is_ascii_alphanumeric()));
     for name in names {
         tokens.entry(name.to_owned()).or_insert_with(new_token);
     }

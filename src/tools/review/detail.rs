@@ -1,21 +1,31 @@
-//! One episode, as its page gets it. Each field is chosen here, so that nothing withheld comes along by accident.
+//! Builds the JSON for one episode's page. Each field is chosen here, so that nothing withheld is sent by accident.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::domain::observation::{Notice, Observation};
+use crate::domain::verdict::Verdict;
 use crate::eval::judge::{Case, sightings};
+use crate::eval::report::verdict_ruling;
 use crate::store::trace::{ActionRecord, EpisodeId, Outcome, Run, Step};
 use crate::text::readable_address;
 
-/// `knows` is whether the viewer may see its verdicts and its model.
-pub fn episode(run: &Run, episode_id: &EpisodeId, knows: bool) -> Result<Value> {
+/// Only an unblinded viewer gets the verdicts and the model's name.
+pub fn episode(run: &Run, episode_id: &EpisodeId, is_unblinded: bool) -> Result<Value> {
     let episode = run.episode(episode_id)?.context("the episode is being run again")?;
-    let (case, task) = (Case::open(run, &episode)?, &episode.task);
-    // A provider's error may name the model.
-    let detail = episode.outcome.detail().filter(|_| knows || !matches!(episode.outcome, Outcome::Error { .. }));
-    let known = || -> Result<Value> {
-        Ok(json!({"model": run.manifest.settings.agent.model, "verdicts": case.verdicts()?, "replay": episode.replay}))
+    let case = Case::open(run, &episode)?;
+    let task = &episode.task;
+    // A provider's error message may name the model.
+    let hides_detail = !is_unblinded && matches!(episode.outcome, Outcome::Error { .. });
+    let item = task.gold().zip(task.brief.exhibit.as_ref());
+    let known = if is_unblinded {
+        json!({
+            "model": run.manifest.settings.agent.model,
+            "verdicts": Vec::from_iter(case.verdicts()?.iter().map(verdict)),
+            "replay": episode.replay,
+        })
+    } else {
+        Value::Null
     };
     Ok(json!({
         "attempt": episode.attempt,
@@ -23,27 +33,34 @@ pub fn episode(run: &Run, episode_id: &EpisodeId, knows: bool) -> Result<Value> 
         "types": task.types,
         "date": case.date(),
         "gold": task.gold_answer(),
-        "item": task.gold().zip(task.brief.exhibit.as_ref()).map(|(gold, exhibit)| json!({"boxes": gold.boxes(), "before": exhibit.before})),
+        "item": item.map(|(gold, exhibit)| json!({"boxes": gold.boxes(), "before": exhibit.before})),
         "sightings": sightings(&case),
-        "detail": detail,
+        "detail": if hides_detail { None } else { episode.outcome.detail() },
         "answer": episode.answer,
         "confidence": episode.confidence,
         "totals": episode.totals,
         "search_budget": run.manifest.settings.search.search_budget,
         "steps": Vec::from_iter(case.steps.iter().map(step)),
         "last": episode.last.as_ref().map(screen),
-        "known": knows.then(known).transpose()?,
+        "known": known,
     }))
 }
 
-fn screen(Observation { url, title, screenshot, tabs, trouble, notices, .. }: &Observation) -> Value {
+/// Adds the verdict's ruling, so that the page does not have to derive it.
+fn verdict(verdict: &Verdict) -> Value {
+    let mut fields = json!(verdict);
+    fields["ruling"] = json!(verdict_ruling(verdict).to_string());
+    fields
+}
+
+fn screen(observation: &Observation) -> Value {
     json!({
-        "url": readable_address(url, 500),
-        "title": title,
-        "size": screenshot.as_ref().map(|image| [image.width, image.height]),
-        "tabs": tabs.len(),
-        "trouble": trouble.as_ref().map(|trouble| &trouble.evidence),
-        "notices": Vec::from_iter(notices.iter().map(notice)),
+        "url": readable_address(&observation.url, 500),
+        "title": observation.title,
+        "size": observation.screenshot.as_ref().map(|image| [image.width, image.height]),
+        "tabs": observation.tabs.len(),
+        "trouble": observation.trouble.as_ref().map(|page_error| &page_error.evidence),
+        "notices": Vec::from_iter(observation.notices.iter().map(notice)),
     })
 }
 
@@ -52,14 +69,14 @@ fn step(Step { observation, searches_left, turn, actions, timings, .. }: &Step) 
         "screen": screen(observation),
         "thought": turn.thought,
         "unreadable": turn.unreadable,
-        "deeds": Vec::from_iter(actions.iter().map(deed)),
+        "deeds": Vec::from_iter(actions.iter().map(action_record)),
         "searches_left": searches_left,
         "timings": timings,
         "usage": turn.reply.as_ref().and_then(|reply| reply.usage),
     })
 }
 
-fn deed(ActionRecord { action, result }: &ActionRecord) -> Value {
+fn action_record(ActionRecord { action, result }: &ActionRecord) -> Value {
     json!({
         "action": action,
         "point": result.point,
@@ -67,11 +84,11 @@ fn deed(ActionRecord { action, result }: &ActionRecord) -> Value {
         "error": result.error,
         "notices": Vec::from_iter(result.notices.iter().map(notice)),
         "read": result.read,
-        "results": result.search.as_ref().map(|searched| &searched.results),
+        "results": result.search.as_ref().map(|search| &search.results),
     })
 }
 
-/// With the sentence that the agent was told.
+/// Adds the sentence that the agent was told.
 fn notice(notice: &Notice) -> Value {
     let mut fields = json!(notice);
     fields["told"] = json!(notice.to_string());
@@ -81,9 +98,11 @@ fn notice(notice: &Notice) -> Value {
     fields
 }
 
-/// The exact request and reply. The provider's own record of the reply names the model.
-pub fn exchange(Step { turn, .. }: Step, knows: bool) -> Value {
-    let reply =
-        turn.reply.map(|reply| json!({"text": reply.text, "calls": reply.calls, "raw": knows.then_some(reply.raw)}));
+/// Returns a step's exact request and reply. The raw reply names the model, so only an unblinded viewer gets it.
+pub fn model_call(Step { turn, .. }: Step, is_unblinded: bool) -> Value {
+    let reply = turn.reply.map(|reply| {
+        let raw = is_unblinded.then_some(reply.raw);
+        json!({"text": reply.text, "calls": reply.calls, "raw": raw})
+    });
     json!({"request": turn.request, "reply": reply})
 }

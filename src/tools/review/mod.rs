@@ -1,10 +1,11 @@
-//! The web app in which people look at episodes and label them. It reads traces, adds labels, and never opens a browser.
+//! The web app in which people look at episodes and label them. It reads traces and stores labels, and never opens
+//! a browser.
 //!
-//! What an annotator may not see yet is withheld here, and never only hidden by the page.
+//! The server withholds whatever an annotator may not see yet. Hiding it in the page would not be enough.
 
 mod access;
-mod catalog;
 mod detail;
+mod index;
 mod listing;
 mod queue;
 mod routes;
@@ -13,60 +14,76 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
 
 pub use access::Team;
 
 use crate::store::trace::Run;
-use catalog::{Catalog, Watch};
-use queue::Queue;
+use index::{EpisodeIndex, RunWatcher};
+use queue::LabellingQueue;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Review {
     pub team: Team,
-    /// Cookies know no ports, so each server's has its port in its name.
-    cookie: String,
-    catalog: Mutex<Catalog>,
-    queue: Mutex<Queue>,
-    watches: Mutex<Vec<Watch>>,
+    /// A browser sends a host's cookies to all its ports, so the name includes this server's port.
+    cookie_name: String,
+    index: Mutex<EpisodeIndex>,
+    queue: Mutex<LabellingQueue>,
+    /// One watcher for each run in the index, in the same order.
+    watchers: Mutex<Vec<RunWatcher>>,
 }
 
 impl Review {
+    /// `per_episode` is the number of people who get each episode from the queue.
     pub fn open(runs: Vec<Run>, training: Vec<Run>, team: Team, per_episode: usize, port: u16) -> Result<Self> {
-        let catalog = Catalog::new(runs, training)?;
-        let (watches, queue) = (Mutex::new(catalog.watches()), Mutex::new(Queue::new(per_episode)));
-        let review = Self { team, cookie: format!("gilnun-{port}"), catalog: Mutex::new(catalog), queue, watches };
-        review.follow()?;
-        review.catalog.lock().catch_up()?;
+        let index = EpisodeIndex::new(runs, training)?;
+        let review = Self {
+            team,
+            cookie_name: format!("gilnun-{port}"),
+            watchers: Mutex::new(index.watchers()),
+            index: Mutex::new(index),
+            queue: Mutex::new(LabellingQueue::new(per_episode)),
+        };
+        review.load_changes()?;
+        review.index.lock().load_new_labels()?;
         Ok(review)
     }
 
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
         let review = Arc::new(self);
-        let following = async {
+        let polling = async {
             loop {
-                tokio::time::sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
                 let review = review.clone();
-                if let Err(error) = tokio::task::spawn_blocking(move || review.follow()).await? {
+                if let Err(error) = spawn_blocking(move || review.load_changes()).await? {
                     tracing::debug!("{error:#}");
                 }
             }
         };
         tokio::select! {
-            ended = axum::serve(listener, routes::all(review.clone())) => Ok(ended?),
-            ended = following => ended,
+            ended = axum::serve(listener, routes::router(review.clone())) => Ok(ended?),
+            ended = polling => ended,
         }
     }
 
-    /// Takes in the episodes and verdicts that have come since. Requests wait only while they are put in place.
-    fn follow(&self) -> Result<()> {
-        for (index, watch) in self.watches.lock().iter_mut().enumerate() {
-            if let Some(news) = watch.look()? {
-                self.catalog.lock().take_in(index, news)?;
+    /// Loads new episodes and verdicts. The index is not locked while files are read, so requests wait only briefly.
+    fn load_changes(&self) -> Result<()> {
+        for (run_number, watcher) in self.watchers.lock().iter_mut().enumerate() {
+            if let Some(changes) = watcher.poll()? {
+                self.index.lock().apply_changes(run_number, changes)?;
             }
         }
         Ok(())
+    }
+
+    /// Locks the index, and brings its labels up to date.
+    fn index_with_latest_labels(&self) -> Result<MutexGuard<'_, EpisodeIndex>> {
+        let mut index = self.index.lock();
+        index.load_new_labels()?;
+        Ok(index)
     }
 }

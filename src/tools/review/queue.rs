@@ -1,64 +1,92 @@
-//! Gives each episode to enough people, in the drawn order, so that what has been labelled is always a random sample.
+//! Gives each episode to enough annotators. The order is random, so the labelled episodes are always a random sample.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Catalog, Item};
+use super::index::{EpisodeIndex, IndexedEpisode};
 
-/// An episode that someone has been given is theirs for this long, or until they ask for another.
-const LEASE: Duration = Duration::from_secs(15 * 60);
+/// An episode is reserved for its annotator for this long, or until they ask for another one.
+const LEASE_DURATION: Duration = Duration::from_secs(15 * 60);
 
-pub struct Queue {
-    per_episode: usize,
-    /// Both by annotator.
-    leases: HashMap<String, (String, Instant)>,
+pub struct LabellingQueue {
+    annotators_per_episode: usize,
+    /// The episode that each annotator is working on.
+    leases: HashMap<String, EpisodeLease>,
+    /// The ids of the episodes that each annotator has skipped.
     skipped: HashMap<String, HashSet<String>>,
+}
+
+struct EpisodeLease {
+    id: String,
+    since: Instant,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Wish {
+pub struct QueueRequest {
     training: bool,
-    /// The episode that they pass over. It comes back when they have done the rest.
+    /// An episode to skip. It comes back after the annotator has done the others.
     skip: Option<String>,
 }
 
 #[derive(Serialize)]
-pub struct Turn {
+pub struct Assignment {
+    /// `None` if the queue is empty.
     id: Option<String>,
-    /// For this person, that one included.
+    /// The number of episodes left for this annotator, including this one.
     left: usize,
 }
 
-impl Queue {
-    pub fn new(per_episode: usize) -> Self {
-        Self { per_episode, leases: HashMap::new(), skipped: HashMap::new() }
+impl LabellingQueue {
+    pub fn new(annotators_per_episode: usize) -> Self {
+        Self { annotators_per_episode, leases: HashMap::new(), skipped: HashMap::new() }
     }
 
-    pub fn next(&mut self, catalog: &Catalog, annotator: &str, Wish { training, skip }: Wish) -> Turn {
-        let held = self.leases.remove(annotator).map(|(id, _)| id).filter(|id| Some(id) != skip.as_ref());
-        self.leases.retain(|_, (_, since)| since.elapsed() < LEASE);
-        let is_open = |item: &Item| {
-            let labels = &item.entry.labels;
-            let holders = self.leases.iter().filter(|(name, (id, _))| *id == item.card.id && labels.by(name).is_none());
-            let has_room =
-                labels.current().len() + holders.count() < self.per_episode && labels.adjudication().is_none();
-            let is_wanted = item.entry.is_drawn() && !item.run.manifest.settings.archive.replay;
-            item.truth.is_some() == training && is_wanted && labels.by(annotator).is_none() && (training || has_room)
-        };
-        let open = Vec::from_iter(catalog.items().filter(is_open));
+    pub fn next(&mut self, index: &EpisodeIndex, annotator: &str, request: QueueRequest) -> Assignment {
+        let QueueRequest { training, skip } = request;
+        let leased = self.leases.remove(annotator).map(|lease| lease.id).filter(|id| Some(id) != skip.as_ref());
+        self.leases.retain(|_, lease| lease.since.elapsed() < LEASE_DURATION);
+        let available = Vec::from_iter(
+            index
+                .episodes()
+                .filter(|episode| episode.is_training() == training && self.is_available(episode, annotator)),
+        );
+
         let skipped = self.skipped.entry(annotator.to_owned()).or_default();
-        skipped.extend(skip.clone().filter(|id| catalog.find(id).is_some()));
-        if open.iter().all(|item| skipped.contains(&item.card.id)) {
+        if let Some(id) = &skip
+            && index.find(id).is_some()
+        {
+            skipped.insert(id.clone());
+        }
+        if available.iter().all(|episode| skipped.contains(&episode.keys.id)) {
             skipped.retain(|id| Some(id) == skip.as_ref());
         }
-        let first = open.iter().min_by_key(|item| {
-            (Some(&item.card.id) != held.as_ref(), skipped.contains(&item.card.id), &item.entry.draw)
+
+        // The annotator's current episode comes first, and the skipped episodes come last.
+        let first = available.iter().min_by_key(|episode| {
+            let id = &episode.keys.id;
+            (Some(id) != leased.as_ref(), skipped.contains(id), &episode.scored.labelling_order)
         });
-        let id = first.map(|item| item.card.id.clone());
-        self.leases.extend(id.clone().map(|id| (annotator.to_owned(), (id, Instant::now()))));
-        Turn { id, left: open.len() }
+        let id = first.map(|episode| episode.keys.id.clone());
+        if let Some(id) = &id {
+            self.leases.insert(annotator.to_owned(), EpisodeLease { id: id.clone(), since: Instant::now() });
+        }
+        Assignment { id, left: available.len() }
+    }
+
+    fn is_available(&self, episode: &IndexedEpisode, annotator: &str) -> bool {
+        episode.scored.needs_label()
+            && !episode.is_replay()
+            && episode.scored.labels.by(annotator).is_none()
+            && (episode.is_training() || self.needs_more_annotators(episode))
+    }
+
+    fn needs_more_annotators(&self, episode: &IndexedEpisode) -> bool {
+        let labels = &episode.scored.labels;
+        let working =
+            self.leases.iter().filter(|(name, lease)| lease.id == episode.keys.id && labels.by(name).is_none());
+        labels.current().len() + working.count() < self.annotators_per_episode && labels.adjudication().is_none()
     }
 }

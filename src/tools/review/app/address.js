@@ -1,10 +1,11 @@
-// Moving between views. All that a view shows is in its address.
+// Reads and changes the page's address. The address holds the whole state of a view, so any view can be linked to.
 
 /**
+ * Returns the path with the current query string.
  * @param {string} path
- * @param {Record<string, string | number | null | undefined>} changes to the current query. An empty value removes a field
+ * @param {Record<string, string | number | null | undefined>} changes An empty value removes the parameter.
  */
-export function address(path, changes = {}) {
+export function withQuery(path, changes = {}) {
   const query = new URLSearchParams(location.search);
   for (const [name, value] of Object.entries(changes)) {
     if (value || value === 0) query.set(name, String(value));
@@ -14,21 +15,26 @@ export function address(path, changes = {}) {
 }
 
 /** @param {string} name */
-export const field = (name) => new URLSearchParams(location.search).get(name);
+export const queryParam = (name) => new URLSearchParams(location.search).get(name);
 
 /**
- * Writes what the view shows now into its address, with no new entry in the history.
+ * Changes the query string, without drawing the view again and without adding to the browser's history.
  * @param {Record<string, string | number | null>} changes
  */
-export function note(changes) {
-  history.replaceState(history.state, "", address(location.pathname, changes));
+export function updateQuery(changes) {
+  history.replaceState(history.state, "", withQuery(location.pathname, changes));
 }
 
 /**
- * @param {string} to
- * @param {{replace?: boolean, state?: object}} manner
+ * Opens the view at this address.
+ * @param {string} address
+ * @param {{replace?: boolean, state?: object}} options
  */
-export function go(to, { replace = false, state = {} } = {}) {
-  history[replace ? "replaceState" : "pushState"](state, "", to);
+export function navigate(address, { replace = false, state = {} } = {}) {
+  if (replace) history.replaceState(state, "", address);
+  else history.pushState(state, "", address);
   dispatchEvent(new PopStateEvent("popstate"));
 }
+
+/** Draws the current view again, with new data from the server. */
+export const reloadView = () => navigate(location.href, { replace: true });

@@ -1,50 +1,65 @@
-// Small marks for outcomes, verdicts, labels and modes. A model's always look other than people's.
+// Small tags for verdicts, labels and failure modes. A verdict always looks different from a person's label.
 
-import { h } from "./dom.js";
-import { session } from "./server.js";
-import { language, t } from "./words.js";
+import { session } from "./api.js";
+import { h, joinWithDots, linkButton } from "./dom.js";
+import { language, t } from "./language.js";
 
-/** @import {Episode, Mode, Row, Ruling} from "./shapes.js" */
-
-/** @param {Mode} mode */
-export const nameOf = (mode) => (language === "ko" ? mode.korean : mode.english);
-
-/**
- * @param {Mode} mode
- * @param {Episode} episode a question's definitions differ from a site task's
- */
-export const meaningOf = (mode, { gold }) => (language === "ko" ? mode.korean_meaning : gold ? mode.question : mode.site);
+/** @import {Annotation, Episode, EpisodeRow, FailureMode, ShowStep, Truth} from "./types.js" */
 
 /** @param {string} code */
-export const modeName = (code) => session.modes.filter((mode) => mode.code === code).map(nameOf).join();
+export function modeName(code) {
+  const mode = session.modes.find((mode) => mode.code === code);
+  if (!mode) return "";
+  return language === "ko" ? mode.korean : mode.english;
+}
+
+/** @param {string} code */
+export const modeTitle = (code) => `${code} ${modeName(code)}`;
 
 /**
- * @param {Pick<Ruling, "outcome" | "primary">} ruling a person's
- * @param {string} [before]
+ * In English, a mode has one definition for questions and another for site tasks.
+ * @param {FailureMode} mode
+ * @param {Episode} episode
  */
-export function labelChip({ outcome, primary }, before = "") {
-  return h("span", { class: `chip filled ${outcome}`, title: primary && modeName(primary) }, before && `${before} · `, t(`call.${outcome}`), primary && ` ${primary}`);
+export function modeDefinition(mode, episode) {
+  if (language === "ko") return mode.korean_meaning;
+  return episode.gold ? mode.question : mode.site;
 }
 
 /**
- * @param {string} ruling a program's
+ * @param {Pick<Annotation, "outcome" | "primary">} annotation
+ * @param {string} [prefix]
+ */
+export function labelChip({ outcome, primary }, prefix = "") {
+  const attributes = { class: `chip filled ${outcome}`, title: primary && modeName(primary) };
+  return h("span", attributes, prefix && `${prefix} · `, t(`label.${outcome}`), primary && ` ${primary}`);
+}
+
+/**
+ * @param {string} ruling
  * @param {string | null} [mode]
  */
 export function verdictChip(ruling, mode) {
-  return h("span", { class: `chip ${ruling}`, title: mode && modeName(mode) }, t(`ruling.${ruling}`), mode && ` ${mode}`);
+  const attributes = { class: `chip ${ruling}`, title: mode && modeName(mode) };
+  return h("span", attributes, t(`ruling.${ruling}`), mode && ` ${mode}`);
 }
 
-/** @param {NonNullable<NonNullable<Row["known"]>["truth"]>} truth */
+/** @param {Truth} truth */
 export const truthChip = ({ mode }) => labelChip({ outcome: mode ? "failure" : "success", primary: mode });
 
-/** @param {Row} row */
-export function nameInPair(row) {
-  const parts = [row.known?.run ?? t("another_run"), row.repeat > 1 && t("repeat", row.repeat), row.is_replay && t("replay")];
-  return parts.filter(Boolean).join(" · ");
+export const disputedChip = () => h("span", "chip disputed", t("show.disputed"));
+
+/**
+ * Returns a name that distinguishes an episode from other episodes of the same task.
+ * @param {EpisodeRow} row
+ */
+export function siblingName(row) {
+  const runName = row.known?.run ?? t("another_run");
+  return joinWithDots([runName, row.repeat > 1 && t("repeat", row.repeat), row.is_replay && t("replay")]);
 }
 
 /**
  * @param {number} step
- * @param {(step: number) => void} show
+ * @param {ShowStep} showStep
  */
-export const stepLink = (step, show) => h("button", { class: "link", onclick: () => show(step) }, t("step", step));
+export const stepLink = (step, showStep) => linkButton(() => showStep(step), t("step", step));

@@ -1,42 +1,53 @@
-// Two episodes of one task side by side, stepped through together.
+// Shows two episodes of one task side by side. Both move to the same step together.
 
-import { field, go, note } from "./address.js";
-import { labelChip, nameInPair, verdictChip } from "./chips.js";
-import { h, kbd } from "./dom.js";
-import { answerLines, facts } from "./episode.js";
-import { player } from "./player.js";
-import { replayPanel } from "./rulings.js";
-import { ask } from "./server.js";
-import { t } from "./words.js";
+import { navigate, queryParam, updateQuery } from "./address.js";
+import { callApi } from "./api.js";
+import { labelChip, siblingName, verdictChip } from "./chips.js";
+import { h, kbd, quietButton } from "./dom.js";
+import { answerLines, episodeFacts } from "./episode.js";
+import { t } from "./language.js";
+import { replayPanel } from "./panels.js";
+import { Player } from "./player.js";
 
-/** @import {Opened, View} from "./shapes.js" */
+/** @import {EpisodePage, View} from "./types.js" */
 
 /**
- * @param {string} first
- * @param {string} second
+ * @param {string} firstId
+ * @param {string} secondId
  * @returns {Promise<View>}
  */
-export async function compareView(first, second) {
-  /** @type {Opened[]} */
-  const pair = await Promise.all([first, second].map((id) => ask(`episodes/${id}`)));
-  /** @param {number} step the shorter one stays on its last screen */
-  const show = (step) => note({ step: Math.max(...players.map((each) => each.show(step))) || null });
-  const players = pair.map((opened) => player(opened, show));
-  const back = () => go(`/episodes/${first}`);
+export async function compareView(firstId, secondId) {
+  /** @type {EpisodePage[]} */
+  const pages = await Promise.all([firstId, secondId].map((id) => callApi(`episodes/${id}`)));
+  const players = pages.map((page) => new Player(page, showStep));
+  const goBack = () => navigate(`/episodes/${firstId}`);
 
-  const sides = pair.map((opened, index) => {
-    const { id, known, mine } = opened.row;
-    const name = h("a", { href: `/episodes/${id}` }, known || index ? nameInPair(opened.row) : t("this_run"));
-    const head = h("section", "task", h("h2", {}, name, known && verdictChip(known.ruling, known.mode), mine && labelChip(mine, mine.annotator)), facts(opened), answerLines(opened, show));
-    return h("div", "side", head, players[index].element, h("div", {}, replayPanel(opened, show), players[index].details));
+  /**
+   * The shorter episode stays on its last screen.
+   * @param {number} step
+   */
+  function showStep(step) {
+    const shownSteps = players.map((player) => player.show(step));
+    updateQuery({ step: Math.max(...shownSteps) || null });
+  }
+
+  const sides = pages.map((page, index) => {
+    const { id, known, mine } = page.row;
+    const name = known || index > 0 ? siblingName(page.row) : t("this_run");
+    const chips = [known && verdictChip(known.ruling, known.mode), mine && labelChip(mine, mine.annotator)];
+    const heading = h("h2", {}, h("a", { href: `/episodes/${id}` }, name), chips);
+    const task = h("section", "task", heading, episodeFacts(page), answerLines(page, showStep));
+    const details = h("div", {}, replayPanel(page, showStep), players[index].details);
+    return h("div", "side", task, players[index].element, details);
   });
-  const top = h("div", "bar", h("h1", {}, pair[0].episode.instruction), h("button", { class: "quiet", onclick: back }, t("go_back"), kbd("Esc")));
-  const divergence = pair.flatMap(({ episode }) => episode.known?.replay?.divergences ?? [])[0];
+  const bar = h("div", "bar", h("h1", {}, pages[0].episode.instruction), quietButton(goBack, t("go_back"), kbd("Esc")));
+  const firstDivergence = pages.flatMap(({ episode }) => episode.known?.replay?.divergences ?? [])[0];
+  const longerPlayer = players[1].frames.length > players[0].frames.length ? players[1] : players[0];
   return {
     title: t("key.compare"),
-    element: h("article", "compare", top, sides),
-    keys: { ...players[players[1].length > players[0].length ? 1 : 0].keys, Escape: back },
-    shown: () => show(Number(field("step") ?? divergence?.step) || 0),
-    leave: () => players.forEach((each) => each.stop()),
+    element: h("article", "compare", bar, sides),
+    shortcuts: { ...longerPlayer.shortcuts(), Escape: goBack },
+    onShow: () => showStep(Number(queryParam("step") ?? firstDivergence?.step) || 0),
+    onLeave: () => players.forEach((player) => player.stop()),
   };
 }

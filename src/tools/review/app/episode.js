@@ -1,49 +1,70 @@
-// One episode: its task, its screens, the label form, and once the viewer may see them, others' rulings.
+// Shows one episode: its task, its screens and the label form.
+// Verdicts and others' labels appear if the server sent them.
 
-import { address, field, go, note } from "./address.js";
-import { labelChip, nameInPair } from "./chips.js";
-import { h, kbd } from "./dom.js";
-import { labelForm } from "./form.js";
-import { toast, warn } from "./overlays.js";
-import { takeTurn } from "./pages.js";
-import { player } from "./player.js";
-import { peoplePanel, replayPanel, truthPanel, verdictPanel } from "./rulings.js";
-import { ask } from "./server.js";
-import { seconds, tokens } from "./step.js";
-import { t } from "./words.js";
+import { navigate, queryParam, reloadView, updateQuery, withQuery } from "./address.js";
+import { callApi } from "./api.js";
+import { labelChip, siblingName } from "./chips.js";
+import { h, joinWithDots, kbd, linkButton, quietButton } from "./dom.js";
+import { LabelForm } from "./form.js";
+import { t } from "./language.js";
+import { showError, showToast } from "./overlays.js";
+import { openNextInQueue } from "./pages.js";
+import { peoplePanel, replayPanel, truthPanel, verdictPanel } from "./panels.js";
+import { Player } from "./player.js";
+import { formatSeconds, formatUsage } from "./step.js";
 
-/** @import {Opened, Ruling, View} from "./shapes.js" */
+/** @import {Annotation, EpisodePage, Shortcuts, ShowStep, View} from "./types.js" */
 
-const MOST_SIGHTINGS = 6;
+const MAX_SIGHTINGS = 6;
 const SCROLL_PX = 160;
-/** Fields of the address that belong to one episode, and not to the list that led there. */
-const OWN_FIELDS = { step: null, prompt: null };
+/** Removes the query parameters that belong to one episode. The list's filters stay. */
+const WITHOUT_EPISODE_PARAMS = { step: null, prompt: null };
 
 /**
- * @param {Opened} opened
- * @param {(step: number) => void} show
+ * Shows the agent's answer, and the gold answer with the places where the agent saw it.
+ * @param {EpisodePage} page
+ * @param {ShowStep} showStep
  */
-export function answerLines({ row, episode: { answer, confidence, detail, gold, item, sightings } }, show) {
-  const places = sightings.slice(0, MOST_SIGHTINGS).map(({ step, source, rank }) => h("button", { class: "link", onclick: () => show(step) }, t(`source.${source}`, step, rank ?? "")));
-  const more = sightings.length > MOST_SIGHTINGS && `+${sightings.length - MOST_SIGHTINGS}`;
-  return h(
-    "dl",
-    "answers",
+export function answerLines({ row, episode }, showStep) {
+  const { answer, confidence, detail, gold, item, sightings } = episode;
+  const whyNoAnswer = row.outcome === "limit" ? t(`limit.${detail}`) : detail;
+  const confidenceText = confidence !== null && h("span", "faint", ` ${t("confidence", confidence)}`);
+  const lines = [
     h("dt", {}, t(answer === null ? `outcome.${row.outcome}` : "answer")),
-    h("dd", { id: "answer" }, answer ?? (row.outcome === "limit" ? t(`limit.${detail}`) : detail), confidence !== null && h("span", "faint", ` ${t("confidence", confidence)}`)),
-    gold && [h("dt", {}, t("gold")), h("dd", { id: "gold", class: "line" }, h("mark", {}, gold), !item && h("span", "faint", t(places.length ? "seen_at" : "never_seen")), places, more)],
-    !!item?.before.length && [h("dt", {}, t("before")), h("dd", { id: "before" }, item.before.join(" → "))],
-  );
+    h("dd", { id: "answer" }, answer ?? whyNoAnswer, confidenceText),
+  ];
+  if (gold) {
+    const links = sightings
+      .slice(0, MAX_SIGHTINGS)
+      .map(({ step, source, rank }) => linkButton(() => showStep(step), t(`source.${source}`, step, rank ?? "")));
+    const more = sightings.length > MAX_SIGHTINGS && `+${sightings.length - MAX_SIGHTINGS}`;
+    const introduction = !item && h("span", "faint", t(links.length ? "seen_at" : "never_seen"));
+    lines.push(h("dt", {}, t("gold")));
+    lines.push(h("dd", { id: "gold", class: "line" }, h("mark", {}, gold), introduction, links, more));
+  }
+  if (item?.before.length) {
+    lines.push(h("dt", {}, t("before")));
+    lines.push(h("dd", { id: "before" }, item.before.join(" → ")));
+  }
+  return h("dl", "answers", lines);
 }
 
-/** @param {Opened} opened */
-export function facts({ row, episode }) {
+/** @param {EpisodePage} page */
+export function episodeFacts({ row, episode }) {
   const { totals, known, search_budget } = episode;
-  const parts = [
-    row.task, row.repeat > 1 && t("repeat", row.repeat), row.site, row.level, ...episode.types, episode.date, !row.is_training && known?.model,
-    seconds(totals.charged_ms), tokens(totals.usage), search_budget > 0 && t("searches", totals.searches, search_budget),
+  const facts = [
+    row.task,
+    row.repeat > 1 && t("repeat", row.repeat),
+    row.site,
+    row.level,
+    ...episode.types,
+    episode.date,
+    !row.is_training && known?.model,
+    formatSeconds(totals.charged_ms),
+    formatUsage(totals.usage),
+    search_budget > 0 && t("searches", totals.searches, search_budget),
   ];
-  return h("small", "facts", parts.filter(Boolean).join(" · "));
+  return h("small", "facts", joinWithDots(facts));
 }
 
 /**
@@ -51,77 +72,121 @@ export function facts({ row, episode }) {
  * @returns {Promise<View>}
  */
 export async function episodeView(id) {
-  /** @type {Opened} */
-  const opened = await ask(`episodes/${id}${location.search}`);
-  const { row, episode, siblings, neighbours } = opened;
-  const from = row.is_training ? "training" : field("from") === "queue" ? "queue" : null;
-  const [isLearnt, left] = [row.is_training && !!row.mine, history.state?.left];
-  let step = 0;
+  /** @type {EpisodePage} */
+  const page = await callApi(`episodes/${id}${location.search}`);
+  const { row, episode } = page;
+  const navigation = episodeNavigation(page);
+  const player = new Player(page, showStep);
+  const form = new LabelForm(page, player, onSaved);
+  const showsTruth = row.is_training && !!row.mine;
   sessionStorage.opened = id;
 
-  /** @param {number} to */
-  const show = (to) => note({ step: (step = screens.show(to)) || null });
-  const screens = player(opened, show);
-  const toList = () => go(row.is_training ? "/training" : address("/", { ...OWN_FIELDS, from: null }));
-  /** @param {string | null} other */
-  const open = (other) => (other ? go(address(`/episodes/${other}`, OWN_FIELDS)) : toList());
-  const previous = () => (from ? history.back() : open(neighbours[0]));
+  /** @param {number} step */
+  function showStep(step) {
+    updateQuery({ step: player.show(step) || null });
+  }
+
+  /** @param {Annotation} annotation */
+  function onSaved(annotation) {
+    if (row.is_training) return reloadView();
+    sessionStorage.saved = withQuery(location.pathname, WITHOUT_EPISODE_PARAMS);
+    const backLink = h("a", { href: sessionStorage.saved }, t("go_back"), " ", kbd("Z"));
+    showToast([t("saved"), labelChip(annotation), backLink]);
+    return navigation.next();
+  }
+
+  const people = peoplePanel(page, showStep);
+  // An adjudicator reads the other people's labels first.
+  const labelling = row.known?.disputed ? [people, form.element] : [form.element, people];
+  const aside = h(
+    "aside",
+    {},
+    navigation.bar,
+    showsTruth ? truthPanel(page, navigation.next) : labelling,
+    verdictPanel(page, showStep),
+    replayPanel(page, showStep),
+    siblingPanel(page),
+  );
+  const task = h("section", "task", episodeFacts(page), h("h1", {}, episode.instruction), answerLines(page, showStep));
+  const trace = h("div", "trace", task, player.outline, player.element, player.details);
+  return {
+    title: row.task ?? t("tab.training"),
+    element: h("article", "episode", trace, aside),
+    shortcuts: {
+      ...player.shortcuts(),
+      ...(showsTruth ? { Enter: navigation.next } : form.shortcuts()),
+      ...detailShortcuts(trace, player.details),
+      ...navigation.shortcuts,
+    },
+    onShow: () => showStep(Number(queryParam("step")) || 0),
+    onLeave: () => player.stop(),
+  };
+}
+
+/**
+ * Makes the buttons and shortcuts that leave the episode. "Next" follows the queue or the list that led here.
+ * @param {EpisodePage} page
+ */
+function episodeNavigation({ row, siblings, neighbours }) {
+  /** @type {"queue" | "training" | null} */
+  let queue = null;
+  if (row.is_training) queue = "training";
+  else if (queryParam("from") === "queue") queue = "queue";
+
+  const openList = () =>
+    navigate(row.is_training ? "/training" : withQuery("/", { ...WITHOUT_EPISODE_PARAMS, from: null }));
+  /** @param {string | null} id */
+  const openNeighbour = (id) => (id ? navigate(withQuery(`/episodes/${id}`, WITHOUT_EPISODE_PARAMS)) : openList());
+  const previous = () => (queue ? history.back() : openNeighbour(neighbours[0]));
   const next = async () => {
-    if (!from) return open(neighbours[1]);
-    await takeTurn(from, { skip: id }).then((hasMore) => hasMore || go(`/${from}`), (error) => warn(error.message));
+    if (!queue) return openNeighbour(neighbours[1]);
+    try {
+      const hasNext = await openNextInQueue(queue, { skip: row.id });
+      if (!hasNext) navigate(`/${queue}`);
+    } catch (error) {
+      showError(error);
+    }
   };
-  /** @param {Ruling} ruling */
-  const saved = (ruling) => {
-    if (row.is_training) return go(location.href, { replace: true });
-    sessionStorage.saved = address(location.pathname, OWN_FIELDS);
-    toast([t("saved"), labelChip(ruling), h("a", { href: sessionStorage.saved }, t("go_back"), " ", kbd("Z"))]);
-    return next();
-  };
-  const form = labelForm(opened, { step: () => step, flag: screens.flag, saved });
-  const togglePrompt = () => {
-    const prompt = screens.details.querySelector("details");
-    if (prompt?.toggleAttribute("open")) prompt.scrollIntoView({ block: "center" });
+  const compare = () => {
+    if (siblings.length > 0) navigate(`/compare/${row.id}/${siblings[0].id}`);
   };
 
-  const pairs = siblings.map((other) => h("li", {}, h("a", { href: `/compare/${id}/${other.id}` }, nameInPair(other))));
+  const left = history.state?.left;
   const bar = h(
     "div",
     "bar",
     h("span", { class: "faint", id: "left" }, left > 0 && t("left", left)),
-    h("button", { class: "quiet", onclick: toList }, t("key.list"), kbd("Esc")),
-    h("button", { class: "quiet", onclick: previous }, t("previous"), kbd("[")),
-    h("button", { class: "quiet", onclick: next }, t(from && !row.mine ? "skip" : "next"), kbd("]")),
+    quietButton(openList, t("key.list"), kbd("Esc")),
+    quietButton(previous, t("previous"), kbd("[")),
+    quietButton(next, t(queue && !row.mine ? "skip" : "next"), kbd("]")),
   );
-  const people = peoplePanel(opened, show);
-  const aside = h(
-    "aside",
-    {},
-    bar,
-    // An adjudicator reads the others' labels first.
-    isLearnt ? truthPanel(opened, next) : row.known?.disputed ? [people, form.element] : [form.element, people],
-    verdictPanel(opened, show),
-    replayPanel(opened, show),
-    pairs.length > 0 && h("section", { id: "siblings" }, h("h2", {}, t("key.compare"), kbd("C")), h("ul", "entries", pairs)),
-  );
-  const task = h("section", "task", facts(opened), h("h1", {}, episode.instruction), answerLines(opened, show));
-  const trace = h("div", "trace", task, screens.outline, screens.element, screens.details);
-  /** @param {number} top which of the two scrolls depends on the window's width */
-  const scroll = (top) => [trace, screens.details].forEach((pane) => pane.scrollBy({ top }));
-  return {
-    title: row.task ?? t("tab.training"),
-    element: h("article", "episode", trace, aside),
-    keys: {
-      ...screens.keys,
-      ...(isLearnt ? { Enter: next } : form.keys),
-      ArrowDown: () => scroll(SCROLL_PX),
-      ArrowUp: () => scroll(-SCROLL_PX),
-      KeyP: togglePrompt,
-      KeyC: () => siblings[0] && go(`/compare/${id}/${siblings[0].id}`),
-      BracketLeft: previous,
-      BracketRight: next,
-      Escape: toList,
-    },
-    shown: () => show(Number(field("step")) || 0),
-    leave: screens.stop,
+  return { bar, next, shortcuts: { KeyC: compare, BracketLeft: previous, BracketRight: next, Escape: openList } };
+}
+
+/**
+ * @param {HTMLElement} trace
+ * @param {HTMLElement} details
+ * @returns {Shortcuts}
+ */
+function detailShortcuts(trace, details) {
+  /** @param {number} top */
+  const scroll = (top) => {
+    // The window's width decides which of these two can scroll.
+    trace.scrollBy({ top });
+    details.scrollBy({ top });
   };
+  const togglePrompt = () => {
+    const prompt = details.querySelector("details");
+    if (prompt?.toggleAttribute("open")) prompt.scrollIntoView({ block: "center" });
+  };
+  return { ArrowDown: () => scroll(SCROLL_PX), ArrowUp: () => scroll(-SCROLL_PX), KeyP: togglePrompt };
+}
+
+/** @param {EpisodePage} page */
+function siblingPanel({ row, siblings }) {
+  if (siblings.length === 0) return null;
+  const links = siblings.map((other) =>
+    h("li", {}, h("a", { href: `/compare/${row.id}/${other.id}` }, siblingName(other))),
+  );
+  return h("section", { id: "siblings" }, h("h2", {}, t("key.compare"), kbd("C")), h("ul", "entries", links));
 }

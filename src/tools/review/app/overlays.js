@@ -1,51 +1,89 @@
-// What is laid over a view: a warning that stays, a word that passes, and dialogs.
+// Shows things on top of a view: a warning that stays, a short message that disappears, and dialogs.
 
-import { fill, h, kbd, part } from "./dom.js";
-import { t } from "./words.js";
+import { h, kbd, pageElement, setChildren } from "./dom.js";
+import { t } from "./language.js";
 
 /** @import {Child} from "./dom.js" */
 
 const TOAST_MS = 3000;
+/** The shortcuts in each section of the help dialog. Each has the name of its text, and its keys. */
+const HELP_SECTIONS = {
+  viewing: {
+    step: "← →",
+    ends: "Home End",
+    scroll: "↑ ↓",
+    play: "Space",
+    zoom: "V",
+    prompt: "P",
+    definitions: "D",
+    compare: "C",
+  },
+  labelling: {
+    success: "S",
+    not_executable: "X",
+    failure: "F",
+    primary: "0 … 8",
+    secondary: "Shift 0 … 8",
+    wrong: "W",
+    note: "N",
+    save: "Enter",
+  },
+  navigation: { neighbour: "[ ]", back: "Z", list: "Esc", rows: "↑ ↓ Enter", search: "/", queue: "Q" },
+};
+
 let toastTimer = 0;
 
-/** @param {Child} content nothing takes the warning away */
-export function warn(content) {
-  fill(part("#banner"), content).hidden = !content;
+/** @param {Child} content Empty content hides the warning. */
+export function showWarning(content) {
+  const banner = pageElement("#banner");
+  setChildren(banner, content);
+  banner.hidden = !content;
 }
 
+export const clearWarning = () => showWarning(null);
+
+/** @param {unknown} error */
+export const showError = (error) => showWarning(/** @type {Error} */ (error).message);
+
 /** @param {Child} content */
-export function toast(content) {
+export function showToast(content) {
+  const toast = pageElement("#toast");
   clearTimeout(toastTimer);
-  fill(part("#toast"), content);
-  toastTimer = setTimeout(() => fill(part("#toast")), TOAST_MS);
+  setChildren(toast, content);
+  toastTimer = setTimeout(() => setChildren(toast), TOAST_MS);
 }
 
 /**
- * Any click closes it, as do Escape and the key that opened it.
- * @param {string} kind
- * @param {string} key
+ * Shows a dialog. Any click closes it, and so do Escape and `closeKey`.
+ * @param {string} className
+ * @param {string} closeKey
  * @param {...Child} content
  */
-export function showDialog(kind, key, ...content) {
-  const dialog = h("dialog", kind, ...content);
+export function showDialog(className, closeKey, ...content) {
+  const dialog = h("dialog", className, ...content);
   dialog.addEventListener("click", () => dialog.close());
   dialog.addEventListener("close", () => dialog.remove());
   dialog.addEventListener("keydown", (event) => {
     event.stopPropagation();
-    if (event.code === key) dialog.close();
+    if (event.code === closeKey) dialog.close();
   });
   document.body.append(dialog);
   dialog.showModal();
 }
 
 export function showHelp() {
-  const groups = {
-    looking: [["← →", "step"], ["Home End", "ends"], ["↑ ↓", "scroll"], ["Space", "play"], ["V", "zoom"], ["P", "prompt"], ["D", "definitions"], ["C", "compare"]],
-    labelling: [["S", "success"], ["X", "not_executable"], ["F", "failure"], ["0 … 8", "primary"], ["Shift 0 … 8", "secondary"], ["W", "wrong"], ["N", "note"], ["Enter", "save"]],
-    moving: [["[ ]", "neighbour"], ["Z", "back"], ["Esc", "list"], ["↑ ↓ Enter", "rows"], ["/", "search"], ["Q", "queue"]],
-  };
-  /** @param {string[]} line */
-  const line = ([keys, name]) => [h("dt", {}, keys.split(" ").map((key) => (key === "…" ? key : kbd(key)))), h("dd", {}, t(`key.${name}`))];
-  const columns = Object.entries(groups).map(([name, lines]) => h("section", {}, h("h2", {}, t(name)), h("dl", {}, lines.map(line))));
-  showDialog("help", "Slash", h("div", {}, columns), h("p", "faint", t("any_ime")));
+  const sections = Object.entries(HELP_SECTIONS).map(([title, shortcuts]) => {
+    const lines = Object.entries(shortcuts).map(([name, keys]) => helpLine(name, keys));
+    return h("section", {}, h("h2", {}, t(title)), h("dl", {}, lines));
+  });
+  showDialog("help", "Slash", h("div", {}, sections), h("p", "faint", t("any_ime")));
+}
+
+/**
+ * @param {string} name
+ * @param {string} keys
+ */
+function helpLine(name, keys) {
+  const keyElements = keys.split(" ").map((key) => (key === "…" ? key : kbd(key)));
+  return [h("dt", {}, keyElements), h("dd", {}, t(`key.${name}`))];
 }

@@ -1,123 +1,153 @@
-// One step in words: the thought, what was done, what came of it, and the exact prompt and reply.
+// Describes one step as text: the agent's thought, its actions and their results, and the exact prompt and reply.
 
-import { field, note } from "./address.js";
-import { fill, h, kbd } from "./dom.js";
-import { ask } from "./server.js";
-import { t } from "./words.js";
+import { queryParam, updateQuery } from "./address.js";
+import { callApi } from "./api.js";
+import { h, joinWithDots, kbd, setChildren } from "./dom.js";
+import { t } from "./language.js";
 
 /** @import {Child} from "./dom.js" */
-/** @import {Deed, Episode, Exchange, Notice, Step, Usage} from "./shapes.js" */
+/** @import {ActionRecord, Episode, ModelCall, Notice, Step, Usage} from "./types.js" */
 
-/** @param {Deed} deed */
-export function deedLine({ action, hit, error }) {
-  const given = action.text ?? action.option ?? action.keys ?? action.url ?? action.query ?? action.tab;
+/** Any other notice is shown in the words that the agent got. */
+const TRANSLATED_NOTICES = ["navigated", "reloaded", "tab_closed", "chose", "search_charged"];
+
+/** @param {ActionRecord} record */
+export function actionLine({ action, hit, error }) {
+  const argument = action.text ?? action.option ?? action.keys ?? action.url ?? action.query ?? action.tab;
   const parts = [
     h("b", {}, t(`action.${action.action}`), action.direction && ` ${t(`direction.${action.direction}`)}`),
     action.seconds !== undefined && t("seconds", action.seconds),
     hit && h("span", "hit", hit.label || hit.role),
-    (given || given === 0) && h("q", {}, given, action.enter && "\u00a0⏎"),
+    (argument || argument === 0) && h("q", {}, argument, action.enter && "\u00a0⏎"),
     error && h("span", "chip fail", t("failed")),
   ];
-  return h("span", "deed", parts.filter(Boolean).map((part, index) => [index > 0 && " ", part]));
+  const withSpaces = parts.filter(Boolean).map((part, index) => [index > 0 && " ", part]);
+  return h("span", "action", withSpaces);
 }
 
 /** @param {Notice} notice */
 export function noticeLine(notice) {
-  if (notice.kind === "dialog") return h("span", "dialog", t(notice.accepted ? "dialog_accepted" : "dialog_dismissed"), " ", h("q", {}, notice.message));
-  const isWorded = ["navigated", "reloaded", "tab_closed", "chose", "search_charged"].includes(notice.kind);
-  return h("span", {}, isWorded ? t(`notice.${notice.kind}`, notice.url ?? notice.option ?? "") : notice.told);
+  if (notice.kind === "dialog") {
+    const introduction = t(notice.accepted ? "dialog_accepted" : "dialog_dismissed");
+    return h("span", "dialog", introduction, " ", h("q", {}, notice.message));
+  }
+  const isTranslated = TRANSLATED_NOTICES.includes(notice.kind);
+  return h("span", {}, isTranslated ? t(`notice.${notice.kind}`, notice.url ?? notice.option ?? "") : notice.told);
 }
 
 /** @param {number} milliseconds */
-export const seconds = (milliseconds) => t("seconds", (milliseconds / 1000).toFixed(1));
+export const formatSeconds = (milliseconds) => t("seconds", (milliseconds / 1000).toFixed(1));
 
 /** @param {Usage | null} usage */
-export function tokens(usage) {
-  if (!usage?.input_tokens) return false;
+export function formatUsage(usage) {
+  if (!usage?.input_tokens) return null;
   const cost = usage.cost === null ? "" : ` ($${usage.cost.toFixed(4)})`;
   return t("tokens", usage.input_tokens.toLocaleString(), usage.output_tokens.toLocaleString()) + cost;
 }
 
 /**
- * @param {string} text
- * @param {string | null} gold is marked wherever it is
- */
-function marked(text, gold) {
-  const wanted = gold?.replace(/\s*\(.*\)$/, "");
-  return wanted ? text.split(wanted).flatMap((piece, index) => [index > 0 && h("mark", {}, wanted), piece]) : text;
-}
-
-/**
- * @param {string} name
- * @param {...Child} content
- */
-const section = (name, ...content) => content.flat(2).some(Boolean) && h("section", {}, h("h3", {}, name), ...content);
-
-/**
- * @param {Deed} deed
- * @param {string | null} gold
- */
-function outcome({ error, notices, read, results }, gold) {
-  const lines = [error && h("li", "error", error), ...notices.map((notice) => h("li", {}, noticeLine(notice)))].filter(Boolean);
-  const found = results?.map(({ title, url, snippet }) => h("li", {}, h("b", {}, marked(title, gold)), h("small", {}, url), h("p", {}, marked(snippet, gold))));
-  return [
-    section(t("result"), lines.length > 0 && h("ul", {}, lines)),
-    found && section(t("search_results", found.length), h("ol", "results", found)),
-    read && section(t("text_read", read.page, read.pages), h("pre", {}, marked(read.text, gold))),
-  ];
-}
-
-/**
  * @param {Step} step
- * @param {string} path
+ * @param {string} path The step's path in the API.
  * @param {Episode} episode
  * @param {number} index
  */
-export function stepDetails({ screen, thought, unreadable, deeds, searches_left, timings, usage }, path, { gold, search_budget, steps }, index) {
+export function stepDetails(step, path, episode, index) {
+  const { screen, thought, unreadable, deeds: actions, searches_left, timings, usage } = step;
   const costs = [
-    searches_left !== null && t("searches_left", searches_left, search_budget),
-    timings.agent_ms > 0 && `${t("model_time")} ${seconds(timings.agent_ms)}`,
-    timings.act_ms > 0 && `${t("page_time")} ${seconds(timings.act_ms + timings.observe_ms)}`,
-    tokens(usage),
+    searches_left !== null && t("searches_left", searches_left, episode.search_budget),
+    timings.agent_ms > 0 && `${t("model_time")} ${formatSeconds(timings.agent_ms)}`,
+    timings.act_ms > 0 && `${t("page_time")} ${formatSeconds(timings.act_ms + timings.observe_ms)}`,
+    formatUsage(usage),
   ];
+  const notices = screen.notices.map((notice) => h("p", {}, noticeLine(notice)));
+  const actionLines = actions.map((record) => h("p", {}, actionLine(record)));
   return [
-    section(t("page_trouble"), screen.trouble && h("p", "error", screen.trouble)),
-    section(t("meanwhile"), screen.notices.map((notice) => h("p", {}, noticeLine(notice)))),
+    section(t("page_error"), screen.trouble && h("p", "error", screen.trouble)),
+    section(t("before_step"), notices),
     section(t("thought"), thought && h("p", "thought", thought)),
     section(t("unreadable"), unreadable && h("p", "error", unreadable)),
-    section(t("action"), deeds.map((deed) => h("p", {}, deedLine(deed)))),
-    ...deeds.flatMap((deed) => outcome(deed, gold)),
-    h("p", "faint", costs.filter(Boolean).join(" · ")),
-    index < steps.length && prompt(path),
+    section(t("action"), actionLines),
+    ...actions.flatMap((record) => resultSections(record, episode.gold)),
+    h("p", "faint", joinWithDots(costs)),
+    index < episode.steps.length && promptDetails(path),
   ];
-}
-
-/** @param {string} path it is fetched only once it is opened, and stays open from step to step */
-function prompt(path) {
-  const body = h("div");
-  const ontoggle = () => {
-    if (element.isConnected) note({ prompt: element.open ? 1 : null });
-    if (element.open) ask(path).then((exchange) => fill(body, transcript(exchange, path)), (error) => fill(body, h("p", "error", error.message)));
-  };
-  const element = h("details", { class: "prompt", open: !!field("prompt"), ontoggle }, h("summary", {}, t("prompt"), " ", kbd("P")), body);
-  return element;
 }
 
 /**
- * @param {Exchange} exchange
+ * Returns null if there is no content.
+ * @param {string} title
+ * @param {...Child} content
+ */
+function section(title, ...content) {
+  return content.flat(2).some(Boolean) ? h("section", {}, h("h3", {}, title), ...content) : null;
+}
+
+/**
+ * @param {ActionRecord} record
+ * @param {string | null} gold
+ */
+function resultSections({ error, notices, read, results }, gold) {
+  const lines = notices.map((notice) => h("li", {}, noticeLine(notice)));
+  if (error) lines.unshift(h("li", "error", error));
+  const searchResults = results?.map(({ title, url, snippet }) =>
+    h("li", {}, h("b", {}, highlightGold(title, gold)), h("small", {}, url), h("p", {}, highlightGold(snippet, gold))),
+  );
+  return [
+    section(t("result"), lines.length > 0 && h("ul", {}, lines)),
+    searchResults && section(t("search_results", searchResults.length), h("ol", "results", searchResults)),
+    read && section(t("text_read", read.page, read.pages), h("pre", {}, highlightGold(read.text, gold))),
+  ];
+}
+
+/**
+ * Highlights each occurrence of the gold answer. Text in parentheses at the answer's end is ignored.
+ * @param {string} text
+ * @param {string | null} gold
+ */
+function highlightGold(text, gold) {
+  const answer = gold?.replace(/\s*\(.*\)$/, "");
+  if (!answer) return text;
+  return text.split(answer).flatMap((piece, index) => [index > 0 && h("mark", {}, answer), piece]);
+}
+
+/**
+ * The prompt is fetched only when it is opened. It then stays open from one step to the next.
+ * @param {string} path
+ */
+function promptDetails(path) {
+  const body = h("div");
+  const summary = h("summary", {}, t("prompt"), " ", kbd("P"));
+  const details = h("details", { class: "prompt", open: !!queryParam("prompt") }, summary, body);
+  details.addEventListener("toggle", async () => {
+    if (details.isConnected) updateQuery({ prompt: details.open ? 1 : null });
+    if (!details.open) return;
+    try {
+      setChildren(body, transcript(await callApi(path), path));
+    } catch (error) {
+      setChildren(body, h("p", "error", /** @type {Error} */ (error).message));
+    }
+  });
+  return details;
+}
+
+/**
+ * @param {ModelCall} call
  * @param {string} path
  */
 function transcript({ request, reply }, path) {
-  let images = 0;
+  let imageCount = 0;
   /** @param {unknown} value */
-  const json = (value) => h("pre", {}, JSON.stringify(value, null, 2));
-  const messages = request?.messages.map(({ role, parts }) =>
-    section(role, parts.map((part) => (part.image ? h("img", { src: `/api/${path}/images/${images++}`, alt: "" }) : part.text === undefined ? json(part) : h("pre", {}, part.text)))),
-  );
+  const asJson = (value) => h("pre", {}, JSON.stringify(value, null, 2));
+  /** @param {{text?: string, image?: object}} part */
+  const partElement = (part) => {
+    if (part.image) return h("img", { src: `/api/${path}/images/${imageCount++}`, alt: "" });
+    return part.text === undefined ? asJson(part) : h("pre", {}, part.text);
+  };
+  const messages = request?.messages.map(({ role, parts }) => section(role, parts.map(partElement)));
   return [
     ...(messages ?? [h("p", "faint", t("no_prompt"))]),
-    request?.tools && section("tools", json(request.tools)),
-    reply && section(t("reply"), reply.text && h("pre", {}, reply.text), reply.calls.map(json)),
-    reply?.raw && section(t("raw_reply"), json(reply.raw)),
+    request?.tools && section("tools", asJson(request.tools)),
+    reply && section(t("reply"), reply.text && h("pre", {}, reply.text), reply.calls.map(asJson)),
+    reply?.raw && section(t("raw_reply"), asJson(reply.raw)),
   ];
 }
