@@ -38,25 +38,29 @@ pub struct Sight {
     pub searches_left: Option<usize>,
 }
 
-impl Sight {
-    pub(crate) fn of(view: View) -> Self {
-        let last = view.steps.last().map(|step| json!({"actions": step.actions, "unreadable": step.turn.unreadable}));
-        Self {
-            instruction: view.brief.instruction.clone(),
-            step: view.steps.len(),
-            screenshot: view.screen.screenshot.as_ref().map(|image| image.data.to_vec()).unwrap_or_default(),
-            observation: json!(view.screen),
+impl View<'_> {
+    /// The view as plain data.
+    pub fn sight(self) -> Sight {
+        let last = self.steps.last().map(|step| json!({"actions": step.actions, "unreadable": step.turn.unreadable}));
+        Sight {
+            instruction: self.brief.instruction.clone(),
+            step: self.steps.len(),
+            screenshot: self.screen.screenshot.as_ref().map(|image| image.data.to_vec()).unwrap_or_default(),
+            observation: json!(self.screen),
             last: json!(last),
-            searches_left: view.searches_left,
+            searches_left: self.searches_left,
         }
     }
 }
 
-/// Reads an action of the `json` dialect. One that cannot be read gives a decision with no actions.
-pub fn decision_from_json(action: &Value, view: View) -> Decision {
-    let Parsed { thought, actions } = dialect::read_json(&action.to_string(), view.searches_left.is_some());
-    let turn = Turn { thought, unreadable: actions.as_ref().err().cloned(), ..Turn::default() };
-    Decision { turn, actions: actions.unwrap_or_default(), ..Decision::default() }
+impl Decision {
+    /// Reads an action of the `json` dialect, chosen from this view. One that cannot be read costs its step, and the
+    /// next [`Sight::last`] says why.
+    pub fn from_json(action: &Value, view: View) -> Self {
+        let Parsed { thought, actions } = dialect::read_json(&action.to_string(), view.searches_left.is_some());
+        let turn = Turn { thought, unreadable: actions.as_ref().err().cloned(), ..Turn::default() };
+        Self { turn, actions: actions.unwrap_or_default(), ..Self::default() }
+    }
 }
 
 /// Makes an agent for each episode.
@@ -71,8 +75,8 @@ struct Adapter<A>(A);
 #[async_trait]
 impl<A: OwnAgent> Agent for Adapter<A> {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError> {
-        match self.0.decide(Sight::of(view)).await {
-            Ok(action) => Ok(decision_from_json(&action, view)),
+        match self.0.decide(view.sight()).await {
+            Ok(action) => Ok(Decision::from_json(&action, view)),
             Err(error) => Err(AgentError::Provider(format!("the agent failed: {error}"))),
         }
     }

@@ -1,28 +1,29 @@
 //! `gilnun audit`.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::anyhow;
-use clap::Parser;
+use anyhow::{Result, anyhow};
 
 use super::config::Config;
-use super::judge::{BenchArgs, catch_up, reach, require_all, take_turn, until_interrupted};
-use super::progress::say;
-use super::{Done, Failure, print, run};
-use crate::datasets::flaws::SUITES;
-use crate::domain::settings::REFERENCE;
+use super::flags::BrowserFlags;
+use super::judge::{JudgeFlags, require_no_missing_ruling};
+use super::stderr::say;
+use super::terminal::print;
 use crate::eval::judge::Method;
-use crate::eval::report::audit::{self, Audit};
-use crate::store::trace::Run;
+use crate::eval::report::audit::Audit;
+use crate::run::error::bad_input;
+use crate::run::host::Host;
+use crate::run::judge_command::JudgeCommand;
+use crate::run::judging;
+use crate::tools::audit::{DEFAULT_FOLDER, play_known_episodes};
 
 const AUDITED: [Method; 4] = [Method::Webjudge, Method::Rubric, Method::Grader, Method::Modes];
 
 #[derive(clap::Args)]
-#[command(mut_arg("methods", |methods| methods.help("What is audited (may be repeated) [default: all]")))]
+#[command(mut_arg("methods", |methods| methods.help("The method to audit (may be repeated) [default: all]")))]
 pub struct Args {
-    /// Where the episodes are played, once for all models
-    #[arg(long, default_value = "traces/audit", value_name = "DIR")]
+    /// The folder for the episodes, which are played once and then serve every judge
+    #[arg(long, default_value = DEFAULT_FOLDER, value_name = "DIR")]
     out: PathBuf,
     /// Print the figures, and every episode's rulings, as JSON
     #[arg(long)]
@@ -31,52 +32,27 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     browser: Option<PathBuf>,
     #[command(flatten)]
-    pub bench: BenchArgs,
+    judge: JudgeFlags,
 }
 
-pub async fn run(args: Args) -> Done {
-    let named = &args.bench.methods.methods;
-    if named.contains(&Method::Rating) {
-        return Err(Failure::Input(anyhow!(
+pub async fn run(args: Args, config: &Config, host: Host) -> Result<()> {
+    let host = BrowserFlags::of_program(args.browser).apply_to(host);
+    let asked = args.judge.methods.methods.as_slice();
+    if asked.contains(&Method::Rating) {
+        return Err(bad_input(anyhow!(
             "no practice answer has a rating that is known to be true, so rating has no audit"
         )));
     }
-    let budget = args.bench.cost.budget().map_err(Failure::Input)?;
-    let judges = args.bench.judges(if named.is_empty() { &AUDITED } else { named }, &budget).map_err(Failure::Input)?;
-    reach(&judges).await?;
-    let (runs, mut cut_off) = (play_flawed(&args.out, args.browser.as_deref()).await?, 0);
-    args.bench.check_only(&runs).map_err(Failure::Input)?;
-    let mut locks = Vec::new();
-    for run in &runs {
-        locks.extend(take_turn(run, &budget).await?);
+    for spec in args.judge.specs(if asked.is_empty() { &AUDITED } else { asked }, config).map_err(bad_input)? {
+        let command = JudgeCommand::new(spec, &host).map_err(bad_input)?;
+        judging::require_reachable(&command.judges).await?;
+        let runs = play_known_episodes(&args.out, &host).await?;
+        let missing = command.judge(&runs, &host).await?;
+        let judge_ids: Vec<_> = command.judges.iter().map(|judge| &judge.id).collect();
+        let audit = Audit::of(&runs, &command.spec.model.name, &judge_ids, &command.spec.only)?;
+        say(format!("Each ruling's reasons are in {}/*/episodes/NAME/verdicts.", args.out.display()));
+        print(if args.json { serde_json::to_string_pretty(&audit)? } else { audit.text() })?;
+        require_no_missing_ruling(missing)?;
     }
-    for run in &runs {
-        cut_off += until_interrupted(catch_up(&judges, run, &args.bench.only, args.bench.jobs.get())).await?;
-    }
-    let names = Vec::from_iter(judges.iter().map(|judge| &judge.id));
-    let audit = Audit::of(&runs, args.bench.model.name(), &names, &args.bench.only)?;
-    say(format!("Each ruling's reasons are in {}/*/episodes/NAME/verdicts.", args.out.display()));
-    print(if args.json { serde_json::to_string_pretty(&audit)? } else { audit.text() })?;
-    Ok(require_all(cut_off)?)
-}
-
-/// Plays what is not in the folder yet, as `gilnun run` would.
-pub async fn play_flawed(out: &Path, browser: Option<&Path>) -> Done<Vec<Run>> {
-    #[derive(Parser)]
-    struct Command {
-        #[command(flatten)]
-        args: run::Args,
-    }
-    let mut runs = Vec::new();
-    for suite in SUITES {
-        let mut words =
-            Vec::from(["run", suite, "--model", REFERENCE, "--jobs", "2", "--retry", "--out"].map(OsString::from));
-        words.push(std::path::absolute(out.join(suite))?.into());
-        words.extend(browser.iter().flat_map(|browser| ["--browser".into(), browser.into()]));
-        run::play(&[Command::try_parse_from(words)?.args], &Config::default(), None).await?;
-        let run = Run::open(&out.join(suite))?;
-        audit::mark_truths(&run)?;
-        runs.push(run);
-    }
-    Ok(runs)
+    Ok(())
 }

@@ -2,14 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::progress::say;
-use super::{Done, Failure, print, suite};
+use anyhow::Result;
+
+use super::stderr::say;
+use super::terminal::print;
+use crate::run::error::bad_input;
+use crate::run::host::Host;
+use crate::run::workload::open_named_suite;
 use crate::store::trace::Run;
 use crate::tools::exchange::{self, Import, labels};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An Online-Mind2Web submission, v1 or v2, as a folder or a zip; or its human_label.json. With --into, a file of labels
+    /// An Online-Mind2Web submission (v1 or v2, a folder or a zip), or that benchmark's human_label.json.
+    /// With --into, a file of labels
     path: PathBuf,
     /// A new folder for the run. Human labels get a run for each agent inside it
     #[arg(long, value_name = "DIR", required_unless_present = "into")]
@@ -20,7 +26,7 @@ pub struct Args {
     /// With --into: list what would change, and store nothing
     #[arg(long, conflicts_with = "out")]
     dry_run: bool,
-    /// With --into: a column that is not to be read (may be repeated)
+    /// With --into: a column to ignore (may be repeated)
     #[arg(long, value_name = "NAME", conflicts_with = "out")]
     ignore_column: Vec<String>,
     /// The agent's name in reports [default: the submission's]
@@ -34,26 +40,27 @@ pub struct Args {
     without_screenshots: bool,
 }
 
-pub async fn run(Args { path, out, into, dry_run, ignore_column, agent, tasks, without_screenshots }: Args) -> Done {
+pub async fn run(args: Args, host: &Host) -> Result<()> {
+    let Args { path, out, into, dry_run, ignore_column, agent, tasks, without_screenshots } = args;
     let Some(out) = out else {
         let options = labels::Options { dry_run, ignored_columns: ignore_column };
         return add_labels(&path, &into.unwrap_or_default(), &options).await;
     };
     let suite = match &tasks {
-        Some(name) => Some(suite::open(name, false, None).await?),
+        Some(name) => Some(open_named_suite(name, host).await?),
         None => None,
     };
     let agent = agent.unwrap_or_else(|| {
         path.canonicalize().unwrap_or_default().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     });
-    let notes = exchange::import(&path, &Import { agent, suite, without_screenshots }, &out).map_err(Failure::Input)?;
+    let notes = exchange::import(&path, &Import { agent, suite, without_screenshots }, &out).map_err(bad_input)?;
     say(format!("{}\nThe figures: gilnun report {}", notes.join("\n"), out.display()));
     Ok(())
 }
 
-async fn add_labels(file: &Path, run: &Path, options: &labels::Options) -> Done {
-    let run = Run::open(run).map_err(Failure::Input)?;
-    let labels::Imported { rows, summary } = labels::read(file, &run, options).await.map_err(Failure::Input)?;
+async fn add_labels(file: &Path, run: &Path, options: &labels::Options) -> Result<()> {
+    let run = Run::open(run).map_err(bad_input)?;
+    let labels::Imported { rows, summary } = labels::read(file, &run, options).await.map_err(bad_input)?;
     if !rows.is_empty() {
         print(rows.join("\n"))?;
     }

@@ -1,7 +1,10 @@
 //! `gilnun practice`.
 
-use super::{Done, interruption, print};
+use anyhow::Result;
+
+use super::terminal::{Terminal, print};
 use crate::env::practice::{Server, hosts};
+use crate::run::frontend::Frontend;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -10,8 +13,9 @@ pub struct Args {
     port: Option<u16>,
 }
 
-pub async fn run(args: Args) -> Done {
-    let (stop, server) = (interruption()?, Server::start(args.port.unwrap_or_default(), None).await?);
+pub async fn run(args: Args) -> Result<()> {
+    let stop = Terminal.interruption()?;
+    let server = Server::start(args.port.unwrap_or_default(), None).await?;
     let sites = hosts().iter().map(|host| format!("http://{host}/")).collect::<Vec<_>>().join(" ");
     print(format!(
         "Serving the practice sites on {address} until Ctrl-C. To browse them:\n\n  \

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use strum::{Display, EnumMessage, VariantArray};
 
 use crate::domain::region::Region;
 use crate::domain::task::item::ItemKind;
@@ -74,9 +75,8 @@ pub struct ItemSettings {
     pub types_at_focus: bool,
 }
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumMessage, strum::VariantArray,
-)]
+/// What the four numbers of an item's box mean.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
 pub enum BoxForm {
@@ -157,9 +157,8 @@ impl SearchSettings {
     }
 }
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumMessage, strum::VariantArray,
-)]
+/// How a model works on a question.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
@@ -169,9 +168,8 @@ pub enum Mode {
     SearchOnly,
 }
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumMessage, strum::VariantArray,
-)]
+/// Where searches go.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
@@ -223,9 +221,7 @@ impl Default for DialectName {
 }
 
 /// The unit of the coordinates that a model gives.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumMessage, strum::VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
 pub enum Space {
@@ -241,18 +237,8 @@ pub enum Space {
     Fraction,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::VariantArray,
-)]
+/// What a model is shown in the `json` dialect.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
 pub enum Observe {
@@ -265,18 +251,8 @@ pub enum Observe {
     Marks,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::VariantArray,
-)]
+/// Whether a request asks for structured output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
 pub enum Structured {
@@ -287,29 +263,24 @@ pub enum Structured {
     Off,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::VariantArray,
-)]
+/// How a page's alerts and confirmations are answered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
 pub enum Dialogs {
+    /// Press OK
     #[default]
     Accept,
+    /// Press Cancel
     Dismiss,
 }
 
+/// The size of pages and screenshots.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Viewport {
+    /// The width in pixels.
     pub width: u32,
+    /// The height in pixels.
     pub height: u32,
 }
 
@@ -339,7 +310,9 @@ impl FromStr for Viewport {
 /// A private host that the agent may visit, on one port or on any.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AllowedHost {
+    /// A name or an IP address.
     pub host: String,
+    /// `None` allows every port.
     pub port: Option<u16>,
 }
 
@@ -361,7 +334,9 @@ impl FromStr for AllowedHost {
 /// An address to use for a name, in place of DNS.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
+    /// The host name.
     pub host: String,
+    /// The address that the name leads to.
     pub address: IpAddr,
 }
 

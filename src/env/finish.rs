@@ -1,7 +1,9 @@
 //! Closes an episode: takes the last screenshot, applies the task's check, and closes the browser context.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
+use super::browser::Browser;
 use super::{Env, State, check};
 use crate::domain::observation::Observation;
 use crate::domain::verdict::Verdict;
@@ -15,13 +17,13 @@ pub struct EnvResult {
     pub verdict: Option<Verdict>,
     /// It has written every step. The caller uses it to mark the attempt as final, or to abandon it.
     pub recorder: Recorder,
-    /// The browser showed the last page and closed the context, so it can be used for another episode.
-    pub browser_is_healthy: bool,
+    /// The browser, if it showed the last page and closed the context, and so can serve another episode.
+    pub browser: Option<Browser>,
 }
 
 impl Env {
     /// Closes an episode that is over.
-    pub async fn finish(mut self) -> Result<EnvResult> {
+    pub(crate) async fn finish(mut self) -> Result<EnvResult> {
         let State::Over(ending) = std::mem::replace(&mut self.state, State::NotStarted) else {
             bail!("this episode is not over; step it until there is no view");
         };
@@ -32,12 +34,12 @@ impl Env {
         let mut episode = Episode {
             repeat: self.config.repeat,
             attempt: self.config.recorder.attempt,
-            response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser_version.is_none()),
+            response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser_process.is_none()),
             answer: ending.answer,
             confidence: ending.confidence,
             totals: Totals { searching: self.config.search.used(), ..self.totals },
             started: self.started,
-            browser: self.browser_version,
+            browser: self.browser_process.as_ref().map(|browser| browser.version.clone()),
             served_model: self.history.iter().find_map(|step| step.turn.served_model()),
             last,
             ..Episode::bare(self.config.task, ending.outcome)
@@ -56,8 +58,9 @@ impl Env {
             self.config.recorder.keep_secrets(&archive.secrets.lock())?;
         }
         episode.archive = archive.served();
-        episode.ended = jiff::Timestamp::now();
-        Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser_is_healthy })
+        episode.ended = Timestamp::now();
+        let browser = self.browser_process.filter(|_| browser_is_healthy);
+        Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser })
     }
 
     /// The page after the last action. The agent's answer stands even if the browser can no longer show one.

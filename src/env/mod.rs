@@ -16,7 +16,7 @@ mod view;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 pub use finish::EnvResult;
@@ -31,7 +31,7 @@ use crate::domain::region::Region;
 use crate::domain::settings::Limits;
 use crate::domain::task::{Brief, Task};
 use crate::store::archive::ArchiveSession;
-use crate::store::trace::{ErrorSource, Limit, Outcome, Recorder, Step, Timings, Totals, Turn};
+use crate::store::trace::{EpisodeId, ErrorSource, Limit, Outcome, Recorder, Step, Timings, Totals, Turn};
 use browser::{Browser, BrowserContext, BrowserError};
 use search::SearchBudget;
 use site_faults::SiteFaults;
@@ -39,8 +39,8 @@ use site_faults::SiteFaults;
 /// This many unreadable replies in a row end the episode.
 const MAX_UNREADABLE_REPLIES: usize = 5;
 
-/// One attempt at one task. Call [`reset`](Self::reset) once, then [`step`](Self::step) for as long as there is a
-/// view, and then [`finish`](Self::finish).
+/// One attempt at one task. After it is reset, call [`step`](Self::step) for as long as it has a
+/// [`view`](Self::view), and then finish it. A program gets one from [`ManualRun`](crate::ManualRun).
 ///
 /// A failure of the site or the browser ends the episode, and is its outcome. The methods return an error only if
 /// the whole run must stop, as when the disk is full.
@@ -48,9 +48,10 @@ pub struct Env {
     config: EnvConfig,
     /// The task as the agent may know it.
     brief: Brief,
-    /// `None` in search-only mode.
+    /// The episode's own tabs and cookies. It is `None` in search-only mode.
     browser: Option<BrowserContext>,
-    browser_version: Option<String>,
+    /// The browser that holds that context.
+    browser_process: Option<Browser>,
     started: Timestamp,
     state: State,
     history: Vec<PastStep>,
@@ -85,11 +86,11 @@ pub type StepListener = Arc<dyn Fn(&Step) + Send + Sync>;
 #[derive(Debug, Default)]
 pub struct Decision {
     /// The model's request and reply, or why the reply was unreadable.
-    pub turn: Turn,
+    pub(crate) turn: Turn,
     /// Empty if the reply was unreadable.
-    pub actions: Vec<Action>,
+    pub(crate) actions: Vec<Action>,
     /// Time that the provider's failures took. It is not charged to the agent.
-    pub uncharged: Duration,
+    pub(crate) uncharged: Duration,
 }
 
 enum State {
@@ -130,21 +131,22 @@ enum StepError {
 
 impl Env {
     /// Opens a fresh context in the browser. If that fails, the episode is over before its first step.
-    pub async fn open(config: EnvConfig, browser: Option<&mut Browser>) -> Self {
+    pub(crate) async fn open(config: EnvConfig, browser: Option<Browser>) -> Self {
+        let brief = config.task.brief.without_login();
         let mut env = Self {
-            brief: config.task.brief.without_login(),
+            site_faults: SiteFaults::new(brief.start_url.as_ref()),
+            brief,
+            config,
             browser: None,
-            browser_version: browser.as_ref().map(|browser| browser.version.clone()),
+            browser_process: browser,
             started: Timestamp::now(),
             state: State::NotStarted,
             history: Vec::new(),
             totals: Totals::default(),
             timings: Timings::default(),
             queued: Duration::ZERO,
-            site_faults: SiteFaults::new(config.task.brief.without_login().start_url.as_ref()),
-            config,
         };
-        if let Some(browser) = browser {
+        if let Some(browser) = &mut env.browser_process {
             let EnvConfig { task, search, archive, .. } = &env.config;
             match browser.context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
                 Ok(context) => env.browser = Some(context),
@@ -156,8 +158,7 @@ impl Env {
 
     /// Opens the start page and returns the first view. It returns `None` if the episode is over already, as when
     /// the site is down.
-    pub async fn reset(&mut self) -> Result<Option<View<'_>>> {
-        ensure!(!matches!(self.state, State::AwaitingDecision(_)), "this episode has started already");
+    pub(crate) async fn reset(&mut self) -> Result<Option<View<'_>>> {
         if matches!(self.state, State::NotStarted) {
             let next = self.first_state().await;
             self.enter(next)?;
@@ -165,11 +166,11 @@ impl Env {
         Ok(self.view())
     }
 
-    /// Carries out the decision and records the step. It returns the next view, whose last step has the results, or
+    /// Carries out the decision and records the step. It returns the next view, which has the results, or
     /// `None` if the episode is over.
     pub async fn step(&mut self, decision: Decision) -> Result<Option<View<'_>>> {
         let State::AwaitingDecision(open) = &mut self.state else {
-            bail!("this episode has not started, or is over, so it takes no action");
+            bail!("this episode is over, so it takes no more actions");
         };
         self.timings.agent_ms = millis(open.shown_at.elapsed().saturating_sub(decision.uncharged));
         self.timings.retry_ms = millis(decision.uncharged);
@@ -196,7 +197,7 @@ impl Env {
 
     /// Ends the episode with no further step, as when the model's provider has failed. An episode that is over
     /// already keeps its outcome.
-    pub fn end(&mut self, outcome: Outcome) {
+    pub(crate) fn end(&mut self, outcome: Outcome) {
         if !matches!(self.state, State::Over(_)) {
             self.state = Ending::from(outcome).into();
         }
@@ -215,13 +216,17 @@ impl Env {
     }
 
     /// The current observation as the trace will have it. A replay uses its text to find controls again.
-    pub fn observation(&self) -> Option<&Observation> {
+    pub(crate) fn observation(&self) -> Option<&Observation> {
         Some(&self.open_step()?.observation)
     }
 
     /// The episode's recorded pages and their clock.
-    pub fn archive(&self) -> &ArchiveSession {
+    pub(crate) fn archive(&self) -> &ArchiveSession {
         &self.config.archive
+    }
+
+    pub(crate) fn episode_id(&self) -> EpisodeId {
+        EpisodeId { task: self.config.task.id.clone(), repeat: self.config.repeat }
     }
 
     fn open_step(&self) -> Option<&OpenStep> {

@@ -12,14 +12,14 @@ use crate::store::trace::{ActionRecord, Step, Turn};
 /// Everything that an agent knows when it chooses its next actions.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub brief: &'a Brief,
+    pub(crate) brief: &'a Brief,
     /// Today's date in the browser's time zone.
-    pub date: Date,
+    pub(crate) date: Date,
     /// The earlier steps of the episode, oldest first.
-    pub steps: &'a [PastStep],
-    pub screen: &'a Screen,
+    pub(crate) steps: &'a [PastStep],
+    pub(crate) screen: &'a Screen,
     /// `None` if the run has no search.
-    pub searches_left: Option<usize>,
+    pub(crate) searches_left: Option<usize>,
 }
 
 /// The part of an [`Observation`] that an agent may see. The fields have the same meaning there.

@@ -1,10 +1,10 @@
 //! Lists the model providers, with each one's address and the environment variables that its own tools use. It never
 //! reads the environment itself.
 
-use strum::VariantArray;
+use strum::{Display, VariantArray};
 
 /// A provider of models. `Compat` is any server that speaks Chat Completions.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Api {
     Compat,

@@ -160,15 +160,13 @@ impl ItemDownload<'_> {
 
 /// Makes sure that the pictures and videos of these tasks are on this machine. It calls `open_hub` only if a file must
 /// be downloaded.
-pub async fn gather<'a>(
-    suite: &Suite,
-    tasks: impl Iterator<Item = &'a Task>,
-    open_hub: impl FnOnce() -> Result<Hub>,
-) -> Result<()> {
+pub async fn gather(suite: &Suite, tasks: &[&Task], open_hub: impl FnOnce() -> Result<Hub>) -> Result<()> {
     let Some(items) = &suite.items else { return Ok(()) };
     let store = &items.store;
-    let exhibits = tasks.flat_map(|task| &task.brief.exhibit);
-    let paths = exhibits.map(|exhibit| store.path(&exhibit.media)).collect::<Result<BTreeSet<_>>>()?;
+    let mut paths = BTreeSet::new();
+    for exhibit in tasks.iter().filter_map(|task| task.brief.exhibit.as_ref()) {
+        paths.insert(store.path(&exhibit.media)?);
+    }
     let missing: Vec<&PathBuf> = paths.iter().filter(|path| !path.is_file()).collect();
     let Some(first) = missing.first() else { return Ok(()) };
     let count = missing.len();
@@ -181,14 +179,14 @@ pub async fn gather<'a>(
     let _lock = hub::lock(&store.folder).await?;
     tracing::info!("downloading {count} videos of {}", suite.source.name);
     let revision = suite.source.revision.as_deref().unwrap_or("main");
-    let download = async |path: &Path| {
-        let name = path.strip_prefix(&store.folder)?.to_string_lossy();
-        hub.download(&hub_page(repository), &hub_path(repository, revision, &name), path).await
-    };
+    let mut downloads = Vec::new();
     // Another process may have downloaded some of them while this one waited for the lock.
-    let still_missing = missing.iter().filter(|path| !path.is_file());
-    let downloads = stream::iter(still_missing).map(|path| download(path));
-    downloads.buffer_unordered(CONCURRENT_VIDEO_DOWNLOADS).try_for_each(async |_| Ok(())).await
+    for path in missing.into_iter().filter(|path| !path.is_file()) {
+        let file = hub_path(repository, revision, &path.strip_prefix(&store.folder)?.to_string_lossy());
+        let hub = &hub;
+        downloads.push(async move { hub.download(&hub_page(repository), &file, path).await.map(drop) });
+    }
+    stream::iter(downloads).buffer_unordered(CONCURRENT_VIDEO_DOWNLOADS).try_collect().await
 }
 
 /// Returns the commit of the files in this folder, or an empty string if it is unknown.

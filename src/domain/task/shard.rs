@@ -4,14 +4,18 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::Task;
 
 const MAX_SHARDS: u32 = 1000;
 
-/// One part of a suite: part number `index` out of `of`, counted from 1.
-#[derive(Debug, Clone, Copy)]
+/// One part of a suite.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Shard {
+    /// The number of this part, counted from 1.
     pub index: u32,
+    /// The number of parts.
     pub of: u32,
 }
 
@@ -20,7 +24,7 @@ impl Shard {
     /// does not change when more tasks are chosen later.
     ///
     /// All tasks of a public site are in one shard, because only then can that site's rate limit be kept.
-    pub fn keep(self, chosen: &mut Vec<Task>, suite: &[Task]) {
+    pub(crate) fn keep(self, chosen: &mut Vec<Task>, suite: &[Task]) {
         let mut groups = group_by_site(suite);
         // The largest group is placed first, and each goes to the shard that has the fewest tasks.
         groups.sort_by_key(|group| Reverse(group.len()));

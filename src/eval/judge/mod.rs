@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
 
 pub use case::Case;
 pub use facts::sightings;
@@ -33,7 +35,9 @@ use session::{JudgeError, JudgeSession};
 const VERSION: u32 = 2;
 
 // The help text shows the comment on each variant.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
+/// What a judge does.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Method {
     /// For site tasks: Online-Mind2Web's three stages. It never sees the agent's answer

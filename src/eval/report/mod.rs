@@ -23,7 +23,7 @@ mod stats;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use strum::VariantArray;
+use strum::{Display, EnumMessage, VariantArray};
 
 pub use crate::domain::verdict::JudgeChoice;
 pub use figures::replay::Reuse;
@@ -39,12 +39,15 @@ use loaded::LoadedRun;
 use numbers::count_note;
 use sections::Layout;
 
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
+/// The format of a report.
+#[derive(Debug, Clone, Copy, PartialEq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
+    /// Plain tables for a terminal
     Terminal,
     /// An array with one object for each run
     Json,
+    /// Tables for a README or an issue
     Markdown,
     /// Tables for the booktabs package
     Latex,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::{CANNOT_WRITE, Job, Player, RunContext};
+use super::context::{Pages, Player, RunContext};
+use super::{CANNOT_WRITE, Job};
 use crate::agent::{self, Agent, Recorded, Reference};
 use crate::domain::settings::Limits;
 use crate::domain::task::Task;
@@ -17,63 +18,45 @@ use crate::store::archive::ArchiveSession;
 use crate::store::trace::Recorder;
 
 pub struct Attempt<'a> {
-    pub context: &'a RunContext,
-    pub job: &'a Job,
+    context: &'a RunContext,
+    job: &'a Job,
     /// The earlier episode whose pages or actions are used again.
-    pub original: Option<&'a OriginalEpisode<'a>>,
+    original: Option<&'a OriginalEpisode<'a>>,
     /// Whether repeated actions and recorded responses take as long as they first did.
     pub is_paced: bool,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub fn new(context: &'a RunContext, job: &'a Job, original: Option<&'a OriginalEpisode<'a>>) -> Self {
+        // Only an offline replay is tried at full speed first, since a second try costs nothing and sends nothing.
+        let archive = &context.settings().archive;
+        Self { context, job, original, is_paced: archive.live || archive.from_step.is_some() }
+    }
+
     /// Plays the episode with the run's own agent.
-    pub async fn play(&self, browser: Option<&mut Browser>, on_step: StepListener) -> Result<EnvResult> {
+    pub async fn play(&self, browser: Option<Browser>, on_step: StepListener) -> Result<EnvResult> {
         let mut agent = self.agent()?;
         let screenshots_kept = agent.as_ref().map_or(0, |agent| agent.screenshots_needed());
-        let mut env = self.open_env(browser, screenshots_kept, on_step).await?;
-        self.start(&mut env).await?;
+        let mut env = self.start(browser, screenshots_kept, on_step).await?;
         if let Some(agent) = &mut agent {
             agent::drive(&mut env, agent.as_mut()).await?;
         }
         self.finish(env).await
     }
 
-    pub async fn open_env(
-        &self,
-        browser: Option<&mut Browser>,
-        screenshots_kept: usize,
-        on_step: StepListener,
-    ) -> Result<Env> {
-        let settings = self.context.settings();
-        let recorder = self.context.writer.begin(&self.job.episode_id()).context(CANNOT_WRITE)?;
-        let task = self.task();
-        let search = SearchBudget::new(self.context.searcher.clone(), &settings.search, &task);
-        let config = EnvConfig {
-            task,
-            repeat: self.job.repeat,
-            limits: self.limits(),
-            region: settings.browser.region.clone(),
-            screenshots_kept,
-            search: Arc::new(search.repeating(self.original.map_or(&[], OriginalEpisode::repeated))),
-            rate_limiter: self.context.rate_limiter.clone(),
-            archive: Arc::new(self.archive_session(&recorder)?),
-            recorder,
-            on_step,
-        };
-        Ok(Env::open(config, browser).await)
-    }
-
-    /// Opens the start page, and repeats the original episode's steps if there are any to repeat.
-    pub async fn start(&self, env: &mut Env) -> Result<()> {
+    /// Opens the start page, and repeats those of the original episode's steps that are to be repeated.
+    pub async fn start(&self, browser: Option<Browser>, screenshots_kept: usize, on_step: StepListener) -> Result<Env> {
+        let mut env = Env::open(self.env_config(screenshots_kept, on_step)?, browser).await;
         env.reset().await?;
-        let Some(original) = self.original else { return Ok(()) };
-        Recorded { steps: original.repeated(), is_paced: self.is_paced }.drive(env).await?;
-        if self.context.settings().archive.replay {
-            env.end(original.episode.outcome.clone());
-        } else if env.view().is_some() {
-            env.archive().let_go();
+        if let Some(original) = self.original {
+            Recorded { steps: original.repeated(), is_paced: self.is_paced }.drive(&mut env).await?;
+            match self.context.pages {
+                Pages::Replay(_) => env.end(original.episode.outcome.clone()),
+                Pages::Archive(_) if env.view().is_some() => env.archive().let_go(),
+                Pages::Archive(_) | Pages::Live => {}
+            }
         }
-        Ok(())
+        Ok(env)
     }
 
     /// Adds the comparison with the original, and the verdicts that need no model.
@@ -84,7 +67,7 @@ impl Attempt<'_> {
         result.episode.seed = seed.filter(|_| !self.context.settings().browser.no_shim);
         if let Some(original) = self.original {
             result.episode.clock = is_offline.then(|| original.episode.page_time());
-            let compare = || original.compare(&self.context.writer.run, &result.episode, result.verdict.as_ref());
+            let compare = || original.compare(self.context.run(), &result.episode, result.verdict.as_ref());
             let (fidelity, picture) = tokio::task::block_in_place(compare)?.unzip();
             if let Some(picture) = picture.flatten() {
                 result.recorder.save(&picture)?;
@@ -93,6 +76,25 @@ impl Attempt<'_> {
         }
         result.verdict = result.verdict.or_else(|| judge::by_matching(&result.episode));
         Ok(result)
+    }
+
+    fn env_config(&self, screenshots_kept: usize, on_step: StepListener) -> Result<EnvConfig> {
+        let settings = self.context.settings();
+        let recorder = self.context.writer.begin(&self.job.episode_id()).context(CANNOT_WRITE)?;
+        let task = self.task();
+        let search = SearchBudget::new(self.context.searcher.clone(), &settings.search, &task);
+        Ok(EnvConfig {
+            task,
+            repeat: self.job.repeat,
+            limits: self.limits(),
+            region: settings.browser.region.clone(),
+            screenshots_kept,
+            search: Arc::new(search.repeating(self.original.map_or(&[], OriginalEpisode::repeated))),
+            rate_limiter: self.context.rate_limiter.clone(),
+            archive: Arc::new(self.archive_session(&recorder)?),
+            recorder,
+            on_step,
+        })
     }
 
     /// On recorded pages, the agent is told the date on which they were recorded.
@@ -108,9 +110,11 @@ impl Attempt<'_> {
 
     /// A replay ends where its original did, and not at a limit of its own.
     fn limits(&self) -> Limits {
-        let settings = self.context.settings();
-        let unlimited = Limits { max_steps: usize::MAX, max_seconds: None, ..settings.limits };
-        if settings.archive.replay { unlimited } else { settings.limits }
+        let limits = self.context.settings().limits;
+        match self.context.pages {
+            Pages::Replay(_) => Limits { max_steps: usize::MAX, max_seconds: None, ..limits },
+            Pages::Live | Pages::Archive(_) => limits,
+        }
     }
 
     fn archive_session(&self, recorder: &Recorder) -> Result<ArchiveSession> {
@@ -129,15 +133,12 @@ impl Attempt<'_> {
         }
     }
 
-    /// A replay has no agent.
     fn agent(&self) -> Result<Option<Box<dyn Agent>>> {
-        if self.context.settings().archive.replay {
-            return Ok(None);
-        }
-        Ok(Some(match &self.context.player {
-            Player::Model(agent) => Box::new(self.context.enter(agent)),
-            Player::Own(new_agent) => new_agent(),
-            Player::Script => Box::new(Reference::new(&self.job.task)?),
-        }))
+        Ok(match &self.context.player {
+            Player::Model(agent) => Some(Box::new(self.context.with_ledger(agent))),
+            Player::Reference => Some(Box::new(Reference::new(&self.job.task)?)),
+            Player::Own(new_agent) => Some(new_agent()),
+            Player::None => None,
+        })
     }
 }

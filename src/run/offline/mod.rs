@@ -1,4 +1,5 @@
-//! An item is an episode of one step: it is shown, the reply is scored, and no action is carried out.
+//! Plays offline items. An item is an episode of one step: the agent is shown a picture or a video, and its reply is
+//! scored. No action is carried out, so there is no browser.
 
 mod asking;
 mod pictures;
@@ -8,9 +9,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::json;
+
+pub use score::of as score;
 
 use crate::agent::dialect::{self, Dialect};
 use crate::agent::{Agent, AgentError, ModelAgent};
@@ -20,24 +23,23 @@ use crate::domain::settings::{Settings, Viewport};
 use crate::domain::task::item::{Exhibit, Gold, ItemKind};
 use crate::domain::task::{Brief, Task};
 use crate::domain::verdict::Verdict;
-use crate::env::View;
-use crate::env::{Decision, Screen};
+use crate::env::{Decision, Screen, StepListener, View};
 use crate::model::prompt::Prompts;
 use crate::store::trace::{ActionRecord, Episode, ErrorSource, Outcome, Recorder, Run, Step, Timings};
 use asking::Asking;
 use pictures::{Projector, Shown};
-pub use score::of as score;
 
-/// Puts a run's items to its model.
+/// Shows a run's items to its agent.
 pub struct ItemRunner {
     kind: ItemKind,
     prompts: Arc<Prompts>,
     projector: Projector,
 }
 
-/// The SHA-256 of the prompt that items of this kind are put in.
+/// The SHA-256 of the prompt for items of this kind.
 pub fn digests(kind: ItemKind, prompts: &Prompts) -> Result<BTreeMap<String, String>> {
-    prompts.require(&template(kind), &["instruction"]).map(|()| prompts.digests(&template(kind)))
+    prompts.require(&template(kind), &["instruction"])?;
+    Ok(prompts.digests(&template(kind)))
 }
 
 fn template(kind: ItemKind) -> String {
@@ -51,79 +53,68 @@ impl ItemRunner {
     }
 
     /// With no model, the reference agent gives the gold answer. An error means that the whole run must stop.
-    pub async fn examine(
+    pub async fn play(
         &self,
         run: &Run,
         task: &Task,
-        model: Option<ModelAgent>,
+        mut model: Option<ModelAgent>,
         recorder: &mut Recorder,
-        on_step: &(dyn Fn(&Step) + Sync),
+        on_step: StepListener,
     ) -> Result<(Episode, Option<Verdict>)> {
+        let settings = &run.manifest.settings;
         let started = Timestamp::now();
-        let ended = |outcome| Episode { started, ..Episode::bare(task.clone(), outcome) };
-        let lost = |culprit, message| Ok((ended(Outcome::Error { culprit, message }), None));
+        let episode_with = |outcome| Episode { started, ..Episode::bare(task.clone(), outcome) };
+        let lost = |source, message: String| Ok((episode_with(Outcome::error(source, message)), None));
         let (Some(exhibit), Some(gold)) = (&task.brief.exhibit, task.gold()) else {
-            anyhow::bail!("{} is not an item", task.id)
+            bail!("{} is not an item", task.id)
         };
+
         let brief = self.brief(task, exhibit, gold)?;
         let prepared = self.projector.show(&exhibit.media).await?.and_then(|shown| {
-            let dialect = model.as_ref().map(|_| self.dialect(&run.manifest.settings, &brief, exhibit, &shown));
-            Ok((dialect.transpose()?, shown))
+            if let Some(model) = &mut model {
+                model.dialect = self.dialect(settings, &brief, exhibit, &shown)?;
+            }
+            Ok(shown)
         });
-        let (dialect, Shown { screen, frames }) = match prepared {
-            Ok(prepared) => prepared,
+        let Shown { screen, frames } = match prepared {
+            Ok(shown) => shown,
             Err(error) => return lost(ErrorSource::Data, format!("{error:#}")),
         };
-        let (observation, began) = (Observation { screenshot: Some(screen), ..Observation::default() }, Instant::now());
-        // One date for the whole run, so that an item's prompt does not depend on when its turn came.
-        let date = run.manifest.settings.browser.region.date_at(run.manifest.created);
+        let observation = Observation { screenshot: Some(screen), ..Observation::default() };
+        // The whole run has one date, so that an item's prompt does not depend on when it was played.
+        let date = settings.browser.region.date_at(run.manifest.created);
         let view = View { brief: &brief, date, steps: &[], screen: &Screen::from(&observation), searches_left: None };
-        let decided = match model.zip(dialect) {
-            Some((mut model, dialect)) => {
-                model.dialect = dialect;
-                model.decide(view).await
-            }
+        let began = Instant::now();
+        let decided = match &mut model {
+            Some(model) => model.decide(view).await,
             None => Ok(Decision { actions: vec![score::reference(gold)], ..Decision::default() }),
         };
-        let Decision { turn, actions, uncharged } = match decided {
+        let decision = match decided {
             Ok(decision) => decision,
             Err(AgentError::Provider(message)) => return lost(ErrorSource::Provider, message),
             Err(AgentError::Fatal(error)) => return Err(error),
         };
-        let [agent_ms, retry_ms] =
-            [began.elapsed().saturating_sub(uncharged), uncharged].map(|time| time.as_millis() as u64);
-        let (outcome, answer, verdict) = score(gold, &actions, &run.manifest.settings.items);
-        let deeds = actions.into_iter().map(|action| ActionRecord {
-            result: ActionResult { point: action.point(), ..ActionResult::default() },
-            action,
-        });
-        let timings = Timings { agent_ms, retry_ms, ..Timings::default() };
-        let step = Step {
-            index: 0,
-            started,
-            clock_shift_ms: None,
-            observation,
-            searches_left: None,
-            turn,
-            actions: deeds.collect(),
-            timings,
-        };
-        frames.iter().for_each(|(frame, original)| recorder.link(frame, original));
+
+        let (outcome, answer, verdict) = score(gold, &decision.actions, &settings.items);
+        let step = only_step(started, began, observation, decision);
+        for (frame, original) in &frames {
+            recorder.link(frame, original);
+        }
         recorder.append(&step)?;
         on_step(&step);
-        let mut episode = Episode { answer, served_model: step.turn.served_model(), ..ended(outcome) };
+        let mut episode = Episode { answer, served_model: step.turn.served_model(), ..episode_with(outcome) };
         episode.totals.add(&step);
         Ok((episode, verdict))
     }
 
-    /// With the whole of what is asked as its instruction. Of the key it has only whether there are options.
+    /// Its instruction is the whole prompt. Of the gold answer it reveals only whether there are options.
     fn brief(&self, task: &Task, exhibit: &Exhibit, gold: &Gold) -> Result<Brief> {
         let has_options = matches!(gold, Gold::Choice { .. });
         let values = json!({"instruction": task.brief.instruction, "before": exhibit.before, "options": has_options});
         Ok(Brief { instruction: self.prompts.render(&template(self.kind), values)?, ..Brief::default() })
     }
 
-    /// An item's picture stands for the viewport, so each has a dialect of its own size.
+    /// An item's picture takes the place of the viewport, so each item gets a dialect of its own size.
     fn dialect(
         &self,
         settings: &Settings,
@@ -131,14 +122,40 @@ impl ItemRunner {
         exhibit: &Exhibit,
         shown: &Shown,
     ) -> Result<Arc<dyn Dialect>> {
-        let (mut settings, pictures) = (settings.clone(), shown.for_model());
+        let pictures = shown.for_model();
+        let mut settings = settings.clone();
         settings.browser.viewport = Viewport { width: pictures[0].width, height: pictures[0].height };
         if !self.kind.is_acted() {
             return Ok(Arc::new(Asking::new(&settings, &brief.instruction, &exhibit.before, &pictures)?));
         }
         let dialect = dialect::named(&settings, self.prompts.clone())?;
-        // A picture that cannot be resized must cost this item alone. The lens keeps what it makes.
-        dialect.mapper().map(|mapper| mapper.show(pictures[0])).transpose()?;
+        // Resizing is tried now, so that a bad picture loses only this item. The mapper caches the result.
+        if let Some(mapper) = dialect.mapper() {
+            mapper.show(pictures[0])?;
+        }
         Ok(dialect)
+    }
+}
+
+/// `asked` is the moment at which the agent was shown the item.
+fn only_step(started: Timestamp, asked: Instant, observation: Observation, decision: Decision) -> Step {
+    let timings = Timings {
+        agent_ms: asked.elapsed().saturating_sub(decision.uncharged).as_millis() as u64,
+        retry_ms: decision.uncharged.as_millis() as u64,
+        ..Timings::default()
+    };
+    let actions = decision.actions.into_iter().map(|action| {
+        let result = ActionResult { point: action.point(), ..ActionResult::default() };
+        ActionRecord { action, result }
+    });
+    Step {
+        index: 0,
+        started,
+        clock_shift_ms: None,
+        observation,
+        searches_left: None,
+        turn: decision.turn,
+        actions: actions.collect(),
+        timings,
     }
 }

@@ -1,4 +1,4 @@
-//! Tells when lost episodes are more likely one fault than many, so that a run should stop.
+//! Stops a run when its lost episodes probably have one cause, which would lose the rest too.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,42 +8,46 @@ use serde::{Deserialize, Serialize};
 use crate::domain::observation::PageErrorKind;
 use crate::store::trace::{ErrorSource, Outcome};
 
-/// After this many episodes in a row lost by the harness, the rest would be lost too.
-const MOST_ERRORS: usize = 3;
-/// When this many sites in a row take no connection, the fault is more likely this machine's than theirs.
-const MOST_SILENT_SITES: usize = 10;
+/// If the harness or a provider loses this many episodes in a row, it would lose the rest too.
+const MAX_ERRORS: usize = 3;
+/// If this many sites in a row accept no connection, the fault is probably this machine's.
+const MAX_UNREACHABLE_SITES: usize = 10;
+const REMEDY: &str = "add --retry to do them again";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Alarm {
-    /// Of each run's latest episodes.
+    /// For each run, the number of its latest episodes that ended in an error.
     errors: HashMap<String, usize>,
-    silent: HashSet<String>,
+    /// The sites of the latest episodes, as long as none of them accepted a connection.
+    unreachable_sites: HashSet<String>,
 }
 
 impl Alarm {
-    /// A retry's episodes are the lost ones, so many in a row are lost again where nothing is wrong with the run.
-    pub fn hear(&mut self, run: String, public_site: Option<String>, outcome: &Outcome, is_retry: bool) -> Result<()> {
+    /// Notes an episode's outcome, and fails if the run should stop.
+    pub fn check(&mut self, run: String, public_site: Option<String>, outcome: &Outcome, is_retry: bool) -> Result<()> {
+        // A retry plays only lost episodes, so it may lose many in a row when nothing is wrong with the run.
         if is_retry && outcome.is_lost() {
             return Ok(());
         }
         let errors = self.errors.entry(run).or_default();
-        // One damaged video loses ten items in a row, and says nothing of the next.
-        let is_ours = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != ErrorSource::Data);
-        *errors = if is_ours { *errors + 1 } else { 0 };
+        // One damaged video loses ten items in a row, and says nothing about the next video.
+        let is_error = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != ErrorSource::Data);
+        *errors = if is_error { *errors + 1 } else { 0 };
         match (outcome, public_site) {
             (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == PageErrorKind::Network => {
-                _ = self.silent.insert(site)
+                self.unreachable_sites.insert(site);
             }
-            _ => self.silent.clear(),
+            _ => self.unreachable_sites.clear(),
         }
-        let (why, remedy) = (outcome.detail().unwrap_or_default(), "add --retry to do them again");
+        let cause = outcome.detail().unwrap_or_default();
         ensure!(
-            *errors < MOST_ERRORS,
-            "{MOST_ERRORS} episodes in a row were lost, since {why}. Mend that, and {remedy}"
+            *errors < MAX_ERRORS,
+            "{MAX_ERRORS} episodes in a row were lost, since {cause}. Fix that, and {REMEDY}"
         );
         ensure!(
-            self.silent.len() < MOST_SILENT_SITES,
-            "{MOST_SILENT_SITES} different sites in a row could not be reached ({why}). Check this machine's network, and {remedy}"
+            self.unreachable_sites.len() < MAX_UNREACHABLE_SITES,
+            "{MAX_UNREACHABLE_SITES} different sites in a row could not be reached ({cause}). \
+            Check this machine's network, and {REMEDY}"
         );
         Ok(())
     }

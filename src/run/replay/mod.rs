@@ -1,11 +1,12 @@
-//! Stands an episode on an earlier one: gives it that one's pages or actions, and says how closely it followed.
+//! Gives an episode the pages or the actions of an earlier one, and measures how closely it followed that one.
 
 mod compare;
 mod pictures;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::domain::settings::ArchiveSettings;
+use crate::net::site;
 use crate::store::archive::{ArchiveSession, ReplayIndex};
 use crate::store::trace::{Episode, EpisodeId, Run, Step};
 
@@ -14,26 +15,29 @@ pub struct OriginalEpisode<'a> {
     run: &'a Run,
     settings: &'a ArchiveSettings,
     pub episode: Episode,
-    /// All of them.
+    /// All its steps, whether or not they are repeated.
     steps: Vec<Step>,
 }
 
 impl<'a> OriginalEpisode<'a> {
-    /// The same repeat of the task, or else its first. The error says why it cannot serve.
-    pub fn open(run: &'a Run, settings: &'a ArchiveSettings, episode_id: &EpisodeId) -> Result<Self> {
-        let (shown, name) = (run.folder.display(), episode_id.name());
+    /// Opens the same repeat of the task, or else its first repeat. The error says why the run cannot be used.
+    pub fn open(run: &'a Run, settings: &'a ArchiveSettings, id: &EpisodeId) -> Result<Self> {
+        let folder = run.folder.display();
+        let name = id.name();
         ensure!(
             run.manifest.imported.is_none(),
-            "{shown} was imported, so it has no pages or actions that can be used again"
+            "{folder} was imported, so it has no pages or actions that can be used again"
         );
-        let episode = run.episode(episode_id)?.or(run.episode(&EpisodeId { repeat: 1, ..episode_id.clone() })?);
+        let episode = run.episode(id)?.or(run.episode(&EpisodeId { repeat: 1, ..id.clone() })?);
         let episode =
-            episode.with_context(|| format!("{shown} has no finished episode of {name}; choose tasks with --only"))?;
-        let (steps, archive) = (run.steps(&episode.id())?, run.archive_path(&episode.id()));
-        let is_browsed = episode.browser.is_some() || !settings.replay;
+            episode.with_context(|| format!("{folder} has no finished episode of {name}; choose tasks with --only"))?;
+        let steps = run.steps(&episode.id())?;
+        let archive = run.archive_path(&episode.id());
+        let needs_pages = !settings.live && (episode.browser.is_some() || !settings.replay);
         ensure!(
-            settings.live || !is_browsed || archive.exists(),
-            "{} is missing, so there are no recorded pages. A run that was made with --no-record can only be repeated with --live",
+            !needs_pages || archive.exists(),
+            "{} is missing, so there are no recorded pages. A run that was made with --no-record can only be \
+            repeated with --live",
             archive.display()
         );
         ensure!(
@@ -49,25 +53,28 @@ impl<'a> OriginalEpisode<'a> {
         if self.settings.replay { &self.steps } else { &self.steps[..self.settings.from_step.unwrap_or(0)] }
     }
 
-    pub fn serve(&self, archive_session: ArchiveSession, is_paced: bool) -> Result<ArchiveSession> {
-        // The steps that are repeated quote them.
-        archive_session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?);
+    /// Makes the session answer requests from this episode's archive, unless the actions are repeated live.
+    pub fn serve(&self, session: ArchiveSession, is_paced: bool) -> Result<ArchiveSession> {
+        // The repeated steps may quote this episode's secrets.
+        session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?);
         if self.settings.live {
-            return Ok(archive_session.retracing());
-        } else if self.episode.browser.is_none() {
-            return Ok(archive_session);
+            return Ok(session.retracing());
         }
-        let (path, started) = (self.run.archive_path(&self.episode.id()), self.episode.page_time());
-        let shelf = ReplayIndex::open(&path, started)
-            .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
-        Ok(archive_session.served_from(shelf, started, is_paced))
+        if self.episode.browser.is_none() {
+            return Ok(session);
+        }
+        let path = self.run.archive_path(&self.episode.id());
+        let started = self.episode.page_time();
+        let index =
+            ReplayIndex::open(&path, started).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        Ok(session.served_from(index, started, is_paced))
     }
 
     /// Whether any page that the repeated steps were on, or led to, is on a public site.
     pub fn is_public(&self) -> bool {
-        let seen = self.steps.iter().map(|step| &step.observation).chain(&self.episode.last);
-        let mut urls = seen.take(self.repeated().len() + 1).flat_map(|seen| seen.frames.iter().chain([&seen.url]));
-        self.episode.task.brief.site().is_some_and(|site| site.public)
-            || urls.any(|url| crate::net::site::is_public(url))
+        let observations = self.steps.iter().map(|step| &step.observation).chain(&self.episode.last);
+        let visited = observations.take(self.repeated().len() + 1);
+        let mut urls = visited.flat_map(|seen| seen.frames.iter().chain([&seen.url]));
+        self.episode.task.brief.site().is_some_and(|site| site.public) || urls.any(|url| site::is_public(url))
     }
 }

@@ -1,92 +1,18 @@
-//! Runs on many machines. Temporal hands out the episodes, and a store carries the order out and the traces back.
-//! Only the submitter writes the run's folder, and no key passes through Temporal or the store.
+//! Plays a run on many machines. Temporal hands out the episodes. A store carries the order to the workers, and their
+//! traces back. Only the submitter writes the run's folder, and no key passes through Temporal or the store.
 
+mod activities;
+mod client;
 mod collect;
 mod order;
-mod parcel;
+mod secrets;
 mod store;
+mod submit;
+mod upload;
 mod worker;
+mod worker_setup;
 mod workflow;
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use temporalio_client::envconfig::LoadClientConfigProfileOptions;
-use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
-use temporalio_client::{Client, ClientOptions, ConnectionOptions, WorkflowExecutionStatus, WorkflowStartOptions};
-use temporalio_common::envconfig::load_client_config_profile;
-
-pub use collect::Collector;
-pub use order::{Item, Order};
-pub use store::Store;
-pub use worker::{Outfit, Outfitter, serve};
-pub use workflow::Round;
-
-use crate::text;
-use workflow::Evaluation;
-
-/// Temporal refuses an input of 2 MB.
-const LARGEST_INPUT: usize = 1_800_000;
-
-/// A Temporal server, and the queue on which workers wait there.
-pub struct Temporal {
-    client: Client,
-    queue: String,
-}
-
-impl Temporal {
-    /// The namespace, key and certificates come from Temporal's own variables and profile.
-    pub async fn connect(address: &str, queue: &str) -> Result<Self> {
-        ensure!(!address.contains('@'), "write --temporal as HOST:PORT, and put any key in TEMPORAL_API_KEY");
-        let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)
-            .map_err(|error| anyhow!("cannot read Temporal's settings: {error}"))?;
-        profile.address = Some(address.to_owned());
-        let options = ClientOptions::new(profile.namespace.clone().unwrap_or("default".to_owned())).build();
-        let mut connection =
-            ConnectionOptions::try_from(profile).map_err(|error| anyhow!("{error}; write --temporal as HOST:PORT"))?;
-        connection.connect_timeout = Some(Duration::from_secs(15));
-        let client = Client::connect(connection, options).await.map_err(|error| {
-            let cause = anyhow::Error::new(error);
-            anyhow!("cannot reach Temporal at {address}: {}. Start it, or correct --temporal", cause.root_cause())
-        })?;
-        Ok(Self { client, queue: queue.to_owned() })
-    }
-
-    pub async fn start(&self, store: &Store, round: Round) -> Result<()> {
-        ensure!(
-            serde_json::to_vec(&round)?.len() <= LARGEST_INPUT,
-            "these are more episodes than Temporal takes at once; split them with --shard"
-        );
-        let options = WorkflowStartOptions::new(&self.queue, workflow_id(store)).build();
-        self.client.start_workflow(Evaluation::run, round, options).await.context("Temporal did not take the run")?;
-        Ok(())
-    }
-
-    pub async fn is_running(&self, store: &Store) -> Result<bool> {
-        match self.client.get_workflow_handle::<Evaluation>(workflow_id(store)).describe(Default::default()).await {
-            Ok(found) => Ok(found.status() == WorkflowExecutionStatus::Running),
-            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
-            Err(error) => Err(error).context("Temporal does not say whether the run is under way"),
-        }
-    }
-
-    pub async fn cancel(&self, store: &Store) -> Result<()> {
-        Ok(self.client.get_workflow_handle::<Evaluation>(workflow_id(store)).cancel(Default::default()).await?)
-    }
-
-    /// Waits for the workflow to end, and gives the reason if it did so early.
-    pub async fn ending(&self, store: &Store) -> Result<Option<String>> {
-        match self.client.get_workflow_handle::<Evaluation>(workflow_id(store)).get_result(Default::default()).await {
-            Ok(reason) => Ok(reason),
-            Err(WorkflowGetResultError::Cancelled { .. } | WorkflowGetResultError::Terminated { .. }) => {
-                Ok(Some("the run was cancelled".to_owned()))
-            }
-            Err(error) => bail!("lost touch with the run: {error}. The same command attaches to it again"),
-        }
-    }
-}
-
-/// A store has one workflow at a time, by which the same command finds it again.
-pub fn workflow_id(store: &Store) -> String {
-    format!("gilnun-{}", &text::digest(&store.location)[..16])
-}
+pub use client::Temporal;
+pub use submit::{SubmitOptions, submit};
+pub use worker::serve;

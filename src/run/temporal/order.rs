@@ -1,47 +1,50 @@
-//! What one submission asks of the workers, and where its things lie in the store.
+//! An order is what one submission asks of the workers. It has these keys in the store:
 //!
 //! ```text
 //! orders/NUMBER              the order
-//! ID/parcels/ITEM/PARCEL/    what a worker wrote for one item: a run folder with one slot
-//! ID/done/ITEM               the name of the parcel that stands
+//! ID/parcels/ITEM/UPLOAD/    what a worker wrote for one item: a run folder with one episode
+//! ID/done/ITEM               the name of the upload that is final
 //! ```
 
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::Store;
+use super::store::Store;
 use crate::datasets::Suite;
 use crate::run::job::Job;
+use crate::run::spec::RunSpec;
 use crate::store::trace::{Manifest, Run};
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub id: String,
-    /// The command line and settings, from which each worker sets itself up.
-    pub command: Value,
+    /// Each worker wires this. An order of gilnun 0.1.0 has none, and its episodes can only be collected.
+    #[serde(default)]
+    pub spec: Option<RunSpec>,
     pub suite: Suite,
-    /// What each model's set-up must come to.
+    /// The manifest that each agent's run must have on every worker.
     pub manifests: Vec<Manifest>,
-    /// US dollars, before this order.
+    /// The US dollars that were spent before this order.
     pub spent: f64,
-    pub items: Vec<Item>,
+    pub items: Vec<OrderItem>,
 }
 
-/// One episode to play, by its places in the order's lists.
+/// One episode to play.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Item {
+pub struct OrderItem {
+    /// An index into the order's manifests.
     pub run: usize,
+    /// An index into the suite's tasks.
     pub task: usize,
     pub repeat: u32,
-    /// The run has a lost episode in its place.
+    /// It replaces an episode that was lost.
     pub is_retry: bool,
 }
 
 impl Order {
-    /// Oldest first. Only the last can be under way.
+    /// All the orders, oldest first. Only the last one can be running.
     pub async fn all_in(store: &Store) -> Result<Vec<Self>> {
         let mut orders = Vec::new();
         for number in 0..store.list("orders").await?.len() {
@@ -62,41 +65,51 @@ impl Order {
         Ok(())
     }
 
-    /// The item's run, and its job.
-    pub fn job(&self, item: usize) -> Result<(usize, Job)> {
-        let found = self.items.get(item).filter(|item| item.run < self.manifests.len()).and_then(|item| {
-            Some((item.run, Job { task: self.suite.tasks.get(item.task)?.clone().into(), repeat: item.repeat }))
-        });
-        found.with_context(|| format!("the order has no item {item}; give --store another place"))
+    /// The index of the item's run, and the item's job.
+    pub fn job(&self, index: usize) -> Result<(usize, Job)> {
+        let missing = || format!("the order has no item {index}; give --store another place");
+        let item = self.items.get(index).filter(|item| item.run < self.manifests.len()).with_context(missing)?;
+        let task = self.suite.tasks.get(item.task).with_context(missing)?;
+        Ok((item.run, Job { task: task.clone().into(), repeat: item.repeat }))
     }
 
-    /// How these set-ups differ from those that were ordered.
+    /// How these manifests differ from the order's.
     pub fn differences<'a>(&self, others: impl ExactSizeIterator<Item = &'a Manifest>) -> Vec<String> {
-        let mut all = Vec::from_iter((others.len() != self.manifests.len()).then(|| "the models differ".to_owned()));
-        for (ordered, other) in self.manifests.iter().zip(others) {
-            all.extend(ordered.differences(other));
+        let mut differences = Vec::new();
+        if others.len() != self.manifests.len() {
+            differences.push("the models differ".to_owned());
         }
-        all
+        for (ordered, other) in self.manifests.iter().zip(others) {
+            differences.extend(ordered.differences(other));
+        }
+        differences
     }
 
-    /// Whether these runs have a place for each of its episodes.
+    /// Whether these runs have planned each of the order's episodes.
     pub fn fits(&self, runs: &[Run]) -> bool {
-        let places = Vec::from_iter(runs.iter().map(|run| HashSet::<_>::from_iter(&run.manifest.planned)));
-        let has_place = |(run, job): (usize, Job)| places.get(run).is_some_and(|own| own.contains(&job.episode_id()));
-        (0..self.items.len()).all(|item| self.job(item).is_ok_and(has_place))
+        let planned: Vec<HashSet<_>> = runs.iter().map(|run| run.manifest.planned.iter().collect()).collect();
+        let is_planned = |(run, job): (usize, Job)| planned.get(run).is_some_and(|ids| ids.contains(&job.episode_id()));
+        (0..self.items.len()).all(|item| self.job(item).is_ok_and(is_planned))
     }
 
-    pub fn parcels(&self) -> String {
+    pub fn all_uploads_prefix(&self) -> String {
         format!("{}/parcels", self.id)
     }
 
-    pub fn done(&self) -> String {
+    pub fn uploads_prefix(&self, item: usize) -> String {
+        format!("{}/{item}", self.all_uploads_prefix())
+    }
+
+    pub fn done_prefix(&self) -> String {
         format!("{}/done", self.id)
     }
 
-    /// The name of the item's parcel that stands, once there is one.
-    pub async fn standing(&self, store: &Store, item: usize) -> Result<Option<String>> {
-        let name = store.get(&format!("{}/{item}", self.done())).await?;
-        Ok(name.map(|name| String::from_utf8_lossy(&name).into_owned()))
+    pub fn done_key(&self, item: usize) -> String {
+        format!("{}/{item}", self.done_prefix())
+    }
+
+    /// The name of the item's final upload, once there is one.
+    pub async fn final_upload(&self, store: &Store, item: usize) -> Result<Option<String>> {
+        Ok(store.get(&self.done_key(item)).await?.map(|name| String::from_utf8(name.into())).transpose()?)
     }
 }

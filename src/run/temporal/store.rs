@@ -17,8 +17,10 @@ use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
 
 use crate::env::SharedRateLimiter;
 use crate::store::trace::file_name;
+use crate::text::printable;
 
-const TURNS: &str = "turns";
+/// The prefix under which workers reserve their visits to sites.
+const RESERVATIONS: &str = "turns";
 
 #[derive(Clone)]
 pub struct Store {
@@ -28,7 +30,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes the folder, if it is one.
+    /// Opens the store. If it is a folder, this creates it first.
     pub fn create(location: &str) -> Result<Self> {
         if location.contains("://") {
             return Self::open(location);
@@ -55,7 +57,8 @@ impl Store {
             None => {
                 ensure!(
                     Path::new(location).is_dir(),
-                    "{location} is not on this machine; give --store a folder that all of them share, or s3://BUCKET/PREFIX"
+                    "{location} is not on this machine; give --store a folder that all of them share, \
+                    or s3://BUCKET/PREFIX"
                 );
                 Arc::new(LocalFileSystem::new_with_prefix(location)?)
             }
@@ -67,7 +70,7 @@ impl Store {
         self.objects.put(&Key::parse(key)?, bytes.into()).await.map(drop).map_err(|error| self.failed(error))
     }
 
-    /// Of all who try this on a key, one is told true.
+    /// Writes the key unless it exists. If several processes try at once, exactly one gets true.
     pub async fn claim(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
         match self.objects.put_opts(&Key::parse(key)?, bytes.into(), PutMode::Create.into()).await {
             Ok(_) => Ok(true),
@@ -89,7 +92,7 @@ impl Store {
         self.objects.delete(&Key::parse(key)?).await.map_err(|error| self.failed(error))
     }
 
-    /// All keys below the prefix, without it and in order. None has an empty part, `.` or `..`.
+    /// Returns the keys below the prefix, sorted and without the prefix. No part of a key is empty, `.` or `..`.
     pub async fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let listed = self.objects.list(Some(&Key::parse(prefix)?));
         let below =
@@ -99,7 +102,7 @@ impl Store {
         Ok(keys)
     }
 
-    /// The folders directly below the prefix, in order.
+    /// Returns the folders directly below the prefix, sorted.
     pub async fn folders(&self, prefix: &str) -> Result<Vec<String>> {
         let listed = self.objects.list_with_delimiter(Some(&Key::parse(prefix)?)).await;
         let folders = listed.map_err(|error| self.failed(error))?.common_prefixes;
@@ -108,33 +111,32 @@ impl Store {
         Ok(names)
     }
 
-    pub async fn forget_turns(&self) -> Result<()> {
-        let turns = self.objects.list(Some(&TURNS.into())).map_ok(|found| found.location).boxed();
-        self.objects.delete_stream(turns).try_for_each(async |_| Ok(())).await.map_err(|error| self.failed(error))
+    pub async fn clear_reservations(&self) -> Result<()> {
+        let keys = self.objects.list(Some(&RESERVATIONS.into())).map_ok(|found| found.location).boxed();
+        self.objects.delete_stream(keys).try_for_each(async |_| Ok(())).await.map_err(|error| self.failed(error))
     }
 
     fn failed(&self, error: Error) -> anyhow::Error {
-        let remedy =
-            if self.location.contains("://") { "the bucket and the AWS_ variables" } else { "its space and rights" };
-        anyhow!(
-            "cannot use the store {}: {}. Check {remedy}",
-            self.location,
-            crate::text::printable(&error.to_string(), 400)
-        )
+        let remedy = if self.location.contains("://") {
+            "the bucket and the AWS_ variables"
+        } else {
+            "its free space and permissions"
+        };
+        anyhow!("cannot use the store {}: {}. Check {remedy}", self.location, printable(&error.to_string(), 400))
     }
 }
 
-/// Time is cut into turns, and a worker claims the first that is free. So the pace is as true as the machines' clocks.
+/// Time is divided into slots, and a worker claims the first free one. The pace is as exact as the machines' clocks.
 #[async_trait]
 impl SharedRateLimiter for Store {
     async fn reserve(&self, site: &str, gap: Duration) -> Duration {
-        let (now, length) =
-            (|| SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(), gap.as_micros().max(1));
-        let mut turn = 0;
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let length = gap.as_micros().max(1);
+        let mut slot = 0;
         loop {
-            turn = (turn + 1).max(now().as_micros().div_ceil(length));
-            let begins = Duration::from_micros(u64::try_from(turn * length).unwrap_or_default());
-            match self.claim(&format!("{TURNS}/{}/{}", file_name(site), begins.as_micros()), Vec::new()).await {
+            slot = (slot + 1).max(now().as_micros().div_ceil(length));
+            let begins = Duration::from_micros(u64::try_from(slot * length).unwrap_or_default());
+            match self.claim(&format!("{RESERVATIONS}/{}/{}", file_name(site), begins.as_micros()), Vec::new()).await {
                 Ok(true) => return begins.saturating_sub(now()),
                 Ok(false) => {}
                 Err(error) => {

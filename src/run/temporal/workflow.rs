@@ -1,5 +1,5 @@
-//! The workflow: hands out an order's items under the local pool's rules. Temporal replays this code, so it must not
-//! read a clock, a file or a random number.
+//! The workflow, which hands out an order's items by the same rules as the local pool. Temporal replays this code, so
+//! it must not read a clock, a file or a random number.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -14,26 +14,28 @@ use temporalio_sdk::{
     WorkflowContext, WorkflowResult, WorkflowTermination,
 };
 
-use super::worker::{Hands, Played, Ticket};
-use super::{Order, Store};
+use super::activities::{Activities, EpisodeRequest, EpisodeSummary};
+use super::order::Order;
+use super::store::Store;
 use crate::run::pool::{Alarm, Concurrency, Next, Queue};
 use crate::text::dollars;
 
-/// A worker that is silent for this long is taken for dead.
-const SILENCE: Duration = Duration::from_secs(20);
-/// Temporal needs some limit. Episodes have their own.
-const LONGEST_EPISODE: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Workers that may be lost over one episode.
-const MOST_WORKERS: u32 = 10;
+/// A worker that sends no heartbeat for this long counts as dead.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Temporal needs some limit. Episodes have their own, which are far lower.
+const EPISODE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The run stops if this many workers die on one episode.
+const MAX_LOST_WORKERS: u32 = 10;
 
-/// All that one history hands on to the next.
+/// The workflow's input. When its history grows long, it continues as a new workflow with this state.
 #[derive(Serialize, Deserialize)]
-pub struct Round {
-    ticket: Ticket,
+pub struct WorkflowState {
+    /// Every request is this one with another item.
+    request: EpisodeRequest,
     queue: Queue<usize>,
     alarm: Alarm,
     spent: f64,
-    cap: Option<f64>,
+    max_cost: Option<f64>,
 }
 
 #[workflow]
@@ -42,90 +44,128 @@ pub struct Evaluation;
 
 #[workflow_methods]
 impl Evaluation {
-    /// Gives the reason, if it stops early.
+    /// Returns the reason if the run stops early.
     #[run]
-    pub async fn run(context: &mut WorkflowContext<Self>, mut round: Round) -> WorkflowResult<Option<String>> {
-        let reason = round.play(context).await;
+    pub async fn run(context: &mut WorkflowContext<Self>, mut state: WorkflowState) -> WorkflowResult<Option<String>> {
+        let reason = state.play(context).await;
         if context.cancellation_token().is_cancelled() {
             return Err(WorkflowTermination::cancelled());
         }
-        if reason.is_none() && !round.queue.is_empty() {
-            context.continue_as_new(round, Default::default())?;
+        if reason.is_none() && !state.queue.is_empty() {
+            context.continue_as_new(state, Default::default())?;
         }
         Ok(reason)
     }
 }
 
-impl Round {
-    pub fn first(store: &Store, number: usize, order: &Order, width: Concurrency, cap: Option<f64>) -> Result<Self> {
-        let sites = (0..order.items.len()).map(|item| Ok((order.job(item)?.1.public_site(), item)));
-        let queue = Queue::new(sites.collect::<Result<Vec<_>>>()?, width);
-        let ticket = Ticket { store: store.location.clone(), number, order: order.id.clone(), item: 0 };
-        Ok(Self { ticket, queue, alarm: Alarm::default(), spent: order.spent, cap })
+impl WorkflowState {
+    pub fn new(
+        store: &Store,
+        order_number: usize,
+        order: &Order,
+        concurrency: Concurrency,
+        max_cost: Option<f64>,
+    ) -> Result<Self> {
+        let mut items = Vec::new();
+        for item in 0..order.items.len() {
+            let (_, job) = order.job(item)?;
+            items.push((job.public_site(), item));
+        }
+        let request =
+            EpisodeRequest { store: store.location.clone(), order_number, order_id: order.id.clone(), item: 0 };
+        Ok(Self {
+            request,
+            queue: Queue::new(items, concurrency),
+            alarm: Alarm::default(),
+            spent: order.spent,
+            max_cost,
+        })
     }
 
-    /// Goes on until all is done, something stops the run, or the history is long enough. Leaves no episode under way.
+    /// Goes on until all is done, something stops the run, or the history is long. It leaves no episode running.
     async fn play(&mut self, context: &WorkflowContext<Evaluation>) -> Option<String> {
         let now = || context.workflow_time().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-        let (stop, mut under_way, mut reason) = (context.cancellation_token().child_token(), Vec::new(), None);
+        let stop = context.cancellation_token().child_token();
+        let mut running = Vec::new();
+        let mut reason = None;
         loop {
-            let mut rest = None;
-            while under_way.len() < self.queue.width.jobs
+            let mut cooldown = None;
+            while running.len() < self.queue.concurrency.jobs
                 && !stop.is_cancelled()
                 && !context.continue_as_new_suggested()
             {
                 match self.queue.take(now()) {
                     Next::Job(item) => {
-                        let ticket = Ticket { item, ..self.ticket.clone() };
-                        under_way.push(context.execute_activity(Hands::episode, ticket, options(&stop)).boxed_local());
+                        let request = EpisodeRequest { item, ..self.request.clone() };
+                        running
+                            .push(context.execute_activity(Activities::episode, request, options(&stop)).boxed_local());
                         continue;
                     }
-                    Next::Wait(until) => rest = until.map(|until| Box::pin(context.timer(until - now()))),
+                    Next::Wait(until) => cooldown = until.map(|until| Box::pin(context.timer(until - now()))),
                     Next::Done => {}
                 }
                 break;
             }
-            let ended = match (under_way.is_empty(), &rest) {
-                (true, None) => return reason,
-                (true, _) => pending().left_future(),
-                _ => select_all(&mut under_way).map(|(played, index, _)| (played, index)).right_future(),
+            if running.is_empty() && cooldown.is_none() {
+                return reason;
+            }
+            let episode_ends = if running.is_empty() {
+                pending().left_future()
+            } else {
+                select_all(&mut running).map(|(result, index, _)| (result, index)).right_future()
             };
-            let rested = rest.as_mut().map_or(pending().left_future(), FutureExt::right_future);
-            let Either::Left(((played, index), _)) = select(ended, rested).await else { continue };
-            rest.iter().for_each(|timer| timer.cancel());
-            drop(under_way.remove(index));
-            let has_more = !under_way.is_empty() || !self.queue.is_empty();
-            if let Err(error) = self.hear(played, now(), has_more) {
-                reason = reason.or(Some(format!("{error:#}")));
+            let cooldown_ends = cooldown.as_mut().map_or(pending().left_future(), FutureExt::right_future);
+            let Either::Left(((result, index), _)) = select(episode_ends, cooldown_ends).await else { continue };
+            if let Some(timer) = &cooldown {
+                timer.cancel();
+            }
+            drop(running.remove(index));
+            let has_more = !running.is_empty() || !self.queue.is_empty();
+            if let Err(error) = self.record(result, now(), has_more) {
+                reason.get_or_insert(format!("{error:#}"));
                 stop.cancel();
             }
         }
     }
 
-    fn hear(&mut self, played: Result<Played, ActivityExecutionError>, now: Duration, has_more: bool) -> Result<()> {
-        let Played { run, site, outcome, is_retry, cost } = played.map_err(|error| {
-            let cause = error.cause().map(|cause| cause.failure().message.clone());
-            match error.as_timeout() {
-                Some(_) => {
-                    anyhow!("{MOST_WORKERS} workers were lost over one episode. Check their memory and their logs")
-                }
-                None => anyhow!(cause.unwrap_or(error.to_string())),
-            }
-        })?;
+    /// Takes note of a finished episode, and fails if the run must stop.
+    fn record(
+        &mut self,
+        result: Result<EpisodeSummary, ActivityExecutionError>,
+        now: Duration,
+        has_more: bool,
+    ) -> Result<()> {
+        let EpisodeSummary { run, site, outcome, is_retry, cost } = result.map_err(explain)?;
         self.spent += cost;
-        site.iter().for_each(|site| _ = self.queue.release(site, &outcome, now));
-        if let Some(cap) = self.cap.filter(|_| has_more) {
-            let (spent, most) = (dollars(self.spent), dollars(cap));
-            ensure!(self.spent < cap, "{spent} is spent, and --max-cost is {most}. Raise it to go on");
+        if let Some(site) = &site {
+            self.queue.release(site, &outcome, now);
         }
-        if has_more { self.alarm.hear(run, site, &outcome, is_retry) } else { Ok(()) }
+        if !has_more {
+            return Ok(());
+        }
+        if let Some(max_cost) = self.max_cost {
+            ensure!(
+                self.spent < max_cost,
+                "{} is spent, and --max-cost is {}. Raise it to go on",
+                dollars(self.spent),
+                dollars(max_cost)
+            );
+        }
+        self.alarm.check(run, site, &outcome, is_retry)
     }
 }
 
+fn explain(error: ActivityExecutionError) -> anyhow::Error {
+    if error.as_timeout().is_some() {
+        return anyhow!("{MAX_LOST_WORKERS} workers were lost over one episode. Check their memory and their logs");
+    }
+    anyhow!(error.cause().map_or(error.to_string(), |cause| cause.failure().message.clone()))
+}
+
 fn options(stop: &WorkflowCancellationToken) -> ActivityOptions {
-    ActivityOptions::with_start_to_close_timeout(LONGEST_EPISODE)
-        .heartbeat_timeout(SILENCE)
-        .retry_policy(RetryPolicy::builder().maximum_attempts(MOST_WORKERS).build())
+    ActivityOptions::with_start_to_close_timeout(EPISODE_TIMEOUT)
+        .heartbeat_timeout(HEARTBEAT_TIMEOUT)
+        .retry_policy(RetryPolicy::builder().maximum_attempts(MAX_LOST_WORKERS).build())
         .cancellation_token(stop.clone())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .build()

@@ -15,6 +15,7 @@ mod notes;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use strum::{Display, EnumMessage, VariantArray};
 
 use crate::datasets::Suite;
 use crate::files::unpack;
@@ -22,7 +23,7 @@ use crate::store::trace::Run;
 use draft::OutputDraft;
 use file_io::{has_extension, write_file};
 
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumMessage, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
     /// A submission for the Online-Mind2Web leaderboard

@@ -9,29 +9,37 @@ mod form;
 mod gates;
 mod output;
 mod pages;
-pub mod seeds;
+mod roles;
+mod seeds;
+mod spec;
 mod summary;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-use async_trait::async_trait;
+use anyhow::{Result, anyhow};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-pub use form::Form;
-pub use output::{Output, Recipe};
+pub use spec::SynthSpec;
 pub use summary::Summary;
 
 use crate::domain::task::{Brief, Task};
 use crate::domain::taxonomy::modes;
 use crate::model::prompt::Prompts;
-use crate::store::trace::{EpisodeId, Run, file_name};
+use crate::run::error::bad_input;
+use crate::run::host::Host;
+use crate::run::spec::defaults;
+use crate::run::wiring::folders::safe_name;
+use crate::run::workload::open_named_suite;
+use crate::store::trace::{EpisodeId, Run};
 use crate::text;
 use attempt::{Attempt, MAX_ATTEMPTS};
 use candidate::{Candidate, DraftRecord};
 use draft::Draft;
+use output::Output;
 use pages::EvidencePage;
+use roles::RoleRunner;
 use seeds::Seed;
 
 const MAX_EXAMPLES_SHOWN: usize = 4;
@@ -51,29 +59,68 @@ pub enum Role {
     Target(usize),
 }
 
-/// Plays episodes.
-#[async_trait(?Send)]
-pub trait Troupe {
-    /// Plays those that are not finished or were lost, and has them judged. `form` is the dialect of a role that has no other.
-    async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Run>;
+/// What [`write_questions`] did.
+pub struct SynthResult {
+    pub folder: PathBuf,
+    pub summary: Summary,
+    /// The error that stopped the work early. The questions and the summary so far are written all the same.
+    pub stopped_by: Option<anyhow::Error>,
+}
+
+/// Writes questions into the spec's folder. Calling it again resumes.
+pub async fn write_questions(mut spec: SynthSpec, host: &Host) -> Result<SynthResult> {
+    spec.validate().map_err(bad_input)?;
+    let (mut pages, known) = seeds::gather(&spec.seeds, &spec.aims).map_err(bad_input)?;
+    pages.truncate(spec.max_seeds.unwrap_or(usize::MAX));
+    let seeds: Vec<Seed> = (1..=spec.per_seed).flat_map(|nth| pages.iter().map(move |seed| seed.again(nth))).collect();
+    let examples = match &spec.examples {
+        Some(name) => open_named_suite(name, host).await?.tasks,
+        None => Vec::new(),
+    };
+    if !examples.iter().all(Task::is_question) {
+        return Err(bad_input(anyhow!("--examples takes questions, each with a problem and an answer")));
+    }
+    spec.fill_defaults(&seeds).map_err(bad_input)?;
+    let SynthSpec { queries, page_chars, .. } = spec;
+    let batch = spec.reading.execution.jobs.unwrap_or(defaults::JOBS).saturating_mul(4);
+    let roles = RoleRunner::open(spec, &examples, host).await.map_err(bad_input)?;
+    roles.require_reachable().await?;
+
+    let output = &roles.output;
+    let synth =
+        Synth { roles: &roles, output, prompts: roles.prompts.clone(), examples, known, queries, page_chars, batch };
+    // A page's further questions come after its first, so that they can differ from it.
+    let rounds = stream::iter(seeds.chunks(pages.len())).map(Ok);
+    let stopped_by = rounds.try_for_each(|round| synth.write(round)).await.err();
+    match write_results(output, &seeds) {
+        Ok(summary) => Ok(SynthResult { folder: output.folder.clone(), summary, stopped_by }),
+        Err(error) => Err(stopped_by.unwrap_or(error)),
+    }
+}
+
+fn write_results(output: &Output, seeds: &[Seed]) -> Result<Summary> {
+    output.write_questions()?;
+    let summary = Summary::of(output, seeds)?;
+    crate::net::hub::keep(&output.folder, "summary.json", serde_json::to_string_pretty(&summary)?.as_bytes())?;
+    Ok(summary)
 }
 
 /// Writes questions from seeds into one output folder.
-pub struct Synth<'a> {
-    pub troupe: &'a dyn Troupe,
-    pub output: &'a Output,
-    pub prompts: Arc<Prompts>,
+struct Synth<'a> {
+    roles: &'a RoleRunner,
+    output: &'a Output,
+    prompts: Arc<Prompts>,
     /// The user's example questions. A new question follows their style and must not repeat them.
-    pub examples: Vec<Task>,
+    examples: Vec<Task>,
     /// The questions of the runs that seeds came from. A new question must not repeat these either.
-    pub known: Vec<Task>,
+    known: Vec<Task>,
     /// How many searches the search gate makes for a draft.
-    pub queries: usize,
+    queries: usize,
     /// How many characters of page text one request may hold.
-    pub page_chars: usize,
+    page_chars: usize,
     /// Seeds go through all their attempts in batches of this size. If the money runs out, it has then bought
     /// finished questions and not only first attempts.
-    pub batch: usize,
+    batch: usize,
 }
 
 impl Synth<'_> {
@@ -102,7 +149,7 @@ impl Synth<'_> {
     /// or the proposer could not be reached.
     async fn propose(&self, attempts: &[Attempt<'_>]) -> Result<Vec<Candidate>> {
         let reading_tasks = attempts.iter().map(|attempt| self.reading_task(attempt)).collect::<Result<_>>()?;
-        let reading_run = self.troupe.play(Role::Reader, reading_tasks, None).await?;
+        let reading_run = self.roles.play(Role::Reader, reading_tasks, None).await?;
 
         let mut form = Draft::form();
         let mut tasks = Vec::new();
@@ -124,7 +171,7 @@ impl Synth<'_> {
             candidates.push(Candidate::new(id.clone(), seed.target_modes.clone(), pages));
         }
         if !candidates.is_empty() {
-            let writing_run = self.troupe.play(Role::Writer, tasks, Some(form)).await?;
+            let writing_run = self.roles.play(Role::Writer, tasks, Some(form)).await?;
             for candidate in &mut candidates {
                 candidate.take_draft(&writing_run)?;
             }
@@ -172,7 +219,7 @@ impl Synth<'_> {
 
 impl Role {
     /// Whether an episode finished without a usable result. Such an episode is played again, like a lost one.
-    pub fn came_to_nothing(self, run: &Run, id: &String) -> Result<bool> {
+    pub fn has_no_usable_result(self, run: &Run, id: &String) -> Result<bool> {
         if run.episode(&episode_id(id))?.is_none() {
             return Ok(false);
         }
@@ -192,8 +239,7 @@ impl Role {
             Self::Solver => "solver".into(),
             Self::Target(index) => {
                 let model = targets[index].rsplit('/').next().unwrap_or_default();
-                let name = model.to_lowercase().replace(['.', ':', ' '], "-");
-                file_name(&format!("target-{}-{name}", index + 1)).into()
+                safe_name(&format!("target-{}-{model}", index + 1)).into()
             }
         }
     }

@@ -12,7 +12,8 @@ use crate::eval::report::ScoredEpisode;
 use crate::store::trace::{Episode, Outcome, Run};
 use crate::text::clip;
 use crate::tools::synth::candidate::{Candidate, Gate, GateResult, GateStatus, finished_episode};
-use crate::tools::synth::{Form, Role, Synth, episode_id, new_task};
+use crate::tools::synth::form::Form;
+use crate::tools::synth::{Role, Synth, episode_id, new_task};
 
 /// An episode whose answer the grader has ruled on.
 struct GradedEpisode {

@@ -11,14 +11,15 @@ pub use search::usable_searches;
 
 use super::candidate::Candidate;
 use super::draft::Draft;
-use super::{Form, Role, Synth};
+use super::form::Form;
+use super::{Role, Synth};
 use crate::domain::task::Task;
 use crate::store::trace::Run;
 
 impl Synth<'_> {
     /// Plays the tasks in this role. Returns `None`, and starts no run, if there are none.
     async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Option<Run>> {
-        if tasks.is_empty() { Ok(None) } else { self.troupe.play(role, tasks, form).await.map(Some) }
+        if tasks.is_empty() { Ok(None) } else { self.roles.play(role, tasks, form).await.map(Some) }
     }
 }
 

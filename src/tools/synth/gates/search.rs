@@ -13,7 +13,8 @@ use crate::store::trace::{ActionRecord, Run};
 use crate::text::{clip, fold};
 use crate::tools::synth::candidate::{Candidate, Gate, GateResult, GateStatus, finished_episode};
 use crate::tools::synth::draft::reveals;
-use crate::tools::synth::{Form, Role, Synth, episode_id};
+use crate::tools::synth::form::Form;
+use crate::tools::synth::{Role, Synth, episode_id};
 
 /// A query and what it found.
 pub struct CompletedSearch {

@@ -1,0 +1,104 @@
+//! What all the episodes of one run share.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::agent::{AgentFactory, ModelAgent};
+use crate::domain::settings::Settings;
+use crate::env::RateLimiter;
+use crate::env::browser::{Browser, BrowserSource, Network, Timeouts};
+use crate::env::search::Searcher;
+use crate::eval::judge::Judge;
+use crate::run::offline::ItemRunner;
+use crate::store::trace::{Run, RunWriter};
+
+/// One agent's run, wired and ready to play.
+pub struct RunContext {
+    pub writer: RunWriter,
+    pub player: Player,
+    pub kind: EpisodeKind,
+    pub pages: Pages,
+    pub rate_limiter: Arc<RateLimiter>,
+    /// `None` if the search budget is 0.
+    pub searcher: Option<Arc<Searcher>>,
+    pub judges: Vec<Judge>,
+}
+
+/// Who chooses the actions.
+#[derive(Clone)]
+pub enum Player {
+    Model(ModelAgent),
+    /// The tasks' own solutions.
+    Reference,
+    Own(AgentFactory),
+    /// The actions come from a replayed run, or from a program that steps each `Env` itself.
+    None,
+}
+
+/// What an episode is played in.
+#[derive(Clone)]
+pub enum EpisodeKind {
+    Browser(BrowserSetup),
+    SearchOnly,
+    /// An offline item, which is one step on a picture or a video.
+    Item(Arc<ItemRunner>),
+}
+
+#[derive(Clone)]
+pub struct BrowserSetup {
+    pub source: BrowserSource,
+    pub network: Arc<Network>,
+    pub timeouts: Timeouts,
+}
+
+/// Where pages come from. It is a spec's `PageSource`, with the earlier run opened.
+#[derive(Clone)]
+pub enum Pages {
+    Live,
+    Archive(Run),
+    Replay(Run),
+}
+
+impl Pages {
+    /// The run whose pages or actions are used again.
+    pub fn earlier_run(&self) -> Option<&Run> {
+        match self {
+            Self::Live => None,
+            Self::Archive(run) | Self::Replay(run) => Some(run),
+        }
+    }
+}
+
+impl RunContext {
+    pub fn run(&self) -> &Run {
+        &self.writer.run
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.writer.run.manifest.settings
+    }
+
+    /// Returns `None` for a run that needs no browser.
+    pub async fn launch_browser(&self) -> Result<Option<Browser>> {
+        let EpisodeKind::Browser(BrowserSetup { source, network, timeouts }) = &self.kind else { return Ok(None) };
+        Ok(Some(Browser::launch(source, &self.settings().browser, network.clone(), timeouts.clone()).await?))
+    }
+
+    /// A copy of the agent for one episode, whose calls are entered in this run's ledger.
+    pub fn with_ledger(&self, agent: &ModelAgent) -> ModelAgent {
+        let mut agent = agent.clone();
+        agent.ledger = self.run().ledger(None);
+        agent
+    }
+
+    /// Makes the agent's next calls fail if its server no longer has the model that began the run.
+    pub fn expect_same_model(&self) -> Result<()> {
+        if let Player::Model(agent) = &self.player
+            && let Some(name) = self.run().served_model()?
+        {
+            agent.model.note_served(&name)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! What a Rust program uses to play a spec, to step an episode by hand, and to read a run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
+
+use super::error::bad_input;
+use super::host::Host;
+use super::job::{self, Attempt, Job, RunContext};
+use super::session::Session;
+use super::spec::{AgentKind, RunSpec};
+use super::wiring::Overrides;
+use crate::domain::verdict::JudgeChoice;
+use crate::env::{Env, EnvResult};
+use crate::eval::report::{Format, Report};
+use crate::store::trace::{EpisodeId, Run};
+
+/// Plays a spec, as `gilnun run` does, and returns one folder for each agent. Calling it again resumes the run.
+///
+/// It needs Tokio's multi-threaded runtime. It reports its progress through `tracing`, and prints nothing.
+pub async fn run(spec: &RunSpec, host: &Host) -> Result<Vec<RunFolder>> {
+    let session = Session::open(spec, host, &Overrides::default()).await?;
+    session.play().await?;
+    Ok(session.runs().into_iter().map(RunFolder).collect())
+}
+
+/// A run whose episodes your program steps itself. They get the same limits, trace and judges as any agent's.
+pub struct ManualRun(Session);
+
+impl ManualRun {
+    /// Opens the run's folder. The spec must have one agent, named `own/NAME`.
+    pub async fn open(spec: &RunSpec, host: &Host) -> Result<Self> {
+        if !matches!(spec.agents.as_slice(), [agent] if agent.model.kind() == AgentKind::Own) {
+            return Err(bad_input(anyhow!("a run that you step yourself needs one agent, named own/NAME")));
+        }
+        let overrides = Overrides { is_stepped_by_caller: true, ..Overrides::default() };
+        Ok(Self(Session::open(spec, host, &overrides).await?))
+    }
+
+    /// Starts the next unfinished episode of this task, in a browser of its own. The `Env` is at its first view.
+    /// Give it to [`finish`](Self::finish) before you start the same task again.
+    pub async fn start(&self, task_id: &str) -> Result<Env> {
+        let context = self.context();
+        let job = self.0.next_job(task_id)?;
+        let original = job.original(context)?;
+        let attempt = Attempt::new(context, job, original.as_ref());
+        attempt.start(context.launch_browser().await?, 0, Arc::new(|_| {})).await
+    }
+
+    /// Closes an episode that is over, writes it and has it judged. Returns whether it passed, or `None` if it was
+    /// lost or nothing ruled on it.
+    pub async fn finish(&self, env: Env) -> Result<Option<bool>> {
+        let context = self.context();
+        let id = env.episode_id();
+        let is_its_job = |job: &&Job| job.episode_id() == id;
+        let job = self.0.jobs.iter().find(is_its_job).context("this Env is from another run")?;
+        let original = job.original(context)?;
+        let EnvResult { episode, verdict, recorder, .. } =
+            Attempt::new(context, job, original.as_ref()).finish(env).await?;
+        let finished = job::save_and_judge(context, recorder, episode, verdict).await?;
+        Ok(finished.verdict.and_then(|verdict| verdict.success))
+    }
+
+    /// The run's folder, with the episodes that are finished so far.
+    pub fn folder(&self) -> RunFolder {
+        RunFolder(self.context().run().clone())
+    }
+
+    fn context(&self) -> &RunContext {
+        &self.0.contexts[0]
+    }
+}
+
+/// A run on disk. Its episodes, steps and report are JSON, with the fields that the manual's reference lists.
+pub struct RunFolder(Run);
+
+impl RunFolder {
+    /// Opens a run, or a folder of its shards.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Run::open(path.as_ref()).map(Self).map_err(bad_input)
+    }
+
+    /// Where the run is.
+    pub fn path(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The `episode.json` of each finished episode.
+    pub fn episodes(&self) -> Result<Vec<Value>> {
+        self.0.episodes(&[])?.iter().map(|episode| Ok(serde_json::to_value(episode)?)).collect()
+    }
+
+    /// The lines of an episode's `steps.jsonl`. `repeat` is counted from 1.
+    pub fn steps(&self, task_id: &str, repeat: u32) -> Result<Vec<Value>> {
+        let id = EpisodeId { task: task_id.to_owned(), repeat };
+        ensure!(self.0.manifest.planned.contains(&id), "the run has no episode {}", id.name());
+        self.0.steps(&id)?.iter().map(|step| Ok(serde_json::to_value(step)?)).collect()
+    }
+
+    /// The run's figures: its object in the output of `gilnun report --json`.
+    pub fn report(&self) -> Result<Value> {
+        let mut reports: Value = serde_json::from_str(&self.render_report(Format::Json)?)?;
+        Ok(reports[0].take())
+    }
+
+    /// The output of `gilnun report --format FORMAT`.
+    pub fn render_report(&self, format: Format) -> Result<String> {
+        Report::of(std::slice::from_ref(&self.0), JudgeChoice::default())?.render(format)
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds problems that would spoil every episode, before any is played.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::job::{EpisodeKind, Player};
+use super::judging;
+use super::pool::Assignment;
+use crate::domain::settings::{Provider, Settings};
+use crate::env::browser::Browser;
+use crate::env::practice;
+
+pub const NO_HANGUL: &str = "the browser has no Korean font, so the model would see boxes for Hangul. \
+    Install one (Debian and Ubuntu: apt install fonts-noto-cjk; Fedora: dnf install google-noto-sans-cjk-fonts)";
+
+/// Tries the models, the judges, the proxy and the browser. Returns that browser, for the first worker to use.
+pub async fn preflight(assignments: &[Assignment]) -> Result<Option<Browser>> {
+    let Some(Assignment { context: first, .. }) = assignments.first() else { return Ok(None) };
+    let mut checked_runs = HashSet::new();
+    for Assignment { context, .. } in assignments {
+        if checked_runs.insert(&context.run().folder)
+            && let Player::Model(agent) = &context.player
+        {
+            agent.model.reach().await.map_err(|error| anyhow!("{error}. Start the server, or correct --base-url"))?;
+        }
+    }
+    judging::require_reachable(&first.judges).await?;
+
+    let (EpisodeKind::Browser(setup), Some(mut browser)) = (&first.kind, first.launch_browser().await?) else {
+        return Ok(None);
+    };
+    let settings = first.settings();
+    if let Some(proxy) = setup.network.proxy.as_ref().filter(|_| !settings.archive.is_offline()) {
+        proxy.reach().await?;
+    }
+    if !browser.gated {
+        check_remote_browser(settings, assignments)?;
+    }
+    ensure!(browser.draws_hangul().await.context("the browser cannot show a page")?, NO_HANGUL);
+    Ok(Some(browser))
+}
+
+/// A browser on another machine cannot use this machine's SOCKS proxy, on which some features depend.
+fn check_remote_browser(settings: &Settings, assignments: &[Assignment]) -> Result<()> {
+    ensure!(
+        !settings.archive.is_offline(),
+        "the browser at --cdp-url is on another machine, where it cannot be kept off the network; use one here"
+    );
+    let practice_hosts = practice::hosts();
+    let mut sites = assignments.iter().filter_map(|assignment| assignment.job.task.brief.site());
+    let needs_this_machine = settings.browser.proxy.is_some()
+        || !settings.browser.resolve.is_empty()
+        || settings.search.search == Some(Provider::Index)
+        || sites.any(|site| practice_hosts.contains(&site.name));
+    ensure!(
+        !needs_this_machine,
+        "the browser at --cdp-url is on another machine, so the practice sites, the index's pages, --proxy and \
+        --resolve are out of its reach"
+    );
+    tracing::warn!("the browser is on another machine, so the rules on addresses do not hold for its WebSockets");
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Plays a spec's runs on this machine.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::error::bad_input;
+use super::host::Host;
+use super::job::{Job, Pages, Player, RunContext};
+use super::judging;
+use super::pool::{self, Assignment, Concurrency};
+use super::preflight::preflight;
+use super::spec::{RunSpec, defaults};
+use super::wiring::{Overrides, RunInputs, Services, agents, wire};
+use super::workload::Workload;
+use crate::store::trace::{Run, Spenders};
+
+/// The wired runs of one spec. No other process can write to their folders while it exists.
+pub struct Session {
+    /// There is one for each agent.
+    pub contexts: Vec<Arc<RunContext>>,
+    pub jobs: Vec<Job>,
+    concurrency: Concurrency,
+    retry: bool,
+    host: Host,
+    pub services: Arc<Services>,
+}
+
+impl Session {
+    /// Checks the spec, loads its tasks and wires it.
+    pub async fn open(spec: &RunSpec, host: &Host, overrides: &Overrides) -> Result<Self> {
+        spec.validate().map_err(bad_input)?;
+        let workload = Workload::load(spec, host).await?;
+        Self::open_with(spec, &workload, host, overrides).await.map_err(bad_input)
+    }
+
+    /// The same for a spec that is checked already, and whose tasks the caller has loaded.
+    pub async fn open_with(spec: &RunSpec, workload: &Workload, host: &Host, overrides: &Overrides) -> Result<Self> {
+        workload.prepare_items(spec, host).await?;
+        let services = Services::start(spec, &workload.suite, host).await?;
+        let session = Self::wire(RunInputs { spec, workload, services: &services, host, overrides }).await?;
+        for context in &session.contexts {
+            let settings = context.settings();
+            services.budget.carry_over(context.run().spent_towards_cap(Spenders::All, &services.budget.prices)?);
+            if let Player::Model(agent) = &context.player
+                && let Some(dialect) = agents::describe_dialect(agent, settings)
+            {
+                host.say(format!("{}: dialect {dialect}.", settings.agent.model));
+            }
+            // What a site showed in an earlier live replay says nothing about what it shows now.
+            if matches!(context.pages, Pages::Replay(_)) && settings.archive.live {
+                session.jobs.iter().try_for_each(|job| context.writer.reopen(&job.episode_id()))?;
+            }
+        }
+        Ok(session)
+    }
+
+    /// Wires a spec onto services that are running already.
+    pub async fn wire(inputs: RunInputs<'_>) -> Result<Self> {
+        Ok(Self {
+            contexts: wire(inputs).await?,
+            jobs: inputs.workload.jobs.clone(),
+            concurrency: concurrency(inputs.spec, inputs.spec.execution.jobs.unwrap_or(defaults::JOBS)),
+            retry: inputs.spec.execution.retry,
+            host: inputs.host.clone(),
+            services: inputs.services.clone(),
+        })
+    }
+
+    pub fn runs(&self) -> Vec<Run> {
+        self.contexts.iter().map(|context| context.run().clone()).collect()
+    }
+
+    /// The first job of this task that the first run still needs.
+    pub fn next_job(&self, task_id: &str) -> Result<&Job> {
+        for job in self.jobs.iter().filter(|job| job.task.id == task_id) {
+            if self.contexts[0].run().needs(&job.episode_id(), self.retry)? {
+                return Ok(job);
+            }
+        }
+        let cause = if self.jobs.iter().any(|job| job.task.id == task_id) {
+            "its episodes are finished; raise the spec's repeat, or give it a new folder"
+        } else {
+            "the spec has no such task"
+        };
+        Err(bad_input(anyhow!("cannot start {task_id}, since {cause}")))
+    }
+
+    /// Judges the episodes that were finished earlier, and then plays the rest.
+    pub async fn play(&self) -> Result<()> {
+        self.judge_finished(&[]).await?;
+        self.play_unfinished().await
+    }
+
+    /// `only` has task ids, or is empty for all.
+    pub async fn judge_finished(&self, only: &[String]) -> Result<()> {
+        for context in &self.contexts {
+            judging::judge_finished(&context.judges, context.run(), only, self.concurrency.jobs, &self.host).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn play_unfinished(&self) -> Result<()> {
+        let runs = self.runs();
+        let assign = |(run, job): (usize, &Job)| Assignment { context: self.contexts[run].clone(), job: job.clone() };
+        let left: Vec<Assignment> = unfinished(&runs, &self.jobs, self.retry)?.into_iter().map(assign).collect();
+        let total = runs.len() * self.jobs.len();
+        let folders = folder_list(&runs, ", ");
+        // A large run's manifest takes much memory, and is not needed twice.
+        drop(runs);
+        if left.is_empty() {
+            self.host.say(format!("All {total} episodes in {folders} are played already."));
+            return Ok(());
+        }
+        for context in &self.contexts {
+            context.expect_same_model()?;
+        }
+        let mut interruption = self.host.frontend.interruption()?;
+        let browser = tokio::select! {
+            checked = preflight(&left) => checked?,
+            () = &mut interruption => return Err(anyhow!("interrupted")),
+        };
+        let verb = if left.len() < total { "Resuming" } else { "Writing" };
+        let place = browser.as_ref().map_or("with no browser".to_owned(), |browser| format!("in {}", browser.version));
+        self.host.say(format!("{verb} {folders}: {} of {total} episodes to do, {place}.", left.len()));
+        let progress = self.host.frontend.progress(left.len(), self.contexts.len() > 1);
+        let stop = async {
+            interruption.await;
+            anyhow!("interrupted")
+        };
+        pool::run(left, self.concurrency, browser, progress, stop).await.map_err(|error| stopped(&error, &folders))
+    }
+}
+
+pub fn concurrency(spec: &RunSpec, jobs: usize) -> Concurrency {
+    // Recorded pages need no limit for each site, and no cooldown.
+    if spec.shared.pages.recorded_run().is_some() {
+        return Concurrency { jobs, site_jobs: jobs, back_off: Duration::ZERO };
+    }
+    let back_off = Duration::from_secs_f64(spec.execution.back_off);
+    Concurrency { jobs, site_jobs: spec.execution.site_jobs, back_off }
+}
+
+/// The jobs that each run still needs, with the run's index.
+///
+/// The agents do each task one after another, so that they meet its site in the same state. They take turns to go
+/// first, since a site may treat its second visitor worse.
+pub fn unfinished<'a>(runs: &[Run], jobs: &'a [Job], retry: bool) -> Result<Vec<(usize, &'a Job)>> {
+    let mut left = Vec::new();
+    for (index, job) in jobs.iter().enumerate() {
+        for run in (index..index + runs.len()).map(|turn| turn % runs.len()) {
+            if runs[run].needs(&job.episode_id(), retry)? {
+                left.push((run, job));
+            }
+        }
+    }
+    Ok(left)
+}
+
+pub fn folder_list(runs: &[Run], separator: &str) -> String {
+    runs.iter().map(|run| run.folder.display().to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// The error for a run that ended early.
+pub fn stopped(reason: &anyhow::Error, folders: &str) -> anyhow::Error {
+    anyhow!("{reason:#}.\nFinished episodes are kept in {folders}, and the same command resumes.")
+}

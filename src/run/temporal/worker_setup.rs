@@ -1,0 +1,84 @@
+//! Sets a worker up for one order: wires the order's spec on this machine, and checks that the result is the same as
+//! the submitter's.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::order::Order;
+use super::secrets::require_no_key_in_files;
+use super::store::Store;
+use crate::env::RateLimiter;
+use crate::run::host::Host;
+use crate::run::job::RunContext;
+use crate::run::pool::Assignment;
+use crate::run::preflight::preflight;
+use crate::run::session::Session;
+use crate::run::wiring::Overrides;
+use crate::run::workload::Workload;
+use crate::store::trace::RunWriter;
+use crate::text::printable;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub struct WorkerSetup {
+    pub order: Order,
+    pub store: Store,
+    session: Session,
+    scratch: TempDir,
+}
+
+impl WorkerSetup {
+    pub async fn new(store: Store, order_number: usize, host: &Host) -> Result<Self> {
+        let order = Order::read(&store, order_number).await?;
+        if let Some(other) = order.manifests.iter().find(|manifest| manifest.gilnun != VERSION) {
+            bail!("this is gilnun {VERSION}, and the run is for {}; install the same on every machine", other.gilnun);
+        }
+        let scratch = tempfile::Builder::new().prefix("gilnun-work-").tempdir()?;
+        let remedy = "an older gilnun submitted this run; stop it with --cancel, and submit it again";
+        let mut spec = order.spec.clone().context(remedy)?;
+        spec.execution.out = Some(scratch.path().join("runs"));
+        // The submitter has asked its user.
+        spec.execution.resend_forms = true;
+        spec.validate()?;
+        require_no_key_in_files(&spec, &host.credentials)?;
+
+        let jobs = (0..order.items.len()).map(|item| order.job(item)).collect::<Result<Vec<_>>>()?;
+        let workload = Workload { suite: order.suite.clone(), jobs: jobs.iter().map(|(_, job)| job.clone()).collect() };
+        let resumed = order.manifests.iter().map(|manifest| manifest.settings.clone()).collect();
+        let session =
+            Session::open_with(&spec, &workload, host, &Overrides { resumed, ..Overrides::default() }).await?;
+        session.services.budget.carry_over(order.spent);
+        let differences = order.differences(session.contexts.iter().map(|context| &context.run().manifest));
+        ensure!(
+            differences.is_empty(),
+            "this worker's files or variables give other settings than the submitter's: {}",
+            differences.join("; ")
+        );
+
+        let assign = |(run, job): (usize, _)| Assignment { context: session.contexts[run].clone(), job };
+        let assignments: Vec<Assignment> = jobs.into_iter().map(assign).collect();
+        preflight(&assignments).await?;
+        host.say(format!("Joining a run of {}.", printable(&order.suite.source.name, 80)));
+        Ok(Self { order, store, session, scratch })
+    }
+
+    /// The run's context for one episode. It writes to a new folder, and shares its rate limit with all workers.
+    pub fn context_for_episode(&self, run: usize) -> Result<(TempDir, RunContext)> {
+        let folder = TempDir::new_in(&self.scratch)?;
+        let wired = &self.session.contexts[run];
+        let mut rate_limiter = RateLimiter::new(wired.rate_limiter.gap);
+        rate_limiter.shared = Some(Arc::new(self.store.clone()));
+        let context = RunContext {
+            writer: RunWriter::open(folder.path(), wired.run().manifest.outline(), false)?,
+            player: wired.player.clone(),
+            kind: wired.kind.clone(),
+            pages: wired.pages.clone(),
+            rate_limiter: Arc::new(rate_limiter),
+            searcher: wired.searcher.clone(),
+            judges: wired.judges.clone(),
+        };
+        Ok((folder, context))
+    }
+}
