@@ -8,7 +8,7 @@ use crate::env::browser::observe::{Observer, PageSnapshot, plain_texts};
 use crate::env::browser::settle::{unfreeze, wait_for_navigation};
 use crate::env::browser::state::Tab;
 
-/// A page that keeps being replaced while it is observed is observed at most this many times.
+/// If the page is replaced during an observation, it is observed again, up to this many times in all.
 const MAX_ATTEMPTS: usize = 6;
 
 impl BrowserContext {

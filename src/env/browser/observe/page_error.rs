@@ -1,7 +1,7 @@
 //! Tells a block, an outage or a waiting room from an ordinary page. It only recognises them, and evades none.
 //!
-//! A wrong "blocked" takes a failure off the agent's account, so a page served with 200 must be both nearly empty
-//! and worded at the visitor. An article or a sign-up form with the same words is neither.
+//! A page that is wrongly called blocked would excuse the agent's own failure. So a page with status 200 counts only if
+//! it is nearly empty and speaks to the visitor. An article or a sign-up form with the same words does not count.
 
 use std::sync::LazyLock;
 
@@ -26,8 +26,11 @@ pub struct FrameSummary {
     text: String,
     /// The text of a layer that covers the middle of the page.
     layer: String,
+    /// The number of links.
     links: usize,
+    /// The number of visible form fields.
     fields: usize,
+    /// Whether the markup says that the page is an article.
     article: bool,
     /// Whether a CAPTCHA vendor's widget is showing.
     challenge: bool,
@@ -56,8 +59,7 @@ static WORDING: LazyLock<[(PageErrorKind, Regex); 5]> = LazyLock::new(|| {
             | 비정상적인?(접근|접속|요청|트래픽|검색)(이|을|으로)?(감지|탐지|확인|판단|차단)
             | 방화벽(보안)?정책에(의해|위반|위배)
             | accessdenied | (you|ip|ipaddress|request|access)(has|have)?(been|was|is)(temporarily)?blocked
-            | requestedurlwasrejected
-            | unusualtraffic | toomanyrequests",
+            | requestedurlwasrejected | unusualtraffic | toomanyrequests",
         ),
         (
             SecurityProgram,
