@@ -9,9 +9,10 @@ use crate::text::{pattern, printable};
 
 /// The oldest supported major version.
 ///
-/// Recording needs `Network.configureDurableMessages`, which first came in this version. Every other protocol method
-/// and JavaScript feature that this layer uses is older.
-const MIN_CHROMIUM_VERSION: u32 = 145;
+/// Recording reads bodies from the copies that `Network.configureDurableMessages` makes the browser keep. That method
+/// came in version 145, but up to 149 it gives no copy of a cross-site frame's document, so a replay lacks the frame.
+/// Every other protocol method and JavaScript feature that this layer uses is older.
+const MIN_CHROMIUM_VERSION: u32 = 150;
 
 /// Fails unless the browser is recent enough. The arguments are those of the reply to `Browser.getVersion`.
 pub fn check(product: &str, user_agent: &str) -> Result<()> {
@@ -61,9 +62,9 @@ mod tests {
 
     #[test]
     fn an_older_browser_is_refused_with_its_version_and_the_remedy() {
-        assert!(check("Chrome/145.0.7632.45", "").is_ok());
-        let error = check("HeadlessChrome/144.0.7559.96", "").unwrap_err().to_string();
-        for part in ["HeadlessChrome/144.0.7559.96", "too old", "145 or later", "--browser"] {
+        assert!(check("Chrome/150.0.7871.100", "").is_ok());
+        let error = check("HeadlessChrome/149.0.7827.0", "").unwrap_err().to_string();
+        for part in ["HeadlessChrome/149.0.7827.0", "too old", "150 or later", "--browser"] {
             assert!(error.contains(part), "{error}");
         }
     }
