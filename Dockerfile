@@ -1,4 +1,4 @@
-# gilnun with a browser and Korean fonts. docs/install.md shows how to run it.
+# gilnun with a browser and Korean fonts. docs/guides/install.md shows how to run it.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the histories of a long run on Temporal. docs/performance.md gives the method."""
+"""Measures the histories of a long run on Temporal. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

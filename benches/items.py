@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a run of items. docs/performance.md gives the method."""
+"""Times a run of items. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the review app's list and episode page on a small run and a large one. docs/performance.md gives the method."""
+"""Times the review app's list and episode page on a small run and a large one. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures how gilnun scales with episodes and with jobs, on Linux. docs/performance.md gives the method."""
+"""Measures how gilnun scales with episodes and with jobs, on Linux. docs/reference/performance.md gives the method."""
 
 import argparse
 import json

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times gilnun's steps beside its peers', and measures its memory. docs/performance.md gives the method."""
+"""Times gilnun's steps beside its peers', and measures its memory. docs/reference/performance.md gives the method."""
 
 import argparse
 import importlib.util

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::dialect::{Dialect, Parsed};
+use super::dialect::{Dialect, ParsedReply};
 use super::{Agent, AgentError};
 use crate::domain::action::Action;
-use crate::domain::chat::Reply;
+use crate::domain::chat::ChatReply;
 use crate::env::{Decision, View};
 use crate::files::limit;
 use crate::model::Model;
-use crate::net::remote::{ErrorKind, RetryLog};
+use crate::net::remote::{RemoteErrorKind, RetryLog};
 use crate::store::trace::{Ledger, Turn};
 
 const MALFORMED: &str = "it was malformed, and the provider did not pass it on.";
@@ -32,17 +32,17 @@ impl ModelAgent {
         Self { model, dialect, retries, ledger: Ledger::default(), truncation_level: 0 }
     }
 
-    fn parse(&self, view: View, reply: &Reply) -> Parsed {
-        let Parsed { thought, actions } = self.dialect.parse(view, reply);
+    fn parse(&self, view: View, reply: &ChatReply) -> ParsedReply {
+        let ParsedReply { thought, actions } = self.dialect.parse(view, reply);
         let actions = match (&reply.stop, actions) {
             // The provider refused, or asks for a person's consent. To go on would be to consent in their place.
             (Some(stop), _) => Ok(vec![Action::GiveUp { text: stop.to_string(), confidence: None }]),
-            (None, Ok(actions)) if actions.len() > limit::ACTIONS => {
-                Err(format!("it has over {} actions. Give a few at a time.", limit::ACTIONS))
+            (None, Ok(actions)) if actions.len() > limit::MAX_ACTIONS => {
+                Err(format!("it has over {} actions. Give a few at a time.", limit::MAX_ACTIONS))
             }
             (None, actions) => actions,
         };
-        Parsed { thought, actions }
+        ParsedReply { thought, actions }
     }
 }
 
@@ -58,14 +58,14 @@ impl Agent for ModelAgent {
                 Err(error) => error,
             };
             match error.kind {
-                ErrorKind::TooLong if truncation_level < self.dialect.max_truncation_level() => {
+                RemoteErrorKind::TooLong if truncation_level < self.dialect.max_truncation_level() => {
                     tracing::warn!("{error}; going on with a shorter request");
                     retry_log.failures.push(error.message);
                     truncation_level += 1;
                     self.truncation_level = if request.is_conversation() { truncation_level } else { 0 };
                 }
                 // The mistake is the model's, so it costs a step, as it does with a server that passes it on.
-                ErrorKind::Garbled => {
+                RemoteErrorKind::MalformedOutput => {
                     retry_log.failures.push(error.message);
                     let turn = Turn {
                         request: Some(request),
@@ -73,13 +73,13 @@ impl Agent for ModelAgent {
                         unreadable: Some(MALFORMED.to_owned()),
                         ..Turn::default()
                     };
-                    return Ok(Decision { turn, actions: Vec::new(), uncharged: retry_log.lost });
+                    return Ok(Decision { turn, actions: Vec::new(), uncharged: retry_log.time_lost });
                 }
-                ErrorKind::Fatal => return Err(AgentError::Fatal(error.into())),
+                RemoteErrorKind::Fatal => return Err(AgentError::Fatal(error.into())),
                 _ => return Err(AgentError::Provider(error.message)),
             }
         };
-        let Parsed { thought, actions } = self.parse(view, &reply);
+        let ParsedReply { thought, actions } = self.parse(view, &reply);
         let turn = Turn {
             request: Some(request),
             reply: Some(reply),
@@ -89,7 +89,7 @@ impl Agent for ModelAgent {
             unreadable: actions.as_ref().err().cloned(),
             replays: None,
         };
-        Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: retry_log.lost })
+        Ok(Decision { turn, actions: actions.unwrap_or_default(), uncharged: retry_log.time_lost })
     }
 
     fn screenshots_needed(&self) -> usize {

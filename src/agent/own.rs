@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::dialect::{self, Parsed};
+use super::dialect::{self, ParsedReply};
 use super::{Agent, AgentError};
 use crate::env::{Decision, View};
 use crate::store::trace::Turn;
@@ -57,7 +57,7 @@ impl Decision {
     /// Reads an action of the `json` dialect, chosen from this view. One that cannot be read costs its step, and the
     /// next [`Sight::last`] says why.
     pub fn from_json(action: &Value, view: View) -> Self {
-        let Parsed { thought, actions } = dialect::read_json(&action.to_string(), view.searches_left.is_some());
+        let ParsedReply { thought, actions } = dialect::read_json(&action.to_string(), view.searches_left.is_some());
         let turn = Turn { thought, unreadable: actions.as_ref().err().cloned(), ..Turn::default() };
         Self { turn, actions: actions.unwrap_or_default(), ..Self::default() }
     }

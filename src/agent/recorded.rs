@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::domain::action::{Action, Direction, Point, Target};
 use crate::domain::chat::Usage;
-use crate::domain::observation::{Control, Element, Line, Observation};
+use crate::domain::observation::{Control, Element, Observation, TextLine};
 use crate::env::{Decision, Env};
 use crate::store::trace::{ActionRecord, Outcome, Step, Turn};
 
@@ -92,7 +92,7 @@ fn aim(record: &ActionRecord, then: &Observation, now: &Observation, is_live: bo
     };
     let moved = |at: Point| Point { x: at.x + new.rect.x - old.rect.x, y: at.y + new.rect.y - old.rect.y };
     *target = match *target {
-        Target::Point(point) if new.rect.holds(moved(point)) => Target::Point(moved(point)),
+        Target::Point(point) if new.rect.contains(moved(point)) => Target::Point(moved(point)),
         _ => Target::Ref { number: index + 1 },
     };
     if let Action::Drag { to, .. } = &mut action {
@@ -106,7 +106,9 @@ fn control_at<'a>(target: Target, record: &ActionRecord, seen: &'a Observation) 
         Target::Ref { number } => seen.controls.get(number.checked_sub(1)?),
         Target::Point(point) => {
             let hit = record.result.hit.as_ref()?;
-            seen.controls.iter().find(|control| control.rect.holds(point) && control.element.is_like(hit))
+            seen.controls
+                .iter()
+                .find(|control| control.rect.contains(point) && control.element.has_same_role_and_label(hit))
         }
     }
 }
@@ -126,16 +128,20 @@ fn counterpart<'a>(old: &Control, then: &Observation, now: &'a Observation) -> O
 }
 
 fn controls_like<'a>(wanted: &Control, seen: &'a Observation) -> Vec<(usize, &'a Control)> {
-    seen.controls.iter().enumerate().filter(|(_, control)| control.element.is_like(&wanted.element)).collect()
+    seen.controls
+        .iter()
+        .enumerate()
+        .filter(|(_, control)| control.element.has_same_role_and_label(&wanted.element))
+        .collect()
 }
 
 /// The texts in the control's row. If it stands alone in its row, the nearest text above it.
 fn nearby_text<'a>(control: &Control, seen: &'a Observation) -> Vec<&'a str> {
     let Point { x, y } = control.point;
     let others = || seen.scene.lines.iter().filter(|line| line.text != control.element.label);
-    let mut lines: Vec<&Line> = others().filter(|line| line.rect.holds(Point { x: line.rect.x, y })).collect();
+    let mut lines: Vec<&TextLine> = others().filter(|line| line.rect.contains(Point { x: line.rect.x, y })).collect();
     if lines.is_empty() {
-        let above = others().filter(|line| line.rect.y < y && line.rect.holds(Point { x, y: line.rect.y }));
+        let above = others().filter(|line| line.rect.y < y && line.rect.contains(Point { x, y: line.rect.y }));
         lines.extend(above.max_by_key(|line| line.rect.y as i64));
     }
     lines.iter().map(|line| line.text.as_str()).collect()

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Agent, AgentError};
 use crate::domain::action::{Action, Direction, Point};
-use crate::domain::observation::{Control, Scroll};
+use crate::domain::observation::{Control, ScrollPosition};
 use crate::domain::task::Task;
 use crate::env::{Decision, View};
 use crate::store::trace::Turn;
@@ -72,7 +72,7 @@ impl Reference {
         }
         let found = next.on.as_ref().and_then(|query| query.find(&view.screen.controls));
         if let (Some(query), None) = (&next.on, found) {
-            let Scroll { above, below } = view.screen.scroll.unwrap_or(Scroll { above: 0, below: 0 });
+            let ScrollPosition { above, below } = view.screen.scroll.unwrap_or(ScrollPosition { above: 0, below: 0 });
             if below == 0 {
                 self.scrolling = Direction::Up;
             }

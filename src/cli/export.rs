@@ -9,15 +9,15 @@ use super::flags::choice;
 use super::stderr::say;
 use crate::run::error::bad_input;
 use crate::store::trace::Run;
-use crate::tools::exchange::{self, Export, Format};
+use crate::tools::exchange::{self, ExportFormat, ExportOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The run's folder
     run: PathBuf,
     /// What to export
-    #[arg(long, value_name = "NAME", value_parser = choice::<Format>())]
-    format: Format,
+    #[arg(long, value_name = "NAME", value_parser = choice::<ExportFormat>())]
+    format: ExportFormat,
     /// A new folder or a .zip file. It may also be a .gif for one episode, or .xlsx, .csv or .jsonl for labels
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
@@ -43,15 +43,16 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let Args { run, format, out, repeat, partial, reference_length, only, without_content, without_answers } = args;
-    let has_misplaced_only = !only.is_empty() && format != Format::Gif;
-    let has_misplaced_without = (without_content || without_answers) && format != Format::Bundle;
+    let has_misplaced_only = !only.is_empty() && format != ExportFormat::Gif;
+    let has_misplaced_without = (without_content || without_answers) && format != ExportFormat::Bundle;
     if has_misplaced_only || has_misplaced_without {
         return Err(bad_input(anyhow!(
             "--only is for --format gif, and --without-content and --without-answers for bundle"
         )));
     }
-    let run = if format == Format::Labels { Run::open(&run) } else { Run::open_whole(&run) }.map_err(bad_input)?;
-    let export = Export { format, repeat, partial, reference_length, only, without_content, without_answers };
+    let run = if format == ExportFormat::Labels { Run::open(&run) } else { Run::open_with_content(&run) }
+        .map_err(bad_input)?;
+    let export = ExportOptions { format, repeat, partial, reference_length, only, without_content, without_answers };
     let notes = exchange::export(&run, &export, &out).await.map_err(bad_input)?;
     say(format!("Wrote {}. {}", out.display(), notes.join("\n")).trim_end());
     Ok(())

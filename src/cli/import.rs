@@ -10,7 +10,7 @@ use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::workload::open_named_suite;
 use crate::store::trace::Run;
-use crate::tools::exchange::{self, Import, labels};
+use crate::tools::exchange::{self, ImportOptions, labels};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub struct Args {
 pub async fn run(args: Args, host: &Host) -> Result<()> {
     let Args { path, out, into, dry_run, ignore_column, agent, tasks, without_screenshots } = args;
     let Some(out) = out else {
-        let options = labels::Options { dry_run, ignored_columns: ignore_column };
+        let options = labels::LabelImportOptions { dry_run, ignored_columns: ignore_column };
         return add_labels(&path, &into.unwrap_or_default(), &options).await;
     };
     let suite = match &tasks {
@@ -53,14 +53,15 @@ pub async fn run(args: Args, host: &Host) -> Result<()> {
     let agent = agent.unwrap_or_else(|| {
         path.canonicalize().unwrap_or_default().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     });
-    let notes = exchange::import(&path, &Import { agent, suite, without_screenshots }, &out).map_err(bad_input)?;
+    let notes =
+        exchange::import(&path, &ImportOptions { agent, suite, without_screenshots }, &out).map_err(bad_input)?;
     say(format!("{}\nThe figures: gilnun report {}", notes.join("\n"), out.display()));
     Ok(())
 }
 
-async fn add_labels(file: &Path, run: &Path, options: &labels::Options) -> Result<()> {
+async fn add_labels(file: &Path, run: &Path, options: &labels::LabelImportOptions) -> Result<()> {
     let run = Run::open(run).map_err(bad_input)?;
-    let labels::Imported { rows, summary } = labels::read(file, &run, options).await.map_err(bad_input)?;
+    let labels::LabelImportReport { rows, summary } = labels::import(file, &run, options).await.map_err(bad_input)?;
     if !rows.is_empty() {
         print(rows.join("\n"))?;
     }

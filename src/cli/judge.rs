@@ -71,7 +71,7 @@ impl JudgeFlags {
 }
 
 pub async fn run(args: &Args, config: &Config, host: &Host) -> Result<()> {
-    let run = Run::open_whole(&args.run).map_err(bad_input)?;
+    let run = Run::open_with_content(&args.run).map_err(bad_input)?;
     let runs = slice::from_ref(&run);
     // Without a model, it can still score again what an earlier version scored by rule.
     if args.judge.model.model.is_empty() && judging::update_old_verdicts(&run, host)? > 0 {
@@ -87,12 +87,12 @@ pub async fn run(args: &Args, config: &Config, host: &Host) -> Result<()> {
         let missing = command.judge(runs, host).await?;
         let report = Report::of(runs, JudgeChoice::default())?;
         print(report.render(Format::Terminal)?)?;
-        for judge in command.judges.iter().filter(|judge| report.passes_over(&judge.id)) {
+        for judge in command.judges.iter().filter(|judge| report.ignores_judge(&judge.id)) {
             let flag = if judge.id.labels_failures() { "--labeller" } else { "--judge" };
             say(format!(
                 "Another judge counts in those figures. For this one's: gilnun report {} {flag} {}",
                 args.run.display(),
-                judge.id.in_full()
+                judge.id.full_name()
             ));
         }
         require_no_missing_ruling(missing)?;

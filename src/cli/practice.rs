@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::terminal::{Terminal, print};
-use crate::env::practice::{Server, hosts};
+use crate::env::practice::{PracticeServer, hosts};
 use crate::run::frontend::Frontend;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let stop = Terminal.interruption()?;
-    let server = Server::start(args.port.unwrap_or_default(), None).await?;
+    let server = PracticeServer::start(args.port.unwrap_or_default(), None).await?;
     let sites = hosts().iter().map(|host| format!("http://{host}/")).collect::<Vec<_>>().join(" ");
     print(format!(
         "Serving the practice sites on {address} until Ctrl-C. To browse them:\n\n  \

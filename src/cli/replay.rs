@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::flags::BrowserFlags;
 use super::terminal::print;
-use crate::eval::report::Reuse;
+use crate::eval::report::ReplaySummary;
 use crate::run::host::Host;
 use crate::run::session::Session;
 use crate::run::spec::{PageSource, RunSpec, defaults};
@@ -74,8 +74,12 @@ pub async fn run(args: Args, host: Host) -> Result<()> {
 
     let run = session.contexts[0].run();
     let episodes = run.masked()?.episodes(&spec.shared.tasks.only)?;
-    let reuse = Reuse::of(run, &episodes);
-    print(if args.json { serde_json::to_string_pretty(&reuse)? } else { reuse.iter().map(Reuse::text).collect() })?;
+    let reuse = ReplaySummary::of(run, &episodes);
+    print(if args.json {
+        serde_json::to_string_pretty(&reuse)?
+    } else {
+        reuse.iter().map(ReplaySummary::text).collect()
+    })?;
     let diverged = episodes.iter().filter(|episode| episode.has_diverged()).count();
     ensure!(diverged == 0, "{diverged} of {} episodes diverged", episodes.len());
     Ok(())

@@ -41,16 +41,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args, host: &Host) -> Result<()> {
-    let runs = args.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>().map_err(bad_input)?;
-    let runs = Run::gather(runs.concat());
+    let runs =
+        args.runs.iter().map(|folder| Run::open_all_in(folder)).collect::<Result<Vec<_>>>().map_err(bad_input)?;
+    let runs = Run::join_shards(runs.concat());
     let choice = JudgeChoice { judge: args.judge.as_deref(), labeller: args.labeller.as_deref() };
-    let by_extension = || Format::of_ending(args.out.as_ref()?.extension()?.to_str()?);
+    let by_extension = || Format::from_extension(args.out.as_ref()?.extension()?.to_str()?);
     let format = args.json.then_some(Format::Json).or(args.format).or_else(by_extension).unwrap_or(Format::Terminal);
     let report = if args.episodes { Report::with_episodes(&runs, choice) } else { Report::of(&runs, choice) };
     let report = report.map_err(bad_input)?;
     // A CSV file has no place for warnings.
     if format == Format::Csv {
-        for caution in report.cautions() {
+        for caution in report.warnings() {
             say(printable(&caution, 600));
         }
     }

@@ -14,7 +14,7 @@ use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::store::trace::Run;
 use crate::tools::audit::{DEFAULT_FOLDER, play_known_episodes};
-use crate::tools::review::{Review, Team};
+use crate::tools::review::{ReviewServer, Team};
 
 const DEFAULT_PORT: u16 = 8642;
 
@@ -59,7 +59,7 @@ pub async fn run(args: Args, host: Host) -> Result<()> {
     let team = Team::new(&args.annotator, &args.lead, !args.no_blind, &first_folder).map_err(bad_input)?;
     let stop = host.frontend.interruption()?;
     let listener = args.listen().await.map_err(bad_input)?;
-    let review = Review::open(runs, training, team, args.per_episode.into(), listener.local_addr()?.port())
+    let review = ReviewServer::open(runs, training, team, args.per_episode.into(), listener.local_addr()?.port())
         .map_err(bad_input)?;
 
     let address = listener.local_addr()?;
@@ -88,7 +88,7 @@ impl Args {
             "others could reach {}, so each person needs a token; name them with --annotator and --lead",
             self.host
         );
-        Ok(self.runs.iter().map(|folder| Run::all_in(folder)).collect::<Result<Vec<_>>>()?.concat())
+        Ok(self.runs.iter().map(|folder| Run::open_all_in(folder)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     async fn listen(&self) -> Result<TcpListener> {

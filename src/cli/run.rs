@@ -16,8 +16,8 @@ use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::session::{Session, folder_list};
 use crate::run::spec::{
-    ExecutionSpec, Frames, JudgingSpec, LimitSpec, ModelSpec, PageSource, RunSpec, Shard, SharedSpec, TaskSource,
-    TaskSpec, defaults,
+    ExecutionSpec, FrameSelection, JudgingSpec, LimitSpec, ModelSpec, PageSource, RunSpec, Shard, SharedSpec,
+    TaskSource, TaskSpec, defaults,
 };
 use crate::run::wiring::Overrides;
 use crate::store::trace::Run;
@@ -59,8 +59,8 @@ pub struct Args {
     #[command(flatten)]
     selection: SelectionFlags,
     /// Which frames of a video the model is shown [default: even]
-    #[arg(long, value_name = "WAY", help_heading = "The agent", value_parser = choice::<Frames>())]
-    frames: Option<Frames>,
+    #[arg(long, value_name = "WAY", help_heading = "The agent", value_parser = choice::<FrameSelection>())]
+    frames: Option<FrameSelection>,
     #[command(flatten)]
     model: ModelFlags,
     /// How often a call is tried again after a temporary error

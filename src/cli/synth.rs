@@ -10,7 +10,7 @@ use super::config::Config;
 use super::flags::{AgentFlags, BrowserFlags, BrowsingFlags, CostFlags, ModelFlags, ProviderFlags};
 use super::stderr::say;
 use super::terminal::print;
-use crate::domain::taxonomy::{self, Code};
+use crate::domain::taxonomy::{self, FailureCode};
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::spec::{AgentSpec, ExecutionSpec, LimitSpec, ModelSpec, RunSpec, SearchSpec, SharedSpec, defaults};
@@ -35,7 +35,7 @@ pub struct Args {
     judge: Option<String>,
     /// The failure modes to aim at, such as F4,F7 [default: a run's three most frequent, or else the proposer's choice]
     #[arg(long, value_name = "MODE", value_delimiter = ',', value_parser = failure_mode)]
-    aim: Vec<Code>,
+    aim: Vec<FailureCode>,
     /// Questions whose style to follow, and which must not be repeated: a task file or a suite's name
     #[arg(long, value_name = "TASKS")]
     examples: Option<PathBuf>,
@@ -86,9 +86,9 @@ pub struct Args {
     browsing: BrowsingFlags,
 }
 
-fn failure_mode(typed: &str) -> Result<Code, &'static str> {
-    let is_typed = |code: &Code| code.to_string().eq_ignore_ascii_case(typed.trim());
-    taxonomy::aims().into_iter().find(is_typed).ok_or("give a mode from F1 to F8")
+fn failure_mode(typed: &str) -> Result<FailureCode, &'static str> {
+    let is_typed = |code: &FailureCode| code.to_string().eq_ignore_ascii_case(typed.trim());
+    taxonomy::target_modes().into_iter().find(is_typed).ok_or("give a mode from F1 to F8")
 }
 
 pub async fn run(args: &Args, config: &Config, host: Host) -> Result<()> {

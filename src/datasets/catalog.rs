@@ -9,18 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use super::flaws;
 use super::items::published::{ItemDownload, Packaging};
-use super::items::{Reading, practice};
+use super::items::{ItemReadOptions, practice};
 use super::media::cannot_write_cache;
 use super::suite::{Suite, SuiteSource};
 use crate::domain::task::item::ItemKind;
-use crate::net::hub::{self, Hub, NotFound};
+use crate::files::write_in_folder;
+use crate::net::hub::{Hub, HubFileNotFound};
 
 /// This file in a suite's cache folder says which of the downloaded versions is the current one.
 const SOURCE_FILE: &str = "source.json";
 
 /// A suite that has a name.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct CatalogEntry {
     pub name: String,
     pub about: String,
     pub publisher: String,
@@ -53,18 +54,18 @@ enum HubContent {
     Items(Packaging),
 }
 
-pub fn entries() -> Result<Vec<Entry>> {
+pub fn entries() -> Result<Vec<CatalogEntry>> {
     #[derive(Deserialize)]
     struct CatalogFile {
-        suite: Vec<Entry>,
+        suite: Vec<CatalogEntry>,
     }
     Ok(toml::from_str::<CatalogFile>(include_str!("../../tasks/catalog.toml"))?.suite)
 }
 
-impl Entry {
+impl CatalogEntry {
     /// Returns the suite, from the cache if it is there and `refresh` is off. Publishers revise their tasks, so a
     /// cached suite is never updated unless the user asks.
-    pub async fn open(&self, hub: &Hub, refresh: bool, options: Reading<'_>) -> Result<Suite> {
+    pub async fn open(&self, hub: &Hub, refresh: bool, options: ItemReadOptions<'_>) -> Result<Suite> {
         if let Some(HubLocation { repository, content: HubContent::Items(packaging) }) = &self.hub {
             let name = &self.name;
             let download = ItemDownload { hub, name, repository, packaging };
@@ -123,8 +124,8 @@ impl Entry {
 
 /// Each version gets its own file, so a refresh does not remove the version that an unfinished run needs.
 fn write_cached(folder: &Path, source: &SuiteSource, bytes: &[u8]) -> Result<()> {
-    hub::keep(folder, &source.sha256, bytes)?;
-    hub::keep(folder, SOURCE_FILE, &serde_json::to_vec_pretty(source)?)
+    write_in_folder(folder, &source.sha256, bytes)?;
+    write_in_folder(folder, SOURCE_FILE, &serde_json::to_vec_pretty(source)?)
 }
 
 impl HubLocation {
@@ -145,7 +146,7 @@ impl HubLocation {
                 Err(error) => last_error = error,
             }
             // The next table has fewer columns, so it must not replace a table that exists but could not be reached.
-            if !last_error.is::<NotFound>() {
+            if !last_error.is::<HubFileNotFound>() {
                 break;
             }
         }

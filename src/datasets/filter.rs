@@ -10,7 +10,7 @@ use crate::text::{fold, nfc, printable};
 
 /// Says which of a suite's tasks to take. An empty list lets every task through.
 #[derive(Debug, Default)]
-pub struct Filter {
+pub struct TaskFilter {
     pub ids: Vec<String>,
     pub levels: Vec<String>,
     pub types: Vec<String>,
@@ -19,7 +19,7 @@ pub struct Filter {
     pub limit: Option<usize>,
 }
 
-impl Filter {
+impl TaskFilter {
     /// Returns the chosen tasks. A value that no task has is an error, because a typo would otherwise shrink a run
     /// without anyone noticing.
     pub fn apply(&self, tasks: &[Task]) -> Result<Vec<Task>> {

@@ -9,16 +9,16 @@ use serde_json::{Map, Value};
 
 use super::suite::Suite;
 use crate::domain::task::Task;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 
 /// The suites in the catalog that are made of these variants.
-pub const SUITES: [&str; 2] = ["practice-flawed", "practice-questions-flawed"];
+pub const FLAWED_SUITES: [&str; 2] = ["practice-flawed", "practice-questions-flawed"];
 
 /// The ground truth of an episode, which is known because its actions were scripted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Truth {
+pub struct GroundTruth {
     /// The failure mode, or `None` for a correct episode.
-    pub mode: Option<Code>,
+    pub mode: Option<FailureCode>,
     pub about: String,
     pub about_korean: String,
     /// Whether a site task's actions are all correct, and only its answer is wrong.
@@ -33,7 +33,7 @@ struct Variant {
     #[serde(rename = "of")]
     original_id: String,
     #[serde(flatten)]
-    truth: Truth,
+    truth: GroundTruth,
     /// The variant begins with this many steps of the original solution.
     keep: usize,
     /// The variant goes on with these steps.
@@ -69,8 +69,8 @@ pub fn add_variants(suite: &mut Suite) -> Result<()> {
 }
 
 /// Returns the ground truth of every variant and of every original task, by task id.
-pub fn truths() -> Result<BTreeMap<String, Truth>> {
-    let correct = Truth {
+pub fn ground_truths() -> Result<BTreeMap<String, GroundTruth>> {
+    let correct = GroundTruth {
         mode: None,
         about: "the task's own solution".to_owned(),
         about_korean: "과제의 기준 풀이 그대로다".to_owned(),

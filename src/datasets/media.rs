@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::domain::task::Task;
 use crate::domain::task::item::Media;
 use crate::files::unpack;
-use crate::net::hub;
+use crate::files::write_in_folder;
 use crate::text;
 
 /// The folder in the cache for pictures that were embedded in an item file.
@@ -17,7 +17,7 @@ const EMBEDDED_PICTURES: &str = "pictures";
 
 /// Says where a suite's pictures and videos are.
 #[derive(Debug, Clone)]
-pub struct Store {
+pub struct MediaStore {
     /// The folder that the paths in the item file are relative to.
     pub folder: PathBuf,
     cache: Option<PathBuf>,
@@ -25,12 +25,12 @@ pub struct Store {
     pub repository: Option<String>,
 }
 
-impl Store {
+impl MediaStore {
     /// Returns the store for an item file. A benchmark's paths are relative to the file's folder, or to a folder one
     /// or two levels above it. `example_path`, a path from the file, shows which.
     pub(super) fn near(item_file: &Path, example_path: Option<&str>, cache: Option<&Path>) -> Self {
         let file = std::path::absolute(item_file).unwrap_or_else(|_| item_file.to_owned());
-        let example = example_path.and_then(|path| unpack::inside(path).ok());
+        let example = example_path.and_then(|path| unpack::safe_relative_path(path).ok());
         let has_example = |folder: &&Path| example.as_ref().is_some_and(|path| folder.join(path).exists());
         let folder = file.ancestors().skip(1).take(3).find(has_example).or(file.parent()).unwrap_or(&file);
         Self { folder: folder.to_owned(), cache: cache.map(Path::to_owned), repository: None }
@@ -38,8 +38,8 @@ impl Store {
 
     pub fn path(&self, media: &Media) -> Result<PathBuf> {
         Ok(match media {
-            Media::Picture(path) | Media::Video { path, .. } => self.folder.join(unpack::inside(path)?),
-            Media::Embedded(sha256) => self.cached(EMBEDDED_PICTURES)?.join(sha256),
+            Media::Picture(path) | Media::Video { path, .. } => self.folder.join(unpack::safe_relative_path(path)?),
+            Media::Embedded(sha256) => self.cache_folder(EMBEDDED_PICTURES)?.join(sha256),
         })
     }
 
@@ -60,17 +60,17 @@ impl Store {
     }
 
     /// Returns the path of this folder in the cache.
-    pub fn cached(&self, folder: &str) -> Result<PathBuf> {
+    pub fn cache_folder(&self, folder: &str) -> Result<PathBuf> {
         Ok(require_cache(self.cache.as_deref())?.join(folder))
     }
 
     /// Saves a picture that was embedded in an item file to the cache, unless it is there already.
     pub(super) fn save_embedded(&self, picture: &[u8]) -> Result<Media> {
-        let folder = self.cached(EMBEDDED_PICTURES)?;
+        let folder = self.cache_folder(EMBEDDED_PICTURES)?;
         let sha256 = text::digest(picture);
         let is_saved = folder.join(&sha256).metadata().is_ok_and(|file| file.len() == picture.len() as u64);
         if !is_saved {
-            hub::keep(&folder, &sha256, picture).with_context(|| cannot_write_cache(&folder))?;
+            write_in_folder(&folder, &sha256, picture).with_context(|| cannot_write_cache(&folder))?;
         }
         Ok(Media::Embedded(sha256))
     }

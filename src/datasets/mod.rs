@@ -16,7 +16,7 @@ mod task_record;
 mod tests;
 mod unknown_fields;
 
-pub use filter::Filter;
+pub use filter::TaskFilter;
 use line_error::at_line;
 pub use suite::{Suite, SuiteSource};
 pub use task_record::start_url;

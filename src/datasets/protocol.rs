@@ -40,7 +40,7 @@ pub fn effort_for_questions(model: &str, resumed: Option<&AgentSettings>) -> Opt
 
 /// Returns the browser's default region. A suite with no Hangul in any instruction is taken to be in English, as
 /// Online-Mind2Web is.
-pub fn region(suite: &Suite) -> Region {
+pub fn default_region(suite: &Suite) -> Region {
     let is_korean = suite.tasks.iter().any(|task| task.brief.instruction.contains(|c| ('가'..='힣').contains(&c)));
     if is_korean { Region::default() } else { Region::united_states() }
 }

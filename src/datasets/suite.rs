@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::line_error::{LineError, at_line};
-use super::media::Store;
+use super::media::MediaStore;
 use super::{records, task_fields, task_record};
-use crate::domain::settings::BoxForm;
+use crate::domain::settings::BoxFormat;
 use crate::domain::task::item::ItemKind;
 use crate::domain::task::{Brief, Task};
 use crate::files::limit;
@@ -24,7 +24,7 @@ pub struct Suite {
     /// This is present if the tasks are offline items. It is not serialised, because their files are only on this
     /// machine.
     #[serde(skip)]
-    pub items: Option<Items>,
+    pub items: Option<SuiteItems>,
 }
 
 /// Names the origin of a suite well enough to fetch it again.
@@ -40,12 +40,12 @@ pub struct SuiteSource {
 
 /// What a suite of offline items has besides its tasks.
 #[derive(Debug, Clone)]
-pub struct Items {
+pub struct SuiteItems {
     pub kind: ItemKind,
     /// The form in which boxes of four bare numbers were read, whether it was given or inferred. It is `None` if the
     /// file has no such box.
-    pub bbox: Option<BoxForm>,
-    pub store: Store,
+    pub box_form: Option<BoxFormat>,
+    pub media: MediaStore,
     /// Whether the steps are in Ko-Bench's layout, in which typed text goes to the element that has the focus.
     pub types_at_focus: bool,
     /// The number of the file's items that were not understood, and so are not among the tasks.

@@ -3,7 +3,7 @@
 use jiff::civil::date;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Filter, Suite};
+use super::{Suite, TaskFilter};
 use crate::domain::task::{Shard, Task};
 use crate::text::fuzz;
 
@@ -158,14 +158,17 @@ fn a_faulty_question_is_refused() {
 fn filters_narrow_together_and_refuse_what_no_task_has() {
     let tasks = read(JSON).unwrap();
     let ids =
-        |filter: Filter| filter.apply(&tasks).map(|kept| kept.into_iter().map(|task| task.id).collect::<Vec<_>>());
-    assert_eq!(ids(Filter { types: vec!["검색".into()], limit: Some(1), ..Filter::default() }).unwrap(), ["k1"]);
+        |filter: TaskFilter| filter.apply(&tasks).map(|kept| kept.into_iter().map(|task| task.id).collect::<Vec<_>>());
     assert_eq!(
-        ids(Filter { types: vec!["검색".into()], levels: vec!["HARD".into()], ..Filter::default() }).unwrap(),
+        ids(TaskFilter { types: vec!["검색".into()], limit: Some(1), ..TaskFilter::default() }).unwrap(),
+        ["k1"]
+    );
+    assert_eq!(
+        ids(TaskFilter { types: vec!["검색".into()], levels: vec!["HARD".into()], ..TaskFilter::default() }).unwrap(),
         ["k2"]
     );
-    assert!(ids(Filter { ids: vec!["k1".into()], levels: vec!["hard".into()], ..Filter::default() }).is_err());
-    let error = ids(Filter { levels: vec!["easy".into(), "medum".into()], ..Filter::default() }).unwrap_err();
+    assert!(ids(TaskFilter { ids: vec!["k1".into()], levels: vec!["hard".into()], ..TaskFilter::default() }).is_err());
+    let error = ids(TaskFilter { levels: vec!["easy".into(), "medum".into()], ..TaskFilter::default() }).unwrap_err();
     assert_eq!(error.to_string(), "--level medum matches no task; the tasks have: easy, hard");
 }
 
@@ -187,7 +190,7 @@ fn shards_have_each_task_once_and_keep_a_public_site_together() {
     let suite = read(format!("task_id,instruction,start_url\n{rows}")).unwrap();
     let shard = |name: &str, chosen: usize| {
         let mut tasks = suite[..chosen].to_vec();
-        name.parse::<Shard>().unwrap().keep(&mut tasks, &suite);
+        name.parse::<Shard>().unwrap().retain_own(&mut tasks, &suite);
         Vec::from_iter(tasks.into_iter().map(|task| task.id)).join(" ")
     };
     assert_eq!(

@@ -128,7 +128,7 @@ pub enum Direction {
 
 impl Action {
     /// An imported action begins with this text if it is the agent's answer.
-    pub const COMPLETE: &str = "TASK_COMPLETE";
+    pub const IMPORTED_ANSWER_PREFIX: &str = "TASK_COMPLETE";
 
     pub fn click(at: Point) -> Self {
         Self::Click { target: Target::Point(at), button: Button::Left, count: 1, held: None }
@@ -140,7 +140,7 @@ impl Action {
     }
 
     /// Returns the action with each of its points converted.
-    pub fn moved(mut self, convert: impl Fn(Point) -> Point) -> Self {
+    pub fn map_points(mut self, convert: impl Fn(Point) -> Point) -> Self {
         if let Some(Target::Point(point)) = self.target_mut() {
             *point = convert(*point);
         }

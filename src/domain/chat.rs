@@ -26,7 +26,7 @@ pub struct ChatRequest {
 impl ChatRequest {
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         self.messages.iter().flat_map(|message| &message.parts).filter_map(|part| match part {
-            Part::Image(image) => Some(image),
+            MessagePart::Image(image) => Some(image),
             _ => None,
         })
     }
@@ -40,27 +40,27 @@ impl ChatRequest {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
-    pub parts: Vec<Part>,
+    pub parts: Vec<MessagePart>,
     /// In a model's turn, this is the provider's whole reply. Its reasoning state must be sent back unchanged.
     #[serde(skip)]
-    pub echo: Value,
+    pub raw_reply: Value,
 }
 
 impl Message {
-    pub fn new(role: Role, parts: Vec<Part>) -> Self {
-        Self { role, parts, echo: Value::Null }
+    pub fn new(role: Role, parts: Vec<MessagePart>) -> Self {
+        Self { role, parts, raw_reply: Value::Null }
     }
 
     pub fn text(role: Role, text: impl Into<String>) -> Self {
-        Self::new(role, vec![Part::Text(text.into())])
+        Self::new(role, vec![MessagePart::Text(text.into())])
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| if let MessagePart::Call(call) = part { Some(call) } else { None })
     }
 
-    pub fn output(&self) -> Option<&Output> {
-        if let Some(Part::Output(output)) = self.parts.first() { Some(output) } else { None }
+    pub fn output(&self) -> Option<&ToolOutput> {
+        if let Some(MessagePart::Output(output)) = self.parts.first() { Some(output) } else { None }
     }
 }
 
@@ -76,17 +76,17 @@ pub enum Role {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum MessagePart {
     Text(String),
     Image(Image),
-    Call(Call),
-    Output(Output),
+    Call(ToolCall),
+    Output(ToolOutput),
 }
 
 /// The result of a tool call.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Output {
+pub struct ToolOutput {
     /// The id of the call, which is empty if the call was written as text. `name` and `builtin` are also the call's.
     pub id: String,
     pub name: String,
@@ -100,8 +100,8 @@ pub struct Output {
     pub url: Option<String>,
 }
 
-impl Output {
-    pub fn of(Call { id, name, builtin, .. }: &Call, text: String) -> Self {
+impl ToolOutput {
+    pub fn of(ToolCall { id, name, builtin, .. }: &ToolCall, text: String) -> Self {
         Self { id: id.clone(), name: name.clone(), builtin: *builtin, text, failed: false, url: None }
     }
 }
@@ -139,7 +139,7 @@ pub enum ToolChoice {
 
 /// A model's use of a tool.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Call {
+pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// The arguments are null if what the model wrote is not JSON.
@@ -150,15 +150,15 @@ pub struct Call {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Reply {
+pub struct ChatReply {
     pub text: String,
     /// The reasoning that the provider returned separately from the text.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stop: Option<Stop>,
+    pub stop: Option<StopReason>,
     /// The reply was cut off at the output limit.
     pub cut_short: bool,
     /// The request carried its schema.
@@ -175,7 +175,7 @@ pub struct Reply {
     pub raw: Value,
 }
 
-impl Reply {
+impl ChatReply {
     /// Returns the name of the model that answered, as the server reports it.
     pub fn served_model(&self) -> Option<&str> {
         self.raw["model"].as_str().or(self.raw["modelVersion"].as_str()).filter(|name| !name.is_empty())
@@ -185,12 +185,12 @@ impl Reply {
 /// Why a provider stopped a reply, in the provider's own words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopReason {
     Refusal(String),
     Consent(String),
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for StopReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Refusal(reason) => write!(f, "the model or its provider refused: {reason}"),

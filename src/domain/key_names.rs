@@ -21,7 +21,7 @@ const ALIASES: [(&str, &[&str]); 16] = [
 ];
 
 /// Returns the key's name for one of its aliases. Any other name is put in lower case, unless it is one character.
-pub fn usual_name(name: &str) -> String {
+pub fn canonical_name(name: &str) -> String {
     let plain = if name.len() > 1 { name.trim().to_lowercase().replace(['_', '-', ' '], "") } else { name.to_owned() };
     let found = ALIASES.iter().find(|(_, aliases)| aliases.contains(&plain.as_str()));
     found.map_or(plain, |(name, _)| (*name).to_owned())

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::taxonomy::Code;
+use super::taxonomy::FailureCode;
 use crate::text::{nfc, one_line, printable};
 
 const MAX_NOTE_CHARS: usize = 10_000;
@@ -36,9 +36,9 @@ pub struct Label {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Annotation {
     pub outcome: LabelOutcome,
-    pub primary: Option<Code>,
+    pub primary: Option<FailureCode>,
     #[serde(default)]
-    pub secondary: Vec<Code>,
+    pub secondary: Vec<FailureCode>,
     /// The first step that went wrong.
     pub step: Option<usize>,
     #[serde(default)]
@@ -68,7 +68,7 @@ impl LabelOutcome {
 
 impl Annotation {
     /// Validates the annotation for an episode with this many steps, and returns it normalised.
-    pub fn checked(mut self, steps: usize) -> Result<Self> {
+    pub fn validated(mut self, steps: usize) -> Result<Self> {
         let has_modes = self.primary.is_some() || !self.secondary.is_empty();
         ensure!(self.outcome == LabelOutcome::Failure || !has_modes, "only a failure has modes");
         ensure!(self.primary.is_some() || !has_modes, "secondary modes need a primary one");
@@ -104,17 +104,17 @@ pub fn annotator_name(typed: &str) -> Result<String> {
 
 /// All of one episode's labels, the oldest first.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct History(Vec<Label>);
+pub struct LabelHistory(Vec<Label>);
 
 /// What the annotators agree on for an episode, or what an adjudication decided.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Settled {
+pub struct Consensus {
     pub outcome: LabelOutcome,
     /// The primary failure mode. It is `None` if nobody named one, or while the annotators disagree on it.
-    pub primary: Option<Code>,
+    pub primary: Option<FailureCode>,
 }
 
-impl History {
+impl LabelHistory {
     pub fn add(&mut self, label: Label) {
         let position = self.0.partition_point(|earlier| earlier.made <= label.made);
         self.0.insert(position, label);
@@ -126,16 +126,16 @@ impl History {
 
     /// Returns each person's first label. Only these are independent, because a later label may be influenced by what
     /// was revealed after the first.
-    pub fn firsts(&self) -> Vec<&Label> {
+    pub fn first_labels(&self) -> Vec<&Label> {
         first_per_annotator(self.0.iter())
     }
 
     /// Returns each person's latest label.
-    pub fn current(&self) -> Vec<&Label> {
+    pub fn latest_labels(&self) -> Vec<&Label> {
         first_per_annotator(self.0.iter().rev())
     }
 
-    pub fn by(&self, annotator: &str) -> Option<&Label> {
+    pub fn latest_by(&self, annotator: &str) -> Option<&Label> {
         self.0.iter().rfind(|label| label.annotator == annotator && !label.adjudicates)
     }
 
@@ -144,27 +144,27 @@ impl History {
     }
 
     /// Returns the latest adjudication, or else what all annotators agree on. A majority is not enough.
-    pub fn settled(&self) -> Option<Settled> {
+    pub fn consensus(&self) -> Option<Consensus> {
         let labels = match self.adjudication() {
             Some(label) => vec![label],
-            None => self.current(),
+            None => self.latest_labels(),
         };
         let outcome = unanimous(labels.iter().map(|label| label.ruling.outcome))?;
         let primary = unanimous(labels.iter().filter_map(|label| label.ruling.primary));
-        Some(Settled { outcome, primary })
+        Some(Consensus { outcome, primary })
     }
 
     /// Returns whether somebody changed their outcome when they were no longer blind, and no lead has adjudicated.
-    pub fn is_swayed(&self) -> bool {
+    pub fn changed_after_unblinding(&self) -> bool {
         let is_changed = |(first, last): (&Label, &Label)| !last.blind && first.ruling.outcome != last.ruling.outcome;
-        self.adjudication().is_none() && self.firsts().into_iter().zip(self.current()).any(is_changed)
+        self.adjudication().is_none() && self.first_labels().into_iter().zip(self.latest_labels()).any(is_changed)
     }
 
     /// Returns whether the annotators disagree on the outcome or on the primary failure mode.
     pub fn is_disputed(&self) -> bool {
         let has_modes =
-            || self.adjudication().is_none() && self.current().iter().any(|label| label.ruling.primary.is_some());
-        !self.0.is_empty() && self.settled().is_none_or(|settled| settled.primary.is_none() && has_modes())
+            || self.adjudication().is_none() && self.latest_labels().iter().any(|label| label.ruling.primary.is_some());
+        !self.0.is_empty() && self.consensus().is_none_or(|settled| settled.primary.is_none() && has_modes())
     }
 }
 

@@ -45,7 +45,7 @@ impl Region {
     }
 
     /// Returns the region's name for a prompt, as in "Today is 2026-05-07 in Korea".
-    pub fn place(&self) -> String {
+    pub fn name_in_prompt(&self) -> String {
         if self.timezone == SEOUL { "Korea".to_owned() } else { format!("the time zone {}", self.timezone) }
     }
 }

@@ -10,12 +10,12 @@ use strum::{Display, EnumMessage, VariantArray};
 
 use crate::domain::region::Region;
 use crate::domain::task::item::ItemKind;
-use crate::files::video::Frames;
+use crate::files::video::FrameSelection;
 
 /// The `--model` that plays a task's own solution. It is a script, and no report may call it a model.
 pub const REFERENCE: &str = "reference";
 /// A model name begins with this prefix if it names a user's own agent, which came through the library.
-pub const OWN: &str = "own/";
+pub const OWN_AGENT_PREFIX: &str = "own/";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -67,9 +67,9 @@ pub struct ItemSettings {
     #[serde(rename = "items", skip_serializing_if = "Option::is_none")]
     pub kind: Option<ItemKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bbox: Option<BoxForm>,
+    pub bbox: Option<BoxFormat>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub frames: Option<Frames>,
+    pub frames: Option<FrameSelection>,
     /// The steps are in Ko-Bench's layout, where text is typed at the focus and so needs no box.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub types_at_focus: bool,
@@ -79,7 +79,7 @@ pub struct ItemSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
-pub enum BoxForm {
+pub enum BoxFormat {
     /// Left, top, right, bottom
     Xyxy,
     /// Left, top, width, height
@@ -121,7 +121,7 @@ pub struct AgentSettings {
     /// The extra fields of each request. Values that look secret are masked.
     pub extra: Option<Value>,
     /// This field and the next two are `None` if the dialect's default applies.
-    pub coordinates: Option<Space>,
+    pub coordinates: Option<CoordinateSpace>,
     pub max_pixels: Option<u32>,
     pub screenshots: Option<usize>,
 }
@@ -136,9 +136,9 @@ pub struct Limits {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SearchSettings {
     /// This is set if and only if the tasks are questions.
-    pub mode: Option<Mode>,
+    pub mode: Option<QuestionMode>,
     /// This is `None` if the search budget is 0.
-    pub search: Option<Provider>,
+    pub search: Option<SearchProvider>,
     /// The search server's address, without its user, password and query.
     pub search_url: Option<String>,
     pub search_budget: usize,
@@ -153,7 +153,7 @@ pub struct SearchSettings {
 
 impl SearchSettings {
     pub fn needs_browser(&self) -> bool {
-        self.mode != Some(Mode::SearchOnly)
+        self.mode != Some(QuestionMode::SearchOnly)
     }
 }
 
@@ -161,7 +161,7 @@ impl SearchSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
-pub enum Mode {
+pub enum QuestionMode {
     /// Results are shown in the browser, and the agent may open them
     Browse,
     /// K-BrowseComp's own protocol: text and tool calls, with no browser
@@ -172,7 +172,7 @@ pub enum Mode {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
-pub enum Provider {
+pub enum SearchProvider {
     /// As in K-BrowseComp's paper. Needs PERPLEXITY_API_KEY
     Perplexity,
     /// The same with longer snippets
@@ -196,7 +196,7 @@ pub struct BrowserSettings {
     pub region: Region,
     pub dialogs: Dialogs,
     pub allow_host: Vec<AllowedHost>,
-    pub resolve: Vec<Resolution>,
+    pub resolve: Vec<HostOverride>,
     pub named_hosts_only: bool,
     pub allow_commit: bool,
     pub no_shim: bool,
@@ -224,7 +224,7 @@ impl Default for DialectName {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
-pub enum Space {
+pub enum CoordinateSpace {
     /// Of the picture that is sent
     Pixels,
     /// Pixels of the page, however the picture is resized
@@ -333,14 +333,14 @@ impl FromStr for AllowedHost {
 
 /// An address to use for a name, in place of DNS.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Resolution {
+pub struct HostOverride {
     /// The host name.
     pub host: String,
     /// The address that the name leads to.
     pub address: IpAddr,
 }
 
-impl FromStr for Resolution {
+impl FromStr for HostOverride {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The code of a failure mode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Code {
+pub enum FailureCode {
     F0,
     F1,
     F2,
@@ -21,8 +21,8 @@ pub enum Code {
 
 /// A failure mode, with its names and definitions.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Mode {
-    pub code: Code,
+pub struct FailureMode {
+    pub code: FailureCode,
     pub english: String,
     pub korean: String,
     /// What the mode means for a question.
@@ -33,10 +33,10 @@ pub struct Mode {
 }
 
 /// Returns every failure mode, in the order of their codes.
-pub fn modes() -> &'static [Mode] {
+pub fn modes() -> &'static [FailureMode] {
     #[derive(Deserialize)]
     struct TaxonomyFile {
-        mode: Vec<Mode>,
+        mode: Vec<FailureMode>,
     }
     static TAXONOMY: LazyLock<TaxonomyFile> = LazyLock::new(|| {
         toml::from_str(include_str!("../../tasks/taxonomy.toml")).expect("the built-in taxonomy is valid")
@@ -45,11 +45,11 @@ pub fn modes() -> &'static [Mode] {
 }
 
 /// Returns the failure modes that a question can be written to provoke.
-pub fn aims() -> Vec<Code> {
-    modes().iter().map(|mode| mode.code).filter(|code| *code != Code::F0).collect()
+pub fn target_modes() -> Vec<FailureCode> {
+    modes().iter().map(|mode| mode.code).filter(|code| *code != FailureCode::F0).collect()
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for FailureCode {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{self:?}")
     }

@@ -6,14 +6,14 @@ use super::search::results_page;
 use super::{Ending, Env, StepError, millis, rate_limit};
 use crate::domain::action::Action;
 use crate::domain::observation::ActionResult;
-use crate::net::remote::{ErrorKind, RetryLog};
+use crate::net::remote::{RemoteErrorKind, RetryLog};
 use crate::store::trace::{ActionRecord, Outcome, Step};
 
 impl Env {
     /// Carries the actions out in order, and adds each to the step. It stops after one that ends the episode or that
     /// fails in the browser.
     pub(super) async fn act(&mut self, actions: Vec<Action>, step: &mut Step) -> Result<Option<Ending>, StepError> {
-        self.config.archive.begin_turn(step.index + 1);
+        self.config.archive.set_steps_begun(step.index + 1);
         for action in actions {
             if let Some(ending) = self.ending_by(&action) {
                 step.actions.push(ActionRecord { action, result: ActionResult::default() });
@@ -63,21 +63,21 @@ impl Env {
         let began = Instant::now();
         let mut retry_log = RetryLog::default();
         let found = self.config.search.search(query, &mut retry_log).await;
-        self.timings.retry_ms += millis(retry_log.lost);
+        self.timings.retry_ms += millis(retry_log.time_lost);
         let mut result = found.map_err(|error| match error.kind {
-            ErrorKind::Fatal => StepError::Fatal(error.into()),
+            RemoteErrorKind::Fatal => StepError::Fatal(error.into()),
             _ => StepError::Search(error.message),
         })?;
         if result.error.is_none()
             && let Some(browser) = &mut self.browser
             && let Some(search) = &mut result.search
         {
-            let number = self.config.search.used().searches;
+            let number = self.config.search.usage().searches;
             let (url, html) = results_page(number, query, &search.results).map_err(StepError::Fatal)?;
             search.page = Some(url.to_string());
-            result = ActionResult { search: result.search, ..browser.show(&url, html).await? };
+            result = ActionResult { search: result.search, ..browser.show_own_page(&url, html).await? };
         }
-        self.timings.act_ms += millis(began.elapsed().saturating_sub(retry_log.lost));
+        self.timings.act_ms += millis(began.elapsed().saturating_sub(retry_log.time_lost));
         Ok(result)
     }
 }

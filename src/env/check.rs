@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::RateLimiter;
 use super::browser::BrowserContext;
-use crate::domain::task::check::{Condition, Findings, Subject};
+use crate::domain::task::check::{CheckResults, CheckSubject, Condition};
 use crate::domain::verdict::Verdict;
 use crate::store::trace::{Episode, Outcome};
 use crate::text::without_login;
@@ -15,22 +15,22 @@ pub async fn apply(episode: &Episode, browser: &mut BrowserContext, rate_limiter
     if conditions.is_empty() || episode.outcome.is_lost() {
         return None;
     }
-    let mut findings = Findings::default();
+    let mut findings = CheckResults::default();
     if matches!(episode.outcome, Outcome::GaveUp { .. }) {
-        findings.faults.push("the agent gave up".to_owned());
+        findings.failures.push("the agent gave up".to_owned());
     }
     // Opening another page replaces the final one, so the conditions that do so go last.
     let (here, elsewhere): (Vec<_>, Vec<_>) = conditions.iter().partition(|condition| condition.open.is_none());
     for condition in here.into_iter().chain(elsewhere) {
         findings.test(condition, texts_to_test(condition, episode, browser, rate_limiter).await);
     }
-    let tests_pages = conditions.iter().any(|condition| condition.on == Subject::Page);
-    if tests_pages && browser.archive_session().served().is_some_and(|usage| usage.doubtful > 0) {
-        findings.obstacles.push("the recorded pages may show another state than this agent brought about".to_owned());
+    let tests_pages = conditions.iter().any(|condition| condition.on == CheckSubject::Page);
+    if tests_pages && browser.archive_session().usage().is_some_and(|usage| usage.doubtful > 0) {
+        findings.untested.push("the recorded pages may show another state than this agent brought about".to_owned());
     }
-    if episode.totals.commit_reached && !findings.faults.is_empty() {
-        let unmet = std::mem::take(&mut findings.faults).join("; ");
-        findings.obstacles.push(format!(
+    if episode.totals.commit_reached && !findings.failures.is_empty() {
+        let unmet = std::mem::take(&mut findings.failures).join("; ");
+        findings.untested.push(format!(
             "a payment or an order was held back, so a judge must rule on whether it was the right one. \
             Without it, {unmet}"
         ));
@@ -45,9 +45,11 @@ async fn texts_to_test(
     rate_limiter: &RateLimiter,
 ) -> Result<Vec<String>> {
     match condition.on {
-        Subject::Answer => return Ok(episode.answer.iter().cloned().collect()),
-        Subject::Url => return Ok(vec![episode.last.as_ref().map_or_else(|| browser.url(), |last| last.url.clone())]),
-        Subject::Page => {}
+        CheckSubject::Answer => return Ok(episode.answer.iter().cloned().collect()),
+        CheckSubject::Url => {
+            return Ok(vec![episode.last.as_ref().map_or_else(|| browser.url(), |last| last.url.clone())]);
+        }
+        CheckSubject::Page => {}
     }
     if let Some(url) = &condition.open {
         rate_limiter.wait_for(url.as_str()).await;

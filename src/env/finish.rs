@@ -37,27 +37,27 @@ impl Env {
             response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser_process.is_none()),
             answer: ending.answer,
             confidence: ending.confidence,
-            totals: Totals { searching: self.config.search.used(), ..self.totals },
+            totals: Totals { searching: self.config.search.usage(), ..self.totals },
             started: self.started,
             browser: self.browser_process.as_ref().map(|browser| browser.version.clone()),
             served_model: self.history.iter().find_map(|step| step.turn.served_model()),
             last,
-            ..Episode::bare(self.config.task, ending.outcome)
+            ..Episode::new(self.config.task, ending.outcome)
         };
 
         let archive = &self.config.archive;
         let mut verdict = None;
         let mut browser_is_healthy = false;
         if let Some(mut browser) = self.browser {
-            archive.begin_turn(episode.totals.steps + 1);
+            archive.set_steps_begun(episode.totals.steps + 1);
             verdict = check::apply(&episode, &mut browser, &self.config.rate_limiter).await;
             browser.end_recording().await?;
             browser_is_healthy = episode.last.is_some() && browser.close().await.is_ok();
         }
         if episode.browser.is_some() {
-            self.config.recorder.keep_secrets(&archive.secrets.lock())?;
+            self.config.recorder.write_secrets(&archive.secrets.lock())?;
         }
-        episode.archive = archive.served();
+        episode.archive = archive.usage();
         episode.ended = Timestamp::now();
         let browser = self.browser_process.filter(|_| browser_is_healthy);
         Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser })

@@ -148,7 +148,7 @@ impl Env {
         };
         if let Some(browser) = &mut env.browser_process {
             let EnvConfig { task, search, archive, .. } = &env.config;
-            match browser.context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
+            match browser.new_context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
                 Ok(context) => env.browser = Some(context),
                 Err(error) => env.end(Outcome::error(ErrorSource::Browser, error)),
             }
@@ -255,7 +255,7 @@ impl Env {
             started,
             screen: Screen::from(&observation),
             observation,
-            searches_left: self.config.search.left(),
+            searches_left: self.config.search.searches_left(),
             shown_at: Instant::now(),
         })))
     }

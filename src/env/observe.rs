@@ -10,7 +10,7 @@ use super::{Env, millis, site_faults};
 use crate::domain::action::Action;
 use crate::domain::observation::{Notice, Observation, PageErrorKind};
 use crate::store::trace::{Outcome, Recorder};
-use crate::text::clip;
+use crate::text::truncate;
 
 const PAUSE_BEFORE_SECOND_TRY: Duration = Duration::from_secs(2);
 /// The browser leaves a leaking page by going back, up to this many times. After that it shows an empty page.
@@ -71,23 +71,23 @@ async fn observe_without_leaks(
             return Ok(Observation { notices, ..seen });
         }
         let text = browser.texts(None).await.ok().flatten().unwrap_or_default().join("\n");
-        let Some(leak) = search.screen(&seen.url, &format!("{}\n{text}", seen.title)) else {
-            return Ok(Observation { notices, text: Some(clip(&text, MAX_TEXT_CHARS)), ..seen });
+        let Some(leak) = search.screen_page(&seen.url, &format!("{}\n{text}", seen.title)) else {
+            return Ok(Observation { notices, text: Some(truncate(&text, MAX_TEXT_CHARS)), ..seen });
         };
         notices.push(leak);
-        search.withdraw(&seen.url);
-        browser.withdraw(leaks_so_far < MAX_STEPS_BACK).await?;
+        search.withdraw_page(&seen.url);
+        browser.hide_current_page(leaks_so_far < MAX_STEPS_BACK).await?;
     }
     Err(BrowserError::Leak)
 }
 
 /// The browser asks this before each navigation, so the budget and the leak filter hold for any driver.
 impl NavigationPolicy for SearchBudget {
-    fn admit(&self, url: &Url, form: Option<&str>, is_tab: bool) -> Result<Option<Notice>, Notice> {
-        self.admit(url, form, is_tab)
+    fn check_page(&self, url: &Url, form: Option<&str>, is_tab: bool) -> Result<Option<Notice>, Notice> {
+        self.admit_page(url, form, is_tab)
     }
 
-    fn screen(&self, source: &str, text: &str) -> Option<Notice> {
-        self.screen(source, text)
+    fn check_text(&self, source: &str, text: &str) -> Option<Notice> {
+        self.screen_page(source, text)
     }
 }

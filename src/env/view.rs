@@ -4,7 +4,9 @@
 use jiff::civil::Date;
 use serde::Serialize;
 
-use crate::domain::observation::{ActionResult, Control, Notice, Observation, PageError, Scroll, SearchResult, Tab};
+use crate::domain::observation::{
+    ActionResult, Control, Notice, Observation, PageError, ScrollPosition, SearchResult, TabSummary,
+};
 use crate::domain::task::Brief;
 use crate::files::image::Image;
 use crate::store::trace::{ActionRecord, Step, Turn};
@@ -28,10 +30,10 @@ pub struct Screen {
     pub url: String,
     pub title: String,
     pub frames: Vec<String>,
-    pub tabs: Vec<Tab>,
+    pub tabs: Vec<TabSummary>,
     pub screenshot: Option<Image>,
     pub controls: Vec<Control>,
-    pub scroll: Option<Scroll>,
+    pub scroll: Option<ScrollPosition>,
     pub notices: Vec<Notice>,
     pub trouble: Option<PageError>,
 }

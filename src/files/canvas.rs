@@ -15,7 +15,7 @@ pub struct Canvas(pub RgbImage);
 impl Canvas {
     /// Decodes a picture. Transparent pixels become white, as on a page, because their own colour is often black and
     /// would hide black text.
-    pub fn of(picture: &[u8]) -> Result<Self> {
+    pub fn decode(picture: &[u8]) -> Result<Self> {
         let picture = image::load_from_memory(picture).context("cannot decode a picture")?;
         if !picture.has_alpha() {
             return Ok(Self(picture.into_rgb8()));
@@ -70,6 +70,6 @@ mod tests {
         let picture = image::RgbaImage::from_fn(2, 1, |x, _| [0, 0, 0, 255 * x as u8].into());
         let mut png = Vec::new();
         picture.write_to(&mut std::io::Cursor::new(&mut png), image::ImageFormat::Png).unwrap();
-        assert_eq!(super::Canvas::of(&png).unwrap().0.into_raw(), [255, 255, 255, 0, 0, 0]);
+        assert_eq!(super::Canvas::decode(&png).unwrap().0.into_raw(), [255, 255, 255, 0, 0, 0]);
     }
 }

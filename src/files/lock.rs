@@ -9,11 +9,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Keeps other processes out until it is dropped. It has no effect on a file system without locks, as on some clusters.
 #[derive(Debug)]
-pub struct Lock {
+pub struct FileLock {
     _file: File,
 }
 
-impl Lock {
+impl FileLock {
     /// Takes the lock, or returns `None` if another process holds it.
     pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
         if let Some(folder) = std::path::absolute(path)?.parent() {

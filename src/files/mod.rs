@@ -10,6 +10,6 @@ pub mod unpack;
 pub mod video;
 mod write;
 
-pub use lock::Lock;
+pub use lock::FileLock;
 pub use read::read_text;
-pub use write::{Readers, create_private, private, write_whole};
+pub use write::{FileAccess, create_private, private_options, write_atomically, write_in_folder};

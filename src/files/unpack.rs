@@ -48,12 +48,13 @@ pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
         let entry = entry.context("it is not a whole tar.gz")?;
         check_file_count(count)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let destination = temporary.path().join(inside(&name)?);
+        let destination = temporary.path().join(safe_relative_path(&name)?);
         match entry.header().entry_type() {
             EntryType::Regular => budget.write(entry, &destination)?,
             // A hard link is how tar stores a file that is already in the archive.
             EntryType::Link => {
-                let original = inside(&String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()))?;
+                let original =
+                    safe_relative_path(&String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()))?;
                 budget.write(File::open(temporary.path().join(original))?, &destination)?;
             }
             EntryType::Directory | EntryType::XGlobalHeader => {}
@@ -73,7 +74,7 @@ pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
 }
 
 /// Parses a path from outside. Fails unless the path stays under the folder that it will be joined to.
-pub fn inside(written: &str) -> Result<PathBuf> {
+pub fn safe_relative_path(written: &str) -> Result<PathBuf> {
     let path = PathBuf::from(written.replace('\\', "/"));
     let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     ensure!(stays_inside, "{}; a path must be relative, with no `..`", outside_folder_message(written));
@@ -97,7 +98,7 @@ struct SizeBudget {
 
 impl SizeBudget {
     fn of(archive: &Path) -> Result<Self> {
-        let max_bytes = limit::unpacked(fs::metadata(archive)?.len());
+        let max_bytes = limit::max_unpacked_bytes(fs::metadata(archive)?.len());
         Ok(Self { max_bytes, bytes_left: max_bytes })
     }
 
@@ -111,6 +112,9 @@ impl SizeBudget {
     }
 
     fn too_large_message(&self) -> String {
-        format!("unpacked, {}. If you trust it, unpack it yourself and give the folder", limit::over(self.max_bytes))
+        format!(
+            "unpacked, {}. If you trust it, unpack it yourself and give the folder",
+            limit::over_limit_message(self.max_bytes)
+        )
     }
 }

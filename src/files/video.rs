@@ -16,7 +16,7 @@ use crate::text::printable;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "snake_case")]
-pub enum Frames {
+pub enum FrameSelection {
     /// Ten, evenly spaced from the first to the last
     #[default]
     Even,
@@ -44,7 +44,7 @@ pub async fn require_ffmpeg() -> Result<()> {
 }
 
 /// Writes the chosen frames to `folder`, each as `POSITION-NUMBER.jpg`. The number counts the video's own frames.
-pub async fn extract(video: &Path, selection: Frames, keyframes: &[usize], folder: &Path) -> Result<()> {
+pub async fn extract(video: &Path, selection: FrameSelection, keyframes: &[usize], folder: &Path) -> Result<()> {
     let work = async {
         let numbers = choose(selection, &measure_changes(video).await?, keyframes);
         let conditions = Vec::from_iter(numbers.iter().map(|number| format!("eq(n\\,{number})")));
@@ -68,21 +68,21 @@ pub async fn assemble(folder: &Path, video: &Path) -> Result<()> {
 }
 
 /// Returns the numbers of the frames to show, in order. `changes` has one value for each frame, and is not empty.
-fn choose(selection: Frames, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
+fn choose(selection: FrameSelection, changes: &[f64], keyframes: &[usize]) -> Vec<usize> {
     let last = changes.len().saturating_sub(1);
     let candidates = match selection {
-        Frames::Even => Vec::from_iter((0..MAX_FRAMES).map(|nth| nth * last / (MAX_FRAMES - 1))),
-        Frames::Annotated => Vec::from_iter(keyframes.iter().map(|number| last.min(*number))),
-        Frames::Change => {
+        FrameSelection::Even => Vec::from_iter((0..MAX_FRAMES).map(|nth| nth * last / (MAX_FRAMES - 1))),
+        FrameSelection::Annotated => Vec::from_iter(keyframes.iter().map(|number| last.min(*number))),
+        FrameSelection::Change => {
             let mut changed = Vec::from_iter((1..=last).filter(|number| changes[*number] >= MIN_CHANGE));
             changed.sort_by(|a, b| changes[*b].total_cmp(&changes[*a]));
             [vec![0], changed].concat()
         }
     };
     let min_gap = match selection {
-        Frames::Even | Frames::Annotated => 1,
+        FrameSelection::Even | FrameSelection::Annotated => 1,
         // One scroll or fade changes many frames in a row. They must not crowd out every other change.
-        Frames::Change => (changes.len() / (3 * MAX_FRAMES)).max(1),
+        FrameSelection::Change => (changes.len() / (3 * MAX_FRAMES)).max(1),
     };
     let mut chosen = Vec::<usize>::new();
     for number in candidates {
@@ -153,15 +153,15 @@ mod tests {
     #[test]
     fn even_frames_match_numpy() {
         // np.unique(np.linspace(0, count - 1, 10, dtype=int))
-        assert_eq!(choose(Frames::Even, &[0.0; 250], &[]), [0, 27, 55, 83, 110, 138, 166, 193, 221, 249]);
-        assert_eq!(choose(Frames::Even, &[0.0; 4], &[]), [0, 1, 2, 3]);
-        assert_eq!(choose(Frames::Even, &[0.0], &[]), [0]);
+        assert_eq!(choose(FrameSelection::Even, &[0.0; 250], &[]), [0, 27, 55, 83, 110, 138, 166, 193, 221, 249]);
+        assert_eq!(choose(FrameSelection::Even, &[0.0; 4], &[]), [0, 1, 2, 3]);
+        assert_eq!(choose(FrameSelection::Even, &[0.0], &[]), [0]);
     }
 
     #[test]
     fn annotated_frames_are_in_order_and_in_the_video() {
-        assert_eq!(choose(Frames::Annotated, &[0.0; 50], &[9, 3, 9, 70, 80]), [3, 9, 49]);
-        assert_eq!(choose(Frames::Annotated, &[0.0; 50], &Vec::from_iter(5..30)), Vec::from_iter(5..15));
+        assert_eq!(choose(FrameSelection::Annotated, &[0.0; 50], &[9, 3, 9, 70, 80]), [3, 9, 49]);
+        assert_eq!(choose(FrameSelection::Annotated, &[0.0; 50], &Vec::from_iter(5..30)), Vec::from_iter(5..15));
     }
 
     #[test]
@@ -169,6 +169,6 @@ mod tests {
         let mut changes = [0.01; 300];
         changes[100..125].fill(30.0);
         changes[200] = 0.5;
-        assert_eq!(choose(Frames::Change, &changes, &[]), [0, 100, 110, 120, 200]);
+        assert_eq!(choose(FrameSelection::Change, &changes, &[]), [0, 100, 110, 120, 200]);
     }
 }

@@ -10,29 +10,29 @@ const OWNER_ONLY: u32 = 0o600;
 const SHARED: u32 = 0o666;
 
 /// Returns options for writing a file. If the file is new, only its owner can read it.
-pub fn private() -> OpenOptions {
+pub fn private_options() -> OpenOptions {
     let mut options = File::options();
     options.write(true).create(true).mode(OWNER_ONLY);
     options
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
-    private().truncate(true).open(path)
+    private_options().truncate(true).open(path)
 }
 
 /// Who may read a new file.
 #[derive(Clone, Copy)]
-pub enum Readers {
+pub enum FileAccess {
     Owner,
     /// Anyone whom the user's umask allows.
-    Usual,
+    Umask,
 }
 
 /// Writes a file atomically. A reader sees either the old file or the whole new one.
-pub fn write_whole(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
+pub fn write_atomically(path: &Path, content: &[u8], readers: FileAccess) -> io::Result<()> {
     let mode = match readers {
-        Readers::Owner => OWNER_ONLY,
-        Readers::Usual => SHARED,
+        FileAccess::Owner => OWNER_ONLY,
+        FileAccess::Umask => SHARED,
     };
     let folder = std::path::absolute(path)?.with_file_name("");
     let mut temporary =
@@ -41,4 +41,10 @@ pub fn write_whole(path: &Path, content: &[u8], readers: Readers) -> io::Result<
     temporary.as_file().sync_all()?;
     temporary.persist(path)?;
     Ok(())
+}
+
+/// Creates the folder if needed, and writes a file in it atomically. Only the file's owner can read it.
+pub fn write_in_folder(folder: &Path, name: &str, content: &[u8]) -> anyhow::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    Ok(write_atomically(&folder.join(name), content, FileAccess::Owner)?)
 }

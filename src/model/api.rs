@@ -17,7 +17,7 @@ pub enum Api {
 
 impl Api {
     /// Splits `PROVIDER/NAME` into the provider and the name.
-    pub fn of(model: &str) -> Option<(Self, &str)> {
+    pub fn split_model(model: &str) -> Option<(Self, &str)> {
         let (provider, name) = model.split_once('/').filter(|(_, name)| !name.is_empty())?;
         let api = Self::VARIANTS.iter().find(|api| api.to_string() == provider)?;
         Some((*api, name))
@@ -63,7 +63,7 @@ impl Api {
     }
 
     /// Returns the environment variable that overrides the provider's address, and the default address.
-    pub fn home(self) -> Option<(&'static str, &'static str)> {
+    pub fn base_url_setting(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Compat => None,
             Self::Openai => Some(("OPENAI_BASE_URL", "https://api.openai.com/v1")),

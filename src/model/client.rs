@@ -17,10 +17,10 @@ use super::failure::{CallFailure, FailureCause};
 use super::meter::CostMeter;
 use super::throttle::Throttle;
 use super::wire::{self, OptionalParam, WireFormat, WireRequest};
-use super::{Api, CallObserver, CostBudget, Model, Sampling, merge, ollama};
-use crate::domain::chat::{ChatRequest, Reply, Stop};
+use super::{Api, CallObserver, CostBudget, Model, Sampling, merge_patch, ollama};
+use crate::domain::chat::{ChatReply, ChatRequest, StopReason};
 use crate::domain::settings::Structured;
-use crate::net::remote::{Endpoint, ErrorKind, Received, RemoteError};
+use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply};
 use crate::text::printable;
 
 /// The timeout of a request that generates nothing, such as listing the models.
@@ -41,7 +41,7 @@ pub struct ApiAccess {
 }
 
 /// A [`Model`] behind an HTTP API.
-pub struct Client {
+pub struct ModelClient {
     name: String,
     access: ApiAccess,
     format: Box<dyn WireFormat>,
@@ -64,7 +64,7 @@ struct RefusedParam {
     error: RemoteError,
 }
 
-impl Client {
+impl ModelClient {
     pub fn new(name: &str, access: ApiAccess, sampling: Sampling, budget: Arc<CostBudget>) -> Result<Self> {
         let meter = CostMeter::new(access.api, name, access.title, sampling.max_tokens, budget)?;
         let http_client = reqwest::Client::builder().timeout(sampling.timeout);
@@ -93,7 +93,7 @@ impl Client {
     }
 
     /// Adds the key and the headers to a call, and sends it.
-    async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<Received, RemoteError> {
+    async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<ServerReply, RemoteError> {
         let ApiAccess { api, key, key_variable, headers, .. } = &self.access;
         if let Some(key) = key {
             call = match api.key_header(key_variable) {
@@ -110,7 +110,7 @@ impl Client {
         self.server.send(call).await
     }
 
-    async fn get(&self, url: Url) -> Result<Received, RemoteError> {
+    async fn get(&self, url: Url) -> Result<ServerReply, RemoteError> {
         self.send(self.server.client.get(url).timeout(GET_TIMEOUT), &Value::Null).await
     }
 
@@ -119,10 +119,10 @@ impl Client {
         &self,
         request: &WireRequest<'_>,
         observer: &dyn CallObserver,
-    ) -> Result<Result<Reply, CallFailure>, RemoteError> {
+    ) -> Result<Result<ChatReply, CallFailure>, RemoteError> {
         let mut body = self.format.body(request).map_err(|error| RemoteError::fatal(format!("{error:#}")))?;
         if let Some(extra) = &self.sampling.extra {
-            merge(&mut body, extra);
+            merge_patch(&mut body, extra);
         }
         let _permit = self.meter.budget.permit().await?;
         let sent_at = Instant::now();
@@ -140,15 +140,15 @@ impl Client {
             if request.sent_params().contains(&OptionalParam::Schema) && has_reply_in_reasoning(&reply) {
                 return Ok(Err(CallFailure::reply_in_reasoning()));
             }
-            return Ok(Ok(Reply { usage, raw, ..reply }));
+            return Ok(Ok(ChatReply { usage, raw, ..reply }));
         }
 
         let failure = CallFailure::of(&received, &raw);
         if failure.cause == FailureCause::ContentRefused {
-            let stop = Some(Stop::Refusal(failure.message));
-            return Ok(Ok(Reply { stop, usage: Some(usage.unwrap_or_default()), raw, ..Reply::default() }));
+            let stop = Some(StopReason::Refusal(failure.message));
+            return Ok(Ok(ChatReply { stop, usage: Some(usage.unwrap_or_default()), raw, ..ChatReply::default() }));
         }
-        if let FailureCause::RateLimited(ErrorKind::Transient(pause)) = failure.cause {
+        if let FailureCause::RateLimited(RemoteErrorKind::Transient(pause)) = failure.cause {
             self.throttle.note_refusal(sent_at, Instant::now(), pause);
         }
         Ok(Err(failure))
@@ -188,7 +188,7 @@ impl Client {
 
     /// Stops the run if Ollama may have cut the prompt. A reply to part of a prompt says nothing about the model, and
     /// the next prompts would be cut too.
-    async fn require_whole_prompt(&self, request: &ChatRequest, reply: &Reply) -> Result<(), RemoteError> {
+    async fn require_whole_prompt(&self, request: &ChatRequest, reply: &ChatReply) -> Result<(), RemoteError> {
         if self.access.api != Api::Ollama && !ollama::is_from_ollama(reply) {
             return Ok(());
         }
@@ -219,34 +219,34 @@ impl Client {
         let url_hint = if *api == Api::Compat { ", which usually ends in /v1" } else { "" };
         let is_effort_unproven = self.sampling.effort.is_some() && !self.has_answered.load(Ordering::Relaxed);
         let (kind, remedy): (_, &str) = match failure.cause {
-            FailureCause::BadKey => (ErrorKind::Fatal, &format!(". Check {key_variable}")),
-            FailureCause::QuotaSpent => (ErrorKind::Fatal, ". The quota is spent"),
+            FailureCause::BadKey => (RemoteErrorKind::Fatal, &format!(". Check {key_variable}")),
+            FailureCause::QuotaSpent => (RemoteErrorKind::Fatal, ". The quota is spent"),
             FailureCause::AsksForReasoning => (
-                ErrorKind::Fatal,
+                RemoteErrorKind::Fatal,
                 ". It will not write out its reasoning, so have your --prompts ask for notes or an explanation",
             ),
             FailureCause::NotFound => {
-                (ErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{url_hint}"))
+                (RemoteErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{url_hint}"))
             }
             FailureCause::TooLong => {
-                (ErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
+                (RemoteErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
             }
-            FailureCause::Transient(ErrorKind::Garbled) => (ErrorKind::Garbled, ""),
+            FailureCause::Transient(RemoteErrorKind::MalformedOutput) => (RemoteErrorKind::MalformedOutput, ""),
             FailureCause::Transient(kind) if failure.status < 300 => (kind, ", which is no completion"),
             FailureCause::Transient(kind) | FailureCause::RateLimited(kind) => (kind, ""),
             // The effort is never dropped, because a run at another effort would be another experiment.
             _ if is_effort_unproven && failure.blames(&["effort", "think", "reasoning"]) => {
-                (ErrorKind::Fatal, ". Give another --effort, or none")
+                (RemoteErrorKind::Fatal, ". Give another --effort, or none")
             }
-            FailureCause::ContentRefused | FailureCause::Rejected => (ErrorKind::Rejected, ""),
+            FailureCause::ContentRefused | FailureCause::Rejected => (RemoteErrorKind::Rejected, ""),
         };
-        self.server.failure(kind, failure.status, &failure.message, remedy)
+        self.server.error(kind, failure.status, &failure.message, remedy)
     }
 }
 
 #[async_trait]
-impl Model for Client {
-    async fn complete(&self, chat: &ChatRequest, observer: &dyn CallObserver) -> Result<Reply, RemoteError> {
+impl Model for ModelClient {
+    async fn complete(&self, chat: &ChatRequest, observer: &dyn CallObserver) -> Result<ChatReply, RemoteError> {
         let started = Instant::now();
         self.throttle.wait().await;
         let mut request = WireRequest::new(&self.name, chat, &self.sampling, self.refused_params());
@@ -256,14 +256,14 @@ impl Model for Client {
             match self.post(&request, observer).await? {
                 Ok(reply) => {
                     if let Some(name) = reply.served_model() {
-                        self.note_served(name)?;
+                        self.note_served_model(name)?;
                     }
                     self.require_whole_prompt(chat, &reply).await?;
                     if reply.stop.is_none() {
                         self.note_success(&request, refusals);
                     }
                     let structured = request.sent_params().contains(&OptionalParam::Schema);
-                    return Ok(Reply { structured, dropped: request.dropped_param_names(), waited, ..reply });
+                    return Ok(ChatReply { structured, dropped: request.dropped_param_names(), waited, ..reply });
                 }
                 Err(failure) => {
                     let error = self.explain(&failure);
@@ -275,12 +275,12 @@ impl Model for Client {
         }
     }
 
-    async fn reach(&self) -> Result<(), RemoteError> {
+    async fn check_reachable(&self) -> Result<(), RemoteError> {
         self.get(self.address(self.format.models_path())).await?;
         Ok(())
     }
 
-    fn note_served(&self, name: &str) -> Result<(), RemoteError> {
+    fn note_served_model(&self, name: &str) -> Result<(), RemoteError> {
         let earlier = self.served_model.get_or_init(|| name.to_owned());
         if earlier == name {
             return Ok(());
@@ -296,7 +296,7 @@ impl Model for Client {
 }
 
 /// Returns whether the reply has no text, and its reasoning is the JSON object that should have been its text.
-fn has_reply_in_reasoning(reply: &Reply) -> bool {
+fn has_reply_in_reasoning(reply: &ChatReply) -> bool {
     let is_empty = reply.text.trim().is_empty() && reply.calls.is_empty() && !reply.cut_short;
     is_empty && serde_json::from_str::<Map<_, _>>(&reply.reasoning).is_ok()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::net::remote::{ErrorKind, Received, after, transient};
+use crate::net::remote::{RemoteErrorKind, ServerReply, transient_after, transient_from_headers};
 
 const QUOTA_CODES: [&str; 8] = [
     "insufficient_quota",
@@ -67,9 +67,9 @@ pub enum FailureCause {
     NotFound,
     /// The request does not fit the model's context.
     TooLong,
-    RateLimited(ErrorKind),
+    RateLimited(RemoteErrorKind),
     /// Another try may succeed.
-    Transient(ErrorKind),
+    Transient(RemoteErrorKind),
     /// The content is against the provider's rules.
     ContentRefused,
     /// The prompt asks the model to write out its reasoning, which Anthropic refuses for every task alike.
@@ -79,7 +79,7 @@ pub enum FailureCause {
 }
 
 impl CallFailure {
-    pub fn of(received: &Received, body: &Value) -> Self {
+    pub fn of(received: &ServerReply, body: &Value) -> Self {
         let response = ErrorResponse::new(received, body);
         let param = response.error["param"].as_str().unwrap_or_default().to_owned();
         let cause = response.cause_from_body().unwrap_or_else(|| response.cause_from_status());
@@ -104,7 +104,7 @@ impl CallFailure {
 
 /// A failed response, with the parts that each provider puts in a different place.
 struct ErrorResponse<'a> {
-    received: &'a Received,
+    received: &'a ServerReply,
     body: &'a Value,
     /// The part of the body that describes the error, or else the whole body.
     error: &'a Value,
@@ -113,7 +113,7 @@ struct ErrorResponse<'a> {
 }
 
 impl<'a> ErrorResponse<'a> {
-    fn new(received: &'a Received, body: &'a Value) -> Self {
+    fn new(received: &'a ServerReply, body: &'a Value) -> Self {
         let choice = &body["choices"][0];
         let error = [&body["error"], &choice["error"], &body[0]["error"], &body["status"]]
             .into_iter()
@@ -155,7 +155,7 @@ impl<'a> ErrorResponse<'a> {
         } else if self.has_code(&REFUSAL_CODES) || self.error["metadata"]["flagged_input"].is_string() {
             Some(FailureCause::ContentRefused)
         } else if self.finish_reason.is_some_and(|reason| GARBLED_FINISH_REASONS.contains(&reason)) {
-            Some(FailureCause::Transient(ErrorKind::Garbled))
+            Some(FailureCause::Transient(RemoteErrorKind::MalformedOutput))
         } else if self.has_code(&["API_KEY_INVALID"]) {
             Some(FailureCause::BadKey)
         } else if self.has_code(&["rate_limit_exceeded"]) {
@@ -183,11 +183,11 @@ impl<'a> ErrorResponse<'a> {
     }
 
     /// Returns the kind of error for a retry, with the pause that the body or the headers ask for.
-    fn retry_kind(&self) -> ErrorKind {
+    fn retry_kind(&self) -> RemoteErrorKind {
         let seconds = self.details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
         match seconds {
-            Some(seconds) => after(Duration::try_from_secs_f64(seconds).ok()),
-            None => transient(&self.received.headers),
+            Some(seconds) => transient_after(Duration::try_from_secs_f64(seconds).ok()),
+            None => transient_from_headers(&self.received.headers),
         }
     }
 
@@ -229,7 +229,7 @@ mod tests {
 
     fn cause(status: u16, body: Value) -> FailureCause {
         let received =
-            Received { status: status.try_into().unwrap(), headers: Default::default(), text: String::new() };
+            ServerReply { status: status.try_into().unwrap(), headers: Default::default(), text: String::new() };
         CallFailure::of(&received, &body).cause
     }
 
@@ -237,11 +237,14 @@ mod tests {
     fn a_429_is_retried_unless_its_details_say_that_the_quota_is_spent() {
         let gemini =
             |id: &str| json!({"error": {"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "45.5s"}]}});
-        let pause = ErrorKind::Transient(Some(Duration::from_millis(45_500)));
+        let pause = RemoteErrorKind::Transient(Some(Duration::from_millis(45_500)));
         assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), FailureCause::RateLimited(pause));
         assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), FailureCause::QuotaSpent);
         let anthropic = |code| json!({"error": {"type": "rate_limit_error", "details": {"error_code": code}}});
-        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), FailureCause::RateLimited(ErrorKind::Transient(None)));
+        assert_eq!(
+            cause(429, anthropic("ramp_limit_exceeded")),
+            FailureCause::RateLimited(RemoteErrorKind::Transient(None))
+        );
         assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), FailureCause::QuotaSpent);
     }
 
@@ -258,7 +261,7 @@ mod tests {
             cause(200, json!({"error": {"code": 400, "message": "", "metadata": {"raw": "prompt is too long"}}})),
             FailureCause::TooLong
         );
-        assert_eq!(cause(200, json!("ok")), FailureCause::Transient(ErrorKind::Transient(None)));
+        assert_eq!(cause(200, json!("ok")), FailureCause::Transient(RemoteErrorKind::Transient(None)));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::price::Price;
 use super::{Api, CallCost, CallObserver, CostBudget, usage};
-use crate::domain::chat::{ChatRequest, Reply, Usage};
+use crate::domain::chat::{ChatReply, ChatRequest, Usage};
 use crate::net::remote::RemoteError;
 
 pub struct CostMeter {
@@ -45,7 +45,7 @@ impl CostMeter {
         &self,
         request: &ChatRequest,
         stated_usage: Option<Usage>,
-        reply: Option<&Reply>,
+        reply: Option<&ChatReply>,
         observer: &dyn CallObserver,
     ) -> Result<Option<Usage>, RemoteError> {
         let failed = reply.is_none();

@@ -20,11 +20,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use api::Api;
-pub use client::{ApiAccess, Client};
+pub use client::{ApiAccess, ModelClient};
 pub use cost_budget::CostBudget;
 pub use price::Prices;
 
-use crate::domain::chat::{ChatRequest, Reply, Usage};
+use crate::domain::chat::{ChatReply, ChatRequest, Usage};
 use crate::domain::settings::Structured;
 use crate::net::remote::{RemoteError, RetryLog, retry};
 
@@ -32,13 +32,13 @@ use crate::net::remote::{RemoteError, RetryLog, retry};
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Calls the model once, with no retry.
-    async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<Reply, RemoteError>;
+    async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<ChatReply, RemoteError>;
 
     /// Checks that something answers at the model's address. It spends no tokens.
-    async fn reach(&self) -> Result<(), RemoteError>;
+    async fn check_reachable(&self) -> Result<(), RemoteError>;
 
     /// Notes which model the server says has answered, now or earlier in the run. It fails if that has changed.
-    fn note_served(&self, name: &str) -> Result<(), RemoteError>;
+    fn note_served_model(&self, name: &str) -> Result<(), RemoteError>;
 }
 
 /// An observer is told what model calls cost. An error from it stops the call.
@@ -57,10 +57,10 @@ impl dyn Model {
         retries: usize,
         observer: &dyn CallObserver,
         retry_log: &mut RetryLog,
-    ) -> Result<Reply, RemoteError> {
+    ) -> Result<ChatReply, RemoteError> {
         observer.before_call()?;
         let reply = retry(|| self.complete(request, observer), retries, retry_log).await?;
-        retry_log.lost += reply.waited;
+        retry_log.time_lost += reply.waited;
         Ok(reply)
     }
 }
@@ -103,7 +103,7 @@ pub struct Sampling {
 }
 
 /// Applies a JSON Merge Patch (RFC 7396). Objects are merged field by field, and null removes a field.
-pub fn merge(base: &mut Value, patch: &Value) {
+pub fn merge_patch(base: &mut Value, patch: &Value) {
     if let Some(fields) = base.as_object_mut()
         && let Some(changes) = patch.as_object()
     {
@@ -111,7 +111,7 @@ pub fn merge(base: &mut Value, patch: &Value) {
             if change.is_null() {
                 fields.shift_remove(name);
             } else {
-                merge(fields.entry(name).or_insert_with(|| json!({})), change);
+                merge_patch(fields.entry(name).or_insert_with(|| json!({})), change);
             }
         }
     } else {

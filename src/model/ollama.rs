@@ -4,10 +4,10 @@
 use serde_json::Value;
 
 use super::usage;
-use crate::domain::chat::{ChatRequest, Reply};
+use crate::domain::chat::{ChatReply, ChatRequest};
 
 /// Recognises Ollama by its reply, because a user may also reach it as `compat`.
-pub fn is_from_ollama(reply: &Reply) -> bool {
+pub fn is_from_ollama(reply: &ChatReply) -> bool {
     reply.raw["system_fingerprint"] == "fp_ollama"
 }
 
@@ -20,7 +20,7 @@ pub fn context_tokens(model: &str, loaded: &Value) -> Option<u64> {
 
 /// Ollama also drops whole messages, so a count below the context does not prove that the prompt was complete. The
 /// request's own estimate is therefore checked too.
-pub fn may_have_cut_prompt(request: &ChatRequest, reply: &Reply, context_tokens: u64) -> bool {
+pub fn may_have_cut_prompt(request: &ChatRequest, reply: &ChatReply, context_tokens: u64) -> bool {
     let counted_tokens = reply.usage.map_or(0, |usage| usage.input_tokens);
     counted_tokens + 1 >= context_tokens || usage::input_tokens(request) > context_tokens
 }

@@ -63,7 +63,7 @@ fn parse_table(text: &str) -> Result<HashMap<String, Price>> {
     let date = date.as_str().map_or_else(|| date.to_string(), str::to_owned);
     let date: jiff::civil::Date = date.parse().ok().context("write its date like date = 2026-12-25")?;
     for (name, price) in &mut models {
-        ensure!(Api::of(name).is_some(), "{name:?} is not PROVIDER/NAME, as --model takes it");
+        ensure!(Api::split_model(name).is_some(), "{name:?} is not PROVIDER/NAME, as --model takes it");
         ensure!(price.is_valid(false), "{name} needs prices of 0 or more, and `above` in any `long` and only there");
         price.date = date.to_string();
     }

@@ -18,13 +18,13 @@ use crate::{files, text};
 struct BuiltInPrompts;
 
 /// The files in a model's repository that hold the system prompt and tools it was trained with. They are not templates.
-pub const TRAINED: [&str; 2] = ["system_prompt.md", "tools.json"];
+pub const TRAINED_PROMPT_FILES: [&str; 2] = ["system_prompt.md", "tools.json"];
 
-/// The template that is used in place of the [`TRAINED`] files, if the user gives it.
-pub const UNTRAINED: &str = "kormo-system.md";
+/// The template that is used in place of the [`TRAINED_PROMPT_FILES`] files, if the user gives it.
+pub const TRAINED_PROMPT_FALLBACK: &str = "kormo-system.md";
 
 pub struct Prompts {
-    /// The texts of the [`TRAINED`] files.
+    /// The texts of the [`TRAINED_PROMPT_FILES`] files.
     pub trained: Option<[String; 2]>,
     templates: Environment<'static>,
     /// The names of the templates that differ from the built-in ones.
@@ -59,7 +59,7 @@ impl Prompts {
         };
         if overrides.is_some() && !has_override && trained.is_none() {
             let names: Vec<_> = BuiltInPrompts::iter().collect();
-            bail!("the --prompts folder has none of {}, {}", names.join(", "), TRAINED.join(", "));
+            bail!("the --prompts folder has none of {}, {}", names.join(", "), TRAINED_PROMPT_FILES.join(", "));
         }
         Ok(Self { trained, templates, replaced })
     }
@@ -70,7 +70,7 @@ impl Prompts {
     }
 
     /// Fails if the template leaves out one of these variables, without which the model would have to guess.
-    pub fn require(&self, name: &str, variables: &[&str]) -> Result<()> {
+    pub fn require_variables(&self, name: &str, variables: &[&str]) -> Result<()> {
         let used = self.templates.get_template(name)?.undeclared_variables(false);
         match variables.iter().find(|variable| !used.contains(**variable)) {
             Some(unused) => bail!("the prompt {name} never shows {unused}; write {{{{ {unused} }}}} where it belongs"),
@@ -84,7 +84,7 @@ impl Prompts {
     }
 
     /// Returns a short hash of the templates whose names begin with `prefix`, if the user replaced any of them.
-    pub fn replacement_mark(&self, prefix: &str) -> Option<String> {
+    pub fn replacement_hash(&self, prefix: &str) -> Option<String> {
         if !self.replaced.iter().any(|name| name.starts_with(prefix)) {
             return None;
         }
@@ -108,12 +108,12 @@ fn empty_environment() -> Result<Environment<'static>> {
     Ok(templates)
 }
 
-/// Reads the [`TRAINED`] files. If the folder has one of them, it must have both.
+/// Reads the [`TRAINED_PROMPT_FILES`] files. If the folder has one of them, it must have both.
 fn read_trained(folder: &Path) -> Result<Option<[String; 2]>> {
-    if !TRAINED.iter().any(|name| folder.join(name).exists()) {
+    if !TRAINED_PROMPT_FILES.iter().any(|name| folder.join(name).exists()) {
         return Ok(None);
     }
-    let [system_prompt, tools] = TRAINED;
+    let [system_prompt, tools] = TRAINED_PROMPT_FILES;
     Ok(Some([read_file(folder, system_prompt)?, read_file(folder, tools)?]))
 }
 

@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::domain::chat::{ChatRequest, Part, Reply, Usage};
+use crate::domain::chat::{ChatReply, ChatRequest, MessagePart, Usage};
 use crate::text::one_line;
 
 /// Most vision models use one token for this many pixels of a screenshot. Gemma uses fewer tokens.
@@ -32,7 +32,7 @@ pub fn estimate(request: &ChatRequest, max_tokens: Option<u32>) -> Usage {
 /// Returns whether a stated usage can be true. Some servers and gateways fill in zeros, or a placeholder.
 ///
 /// `reply` is absent for a call that failed.
-pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&Reply>) -> bool {
+pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&ChatReply>) -> bool {
     let is_plausible =
         |stated: u64, estimated: u64| (estimated.div_ceil(MAX_OVERESTIMATE)..=MAX_TOKENS).contains(&stated);
     is_plausible(usage.input_tokens, request_text_tokens(request).max(1))
@@ -42,18 +42,18 @@ pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&Reply>) 
 }
 
 fn request_text_tokens(request: &ChatRequest) -> u64 {
-    let part_tokens = |part: &Part| match part {
-        Part::Text(text) => text_tokens(text),
-        Part::Output(output) => text_tokens(&output.text),
-        Part::Call(call) => text_tokens(&call.arguments.to_string()),
-        Part::Image(_) => 0,
+    let part_tokens = |part: &MessagePart| match part {
+        MessagePart::Text(text) => text_tokens(text),
+        MessagePart::Output(output) => text_tokens(&output.text),
+        MessagePart::Call(call) => text_tokens(&call.arguments.to_string()),
+        MessagePart::Image(_) => 0,
     };
     let in_tools = request.tools.as_ref().map_or(0, |tools| text_tokens(&json!(tools.offered).to_string()));
     let in_messages: u64 = request.messages.iter().flat_map(|message| &message.parts).map(part_tokens).sum();
     in_tools + in_messages
 }
 
-fn reply_tokens(reply: &Reply) -> u64 {
+fn reply_tokens(reply: &ChatReply) -> u64 {
     let in_calls: u64 = reply.calls.iter().map(|call| text_tokens(&call.arguments.to_string())).sum();
     text_tokens(&reply.text) + in_calls
 }

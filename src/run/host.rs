@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::credentials::Credentials;
 use super::frontend::{Frontend, Log};
 use crate::agent::{self, AgentFactory, OwnAgent};
-use crate::env::browser::{self, BrowserSource, Proxy, Timeouts};
+use crate::env::browser::{self, BrowserSource, Timeouts, UpstreamProxy};
 use crate::files;
 use crate::net::hub::Hub;
 use crate::text;
@@ -76,7 +76,7 @@ impl Host {
                 return url.map(BrowserSource::Running).context(remedy);
             }
         };
-        browser::find(program.as_deref()).map(BrowserSource::Program)
+        browser::find_program(program.as_deref()).map(BrowserSource::Program)
     }
 
     /// Only tests change these, so that they need not wait for the real ones.
@@ -91,7 +91,7 @@ impl Host {
     }
 
     /// The proxy that a spec names, or else this machine's.
-    pub(crate) fn proxy(&self, named: Option<&str>) -> Result<Option<Proxy>> {
+    pub(crate) fn proxy(&self, named: Option<&str>) -> Result<Option<UpstreamProxy>> {
         named.or(self.credentials.get(PROXY_VARIABLE)).map(str::parse).transpose()
     }
 

@@ -14,7 +14,7 @@ use super::wiring::{access, models};
 use crate::eval::judge::{Judge, Method};
 use crate::model::CostBudget;
 use crate::model::prompt::Prompts;
-use crate::store::trace::{Run, Spenders, Work};
+use crate::store::trace::{CostScope, ExclusiveWork, Run};
 
 pub struct JudgeSpec {
     pub model: ModelSpec,
@@ -58,8 +58,8 @@ impl JudgeCommand {
         }
         let mut locks = Vec::new();
         for run in runs {
-            locks.extend(judging::until_interrupted(host, run.lock(Work::Judging)).await?);
-            self.budget.carry_over(run.spent_towards_cap(Spenders::Judges, &self.budget.prices)?);
+            locks.extend(judging::until_interrupted(host, run.lock(ExclusiveWork::Judging)).await?);
+            self.budget.carry_over(run.spent_towards_cap(CostScope::Judges, &self.budget.prices)?);
         }
         let mut missing = 0;
         for run in runs {

@@ -39,7 +39,7 @@ pub fn judges(
     max_images: NonZeroUsize,
     retries: usize,
 ) -> Result<Vec<Judge>> {
-    let options = JudgeOptions { retries, max_images, asked: Timestamp::now() };
+    let options = JudgeOptions { retries, max_images, started: Timestamp::now() };
     let mut judges = Vec::new();
     for (index, method) in methods.iter().enumerate() {
         if methods[..index].contains(method) {
@@ -50,7 +50,7 @@ pub fn judges(
         }
     }
     let mut names = HashSet::new();
-    if let Some(twice) = judges.iter().find(|judge| !names.insert(judge.id.in_full())) {
+    if let Some(twice) = judges.iter().find(|judge| !names.insert(judge.id.full_name())) {
         bail!("two of the judges are both {}, so their verdicts could not be told apart", twice.id.name);
     }
     judges.sort_by_key(|judge| judge.method == Method::Modes);
@@ -59,7 +59,11 @@ pub fn judges(
 
 pub async fn require_reachable(judges: &[Judge]) -> Result<()> {
     for judge in judges {
-        judge.model.reach().await.map_err(|error| anyhow!("{error}. Start that server, or correct its address"))?;
+        judge
+            .model
+            .check_reachable()
+            .await
+            .map_err(|error| anyhow!("{error}. Start that server, or correct its address"))?;
     }
     Ok(())
 }
@@ -92,7 +96,7 @@ pub async fn judge_finished(judges: &[Judge], run: &Run, only: &[String], jobs: 
         let mut missing = 0;
         while let Some((results, id)) = judged.try_next().await? {
             done += 1;
-            missing += results.iter().filter(|result| result.was_cut_off).count();
+            missing += results.iter().filter(|result| result.call_failed).count();
             let rulings: Vec<String> = results.iter().map(|result| summarise(&result.verdict)).collect();
             host.say(format!("[judged {done}/{total}] {}: {}", id.name(), rulings.join("; ")));
         }

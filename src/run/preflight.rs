@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::job::{EpisodeKind, Player};
+use super::job::{Driver, EpisodeKind};
 use super::judging;
 use super::pool::Assignment;
-use crate::domain::settings::{Provider, Settings};
+use crate::domain::settings::{SearchProvider, Settings};
 use crate::env::browser::Browser;
 use crate::env::practice;
 
@@ -20,9 +20,13 @@ pub async fn preflight(assignments: &[Assignment]) -> Result<Option<Browser>> {
     let mut checked_runs = HashSet::new();
     for Assignment { context, .. } in assignments {
         if checked_runs.insert(&context.run().folder)
-            && let Player::Model(agent) = &context.player
+            && let Driver::Model(agent) = &context.driver
         {
-            agent.model.reach().await.map_err(|error| anyhow!("{error}. Start the server, or correct --base-url"))?;
+            agent
+                .model
+                .check_reachable()
+                .await
+                .map_err(|error| anyhow!("{error}. Start the server, or correct --base-url"))?;
         }
     }
     judging::require_reachable(&first.judges).await?;
@@ -32,9 +36,9 @@ pub async fn preflight(assignments: &[Assignment]) -> Result<Option<Browser>> {
     };
     let settings = first.settings();
     if let Some(proxy) = setup.network.proxy.as_ref().filter(|_| !settings.archive.is_offline()) {
-        proxy.reach().await?;
+        proxy.connect().await?;
     }
-    if !browser.gated {
+    if !browser.uses_socks_proxy {
         check_remote_browser(settings, assignments)?;
     }
     ensure!(browser.draws_hangul().await.context("the browser cannot show a page")?, NO_HANGUL);
@@ -51,7 +55,7 @@ fn check_remote_browser(settings: &Settings, assignments: &[Assignment]) -> Resu
     let mut sites = assignments.iter().filter_map(|assignment| assignment.job.task.brief.site());
     let needs_this_machine = settings.browser.proxy.is_some()
         || !settings.browser.resolve.is_empty()
-        || settings.search.search == Some(Provider::Index)
+        || settings.search.search == Some(SearchProvider::Index)
         || sites.any(|site| practice_hosts.contains(&site.name));
     ensure!(
         !needs_this_machine,

@@ -34,7 +34,7 @@ fn score(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {
     if let Some(gold) = episode.task.gold() {
         let records = run.steps(&episode.id())?.into_iter().flat_map(|step| step.actions);
         let actions: Vec<Action> = records.map(|record| record.action).collect();
-        let (_, _, verdict) = offline::score(gold, &actions, &run.manifest.settings.items);
+        let (_, _, verdict) = offline::score_reply(gold, &actions, &run.manifest.settings.items);
         return Ok(verdict);
     }
     // The whole reply is read again, since the words after an answer may take it back.
@@ -44,5 +44,5 @@ fn score(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {
     {
         episode.answer = Some(text.clone());
     }
-    Ok(judge::by_matching(&episode))
+    Ok(judge::verdict_by_matching(&episode))
 }

@@ -7,14 +7,14 @@ use anyhow::{Result, anyhow};
 
 use super::error::bad_input;
 use super::host::Host;
-use super::job::{Job, Pages, Player, RunContext};
+use super::job::{Driver, Job, Pages, RunContext};
 use super::judging;
 use super::pool::{self, Assignment, Concurrency};
 use super::preflight::preflight;
 use super::spec::{RunSpec, defaults};
 use super::wiring::{Overrides, RunInputs, Services, agents, wire};
 use super::workload::Workload;
-use crate::store::trace::{Run, Spenders};
+use crate::store::trace::{CostScope, Run};
 
 /// The wired runs of one spec. No other process can write to their folders while it exists.
 pub struct Session {
@@ -42,15 +42,15 @@ impl Session {
         let session = Self::wire(RunInputs { spec, workload, services: &services, host, overrides }).await?;
         for context in &session.contexts {
             let settings = context.settings();
-            services.budget.carry_over(context.run().spent_towards_cap(Spenders::All, &services.budget.prices)?);
-            if let Player::Model(agent) = &context.player
+            services.budget.carry_over(context.run().spent_towards_cap(CostScope::All, &services.budget.prices)?);
+            if let Driver::Model(agent) = &context.driver
                 && let Some(dialect) = agents::describe_dialect(agent, settings)
             {
                 host.say(format!("{}: dialect {dialect}.", settings.agent.model));
             }
             // What a site showed in an earlier live replay says nothing about what it shows now.
             if matches!(context.pages, Pages::Replay(_)) && settings.archive.live {
-                session.jobs.iter().try_for_each(|job| context.writer.reopen(&job.episode_id()))?;
+                session.jobs.iter().try_for_each(|job| context.writer.reopen_episode(&job.episode_id()))?;
             }
         }
         Ok(session)
@@ -75,7 +75,7 @@ impl Session {
     /// The first job of this task that the first run still needs.
     pub fn next_job(&self, task_id: &str) -> Result<&Job> {
         for job in self.jobs.iter().filter(|job| job.task.id == task_id) {
-            if self.contexts[0].run().needs(&job.episode_id(), self.retry)? {
+            if self.contexts[0].run().needs_playing(&job.episode_id(), self.retry)? {
                 return Ok(job);
             }
         }
@@ -150,7 +150,7 @@ pub fn unfinished<'a>(runs: &[Run], jobs: &'a [Job], retry: bool) -> Result<Vec<
     let mut left = Vec::new();
     for (index, job) in jobs.iter().enumerate() {
         for run in (index..index + runs.len()).map(|turn| turn % runs.len()) {
-            if runs[run].needs(&job.episode_id(), retry)? {
+            if runs[run].needs_playing(&job.episode_id(), retry)? {
                 left.push((run, job));
             }
         }

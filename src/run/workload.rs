@@ -9,11 +9,11 @@ use super::error::bad_input;
 use super::host::Host;
 use super::job::Job;
 use super::spec::{AgentKind, PageSource, RunSpec, TaskSource, TaskSpec};
-use crate::datasets::items::{self, Reading, published};
-use crate::datasets::{Filter, Suite, SuiteSource, catalog};
+use crate::datasets::items::{self, ItemReadOptions, published};
+use crate::datasets::{Suite, SuiteSource, TaskFilter, catalog};
 use crate::domain::task::item::{ItemKind, Media};
 use crate::domain::task::{Task, origin};
-use crate::files::video::{self, Frames};
+use crate::files::video::{self, FrameSelection};
 use crate::store::trace::{Run, Status};
 
 /// The episodes that each agent of a spec plays, and the suite that their tasks are from.
@@ -31,7 +31,7 @@ impl Workload {
         let suite = open_suite(wanted, host).await?;
         let tasks: Vec<Arc<Task>> = select(&suite, wanted)?.into_iter().map(Arc::new).collect();
         for agent in &spec.agents {
-            if let Some(warning) = origin::bias(&agent.model.name, tasks.iter().map(Arc::as_ref)) {
+            if let Some(warning) = origin::bias_warning(&agent.model.name, tasks.iter().map(Arc::as_ref)) {
                 tracing::warn!("{warning}");
             }
         }
@@ -49,7 +49,7 @@ impl Workload {
     }
 
     fn of_replay(folder: &Path, only: &[String], host: &Host) -> Result<Self> {
-        let run = Run::open_whole(folder)?;
+        let run = Run::open_with_content(folder)?;
         ensure!(run.manifest.settings.items.kind.is_none(), "items open no pages, so there is nothing to replay");
         let (lost, episodes): (Vec<_>, Vec<_>) =
             run.episodes(only)?.into_iter().partition(|episode| episode.outcome.status() == Status::Error);
@@ -73,7 +73,7 @@ impl Workload {
             spec.agents.iter().all(|agent| agent.model.kind() != AgentKind::Own),
             "an agent of your own needs a browser, which items do not have"
         );
-        if spec.shared.tasks.frames == Some(Frames::Annotated)
+        if spec.shared.tasks.frames == Some(FrameSelection::Annotated)
             && let Some(task) = self.tasks().find(|task| lacks_keyframes(task))
         {
             bail!("the video of {} has no keyframes; choose other --frames, or other videos with --category", task.id);
@@ -82,7 +82,7 @@ impl Workload {
             video::require_ffmpeg().await?;
         }
         let tasks: Vec<&Task> = self.tasks().collect();
-        published::gather(&self.suite, &tasks, || host.hub()).await
+        published::fetch_media(&self.suite, &tasks, || host.hub()).await
     }
 }
 
@@ -100,7 +100,7 @@ pub async fn open_suite(wanted: &TaskSpec, host: &Host) -> Result<Suite> {
     };
     let entries = catalog::entries()?;
     let cache = host.cache();
-    let reading = Reading { cache: cache.as_deref(), bbox: wanted.bbox };
+    let reading = ItemReadOptions { cache: cache.as_deref(), box_form: wanted.bbox };
     if let Some(entry) = entries.iter().find(|entry| name.as_os_str() == entry.name.as_str()) {
         return entry.open(&host.hub()?, wanted.refresh, reading).await;
     }
@@ -121,7 +121,7 @@ pub async fn open_named_suite(name: &Path, host: &Host) -> Result<Suite> {
 
 /// The tasks of the suite that the spec chooses.
 pub fn select(suite: &Suite, wanted: &TaskSpec) -> Result<Vec<Task>> {
-    let filter = Filter {
+    let filter = TaskFilter {
         ids: wanted.only.clone(),
         levels: wanted.levels.clone(),
         types: wanted.types.clone(),
@@ -131,7 +131,7 @@ pub fn select(suite: &Suite, wanted: &TaskSpec) -> Result<Vec<Task>> {
     };
     let mut tasks = filter.apply(&suite.tasks).map_err(bad_input)?;
     if let Some(shard) = wanted.shard {
-        shard.keep(&mut tasks, &suite.tasks);
+        shard.retain_own(&mut tasks, &suite.tasks);
     }
     Ok(tasks)
 }

@@ -8,10 +8,10 @@ use url::{ParseError, Url};
 
 use super::decode::{decode, decode_strict};
 use super::pattern::pattern;
-use super::unicode::clip;
+use super::unicode::truncate;
 
 /// Decodes percent escapes, which older Korean sites write in EUC-KR.
-pub fn unescape(escaped: &str) -> String {
+pub fn percent_decode(escaped: &str) -> String {
     let bytes = Vec::from_iter(percent_decode_str(escaped));
     // One address can mix encodings, or carry a binary token. Its parts are then decoded one by one.
     let part_by_part = |_| bytes.split_inclusive(|byte| b"/?&#".contains(byte)).map(decode).collect();
@@ -19,8 +19,8 @@ pub fn unescape(escaped: &str) -> String {
 }
 
 /// Decodes a field of a query or a form, where `+` is a space.
-pub fn unescape_field(escaped: &str) -> String {
-    unescape(&escaped.replace('+', " "))
+pub fn decode_form_field(escaped: &str) -> String {
+    percent_decode(&escaped.replace('+', " "))
 }
 
 /// Returns an address that a model can read and type back. UTF-8 Hangul is unescaped, other escapes stay, and a login
@@ -33,7 +33,7 @@ pub fn readable_address(url: &str, limit: usize) -> String {
         _ => escapes[0].to_owned(),
     };
     let without_login = LOGIN.replace(url, "$1");
-    clip(&NON_ASCII.replace_all(&without_login, unescape_hangul), limit)
+    truncate(&NON_ASCII.replace_all(&without_login, unescape_hangul), limit)
 }
 
 pub fn without_login(url: &Url) -> Url {
@@ -74,18 +74,18 @@ mod tests {
 
     #[test]
     fn a_field_is_read_whatever_the_other_fields_hold() {
-        assert_eq!(unescape("/?a=%BC%AD%BF%EF&b=%EC%84%9C&c=1"), "/?a=서울&b=서&c=1");
+        assert_eq!(percent_decode("/?a=%BC%AD%BF%EF&b=%EC%84%9C&c=1"), "/?a=서울&b=서&c=1");
         for other in ["%9A%10%FF", "%BC", "%BC%A"] {
-            assert!(unescape(&format!("/?a=%BC%AD%BF%EF&b={other}")).starts_with("/?a=서울&b="), "{other}");
+            assert!(percent_decode(&format!("/?a=%BC%AD%BF%EF&b={other}")).starts_with("/?a=서울&b="), "{other}");
         }
         // On its own, the first field would also be valid UTF-8.
-        assert_eq!(unescape("a=%C3%A5&b=%BC%AD%BF%EF"), "a=책&b=서울");
+        assert_eq!(percent_decode("a=%C3%A5&b=%BC%AD%BF%EF"), "a=책&b=서울");
     }
 
     #[test]
     fn escapes_are_read_in_either_encoding() {
-        assert_eq!(unescape("%EC%84%9C%EC%9A%B8"), "서울");
-        assert_eq!(unescape("%BC%AD%BF%EF"), "서울");
+        assert_eq!(percent_decode("%EC%84%9C%EC%9A%B8"), "서울");
+        assert_eq!(percent_decode("%BC%AD%BF%EF"), "서울");
         assert_eq!(readable_address("/?a=%EC%84%9C%26&b=%BC%AD%BF%EF", 99), "/?a=서%26&b=%BC%AD%BF%EF");
     }
 
@@ -110,7 +110,7 @@ mod tests {
         let typed = fuzz::damaged(&["https://a.kr:81/%EC%84%9C/울?q=%EC%9A%B8&e=%BC%AD#가"], 4000);
         for url in typed.iter().flat_map(|typed| parse_address(typed)) {
             let again = parse_address(&readable_address(url.as_str(), 9999)).unwrap();
-            assert_eq!((again.host(), unescape(again.as_str())), (url.host(), unescape(url.as_str())));
+            assert_eq!((again.host(), percent_decode(again.as_str())), (url.host(), percent_decode(url.as_str())));
         }
     }
 }

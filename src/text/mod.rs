@@ -14,9 +14,9 @@ pub mod secret;
 mod unicode;
 pub mod value;
 
-pub use address::{parse_address, readable_address, unescape, unescape_field, without_login};
+pub use address::{decode_form_field, parse_address, percent_decode, readable_address, without_login};
 pub use decode::{EncodingError, decode, decode_strict};
 pub use digest::{digest, digest_of_files};
 pub use money::dollars;
 pub use pattern::pattern;
-pub use unicode::{clip, fold, nfc, one_line, printable};
+pub use unicode::{fold, nfc, one_line, printable, truncate};

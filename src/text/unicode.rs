@@ -22,7 +22,7 @@ pub fn is_invisible(c: char) -> bool {
 }
 
 /// Returns at most `limit` characters, followed by an ellipsis if there were more.
-pub fn clip(text: &str, limit: usize) -> String {
+pub fn truncate(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
@@ -31,7 +31,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 
 /// Makes text from outside safe to show on one line of a terminal.
 pub fn printable(text: &str, limit: usize) -> String {
-    clip(&one_line(&text.replace(char::is_control, " ")), limit)
+    truncate(&one_line(&text.replace(char::is_control, " ")), limit)
 }
 
 #[cfg(test)]
@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn clipping_never_cuts_a_character() {
-        assert_eq!(clip("a가나다", 2), "a가…");
-        assert_eq!(clip("가나", 2), "가나");
+        assert_eq!(truncate("a가나다", 2), "a가…");
+        assert_eq!(truncate("가나", 2), "가나");
     }
 }

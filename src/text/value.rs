@@ -16,7 +16,7 @@ const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾";
 const SUBSCRIPTS: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎";
 
 /// Returns the text of a `sup` or `sub` element, with its leading number in superscript or subscript digits.
-pub fn off_baseline(text: &str, is_superscript: bool) -> String {
+pub fn to_super_or_subscript(text: &str, is_superscript: bool) -> String {
     let shifted = |c: char| {
         let index = ON_BASELINE.chars().position(|plain| plain == c)?;
         (if is_superscript { SUPERSCRIPTS } else { SUBSCRIPTS }).chars().nth(index)
@@ -89,7 +89,7 @@ fn with_signs_marked(text: &str) -> String {
 }
 
 /// Returns whether `text` contains `part`, other than inside a longer number. Both must be [`comparable`] texts.
-pub fn holds(text: &str, part: &str) -> bool {
+pub fn contains_value(text: &str, part: &str) -> bool {
     static NUMBER_BEFORE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[0-9][.^_⁄]?|−[$₩€£¥]?|영하|마이너스)$"));
     // A superscript number with a bracket after it, as in 4,500²⁾, marks a footnote.
     static NUMBER_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[.⁄_]?[0-9]|\^[−+]?[0-9]+(?:[^)0-9]|$))"));
@@ -114,7 +114,7 @@ pub fn without_glosses(name: &str) -> String {
 }
 
 /// Returns every string in these JSON values, at any depth. Strings are trimmed, and blank ones are skipped.
-pub fn leaves(values: &[Value]) -> impl Iterator<Item = &str> {
+pub fn strings_in(values: &[Value]) -> impl Iterator<Item = &str> {
     let mut stack = Vec::from_iter(values.iter().rev());
     std::iter::from_fn(move || {
         loop {
@@ -134,7 +134,7 @@ mod tests {
     use crate::text::fuzz;
 
     fn has(text: &str, part: &str) -> bool {
-        holds(&comparable(text), &comparable(part))
+        contains_value(&comparable(text), &comparable(part))
     }
 
     #[test]
@@ -165,7 +165,7 @@ mod tests {
         ] {
             assert!(!has(text, part), "{text} and {part}");
         }
-        assert_eq!([off_baseline("-3", true), off_baseline("2진", false)], ["⁻³", "₂진"]);
+        assert_eq!([to_super_or_subscript("-3", true), to_super_or_subscript("2진", false)], ["⁻³", "₂진"]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::datasets::flaws::SUITES;
+use crate::datasets::flaws::FLAWED_SUITES;
 use crate::domain::settings::REFERENCE;
 use crate::eval::report::audit;
 use crate::run::host::Host;
@@ -17,7 +17,7 @@ pub const DEFAULT_FOLDER: &str = "traces/audit";
 /// Plays the episodes that `out` does not have yet, and returns one run for each suite.
 pub async fn play_known_episodes(out: &Path, host: &Host) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
-    for suite in SUITES {
+    for suite in FLAWED_SUITES {
         let folder = out.join(suite);
         let mut spec = RunSpec::new(suite, REFERENCE);
         spec.execution.out = Some(std::path::absolute(&folder)?);
@@ -25,7 +25,7 @@ pub async fn play_known_episodes(out: &Path, host: &Host) -> Result<Vec<Run>> {
         spec.execution.retry = true;
         run(&spec, host).await?;
         let played = Run::open(&folder)?;
-        audit::mark_truths(&played)?;
+        audit::store_true_results(&played)?;
         runs.push(played);
     }
     Ok(runs)

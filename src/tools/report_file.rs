@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::files::{self, Readers};
+use crate::files::{self, FileAccess};
 use crate::run::error::bad_input;
 use crate::store::trace::require_no_run_file;
 use crate::text::digest;
@@ -29,7 +29,7 @@ pub fn write(out: &Path, report: &[u8], cache: Option<&Path>) -> Result<()> {
             )));
         }
     }
-    files::write_whole(&path, report, Readers::Usual).with_context(cannot_write)?;
+    files::write_atomically(&path, report, FileAccess::Umask).with_context(cannot_write)?;
     // If the hash cannot be kept, the next report is refused, with a remedy.
     if let Some(file) = hash_file(&path, cache) {
         _ = fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::write(file, digest(report)));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Parsed, confidence};
+use super::{ParsedReply, confidence};
 use crate::domain::action::Action;
 use crate::domain::verdict::{NO_ANSWER, says_unknown};
 use crate::text::pattern;
@@ -14,7 +14,7 @@ use crate::text::reasoning::without_reasoning;
 /// Returns the action that ends the episode. If the reply does not have exactly one labelled answer, its whole text is
 /// the answer, and a grader has to find the answer in it. The same holds for a reply that was cut off or that
 /// continues after its answer, because the labelled answer may be only a draft.
-pub fn read_conclusion(text: &str, is_cut_short: bool) -> Parsed {
+pub fn read_conclusion(text: &str, is_cut_short: bool) -> ParsedReply {
     let text = without_reasoning(text).trim();
     let mut answers: Vec<_> = sections(text, "answer").collect();
     answers.dedup();
@@ -29,7 +29,7 @@ pub fn read_conclusion(text: &str, is_cut_short: bool) -> Parsed {
         _ if says_unknown(answer) => Action::GiveUp { text: answer.to_owned(), confidence },
         _ => Action::Answer { text: answer.to_owned(), confidence },
     };
-    Parsed { thought: sections(text, "explanation").next().map(str::to_owned), actions: Ok(vec![action]) }
+    ParsedReply { thought: sections(text, "explanation").next().map(str::to_owned), actions: Ok(vec![action]) }
 }
 
 /// Returns the text after each label of this kind, up to the next label and without Markdown's marks around it. `name`

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::domain::action::{Direction, Point};
-use crate::text::clip;
+use crate::text::truncate;
 
 /// The error is a sentence that tells the model what is wrong.
 pub type ParseResult<T> = Result<T, String>;
@@ -31,7 +31,7 @@ impl Fields<'_> {
         let Some(value) = self.0.get(name).filter(|value| !value.is_null()) else { return Ok(None) };
         match convert(value) {
             Some(converted) => Ok(Some(converted)),
-            None => Err(format!("\"{name}\" must be {expected}, not {}.", clip(&value.to_string(), 60))),
+            None => Err(format!("\"{name}\" must be {expected}, not {}.", truncate(&value.to_string(), 60))),
         }
     }
 

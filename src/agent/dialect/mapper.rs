@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use regex::Regex;
 
 use crate::domain::action::Point;
-use crate::domain::settings::{Settings, Space, Viewport};
+use crate::domain::settings::{CoordinateSpace, Settings, Viewport};
 use crate::files::canvas::Canvas;
 use crate::files::image::Image;
 use crate::text::pattern;
@@ -21,9 +21,9 @@ const MAX_CACHED_IMAGES: usize = 64;
 pub struct CoordinateMapper {
     viewport: Viewport,
     /// The size of the picture that the model gets.
-    pub picture: Viewport,
+    pub picture_size: Viewport,
     /// The units in which the model gives points.
-    pub space: Space,
+    pub space: CoordinateSpace,
     /// The resized screenshots, newest first, each with the SHA-256 of its original.
     resized: Mutex<VecDeque<(String, Image)>>,
 }
@@ -39,7 +39,7 @@ pub enum Sizing {
 
 impl CoordinateMapper {
     /// The mapper uses `default_space` unless the settings name other units.
-    pub fn new(settings: &Settings, sizing: Sizing, default_space: Space) -> Self {
+    pub fn new(settings: &Settings, sizing: Sizing, default_space: CoordinateSpace) -> Self {
         let agent = &settings.agent;
         let viewport = settings.browser.viewport;
         let picture = match sizing {
@@ -51,11 +51,16 @@ impl CoordinateMapper {
                 is_within_setting && provider_keeps_size(&agent.model, size)
             }),
         };
-        Self { viewport, picture, space: agent.coordinates.unwrap_or(default_space), resized: Mutex::default() }
+        Self {
+            viewport,
+            picture_size: picture,
+            space: agent.coordinates.unwrap_or(default_space),
+            resized: Mutex::default(),
+        }
     }
 
     /// Returns the same mapper for other units.
-    pub fn in_space(&self, space: Space) -> Self {
+    pub fn in_space(&self, space: CoordinateSpace) -> Self {
         Self { space, resized: Mutex::default(), ..*self }
     }
 
@@ -63,22 +68,22 @@ impl CoordinateMapper {
     pub fn extent(&self) -> Viewport {
         let square = |side| Viewport { width: side, height: side };
         match self.space {
-            Space::Pixels => self.picture,
-            Space::Viewport => self.viewport,
-            Space::Thousandths => square(1000),
-            Space::Percent => square(100),
-            Space::Fraction => square(1),
+            CoordinateSpace::Pixels => self.picture_size,
+            CoordinateSpace::Viewport => self.viewport,
+            CoordinateSpace::Thousandths => square(1000),
+            CoordinateSpace::Percent => square(100),
+            CoordinateSpace::Fraction => square(1),
         }
     }
 
     /// Whether points are shares of the screen, and not pixels.
     pub fn is_relative(&self) -> bool {
-        !matches!(self.space, Space::Pixels | Space::Viewport)
+        !matches!(self.space, CoordinateSpace::Pixels | CoordinateSpace::Viewport)
     }
 
     /// Whether whole numbers are too coarse to aim with.
     pub fn needs_decimals(&self) -> bool {
-        matches!(self.space, Space::Percent | Space::Fraction)
+        matches!(self.space, CoordinateSpace::Percent | CoordinateSpace::Fraction)
     }
 
     /// Converts a model's point to the page's pixels. A point beyond the screen stays beyond it, but the far edge of a
@@ -103,8 +108,8 @@ impl CoordinateMapper {
     /// Converts a point on the page to the model's units, rounded as a model would write it.
     pub fn to_model(&self, point: Point) -> Point {
         let digits = match self.space {
-            Space::Fraction => 3,
-            Space::Percent => 1,
+            CoordinateSpace::Fraction => 3,
+            CoordinateSpace::Percent => 1,
             _ => 0,
         };
         let Point { x, y } = self.to_model_exactly(point);
@@ -119,8 +124,8 @@ impl CoordinateMapper {
     }
 
     /// Returns the screenshot at the size that the model gets.
-    pub fn show(&self, screenshot: &Image) -> Result<Image> {
-        let Viewport { width, height } = self.picture;
+    pub fn resize_for_model(&self, screenshot: &Image) -> Result<Image> {
+        let Viewport { width, height } = self.picture_size;
         if (screenshot.width, screenshot.height) == (width, height) {
             return Ok(screenshot.clone());
         }
@@ -128,7 +133,7 @@ impl CoordinateMapper {
         if let Some((_, cached)) = self.resized.lock().iter().find(|(original, _)| *original == screenshot.sha256) {
             return Ok(Image { name, ..cached.clone() });
         }
-        let original = DynamicImage::from(Canvas::of(&screenshot.data)?.0);
+        let original = DynamicImage::from(Canvas::decode(&screenshot.data)?.0);
         let image = Canvas(original.resize_exact(width, height, FilterType::CatmullRom).into_rgb8()).into_jpeg(name)?;
         let mut resized = self.resized.lock();
         resized.truncate(MAX_CACHED_IMAGES - 1);
@@ -199,11 +204,12 @@ mod tests {
         settings.agent.model = model.to_owned();
         settings.agent.max_pixels = max_pixels;
         settings.browser.viewport = viewport.parse().unwrap();
-        CoordinateMapper::new(&settings, sizing, Space::Pixels)
+        CoordinateMapper::new(&settings, sizing, CoordinateSpace::Pixels)
     }
 
     fn sizes(model: &str, sizing: Sizing) -> [String; 3] {
-        ["1280x720", "1440x900", "1920x1080"].map(|viewport| mapper(model, viewport, sizing, None).picture.to_string())
+        ["1280x720", "1440x900", "1920x1080"]
+            .map(|viewport| mapper(model, viewport, sizing, None).picture_size.to_string())
     }
 
     #[test]
@@ -211,8 +217,8 @@ mod tests {
         let multiple = |patch| Sizing::PatchMultiple { patch, min_pixels: 78_400 };
         assert_eq!(sizes("", multiple(28)), ["1288x728", "1428x896", "1932x1092"]);
         assert_eq!(sizes("", multiple(32)), ["1280x704", "1440x896", "1920x1088"]);
-        assert_eq!(mapper("", "1920x1080", multiple(28), Some(1_003_520)).picture.to_string(), "1316x728");
-        assert_eq!(mapper("", "200x300", multiple(28), None).picture.to_string(), "252x364");
+        assert_eq!(mapper("", "1920x1080", multiple(28), Some(1_003_520)).picture_size.to_string(), "1316x728");
+        assert_eq!(mapper("", "200x300", multiple(28), None).picture_size.to_string(), "252x364");
         for older in
             ["anthropic/claude-sonnet-4-6", "openrouter/anthropic/claude-opus-4.5", "compat/claude-sonnet-4-20250514"]
         {
@@ -225,7 +231,7 @@ mod tests {
 
     #[test]
     fn the_far_edge_of_a_relative_scale_is_on_the_page_and_beyond_it_is_not() {
-        let mapper = mapper("", "1280x720", Sizing::ProviderLimits, None).in_space(Space::Percent);
+        let mapper = mapper("", "1280x720", Sizing::ProviderLimits, None).in_space(CoordinateSpace::Percent);
         let to_page = |x, y| mapper.to_page(Point { x, y });
         assert_eq!(
             [to_page(100.0, 100.0), to_page(101.0, 51.2)],

@@ -23,7 +23,7 @@ const COLOURS: [Rgb888; 5] = [
 
 /// Returns a copy of the screenshot with a box and a number, counted from 1, on each control.
 pub fn draw(screenshot: &Image, controls: &[Control]) -> Result<Image> {
-    let mut canvas = Canvas::of(&screenshot.data)?;
+    let mut canvas = Canvas::decode(&screenshot.data)?;
     let marks: Vec<_> = controls.iter().map(|control| outline(control.rect)).zip(COLOURS.into_iter().cycle()).collect();
     for (outline, colour) in &marks {
         let Ok(()) = outline.into_styled(PrimitiveStyle::with_stroke(*colour, 1)).draw(&mut canvas);

@@ -22,12 +22,12 @@ pub use mapper::{CoordinateMapper, Sizing};
 pub use native::{DIALECTS, DialectSpec};
 
 use crate::domain::action::Action;
-use crate::domain::chat::{Call, ChatRequest, Reply};
+use crate::domain::chat::{ChatReply, ChatRequest, ToolCall};
 use crate::domain::observation::{Excerpt, SearchResult};
-use crate::domain::settings::{Mode, Settings};
+use crate::domain::settings::{QuestionMode, Settings};
 use crate::env::{PastStep, ShownSearch, View};
 use crate::model::prompt::Prompts;
-use crate::text::{clip, one_line, readable_address};
+use crate::text::{one_line, readable_address, truncate};
 use json::JsonDialect;
 use native::NativeDialect;
 use search_only::SearchOnlyDialect;
@@ -48,7 +48,7 @@ pub trait Dialect: Send + Sync {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest>;
 
     /// Reads the model's reply. The points of its actions are in the page's pixels.
-    fn parse(&self, view: View, reply: &Reply) -> Parsed;
+    fn parse(&self, view: View, reply: &ChatReply) -> ParsedReply;
 
     /// Returns the SHA-256 of each prompt that the dialect uses, by name.
     fn digests(&self) -> BTreeMap<String, String>;
@@ -71,15 +71,15 @@ pub trait Dialect: Send + Sync {
 
 /// What a model's reply means.
 #[derive(Debug)]
-pub struct Parsed {
+pub struct ParsedReply {
     pub thought: Option<String>,
     /// The error tells the model what is wrong with its reply.
     pub actions: Result<Vec<Action>, String>,
 }
 
 /// Builds the dialect that the settings choose.
-pub fn named(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<dyn Dialect>> {
-    if settings.search.mode == Some(Mode::SearchOnly) {
+pub fn from_settings(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<dyn Dialect>> {
+    if settings.search.mode == Some(QuestionMode::SearchOnly) {
         return Ok(Arc::new(SearchOnlyDialect::new(settings, &prompts)?));
     }
     Ok(match DialectSpec::named(&settings.agent.dialect.0) {
@@ -91,15 +91,15 @@ pub fn named(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<dyn Diale
 /// Returns a search's results as template values.
 fn search_result_values(ShownSearch { results, .. }: &ShownSearch, truncation_level: u32) -> Vec<Value> {
     let value = |SearchResult { title, url, snippet }: &SearchResult| {
-        let snippet = clip(&one_line(snippet), (SNIPPET_CHARS_PER_SEARCH >> truncation_level) / results.len());
-        json!({"title": clip(&one_line(title), 200), "url": readable_address(url, 500), "snippet": snippet})
+        let snippet = truncate(&one_line(snippet), (SNIPPET_CHARS_PER_SEARCH >> truncation_level) / results.len());
+        json!({"title": truncate(&one_line(title), 200), "url": readable_address(url, 500), "snippet": snippet})
     };
     results.iter().map(value).collect()
 }
 
 /// Halves a text once for each truncation level.
 fn truncated(text: &str, truncation_level: u32) -> String {
-    clip(text, text.chars().count() >> truncation_level)
+    truncate(text, text.chars().count() >> truncation_level)
 }
 
 fn truncated_excerpt(excerpt: &Excerpt, truncation_level: u32) -> Excerpt {
@@ -107,6 +107,6 @@ fn truncated_excerpt(excerpt: &Excerpt, truncation_level: u32) -> Excerpt {
 }
 
 /// Returns the call's own id, or makes one if it came with none. Some servers accept only nine letters and digits.
-fn call_id(call: &Call, step: &PastStep, index: usize) -> String {
+fn call_id(call: &ToolCall, step: &PastStep, index: usize) -> String {
     if call.id.is_empty() { format!("call{:03}{index:02}", step.index) } else { call.id.clone() }
 }

@@ -74,7 +74,7 @@ impl Config {
 
     /// A command's server and key are for the provider of that table's own model, or else for `compat`.
     fn has_server_for(&self, name: &str, table: &Table) -> bool {
-        let api_of = |name: &str| Api::of(self.model_behind(name)).map(|(api, _)| api);
+        let api_of = |name: &str| Api::split_model(self.model_behind(name)).map(|(api, _)| api);
         let own_model = table.get("model").and_then(|model| model.as_str().or_else(|| model.get(0)?.as_str()));
         api_of(name) == own_model.and_then(api_of).or(Some(Api::Compat))
     }

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use super::choice::choice;
 use crate::agent::dialect::DIALECTS;
 use crate::domain::settings::DialectName;
-use crate::run::spec::{AgentSpec, ModelSpec, Observe, Space, Viewport, defaults};
+use crate::run::spec::{AgentSpec, CoordinateSpace, ModelSpec, Observe, Viewport, defaults};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The agent")]
@@ -19,8 +19,8 @@ pub struct AgentFlags {
     #[arg(long, value_name = "MODE", value_parser = choice::<Observe>())]
     observe: Option<Observe>,
     /// The units of the model's x and y [default: the dialect's]
-    #[arg(long, value_name = "SPACE", value_parser = choice::<Space>())]
-    coordinates: Option<Space>,
+    #[arg(long, value_name = "SPACE", value_parser = choice::<CoordinateSpace>())]
+    coordinates: Option<CoordinateSpace>,
     /// Shrink screenshots to this many pixels. Use it if the model's server would shrink them itself
     #[arg(long, value_name = "N")]
     max_pixels: Option<u32>,
@@ -53,6 +53,6 @@ impl AgentFlags {
 
 fn dialects() -> PossibleValuesParser {
     let json = PossibleValue::new(DialectName::JSON).help("One JSON object for each step, for any model");
-    let native = DIALECTS.iter().map(|dialect| PossibleValue::new(dialect.name).help(dialect.about));
+    let native = DIALECTS.iter().map(|dialect| PossibleValue::new(dialect.name).help(dialect.description));
     PossibleValuesParser::new([json].into_iter().chain(native))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::choice::choice;
 use crate::run::host::Host;
-use crate::run::spec::{AllowedHost, BrowserSpec, Dialogs, ExecutionSpec, Resolution, Viewport, defaults};
+use crate::run::spec::{AllowedHost, BrowserSpec, Dialogs, ExecutionSpec, HostOverride, Viewport, defaults};
 
 const BROWSER: &str = "The browser";
 const SITES: &str = "Reaching sites";
@@ -68,7 +68,7 @@ pub struct BrowsingFlags {
     named_hosts_only: bool,
     /// Use this IP address for a host name, in place of DNS (may be repeated)
     #[arg(long, value_name = "HOST=IP", help_heading = SITES)]
-    resolve: Vec<Resolution>,
+    resolve: Vec<HostOverride>,
     /// Reach public sites through this http:// or socks5:// proxy [default: $GILNUN_PROXY]
     #[arg(long, value_name = "URL", help_heading = SITES)]
     proxy: Option<String>,

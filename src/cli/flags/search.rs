@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::choice::choice;
-use crate::run::spec::{Mode, Provider, SearchSpec, defaults};
+use crate::run::spec::{QuestionMode, SearchProvider, SearchSpec, defaults};
 
 const HEADING: &str = "Questions and search";
 
@@ -11,8 +11,8 @@ const HEADING: &str = "Questions and search";
 #[command(next_help_heading = HEADING)]
 pub struct ProviderFlags {
     /// The search provider [default for practice-questions, or with --search-pages: index]
-    #[arg(long, value_name = "NAME", value_parser = choice::<Provider>())]
-    search: Option<Provider>,
+    #[arg(long, value_name = "NAME", value_parser = choice::<SearchProvider>())]
+    search: Option<SearchProvider>,
     /// The provider's address: your SearXNG server, or a gateway to another provider
     #[arg(long, value_name = "URL")]
     search_url: Option<String>,
@@ -36,8 +36,8 @@ impl ProviderFlags {
 #[command(next_help_heading = HEADING)]
 pub struct SearchFlags {
     /// How the model works on a question [default: browse]
-    #[arg(long, value_parser = choice::<Mode>())]
-    mode: Option<Mode>,
+    #[arg(long, value_parser = choice::<QuestionMode>())]
+    mode: Option<QuestionMode>,
     #[command(flatten)]
     provider: ProviderFlags,
     #[arg(long, value_name = "N", help = format!(

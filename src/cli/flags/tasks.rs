@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::choice::choice;
-use crate::run::spec::{BoxForm, TaskSource, TaskSpec};
+use crate::run::spec::{BoxFormat, TaskSource, TaskSpec};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choosing tasks")]
@@ -30,8 +30,8 @@ pub struct SelectionFlags {
     #[arg(long)]
     refresh: bool,
     /// What the four numbers of an item's box mean [default: the only form that fits the whole file]
-    #[arg(long, value_name = "FORM", value_parser = choice::<BoxForm>())]
-    bbox: Option<BoxForm>,
+    #[arg(long, value_name = "FORM", value_parser = choice::<BoxFormat>())]
+    bbox: Option<BoxFormat>,
 }
 
 impl SelectionFlags {

@@ -8,26 +8,26 @@ use super::build::ParsedItems;
 use super::row::ItemRow;
 use crate::datasets::records::scalar_text;
 use crate::domain::observation::Rect;
-use crate::domain::settings::BoxForm;
+use crate::domain::settings::BoxFormat;
 use crate::domain::task::Task;
 use crate::domain::task::item::Gold;
 use crate::text::printable;
 
 const BOX_FIELDS: [&str; 7] = ["gold_bbox", "gold_bboxes", "gold_box", "target_bbox", "bbox", "bboxes", "box"];
 /// A box field's name may have one of these suffixes, which may state the form of the box.
-const SUFFIXES: [(&str, Option<BoxForm>); 4] =
-    [("_xyxy", Some(BoxForm::Xyxy)), ("_xywh", Some(BoxForm::Xywh)), ("", None), (NORMALISED_SUFFIX, None)];
+const SUFFIXES: [(&str, Option<BoxFormat>); 4] =
+    [("_xyxy", Some(BoxFormat::Xyxy)), ("_xywh", Some(BoxFormat::Xywh)), ("", None), (NORMALISED_SUFFIX, None)];
 /// This suffix says that the numbers are fractions of the picture's size.
 const NORMALISED_SUFFIX: &str = "_norm";
 /// A box that is written as an object states its form by its keys.
-const OBJECT_KEYS: [([&str; 4], BoxForm); 7] = [
-    (["x", "y", "width", "height"], BoxForm::Xywh),
-    (["x", "y", "w", "h"], BoxForm::Xywh),
-    (["left", "top", "width", "height"], BoxForm::Xywh),
-    (["left", "top", "right", "bottom"], BoxForm::Xyxy),
-    (["x0", "y0", "x1", "y1"], BoxForm::Xyxy),
-    (["x1", "y1", "x2", "y2"], BoxForm::Xyxy),
-    (["xmin", "ymin", "xmax", "ymax"], BoxForm::Xyxy),
+const OBJECT_KEYS: [([&str; 4], BoxFormat); 7] = [
+    (["x", "y", "width", "height"], BoxFormat::Xywh),
+    (["x", "y", "w", "h"], BoxFormat::Xywh),
+    (["left", "top", "width", "height"], BoxFormat::Xywh),
+    (["left", "top", "right", "bottom"], BoxFormat::Xyxy),
+    (["x0", "y0", "x1", "y1"], BoxFormat::Xyxy),
+    (["x1", "y1", "x2", "y2"], BoxFormat::Xyxy),
+    (["xmin", "ymin", "xmax", "ymax"], BoxFormat::Xyxy),
 ];
 /// Rounding may put a box this many pixels beyond its picture.
 const TOLERANCE_PIXELS: f64 = 2.0;
@@ -38,7 +38,7 @@ const MAX_FRACTION: f64 = 1.01;
 pub struct RawBox {
     numbers: [f64; 4],
     /// The form that the box's keys or its field's name state, if they do.
-    form: Option<BoxForm>,
+    form: Option<BoxFormat>,
     /// Whether the field's name says that the numbers are fractions.
     is_normalised: bool,
     picture_size: [f64; 2],
@@ -52,7 +52,7 @@ pub struct ItemWithBoxes {
 }
 
 /// Returns every name that a box field may have, with the form that the name states. The preferred names come first.
-fn box_fields() -> impl Iterator<Item = (String, Option<BoxForm>)> {
+fn box_fields() -> impl Iterator<Item = (String, Option<BoxFormat>)> {
     SUFFIXES.into_iter().flat_map(|(suffix, form)| BOX_FIELDS.map(|name| (format!("{name}{suffix}"), form)))
 }
 
@@ -93,7 +93,7 @@ pub fn read(row: &ItemRow, location: &str, picture_size: impl Fn() -> Result<[f6
 }
 
 /// Returns the four numbers of a list, a text or an object, and the form that an object's keys state.
-fn parse_numbers(value: &Value) -> Option<([f64; 4], Option<BoxForm>)> {
+fn parse_numbers(value: &Value) -> Option<([f64; 4], Option<BoxFormat>)> {
     let mut form = None;
     let numbers: Vec<f64> = match value {
         Value::Array(list) => list.iter().map(|number| scalar_text(number)?.parse().ok()).collect::<Option<_>>()?,
@@ -112,7 +112,7 @@ fn parse_numbers(value: &Value) -> Option<([f64; 4], Option<BoxForm>)> {
 }
 
 /// Converts the boxes of all of a file's items to pixels, and adds them to each item's gold answer.
-pub fn resolve(items: Vec<ItemWithBoxes>, given_form: Option<BoxForm>) -> Result<ParsedItems> {
+pub fn resolve(items: Vec<ItemWithBoxes>, given_form: Option<BoxFormat>) -> Result<ParsedItems> {
     let all_boxes: Vec<&RawBox> = items.iter().flat_map(|item| &item.boxes).collect();
     let convention = BoxConvention::choose(&all_boxes, given_form)?;
     let mut tasks = Vec::new();
@@ -130,12 +130,12 @@ pub fn resolve(items: Vec<ItemWithBoxes>, given_form: Option<BoxForm>) -> Result
 /// Says how all the boxes of one file are read.
 struct BoxConvention {
     /// The form of the boxes that state none. It is `None` if every box states its own.
-    form: Option<BoxForm>,
+    form: Option<BoxFormat>,
     are_fractions: bool,
 }
 
 impl BoxConvention {
-    fn choose(boxes: &[&RawBox], given_form: Option<BoxForm>) -> Result<Self> {
+    fn choose(boxes: &[&RawBox], given_form: Option<BoxFormat>) -> Result<Self> {
         let are_fractions = boxes.iter().flat_map(|raw| raw.numbers).all(|number| number <= MAX_FRACTION);
         let bare_boxes: Vec<&RawBox> = boxes.iter().copied().filter(|raw| raw.form.is_none()).collect();
         let form = match given_form {
@@ -182,7 +182,7 @@ impl BoxConvention {
 
     fn to_pixels(&self, raw: &RawBox) -> Rect {
         let [x, y, mut width, mut height] = raw.numbers;
-        if raw.form.or(self.form) == Some(BoxForm::Xyxy) {
+        if raw.form.or(self.form) == Some(BoxFormat::Xyxy) {
             // In this form, the last two numbers are the opposite corner.
             width -= x;
             height -= y;
@@ -193,11 +193,11 @@ impl BoxConvention {
 }
 
 /// Returns a form only if every box fits its picture in that form, and some box does not fit in the other.
-fn infer_form(bare_boxes: &[&RawBox], are_fractions: bool) -> Result<BoxForm> {
+fn infer_form(bare_boxes: &[&RawBox], are_fractions: bool) -> Result<BoxFormat> {
     let misfits_as = |form| BoxConvention { form: Some(form), are_fractions }.count_misfits(bare_boxes);
-    match (misfits_as(BoxForm::Xyxy), misfits_as(BoxForm::Xywh)) {
-        (0, 1..) => Ok(BoxForm::Xyxy),
-        (1.., 0) => Ok(BoxForm::Xywh),
+    match (misfits_as(BoxFormat::Xyxy), misfits_as(BoxFormat::Xywh)) {
+        (0, 1..) => Ok(BoxFormat::Xyxy),
+        (1.., 0) => Ok(BoxFormat::Xywh),
         (as_corners, as_sizes) => bail!(
             "its boxes could be two corners, or a corner and a size: of {} boxes, {as_corners} are impossible as the \
              first and {as_sizes} as the second. Look at one ({:?}, in {}), and give --bbox xyxy or --bbox xywh",

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::row::ItemRow;
-use crate::domain::settings::BoxForm;
-use crate::domain::task::item::{Exhibit, Gold, Key, Media, Set};
+use crate::domain::settings::BoxFormat;
+use crate::domain::task::item::{AnswerKey, Gold, ItemInput, ItemSet, Media};
 use crate::domain::task::{Brief, Rubric, Task};
 use crate::text;
 
@@ -16,7 +16,7 @@ use crate::text;
 pub struct ParsedItems {
     pub tasks: Vec<Task>,
     /// The form in which boxes of four bare numbers were read, if there were any.
-    pub box_form: Option<BoxForm>,
+    pub box_form: Option<BoxFormat>,
     /// The number of items that were not understood, and so are not among the tasks.
     pub left_out: usize,
 }
@@ -24,9 +24,9 @@ pub struct ParsedItems {
 /// Returns the task for one item. `id` may be empty or in use already, and the set has no size yet: [`finish`] corrects
 /// both.
 pub fn item_task(id: String, instruction: String, media: Media, gold: Gold, set_name: Option<String>) -> Task {
-    let exhibit = Exhibit { media, before: Vec::new() };
+    let exhibit = ItemInput { media, before: Vec::new() };
     let brief = Brief { instruction, exhibit: Some(Box::new(exhibit)), ..Brief::default() };
-    let key = Key { gold, set: set_name.map(|name| Set { name, size: 0, absent: 0 }) };
+    let key = AnswerKey { gold, set: set_name.map(|name| ItemSet { name, size: 0, absent: 0 }) };
     Task { id, brief, rubric: Rubric { key: Some(Box::new(key)), ..Rubric::default() }, ..Task::default() }
 }
 
@@ -37,7 +37,7 @@ pub fn set_history(task: &mut Task, history: Vec<String>) {
     }
 }
 
-pub fn set_of(task: &mut Task) -> Option<&mut Set> {
+pub fn set_of(task: &mut Task) -> Option<&mut ItemSet> {
     task.rubric.key.as_mut()?.set.as_mut()
 }
 
@@ -93,7 +93,7 @@ fn make_ids_unique(tasks: &mut [Task]) {
 
 fn count_set_sizes(tasks: &mut [Task]) {
     let mut sizes = HashMap::<String, usize>::new();
-    for set in tasks.iter().filter_map(Task::set) {
+    for set in tasks.iter().filter_map(Task::item_set) {
         *sizes.entry(set.name.clone()).or_default() += 1;
     }
     for set in tasks.iter_mut().filter_map(set_of) {
@@ -103,8 +103,7 @@ fn count_set_sizes(tasks: &mut [Task]) {
 
 /// Removes the items whose gold answer is not understood, and returns their number. It fails if they are the majority.
 fn leave_out_unclear(tasks: &mut Vec<Task>, first_row: &ItemRow) -> Result<usize> {
-    let unclear: Vec<Task> =
-        tasks.extract_if(.., |task| task.gold().is_some_and(|gold| !gold.is_understood())).collect();
+    let unclear: Vec<Task> = tasks.extract_if(.., |task| task.gold().is_some_and(|gold| !gold.is_scorable())).collect();
     let Some(first) = unclear.first() else { return Ok(0) };
     let (description, remedy) = match first.gold() {
         Some(Gold::Choice { .. }) => {

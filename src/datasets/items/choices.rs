@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::build::{self, ParsedItems};
 use super::row::{self, ItemRow};
-use crate::datasets::media::Store;
+use crate::datasets::media::MediaStore;
 use crate::datasets::records::{require_unrounded, scalar_text};
 use crate::domain::task::Task;
 use crate::domain::task::item::Gold;
@@ -29,7 +29,7 @@ pub fn has_options(row: &ItemRow) -> bool {
 }
 
 /// Reads questions with options. If the file rotates the options, the rotations of one question form a set.
-pub fn read_multiple_choice(rows: impl Iterator<Item = Result<ItemRow>>, store: &Store) -> Result<ParsedItems> {
+pub fn read_multiple_choice(rows: impl Iterator<Item = Result<ItemRow>>, store: &MediaStore) -> Result<ParsedItems> {
     let mut has_rotations = false;
     let mut tasks = row::parse_each(rows, |row| {
         let index = mmbench_index(row);
@@ -44,7 +44,7 @@ pub fn read_multiple_choice(rows: impl Iterator<Item = Result<ItemRow>>, store: 
 }
 
 /// Reads questions that have a reference answer.
-pub fn read_open_ended(rows: impl Iterator<Item = Result<ItemRow>>, store: &Store) -> Result<ParsedItems> {
+pub fn read_open_ended(rows: impl Iterator<Item = Result<ItemRow>>, store: &MediaStore) -> Result<ParsedItems> {
     let tasks = row::parse_each(rows, |row| open_ended_item(row, store))?;
     Ok(ParsedItems { tasks, ..ParsedItems::default() })
 }
@@ -57,10 +57,10 @@ fn mmbench_index(row: &ItemRow) -> Option<u64> {
     row.text(&["index"])?.trim_end_matches(".0").parse().ok()
 }
 
-fn multiple_choice_item(row: &ItemRow, store: &Store, set_name: Option<String>) -> Result<Task> {
+fn multiple_choice_item(row: &ItemRow, store: &MediaStore, set_name: Option<String>) -> Result<Task> {
     let answer = row.required_text(&["answer"])?;
     let gold_index = (0..MAX_OPTIONS)
-        .find(|index| answer.eq_ignore_ascii_case(&option_letter::of(*index).to_string()))
+        .find(|index| answer.eq_ignore_ascii_case(&option_letter::for_index(*index).to_string()))
         .with_context(|| format!("answer is {:?}, and should be an option's letter", printable(&answer, 40)))?;
     let question = question_text(row)?;
     let mut options = options_in_fields(row, gold_index)?;
@@ -82,7 +82,7 @@ fn multiple_choice_item(row: &ItemRow, store: &Store, set_name: Option<String>) 
     );
 
     let id = row.text(ID_FIELDS).unwrap_or_default();
-    let gold = Gold::Choice { letter: option_letter::of(gold_index), options };
+    let gold = Gold::Choice { letter: option_letter::for_index(gold_index), options };
     let mut task = build::item_task(id, instruction, row.picture(store)?, gold, set_name);
     task.category = row.text(&["category", "question_type_id"]);
     if let Some(ability) = row.text(&["l2_category"]) {
@@ -91,7 +91,7 @@ fn multiple_choice_item(row: &ItemRow, store: &Store, set_name: Option<String>) 
     Ok(task)
 }
 
-fn open_ended_item(row: &ItemRow, store: &Store) -> Result<Task> {
+fn open_ended_item(row: &ItemRow, store: &MediaStore) -> Result<Task> {
     let reference = row.required_text(REFERENCE_FIELDS)?;
     let gold = Gold::Compared { reference, caption: row.required_text(&["caption"])? };
     let id = row.text(ID_FIELDS).unwrap_or_default();
@@ -108,7 +108,7 @@ fn options_in_fields(row: &ItemRow, gold_index: usize) -> Result<Vec<String>> {
     let column = |letter: char| row.text(&[&letter.to_string(), &format!("choice_{letter}")]).unwrap_or_default();
     let mut options = match row.json(&["options", "choices"]) {
         Some(value) => parse_options(&value),
-        None => (0..MAX_OPTIONS).map(option_letter::of).map(column).collect(),
+        None => (0..MAX_OPTIONS).map(option_letter::for_index).map(column).collect(),
     };
     // Pandas writes an empty cell as `nan`. The word `None` is a real option, unless the row has it several times.
     let is_padded_with_none = options.iter().filter(|option| *option == "None").count() > 1;
@@ -127,7 +127,7 @@ pub fn question_with_options(question: &str, options: &[String]) -> String {
     let mut text = question.to_owned();
     for (index, option) in options.iter().enumerate() {
         if !option.is_empty() {
-            text += &format!("\n{}. {option}", option_letter::of(index));
+            text += &format!("\n{}. {option}", option_letter::for_index(index));
         }
     }
     text
@@ -139,10 +139,10 @@ pub fn parse_options(options: &Value) -> Vec<String> {
     let values: Vec<&Value> = match options {
         Value::String(text) => return options_in_text(text),
         Value::Array(list) => list.iter().take(MAX_OPTIONS).collect(),
-        _ => (0..MAX_OPTIONS).map_while(|index| options.get(option_letter::of(index).to_string())).collect(),
+        _ => (0..MAX_OPTIONS).map_while(|index| options.get(option_letter::for_index(index).to_string())).collect(),
     };
     let texts = values.into_iter().map(|value| scalar_text(value).unwrap_or_default());
-    texts.enumerate().map(|(index, option)| strip_letter(&option, option_letter::of(index)).to_owned()).collect()
+    texts.enumerate().map(|(index, option)| strip_letter(&option, option_letter::for_index(index)).to_owned()).collect()
 }
 
 /// Removes a prefix such as `A. ` or `(A)` from an option, but only if it has the option's own letter.
@@ -170,7 +170,7 @@ fn options_in_text(text: &str) -> Vec<String> {
     let in_order: Vec<Match> = markers[first..]
         .iter()
         .enumerate()
-        .take_while(|(index, (letter, _))| *letter == option_letter::of(*index))
+        .take_while(|(index, (letter, _))| *letter == option_letter::for_index(*index))
         .map(|(_, (_, marker))| *marker)
         .collect();
     let mut options = Vec::new();

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::row::{self, ItemRow, PICTURE_FIELDS, VIDEO_FIELDS};
-use super::{Reading, boxes, build, choices, points, steps, videos};
-use crate::datasets::media::Store;
-use crate::datasets::suite::{Items, Suite, SuiteSource};
+use super::{ItemReadOptions, boxes, build, choices, points, steps, videos};
+use crate::datasets::media::MediaStore;
+use crate::datasets::suite::{Suite, SuiteItems, SuiteSource};
 use crate::domain::task::item::ItemKind;
 use crate::files::limit;
 use crate::text;
@@ -18,12 +18,12 @@ use crate::text;
 const ITEM_FILE_ENDINGS: [&str; 4] = ["/samples.jsonl", "/steps.jsonl", ".parquet", ".jsonl"];
 
 /// Reads the item files in a folder as one suite.
-pub fn folder(name: &str, folder: &Path, options: Reading) -> Result<Suite> {
+pub fn folder(name: &str, folder: &Path, options: ItemReadOptions) -> Result<Suite> {
     files(name, &item_files_in(folder), options)
 }
 
 /// Reads files that all have the same layout as one suite.
-pub fn files(name: &str, files: &[PathBuf], options: Reading) -> Result<Suite> {
+pub fn files(name: &str, files: &[PathBuf], options: ItemReadOptions) -> Result<Suite> {
     let first_file = files
         .first()
         .context("it has no .parquet or .jsonl files, or has them in several folders; give the file with the items")?;
@@ -34,12 +34,12 @@ pub fn files(name: &str, files: &[PathBuf], options: Reading) -> Result<Suite> {
         bail!("{}: this layout is unknown (found: {found}). {}", first_row.location, row::SCHEMA.expected);
     };
     let example_path = first_row.text(PICTURE_FIELDS).or(first_row.text(VIDEO_FIELDS));
-    let store = Store::near(first_file, example_path.as_deref(), options.cache);
+    let store = MediaStore::near(first_file, example_path.as_deref(), options.cache);
 
-    let rows = std::iter::once(Ok(first_row.clone())).chain(rows).take(limit::RECORDS + 1);
+    let rows = std::iter::once(Ok(first_row.clone())).chain(rows).take(limit::MAX_RECORDS + 1);
     let mut parsed = match kind {
-        ItemKind::Pointing => points::read(rows, &store, options.bbox)?,
-        ItemKind::NextAction => steps::read(rows, first_file, &store, options.bbox)?,
+        ItemKind::Pointing => points::read(rows, &store, options.box_form)?,
+        ItemKind::NextAction => steps::read(rows, first_file, &store, options.box_form)?,
         ItemKind::Choice => choices::read_multiple_choice(rows, &store)?,
         ItemKind::Open => choices::read_open_ended(rows, &store)?,
         ItemKind::Video => videos::read(rows)?,
@@ -47,7 +47,7 @@ pub fn files(name: &str, files: &[PathBuf], options: Reading) -> Result<Suite> {
     build::finish(&mut parsed, &first_row)?;
 
     let types_at_focus = kind == ItemKind::NextAction && first_row.has(&["action_json"]);
-    let items = Items { kind, bbox: parsed.box_form, store, types_at_focus, left_out: parsed.left_out };
+    let items = SuiteItems { kind, box_form: parsed.box_form, media: store, types_at_focus, left_out: parsed.left_out };
     let source = SuiteSource { name: text::nfc(name), sha256: text::digest_of_files(files)?, revision: None };
     Ok(Suite { source, tasks: parsed.tasks, items: Some(items) })
 }

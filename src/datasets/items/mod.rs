@@ -16,25 +16,25 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use super::media::Store;
+pub use super::media::MediaStore;
 use super::media::require_cache;
-pub use super::suite::Items;
 use super::suite::Suite;
-use crate::domain::settings::BoxForm;
+pub use super::suite::SuiteItems;
+use crate::domain::settings::BoxFormat;
 use crate::files::unpack;
 use crate::text;
 
 /// The options for reading a suite of items.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct ItemReadOptions<'a> {
     /// The cache folder, or `None` on a machine that has no place for one.
     pub cache: Option<&'a Path>,
     /// The form that the user gave for boxes of four bare numbers.
-    pub bbox: Option<BoxForm>,
+    pub box_form: Option<BoxFormat>,
 }
 
 /// Reads the items in a file, a folder or a tar.gz. Returns `None` for a file that holds other kinds of task.
-pub fn open(path: &Path, options: Reading) -> Result<Option<Suite>> {
+pub fn open(path: &Path, options: ItemReadOptions) -> Result<Option<Suite>> {
     let name = std::path::absolute(path)?.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let archive_name = name.strip_suffix(".tar.gz").or(name.strip_suffix(".tgz")).filter(|_| path.is_file());
     let suite = if let Some(name) = archive_name {

@@ -7,29 +7,29 @@ use anyhow::{Result, ensure};
 use super::boxes::{self, ItemWithBoxes};
 use super::build::{self, ParsedItems};
 use super::row::{self, INSTRUCTION_FIELDS, ItemRow, TASK_ID_FIELDS};
-use crate::datasets::media::Store;
-use crate::domain::settings::BoxForm;
+use crate::datasets::media::MediaStore;
+use crate::domain::settings::BoxFormat;
 use crate::domain::task::Task;
 use crate::domain::task::item::Gold;
 
 pub fn read(
     rows: impl Iterator<Item = Result<ItemRow>>,
-    store: &Store,
-    box_form: Option<BoxForm>,
+    store: &MediaStore,
+    box_form: Option<BoxFormat>,
 ) -> Result<ParsedItems> {
     let items = row::parse_each(rows, |row| pointing_item(row, store))?;
     let mut parsed = boxes::resolve(items, box_form)?;
     // Points from the steps of one task are alike, so they form a set. But a file may also give each point a task id of
     // its own, and then there are no sets.
     let mut set_names = HashSet::new();
-    let are_all_alone = parsed.tasks.iter().filter_map(Task::set).all(|set| set_names.insert(set.name.clone()));
+    let are_all_alone = parsed.tasks.iter().filter_map(Task::item_set).all(|set| set_names.insert(set.name.clone()));
     if are_all_alone {
         build::remove_sets(&mut parsed.tasks);
     }
     Ok(parsed)
 }
 
-fn pointing_item(row: &ItemRow, store: &Store) -> Result<ItemWithBoxes> {
+fn pointing_item(row: &ItemRow, store: &MediaStore) -> Result<ItemWithBoxes> {
     let media = row.picture(store)?;
     let boxes = boxes::read(row, &row.location, || store.picture_size(&media))?;
     ensure!(!boxes.is_empty(), row.missing_field_error("gold_bbox"));

@@ -4,18 +4,18 @@
 use anyhow::{Context, Result};
 use rust_embed::Embed;
 
-use super::{Reading, load};
+use super::{ItemReadOptions, load};
 use crate::datasets::media::{cannot_write_cache, require_cache};
 use crate::datasets::suite::Suite;
 use crate::domain::task::item::ItemKind;
-use crate::net::hub;
+use crate::files::write_in_folder;
 use crate::text;
 
 #[derive(Embed)]
 #[folder = "tasks/practice/items"]
 struct PracticeFiles;
 
-pub fn open(suite_name: &str, kind: ItemKind, options: Reading) -> Result<Suite> {
+pub fn open(suite_name: &str, kind: ItemKind, options: ItemReadOptions) -> Result<Suite> {
     let files: Vec<_> = PracticeFiles::iter().filter_map(|path| Some((PracticeFiles::get(&path)?, path))).collect();
     let hashes: Vec<u8> = files.iter().flat_map(|(file, _)| file.metadata.sha256_hash()).collect();
     let version = text::digest(hashes);
@@ -23,7 +23,7 @@ pub fn open(suite_name: &str, kind: ItemKind, options: Reading) -> Result<Suite>
     for (file, path) in &files {
         if !folder.join(&**path).exists() {
             let (subfolder, name) = path.rsplit_once('/').unwrap_or(("", path));
-            hub::keep(&folder.join(subfolder), name, &file.data).with_context(|| cannot_write_cache(&folder))?;
+            write_in_folder(&folder.join(subfolder), name, &file.data).with_context(|| cannot_write_cache(&folder))?;
         }
     }
     load::files(suite_name, &[folder.join(format!("{}.jsonl", kind.name()))], options)

@@ -10,9 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Reading, load};
+use super::{ItemReadOptions, load};
 use crate::datasets::suite::Suite;
 use crate::domain::task::Task;
+use crate::files::write_in_folder;
 use crate::files::{self, unpack};
 use crate::net::hub::{self, Hub};
 use crate::text;
@@ -78,15 +79,15 @@ impl ItemDownload<'_> {
     }
 
     /// Reads the suite that [`Self::fetch`] has put in the cache.
-    pub fn open(&self, options: Reading) -> Result<Suite> {
+    pub fn open(&self, options: ItemReadOptions) -> Result<Suite> {
         let folder = self.folder(COMPLETE_FOLDER);
         let mut suite = load::folder(self.name, &folder, options)?;
         suite.source.revision = Some(read_revision(&folder)).filter(|revision| !revision.is_empty());
         if let Packaging::Files(_) = self.packaging
             && let Some(items) = &mut suite.items
         {
-            items.store.folder = folder.join("videos");
-            items.store.repository = Some(self.repository.to_owned());
+            items.media.folder = folder.join("videos");
+            items.media.repository = Some(self.repository.to_owned());
         }
         Ok(suite)
     }
@@ -136,7 +137,7 @@ impl ItemDownload<'_> {
                 for other in files.iter().filter(|other| other.local_name != file.local_name) {
                     _ = fs::remove_file(folder.join(&other.local_name));
                 }
-                hub::keep(folder, REVISION_FILE, file_revision.as_bytes())?;
+                write_in_folder(folder, REVISION_FILE, file_revision.as_bytes())?;
                 revision = file_revision;
             }
         }
@@ -160,9 +161,9 @@ impl ItemDownload<'_> {
 
 /// Makes sure that the pictures and videos of these tasks are on this machine. It calls `open_hub` only if a file must
 /// be downloaded.
-pub async fn gather(suite: &Suite, tasks: &[&Task], open_hub: impl FnOnce() -> Result<Hub>) -> Result<()> {
+pub async fn fetch_media(suite: &Suite, tasks: &[&Task], open_hub: impl FnOnce() -> Result<Hub>) -> Result<()> {
     let Some(items) = &suite.items else { return Ok(()) };
-    let store = &items.store;
+    let store = &items.media;
     let mut paths = BTreeSet::new();
     for exhibit in tasks.iter().filter_map(|task| task.brief.exhibit.as_ref()) {
         paths.insert(store.path(&exhibit.media)?);

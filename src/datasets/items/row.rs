@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::datasets::media::Store;
+use crate::datasets::media::MediaStore;
 use crate::datasets::records::{self, Record, RecordSchema, RecordStream, json, parquet};
 use crate::domain::task::item::Media;
 use crate::files::{limit, unpack};
@@ -115,11 +115,11 @@ fn stream_json_lines(mut file: BufReader<File>) -> RecordStream {
 /// Returns the next line, trimmed and in NFC, or `None` at the end of the file.
 fn read_line(file: &mut BufReader<File>) -> Result<Option<String>> {
     let mut bytes = Vec::new();
-    file.take(limit::FILE_BYTES).read_until(b'\n', &mut bytes)?;
+    file.take(limit::MAX_FILE_BYTES).read_until(b'\n', &mut bytes)?;
     if bytes.is_empty() {
         return Ok(None);
     }
-    ensure!((bytes.len() as u64) < limit::FILE_BYTES, limit::over(limit::FILE_BYTES));
+    ensure!((bytes.len() as u64) < limit::MAX_FILE_BYTES, limit::over_limit_message(limit::MAX_FILE_BYTES));
     // No other encoding is detected here. One line has too little text to show it, and detection would be slow on
     // megabytes of embedded pictures.
     let line = str::from_utf8(&bytes).context("save a file of this size as UTF-8")?;
@@ -181,7 +181,7 @@ impl ItemRow {
     }
 
     /// Returns the row's picture. A picture that is embedded in the row is saved to the cache.
-    pub fn picture(&self, store: &Store) -> Result<Media> {
+    pub fn picture(&self, store: &MediaStore) -> Result<Media> {
         let value = self.get(PICTURE_FIELDS).ok_or_else(|| self.missing_field_error(PICTURE_FIELDS[0]))?;
         let row_index = value.as_u64().map(|index| index.to_string());
         let written = row_index.as_deref().or(value.as_str()).or(value["bytes"].as_str()).or(value["path"].as_str());
@@ -193,7 +193,7 @@ impl ItemRow {
         {
             return store.save_embedded(&bytes);
         }
-        unpack::inside(written)?;
+        unpack::safe_relative_path(written)?;
         Ok(Media::Picture(written.to_owned()))
     }
 

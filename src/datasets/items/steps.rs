@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::boxes::{self, ItemWithBoxes, RawBox};
 use super::build::{self, ParsedItems};
 use super::row::{self, INSTRUCTION_FIELDS, ItemRow, TASK_ID_FIELDS};
-use crate::datasets::media::Store;
+use crate::datasets::media::MediaStore;
 use crate::datasets::records::{require_unrounded, scalar_text};
 use crate::domain::key_names;
-use crate::domain::settings::BoxForm;
+use crate::domain::settings::BoxFormat;
 use crate::domain::task::item::{Gold, Media};
 use crate::domain::task::operation::Operation;
 use crate::text::printable;
@@ -55,8 +55,8 @@ struct StepScreen {
 pub fn read(
     rows: impl Iterator<Item = Result<ItemRow>>,
     file: &Path,
-    store: &Store,
-    box_form: Option<BoxForm>,
+    store: &MediaStore,
+    box_form: Option<BoxFormat>,
 ) -> Result<ParsedItems> {
     let task_rows = read_task_rows(file)?;
     let mut found = String::new();
@@ -135,18 +135,18 @@ fn scored_items(steps: Vec<RecordedStep>) -> Vec<ItemWithBoxes> {
 }
 
 impl RecordedStep {
-    fn parse(row: &ItemRow, task_rows: &HashMap<String, ItemRow>, store: &Store) -> Result<Self> {
+    fn parse(row: &ItemRow, task_rows: &HashMap<String, ItemRow>, store: &MediaStore) -> Result<Self> {
         let task_id = row.required_text(TASK_ID_FIELDS)?;
         let action = row.object(ACTION_FIELDS);
         let operation_name = match &action {
             Some(action) => action.required_text(OPERATION_FIELDS)?,
             None => row.required_text(ACTION_FIELDS)?,
         };
-        let (operation, implied_value) = Operation::named(&operation_name).with_context(|| {
+        let (operation, implied_value) = Operation::from_name(&operation_name).with_context(|| {
             let name = printable(&operation_name, 40);
             format!(
                 "the operation {name:?} is unknown; in a copy of the file, rename it to one of {}",
-                Operation::all()
+                Operation::all_names()
             )
         })?;
 
@@ -164,7 +164,9 @@ impl RecordedStep {
         Ok(Self {
             number: row.text(STEP_NUMBER_FIELDS).and_then(|number| number.parse().ok()),
             total_steps: total_steps.filter(|total| *total <= MAX_TOTAL_STEPS),
-            description: row.text(&["target_action_reprs", "action_repr"]).unwrap_or_else(|| operation.with(&value)),
+            description: row
+                .text(&["target_action_reprs", "action_repr"])
+                .unwrap_or_else(|| operation.describe_with(&value)),
             history: row.json(HISTORY_FIELDS).as_ref().map(parse_history),
             task_id,
             instruction,
@@ -178,7 +180,7 @@ impl RecordedStep {
 
 impl StepScreen {
     /// `scopes` begins with the innermost object. The boxes are those of the outermost one that has any.
-    fn parse(row: &ItemRow, scopes: &[&ItemRow], store: &Store) -> Result<Self> {
+    fn parse(row: &ItemRow, scopes: &[&ItemRow], store: &MediaStore) -> Result<Self> {
         let picture = row.picture(store)?;
         let mut boxes = Vec::new();
         for scope in scopes.iter().rev() {
@@ -232,7 +234,7 @@ fn value_in(scope: &ItemRow, operation: Operation) -> Option<String> {
         _ => scope.text(VALUE_FIELDS)?,
     };
     // Some files describe the key in a sentence, which is not a key that a model could press.
-    let names_keys = || value.split(['+', ' ']).all(|name| key_names::usual_name(name).is_ascii());
+    let names_keys = || value.split(['+', ' ']).all(|name| key_names::canonical_name(name).is_ascii());
     if operation == Operation::Press && !names_keys() { None } else { Some(value) }
 }
 

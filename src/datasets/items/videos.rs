@@ -71,7 +71,8 @@ pub fn read(rows: impl Iterator<Item = Result<ItemRow>>) -> Result<ParsedItems> 
 /// Returns the items for one video. It adds the location of each question with no clear answer to `unclear`.
 fn video_items(row: &ItemRow, unclear: &mut Vec<String>) -> Result<Vec<Task>> {
     let path = row.required_text(VIDEO_FIELDS)?;
-    let video_name = unpack::inside(&path)?.with_extension("").to_string_lossy().to_lowercase().replace('/', "-");
+    let video_name =
+        unpack::safe_relative_path(&path)?.with_extension("").to_string_lossy().to_lowercase().replace('/', "-");
     let category = row.text(&["scenario"]).or_else(|| scenario_in(&path)).or_else(|| scenario_in(&row.location));
     let video = Media::Video { path, keyframes: keyframe_numbers(row) };
     let mut tasks = Vec::new();

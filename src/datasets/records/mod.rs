@@ -43,12 +43,12 @@ pub fn read(bytes: &[u8], schema: RecordSchema) -> Result<Vec<Record>> {
 
 fn read_text(text: &str, schema: RecordSchema) -> Result<Vec<Record>> {
     let separators = text.bytes().filter(|byte| b",\t;|\n[{".contains(byte)).count();
-    ensure!(separators <= limit::VALUES, "it is over the limit of {} values; split it", limit::VALUES);
+    ensure!(separators <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
     if json::is_json(text) { json::records(text) } else { table::records(text, schema) }
 }
 
 pub fn require_within_limit(record_count: usize) -> Result<()> {
-    ensure!(record_count <= limit::RECORDS, "it is over the limit of {} records; split it", limit::RECORDS);
+    ensure!(record_count <= limit::MAX_RECORDS, "it is over the limit of {} records; split it", limit::MAX_RECORDS);
     Ok(())
 }
 

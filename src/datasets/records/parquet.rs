@@ -31,10 +31,10 @@ pub fn records(bytes: &[u8]) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     // A value that many rows share is stored once, so the sizes that the file states do not bound its rows.
     let mut unpacked_bytes = 0;
-    for record in read_rows(Bytes::copy_from_slice(bytes), limit::FILE_BYTES)?.take(limit::RECORDS + 1) {
+    for record in read_rows(Bytes::copy_from_slice(bytes), limit::MAX_FILE_BYTES)?.take(limit::MAX_RECORDS + 1) {
         let record = record?;
         unpacked_bytes += serde_json::to_string(&record.fields)?.len() as u64;
-        require_at_most(unpacked_bytes, limit::FILE_BYTES)?;
+        require_at_most(unpacked_bytes, limit::MAX_FILE_BYTES)?;
         records.push(record);
     }
     Ok(records)
@@ -42,7 +42,7 @@ pub fn records(bytes: &[u8]) -> Result<Vec<Record>> {
 
 /// Reads the records of a large file one at a time. A column of bytes is given as Base64.
 pub fn stream(file: File) -> Result<RecordStream> {
-    let max_group_bytes = limit::unpacked(file.metadata()?.len());
+    let max_group_bytes = limit::max_unpacked_bytes(file.metadata()?.len());
     read_rows(file, max_group_bytes)
 }
 
@@ -63,7 +63,7 @@ fn read_rows(source: impl ChunkReader + 'static, max_group_bytes: u64) -> Result
 }
 
 fn require_at_most(unpacked_bytes: u64, max_bytes: u64) -> Result<()> {
-    ensure!(unpacked_bytes <= max_bytes, "unpacked, {}", limit::over(max_bytes));
+    ensure!(unpacked_bytes <= max_bytes, "unpacked, {}", limit::over_limit_message(max_bytes));
     Ok(())
 }
 

@@ -56,7 +56,8 @@ pub fn sheet_records(sheet: &Sheet, schema: RecordSchema) -> Option<Vec<Record>>
         .min_by_key(|(row, cells)| (Reverse(known_fields(cells)), **row))?;
     let known_columns: Vec<u32> =
         header.keys().copied().filter(|column| (schema.is_field)(&header[column])).take(MAX_KNOWN_COLUMNS).collect();
-    let name_of = |column: &u32| header.get(column).map(|name| text::clip(name, MAX_NAME_CHARS)).unwrap_or_default();
+    let name_of =
+        |column: &u32| header.get(column).map(|name| text::truncate(name, MAX_NAME_CHARS)).unwrap_or_default();
 
     let mut records = Vec::new();
     for (&row, cells) in sheet.rows.iter().filter(|(_, cells)| *cells != header) {
@@ -128,7 +129,7 @@ impl CsvRow {
                 format!("{cells} cells under {columns} columns; put quotes around a cell that holds the delimiter");
             bail!(at_line(self.line, cause));
         }
-        let names = header.cells.iter().map(|name| text::clip(name, MAX_NAME_CHARS));
+        let names = header.cells.iter().map(|name| text::truncate(name, MAX_NAME_CHARS));
         let values = self.cells.into_iter().map(Value::String);
         Ok(Record { line: self.line, fields: names.zip(values).collect() })
     }

@@ -30,7 +30,7 @@ pub struct ActionResult<Search = SearchRecord> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<Notice>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub settled: Option<Settled>,
+    pub settled: Option<SettleReport>,
 }
 
 impl ActionResult {
@@ -50,11 +50,11 @@ pub struct Excerpt {
 
 /// How the wait after an action ended.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Settled {
+pub struct SettleReport {
     pub ms: u64,
     /// Whether the page came to rest. If it did not, the wait gave up on the last activity in `waited_for`.
     pub quiet: bool,
-    pub waited_for: Vec<Activity>,
+    pub waited_for: Vec<PageActivity>,
     /// Whether any frame's content changed or scrolled.
     pub changed: bool,
 }
@@ -62,7 +62,7 @@ pub struct Settled {
 /// Something that keeps a page from coming to rest.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Activity {
+pub enum PageActivity {
     Navigation,
     Request,
     Timer,

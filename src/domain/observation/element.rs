@@ -35,7 +35,7 @@ pub struct Element {
 
 impl Element {
     /// Returns whether the two have the same role and label, whatever their states are.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn has_same_role_and_label(&self, other: &Self) -> bool {
         self.role == other.role && self.label == other.label
     }
 }
@@ -59,18 +59,18 @@ impl Rect {
         Point { x: self.x + self.width / 2.0, y: self.y + self.height / 2.0 }
     }
 
-    pub fn holds(self, Point { x, y }: Point) -> bool {
+    pub fn contains(self, Point { x, y }: Point) -> bool {
         (self.x..=self.x + self.width).contains(&x) && (self.y..=self.y + self.height).contains(&y)
     }
 
     /// Returns the area in which the two rectangles overlap.
-    pub fn shared_size(self, other: Self) -> f64 {
+    pub fn overlap_area(self, other: Self) -> f64 {
         let overlap_width = (self.x + self.width).min(other.x + other.width) - self.x.max(other.x);
         let overlap_height = (self.y + self.height).min(other.y + other.height) - self.y.max(other.y);
         overlap_width.max(0.0) * overlap_height.max(0.0)
     }
 
-    pub fn size(self) -> f64 {
+    pub fn area(self) -> f64 {
         self.width * self.height
     }
 }

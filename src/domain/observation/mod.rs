@@ -8,11 +8,11 @@ mod search;
 
 use serde::{Deserialize, Serialize};
 
-pub use action_result::{ActionResult, Activity, Excerpt, Settled};
+pub use action_result::{ActionResult, Excerpt, PageActivity, SettleReport};
 pub use element::{Control, Element, Rect};
 pub use notice::Notice;
 pub use page_error::{PageError, PageErrorKind};
-pub use search::{SearchRecord, SearchResult, Withheld};
+pub use search::{SearchRecord, SearchResult, WithheldResult};
 
 use crate::files::image::Image;
 
@@ -23,7 +23,7 @@ pub struct Observation {
     pub title: String,
     /// The addresses of frames that fill much of the screen. On a framed site, the tab's address never changes.
     pub frames: Vec<String>,
-    pub tabs: Vec<Tab>,
+    pub tabs: Vec<TabSummary>,
     pub screenshot: Option<Image>,
     /// The controls that are visible and not covered, in reading order. A `ref` counts them from 1.
     pub controls: Vec<Control>,
@@ -32,9 +32,9 @@ pub struct Observation {
     pub text: Option<String>,
     /// The agent does not see this either.
     #[serde(default)]
-    pub scene: Scene,
+    pub scene: PageContent,
     /// The scroll position of the area that a `scroll` without a target would move.
-    pub scroll: Option<Scroll>,
+    pub scroll: Option<ScrollPosition>,
     /// What happened by itself since the last action ended.
     pub notices: Vec<Notice>,
     /// This is set when the page is an error or a block.
@@ -42,7 +42,7 @@ pub struct Observation {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tab {
+pub struct TabSummary {
     pub url: String,
     pub title: String,
     pub active: bool,
@@ -50,9 +50,9 @@ pub struct Tab {
 
 /// The page's content, by which a replay is compared with its recording.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Scene {
+pub struct PageContent {
     /// The visible text.
-    pub lines: Vec<Line>,
+    pub lines: Vec<TextLine>,
     /// The areas that change by themselves, visible or not: carousels, clocks, videos.
     pub moving: Vec<Rect>,
     /// In a live replay, this is every line of the page, visible or not.
@@ -61,7 +61,7 @@ pub struct Scene {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Line {
+pub struct TextLine {
     pub text: String,
     /// The box of the element that holds the text.
     pub rect: Rect,
@@ -69,7 +69,7 @@ pub struct Line {
 
 /// How many pixels of an area are scrolled out of view.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Scroll {
+pub struct ScrollPosition {
     pub above: u32,
     pub below: u32,
 }

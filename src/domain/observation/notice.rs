@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{clip, readable_address};
+use crate::text::{readable_address, truncate};
 
 /// An event that a screenshot may not show.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,10 +78,10 @@ impl fmt::Display for Notice {
         match self {
             Self::Navigated { url } => write!(f, "The tab went to {}", readable_address(url, 200)),
             Self::Reloaded => f.write_str("The page loaded again, at the same address."),
-            Self::Chose { option } => write!(f, "The select is now at {:?}.", clip(option, 80)),
+            Self::Chose { option } => write!(f, "The select is now at {:?}.", truncate(option, 80)),
             Self::Dialog { dialog, message, accepted } => {
                 let reply = if *accepted { "accepted" } else { "dismissed" };
-                write!(f, "A dialog ({dialog}) said {:?} and was {reply}.", clip(message, 500))
+                write!(f, "A dialog ({dialog}) said {:?} and was {reply}.", truncate(message, 500))
             }
             Self::TabOpened { tab, focused: true } => write!(f, "Tab {tab} opened and is now the current tab."),
             Self::TabOpened { tab, focused: false } => write!(f, "Tab {tab} opened by itself, in the background."),
@@ -90,10 +90,10 @@ impl fmt::Display for Notice {
                 write!(
                     f,
                     "The file {:?} ({bytes} bytes) was downloaded. If it is a PDF or text, read gives it.",
-                    clip(name, 200)
+                    truncate(name, 200)
                 )
             }
-            Self::Download { name, bytes: None } => write!(f, "The download of {:?} failed.", clip(name, 200)),
+            Self::Download { name, bytes: None } => write!(f, "The download of {:?} failed.", truncate(name, 200)),
             Self::Print => f.write_str("The page asked to be printed. There is no printer."),
             Self::AddressBar => {
                 f.write_str("The address bar has the focus. Type an address, without pointing at anything.")
@@ -102,9 +102,15 @@ impl fmt::Display for Notice {
                 f.write_str("The find bar has the focus. Type the text to find, without pointing at anything.")
             }
             Self::Found { text, found: true } => {
-                write!(f, "Found {:?}, now highlighted. Enter finds the next, and Escape ends finding.", clip(text, 80))
+                write!(
+                    f,
+                    "Found {:?}, now highlighted. Enter finds the next, and Escape ends finding.",
+                    truncate(text, 80)
+                )
             }
-            Self::Found { text, found: false } => write!(f, "The page does not have the text {:?}.", clip(text, 80)),
+            Self::Found { text, found: false } => {
+                write!(f, "The page does not have the text {:?}.", truncate(text, 80))
+            }
             Self::FilePicker => f.write_str("The page asked for a file to upload. There is none to give."),
             Self::Refused { url, reason } => write!(f, "{} was not opened: {reason}.", readable_address(url, 200)),
             Self::SearchCharged { .. } => f.write_str("Using that search engine cost one of your searches."),

@@ -16,7 +16,7 @@ pub struct SearchRecord {
     pub results: Vec<SearchResult>,
     /// The results that were removed as leaks of the benchmark.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub withheld: Vec<Withheld>,
+    pub withheld: Vec<WithheldResult>,
     /// The address at which the browser shows the results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<String>,
@@ -51,7 +51,7 @@ impl SearchResult {
 
 /// A result that was kept from the agent, with the leak rule that it matched.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Withheld {
+pub struct WithheldResult {
     #[serde(flatten)]
     pub result: SearchResult,
     pub rule: String,

@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::domain::verdict::{CHECK, Verdict};
-use crate::text::value::{comparable, holds};
-use crate::text::{self, unescape_field};
+use crate::text::value::{comparable, contains_value};
+use crate::text::{self, decode_form_field};
 
 /// One thing that is true when the task is done. Every test that is given must pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Condition {
-    pub on: Subject,
+    pub on: CheckSubject,
     /// For a page: an address to open first, with the episode's cookies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open: Option<Url>,
@@ -42,7 +42,7 @@ pub struct Condition {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Subject {
+pub enum CheckSubject {
     Answer,
     Url,
     Page,
@@ -68,8 +68,8 @@ impl Condition {
     /// Refuses a condition that could not fail, or that would ignore one of its own fields.
     pub fn validate(&self) -> Result<()> {
         let is_for_page = self.open.is_some() || self.selector.is_some();
-        ensure!(self.on == Subject::Page || !is_for_page, "open and selector need \"on\": \"page\"");
-        ensure!(self.on == Subject::Url || self.query.is_empty(), "query needs \"on\": \"url\"");
+        ensure!(self.on == CheckSubject::Page || !is_for_page, "open and selector need \"on\": \"page\"");
+        ensure!(self.on == CheckSubject::Url || self.query.is_empty(), "query needs \"on\": \"url\"");
         ensure!(self.selector.is_some() || self.count.is_none(), "count needs a selector");
         let texts: Vec<_> = self.required().flat_map(OneOrMany::items).chain(self.forbidden()).collect();
         ensure!(texts.iter().all(|text| !text.trim().is_empty()), "contains and lacks cannot hold an empty text");
@@ -86,12 +86,12 @@ impl Condition {
 
     /// Returns the reasons why the condition does not hold, which are none if it holds. `found` is the answer, the
     /// address, or the text of each element.
-    pub fn faults(&self, found: &[String]) -> Vec<String> {
+    pub fn failures(&self, found: &[String]) -> Vec<String> {
         let subject = match (self.on, &self.selector) {
-            (Subject::Answer, _) => "the answer".to_owned(),
-            (Subject::Url, _) => "the address".to_owned(),
-            (Subject::Page, None) => "the page".to_owned(),
-            (Subject::Page, Some(selector)) => format!("{selector} on the page"),
+            (CheckSubject::Answer, _) => "the answer".to_owned(),
+            (CheckSubject::Url, _) => "the address".to_owned(),
+            (CheckSubject::Page, None) => "the page".to_owned(),
+            (CheckSubject::Page, Some(selector)) => format!("{selector} on the page"),
         };
         match self.count {
             Some(count) if count != found.len() => {
@@ -101,14 +101,14 @@ impl Condition {
             _ => {}
         }
         let raw = found.join("\n");
-        let text = if self.on == Subject::Url { unescape_field(&raw) } else { raw.clone() };
+        let text = if self.on == CheckSubject::Url { decode_form_field(&raw) } else { raw.clone() };
         let faults = self.text_faults(&text).into_iter().chain(self.query_faults(&raw));
         faults.map(|fault| format!("{subject} {fault}")).collect()
     }
 
     fn text_faults(&self, text: &str) -> Vec<String> {
         let plain = comparable(text);
-        let has = |part: &String| holds(&plain, &comparable(part));
+        let has = |part: &String| contains_value(&plain, &comparable(part));
         let mut faults = Vec::new();
         for spellings in self.required().map(OneOrMany::items).filter(|spellings| !spellings.iter().any(has)) {
             faults.push(format!("lacks {:?}", spellings.join("\" or \"")).replace("\\\"", "\""));
@@ -134,7 +134,7 @@ impl Condition {
         let query = Url::parse(address).ok().and_then(|url| url.query().map(str::to_owned)).unwrap_or_default();
         let has = |name: &str, value: &str| {
             let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-            pairs.any(|(key, given)| unescape_field(key) == name && text::nfc(&unescape_field(given)) == value)
+            pairs.any(|(key, given)| decode_form_field(key) == name && text::nfc(&decode_form_field(given)) == value)
         };
         let absent = self.query.iter().filter(|(name, value)| !has(name, value));
         absent.map(|(name, value)| format!("lacks {name}={value}")).collect()
@@ -142,7 +142,7 @@ impl Condition {
 
     /// Returns the texts that a correct answer contains, each in its first spelling.
     pub fn answer_texts(&self) -> Vec<String> {
-        if self.on != Subject::Answer {
+        if self.on != CheckSubject::Answer {
             return Vec::new();
         }
         let first_spellings = self.required().filter_map(|spellings| spellings.items().first());
@@ -160,29 +160,29 @@ impl Condition {
 
 /// What a check has found so far.
 #[derive(Default)]
-pub struct Findings {
+pub struct CheckResults {
     /// The reasons why conditions do not hold.
-    pub faults: Vec<String>,
+    pub failures: Vec<String>,
     /// The reasons why conditions could not be tested.
-    pub obstacles: Vec<String>,
+    pub untested: Vec<String>,
     evidence: Vec<String>,
 }
 
-impl Findings {
+impl CheckResults {
     /// Tests one condition. `found` is the condition's subject, or the error that kept it from being read.
     pub fn test(&mut self, condition: &Condition, found: Result<Vec<String>>) {
         match found {
             Ok(found) => {
-                self.faults.extend(condition.faults(&found));
-                self.evidence.push(text::clip(&found.join("\n"), 4000));
+                self.failures.extend(condition.failures(&found));
+                self.evidence.push(text::truncate(&found.join("\n"), 4000));
             }
-            Err(error) => self.obstacles.push(format!("a condition could not be tested: {error:#}")),
+            Err(error) => self.untested.push(format!("a condition could not be tested: {error:#}")),
         }
     }
 
     /// One failed condition fails the episode. If none failed but one could not be tested, the episode is unjudged.
     pub fn verdict(self) -> Verdict {
-        let Self { faults, obstacles, evidence } = self;
+        let Self { failures: faults, untested: obstacles, evidence } = self;
         let success = if !faults.is_empty() {
             Some(false)
         } else if obstacles.is_empty() {
@@ -203,7 +203,7 @@ mod tests {
     fn passes(condition: Value, found: &[&str]) -> bool {
         let condition: Condition = serde_json::from_value(condition).unwrap();
         condition.validate().unwrap();
-        condition.faults(&found.iter().map(|text| text.to_string()).collect::<Vec<_>>()).is_empty()
+        condition.failures(&found.iter().map(|text| text.to_string()).collect::<Vec<_>>()).is_empty()
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub enum ItemKind {
 
 impl ItemKind {
     /// Returns whether the reply is an action, and so is written in the model's dialect.
-    pub fn is_acted(self) -> bool {
+    pub fn expects_action(self) -> bool {
         matches!(self, Self::Pointing | Self::NextAction)
     }
 
@@ -40,7 +40,7 @@ impl ItemKind {
 
 /// What the model is shown beside the instruction.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Exhibit {
+pub struct ItemInput {
     #[serde(flatten)]
     pub media: Media,
     /// The actions that led to this screen, or a conversation's earlier turns, starting with the user's.
@@ -73,16 +73,16 @@ impl Media {
 
 /// How an item is scored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Key {
+pub struct AnswerKey {
     #[serde(flatten)]
     pub gold: Gold,
     /// The group that the item belongs to: a task's steps, a question's rotations, or the questions on one video.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub set: Option<Set>,
+    pub set: Option<ItemSet>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Set {
+pub struct ItemSet {
     pub name: String,
     /// The number of items that the group has in the whole suite.
     pub size: usize,
@@ -137,18 +137,18 @@ impl Gold {
             Self::Step { operation: Operation::Type | Operation::Select, boxes, .. } => {
                 !types_at_focus || !boxes.is_empty()
             }
-            Self::Step { operation, boxes, .. } => operation.is_pointed() || !boxes.is_empty(),
+            Self::Step { operation, boxes, .. } => operation.uses_pointer() || !boxes.is_empty(),
             other => matches!(other, Self::Point { .. }),
         }
     }
 
     /// Returns whether the item's options or gold action could be read. If not, its score would be a matter of chance.
-    pub fn is_understood(&self) -> bool {
+    pub fn is_scorable(&self) -> bool {
         match self {
             Self::Step { operation: Operation::Scroll | Operation::Press, value, .. } => !value.is_empty(),
             Self::Choice { letter, options } => {
                 let filled = Vec::from_iter((0..options.len()).filter(|index| !options[*index].is_empty()));
-                filled.len() > 1 && filled.iter().any(|index| option_letter::of(*index) == *letter)
+                filled.len() > 1 && filled.iter().any(|index| option_letter::for_index(*index) == *letter)
             }
             _ => true,
         }
@@ -159,14 +159,14 @@ impl Gold {
     }
 
     /// Returns the answer as text for people.
-    pub fn told(&self) -> String {
+    pub fn describe(&self) -> String {
         let describe_box =
             |Rect { x, y, width, height }: &Rect| format!("x {x:.0}-{:.0}, y {y:.0}-{:.0}", x + width, y + height);
         let places = Vec::from_iter(self.boxes().iter().map(describe_box)).join(" or ");
         match self {
             Self::Point { .. } => places,
-            Self::Step { operation, value, boxes } if boxes.is_empty() => operation.with(value),
-            Self::Step { operation, value, .. } => format!("{} at {places}", operation.with(value)),
+            Self::Step { operation, value, boxes } if boxes.is_empty() => operation.describe_with(value),
+            Self::Step { operation, value, .. } => format!("{} at {places}", operation.describe_with(value)),
             Self::Choice { letter, .. } => letter.to_string(),
             Self::Compared { reference, .. } | Self::Rated { reference } => reference.clone(),
         }

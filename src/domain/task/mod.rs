@@ -14,8 +14,8 @@ use url::Url;
 use crate::net::site::Site;
 use crate::text;
 use check::Condition;
-use item::{Exhibit, Gold, Key, Set};
-pub use origin::Origin;
+use item::{AnswerKey, Gold, ItemInput, ItemSet};
+pub use origin::QuestionOrigin;
 pub use shard::Shard;
 
 /// One job for an agent.
@@ -33,7 +33,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model_written: Option<Box<Origin>>,
+    pub model_written: Option<Box<QuestionOrigin>>,
     #[serde(flatten)]
     pub rubric: Rubric,
 }
@@ -50,7 +50,7 @@ pub struct Brief {
     pub today: Option<Date>,
     /// An item's picture or video.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exhibit: Option<Box<Exhibit>>,
+    pub exhibit: Option<Box<ItemInput>>,
 }
 
 impl Task {
@@ -63,13 +63,13 @@ impl Task {
         self.rubric.key.as_ref().map(|key| &key.gold)
     }
 
-    pub fn set(&self) -> Option<&Set> {
+    pub fn item_set(&self) -> Option<&ItemSet> {
         self.rubric.key.as_ref()?.set.as_ref()
     }
 
     /// Returns the gold answer of a question or an item, as text for people.
     pub fn gold_answer(&self) -> Option<String> {
-        self.gold().map(Gold::told).or_else(|| self.rubric.answer.clone())
+        self.gold().map(Gold::describe).or_else(|| self.rubric.answer.clone())
     }
 }
 
@@ -107,5 +107,5 @@ pub struct Rubric {
     pub solution: Vec<Map<String, Value>>,
     /// How the task is scored, if it is an item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<Box<Key>>,
+    pub key: Option<Box<AnswerKey>>,
 }

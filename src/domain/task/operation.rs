@@ -57,7 +57,7 @@ const SHORTHANDS: [(&str, Operation, &str); 6] = [
 
 impl Operation {
     /// Returns the operation with this name, and the value that the name implies, if any.
-    pub fn named(name: &str) -> Option<(Self, Option<&'static str>)> {
+    pub fn from_name(name: &str) -> Option<(Self, Option<&'static str>)> {
         let name = name.trim().to_uppercase().replace([' ', '-'], "_");
         if let Some((operation, _)) = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name)) {
             return Some((*operation, None));
@@ -67,7 +67,7 @@ impl Operation {
     }
 
     /// Returns the names of all operations, for a message.
-    pub fn all() -> String {
+    pub fn all_names() -> String {
         NAMES.map(|(operation, _)| operation.to_string()).join(", ")
     }
 
@@ -76,7 +76,7 @@ impl Operation {
         !matches!(self, Self::Goto | Self::Wait | Self::Finish)
     }
 
-    pub fn is_pointed(self) -> bool {
+    pub fn uses_pointer(self) -> bool {
         matches!(self, Self::Click | Self::DoubleClick | Self::RightClick | Self::Hover | Self::Drag)
     }
 
@@ -85,7 +85,7 @@ impl Operation {
         matches!(self, Self::Type | Self::Select | Self::Press | Self::Scroll | Self::Goto)
     }
 
-    pub fn with(self, value: &str) -> String {
+    pub fn describe_with(self, value: &str) -> String {
         format!("{self} {value}").trim_end().to_owned()
     }
 }

@@ -7,22 +7,22 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::text::pattern;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Origin {
+pub struct QuestionOrigin {
     /// The model that wrote the question.
     pub by: String,
     /// The question was kept because these models failed it.
     pub filters: Vec<String>,
     /// The failure mode that the question is meant to provoke.
-    pub mode: Option<Code>,
+    pub mode: Option<FailureCode>,
 }
 
 /// Returns a warning if any of the tasks was selected because this model fails it.
-pub fn bias<'a>(model: &str, tasks: impl IntoIterator<Item = &'a Task>) -> Option<String> {
+pub fn bias_warning<'a>(model: &str, tasks: impl IntoIterator<Item = &'a Task>) -> Option<String> {
     let model_family = family(model);
     let mut biased_ids = HashSet::new();
     for task in tasks {

@@ -24,7 +24,7 @@ impl Shard {
     /// does not change when more tasks are chosen later.
     ///
     /// All tasks of a public site are in one shard, because only then can that site's rate limit be kept.
-    pub(crate) fn keep(self, chosen: &mut Vec<Task>, suite: &[Task]) {
+    pub(crate) fn retain_own(self, chosen: &mut Vec<Task>, suite: &[Task]) {
         let mut groups = group_by_site(suite);
         // The largest group is placed first, and each goes to the shard that has the fewest tasks.
         groups.sort_by_key(|group| Reverse(group.len()));

@@ -55,19 +55,19 @@ impl JudgeId {
 
     /// Returns whether a user can mean this judge by these words. They may be its name, with or without the
     /// fingerprint, or its method, or its model.
-    pub fn is_meant_by(&self, words: &str) -> bool {
+    pub fn matches_name(&self, words: &str) -> bool {
         let is_a_part = self.name.split_once(':').is_some_and(|(method, model)| words == method || words == model);
-        is_a_part || words == self.name || words == self.in_full()
+        is_a_part || words == self.name || words == self.full_name()
     }
 
     /// Returns the judge's name. The fingerprint is added only if one of the others has the same name.
     pub fn name_among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> String {
         let is_shared = others.into_iter().any(|other| other.name == self.name && other != self);
-        if is_shared { self.in_full() } else { self.name.clone() }
+        if is_shared { self.full_name() } else { self.name.clone() }
     }
 
     /// Returns the name with its fingerprint, which distinguishes the judge from any other of the same name.
-    pub fn in_full(&self) -> String {
+    pub fn full_name(&self) -> String {
         match &self.fingerprint {
             Some(fingerprint) => format!("{}@{fingerprint}", self.name),
             // Only gilnun 0.1 wrote a model judge's verdicts without a fingerprint.

@@ -11,8 +11,8 @@ pub use judge_id::{JudgeId, JudgeSetup};
 pub use ruling::Ruling;
 pub use selector::{JudgeChoice, VerdictSelector};
 
-use crate::domain::chat::{ChatRequest, Reply, Usage};
-use crate::domain::taxonomy::Code;
+use crate::domain::chat::{ChatReply, ChatRequest, Usage};
+use crate::domain::taxonomy::FailureCode;
 use crate::text::fold;
 
 /// The judge's name on a verdict from the task's own check.
@@ -66,13 +66,13 @@ pub struct Verdict {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub measures: Option<Measures>,
+    pub measures: Option<ItemMetrics>,
 }
 
 /// What an item's scorer found beyond pass or fail.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Measures {
+pub struct ItemMetrics {
     /// The reply gave no action, no answer, or no single letter.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread: bool,
@@ -115,8 +115,8 @@ pub struct Finding {
 /// Why an episode failed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FailureAnalysis {
-    pub primary: Code,
-    pub secondary: Vec<Code>,
+    pub primary: FailureCode,
+    pub secondary: Vec<FailureCode>,
     /// The first step that went wrong.
     pub step: usize,
     pub quote: String,
@@ -130,7 +130,7 @@ pub struct FailureAnalysis {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct JudgeCall {
     pub request: ChatRequest,
-    pub reply: Reply,
+    pub reply: ChatReply,
 }
 
 /// Returns whether an answer says only "I don't know".

@@ -114,7 +114,7 @@ fn rank_judges<'a>(
 /// Returns the judge that the user named, or else the model judge with the highest rank.
 fn pick(ranks: &JudgeRanks, wanted: Option<&str>) -> Result<Option<JudgeId>> {
     let fits = |id: &JudgeId| match wanted {
-        Some(words) => id.is_meant_by(words),
+        Some(words) => id.matches_name(words),
         None => id.method().is_some(),
     };
     let candidates = Vec::from_iter(ranks.iter().filter(|(id, _)| fits(id)));
@@ -122,7 +122,7 @@ fn pick(ranks: &JudgeRanks, wanted: Option<&str>) -> Result<Option<JudgeId>> {
     if let Some(words) = wanted
         && names.len() != 1
     {
-        let all = Vec::from_iter(ranks.keys().map(|id| id.in_full())).join(", ");
+        let all = Vec::from_iter(ranks.keys().map(|id| id.full_name())).join(", ");
         bail!("{words} does not name exactly one of its judges: [{all}]");
     }
     Ok(candidates.into_iter().max_by_key(|(id, rank)| (*rank, *id)).map(|(id, _)| JudgeId::clone(id)))

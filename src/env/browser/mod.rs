@@ -46,8 +46,8 @@ use process::{BrowserProcess, remote, version};
 
 pub use context::BrowserContext;
 pub use error::BrowserError;
-pub use network::{NavigationPolicy, Network, Proxy};
-pub use process::find;
+pub use network::{NavigationPolicy, NetworkRules, UpstreamProxy};
+pub use process::find_program;
 pub use timeouts::Timeouts;
 
 /// Where browsers come from.
@@ -64,10 +64,10 @@ pub struct Browser {
     /// The product and its version, such as `Chrome/156.0.8078.159`.
     pub version: String,
     /// Whether the browser can reach the SOCKS proxy on this machine's loopback. A browser on another machine cannot.
-    pub gated: bool,
+    pub uses_socks_proxy: bool,
     client: CdpClient,
     pub settings: BrowserSettings,
-    network: Arc<Network>,
+    network: Arc<NetworkRules>,
     timeouts: Timeouts,
     /// `None` if the browser was already running.
     process: Option<BrowserProcess>,
@@ -81,7 +81,7 @@ impl Browser {
     pub async fn launch(
         source: &BrowserSource,
         settings: &BrowserSettings,
-        network: Arc<Network>,
+        network: Arc<NetworkRules>,
         timeouts: Timeouts,
     ) -> Result<Self> {
         let (process, endpoint) = match source {
@@ -99,7 +99,7 @@ impl Browser {
         version::check(&reported.product, &reported.user_agent)?;
         let mut browser = Self {
             version: reported.product,
-            gated: true,
+            uses_socks_proxy: true,
             client,
             settings: settings.clone(),
             network,
@@ -109,8 +109,8 @@ impl Browser {
             _debug_port_block: debug_port_block,
         };
         if browser.process.is_none() {
-            let context = browser.context(None, None, Arc::default()).await?;
-            browser.gated = context.reaches_socks_proxy().await?;
+            let context = browser.new_context(None, None, Arc::default()).await?;
+            browser.uses_socks_proxy = context.reaches_socks_proxy().await?;
             context.close().await?;
         }
         Ok(browser)
@@ -119,7 +119,7 @@ impl Browser {
     /// Opens a blank tab with no cookies or cache, for a task that starts at `start`.
     ///
     /// A browser serves one context at a time.
-    pub async fn context(
+    pub async fn new_context(
         &mut self,
         start: Option<&Url>,
         navigation_policy: Option<Arc<dyn NavigationPolicy>>,
@@ -135,7 +135,7 @@ impl Browser {
             network: &self.network,
             temp_folder,
             is_shared_browser: self.process.is_none(),
-            uses_socks_proxy: self.gated,
+            uses_socks_proxy: self.uses_socks_proxy,
             start,
             navigation_policy,
             archive,
@@ -147,7 +147,7 @@ impl Browser {
 
     /// Returns whether the browser has glyphs for Hangul. Without a font, every syllable is drawn as the same box.
     pub async fn draws_hangul(&mut self) -> Result<bool> {
-        let context = self.context(None, None, Arc::default()).await?;
+        let context = self.new_context(None, None, Arc::default()).await?;
         let draws_hangul = context.draws_hangul().await?;
         context.close().await?;
         Ok(draws_hangul)

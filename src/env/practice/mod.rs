@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use crate::env::search::{Document, Folder};
+use crate::env::search::{Document, PageFolder};
 use crate::text;
 use page::PageRequest;
 
@@ -28,14 +28,14 @@ use page::PageRequest;
 struct SiteFiles;
 
 /// The running server. Dropping it stops it.
-pub struct Server {
+pub struct PracticeServer {
     pub address: SocketAddr,
     _task: AbortOnDropHandle<std::io::Result<()>>,
 }
 
-impl Server {
+impl PracticeServer {
     /// Serves every site on one port, and a user's folder as one more site. Port 0 means any free port.
-    pub async fn start(port: u16, folder: Option<Folder>) -> Result<Self> {
+    pub async fn start(port: u16, folder: Option<PageFolder>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
             .with_context(|| format!("cannot serve the practice sites on port {port}; choose another port"))?;
@@ -48,7 +48,7 @@ impl Server {
 
 /// Returns each host name that the server answers for, with the server's address.
 pub fn routes(server: SocketAddr) -> impl Iterator<Item = (String, SocketAddr)> {
-    hosts().into_iter().chain([Folder::HOST.to_owned()]).map(move |host| (host, server))
+    hosts().into_iter().chain([PageFolder::HOST.to_owned()]).map(move |host| (host, server))
 }
 
 /// Returns the sites' host names, sorted.
@@ -86,7 +86,7 @@ fn fetch(url: &Url) -> Option<String> {
 }
 
 async fn respond(
-    State(folder): State<Option<Arc<Folder>>>,
+    State(folder): State<Option<Arc<PageFolder>>>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -95,7 +95,7 @@ async fn respond(
     let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let host = header_text(header::HOST).split(':').next().unwrap_or_default();
     let path = uri.path();
-    if host == Folder::HOST
+    if host == PageFolder::HOST
         && let Some(folder) = folder
         && let Some((content_type, content)) = folder.get(path)
     {

@@ -1,6 +1,6 @@
 //! Renders one practice page from its site's template. It keeps no state between requests.
 //!
-//! `docs/practice.md` lists what a template can use.
+//! `docs/reference/practice-web.md` lists what a template can use.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

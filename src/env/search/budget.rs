@@ -13,7 +13,7 @@ use super::screening::LeakScreen;
 use crate::domain::observation::{ActionResult, Notice, SearchRecord};
 use crate::domain::settings::SearchSettings;
 use crate::domain::task::Task;
-use crate::net::remote::{ErrorKind, RemoteError, RetryLog};
+use crate::net::remote::{RemoteError, RemoteErrorKind, RetryLog};
 use crate::store::trace::{SearchUsage, Step};
 
 const NO_SEARCHES_LEFT: &str = "No searches are left.";
@@ -59,7 +59,7 @@ impl SearchBudget {
     }
 
     /// Makes the first searches give what the searches in these steps gave, without calling a provider.
-    pub fn repeating(self, steps: &[Step]) -> Self {
+    pub fn replaying(self, steps: &[Step]) -> Self {
         let results = steps.iter().flat_map(|step| &step.actions).map(|action| &action.result);
         let attempts = results
             .filter_map(|result| Some(SearchAttempt { record: result.search.clone()?, error: result.error.clone() }));
@@ -68,12 +68,12 @@ impl SearchBudget {
     }
 
     /// Returns the number of searches left, or `None` for a site task that has no budget and so no search at all.
-    pub fn left(&self) -> Option<usize> {
+    pub fn searches_left(&self) -> Option<usize> {
         let has_search = self.max_searches > 0 || self.screens_pages();
-        has_search.then(|| self.max_searches - self.used().searches)
+        has_search.then(|| self.max_searches - self.usage().searches)
     }
 
-    pub fn used(&self) -> SearchUsage {
+    pub fn usage(&self) -> SearchUsage {
         self.state.lock().usage
     }
 
@@ -115,13 +115,13 @@ impl SearchBudget {
         retry_log: &mut RetryLog,
     ) -> Result<SearchAttempt, RemoteError> {
         let found = if query.trim().is_empty() {
-            Err(RemoteError { kind: ErrorKind::Rejected, message: "it has no query".to_owned() })
+            Err(RemoteError { kind: RemoteErrorKind::Rejected, message: "it has no query".to_owned() })
         } else {
             searcher.search(&self.task_id, query, retry_log).await
         };
         let mut attempt = match found {
             Ok(record) => SearchAttempt { record, error: None },
-            Err(error) if error.kind == ErrorKind::Rejected => SearchAttempt {
+            Err(error) if error.kind == RemoteErrorKind::Rejected => SearchAttempt {
                 record: SearchRecord::default(),
                 error: Some(format!("The search failed, and counts: {error}.")),
             },
@@ -143,7 +143,7 @@ impl SearchBudget {
     /// page is refused.
     ///
     /// `form` is the body of a POST. A frame is screened but never charged, because the agent does not choose it.
-    pub fn admit(&self, url: &Url, form: Option<&str>, is_tab: bool) -> Result<Option<Notice>, Notice> {
+    pub fn admit_page(&self, url: &Url, form: Option<&str>, is_tab: bool) -> Result<Option<Notice>, Notice> {
         let Some(leak_screen) = &self.leak_screen else { return Ok(None) };
         if let Some(leak) = leak_screen.check_address(url) {
             self.state.lock().usage.leaks += usize::from(is_tab);
@@ -182,14 +182,14 @@ impl SearchBudget {
     }
 
     /// Returns a notice, and counts a leak, if the text that the browser found at this address is a leak.
-    pub fn screen(&self, url: &str, text: &str) -> Option<Notice> {
+    pub fn screen_page(&self, url: &str, text: &str) -> Option<Notice> {
         let leak = self.leak_screen.as_ref()?.check_text(url, text)?;
         self.state.lock().usage.leaks += 1;
         Some(leak)
     }
 
     /// Refuses this page for the rest of the episode.
-    pub fn withdraw(&self, url: &str) {
+    pub fn withdraw_page(&self, url: &str) {
         if let Some(leak_screen) = &self.leak_screen {
             leak_screen.withdraw(url);
         }

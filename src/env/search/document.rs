@@ -40,8 +40,8 @@ impl Document {
 
     fn new(url: Url, title: &str, text: &str) -> Self {
         let lines = text::nfc(text).lines().map(text::one_line).filter(|line| !line.is_empty()).collect();
-        let title = if title.trim().is_empty() { text::unescape(url.path()) } else { text::one_line(title) };
-        Self { url, title: text::clip(&text::nfc(&title), 120), lines }
+        let title = if title.trim().is_empty() { text::percent_decode(url.path()) } else { text::one_line(title) };
+        Self { url, title: text::truncate(&text::nfc(&title), 120), lines }
     }
 }
 
@@ -64,7 +64,7 @@ fn extract_text(page: &Html, url: &Url, fetch: &dyn Fn(&Url) -> Option<String>, 
             Node::Text(words) => text.push_str(&words.replace('\n', " ")),
             Node::Element(element) if ["sup", "sub"].contains(&element.name()) => {
                 let words: String = ElementRef::wrap(node).iter().flat_map(ElementRef::text).collect();
-                text.push_str(&value::off_baseline(&words, element.name() == "sup"));
+                text.push_str(&value::to_super_or_subscript(&words, element.name() == "sup"));
             }
             Node::Element(element) if ["iframe", "frame"].contains(&element.name()) => {
                 if frame_depth_left > 0

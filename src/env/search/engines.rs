@@ -74,7 +74,7 @@ pub fn recognize(url: &Url, form: Option<&str>, provider_page: Option<&Url>) -> 
     let pairs = url.query().into_iter().chain(form).flat_map(|fields| fields.split('&'));
     let fields: Vec<_> = pairs
         .filter_map(|pair| pair.split_once('='))
-        .map(|(name, value)| (name, text::fold(&text::unescape_field(value))))
+        .map(|(name, value)| (name, text::fold(&text::decode_form_field(value))))
         .collect();
     let (_, query) = fields.iter().find(|(name, value)| query_fields.contains(name) && !value.is_empty())?;
 

@@ -11,12 +11,12 @@ use super::Document;
 use crate::text;
 
 /// The folder that `--search-pages` names.
-pub struct Folder {
+pub struct PageFolder {
     /// The files, by the path in their address. No other file is ever opened, whatever address is asked for.
     files: BTreeMap<String, PathBuf>,
 }
 
-impl Folder {
+impl PageFolder {
     /// The host name is the same on every machine, so that results and archives are too.
     pub const HOST: &str = "pages.test";
 
@@ -59,7 +59,7 @@ impl Folder {
 
     /// Returns the content type and the bytes at an address's path. Pages are converted to UTF-8.
     pub fn get(&self, path: &str) -> Option<(String, Vec<u8>)> {
-        let mut name = text::nfc(&text::unescape(path.trim_start_matches('/')));
+        let mut name = text::nfc(&text::percent_decode(path.trim_start_matches('/')));
         if path.ends_with('/') {
             name += "index.html";
         }

@@ -10,15 +10,15 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Backend, MAX_RESULTS, PLAIN_QUERY};
+use super::{MAX_RESULTS, PLAIN_QUERY, SearchBackend};
 use crate::domain::observation::SearchResult;
-use crate::domain::settings::Provider;
-use crate::net::remote::{Endpoint, ErrorKind, Received, RemoteError, transient};
+use crate::domain::settings::SearchProvider;
+use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply, transient_from_headers};
 
 const MAX_TAVILY_QUERY_CHARS: usize = 400;
 
 /// What is known about a provider before it is called.
-pub struct Service {
+pub struct SearchService {
     api: SearchApi,
     /// The provider's name in messages.
     pub title: &'static str,
@@ -37,9 +37,9 @@ enum SearchApi {
     Searxng,
 }
 
-impl Service {
+impl SearchService {
     /// Returns `None` for the built-in index.
-    pub fn of(provider: Provider) -> Option<Self> {
+    pub fn of(provider: SearchProvider) -> Option<Self> {
         let hosted =
             |api, title, address, key| Some(Self { api, title, address: Some(address), key_variable: Some(key) });
         let perplexity = |max_tokens, max_page_tokens| {
@@ -51,29 +51,29 @@ impl Service {
             )
         };
         match provider {
-            Provider::Perplexity => perplexity(3000, 3000),
-            Provider::PerplexityLong => perplexity(10_000, 4000),
-            Provider::Brave => {
+            SearchProvider::Perplexity => perplexity(3000, 3000),
+            SearchProvider::PerplexityLong => perplexity(10_000, 4000),
+            SearchProvider::Brave => {
                 hosted(SearchApi::Brave, "Brave Search", "https://api.search.brave.com", "BRAVE_API_KEY")
             }
-            Provider::Exa => hosted(SearchApi::Exa, "Exa", "https://api.exa.ai", "EXA_API_KEY"),
-            Provider::Tavily => hosted(SearchApi::Tavily, "Tavily", "https://api.tavily.com", "TAVILY_API_KEY"),
-            Provider::Searxng => {
+            SearchProvider::Exa => hosted(SearchApi::Exa, "Exa", "https://api.exa.ai", "EXA_API_KEY"),
+            SearchProvider::Tavily => hosted(SearchApi::Tavily, "Tavily", "https://api.tavily.com", "TAVILY_API_KEY"),
+            SearchProvider::Searxng => {
                 Some(Self { api: SearchApi::Searxng, title: "SearXNG", address: None, key_variable: None })
             }
-            Provider::Index => None,
+            SearchProvider::Index => None,
         }
     }
 }
 
 /// A back end that calls a provider over HTTP.
-pub struct Hosted {
-    service: Service,
+pub struct HostedSearch {
+    service: SearchService,
     server: Endpoint,
 }
 
-impl Hosted {
-    pub fn new(service: Service, base: Url, key: Option<String>) -> Result<Self> {
+impl HostedSearch {
+    pub fn new(service: SearchService, base: Url, key: Option<String>) -> Result<Self> {
         let client = Client::builder().timeout(Duration::from_secs(60));
         let client = client.user_agent(concat!("gilnun/", env!("CARGO_PKG_VERSION")));
         Ok(Self { server: Endpoint::new(service.title, base, key, client)?, service })
@@ -130,13 +130,13 @@ impl Hosted {
         if may_be_the_query && query != PLAIN_QUERY {
             Box::pin(self.call(PLAIN_QUERY)).await?;
             let status = received.status.as_u16().into();
-            return Err(self.server.failure(ErrorKind::Rejected, status, error_message(&received, &body), ""));
+            return Err(self.server.error(RemoteErrorKind::Rejected, status, error_message(&received, &body), ""));
         }
         Err(self.explain(&received, &body))
     }
 
     /// Turns a failed response into an error that says whether to retry, and what the user can do about it.
-    fn explain(&self, received: &Received, body: &Value) -> RemoteError {
+    fn explain(&self, received: &ServerReply, body: &Value) -> RemoteError {
         let check_key =
             &format!(". Check {} and the account's credit", self.service.key_variable.unwrap_or("--search-url"));
         let status = received.status.as_u16();
@@ -144,25 +144,25 @@ impl Hosted {
         let is_quota_spent =
             ["QUOTA_LIMITED", "insufficient_quota"].iter().any(|name| code == *name || body["error"]["type"] == *name);
         let (kind, remedy): (_, &str) = match (self.service.api, status) {
-            _ if is_quota_spent => (ErrorKind::Fatal, ". The quota is spent"),
-            (_, 402 | 432 | 433) => (ErrorKind::Fatal, ". The credit is spent"),
-            (SearchApi::Searxng, 403) => (ErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
+            _ if is_quota_spent => (RemoteErrorKind::Fatal, ". The quota is spent"),
+            (_, 402 | 432 | 433) => (RemoteErrorKind::Fatal, ". The credit is spent"),
+            (SearchApi::Searxng, 403) => (RemoteErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
             (SearchApi::Searxng, 429) => {
-                (transient(&received.headers), ". Its limiter allows few API calls; turn that off")
+                (transient_from_headers(&received.headers), ". Its limiter allows few API calls; turn that off")
             }
-            (SearchApi::Brave, 422) if code != "VALIDATION" => (ErrorKind::Fatal, check_key),
-            (_, 401 | 403) => (ErrorKind::Fatal, check_key),
-            (_, 300..=399 | 404 | 405) => (ErrorKind::Fatal, ". Check --search-url"),
-            (_, 408 | 409 | 429 | 500..) => (transient(&received.headers), ""),
-            (_, 200..300) => (transient(&received.headers), ", which is no list of results"),
-            _ => (ErrorKind::Rejected, ""),
+            (SearchApi::Brave, 422) if code != "VALIDATION" => (RemoteErrorKind::Fatal, check_key),
+            (_, 401 | 403) => (RemoteErrorKind::Fatal, check_key),
+            (_, 300..=399 | 404 | 405) => (RemoteErrorKind::Fatal, ". Check --search-url"),
+            (_, 408 | 409 | 429 | 500..) => (transient_from_headers(&received.headers), ""),
+            (_, 200..300) => (transient_from_headers(&received.headers), ", which is no list of results"),
+            _ => (RemoteErrorKind::Rejected, ""),
         };
-        self.server.failure(kind, status.into(), error_message(received, body), remedy)
+        self.server.error(kind, status.into(), error_message(received, body), remedy)
     }
 }
 
 #[async_trait]
-impl Backend for Hosted {
+impl SearchBackend for HostedSearch {
     /// SearXNG answers 200 even when all the engines behind it have failed. A plain query shows whether any works.
     async fn ask(&self, query: &str) -> Result<Value, RemoteError> {
         let has_only_failures =
@@ -170,7 +170,7 @@ impl Backend for Hosted {
         let reply = self.call(query).await?;
         if has_only_failures(&reply) && has_only_failures(&self.call(PLAIN_QUERY).await?) {
             let error_message = format!("nothing, and these engines failed: {}", reply["unresponsive_engines"]);
-            return Err(self.server.failure(ErrorKind::Transient(None), 200, &error_message, ""));
+            return Err(self.server.error(RemoteErrorKind::Transient(None), 200, &error_message, ""));
         }
         Ok(reply)
     }
@@ -202,7 +202,7 @@ impl Backend for Hosted {
 }
 
 /// Returns the provider's own explanation of a failure.
-fn error_message<'a>(received: &'a Received, body: &'a Value) -> &'a str {
+fn error_message<'a>(received: &'a ServerReply, body: &'a Value) -> &'a str {
     let pointers = ["/error/message", "/error/detail", "/detail/error", "/error", "/detail", "/message"];
     pointers.iter().find_map(|pointer| body.pointer(pointer)?.as_str()).unwrap_or(&received.text)
 }

@@ -13,7 +13,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Backend, Document, MAX_RESULTS};
+use super::{Document, MAX_RESULTS, SearchBackend};
 use crate::domain::observation::SearchResult;
 use crate::net::remote::RemoteError;
 use crate::text;
@@ -21,14 +21,14 @@ use crate::text;
 const SNIPPET_PIECES: usize = 3;
 const MAX_PIECE_CHARS: usize = 120;
 
-pub struct Index {
+pub struct SearchIndex {
     /// The SHA-256 of all the documents.
     pub digest: String,
     documents: Vec<Document>,
     engine: SearchEngine<usize, u64, WhitespaceTokenizer>,
 }
 
-impl Index {
+impl SearchIndex {
     pub fn new(documents: Vec<Document>) -> Result<Self> {
         let entries = documents.iter().enumerate().map(|(number, Document { title, lines, .. })| {
             // The title is included twice, to give it more weight.
@@ -57,7 +57,7 @@ impl Index {
 }
 
 #[async_trait]
-impl Backend for Index {
+impl SearchBackend for SearchIndex {
     async fn ask(&self, query: &str) -> Result<Value, RemoteError> {
         Ok(json!({"results": self.find(query)}))
     }
@@ -129,7 +129,7 @@ mod tests {
         let texts =
             ["나들이\n서울에서 경복궁을 방문", "장보기\n햅쌀보다 쌀과 KTX-산천", "바다\n부산의 해운대 해수욕장"];
         let documents = texts.map(|text| Document::of_text("http://a.test/".parse().unwrap(), text));
-        Index::new(documents.into()).unwrap().find(query).into_iter().map(|result| result.title).collect()
+        SearchIndex::new(documents.into()).unwrap().find(query).into_iter().map(|result| result.title).collect()
     }
 
     #[test]

@@ -40,15 +40,15 @@ impl LeakFilter {
     /// Only the benchmark's name and its paper count in the address's query, because innocent addresses carry fields
     /// such as `utm_source=linkedin`.
     pub fn in_address(&self, url: &str) -> Option<String> {
-        let without_query = text::unescape(url.split(['?', '#']).next().unwrap_or(url));
-        find_word("address", &text::unescape(url), &[BENCHMARK_NAME, PAPER_ID])
+        let without_query = text::percent_decode(url.split(['?', '#']).next().unwrap_or(url));
+        find_word("address", &text::percent_decode(url), &[BENCHMARK_NAME, PAPER_ID])
             .or_else(|| find_word("address", &without_query, &ADDRESS_WORDS))
     }
 
     /// Words such as "benchmark" and "AI agent" do not count here, because whole pages contain them too often.
     pub fn in_page(&self, url: &str, text: &str) -> Option<String> {
         // A search page repeats its query, so the question does not count if it is in the address too.
-        let is_echo = || self.find_question(&text::unescape_field(url)).is_some();
+        let is_echo = || self.find_question(&text::decode_form_field(url)).is_some();
         find_word("text", text, &[BENCHMARK_NAME]).or_else(|| self.find_question(text).filter(|_| !is_echo()))
     }
 

@@ -21,13 +21,13 @@ use url::Url;
 pub use budget::SearchBudget;
 pub use cache::SearchCache;
 pub use document::Document;
-pub use folder::Folder;
-pub use hosted::{Hosted, Service};
-pub use index::Index;
+pub use folder::PageFolder;
+pub use hosted::{HostedSearch, SearchService};
+pub use index::SearchIndex;
 pub use page::results_page;
 
 use crate::domain::observation::{SearchRecord, SearchResult};
-use crate::net::remote::{ErrorKind, RemoteError, RetryLog, retry};
+use crate::net::remote::{RemoteError, RemoteErrorKind, RetryLog, retry};
 
 /// Each query asks for this many results, as in K-BrowseComp. Leaks are removed afterwards, and are not replaced.
 const MAX_RESULTS: usize = 10;
@@ -36,7 +36,7 @@ pub const PLAIN_QUERY: &str = "서울";
 
 /// A source of search results: a hosted provider, or the built-in index.
 #[async_trait]
-pub trait Backend: Send + Sync {
+pub trait SearchBackend: Send + Sync {
     /// Searches once, with no retry. Returns the back end's whole reply, which `results` must be able to read.
     async fn ask(&self, query: &str) -> Result<Value, RemoteError>;
 
@@ -51,7 +51,7 @@ pub trait Backend: Send + Sync {
 
 /// Searches for all of a run's episodes, with retries and with the replies of earlier runs.
 pub struct Searcher {
-    backend: Box<dyn Backend>,
+    backend: Box<dyn SearchBackend>,
     cache: SearchCache,
     retries: usize,
     /// The back end has answered a query.
@@ -59,7 +59,7 @@ pub struct Searcher {
 }
 
 impl Searcher {
-    pub fn new(backend: Box<dyn Backend>, cache: SearchCache, retries: usize) -> Self {
+    pub fn new(backend: Box<dyn SearchBackend>, cache: SearchCache, retries: usize) -> Self {
         Self { backend, cache, retries, has_answered: AtomicBool::new(false) }
     }
 
@@ -84,7 +84,7 @@ impl Searcher {
         let reply = retry(|| self.backend.ask(query), self.retries, retry_log).await;
         match &reply {
             Ok(_) => self.has_answered.store(true, Ordering::Relaxed),
-            Err(error) if error.kind == ErrorKind::Rejected && !self.has_answered.load(Ordering::Relaxed) => {
+            Err(error) if error.kind == RemoteErrorKind::Rejected && !self.has_answered.load(Ordering::Relaxed) => {
                 self.require_working_backend(retry_log).await?;
             }
             Err(_) => {}
@@ -99,7 +99,7 @@ impl Searcher {
                 self.has_answered.store(true, Ordering::Relaxed);
                 Ok(())
             }
-            Err(error) if error.kind == ErrorKind::Rejected => Err(RemoteError::fatal(format!(
+            Err(error) if error.kind == RemoteErrorKind::Rejected => Err(RemoteError::fatal(format!(
                 "{error}. It refuses even a plain query; check the account and --search-url"
             ))),
             Err(error) => Err(error),

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use url::Url;
 
 use super::leaks::LeakFilter;
-use crate::domain::observation::{Notice, SearchRecord, Withheld};
+use crate::domain::observation::{Notice, SearchRecord, WithheldResult};
 
 pub struct LeakScreen {
     filter: LeakFilter,
@@ -24,7 +24,7 @@ impl LeakScreen {
     pub fn withhold_results(&self, record: &mut SearchRecord) {
         for result in std::mem::take(&mut record.results) {
             match self.filter.in_result(&result) {
-                Some(rule) => record.withheld.push(Withheld { result, rule }),
+                Some(rule) => record.withheld.push(WithheldResult { result, rule }),
                 None => record.results.push(result),
             }
         }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::case::Case;
+use super::input::JudgeInput;
 use crate::domain::observation::Observation;
 use crate::store::trace::Step;
-use crate::text::value::{comparable, holds, leaves, without_glosses};
-use crate::text::{clip, readable_address};
+use crate::text::value::{comparable, contains_value, strings_in, without_glosses};
+use crate::text::{readable_address, truncate};
 
 /// How many places are named for one value.
 const MAX_PLACES: usize = 4;
@@ -19,7 +19,7 @@ const MAX_FACTS_OF_A_KIND: usize = 20;
 const MAX_VALUE_CHARS: usize = 40;
 
 /// Returns the facts as sentences, for the prompt and for the verdict.
-pub fn about(case: &Case) -> Vec<String> {
+pub fn about(case: &JudgeInput) -> Vec<String> {
     let mut facts = rubric_facts(case);
     let lacks_text = |observation: &Observation| observation.screenshot.is_some() && observation.text.is_none();
     if !facts.is_empty() && case.observations().any(|(_, observation)| lacks_text(observation)) {
@@ -39,7 +39,7 @@ pub fn about(case: &Case) -> Vec<String> {
 }
 
 /// Says where the agent could have seen the right answer, the checklist's values and the author's sources.
-fn rubric_facts(case: &Case) -> Vec<String> {
+fn rubric_facts(case: &JudgeInput) -> Vec<String> {
     let rubric = &case.episode.task.rubric;
     let texts = seen_texts(case);
     let mut facts = Vec::new();
@@ -47,13 +47,13 @@ fn rubric_facts(case: &Case) -> Vec<String> {
     for answer in rubric.answer.iter().cloned().chain(checked_answers) {
         facts.push(value_fact("The right answer", &answer, &texts));
     }
-    let values = leaves(&rubric.checklist)
+    let values = strings_in(&rubric.checklist)
         .filter(|value| value.chars().count() <= MAX_VALUE_CHARS && !is_address(value))
         .filter(|value| Some(*value) != rubric.answer.as_deref());
     for value in values.take(MAX_FACTS_OF_A_KIND) {
         facts.push(value_fact("The checklist's value", value, &texts));
     }
-    for source in leaves(&rubric.expected_chain).filter(|text| is_address(text)).take(MAX_FACTS_OF_A_KIND) {
+    for source in strings_in(&rubric.expected_chain).filter(|text| is_address(text)).take(MAX_FACTS_OF_A_KIND) {
         facts.push(source_fact(case, source));
     }
     facts
@@ -83,7 +83,7 @@ enum TextSource {
 
 impl SeenText {
     fn contains(&self, value: &str) -> bool {
-        holds(&self.comparable_text, &comparable(&without_glosses(value)))
+        contains_value(&self.comparable_text, &comparable(&without_glosses(value)))
     }
 
     fn describe(&self) -> String {
@@ -97,12 +97,12 @@ impl SeenText {
 }
 
 /// Returns the texts that had a question's gold answer, word for word.
-pub fn sightings(case: &Case) -> Vec<SeenText> {
+pub fn texts_with_gold_answer(case: &JudgeInput) -> Vec<SeenText> {
     let Some(gold) = &case.episode.task.rubric.answer else { return Vec::new() };
     seen_texts(case).into_iter().filter(|text| text.contains(gold)).collect()
 }
 
-fn seen_texts(case: &Case) -> Vec<SeenText> {
+fn seen_texts(case: &JudgeInput) -> Vec<SeenText> {
     let mut texts = Vec::new();
     for (step, observation) in case.observations() {
         let mut add = |source, text: &str| texts.push(SeenText { step, source, comparable_text: comparable(text) });
@@ -132,7 +132,7 @@ fn page_text(observation: &Observation) -> String {
 
 /// Says which texts had the value. The sentence begins with `kind`.
 fn value_fact(kind: &str, value: &str, texts: &[SeenText]) -> String {
-    let subject = format!("{kind} {:?}", clip(value, 100));
+    let subject = format!("{kind} {:?}", truncate(value, 100));
     let places: Vec<_> = texts.iter().filter(|text| text.contains(value)).map(SeenText::describe).collect();
     if places.is_empty() {
         format!("{subject} is nowhere in the recorded text, word for word.")
@@ -144,7 +144,7 @@ fn value_fact(kind: &str, value: &str, texts: &[SeenText]) -> String {
 }
 
 /// Says whether the agent opened one of the author's sources, or at least had it among its search results.
-fn source_fact(case: &Case, source: &str) -> String {
+fn source_fact(case: &JudgeInput, source: &str) -> String {
     let is_source = |url: &str| comparable_address(url) == comparable_address(source);
     let lists_source = |step: &&Step| {
         let searches = step.actions.iter().filter_map(|record| record.result.search.as_ref());
@@ -167,11 +167,11 @@ fn comparable_address(url: &str) -> String {
 }
 
 /// Says where the agent took the same action on the same screen more than once. A search counts on any screen.
-fn repetition_facts(case: &Case) -> Vec<String> {
+fn repetition_facts(case: &JudgeInput) -> Vec<String> {
     let mut steps_by_action = BTreeMap::<_, Vec<_>>::new();
     for step in &case.steps {
         for record in &step.actions {
-            let Some(action) = record.account() else { continue };
+            let Some(action) = record.description() else { continue };
             let screenshot = step.observation.screenshot.as_ref().filter(|_| record.result.search.is_none());
             let key = (action, screenshot.map(|image| &image.sha256));
             steps_by_action.entry(key).or_default().push(step.index.to_string());

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::case::Case;
+use super::input::JudgeInput;
 use super::session::{JudgeError, JudgeSession, explanation, only_own_object};
 use crate::domain::chat::object_schema;
 use crate::domain::verdict::Verdict;
 
-pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+pub async fn rule(case: &JudgeInput<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
     let episode = case.episode;
     let task = &episode.task;
     let response = episode.response.as_deref().or(episode.answer.as_deref()).unwrap_or_default();

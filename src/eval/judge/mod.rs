@@ -1,9 +1,9 @@
 //! Rules on finished episodes, and labels the failures. It reads traces and never opens a browser.
 
-mod case;
 mod exact;
 mod facts;
 mod grader;
+mod input;
 mod modes;
 mod rating;
 mod rubric;
@@ -18,8 +18,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, VariantArray};
 
-pub use case::Case;
-pub use facts::sightings;
+pub use facts::texts_with_gold_answer;
+pub use input::JudgeInput;
 
 use crate::domain::settings::AgentSettings;
 use crate::domain::task::item::Gold;
@@ -103,24 +103,24 @@ pub struct JudgeOptions {
     /// How many screenshots one request may have.
     pub max_images: NonZeroUsize,
     /// When the command began.
-    pub asked: Timestamp,
+    pub started: Timestamp,
 }
 
 impl JudgeOptions {
-    pub const USUAL_IMAGES: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero");
+    pub const DEFAULT_MAX_IMAGES: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero");
 }
 
 /// The result of judging one episode.
 pub struct JudgeResult {
     pub verdict: Verdict,
     /// There is no ruling because a call failed. This is false if the call worked and its reply was unclear.
-    pub was_cut_off: bool,
+    pub call_failed: bool,
 }
 
 impl Judge {
     pub fn new(method: Method, model: &JudgeModel, prompts: Arc<Prompts>, options: JudgeOptions) -> Result<Self> {
         for (template, variables) in method.templates() {
-            prompts.require(template, variables)?;
+            prompts.require_variables(template, variables)?;
         }
         let mut digests = prompts.digests(&method.to_string());
         if method == Method::Modes {
@@ -147,7 +147,7 @@ impl Judge {
     pub fn expect_same_model(&self, verdicts: &[Verdict]) -> Result<()> {
         for verdict in verdicts.iter().filter(|verdict| verdict.judge == self.id) {
             if let Some(name) = &verdict.served_model {
-                self.model.note_served(name)?;
+                self.model.note_served_model(name)?;
             }
         }
         Ok(())
@@ -164,7 +164,7 @@ impl Judge {
             }
             Method::Modes => {
                 verdicts.iter().any(|verdict| verdict.success == Some(false) && !verdict.site_fault)
-                    && episode.plain_failure().is_none()
+                    && episode.obvious_failure().is_none()
             }
         };
         let is_done = verdicts.iter().any(|verdict| verdict.judge == self.id && verdict.is_complete());
@@ -174,7 +174,7 @@ impl Judge {
     /// Judges the episode and stores the verdict, which has no ruling if the model gave none. An error means that no
     /// other episode can be judged either.
     pub async fn rule(&self, run: &Run, episode: &Episode) -> Result<JudgeResult> {
-        let case = Case::open(run, episode)?;
+        let case = JudgeInput::open(run, episode)?;
         let mut session = JudgeSession::open(self, run, episode.id())?;
         let result = match self.method {
             Method::Webjudge => webjudge::rule(&case, &mut session).await,
@@ -195,19 +195,19 @@ impl Judge {
             judge: self.id.clone(),
             setup: Some(Box::new(self.setup.clone())),
             served_model: session.served_model(),
-            asked: Some(self.options.asked),
+            asked: Some(self.options.started),
             usage: Some(session.usage()),
             ..verdict
         };
         run.add_verdict(&episode.id(), &verdict)?;
-        Ok(JudgeResult { verdict, was_cut_off })
+        Ok(JudgeResult { verdict, call_failed: was_cut_off })
     }
 }
 
 /// Returns `METHOD:MODEL`, with a suffix for each notable setting that is not the default.
 fn judge_name(method: Method, model: &str, setup: &JudgeSetup, prompts: &Prompts) -> String {
     let mut name = format!("{method}:{model}");
-    if let Some(mark) = prompts.replacement_mark(&method.to_string()) {
+    if let Some(mark) = prompts.replacement_hash(&method.to_string()) {
         name += &format!("+{mark}");
     }
     if let Some(temperature) = setup.temperature {
@@ -219,7 +219,7 @@ fn judge_name(method: Method, model: &str, setup: &JudgeSetup, prompts: &Prompts
     if let Some(extra) = &setup.extra {
         name += &format!("+x{}", &digest(extra.to_string())[..8]);
     }
-    if let Some(max_images) = setup.max_images.filter(|max| *max != JudgeOptions::USUAL_IMAGES.get()) {
+    if let Some(max_images) = setup.max_images.filter(|max| *max != JudgeOptions::DEFAULT_MAX_IMAGES.get()) {
         name += &format!("+{max_images}images");
     }
     name
@@ -237,7 +237,7 @@ pub async fn judge_episode(judges: &[Judge], run: &Run, episode: &Episode) -> Re
 }
 
 /// Returns the verdict on a question's answer that needs no model. A lost episode gets no verdict.
-pub fn by_matching(episode: &Episode) -> Option<Verdict> {
+pub fn verdict_by_matching(episode: &Episode) -> Option<Verdict> {
     let gold = episode.task.rubric.answer.as_ref().filter(|_| !episode.outcome.is_lost())?;
     let (success, reason) = match episode.answer.as_deref().map(str::trim) {
         Some(answer) if exact::matches(gold, answer) => (Some(true), "its text matches the gold answer's"),

@@ -3,13 +3,13 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::case::Case;
 use super::facts;
+use super::input::JudgeInput;
 use super::session::{JudgeError, JudgeSession, explanation, only_own_object};
 use crate::domain::chat::object_schema;
-use crate::domain::taxonomy::{Code, modes};
+use crate::domain::taxonomy::{FailureCode, modes};
 use crate::domain::verdict::{CHECK, FailureAnalysis, Verdict};
-use crate::text::{clip, fold};
+use crate::text::{fold, truncate};
 
 /// The judge sees this many of the latest screenshots.
 const MAX_SCREENSHOTS: usize = 6;
@@ -21,20 +21,20 @@ const MAX_REASONS: usize = 6;
 struct ModesReply {
     step: usize,
     quote: String,
-    primary: Code,
+    primary: FailureCode,
     #[serde(default)]
-    secondary: Vec<Code>,
+    secondary: Vec<FailureCode>,
     confidence: f64,
 }
 
-pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+pub async fn rule(case: &JudgeInput<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
     let episode = case.episode;
     let task = &episode.task;
     let screenshots = case.screenshots();
     let last_step = case.steps.len().checked_sub(1).ok_or(JudgeError::NoClearRuling("it has no steps".to_owned()))?;
     let failing = failing_verdict(case)?;
-    let reasons: Vec<_> = failing.reasons.iter().take(MAX_REASONS).map(|reason| clip(reason, 1000)).collect();
-    let chain: Vec<_> = task.rubric.expected_chain.iter().map(|step| clip(&step.to_string(), 600)).collect();
+    let reasons: Vec<_> = failing.reasons.iter().take(MAX_REASONS).map(|reason| truncate(reason, 1000)).collect();
+    let chain: Vec<_> = task.rubric.expected_chain.iter().map(|step| truncate(&step.to_string(), 600)).collect();
     let facts = facts::about(case);
     let untrusted_text = case.untrusted_text();
 
@@ -47,7 +47,7 @@ pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Ver
             "gold": task.rubric.answer,
             "chain": chain,
             "steps": case.step_values(truncation_level),
-            "answer": episode.answer.as_deref().map(|answer| clip(answer, 2000)),
+            "answer": episode.answer.as_deref().map(|answer| truncate(answer, 2000)),
             "gave_up": episode.outcome.detail(),
             "faults": reasons,
             "is_checked": failing.judge == CHECK,
@@ -63,7 +63,7 @@ pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Ver
 
 /// Chooses the one failing verdict whose reasons the judge sees, so that a label does not depend on how many judges
 /// ran. A verdict that needed no model, such as that of the task's own check, is preferred.
-fn failing_verdict(case: &Case) -> Result<Verdict, JudgeError> {
+fn failing_verdict(case: &JudgeInput) -> Result<Verdict, JudgeError> {
     let failing = case.verdicts()?.into_iter().filter(|verdict| verdict.success == Some(false));
     Ok(failing.min_by_key(|verdict| (verdict.judge.method().is_some(), verdict.judge.clone())).unwrap_or_default())
 }

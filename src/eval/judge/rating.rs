@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::case::Case;
+use super::input::JudgeInput;
 use super::session::{JudgeError, JudgeSession, explanation, only_own_object};
 use crate::domain::chat::object_schema;
 use crate::domain::task::item::Gold;
-use crate::domain::verdict::{Measures, Verdict};
+use crate::domain::verdict::{ItemMetrics, Verdict};
 
 /// An answer passes with this rating out of 5. No benchmark's figure uses it, but lists, labels and comparisons need a
 /// pass or a fail.
@@ -23,7 +23,7 @@ enum RatingScale {
     Compared,
 }
 
-pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+pub async fn rule(case: &JudgeInput<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
     let task = &case.episode.task;
     let response = case.episode.answer.as_deref().unwrap_or_default();
     let (scale, caption) = match task.gold() {
@@ -89,7 +89,7 @@ fn verdict_for(rating: Option<f64>, reference_rating: Option<f64>) -> Verdict {
     Verdict {
         success: Some(!unread && rating >= reference_rating.unwrap_or(PASSING_RATING)),
         reasons,
-        measures: Some(Measures { unread, rating: Some(rating), reference_rating, ..Measures::default() }),
+        measures: Some(ItemMetrics { unread, rating: Some(rating), reference_rating, ..ItemMetrics::default() }),
         ..Verdict::default()
     }
 }

@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::case::{Case, NumberedScreenshot};
+use super::input::{JudgeInput, NumberedScreenshot};
 use super::session::{JudgeError, JudgeSession, only_own_object};
 use crate::domain::chat::object_schema;
 use crate::domain::verdict::{Finding, Verdict};
@@ -53,7 +53,7 @@ enum AnswerStatus {
     Absent,
 }
 
-pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+pub async fn rule(case: &JudgeInput<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
     let screenshots = case.required_screenshots()?;
     let task = &case.episode.task.brief.instruction;
     let request = session.request("rubric-criteria.md", json!({"task": task}), Vec::new(), Some(criteria_schema()))?;

@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Judge;
-use crate::domain::chat::{ChatRequest, Message, Part, Reply, Role, Usage};
+use crate::domain::chat::{ChatReply, ChatRequest, Message, MessagePart, Role, Usage};
 use crate::domain::verdict::JudgeCall;
-use crate::net::remote::{ErrorKind, RetryLog};
+use crate::net::remote::{RemoteErrorKind, RetryLog};
 use crate::store::trace::{EpisodeId, Run};
 use crate::text::json_objects::objects_with;
 use crate::text::reasoning::without_reasoning;
@@ -47,7 +47,7 @@ impl From<anyhow::Error> for JudgeError {
 
 impl<'a> JudgeSession<'a> {
     pub fn open(judge: &'a Judge, run: &'a Run, episode_id: EpisodeId) -> anyhow::Result<Self> {
-        Ok(Self { calls: run.calls(&episode_id, &judge.id)?, judge, run, episode_id })
+        Ok(Self { calls: run.judge_calls(&episode_id, &judge.id)?, judge, run, episode_id })
     }
 
     pub fn max_images(&self) -> usize {
@@ -72,10 +72,10 @@ impl<'a> JudgeSession<'a> {
         &self,
         template: &str,
         variables: impl Serialize,
-        attachments: Vec<Part>,
+        attachments: Vec<MessagePart>,
         schema: Option<Value>,
     ) -> Result<ChatRequest, JudgeError> {
-        let parts = [vec![Part::Text(self.judge.prompts.render(template, variables)?)], attachments].concat();
+        let parts = [vec![MessagePart::Text(self.judge.prompts.render(template, variables)?)], attachments].concat();
         Ok(ChatRequest {
             messages: vec![Message::new(Role::User, parts)],
             schema: schema.map(Arc::new),
@@ -87,7 +87,7 @@ impl<'a> JudgeSession<'a> {
     /// Asks the model, unless a stored call with the same request has a readable reply. `parse` gets a reply's text
     /// without its reasoning. A reply that was cut off or refused is never used.
     pub async fn ask<T>(&mut self, request: ChatRequest, parse: impl Fn(&str) -> Option<T>) -> Result<T, JudgeError> {
-        let read = |reply: &Reply| {
+        let read = |reply: &ChatReply| {
             let is_complete = !reply.cut_short && reply.stop.is_none();
             parse(without_reasoning(&reply.text).trim()).filter(|_| is_complete)
         };
@@ -96,20 +96,20 @@ impl<'a> JudgeSession<'a> {
         if let Some(stored) = same_calls.find_map(|call| read(&call.reply)) {
             return Ok(stored);
         }
-        let ledger = self.run.home(&self.episode_id).ledger(Some(&self.judge.id.name));
+        let ledger = self.run.shard_of(&self.episode_id).ledger(Some(&self.judge.id.name));
         let mut problem = "";
         for _ in 0..MAX_TRIES {
             let retries = self.judge.options.retries;
             let result = self.judge.model.ask(&request, retries, &ledger, &mut RetryLog::default()).await;
             let reply = result.map_err(|error| match error.kind {
-                ErrorKind::Fatal => JudgeError::Fatal(error.into()),
-                ErrorKind::TooLong => JudgeError::TooLong(error.message),
+                RemoteErrorKind::Fatal => JudgeError::Fatal(error.into()),
+                RemoteErrorKind::TooLong => JudgeError::TooLong(error.message),
                 _ => JudgeError::CallFailed(error.message),
             })?;
             let parsed = read(&reply);
             problem = why_unusable(&reply);
             let call = JudgeCall { request: request.clone(), reply };
-            self.run.add_call(&self.episode_id, &self.judge.id, &call)?;
+            self.run.add_judge_call(&self.episode_id, &self.judge.id, &call)?;
             self.calls.push(call);
             if let Some(parsed) = parsed {
                 return Ok(parsed);
@@ -135,7 +135,7 @@ impl<'a> JudgeSession<'a> {
     }
 }
 
-fn why_unusable(reply: &Reply) -> &'static str {
+fn why_unusable(reply: &ChatReply) -> &'static str {
     if reply.stop.is_some() {
         "is a refusal"
     } else if reply.cut_short {

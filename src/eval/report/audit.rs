@@ -9,8 +9,8 @@ use super::document::{Block, TableRow, notes, table};
 use super::numbers::{count_note, count_note_with, or_dash, percent, percent_range};
 use super::render;
 use super::stats::formulas::wilson;
-use crate::datasets::flaws::{self, Truth};
-use crate::domain::taxonomy::{Code, modes};
+use crate::datasets::flaws::{self, GroundTruth};
+use crate::domain::taxonomy::{FailureCode, modes};
 use crate::domain::verdict::{CHECK, JudgeId, MATCH, Verdict};
 use crate::store::trace::{EpisodeId, Run};
 
@@ -19,7 +19,7 @@ pub struct Audit {
     pub model: String,
     pub judges: Vec<JudgeErrors>,
     /// For each true failure mode, how often the model gave each code as the primary mode.
-    pub confusion: BTreeMap<Code, BTreeMap<Code, usize>>,
+    pub confusion: BTreeMap<FailureCode, BTreeMap<FailureCode, usize>>,
     pub unlabelled: usize,
     pub episodes: Vec<AuditedEpisode>,
 }
@@ -46,16 +46,16 @@ pub struct ErrorRate {
 pub struct AuditedEpisode {
     pub id: String,
     #[serde(flatten)]
-    pub truth: Truth,
+    pub truth: GroundTruth,
     /// Whether each judge passed the episode, by the judge's name.
     pub rulings: BTreeMap<String, Option<bool>>,
     /// The primary failure mode that the model gave.
-    pub label: Option<Code>,
+    pub label: Option<FailureCode>,
 }
 
 /// Stores each episode's true result as a verdict. Every model then labels the same failures, from the same input.
-pub fn mark_truths(run: &Run) -> Result<()> {
-    let truths = flaws::truths()?;
+pub fn store_true_results(run: &Run) -> Result<()> {
+    let truths = flaws::ground_truths()?;
     for episode_id in &run.manifest.planned {
         if let Some(truth) = truths.get(&episode_id.task) {
             let success = Some(truth.mode.is_none());
@@ -68,7 +68,7 @@ pub fn mark_truths(run: &Run) -> Result<()> {
 impl Audit {
     /// `judges` are the judges to audit, including the labeller. If `only` names any tasks, the others are left out.
     pub fn of(runs: &[Run], model: &str, judges: &[&JudgeId], only: &[String]) -> Result<Self> {
-        let mut truths = flaws::truths()?;
+        let mut truths = flaws::ground_truths()?;
         truths.retain(|id, _| only.is_empty() || only.contains(id));
         let mut episodes = Vec::new();
         for run in runs {
@@ -167,7 +167,7 @@ impl AuditedEpisode {
     fn read(
         run: &Run,
         episode_id: &EpisodeId,
-        truths: &BTreeMap<String, Truth>,
+        truths: &BTreeMap<String, GroundTruth>,
         judges: &[&JudgeId],
     ) -> Result<Option<Self>> {
         let Some(episode) = run.episode(episode_id)? else { return Ok(None) };

@@ -28,16 +28,16 @@ pub fn of_groups(report: &Report) -> Result<String> {
             rows.extend(group_rows(summary, None, &summary.all, &summary.groupings()));
         }
     }
-    spreadsheet::write(&rows)
+    spreadsheet::to_csv(&rows)
 }
 
 /// Writes one row for each episode.
 pub fn of_episodes(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for (run, summary) in report.runs.iter().zip(&report.summaries) {
-        rows.extend(run.scored.all.iter().map(|scored| episode_row(run, summary, scored)));
+        rows.extend(run.scored.episodes.iter().map(|scored| episode_row(run, summary, scored)));
     }
-    spreadsheet::write(&rows)
+    spreadsheet::to_csv(&rows)
 }
 
 fn group_rows(summary: &Summary, split: Option<&str>, total: &Metrics, groupings: &[Grouping]) -> Vec<Value> {
@@ -118,9 +118,9 @@ fn episode_row(run: &LoadedRun, summary: &Summary, scored: &ScoredEpisode) -> Va
     let task = &episode.task;
     let totals = &episode.totals;
     let failure = scored.failure.as_ref();
-    let final_label = scored.labels.settled();
+    let final_label = scored.labels.consensus();
     let measures = scored.measures().unwrap_or_default();
-    let labeller = if episode.plain_failure().is_some() { Some("rule") } else { summary.labeller.as_deref() };
+    let labeller = if episode.obvious_failure().is_some() { Some("rule") } else { summary.labeller.as_deref() };
     let secondary_modes = failure.iter().flat_map(|failure| &failure.secondary).map(ToString::to_string);
     let row = json!({
         "run": run.name,
@@ -152,7 +152,7 @@ fn episode_row(run: &LoadedRun, summary: &Summary, scored: &ScoredEpisode) -> Va
         "cached_tokens": totals.usage.cached_tokens,
         "reasoning_tokens": totals.usage.reasoning_tokens,
         "counted_cost": totals.usage.cost,
-        "set": task.set().map(|set| &set.name),
+        "set": task.item_set().map(|set| &set.name),
         "element": measures.element.map(u8::from),
         "operation_f1": measures.operation_f1,
         "rating": measures.rating,

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::scored::ScoredRun;
-use crate::domain::settings::{OWN, REFERENCE};
+use crate::domain::settings::{OWN_AGENT_PREFIX, REFERENCE};
 use crate::domain::task::item::ItemKind;
 use crate::domain::task::origin;
 use crate::domain::verdict::JudgeId;
-use crate::model::prompt::UNTRAINED;
+use crate::model::prompt::TRAINED_PROMPT_FALLBACK;
 use crate::store::trace::{Run, Shards, Spending};
 use crate::text::printable;
 
@@ -44,7 +44,7 @@ impl<'a> LoadedRun<'a> {
 
     /// Returns the names that the model's server reported for the model.
     pub fn served_models(&self) -> BTreeSet<&str> {
-        self.scored.all.iter().filter_map(|scored| scored.episode.served_model.as_deref()).collect()
+        self.scored.episodes.iter().filter_map(|scored| scored.episode.served_model.as_deref()).collect()
     }
 
     /// Returns the shortest name that distinguishes this judge from the run's other judges.
@@ -60,13 +60,13 @@ impl<'a> LoadedRun<'a> {
     pub fn has_model(&self) -> bool {
         let manifest = &self.run.manifest;
         let model = &manifest.settings.agent.model;
-        manifest.imported.is_none() && model != REFERENCE && !model.starts_with(OWN)
+        manifest.imported.is_none() && model != REFERENCE && !model.starts_with(OWN_AGENT_PREFIX)
     }
 
     /// Returns the dialect, if gilnun showed screens to a model.
     pub fn dialect(&self) -> Option<&str> {
         let settings = &self.run.manifest.settings;
-        let sees_screens = settings.search.needs_browser() && settings.items.kind.is_none_or(ItemKind::is_acted);
+        let sees_screens = settings.search.needs_browser() && settings.items.kind.is_none_or(ItemKind::expects_action);
         (self.has_model() && sees_screens).then_some(&settings.agent.dialect.0)
     }
 
@@ -74,11 +74,11 @@ impl<'a> LoadedRun<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let manifest = &self.run.manifest;
         let mut warnings = Vec::new();
-        if self.dialect().is_some() && manifest.prompts.contains_key(UNTRAINED) {
+        if self.dialect().is_some() && manifest.prompts.contains_key(TRAINED_PROMPT_FALLBACK) {
             warnings.push("Its model did not get the prompt that it was trained with.".to_owned());
         }
-        let tasks = self.scored.all.iter().map(|scored| &scored.episode.task);
-        warnings.extend(origin::bias(&manifest.settings.agent.model, tasks));
+        let tasks = self.scored.episodes.iter().map(|scored| &scored.episode.task);
+        warnings.extend(origin::bias_warning(&manifest.settings.agent.model, tasks));
         if let Some(Shards { has, of }) = &manifest.shards {
             let has = Vec::from_iter(has.iter().map(u32::to_string)).join(", ");
             let warning = format!("It is only part of a run: of {of} shards it has {has}.");

@@ -26,13 +26,13 @@ use anyhow::{Context, Result};
 use strum::{Display, EnumMessage, VariantArray};
 
 pub use crate::domain::verdict::JudgeChoice;
-pub use figures::replay::Reuse;
+pub use figures::replay::ReplaySummary;
 pub use render::plain_table;
 pub use scored::{ScoredEpisode, ScoredRun, verdict_ruling};
 
 use crate::domain::verdict::JudgeId;
-use crate::store::trace::{Run, add_folders};
-use crate::text::secret::{Mask, Scope};
+use crate::store::trace::{Run, add_local_folders};
+use crate::text::secret::{MaskScope, SecretMask};
 use figures::comparison::compare_runs;
 use figures::summary::Summary;
 use loaded::LoadedRun;
@@ -59,7 +59,7 @@ pub enum Format {
 
 impl Format {
     /// Returns the format for a file name's extension.
-    pub fn of_ending(extension: &str) -> Option<Self> {
+    pub fn from_extension(extension: &str) -> Option<Self> {
         match extension.to_lowercase().as_str() {
             "md" => Some(Self::Markdown),
             "tex" => Some(Self::Latex),
@@ -101,7 +101,7 @@ impl<'a> Report<'a> {
     }
 
     /// Whether this judge has judged a run for which the report uses another judge.
-    pub fn passes_over(&self, judge: &JudgeId) -> bool {
+    pub fn ignores_judge(&self, judge: &JudgeId) -> bool {
         self.runs.iter().any(|LoadedRun { scored, .. }| {
             let used = [&scored.selector.judge, &scored.selector.labeller];
             scored.judges().contains(judge) && used.iter().all(|used| used.as_ref() != Some(judge))
@@ -109,10 +109,10 @@ impl<'a> Report<'a> {
     }
 
     /// Returns the warnings that a reader needs, for formats such as CSV that have no place for them.
-    pub fn cautions(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.summaries.iter().flat_map(|summary| {
             let unfinished = count_note("Unfinished episodes, which no figure includes", summary.unfinished());
-            let source = summary.reuse.as_ref().map(Reuse::source_note);
+            let source = summary.reuse.as_ref().map(ReplaySummary::source_note);
             let warnings = [unfinished, source].into_iter().flatten().chain(summary.warnings.clone());
             warnings.map(|text| format!("Warning for {}: {text}", summary.name))
         })
@@ -135,11 +135,11 @@ impl<'a> Report<'a> {
 
     fn mask_local_folders(&self, mut text: String) -> Result<String> {
         for loaded in &self.runs {
-            let mut folders = loaded.run.own_folders();
-            for scored in &loaded.scored.all {
-                add_folders(&mut folders, &scored.episode, &scored.verdicts);
+            let mut folders = loaded.run.local_folders();
+            for scored in &loaded.scored.episodes {
+                add_local_folders(&mut folders, &scored.episode, &scored.verdicts);
             }
-            text = Mask::of(&folders)?.text(&text, Scope::Prose);
+            text = SecretMask::of(&folders)?.text(&text, MaskScope::Prose);
         }
         Ok(text)
     }

@@ -25,7 +25,7 @@ pub type EpisodesByTask<'a> = BTreeMap<TaskKey<'a>, Vec<&'a ScoredEpisode>>;
 
 pub fn episodes_by_task<'a>(run: &'a LoadedRun) -> EpisodesByTask<'a> {
     let mut tasks = EpisodesByTask::new();
-    for scored in &run.scored.all {
+    for scored in &run.scored.episodes {
         let task = &scored.episode.task;
         let key = TaskKey { split: task.split.as_deref(), id: &task.id, instruction: &scored.folded_instruction };
         tasks.entry(key).or_default().push(scored);
@@ -41,7 +41,7 @@ pub fn fill_in_instructions(runs: &mut [LoadedRun]) {
     let mut by_suite_and_id = HashMap::new();
     for loaded in runs.iter() {
         let manifest = &loaded.run.manifest;
-        for scored in loaded.scored.all.iter().filter(|scored| !scored.folded_instruction.is_empty()) {
+        for scored in loaded.scored.episodes.iter().filter(|scored| !scored.folded_instruction.is_empty()) {
             let task = &scored.episode.task;
             by_id.insert(task.id.clone(), (scored.folded_instruction.clone(), task.brief.instruction.clone()));
             let key = (&manifest.tasks_sha256, task.id.clone());
@@ -52,7 +52,7 @@ pub fn fill_in_instructions(runs: &mut [LoadedRun]) {
     }
     for loaded in runs {
         let suite = &loaded.run.manifest.tasks_sha256;
-        for scored in &mut loaded.scored.all {
+        for scored in &mut loaded.scored.episodes {
             let task = &mut scored.episode.task;
             if scored.folded_instruction.is_empty() {
                 let (folded, instruction) = by_id.get(&task.id).cloned().unwrap_or_default();

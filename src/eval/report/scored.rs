@@ -5,17 +5,17 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::domain::label::History;
+use crate::domain::label::LabelHistory;
 use crate::domain::task::Task;
-use crate::domain::verdict::{FailureAnalysis, JudgeChoice, JudgeId, Measures, Ruling, Verdict, VerdictSelector};
-use crate::store::trace::{Episode, EpisodeId, FaultOwner, Masks, Run, masked};
-use crate::text::secret::{Scope, Secrets};
+use crate::domain::verdict::{FailureAnalysis, ItemMetrics, JudgeChoice, JudgeId, Ruling, Verdict, VerdictSelector};
+use crate::store::trace::{Episode, EpisodeId, FaultOwner, Run, RunMasks, masked};
+use crate::text::secret::{MaskScope, Secrets};
 use crate::text::{digest, fold};
 
 #[derive(Default)]
 pub struct ScoredRun {
     /// The finished episodes, in the planned order.
-    pub all: Vec<ScoredEpisode>,
+    pub episodes: Vec<ScoredEpisode>,
     /// Says which judge's verdicts count.
     pub selector: VerdictSelector,
 }
@@ -29,7 +29,7 @@ pub struct ScoredEpisode {
     /// The failure modes, from a rule or from the chosen labeller. Only an episode that the agent failed has them.
     pub failure: Option<FailureAnalysis>,
     /// People's labels. Only the figures about annotators use them.
-    pub labels: History,
+    pub labels: LabelHistory,
     /// Sorting by this key gives the random order in which people label the episodes.
     pub labelling_order: String,
     /// A digest of what the task was scored against: the gold answer, the check or the item's key.
@@ -50,12 +50,12 @@ pub struct EpisodeResult<'a> {
 impl ScoredRun {
     /// Reads the run, and chooses the verdicts that count when it is not compared with another run.
     pub fn of(run: &Run) -> Result<Self> {
-        let mut histories = run.histories()?;
+        let mut histories = run.label_histories()?;
         let mut scored_run = Self::default();
         for episode_id in &run.manifest.planned {
             let Some(mut scored) = ScoredEpisode::read(run, episode_id)? else { continue };
             scored.labels = histories.remove(&(episode_id.clone(), scored.episode.attempt)).unwrap_or_default();
-            scored_run.all.push(scored);
+            scored_run.episodes.push(scored);
         }
         scored_run.choose_verdicts(&[], JudgeChoice::default())?;
         Ok(scored_run)
@@ -63,12 +63,12 @@ impl ScoredRun {
 
     /// Chooses each episode's verdict and failure modes. `other_judges` has the judges of each comparable run.
     pub fn choose_verdicts(&mut self, other_judges: &[BTreeSet<&JudgeId>], choice: JudgeChoice) -> Result<()> {
-        let verdicts = self.all.iter().flat_map(|scored| &scored.verdicts);
+        let verdicts = self.episodes.iter().flat_map(|scored| &scored.verdicts);
         self.selector = VerdictSelector::of(verdicts, other_judges, choice)?;
-        for scored in &mut self.all {
+        for scored in &mut self.episodes {
             scored.verdict = self.selector.verdict(&scored.verdicts).cloned();
             scored.failure = if scored.ruling() == Ruling::Fail {
-                scored.episode.plain_failure().or_else(|| self.selector.failure(&scored.verdicts).cloned())
+                scored.episode.obvious_failure().or_else(|| self.selector.failure(&scored.verdicts).cloned())
             } else {
                 None
             };
@@ -78,13 +78,13 @@ impl ScoredRun {
 
     /// Masks the secrets in everything that a report may quote.
     pub fn mask_secrets(&mut self, run: &Run) -> Result<()> {
-        let masks = Masks::of(run, &Secrets::default())?;
-        for scored in &mut self.all {
+        let masks = RunMasks::of(run, &Secrets::default())?;
+        for scored in &mut self.episodes {
             let mask = masks.of_episode(&scored.episode.id())?;
             scored.episode = masked(&scored.episode, &mask)?;
             for verdict in scored.verdicts.iter_mut().chain(&mut scored.verdict) {
                 for reason in &mut verdict.reasons {
-                    *reason = mask.text(reason, Scope::Prose);
+                    *reason = mask.text(reason, MaskScope::Prose);
                 }
             }
         }
@@ -93,13 +93,13 @@ impl ScoredRun {
 
     /// Returns every judge that has given a complete verdict on any episode.
     pub fn judges(&self) -> BTreeSet<JudgeId> {
-        let verdicts = self.all.iter().flat_map(|scored| &scored.verdicts).filter(|verdict| verdict.is_complete());
+        let verdicts = self.episodes.iter().flat_map(|scored| &scored.verdicts).filter(|verdict| verdict.is_complete());
         BTreeSet::from_iter(verdicts.map(|verdict| &verdict.judge)).into_iter().cloned().collect()
     }
 
     /// Returns the verdicts that the success rate is based on.
     pub fn counted_verdicts(&self) -> impl Iterator<Item = &Verdict> {
-        self.all.iter().flat_map(|scored| &scored.verdict).filter(|verdict| verdict.success.is_some())
+        self.episodes.iter().flat_map(|scored| &scored.verdict).filter(|verdict| verdict.success.is_some())
     }
 }
 
@@ -127,8 +127,8 @@ impl ScoredEpisode {
             verdicts,
             verdict: None,
             failure: None,
-            labels: History::default(),
-            labelling_order: run.draw(episode_id),
+            labels: LabelHistory::default(),
+            labelling_order: run.review_order_key(episode_id),
             gold_digest,
         }))
     }
@@ -147,7 +147,7 @@ impl ScoredEpisode {
     }
 
     /// Returns what the verdict that counts measured on an offline item.
-    pub fn measures(&self) -> Option<Measures> {
+    pub fn measures(&self) -> Option<ItemMetrics> {
         self.verdict.as_ref()?.measures
     }
 

@@ -19,7 +19,7 @@ pub fn id_as_text(id: &str) -> String {
 }
 
 /// Returns a cell's text without the apostrophes that [`escape_formulas`] added.
-pub fn unguarded(cell: &str) -> String {
+pub fn unescape_formulas(cell: &str) -> String {
     let unescape = |piece| str::strip_prefix(piece, '\'').filter(|text| looks_like_formula(text)).unwrap_or(piece);
     Vec::from_iter(cell.split(';').map(unescape)).join(";")
 }
@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn no_part_after_a_semicolon_is_a_formula() {
         let written = escape_formulas("a;=1+1; @b;c");
-        assert_eq!([&written, &unguarded(&written)], ["a;'=1+1;' @b;c", "a;=1+1; @b;c"]);
+        assert_eq!([&written, &unescape_formulas(&written)], ["a;'=1+1;' @b;c", "a;=1+1; @b;c"]);
     }
 
     #[test]

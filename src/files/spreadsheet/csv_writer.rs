@@ -11,7 +11,7 @@ use super::columns::columns;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Returns CSV with one row for each JSON object, and one column for each key.
-pub fn write(rows: &[Value]) -> Result<String> {
+pub fn to_csv(rows: &[Value]) -> Result<String> {
     let mut writer = WriterBuilder::new().terminator(Terminator::CRLF).from_writer(Vec::from(BYTE_ORDER_MARK));
     let columns = columns(rows);
     if !columns.is_empty() {
@@ -34,14 +34,14 @@ fn cell(value: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::spreadsheet::unguarded;
+    use crate::files::spreadsheet::unescape_formulas;
     use crate::text::fuzz;
 
     #[test]
     fn any_text_comes_back_from_its_cell_and_none_is_a_formula() {
         for text in fuzz::texts(3000) {
             let written = cell(&Value::from(text.as_str()));
-            assert!(unguarded(&written) == text && !written.starts_with(['=', '+', '-', '@']), "{text:?}");
+            assert!(unescape_formulas(&written) == text && !written.starts_with(['=', '+', '-', '@']), "{text:?}");
         }
     }
 }

@@ -7,7 +7,7 @@ mod resaving;
 mod time;
 pub mod workbook;
 
-pub use cell::{id_as_text, id_from_text, is_rounded_number, unguarded};
-pub use csv_writer::write;
-pub use resaving::could_become;
+pub use cell::{id_as_text, id_from_text, is_rounded_number, unescape_formulas};
+pub use csv_writer::to_csv;
+pub use resaving::could_be_resaved_as;
 pub use time::WrittenTime;

@@ -13,7 +13,7 @@ use crate::text::{fold, one_line, pattern};
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 /// Returns whether opening a sheet and saving it again could have turned `original` into `cell`.
-pub fn could_become(original: &str, cell: &str) -> bool {
+pub fn could_be_resaved_as(original: &str, cell: &str) -> bool {
     let is_failed_formula = looks_like_formula(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
     original == cell
         || is_failed_formula
@@ -152,7 +152,7 @@ mod tests {
             ("한 줄\n두 줄", &["한 줄 두 줄"]),
         ] {
             for cell in cells {
-                assert!(could_become(original, cell), "{original} {cell}");
+                assert!(could_be_resaved_as(original, cell), "{original} {cell}");
             }
         }
     }
@@ -171,7 +171,7 @@ mod tests {
             ("loks", "looks"),
             ("😀", "좋음"),
         ] {
-            assert!(!could_become(original, cell), "{original} {cell}");
+            assert!(!could_be_resaved_as(original, cell), "{original} {cell}");
         }
     }
 
@@ -179,7 +179,10 @@ mod tests {
     fn any_text_is_recognised_in_cp949_but_not_with_a_word_added() {
         for text in fuzz::texts(300) {
             let saved = EUC_KR.decode(&EUC_KR.encode(&text).0).0.into_owned();
-            assert!(could_become(&text, &saved) && !could_become(&text, &format!("{saved} 고침")), "{text:?}");
+            assert!(
+                could_be_resaved_as(&text, &saved) && !could_be_resaved_as(&text, &format!("{saved} 고침")),
+                "{text:?}"
+            );
         }
     }
 }

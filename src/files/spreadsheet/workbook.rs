@@ -10,13 +10,13 @@ use rust_xlsxwriter::{Format, Workbook};
 use serde_json::Value;
 use zip::ZipArchive;
 
-use super::cell::{escape_formulas, unguarded};
+use super::cell::{escape_formulas, unescape_formulas};
 use super::columns::columns;
 use crate::files::limit;
 use crate::text::nfc;
 
 /// A workbook is zipped XML, which takes far more room than its cells' text.
-const MAX_UNPACKED_BYTES: u64 = 8 * limit::FILE_BYTES;
+const MAX_UNPACKED_BYTES: u64 = 8 * limit::MAX_FILE_BYTES;
 
 pub struct Sheet {
     pub name: String,
@@ -45,7 +45,7 @@ pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
                 Value::Bool(value) => sheet.write_boolean(number, column, *value)?,
                 // A text cell never runs as a formula. It is escaped only if it already looks escaped, so that it is
                 // read back unchanged.
-                Value::String(text) if unguarded(text) != *text => {
+                Value::String(text) if unescape_formulas(text) != *text => {
                     sheet.write_string_with_format(number, column, escape_formulas(text), &as_text)?
                 }
                 Value::String(text) => sheet.write_string_with_format(number, column, text, &as_text)?,
@@ -74,7 +74,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
                 count += 1;
                 rows.entry(row).or_default().insert(column, text);
             }
-            ensure!(count <= limit::VALUES, "it is over the limit of {} values; split it", limit::VALUES);
+            ensure!(count <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
             Ok(())
         };
         if let Sheets::Xlsx(workbook) = &mut workbook {
@@ -98,10 +98,10 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
 }
 
 /// Returns the time at which an .xlsx says that it was last saved.
-pub fn saved(bytes: &[u8]) -> Option<Timestamp> {
+pub fn last_saved(bytes: &[u8]) -> Option<Timestamp> {
     let mut archive = ZipArchive::new(Cursor::new(bytes)).ok()?;
     let mut properties = String::new();
-    archive.by_name("docProps/core.xml").ok()?.take(limit::FILE_BYTES).read_to_string(&mut properties).ok()?;
+    archive.by_name("docProps/core.xml").ok()?.take(limit::MAX_FILE_BYTES).read_to_string(&mut properties).ok()?;
     let (_, element) = properties.split_once("<dcterms:modified")?;
     let (_, content) = element.split_once('>')?;
     let (time, _) = content.split_once('<')?;
@@ -126,7 +126,7 @@ fn require_small_enough(bytes: &[u8]) -> Result<()> {
     let mut size = 0;
     for index in 0..archive.len() {
         size += io::copy(&mut archive.by_index(index)?.take(MAX_UNPACKED_BYTES + 1 - size), &mut io::sink())?;
-        ensure!(size <= MAX_UNPACKED_BYTES, "unpacked, {}; split it", limit::over(MAX_UNPACKED_BYTES));
+        ensure!(size <= MAX_UNPACKED_BYTES, "unpacked, {}; split it", limit::over_limit_message(MAX_UNPACKED_BYTES));
     }
     Ok(())
 }
@@ -165,7 +165,7 @@ mod tests {
             Vec::from_iter(fuzz::texts(500).map(|text| nfc(&format!("{}.", text.replace('\r', "").trim_start()))));
         let written = write("labels", &Vec::from_iter(texts.iter().map(|text| json!({"note": text})))).unwrap();
         let cells = read(&written).unwrap().remove(0).rows.into_values().skip(1);
-        assert_eq!(Vec::from_iter(cells.map(|row| unguarded(&row[&0]))), texts);
+        assert_eq!(Vec::from_iter(cells.map(|row| unescape_formulas(&row[&0]))), texts);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::{
     OptionalParam, WireFormat, WireRequest, base64, count_or_zero, echoed_items, items, object_or_empty, part_text,
     text_or_empty, without_nulls,
 };
-use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
+use crate::domain::chat::{ChatReply, Message, MessagePart, Role, StopReason, Tool, ToolCall, ToolChoice, Usage};
 use crate::model::schema;
 
 /// The API requires a limit, and has no default of its own.
@@ -75,7 +75,7 @@ impl WireFormat for Anthropic {
         Ok(without_nulls(body))
     }
 
-    fn reply(&self, raw: &Value) -> Option<Reply> {
+    fn reply(&self, raw: &Value) -> Option<ChatReply> {
         let content = raw["content"].as_array()?;
         let stop_reason = raw["stop_reason"].as_str().unwrap_or_default();
         let stop_details = &raw["stop_details"];
@@ -85,13 +85,13 @@ impl WireFormat for Anthropic {
         let join_field = |field: &str| content.iter().filter_map(|block| block[field].as_str()).collect();
         let refusal = stop_details["explanation"].as_str().or(stop_details["category"].as_str());
         let refusal = refusal.unwrap_or("no reason was given");
-        Some(Reply {
+        Some(ChatReply {
             text: join_field("text"),
             reasoning: join_field("thinking"),
             calls: content.iter().filter(|block| is_call(block)).map(read_call).collect(),
-            stop: (stop_reason == "refusal").then(|| Stop::Refusal(refusal.to_owned())),
+            stop: (stop_reason == "refusal").then(|| StopReason::Refusal(refusal.to_owned())),
             cut_short: stop_reason == "max_tokens",
-            ..Reply::default()
+            ..ChatReply::default()
         })
     }
 
@@ -167,7 +167,7 @@ fn write_turns(messages: &[Message]) -> Vec<Value> {
 }
 
 fn write_blocks(message: &Message) -> Vec<Value> {
-    let echoed = echoed_items(message, &message.echo["content"], is_call);
+    let echoed = echoed_items(message, &message.raw_reply["content"], is_call);
     let mut content = echoed.unwrap_or_else(|| message.parts.iter().filter_map(write_block).collect());
     // The API refuses a blank text, even one that it wrote itself.
     content.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
@@ -189,13 +189,13 @@ fn write_blocks(message: &Message) -> Vec<Value> {
     blocks
 }
 
-fn write_block(part: &Part) -> Option<Value> {
+fn write_block(part: &MessagePart) -> Option<Value> {
     Some(match part {
-        Part::Image(image) => {
+        MessagePart::Image(image) => {
             let source = json!({"type": "base64", "media_type": image.media_type(), "data": base64(&image.data)});
             json!({"type": "image", "source": source})
         }
-        Part::Call(Call { id, name, arguments, builtin }) => without_nulls(json!({
+        MessagePart::Call(ToolCall { id, name, arguments, builtin }) => without_nulls(json!({
             "type": "tool_use",
             "id": id,
             "name": name,
@@ -210,8 +210,8 @@ fn is_call(block: &Value) -> bool {
     block["type"] == "tool_use"
 }
 
-fn read_call(block: &Value) -> Call {
-    Call {
+fn read_call(block: &Value) -> ToolCall {
+    ToolCall {
         id: text_or_empty(&block["id"]),
         name: text_or_empty(&block["name"]),
         arguments: block["input"].clone(),

@@ -7,7 +7,7 @@ use super::{
     OptionalParam, WireFormat, WireRequest, anthropic, count_or_zero, data_url, items, object_or_empty, openai_usage,
     parse_arguments, part_text, text_or_empty, without_nulls,
 };
-use crate::domain::chat::{Call, Message, Part, Reply, Role, Stop, ToolChoice, Tools, Usage};
+use crate::domain::chat::{ChatReply, Message, MessagePart, Role, StopReason, ToolCall, ToolChoice, Tools, Usage};
 use crate::model::{Api, schema};
 
 /// The fields in which servers put reasoning. Each server is sent back the ones that it wrote.
@@ -83,7 +83,7 @@ impl WireFormat for ChatCompletions {
         Ok(without_nulls(body))
     }
 
-    fn reply(&self, raw: &Value) -> Option<Reply> {
+    fn reply(&self, raw: &Value) -> Option<ChatReply> {
         let choice = &raw["choices"][0];
         let message = &choice["message"];
         if !message.is_object() || is_error(&raw["error"]) || is_error(&choice["error"]) {
@@ -100,13 +100,13 @@ impl WireFormat for ChatCompletions {
         let mut text = text_or_empty(&message["content"]);
         text.extend(answer_parts.into_iter().map(all_text));
         let mut reasonings = REASONING_FIELDS.iter().map(|name| &message[name]).chain(reasoning_parts).map(all_text);
-        let reply = Reply {
+        let reply = ChatReply {
             text,
             reasoning: reasonings.find(|reasoning| !reasoning.is_empty()).unwrap_or_default(),
             calls: items(&message["tool_calls"]).map(read_call).collect(),
-            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())),
+            stop: refusal.map(|reason| StopReason::Refusal(reason.to_owned())),
             cut_short: CUT_SHORT.contains(&finish_reason),
-            ..Reply::default()
+            ..ChatReply::default()
         };
 
         let has_content = !reply.text.is_empty() || !reply.calls.is_empty();
@@ -171,7 +171,7 @@ fn write_message(message: &Message) -> Value {
     let call_id = message.output().map(|output| &output.id).filter(|id| !id.is_empty());
     let mut written = json!({"role": message.role, "tool_call_id": call_id, "content": content});
     if message.role == Role::Assistant {
-        let echo = &message.echo["choices"][0]["message"];
+        let echo = &message.raw_reply["choices"][0]["message"];
         for field in REASONING_FIELDS {
             written[field] = echo[field].clone();
         }
@@ -184,22 +184,22 @@ fn write_message(message: &Message) -> Value {
     without_nulls(written)
 }
 
-fn write_part(part: &Part) -> Option<Value> {
+fn write_part(part: &MessagePart) -> Option<Value> {
     match part {
-        Part::Image(image) => Some(json!({"type": "image_url", "image_url": {"url": data_url(image)}})),
+        MessagePart::Image(image) => Some(json!({"type": "image_url", "image_url": {"url": data_url(image)}})),
         other => Some(json!({"type": "text", "text": part_text(other)?})),
     }
 }
 
 /// `echo` is the provider's own record of the call. Gemini keeps the call's signature there, in `extra_content`.
-fn write_call(Call { id, name, arguments, .. }: &Call, echo: &Value) -> Value {
+fn write_call(ToolCall { id, name, arguments, .. }: &ToolCall, echo: &Value) -> Value {
     let function = json!({"name": name, "arguments": object_or_empty(arguments).to_string()});
     without_nulls(json!({"id": id, "type": "function", "function": function, "extra_content": echo["extra_content"]}))
 }
 
-fn read_call(call: &Value) -> Call {
+fn read_call(call: &Value) -> ToolCall {
     let function = &call["function"];
-    Call {
+    ToolCall {
         id: text_or_empty(&call["id"]),
         name: text_or_empty(&function["name"]),
         arguments: parse_arguments(&function["arguments"]),

@@ -11,7 +11,9 @@ use super::{
     WireFormat, WireRequest, base64, count_or_zero, echoed_items, items, object_or_empty, part_text, text_or_empty,
     without_nulls,
 };
-use crate::domain::chat::{Call, Message, Output, Part, Reply, Role, Stop, Tool, ToolChoice, Usage};
+use crate::domain::chat::{
+    ChatReply, Message, MessagePart, Role, StopReason, Tool, ToolCall, ToolChoice, ToolOutput, Usage,
+};
 use crate::files::canvas::Canvas;
 
 /// The API accepts this as the signature of a call that the model did not sign.
@@ -72,7 +74,7 @@ impl WireFormat for Gemini {
         Ok(without_nulls(body))
     }
 
-    fn reply(&self, raw: &Value) -> Option<Reply> {
+    fn reply(&self, raw: &Value) -> Option<ChatReply> {
         let candidate = &raw["candidates"][0];
         let parts = &candidate["content"]["parts"];
         let finish_reason = candidate["finishReason"].as_str();
@@ -92,13 +94,13 @@ impl WireFormat for Gemini {
         };
         let calls: Vec<_> = items(parts).filter_map(|part| part.get("functionCall")).map(read_call).collect();
         let safety_stop = calls.iter().find_map(read_safety_decision);
-        Some(Reply {
+        Some(ChatReply {
             text: join_text(false),
             reasoning: join_text(true),
-            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())).or(safety_stop),
+            stop: refusal.map(|reason| StopReason::Refusal(reason.to_owned())).or(safety_stop),
             calls,
             cut_short: finish_reason == Some("MAX_TOKENS"),
-            ..Reply::default()
+            ..ChatReply::default()
         })
     }
 
@@ -139,13 +141,13 @@ fn write_contents(messages: &[Message]) -> Result<Vec<Value>> {
 }
 
 /// `calling_turn` is the turn that made the call. The response has an id only if the call had one.
-fn write_function_response(output: &Output, parts: &[Part], calling_turn: &Value) -> Result<Value> {
+fn write_function_response(output: &ToolOutput, parts: &[MessagePart], calling_turn: &Value) -> Result<Value> {
     let mut pictures = Vec::new();
     for part in parts {
-        if let Part::Image(image) = part {
+        if let MessagePart::Image(image) = part {
             // The computer tool accepts its screenshot only as a PNG.
             let mut png = Cursor::new(Vec::new());
-            Canvas::of(&image.data)?.0.write_to(&mut png, ImageFormat::Png)?;
+            Canvas::decode(&image.data)?.0.write_to(&mut png, ImageFormat::Png)?;
             pictures.push(json!({"inlineData": {"mimeType": "image/png", "data": base64(png.get_ref())}}));
         }
     }
@@ -162,23 +164,25 @@ fn write_function_response(output: &Output, parts: &[Part], calling_turn: &Value
 }
 
 fn write_parts(message: &Message) -> Vec<Value> {
-    let record = &message.echo["candidates"][0]["content"]["parts"];
+    let record = &message.raw_reply["candidates"][0]["content"]["parts"];
     let echoed = echoed_items(message, record, |part| part["functionCall"].is_object());
     echoed.unwrap_or_else(|| message.parts.iter().filter_map(write_part).collect())
 }
 
-fn write_part(part: &Part) -> Option<Value> {
+fn write_part(part: &MessagePart) -> Option<Value> {
     Some(match part {
-        Part::Image(image) => json!({"inlineData": {"mimeType": image.media_type(), "data": base64(&image.data)}}),
-        Part::Call(Call { name, arguments, .. }) => {
+        MessagePart::Image(image) => {
+            json!({"inlineData": {"mimeType": image.media_type(), "data": base64(&image.data)}})
+        }
+        MessagePart::Call(ToolCall { name, arguments, .. }) => {
             json!({"functionCall": {"name": name, "args": object_or_empty(arguments)}, "thoughtSignature": UNSIGNED})
         }
         other => json!({"text": part_text(other)?}),
     })
 }
 
-fn read_call(call: &Value) -> Call {
-    Call {
+fn read_call(call: &Value) -> ToolCall {
+    ToolCall {
         id: text_or_empty(&call["id"]),
         name: text_or_empty(&call["name"]),
         arguments: object_or_empty(&call["args"]),
@@ -187,12 +191,12 @@ fn read_call(call: &Value) -> Call {
 }
 
 /// The computer tool marks a call that it has blocked, or that needs a person's consent.
-fn read_safety_decision(call: &Call) -> Option<Stop> {
+fn read_safety_decision(call: &ToolCall) -> Option<StopReason> {
     let safety = &call.arguments["safety_decision"];
     let explanation = text_or_empty(&safety["explanation"]);
     match safety["decision"].as_str()? {
         "regular" | "allowed" => None,
-        "blocked" => Some(Stop::Refusal(explanation)),
-        _ => Some(Stop::Consent(explanation)),
+        "blocked" => Some(StopReason::Refusal(explanation)),
+        _ => Some(StopReason::Consent(explanation)),
     }
 }

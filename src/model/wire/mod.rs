@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use request::{OptionalParam, WireRequest};
 
 use super::Api;
-use crate::domain::chat::{Message, Part, Reply, Usage};
+use crate::domain::chat::{ChatReply, Message, MessagePart, Usage};
 use crate::files::image::Image;
 
 /// The paths and the JSON of one API.
@@ -33,7 +33,7 @@ pub trait WireFormat: Send + Sync {
     fn body(&self, request: &WireRequest) -> Result<Value>;
 
     /// Reads a response's body. Returns `None` if the body reports a failure.
-    fn reply(&self, raw: &Value) -> Option<Reply>;
+    fn reply(&self, raw: &Value) -> Option<ChatReply>;
 
     /// Reads the usage that a response states. A failed call may state one too.
     fn usage(&self, raw: &Value) -> Option<Usage>;
@@ -48,10 +48,10 @@ pub fn format_of(api: Api) -> Box<dyn WireFormat> {
     }
 }
 
-fn part_text(part: &Part) -> Option<&str> {
+fn part_text(part: &MessagePart) -> Option<&str> {
     match part {
-        Part::Text(text) => Some(text),
-        Part::Output(output) => Some(&output.text),
+        MessagePart::Text(text) => Some(text),
+        MessagePart::Output(output) => Some(&output.text),
         _ => None,
     }
 }

@@ -12,7 +12,7 @@ use super::{
     OptionalParam, WireFormat, WireRequest, data_url, echoed_items, items, object_or_empty, openai_usage,
     parse_arguments, part_text, text_or_empty, without_nulls,
 };
-use crate::domain::chat::{Call, Message, Output, Part, Reply, Role, Stop, Tool, Usage};
+use crate::domain::chat::{ChatReply, Message, MessagePart, Role, StopReason, Tool, ToolCall, ToolOutput, Usage};
 use crate::files::canvas::Canvas;
 use crate::model::schema;
 use crate::text::{digest, pattern};
@@ -69,7 +69,7 @@ impl WireFormat for Responses {
         Ok(without_nulls(body))
     }
 
-    fn reply(&self, raw: &Value) -> Option<Reply> {
+    fn reply(&self, raw: &Value) -> Option<ChatReply> {
         let incomplete_reason = raw["incomplete_details"]["reason"].as_str();
         let is_finished = match raw["status"].as_str() {
             Some("incomplete") => matches!(incomplete_reason, Some("max_output_tokens" | "content_filter")),
@@ -91,13 +91,13 @@ impl WireFormat for Responses {
         let filtered = incomplete_reason.filter(|reason| *reason == "content_filter");
         let refusal = content.iter().find_map(|part| part["refusal"].as_str()).or(filtered);
         let safety_check = of_type("computer_call").flat_map(|call| items(&call["pending_safety_checks"])).next();
-        Some(Reply {
+        Some(ChatReply {
             text: content.iter().filter_map(|part| part["text"].as_str()).collect(),
             reasoning: reasoning.map(|part| text_or_empty(&part["text"])).collect(),
             calls: output.iter().filter_map(read_call).collect(),
-            stop: refusal.map(|reason| Stop::Refusal(reason.to_owned())).or(safety_check.map(read_safety_check)),
+            stop: refusal.map(|reason| StopReason::Refusal(reason.to_owned())).or(safety_check.map(read_safety_check)),
             cut_short: raw["status"] == "incomplete" && refusal.is_none(),
-            ..Reply::default()
+            ..ChatReply::default()
         })
     }
 
@@ -143,7 +143,7 @@ fn write_tool(Tool { name, description, parameters }: &Tool) -> Value {
 /// Returns the input items for one message.
 fn write_message(message: &Message, keeps_reasoning: bool) -> Result<Vec<Value>> {
     if message.role == Role::Assistant {
-        let echoed = echoed_items(message, &message.echo["output"], |item| read_call(item).is_some());
+        let echoed = echoed_items(message, &message.raw_reply["output"], |item| read_call(item).is_some());
         return Ok(echoed.unwrap_or_else(|| message.parts.iter().filter_map(write_assistant_part).collect()));
     }
     let content = || message.parts.iter().filter_map(write_input_part).collect::<Vec<_>>();
@@ -156,8 +156,8 @@ fn write_message(message: &Message, keeps_reasoning: bool) -> Result<Vec<Value>>
 
 /// The computer tool's output must be a picture and nothing else. So its text follows in a user's message, and a blank
 /// picture replaces a screenshot that is no longer sent.
-fn write_computer_output(output: &Output, parts: &[Part], keeps_reasoning: bool) -> Result<Vec<Value>> {
-    let image = parts.iter().find_map(|part| if let Part::Image(image) = part { Some(image) } else { None });
+fn write_computer_output(output: &ToolOutput, parts: &[MessagePart], keeps_reasoning: bool) -> Result<Vec<Value>> {
+    let image = parts.iter().find_map(|part| if let MessagePart::Image(image) = part { Some(image) } else { None });
     let image_url = match image {
         Some(image) => data_url(image),
         None => data_url(&Canvas(RgbImage::new(8, 8)).into_jpeg(String::new())?),
@@ -173,17 +173,19 @@ fn write_computer_output(output: &Output, parts: &[Part], keeps_reasoning: bool)
     Ok(items)
 }
 
-fn write_input_part(part: &Part) -> Option<Value> {
+fn write_input_part(part: &MessagePart) -> Option<Value> {
     match part {
-        Part::Image(image) => Some(json!({"type": "input_image", "image_url": data_url(image), "detail": "high"})),
+        MessagePart::Image(image) => {
+            Some(json!({"type": "input_image", "image_url": data_url(image), "detail": "high"}))
+        }
         other => Some(json!({"type": "input_text", "text": part_text(other)?})),
     }
 }
 
 /// Writes a part of the model's own turn, for when the provider's record of that turn cannot be used.
-fn write_assistant_part(part: &Part) -> Option<Value> {
+fn write_assistant_part(part: &MessagePart) -> Option<Value> {
     match part {
-        Part::Call(Call { id, name, arguments, .. }) => {
+        MessagePart::Call(ToolCall { id, name, arguments, .. }) => {
             let arguments = object_or_empty(arguments).to_string();
             Some(json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}))
         }
@@ -191,22 +193,22 @@ fn write_assistant_part(part: &Part) -> Option<Value> {
     }
 }
 
-fn read_call(item: &Value) -> Option<Call> {
+fn read_call(item: &Value) -> Option<ToolCall> {
     let id = text_or_empty(&item["call_id"]);
     match item["type"].as_str()? {
         "function_call" => {
             let arguments = parse_arguments(&item["arguments"]);
-            Some(Call { id, name: text_or_empty(&item["name"]), arguments, builtin: false })
+            Some(ToolCall { id, name: text_or_empty(&item["name"]), arguments, builtin: false })
         }
         "computer_call" => {
             let actions = item["actions"].as_array().cloned().unwrap_or_else(|| vec![item["action"].clone()]);
-            Some(Call { id, name: "computer".to_owned(), arguments: json!({"actions": actions}), builtin: true })
+            Some(ToolCall { id, name: "computer".to_owned(), arguments: json!({"actions": actions}), builtin: true })
         }
         _ => None,
     }
 }
 
-fn read_safety_check(check: &Value) -> Stop {
+fn read_safety_check(check: &Value) -> StopReason {
     let reason = check["message"].as_str().or(check["code"].as_str());
-    Stop::Consent(reason.unwrap_or_default().to_owned())
+    StopReason::Consent(reason.unwrap_or_default().to_owned())
 }

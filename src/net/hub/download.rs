@@ -46,7 +46,10 @@ impl Hub {
                 match response.chunk().await {
                     Ok(Some(chunk)) => {
                         received += chunk.len() as u64;
-                        ensure!(received <= limit::ARCHIVE_BYTES, limit::over(limit::ARCHIVE_BYTES));
+                        ensure!(
+                            received <= limit::MAX_ARCHIVE_BYTES,
+                            limit::over_limit_message(limit::MAX_ARCHIVE_BYTES)
+                        );
                         file.write_all(&chunk).with_context(cannot_write)?;
                         (self.on_progress)(&name, received, size);
                     }

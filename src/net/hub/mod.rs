@@ -12,9 +12,9 @@ use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 
-pub use request::NotFound;
+pub use request::HubFileNotFound;
 
-use crate::files::{self, Lock, Readers, limit};
+use crate::files::{self, FileLock, limit};
 use request::{HubResponse, network_error};
 
 /// A client of the Hub, with its cache folder.
@@ -52,15 +52,16 @@ impl Hub {
             return Ok(text);
         }
         let (bytes, _) = self.get(repository, &format!("{repository}/resolve/main/{name}")).await?;
-        keep(&folder, name, &bytes).with_context(|| format!("cannot write to {}", folder.display()))?;
+        files::write_in_folder(&folder, name, &bytes)
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
         Ok(String::from_utf8(bytes)?)
     }
 
     /// Returns a small file and the commit that it is from. `page` is the Hub page that has the file's terms.
     pub async fn get(&self, page: &str, path: &str) -> Result<(Vec<u8>, Option<String>)> {
         let HubResponse { response, revision } = self.request(page, path, &HeaderMap::new()).await?;
-        let bytes = limit::body(response, limit::FILE_BYTES).await.map_err(network_error)?;
-        let bytes = bytes.with_context(|| limit::over(limit::FILE_BYTES))?;
+        let bytes = limit::read_body(response, limit::MAX_FILE_BYTES).await.map_err(network_error)?;
+        let bytes = bytes.with_context(|| limit::over_limit_message(limit::MAX_FILE_BYTES))?;
         Ok((bytes, revision))
     }
 }
@@ -69,14 +70,8 @@ fn header(response: &Response, name: &str) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
 
-/// Creates the folder if needed, and writes a file in it atomically. Only the file's owner can read it.
-pub fn keep(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    Ok(files::write_whole(&folder.join(name), content, Readers::Owner)?)
-}
-
 /// Waits until no other process works in this folder of the cache, and keeps others out until the lock is dropped.
-pub async fn lock(folder: &Path) -> Result<Lock> {
-    let taken = Lock::take(&folder.join(".lock"), || ()).await;
+pub async fn lock(folder: &Path) -> Result<FileLock> {
+    let taken = FileLock::take(&folder.join(".lock"), || ()).await;
     taken.with_context(|| format!("cannot write to {}; set GILNUN_CACHE to another folder", folder.display()))
 }

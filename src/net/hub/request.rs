@@ -10,7 +10,7 @@ use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::{Hub, header};
-use crate::net::remote::{ErrorKind, RemoteError, RetryLog, after, retry, transient};
+use crate::net::remote::{RemoteError, RemoteErrorKind, RetryLog, retry, transient_after, transient_from_headers};
 use crate::text::pattern;
 
 const MAX_RETRIES: usize = 3;
@@ -19,7 +19,7 @@ const MAX_REDIRECTS: usize = 10;
 /// The Hub has no such file. Any other error leaves it open whether the file exists.
 #[derive(Debug, thiserror::Error)]
 #[error("the Hub has no {0}. Its publisher may have moved it")]
-pub struct NotFound(String);
+pub struct HubFileNotFound(String);
 
 pub struct HubResponse {
     pub response: Response,
@@ -35,7 +35,7 @@ impl Hub {
         let url = Url::parse(&address).map_err(|_| anyhow!("HF_ENDPOINT is not an address"))?;
         let reply = retry(|| self.follow_redirects(&url, headers), MAX_RETRIES, &mut RetryLog::default()).await?;
         match reply.response.status() {
-            StatusCode::NOT_FOUND => Err(NotFound(path.to_owned()).into()),
+            StatusCode::NOT_FOUND => Err(HubFileNotFound(path.to_owned()).into()),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
                 "the Hub refused ({status}). Accept the terms at https://huggingface.co/{page}, \
                  and run `hf auth login` or set HF_TOKEN to that account's token"
@@ -74,15 +74,15 @@ impl Hub {
 
 pub(super) fn network_error(error: reqwest::Error) -> RemoteError {
     let message = format!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()));
-    RemoteError { kind: ErrorKind::Transient(None), message }
+    RemoteError { kind: RemoteErrorKind::Transient(None), message }
 }
 
 /// The Hub gives the seconds until its rate limit ends as `t`, as in `RateLimit: "api";r=0;t=55`.
-fn transient_error_kind(response: &Response) -> ErrorKind {
+fn transient_error_kind(response: &Response) -> RemoteErrorKind {
     static SECONDS: LazyLock<Regex> = LazyLock::new(|| pattern(r";\s*t=(\d+)"));
     let limit = header(response, "ratelimit").filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
     match limit.and_then(|limit| SECONDS.captures(&limit)?[1].parse().ok()) {
-        Some(seconds) => after(Some(Duration::from_secs(seconds))),
-        None => transient(response.headers()),
+        Some(seconds) => transient_after(Some(Duration::from_secs(seconds))),
+        None => transient_from_headers(response.headers()),
     }
 }

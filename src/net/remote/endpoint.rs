@@ -8,7 +8,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode};
 use url::Url;
 
-use super::error::{ErrorKind, RemoteError};
+use super::error::{RemoteError, RemoteErrorKind};
 use crate::files::limit;
 use crate::text::printable;
 
@@ -29,7 +29,7 @@ pub struct Endpoint {
 }
 
 /// A server's reply, whatever its status.
-pub struct Received {
+pub struct ServerReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub text: String,
@@ -56,22 +56,22 @@ impl Endpoint {
         url
     }
 
-    pub async fn send(&self, call: RequestBuilder) -> Result<Received, RemoteError> {
+    pub async fn send(&self, call: RequestBuilder) -> Result<ServerReply, RemoteError> {
         let no_reply = |error: reqwest::Error| {
             let cause = anyhow::Error::new(error.without_url());
             let server = self.base.origin().ascii_serialization();
             let message = format!("no reply from {} at {server}: {}", self.title, cause.root_cause());
-            RemoteError { kind: ErrorKind::Transient(None), message }
+            RemoteError { kind: RemoteErrorKind::Transient(None), message }
         };
         let response = call.send().await.map_err(no_reply)?;
         let status = response.status();
         let headers = response.headers().clone();
-        let Some(bytes) = limit::body(response, limit::REPLY_BYTES).await.map_err(no_reply)? else {
-            let cause = limit::over(limit::REPLY_BYTES);
-            return Err(self.failure(ErrorKind::Rejected, status.as_u16().into(), &cause, ""));
+        let Some(bytes) = limit::read_body(response, limit::MAX_REPLY_BYTES).await.map_err(no_reply)? else {
+            let cause = limit::over_limit_message(limit::MAX_REPLY_BYTES);
+            return Err(self.error(RemoteErrorKind::Rejected, status.as_u16().into(), &cause, ""));
         };
         let secrets = self.secrets().filter(|secret| looks_generated(secret));
-        Ok(Received { status, headers, text: redacted(&String::from_utf8_lossy(&bytes), secrets) })
+        Ok(ServerReply { status, headers, text: redacted(&String::from_utf8_lossy(&bytes), secrets) })
     }
 
     fn secrets(&self) -> impl Iterator<Item = String> {
@@ -84,7 +84,7 @@ impl Endpoint {
     }
 
     /// Builds an error from the server's own explanation. Keys are removed, because a server may quote a refused one.
-    pub fn failure(&self, kind: ErrorKind, status: u64, explanation: &str, remedy: &str) -> RemoteError {
+    pub fn error(&self, kind: RemoteErrorKind, status: u64, explanation: &str, remedy: &str) -> RemoteError {
         let secrets = self.secrets().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         let explanation = printable(&redacted(explanation, secrets), 400);
         let message = format!("{} answered {status}: {}{remedy}", self.title, explanation.trim_end_matches('.'));

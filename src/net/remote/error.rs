@@ -11,23 +11,23 @@ const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct RemoteError {
-    pub kind: ErrorKind,
+    pub kind: RemoteErrorKind,
     /// The message never holds a key.
     pub message: String,
 }
 
 impl RemoteError {
     pub fn fatal(message: impl ToString) -> Self {
-        Self { kind: ErrorKind::Fatal, message: message.to_string() }
+        Self { kind: RemoteErrorKind::Fatal, message: message.to_string() }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum ErrorKind {
+pub enum RemoteErrorKind {
     /// Another try may succeed. The value is the pause that the server asked for, if any.
     Transient(Option<Duration>),
     /// The provider could not read what its model wrote. Another try may succeed.
-    Garbled,
+    MalformedOutput,
     /// The request does not fit the context window.
     TooLong,
     /// This request is refused, though others may not be.
@@ -37,18 +37,18 @@ pub enum ErrorKind {
 }
 
 /// Returns a transient error with the pause that the headers ask for, or a fatal error if that pause is too long.
-pub fn transient(headers: &HeaderMap) -> ErrorKind {
+pub fn transient_from_headers(headers: &HeaderMap) -> RemoteErrorKind {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let seconds = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
     let until_date = || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    after(seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until_date))
+    transient_after(seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until_date))
 }
 
 /// Returns a transient error with this pause, or a fatal error if the pause is too long.
-pub fn after(pause: Option<Duration>) -> ErrorKind {
+pub fn transient_after(pause: Option<Duration>) -> RemoteErrorKind {
     match pause {
-        Some(pause) if pause > MAX_PAUSE => ErrorKind::Fatal,
-        pause => ErrorKind::Transient(pause),
+        Some(pause) if pause > MAX_PAUSE => RemoteErrorKind::Fatal,
+        pause => RemoteErrorKind::Transient(pause),
     }
 }
 
@@ -56,19 +56,19 @@ pub fn after(pause: Option<Duration>) -> ErrorKind {
 mod tests {
     use super::*;
 
-    fn kind(name: &'static str, value: &str) -> ErrorKind {
-        transient(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
+    fn kind(name: &'static str, value: &str) -> RemoteErrorKind {
+        transient_from_headers(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
     }
 
     #[test]
     fn a_pause_is_read_in_each_of_its_forms() {
-        assert_eq!(kind("retry-after", "2.5"), ErrorKind::Transient(Some(Duration::from_millis(2500))));
-        assert_eq!(kind("retry-after-ms", "2000"), ErrorKind::Transient(Some(Duration::from_secs(2))));
+        assert_eq!(kind("retry-after", "2.5"), RemoteErrorKind::Transient(Some(Duration::from_millis(2500))));
+        assert_eq!(kind("retry-after-ms", "2000"), RemoteErrorKind::Transient(Some(Duration::from_secs(2))));
         let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(600));
-        assert!(matches!(kind("retry-after", &date), ErrorKind::Transient(Some(pause)) if pause.as_secs() > 300));
-        assert_eq!(kind("retry-after", "86400"), ErrorKind::Fatal);
+        assert!(matches!(kind("retry-after", &date), RemoteErrorKind::Transient(Some(pause)) if pause.as_secs() > 300));
+        assert_eq!(kind("retry-after", "86400"), RemoteErrorKind::Fatal);
         for nonsense in ["-1", "NaN", "soon"] {
-            assert_eq!(kind("retry-after", nonsense), ErrorKind::Transient(None));
+            assert_eq!(kind("retry-after", nonsense), RemoteErrorKind::Transient(None));
         }
     }
 }

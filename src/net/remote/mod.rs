@@ -5,6 +5,6 @@ mod endpoint;
 mod error;
 mod retry;
 
-pub use endpoint::{Endpoint, Received, public_address};
-pub use error::{ErrorKind, RemoteError, after, transient};
+pub use endpoint::{Endpoint, ServerReply, public_address};
+pub use error::{RemoteError, RemoteErrorKind, transient_after, transient_from_headers};
 pub use retry::{RetryLog, retry};

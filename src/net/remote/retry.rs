@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 
-use super::error::{ErrorKind, RemoteError};
+use super::error::{RemoteError, RemoteErrorKind};
 
 /// The calls that failed before a reply came, and the time that they and their pauses took.
 #[derive(Debug, Default)]
 pub struct RetryLog {
     pub failures: Vec<String>,
-    pub lost: Duration,
+    pub time_lost: Duration,
 }
 
 /// Repeats the call until it succeeds, fails permanently, or has used up its `retries`.
@@ -28,9 +28,9 @@ pub async fn retry<T, Attempt: Future<Output = Result<T, RemoteError>>>(
     };
     let result = attempt
         .retry(backoff)
-        .when(|error| matches!(error.kind, ErrorKind::Transient(_) | ErrorKind::Garbled))
+        .when(|error| matches!(error.kind, RemoteErrorKind::Transient(_) | RemoteErrorKind::MalformedOutput))
         .adjust(|error, planned| match error.kind {
-            ErrorKind::Transient(Some(asked)) => planned.map(|planned| planned.max(asked)),
+            RemoteErrorKind::Transient(Some(asked)) => planned.map(|planned| planned.max(asked)),
             _ => planned,
         })
         .notify(|error, pause| {
@@ -38,7 +38,7 @@ pub async fn retry<T, Attempt: Future<Output = Result<T, RemoteError>>>(
             retry_log.failures.push(error.to_string());
         })
         .await;
-    retry_log.lost += match &result {
+    retry_log.time_lost += match &result {
         Ok((_, lost_so_far)) => *lost_so_far,
         Err(_) => began.elapsed(),
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::context::{Pages, Player, RunContext};
+use super::context::{Driver, Pages, RunContext};
 use super::{CANNOT_WRITE, Job};
 use crate::agent::{self, Agent, Recorded, Reference};
 use crate::domain::settings::Limits;
@@ -52,7 +52,7 @@ impl<'a> Attempt<'a> {
             Recorded { steps: original.repeated(), is_paced: self.is_paced }.drive(&mut env).await?;
             match self.context.pages {
                 Pages::Replay(_) => env.end(original.episode.outcome.clone()),
-                Pages::Archive(_) if env.view().is_some() => env.archive().let_go(),
+                Pages::Archive(_) if env.view().is_some() => env.archive().stop_following_recording(),
                 Pages::Archive(_) | Pages::Live => {}
             }
         }
@@ -70,17 +70,17 @@ impl<'a> Attempt<'a> {
             let compare = || original.compare(self.context.run(), &result.episode, result.verdict.as_ref());
             let (fidelity, picture) = tokio::task::block_in_place(compare)?.unzip();
             if let Some(picture) = picture.flatten() {
-                result.recorder.save(&picture)?;
+                result.recorder.save_image(&picture)?;
             }
             result.episode.replay = fidelity;
         }
-        result.verdict = result.verdict.or_else(|| judge::by_matching(&result.episode));
+        result.verdict = result.verdict.or_else(|| judge::verdict_by_matching(&result.episode));
         Ok(result)
     }
 
     fn env_config(&self, screenshots_kept: usize, on_step: StepListener) -> Result<EnvConfig> {
         let settings = self.context.settings();
-        let recorder = self.context.writer.begin(&self.job.episode_id()).context(CANNOT_WRITE)?;
+        let recorder = self.context.writer.begin_attempt(&self.job.episode_id()).context(CANNOT_WRITE)?;
         let task = self.task();
         let search = SearchBudget::new(self.context.searcher.clone(), &settings.search, &task);
         Ok(EnvConfig {
@@ -89,7 +89,7 @@ impl<'a> Attempt<'a> {
             limits: self.limits(),
             region: settings.browser.region.clone(),
             screenshots_kept,
-            search: Arc::new(search.repeating(self.original.map_or(&[], OriginalEpisode::repeated))),
+            search: Arc::new(search.replaying(self.original.map_or(&[], OriginalEpisode::repeated))),
             rate_limiter: self.context.rate_limiter.clone(),
             archive: Arc::new(self.archive_session(&recorder)?),
             recorder,
@@ -134,11 +134,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn agent(&self) -> Result<Option<Box<dyn Agent>>> {
-        Ok(match &self.context.player {
-            Player::Model(agent) => Some(Box::new(self.context.with_ledger(agent))),
-            Player::Reference => Some(Box::new(Reference::new(&self.job.task)?)),
-            Player::Own(new_agent) => Some(new_agent()),
-            Player::None => None,
+        Ok(match &self.context.driver {
+            Driver::Model(agent) => Some(Box::new(self.context.with_ledger(agent))),
+            Driver::Reference => Some(Box::new(Reference::new(&self.job.task)?)),
+            Driver::Own(new_agent) => Some(new_agent()),
+            Driver::None => None,
         })
     }
 }

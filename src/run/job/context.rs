@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::agent::{AgentFactory, ModelAgent};
 use crate::domain::settings::Settings;
 use crate::env::RateLimiter;
-use crate::env::browser::{Browser, BrowserSource, Network, Timeouts};
+use crate::env::browser::{Browser, BrowserSource, NetworkRules, Timeouts};
 use crate::env::search::Searcher;
 use crate::eval::judge::Judge;
 use crate::run::offline::ItemRunner;
@@ -16,7 +16,7 @@ use crate::store::trace::{Run, RunWriter};
 /// One agent's run, wired and ready to play.
 pub struct RunContext {
     pub writer: RunWriter,
-    pub player: Player,
+    pub driver: Driver,
     pub kind: EpisodeKind,
     pub pages: Pages,
     pub rate_limiter: Arc<RateLimiter>,
@@ -27,7 +27,7 @@ pub struct RunContext {
 
 /// Who chooses the actions.
 #[derive(Clone)]
-pub enum Player {
+pub enum Driver {
     Model(ModelAgent),
     /// The tasks' own solutions.
     Reference,
@@ -48,7 +48,7 @@ pub enum EpisodeKind {
 #[derive(Clone)]
 pub struct BrowserSetup {
     pub source: BrowserSource,
-    pub network: Arc<Network>,
+    pub network: Arc<NetworkRules>,
     pub timeouts: Timeouts,
 }
 
@@ -94,10 +94,10 @@ impl RunContext {
 
     /// Makes the agent's next calls fail if its server no longer has the model that began the run.
     pub fn expect_same_model(&self) -> Result<()> {
-        if let Player::Model(agent) = &self.player
+        if let Driver::Model(agent) = &self.driver
             && let Some(name) = self.run().served_model()?
         {
-            agent.model.note_served(&name)?;
+            agent.model.note_served_model(&name)?;
         }
         Ok(())
     }

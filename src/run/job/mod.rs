@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use attempt::Attempt;
-pub use context::{BrowserSetup, EpisodeKind, Pages, Player, RunContext};
+pub use context::{BrowserSetup, Driver, EpisodeKind, Pages, RunContext};
 
 use super::frontend::FinishedEpisode;
 use super::offline::ItemRunner;
@@ -97,8 +97,8 @@ async fn run_item(
     job: &Job,
     on_step: StepListener,
 ) -> Result<FinishedEpisode> {
-    let mut recorder = context.writer.begin(&job.episode_id()).context(CANNOT_WRITE)?;
-    let model = if let Player::Model(agent) = &context.player { Some(context.with_ledger(agent)) } else { None };
+    let mut recorder = context.writer.begin_attempt(&job.episode_id()).context(CANNOT_WRITE)?;
+    let model = if let Driver::Model(agent) = &context.driver { Some(context.with_ledger(agent)) } else { None };
     let played = runner.play(context.run(), &job.task, model, &mut recorder, on_step).await;
     let (episode, verdict) = played.map_err(explain_disk_error)?;
     let episode = Episode { repeat: job.repeat, attempt: recorder.attempt, ..episode };

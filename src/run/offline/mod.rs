@@ -1,8 +1,8 @@
 //! Plays offline items. An item is an episode of one step: the agent is shown a picture or a video, and its reply is
 //! scored. No action is carried out, so there is no browser.
 
-mod asking;
-mod pictures;
+mod media;
+mod question_dialect;
 mod score;
 
 use std::collections::BTreeMap;
@@ -13,32 +13,32 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::json;
 
-pub use score::of as score;
+pub use score::score_reply;
 
 use crate::agent::dialect::{self, Dialect};
 use crate::agent::{Agent, AgentError, ModelAgent};
-use crate::datasets::items::Items;
+use crate::datasets::items::SuiteItems;
 use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::settings::{Settings, Viewport};
-use crate::domain::task::item::{Exhibit, Gold, ItemKind};
+use crate::domain::task::item::{Gold, ItemInput, ItemKind};
 use crate::domain::task::{Brief, Task};
 use crate::domain::verdict::Verdict;
 use crate::env::{Decision, Screen, StepListener, View};
 use crate::model::prompt::Prompts;
 use crate::store::trace::{ActionRecord, Episode, ErrorSource, Outcome, Recorder, Run, Step, Timings};
-use asking::Asking;
-use pictures::{Projector, Shown};
+use media::{ItemPictures, MediaLoader};
+use question_dialect::QuestionDialect;
 
 /// Shows a run's items to its agent.
 pub struct ItemRunner {
     kind: ItemKind,
     prompts: Arc<Prompts>,
-    projector: Projector,
+    media: MediaLoader,
 }
 
 /// The SHA-256 of the prompt for items of this kind.
 pub fn digests(kind: ItemKind, prompts: &Prompts) -> Result<BTreeMap<String, String>> {
-    prompts.require(&template(kind), &["instruction"])?;
+    prompts.require_variables(&template(kind), &["instruction"])?;
     Ok(prompts.digests(&template(kind)))
 }
 
@@ -47,9 +47,9 @@ fn template(kind: ItemKind) -> String {
 }
 
 impl ItemRunner {
-    pub fn new(items: &Items, settings: &Settings, prompts: Arc<Prompts>) -> Self {
-        let projector = Projector::new(items.store.clone(), settings.items.frames.unwrap_or_default());
-        Self { kind: items.kind, prompts, projector }
+    pub fn new(items: &SuiteItems, settings: &Settings, prompts: Arc<Prompts>) -> Self {
+        let media = MediaLoader::new(items.media.clone(), settings.items.frames.unwrap_or_default());
+        Self { kind: items.kind, prompts, media }
     }
 
     /// With no model, the reference agent gives the gold answer. An error means that the whole run must stop.
@@ -63,20 +63,20 @@ impl ItemRunner {
     ) -> Result<(Episode, Option<Verdict>)> {
         let settings = &run.manifest.settings;
         let started = Timestamp::now();
-        let episode_with = |outcome| Episode { started, ..Episode::bare(task.clone(), outcome) };
+        let episode_with = |outcome| Episode { started, ..Episode::new(task.clone(), outcome) };
         let lost = |source, message: String| Ok((episode_with(Outcome::error(source, message)), None));
         let (Some(exhibit), Some(gold)) = (&task.brief.exhibit, task.gold()) else {
             bail!("{} is not an item", task.id)
         };
 
         let brief = self.brief(task, exhibit, gold)?;
-        let prepared = self.projector.show(&exhibit.media).await?.and_then(|shown| {
+        let prepared = self.media.load(&exhibit.media).await?.and_then(|shown| {
             if let Some(model) = &mut model {
                 model.dialect = self.dialect(settings, &brief, exhibit, &shown)?;
             }
             Ok(shown)
         });
-        let Shown { screen, frames } = match prepared {
+        let ItemPictures { screen, frames } = match prepared {
             Ok(shown) => shown,
             Err(error) => return lost(ErrorSource::Data, format!("{error:#}")),
         };
@@ -87,7 +87,7 @@ impl ItemRunner {
         let began = Instant::now();
         let decided = match &mut model {
             Some(model) => model.decide(view).await,
-            None => Ok(Decision { actions: vec![score::reference(gold)], ..Decision::default() }),
+            None => Ok(Decision { actions: vec![score::reference_action(gold)], ..Decision::default() }),
         };
         let decision = match decided {
             Ok(decision) => decision,
@@ -95,10 +95,10 @@ impl ItemRunner {
             Err(AgentError::Fatal(error)) => return Err(error),
         };
 
-        let (outcome, answer, verdict) = score(gold, &decision.actions, &settings.items);
+        let (outcome, answer, verdict) = score_reply(gold, &decision.actions, &settings.items);
         let step = only_step(started, began, observation, decision);
         for (frame, original) in &frames {
-            recorder.link(frame, original);
+            recorder.link_image(frame, original);
         }
         recorder.append(&step)?;
         on_step(&step);
@@ -108,7 +108,7 @@ impl ItemRunner {
     }
 
     /// Its instruction is the whole prompt. Of the gold answer it reveals only whether there are options.
-    fn brief(&self, task: &Task, exhibit: &Exhibit, gold: &Gold) -> Result<Brief> {
+    fn brief(&self, task: &Task, exhibit: &ItemInput, gold: &Gold) -> Result<Brief> {
         let has_options = matches!(gold, Gold::Choice { .. });
         let values = json!({"instruction": task.brief.instruction, "before": exhibit.before, "options": has_options});
         Ok(Brief { instruction: self.prompts.render(&template(self.kind), values)?, ..Brief::default() })
@@ -119,19 +119,19 @@ impl ItemRunner {
         &self,
         settings: &Settings,
         brief: &Brief,
-        exhibit: &Exhibit,
-        shown: &Shown,
+        exhibit: &ItemInput,
+        shown: &ItemPictures,
     ) -> Result<Arc<dyn Dialect>> {
         let pictures = shown.for_model();
         let mut settings = settings.clone();
         settings.browser.viewport = Viewport { width: pictures[0].width, height: pictures[0].height };
-        if !self.kind.is_acted() {
-            return Ok(Arc::new(Asking::new(&settings, &brief.instruction, &exhibit.before, &pictures)?));
+        if !self.kind.expects_action() {
+            return Ok(Arc::new(QuestionDialect::new(&settings, &brief.instruction, &exhibit.before, &pictures)?));
         }
-        let dialect = dialect::named(&settings, self.prompts.clone())?;
+        let dialect = dialect::from_settings(&settings, self.prompts.clone())?;
         // Resizing is tried now, so that a bad picture loses only this item. The mapper caches the result.
         if let Some(mapper) = dialect.mapper() {
-            mapper.show(pictures[0])?;
+            mapper.resize_for_model(pictures[0])?;
         }
         Ok(dialect)
     }

@@ -7,13 +7,17 @@ use crate::domain::key_names;
 use crate::domain::settings::ItemSettings;
 use crate::domain::task::item::Gold;
 use crate::domain::task::operation::Operation;
-use crate::domain::verdict::{Measures, Verdict};
+use crate::domain::verdict::{ItemMetrics, Verdict};
 use crate::store::trace::{Limit, Outcome};
 use crate::text::{self, option_letter};
 
 /// Returns how the item ended, its answer, and its verdict unless it needs a judge. `actions` is empty if the reply was
 /// unreadable.
-pub fn of(gold: &Gold, actions: &[Action], settings: &ItemSettings) -> (Outcome, Option<String>, Option<Verdict>) {
+pub fn score_reply(
+    gold: &Gold,
+    actions: &[Action],
+    settings: &ItemSettings,
+) -> (Outcome, Option<String>, Option<Verdict>) {
     let predicted = PredictedStep::from_actions(actions);
     let (outcome, answer) = match (actions.first(), &predicted) {
         (Some(Action::GiveUp { text, .. }), _) => (Outcome::GaveUp { reason: text.clone() }, None),
@@ -32,9 +36,9 @@ fn verdict_for(
     settings: &ItemSettings,
 ) -> Option<Verdict> {
     let point = predicted.and_then(|predicted| predicted.point);
-    let is_in_box = point.is_some_and(|point| gold.boxes().iter().any(|rect| rect.holds(point)));
+    let is_in_box = point.is_some_and(|point| gold.boxes().iter().any(|rect| rect.contains(point)));
     let element = gold.needs_element(settings.types_at_focus).then_some(is_in_box);
-    let mut measures = Measures { unread: predicted.is_none(), element, ..Measures::default() };
+    let mut measures = ItemMetrics { unread: predicted.is_none(), element, ..ItemMetrics::default() };
     let mut reasons = Vec::new();
     if element.is_some() {
         reasons.push(describe_point(gold, point, is_in_box).to_owned());
@@ -120,13 +124,13 @@ impl PredictedStep {
 
     fn describe(&self) -> String {
         let place = self.point.map(|Point { x, y }| format!(" at ({x:.0}, {y:.0})"));
-        self.operation.with(&self.value) + &place.unwrap_or_default()
+        self.operation.describe_with(&self.value) + &place.unwrap_or_default()
     }
 
     fn f1(&self, operation: Operation, value: &str) -> f64 {
         let words = |operation: Operation, value: &str| match operation {
-            Operation::Press => operation.with(&canonical_keys(value)),
-            _ => operation.with(value),
+            Operation::Press => operation.describe_with(&canonical_keys(value)),
+            _ => operation.describe_with(value),
         };
         token_f1(&words(self.operation, &self.value), &words(operation, value))
     }
@@ -134,7 +138,7 @@ impl PredictedStep {
 
 /// Returns a key combination as one word, which is the same for all names of the same keys.
 fn canonical_keys(keys: &str) -> String {
-    Vec::from_iter(keys.split('+').map(key_names::usual_name)).join("+").to_lowercase().replace(' ', "space")
+    Vec::from_iter(keys.split('+').map(key_names::canonical_name)).join("+").to_lowercase().replace(' ', "space")
 }
 
 /// Computes F1 as Mind2Web does, over sets of words in lower case.
@@ -155,7 +159,7 @@ fn word_set(text: &str) -> HashSet<String> {
 }
 
 /// Returns the action that the reference agent takes, which is the gold one.
-pub fn reference(gold: &Gold) -> Action {
+pub fn reference_action(gold: &Gold) -> Action {
     let centre = gold.boxes().first().map(|rect| rect.centre());
     let optional_target = centre.map(Target::Point);
     let point = centre.unwrap_or_default();
@@ -163,7 +167,7 @@ pub fn reference(gold: &Gold) -> Action {
     let (operation, value) = match gold {
         Gold::Point { .. } => (Operation::Click, String::new()),
         Gold::Step { operation, value, .. } => (*operation, value.clone()),
-        _ => (Operation::Finish, gold.told()),
+        _ => (Operation::Finish, gold.describe()),
     };
     match operation {
         Operation::Click => Action::click(point),
@@ -195,7 +199,7 @@ mod tests {
     /// Returns the success, whether the element was hit, and the F1 of the operation.
     fn scored(gold: Value, actions: Value) -> (Option<bool>, Option<bool>, Option<f64>) {
         let actions: Vec<Action> = serde_json::from_value(actions).unwrap();
-        let (_, _, verdict) = of(&serde_json::from_value(gold).unwrap(), &actions, &ItemSettings::default());
+        let (_, _, verdict) = score_reply(&serde_json::from_value(gold).unwrap(), &actions, &ItemSettings::default());
         let verdict = verdict.unwrap();
         let measures = verdict.measures.unwrap();
         (verdict.success, measures.element, measures.operation_f1)

@@ -73,7 +73,7 @@ impl Pool {
     async fn work(self: Arc<Self>, mut worker: Worker) -> Result<()> {
         while let Some(assignment) = self.next().await {
             let Assignment { context, job } = &assignment;
-            let is_retry = !context.run().needs(&job.episode_id(), false)?;
+            let is_retry = !context.run().needs_playing(&job.episode_id(), false)?;
             let progress = self.progress.clone();
             let task = job.task.clone();
             let on_step = Arc::new(move |step: &Step| progress.stepped(&task.id, step));

@@ -1,7 +1,7 @@
 //! Gives an episode the pages or the actions of an earlier one, and measures how closely it followed that one.
 
 mod compare;
-mod pictures;
+mod screenshot_diff;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -58,7 +58,7 @@ impl<'a> OriginalEpisode<'a> {
         // The repeated steps may quote this episode's secrets.
         session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?);
         if self.settings.live {
-            return Ok(session.retracing());
+            return Ok(session.for_live_replay());
         }
         if self.episode.browser.is_none() {
             return Ok(session);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::defaults;
-use crate::domain::settings::{OWN, Observe, REFERENCE, Space, Structured, Viewport};
+use crate::domain::settings::{CoordinateSpace, OWN_AGENT_PREFIX, Observe, REFERENCE, Structured, Viewport};
 use crate::model::Api;
 
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -24,7 +24,7 @@ pub struct AgentSpec {
     /// What the model is shown in the `json` dialect.
     pub observe: Option<Observe>,
     /// The units of the model's `x` and `y`.
-    pub coordinates: Option<Space>,
+    pub coordinates: Option<CoordinateSpace>,
     /// Screenshots are shrunk to this many pixels.
     pub max_pixels: Option<u32>,
     /// How many of the latest screenshots a request holds.
@@ -115,14 +115,14 @@ impl ModelSpec {
     pub(crate) fn kind(&self) -> AgentKind {
         match self.name.as_str() {
             REFERENCE => AgentKind::Reference,
-            name if name.starts_with(OWN) => AgentKind::Own,
+            name if name.starts_with(OWN_AGENT_PREFIX) => AgentKind::Own,
             _ => AgentKind::Model,
         }
     }
 
     /// The provider's API, if the name begins with a provider.
     pub(crate) fn api(&self) -> Option<Api> {
-        Api::of(&self.name).map(|(api, _)| api)
+        Api::split_model(&self.name).map(|(api, _)| api)
     }
 
     /// The name that goes into a folder's name.

@@ -82,6 +82,6 @@ impl Default for ExecutionSpec {
 
 impl Default for JudgingSpec {
     fn default() -> Self {
-        Self { models: Vec::new(), methods: Vec::new(), max_images: JudgeOptions::USUAL_IMAGES }
+        Self { models: Vec::new(), methods: Vec::new(), max_images: JudgeOptions::DEFAULT_MAX_IMAGES }
     }
 }

@@ -18,11 +18,12 @@ pub use execution::{CostSpec, ExecutionSpec, JudgingSpec};
 pub use shared::{BrowserSpec, LimitSpec, PageSource, SearchSpec, SharedSpec, TaskSource, TaskSpec};
 
 pub use crate::domain::settings::{
-    AllowedHost, BoxForm, Dialogs, Mode, Observe, Provider, Resolution, Space, Structured, Viewport,
+    AllowedHost, BoxFormat, CoordinateSpace, Dialogs, HostOverride, Observe, QuestionMode, SearchProvider, Structured,
+    Viewport,
 };
 pub use crate::domain::task::Shard;
 pub use crate::eval::judge::Method;
-pub use crate::files::video::Frames;
+pub use crate::files::video::FrameSelection;
 
 /// Describes a run, or one run for each of several agents. Start with [`RunSpec::new`], and change its fields.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

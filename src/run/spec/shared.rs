@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::defaults;
 use crate::domain::region::{Region, parse_locale, parse_timezone};
-use crate::domain::settings::{AllowedHost, BoxForm, Dialogs, Mode, Provider, Resolution};
+use crate::domain::settings::{AllowedHost, BoxFormat, Dialogs, HostOverride, QuestionMode, SearchProvider};
 use crate::domain::task::Shard;
-use crate::files::video::Frames;
+use crate::files::video::FrameSelection;
 
 /// The tasks, and the conditions under which every agent does them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -56,9 +56,9 @@ pub struct TaskSpec {
     /// Downloads a named suite again, even if it is in the cache.
     pub refresh: bool,
     /// What the four numbers of an item's box mean.
-    pub bbox: Option<BoxForm>,
+    pub bbox: Option<BoxFormat>,
     /// Which frames of an item's video the model is shown.
-    pub frames: Option<Frames>,
+    pub frames: Option<FrameSelection>,
 }
 
 /// Where tasks come from.
@@ -99,9 +99,9 @@ pub struct LimitSpec {
 #[non_exhaustive]
 pub struct SearchSpec {
     /// How questions are put to the model. The default is to browse.
-    pub mode: Option<Mode>,
+    pub mode: Option<QuestionMode>,
     /// Where searches go. The default for practice questions, or with `pages`, is the built-in index.
-    pub provider: Option<Provider>,
+    pub provider: Option<SearchProvider>,
     /// The provider's address.
     pub url: Option<String>,
     /// A folder of pages for the built-in index.
@@ -134,7 +134,7 @@ pub struct BrowserSpec {
     /// Refuses public hosts too, apart from the task's own and those of `allow_host`.
     pub named_hosts_only: bool,
     /// Addresses to use for host names, in place of DNS.
-    pub resolve: Vec<Resolution>,
+    pub resolve: Vec<HostOverride>,
     /// An `http://` or `socks5://` proxy for public sites. Put one that has a login in `GILNUN_PROXY`.
     pub proxy: Option<String>,
     /// Goes on when a site's certificate is not valid.
@@ -195,8 +195,8 @@ impl BrowserSpec {
 
 impl SearchSpec {
     /// The provider that the user named, directly or by giving pages for the index.
-    pub(crate) fn named_provider(&self) -> Option<Provider> {
-        self.provider.or(self.pages.as_ref().map(|_| Provider::Index))
+    pub(crate) fn named_provider(&self) -> Option<SearchProvider> {
+        self.provider.or(self.pages.as_ref().map(|_| SearchProvider::Index))
     }
 }
 

@@ -19,7 +19,7 @@ use crate::model::Prices;
 use crate::run::frontend::FinishedEpisode;
 use crate::run::host::Host;
 use crate::run::job::Worker;
-use crate::store::trace::{EPISODE, Episode, Outcome, SPENDING, Spenders, Step, spent_towards_cap};
+use crate::store::trace::{CostScope, EPISODE_FILE, Episode, Outcome, SPENDING_FILE, Step, spent_towards_cap};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -180,11 +180,12 @@ async fn stored_summary(WorkerSetup { order, store, .. }: &WorkerSetup, item: us
     let prefix = order.uploads_prefix(item);
     let mut cost = 0.0;
     for upload in store.folders(&prefix).await? {
-        let ledger = store.get(&format!("{prefix}/{upload}/{SPENDING}")).await?;
-        cost += spent_towards_cap(&ledger.unwrap_or_default(), Spenders::All, &Prices::default());
+        let ledger = store.get(&format!("{prefix}/{upload}/{SPENDING_FILE}")).await?;
+        cost += spent_towards_cap(&ledger.unwrap_or_default(), CostScope::All, &Prices::default());
     }
     let (run, job) = order.job(item)?;
-    let episode = store.get(&format!("{prefix}/{final_upload}/episodes/{}/{EPISODE}", job.episode_id().name())).await?;
+    let episode =
+        store.get(&format!("{prefix}/{final_upload}/episodes/{}/{EPISODE_FILE}", job.episode_id().name())).await?;
     let Episode { outcome, .. } = serde_json::from_slice(&episode.unwrap_or_default())?;
     let is_retry = order.items[item].is_retry;
     Ok(Some(EpisodeSummary { run: run.to_string(), site: job.public_site(), outcome, is_retry, cost }))

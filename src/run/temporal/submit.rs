@@ -21,7 +21,7 @@ use crate::run::session::{concurrency, folder_list, stopped, unfinished};
 use crate::run::spec::{RunSpec, defaults};
 use crate::run::wiring::{Overrides, RunInputs, Services};
 use crate::run::workload::Workload;
-use crate::store::trace::{Run, RunWriter, Spenders, file_name};
+use crate::store::trace::{CostScope, Run, RunWriter, file_name};
 
 /// Temporal allows a workflow 2,000 activities at once.
 const MAX_JOBS: usize = 1000;
@@ -157,8 +157,8 @@ impl Submitter<'_> {
         let mut spent = 0.0;
         let mut manifests = Vec::new();
         for run in &self.runs {
-            spent += run.spent_towards_cap(Spenders::All, &services.budget.prices)?;
-            let mut manifest = run.manifest.outline();
+            spent += run.spent_towards_cap(CostScope::All, &services.budget.prices)?;
+            let mut manifest = run.manifest.without_episodes();
             manifest.gilnun = env!("CARGO_PKG_VERSION").to_owned();
             manifests.push(manifest);
         }
@@ -179,7 +179,7 @@ impl Submitter<'_> {
             suite.tasks.iter().enumerate().map(|(index, task)| (&task.id, index)).collect();
         let mut items = Vec::new();
         for (run, job) in unfinished(&self.runs, jobs, self.inputs.spec.execution.retry)? {
-            let is_retry = !self.runs[run].needs(&job.episode_id(), false)?;
+            let is_retry = !self.runs[run].needs_playing(&job.episode_id(), false)?;
             items.push(OrderItem { run, task: task_indices[&job.task.id], repeat: job.repeat, is_retry });
         }
         Ok(items)

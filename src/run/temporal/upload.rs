@@ -11,7 +11,7 @@ use uuid::Uuid;
 use walkdir::{DirEntry, WalkDir};
 
 use super::store::Store;
-use crate::store::trace::{ARCHIVE, EPISODE};
+use crate::store::trace::{ARCHIVE_FILE, EPISODE_FILE};
 
 pub struct EpisodeUpload<'a> {
     /// Names sort by the time at which their uploads began.
@@ -38,9 +38,9 @@ impl<'a> EpisodeUpload<'a> {
     /// Sends the files that have changed. The archive, which is large, and `episode.json` wait until `is_over`.
     pub async fn send(&mut self, is_over: bool) -> Result<()> {
         let mut files = self.files();
-        files.retain(|(name, _)| is_over || !(name.ends_with(ARCHIVE) || name.ends_with(EPISODE)));
+        files.retain(|(name, _)| is_over || !(name.ends_with(ARCHIVE_FILE) || name.ends_with(EPISODE_FILE)));
         // Pictures go before the lines that name them. `episode.json` goes last, since it marks a whole episode.
-        files.sort_by_key(|(name, _)| (name.ends_with(EPISODE), name.ends_with(".jsonl")));
+        files.sort_by_key(|(name, _)| (name.ends_with(EPISODE_FILE), name.ends_with(".jsonl")));
         for (name, version) in files {
             if self.sent.get(&name) == Some(&version) {
                 continue;

@@ -71,8 +71,8 @@ impl WorkerSetup {
         let mut rate_limiter = RateLimiter::new(wired.rate_limiter.gap);
         rate_limiter.shared = Some(Arc::new(self.store.clone()));
         let context = RunContext {
-            writer: RunWriter::open(folder.path(), wired.run().manifest.outline(), false)?,
-            player: wired.player.clone(),
+            writer: RunWriter::open(folder.path(), wired.run().manifest.without_episodes(), false)?,
+            driver: wired.driver.clone(),
             kind: wired.kind.clone(),
             pages: wired.pages.clone(),
             rate_limiter: Arc::new(rate_limiter),

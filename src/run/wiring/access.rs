@@ -112,7 +112,7 @@ fn access(model: &ModelSpec, credentials: &Credentials, wording: &Wording) -> Re
     );
     let key_variable = model.key_variable.clone().or(usual_key_variable(model, credentials)).unwrap_or_default();
     let key = credentials.get(&key_variable).map(str::to_owned);
-    let needs_key = api.is_hosted() && api.home().is_some_and(|(_, home)| public_address(&base) == home);
+    let needs_key = api.is_hosted() && api.base_url_setting().is_some_and(|(_, home)| public_address(&base) == home);
     ensure!(key.is_some() || !needs_key, "{api} needs a key; set {key_variable}");
     let header = |(header, variable): &(&'static str, &str)| Some((*header, credentials.get(variable)?.to_owned()));
     let headers = api.header_variables().iter().filter_map(header).collect();
@@ -149,7 +149,7 @@ fn base_url(model: &ModelSpec, credentials: &Credentials, wording: &Wording) -> 
 
 /// The provider's own address, unless a variable such as `OPENAI_BASE_URL` gives another.
 fn provider_address(api: Api, credentials: &Credentials) -> Result<Option<Url>> {
-    let Some((variable, usual)) = api.home() else { return Ok(None) };
+    let Some((variable, usual)) = api.base_url_setting() else { return Ok(None) };
     match credentials.get(variable) {
         Some(host) if api == Api::Ollama && !host.contains("://") => ollama_address(variable, host).map(Some),
         moved => web_address(variable, moved.unwrap_or(usual)).map(Some),

@@ -9,7 +9,7 @@ use crate::agent::ModelAgent;
 use crate::agent::dialect::{Dialect, DialectSpec};
 use crate::domain::settings::{AgentSettings, DialectName, Observe, Settings};
 use crate::domain::task::item::ItemKind;
-use crate::model::prompt::{Prompts, TRAINED, UNTRAINED};
+use crate::model::prompt::{Prompts, TRAINED_PROMPT_FALLBACK, TRAINED_PROMPT_FILES};
 use crate::model::{Api, CostBudget, Model, Sampling};
 use crate::net::hub::Hub;
 use crate::net::remote::RemoteError;
@@ -64,7 +64,7 @@ fn native_dialect(
         AgentInput::Item(_) if wants_list => {
             bail!("an item is a picture, which has no list of controls; leave out --observe")
         }
-        AgentInput::Item(kind) if !kind.is_acted() => return Ok(None),
+        AgentInput::Item(kind) if !kind.expects_action() => return Ok(None),
         AgentInput::Text => {
             if let Some(name) = agent.dialect.as_ref().filter(|name| *name != DialectName::JSON) {
                 tracing::warn!("search-only mode has a protocol of its own, so --dialect {name} is not used");
@@ -93,18 +93,22 @@ pub async fn prompts(agent: &AgentSpec, settings: &AgentSettings, host: &Host) -
     let mut prompts = Prompts::load(agent.prompts.as_deref())?;
     if prompts.trained.is_none()
         && let Some(repositories) = DialectSpec::named(&settings.dialect.0).and_then(|dialect| dialect.repositories)
-        && let Some((_, name)) = Api::of(&settings.model)
+        && let Some((_, name)) = Api::split_model(&settings.model)
     {
         let downloaded = async { download_trained_prompt(&host.hub()?, &repositories(name)).await };
         match downloaded.await {
             Ok(trained) => prompts.trained = Some(trained),
-            Err(error) if agent.prompts.as_ref().is_some_and(|folder| folder.join(UNTRAINED).exists()) => {
-                tracing::warn!("{name} gets your {UNTRAINED}, since its trained prompt is not available: {error:#}");
+            Err(error)
+                if agent.prompts.as_ref().is_some_and(|folder| folder.join(TRAINED_PROMPT_FALLBACK).exists()) =>
+            {
+                tracing::warn!(
+                    "{name} gets your {TRAINED_PROMPT_FALLBACK}, since its trained prompt is not available: {error:#}"
+                );
             }
             Err(error) => bail!(
                 "{name} must be scored on the prompt that it was trained with, which is not available: {error:#}. \
                 Or put its {} in a folder, and give that as --prompts",
-                TRAINED.join(" and ")
+                TRAINED_PROMPT_FILES.join(" and ")
             ),
         }
     }
@@ -114,7 +118,10 @@ pub async fn prompts(agent: &AgentSpec, settings: &AgentSettings, host: &Host) -
 async fn download_trained_prompt(hub: &Hub, repositories: &[String]) -> Result<[String; 2]> {
     let mut failure = anyhow!("its name does not show its repository. Serve it under the repository's name");
     for repository in repositories {
-        match tokio::try_join!(hub.model_text(repository, TRAINED[0]), hub.model_text(repository, TRAINED[1])) {
+        match tokio::try_join!(
+            hub.model_text(repository, TRAINED_PROMPT_FILES[0]),
+            hub.model_text(repository, TRAINED_PROMPT_FILES[1])
+        ) {
             Ok(texts) => return Ok(texts.into()),
             Err(error) if error.is::<RemoteError>() => return Err(error),
             Err(error) => failure = error,
@@ -155,9 +162,9 @@ pub fn warn_of_unused_prompts(dialect: &dyn Dialect, settings: &AgentSettings, p
 pub fn describe_dialect(agent: &ModelAgent, settings: &Settings) -> Option<String> {
     let mapper = agent.dialect.mapper()?;
     let size = match settings.items.kind {
-        Some(kind) if !kind.is_acted() => return None,
+        Some(kind) if !kind.expects_action() => return None,
         Some(_) => String::new(),
-        None => format!("{} screenshots and ", mapper.picture),
+        None => format!("{} screenshots and ", mapper.picture_size),
     };
     Some(format!("{}, with {size}coordinates in {}", settings.agent.dialect.0, mapper.space))
 }

@@ -16,14 +16,14 @@ use anyhow::{Context, Result, ensure};
 pub use plan::RunInputs;
 pub use services::Services;
 
-use super::job::{BrowserSetup, EpisodeKind, Player, RunContext};
+use super::job::{BrowserSetup, Driver, EpisodeKind, RunContext};
 use super::judging;
 use super::offline::ItemRunner;
 use super::spec::AgentKind;
 use crate::agent::dialect::Dialect;
 use crate::agent::{ModelAgent, Reference};
 use crate::domain::settings::Settings;
-use crate::env::browser::Network;
+use crate::env::browser::NetworkRules;
 use crate::eval::judge::Judge;
 use crate::store::trace::RunWriter;
 use plan::RunPlan;
@@ -48,14 +48,14 @@ pub struct Overrides {
 /// Plans each agent's run, connects its model and its judges, and opens its folder.
 pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
     let plans = inputs.plan().await?;
-    let players = plans.iter().map(|plan| player(inputs, plan)).collect::<Result<Vec<_>>>()?;
+    let drivers = plans.iter().map(|plan| driver(inputs, plan)).collect::<Result<Vec<_>>>()?;
     // The runs differ only in their agents, so the first one's settings serve for what they share.
     let first = plans.first().context("the run has no agent")?;
     let browser = browser_setup(inputs, &first.manifest.settings)?;
     let judges = judges(inputs, first)?;
 
     let mut runs = Vec::new();
-    for (plan, player) in plans.into_iter().zip(players) {
+    for (plan, driver) in plans.into_iter().zip(drivers) {
         let kind = match (&inputs.workload.suite.items, &browser) {
             (Some(items), _) => {
                 EpisodeKind::Item(Arc::new(ItemRunner::new(items, &plan.manifest.settings, plan.prompts)))
@@ -69,7 +69,7 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
         }
         runs.push(Arc::new(RunContext {
             writer,
-            player,
+            driver,
             kind,
             pages: plan.pages,
             rate_limiter: inputs.services.rate_limiter.clone(),
@@ -80,8 +80,8 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
     Ok(runs)
 }
 
-fn player(inputs: RunInputs, plan: &RunPlan) -> Result<Player> {
-    let Some(agent) = plan.agent else { return Ok(Player::None) };
+fn driver(inputs: RunInputs, plan: &RunPlan) -> Result<Driver> {
+    let Some(agent) = plan.agent else { return Ok(Driver::None) };
     let settings = &plan.manifest.settings;
     let name = &agent.model.name;
     ensure!(!name.is_empty(), "--model is empty; write PROVIDER/NAME");
@@ -90,19 +90,19 @@ fn player(inputs: RunInputs, plan: &RunPlan) -> Result<Player> {
             let client = inputs.services.client(&agent.model, &settings.agent, inputs.host)?;
             let dialect = plan.dialect.clone().context("the model has no dialect")?;
             agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &plan.prompts);
-            Ok(Player::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retries)))
+            Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retries)))
         }
         _ if !settings.search.needs_browser() => anyhow::bail!("--model {name} opens pages, so it needs --mode browse"),
-        AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Player::None),
+        AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Driver::None),
         AgentKind::Own => {
             let remedy = "own/NAME is for a program that gives its own agent to gilnun::run_with or Host::with_agent";
-            inputs.host.own_agent.clone().map(Player::Own).context(remedy)
+            inputs.host.own_agent.clone().map(Driver::Own).context(remedy)
         }
         AgentKind::Reference => {
             for task in inputs.workload.tasks().filter(|task| task.gold().is_none()) {
                 Reference::new(task)?;
             }
-            Ok(Player::Reference)
+            Ok(Driver::Reference)
         }
     }
 }
@@ -116,7 +116,7 @@ fn browser_setup(inputs: RunInputs, settings: &Settings) -> Result<Option<Browse
     let proxy = proxy.filter(|_| settings.browser.proxy.is_some());
     Ok(Some(BrowserSetup {
         source: inputs.host.browser_source()?,
-        network: Network::new(&settings.browser, proxy, inputs.services.practice_routes()),
+        network: NetworkRules::new(&settings.browser, proxy, inputs.services.practice_routes()),
         timeouts: inputs.host.browser_timeouts()?,
     }))
 }

@@ -10,7 +10,7 @@ use super::access;
 use crate::agent::dialect::DialectSpec;
 use crate::domain::settings::AgentSettings;
 use crate::eval::judge::JudgeModel;
-use crate::model::{Api, ApiAccess, Client, CostBudget, Model, Prices, Sampling};
+use crate::model::{Api, ApiAccess, CostBudget, Model, ModelClient, Prices, Sampling};
 use crate::run::credentials::Credentials;
 use crate::run::spec::{CostSpec, ModelSpec, defaults, mask_keys};
 
@@ -29,7 +29,7 @@ pub fn max_tokens_with_browser(model: &ModelSpec) -> u32 {
 
 /// The spec's own values win over the dialect's.
 pub fn sampling(model: &ModelSpec, dialect: Option<&DialectSpec>) -> Sampling {
-    let dialect_extra = dialect.and_then(|dialect| (dialect.extra)()?.as_object().cloned());
+    let dialect_extra = dialect.and_then(|dialect| (dialect.extra_body)()?.as_object().cloned());
     let extra = [dialect_extra, model.extra.clone()].into_iter().flatten().reduce(|mut fields, later| {
         fields.extend(later);
         fields
@@ -64,8 +64,8 @@ pub fn client(
     sampling: Sampling,
     budget: &Arc<CostBudget>,
 ) -> Result<Arc<dyn Model>> {
-    let name = Api::of(&model.name).map_or("", |(_, name)| name);
-    Ok(Arc::new(Client::new(name, access, sampling, budget.clone())?))
+    let name = Api::split_model(&model.name).map_or("", |(_, name)| name);
+    Ok(Arc::new(ModelClient::new(name, access, sampling, budget.clone())?))
 }
 
 pub fn judge_model(

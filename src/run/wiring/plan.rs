@@ -74,9 +74,9 @@ impl<'a> RunInputs<'a> {
         let Workload { suite, jobs } = self.workload;
         let search = self.services.search.settings(&self.spec.shared, suite)?;
         let folder = folders::of_agent(self.spec, agent, suite, &search);
-        let resumed = resumed.cloned().or_else(|| Some(Run::with_results(&folder)?.manifest.settings));
+        let resumed = resumed.cloned().or_else(|| Some(Run::open_if_has_results(&folder)?.manifest.settings));
         let pages = match &self.spec.shared.pages {
-            PageSource::Archive { run, .. } => Pages::Archive(Run::open_whole(run)?),
+            PageSource::Archive { run, .. } => Pages::Archive(Run::open_with_content(run)?),
             PageSource::Live | PageSource::Replay { .. } => Pages::Live,
         };
         let mut settings = self.settings(agent, search, resumed.as_ref(), pages.earlier_run())?;
@@ -86,20 +86,20 @@ impl<'a> RunInputs<'a> {
         let prompts = agents::prompts(agent, &settings.agent, self.host).await?;
         let dialect = match &self.overrides.dialect {
             Some(own) => Some(own.clone()),
-            None => agent.model.api().map(|_| dialect::named(&settings, prompts.clone())).transpose()?,
+            None => agent.model.api().map(|_| dialect::from_settings(&settings, prompts.clone())).transpose()?,
         };
         let digests = self.prompt_digests(&settings, dialect.as_deref(), &prompts)?;
         let mut manifest = Manifest::new(settings, suite, digests, jobs.iter().map(Job::episode_id).collect())?;
         manifest.shards = self.spec.shared.tasks.shard.map(Shards::from);
         if let Some(items) = &suite.items {
-            manifest.media = items.store.digests(self.workload.tasks());
+            manifest.media = items.media.digests(self.workload.tasks());
         }
         Ok(RunPlan { agent: Some(agent), folder, manifest, prompts, dialect, pages })
     }
 
     /// A replay has its original's settings.
     fn plan_replay(self, original_folder: &Path, live: bool) -> Result<RunPlan<'a>> {
-        let original = Run::open_whole(original_folder)?;
+        let original = Run::open_with_content(original_folder)?;
         let folder = folders::of_replay(self.spec, &original, live)?;
         let mut settings = original.manifest.settings.clone();
         ensure!(
@@ -115,7 +115,7 @@ impl<'a> RunInputs<'a> {
         };
         settings.browser.headed = false;
         settings.browser.proxy = self.proxy_address()?.filter(|_| live);
-        let manifest = original.manifest.repeated(settings, self.workload.jobs.iter().map(Job::episode_id).collect());
+        let manifest = original.manifest.for_replay(settings, self.workload.jobs.iter().map(Job::episode_id).collect());
         let prompts = Arc::new(Prompts::load(None)?);
         Ok(RunPlan { agent: None, folder, manifest, prompts, dialect: None, pages: Pages::Replay(original) })
     }
@@ -137,7 +137,7 @@ impl<'a> RunInputs<'a> {
         };
         let default_region = match resumed.or(archive.map(|run| &run.manifest.settings)) {
             Some(earlier) => earlier.browser.region.clone(),
-            None if input == AgentInput::Browser => protocol::region(suite),
+            None if input == AgentInput::Browser => protocol::default_region(suite),
             None => Region::default(),
         };
         let browser = self.browser_settings(agent.viewport, default_region)?;
@@ -196,7 +196,7 @@ impl<'a> RunInputs<'a> {
         let Some(items) = &self.workload.suite.items else { return ItemSettings::default() };
         ItemSettings {
             kind: Some(items.kind),
-            bbox: items.bbox,
+            bbox: items.box_form,
             frames: (items.kind == ItemKind::Video).then(|| self.spec.shared.tasks.frames.unwrap_or_default()),
             types_at_focus: items.types_at_focus,
         }
@@ -210,7 +210,7 @@ impl<'a> RunInputs<'a> {
         prompts: &Prompts,
     ) -> Result<BTreeMap<String, String>> {
         let mut digests = self.overrides.prompt_digests.clone();
-        if let Some(dialect) = dialect.filter(|_| settings.items.kind.is_none_or(ItemKind::is_acted)) {
+        if let Some(dialect) = dialect.filter(|_| settings.items.kind.is_none_or(ItemKind::expects_action)) {
             digests.extend(dialect.digests());
         }
         if let Some(kind) = settings.items.kind {

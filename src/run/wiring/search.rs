@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::access::web_address;
 use crate::datasets::{Suite, catalog};
-use crate::domain::settings::{Mode, Provider, SearchSettings};
+use crate::domain::settings::{QuestionMode, SearchProvider, SearchSettings};
 use crate::env::practice;
-use crate::env::search::{Backend, Folder, Hosted, Index, SearchCache, Searcher, Service};
+use crate::env::search::{HostedSearch, PageFolder, SearchBackend, SearchCache, SearchIndex, SearchService, Searcher};
 use crate::net::remote::public_address;
 use crate::run::credentials::{Credentials, KeyPolicy};
 use crate::run::host::Host;
@@ -17,11 +17,11 @@ use crate::store::trace::Run;
 
 /// A search provider that is ready for queries.
 pub struct OpenProvider {
-    pub backend: Box<dyn Backend>,
+    pub backend: Box<dyn SearchBackend>,
     /// The settings that describe the provider. The mode and the budget are not set.
     pub settings: SearchSettings,
     /// The user's own pages, which the browser must be able to open.
-    pub pages: Option<Folder>,
+    pub pages: Option<PageFolder>,
 }
 
 /// The search that a spec's runs share.
@@ -34,7 +34,7 @@ pub struct Search {
 
 impl Search {
     /// Also returns the user's own pages, if the index is made of those.
-    pub fn open(spec: &RunSpec, suite: &Suite, host: &Host) -> Result<(Self, Option<Folder>)> {
+    pub fn open(spec: &RunSpec, suite: &Suite, host: &Host) -> Result<(Self, Option<PageFolder>)> {
         let wanted = &spec.shared.search;
         if budget(wanted, suite)? == 0 {
             if wanted.named_provider().is_some() && wanted.budget.is_none() && suite.items.is_none() {
@@ -77,14 +77,17 @@ impl Search {
 
 /// Questions over the built-in index have no reason to visit the live web.
 pub fn confines_browser(wanted: &SearchSpec, suite: &Suite) -> Result<bool> {
-    Ok(suite.has_questions() && provider(wanted, suite)? == Some(Provider::Index))
+    Ok(suite.has_questions() && provider(wanted, suite)? == Some(SearchProvider::Index))
 }
 
-fn mode(wanted: &SearchSpec, suite: &Suite) -> Result<Option<Mode>> {
+fn mode(wanted: &SearchSpec, suite: &Suite) -> Result<Option<QuestionMode>> {
     if suite.has_questions() {
-        return Ok(Some(wanted.mode.unwrap_or(Mode::Browse)));
+        return Ok(Some(wanted.mode.unwrap_or(QuestionMode::Browse)));
     }
-    ensure!(wanted.mode != Some(Mode::SearchOnly), "--mode search-only is for questions, and these tasks are not");
+    ensure!(
+        wanted.mode != Some(QuestionMode::SearchOnly),
+        "--mode search-only is for questions, and these tasks are not"
+    );
     Ok(None)
 }
 
@@ -98,17 +101,17 @@ fn budget(wanted: &SearchSpec, suite: &Suite) -> Result<usize> {
 }
 
 /// The built-in suites search the built-in index, unless another provider is named.
-fn provider(wanted: &SearchSpec, suite: &Suite) -> Result<Option<Provider>> {
+fn provider(wanted: &SearchSpec, suite: &Suite) -> Result<Option<SearchProvider>> {
     let is_built_in = catalog::entries()?.iter().any(|entry| entry.hub.is_none() && entry.name == suite.source.name);
-    Ok(wanted.named_provider().or(is_built_in.then_some(Provider::Index)))
+    Ok(wanted.named_provider().or(is_built_in.then_some(SearchProvider::Index)))
 }
 
-pub fn open_provider(provider: Provider, wanted: &SearchSpec, credentials: &Credentials) -> Result<OpenProvider> {
+pub fn open_provider(provider: SearchProvider, wanted: &SearchSpec, credentials: &Credentials) -> Result<OpenProvider> {
     let mut settings = SearchSettings { search: Some(provider), ..SearchSettings::default() };
-    let Some(service) = Service::of(provider) else {
+    let Some(service) = SearchService::of(provider) else {
         ensure!(wanted.url.is_none(), "the index takes no --search-url; name the provider with --search");
-        let pages = wanted.pages.as_deref().map(Folder::open).transpose()?;
-        let index = Index::new(pages.as_ref().map_or_else(practice::documents, Folder::documents)?)?;
+        let pages = wanted.pages.as_deref().map(PageFolder::open).transpose()?;
+        let index = SearchIndex::new(pages.as_ref().map_or_else(practice::documents, PageFolder::documents)?)?;
         settings.search_pages = Some(index.digest.clone());
         return Ok(OpenProvider { backend: Box::new(index), settings, pages });
     };
@@ -124,7 +127,7 @@ pub fn open_provider(provider: Provider, wanted: &SearchSpec, credentials: &Cred
         key = Some(credentials.get(variable).with_context(missing)?.to_owned());
     }
     settings.search_url = Some(public_address(&base));
-    Ok(OpenProvider { backend: Box::new(Hosted::new(service, base, key)?), settings, pages: None })
+    Ok(OpenProvider { backend: Box::new(HostedSearch::new(service, base, key)?), settings, pages: None })
 }
 
 fn require_same_provider(earlier: &Run, ours: &SearchSettings) -> Result<()> {

@@ -11,7 +11,7 @@ use super::search::Search;
 use super::{agents, models};
 use crate::datasets::Suite;
 use crate::domain::settings::AgentSettings;
-use crate::env::search::Folder;
+use crate::env::search::PageFolder;
 use crate::env::{RateLimiter, practice};
 use crate::model::{CostBudget, Model};
 use crate::run::host::Host;
@@ -22,7 +22,7 @@ pub struct Services {
     pub search: Search,
     pub rate_limiter: Arc<RateLimiter>,
     /// An offline replay has none.
-    practice: Option<practice::Server>,
+    practice: Option<practice::PracticeServer>,
     clients: Mutex<Vec<CachedClient>>,
 }
 
@@ -37,12 +37,12 @@ impl Services {
         let (search, practice) = match &spec.shared.pages {
             PageSource::Live | PageSource::Archive { .. } => {
                 let (search, own_pages) = Search::open(spec, suite, host)?;
-                (search, Some(practice::Server::start(0, own_pages).await?))
+                (search, Some(practice::PracticeServer::start(0, own_pages).await?))
             }
             // A replay takes its search results from the trace.
             PageSource::Replay { live: true, .. } => {
-                let own_pages = spec.shared.search.pages.as_deref().map(Folder::open).transpose()?;
-                (Search::default(), Some(practice::Server::start(0, own_pages).await?))
+                let own_pages = spec.shared.search.pages.as_deref().map(PageFolder::open).transpose()?;
+                (Search::default(), Some(practice::PracticeServer::start(0, own_pages).await?))
             }
             PageSource::Replay { live: false, .. } => (Search::default(), None),
         };

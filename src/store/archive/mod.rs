@@ -12,24 +12,24 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use replay_index::{ArchiveUsage, ReplayIndex};
-pub use request_key::Volatile;
+pub use request_key::RequestNormalizer;
 pub use secrets::{collect_secrets, copy_masked};
 pub use session::ArchiveSession;
 
 /// A larger body reaches the page, but is not recorded.
-pub const LARGEST_BODY: usize = 20 << 20;
+pub const MAX_BODY_BYTES: usize = 20 << 20;
 
 /// One request and its response. Each redirect is an exchange of its own.
 #[derive(Debug, Clone, PartialEq)]
 pub struct HttpExchange {
-    pub when: When,
+    pub timing: RequestTiming,
     pub request: HttpRequest,
-    pub answer: Result<HttpResponse, Gap>,
+    pub response: Result<HttpResponse, ResponseGap>,
 }
 
 /// When a request was made, and how long it waited.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct When {
+pub struct RequestTiming {
     pub date: Timestamp,
     /// The request's place among the episode's requests. The file has them in the order in which they ended instead.
     pub order: u64,
@@ -59,14 +59,14 @@ pub struct HttpResponse {
 /// Why a request has no response in the archive.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gap {
+pub enum ResponseGap {
     /// The request was still open when the episode ended.
     Unanswered,
     /// The page cancelled the request.
     Cancelled,
     /// The body is endless, or did not end in time to be recorded.
     Stream,
-    /// The body is larger than [`LARGEST_BODY`].
+    /// The body is larger than [`MAX_BODY_BYTES`].
     Large,
     /// The episode was served from an earlier archive, which did not have the request.
     Missed,

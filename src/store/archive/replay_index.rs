@@ -11,9 +11,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::request_key::{self, Volatile};
+use super::request_key::{self, RequestNormalizer};
 use super::warc::WarcReader;
-use super::{Gap, HttpExchange, HttpRequest};
+use super::{HttpExchange, HttpRequest, ResponseGap};
 use crate::net::site::Site;
 use crate::text;
 
@@ -22,7 +22,7 @@ const MAX_LISTED_MISSES: usize = 20;
 /// The exchanges of one archive, ready to be looked up. An exchange's number is its place in the order of requests.
 pub struct ReplayIndex {
     reader: WarcReader,
-    normalizer: Volatile,
+    normalizer: RequestNormalizer,
     /// The state of each exchange, by its number.
     exchanges: Vec<ExchangeState>,
     /// The exchanges' numbers by the digest of each kind of key: exact, normalized and loose, in that order.
@@ -78,7 +78,7 @@ impl ReplayIndex {
     /// Indexes the archive of an episode whose pages' clock started at `recorded`.
     pub fn open(path: &Path, recorded: Timestamp) -> io::Result<Self> {
         let reader = WarcReader::open(path)?;
-        let normalizer = Volatile::around(recorded);
+        let normalizer = RequestNormalizer::around(recorded);
         if reader.is_truncated {
             let count = reader.exchanges().len();
             tracing::warn!("{} is torn; the {count} requests before the tear are used", path.display());
@@ -88,16 +88,16 @@ impl ReplayIndex {
         let mut sites: HashMap<_, SiteState> = HashMap::new();
         let mut changes_by_site: HashMap<_, usize> = HashMap::new();
         for (number, exchange) in reader.exchanges().enumerate() {
-            let HttpExchange { when, request, answer } = exchange;
+            let HttpExchange { timing: when, request, response: answer } = exchange;
             let site = Site::of(&request.url);
             let changes = changes_by_site.entry(site.clone()).or_default();
             exchanges.push(ExchangeState {
                 steps_begun: when.steps_begun,
                 earlier_changes: *changes,
-                is_cancelled: *answer == Err(Gap::Cancelled),
+                is_cancelled: *answer == Err(ResponseGap::Cancelled),
                 is_used: false,
             });
-            if *answer == Err(Gap::Missed) {
+            if *answer == Err(ResponseGap::Missed) {
                 continue;
             }
             *changes += usize::from(request.is_change());
@@ -143,7 +143,7 @@ impl ReplayIndex {
             }
         }
 
-        if let Ok(response) = &mut exchange.answer {
+        if let Ok(response) = &mut exchange.response {
             let has_exact_match = !matches[0].is_empty();
             self.usage.answered += 1;
             self.usage.loose += usize::from(!has_exact_match);
@@ -166,7 +166,7 @@ impl ReplayIndex {
     }
 
     pub fn note_miss(&mut self, request: &HttpRequest) {
-        let description = format!("{} {}", request.method, text::clip(&request.url, 300));
+        let description = format!("{} {}", request.method, text::truncate(&request.url, 300));
         self.usage.misses += 1;
         if self.usage.missed.len() < MAX_LISTED_MISSES && !self.usage.missed.contains(&description) {
             self.usage.missed.push(description);
@@ -202,14 +202,14 @@ fn choose(
 
 /// Returns whether the exchange may change or show what the site knows about the visitor. Pictures, styles and
 /// libraries do not.
-fn involves_site_state(HttpExchange { request, answer, .. }: &HttpExchange) -> bool {
+fn involves_site_state(HttpExchange { request, response: answer, .. }: &HttpExchange) -> bool {
     let Ok(response) = answer else { return false };
     let content_type = response.headers.get("content-type").unwrap_or_default().to_lowercase();
     let is_static = ["image", "font", "css", "script", "video", "audio"].iter().any(|word| content_type.contains(word));
     request.is_change() || request_key::jsonp_callback(&request.url).is_some() || (!is_static && response.status < 400)
 }
 
-fn key_digests(normalizer: &Volatile, request: &HttpRequest) -> [String; 3] {
+fn key_digests(normalizer: &RequestNormalizer, request: &HttpRequest) -> [String; 3] {
     [request_key::exact_key(request), normalizer.normalized_key(request), normalizer.loose_key(request)]
         .map(text::digest)
 }
@@ -226,7 +226,7 @@ fn rename_callback(body: &[u8], old: &str, new: &str) -> Vec<u8> {
 mod tests {
     use super::*;
     use crate::store::archive::warc::WarcWriter;
-    use crate::store::archive::{Headers, HttpResponse, When};
+    use crate::store::archive::{Headers, HttpResponse, RequestTiming};
 
     fn request(line: &str) -> HttpRequest {
         let (method, path) = line.split_once(' ').unwrap();
@@ -239,8 +239,8 @@ mod tests {
         for (&(steps_begun, line, body), order) in recorded.iter().zip(0..) {
             let headers = Headers(vec![("Content-Type".to_owned(), "application/json".to_owned())]);
             let answer = Ok(HttpResponse { status: 200, headers, body: body.into(), ..HttpResponse::default() });
-            let when = When { order, steps_begun, ..When::default() };
-            writer.add(&HttpExchange { when, request: request(line), answer }).unwrap();
+            let when = RequestTiming { order, steps_begun, ..RequestTiming::default() };
+            writer.add(&HttpExchange { timing: when, request: request(line), response: answer }).unwrap();
         }
         ReplayIndex::open(&path, Timestamp::default()).unwrap()
     }
@@ -250,7 +250,7 @@ mod tests {
         let mut bodies = String::new();
         for (steps_begun, line) in requests {
             match index.take(&request(line), *steps_begun) {
-                Some(found) => bodies += str::from_utf8(&found.exchange.answer.unwrap().body).unwrap(),
+                Some(found) => bodies += str::from_utf8(&found.exchange.response.unwrap().body).unwrap(),
                 None => bodies += "-",
             }
         }

@@ -29,13 +29,13 @@ static CALLBACK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)[?&](?:\w*callback|jsonp|cb)=([a-z_$][\w$.]*)(?:&|$)"));
 
 /// Removes the volatile parts of the requests of one recorded episode.
-pub struct Volatile {
+pub struct RequestNormalizer {
     /// The Unix seconds that count as "now". There are two ranges, because a page's clock is the recording's and a
     /// worker's clock is the real one.
     periods: [RangeInclusive<i64>; 2],
 }
 
-impl Volatile {
+impl RequestNormalizer {
     pub fn around(recorded: Timestamp) -> Self {
         let period = |time: Timestamp| time.as_second() - SECONDS_BEFORE..=time.as_second() + SECONDS_AFTER;
         Self { periods: [period(recorded), period(Timestamp::now())] }
@@ -71,7 +71,7 @@ impl Volatile {
     }
 
     /// Returns whether two addresses that the same actions led to are the same page.
-    pub fn is_same_place(&self, a: &str, b: &str) -> bool {
+    pub fn is_same_page(&self, a: &str, b: &str) -> bool {
         static SESSION_PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i);jsessionid=[^?#/]*|^blob:.*"));
         let key_of = |url| {
             let url = SESSION_PART.replace(url, "").into_owned();
@@ -141,8 +141,8 @@ mod tests {
         HttpRequest { method: "POST".to_owned(), url: url.to_owned(), headers, body: body.into() }
     }
 
-    fn normalizer() -> Volatile {
-        Volatile::around("2026-05-07T00:00:00Z".parse().unwrap())
+    fn normalizer() -> RequestNormalizer {
+        RequestNormalizer::around("2026-05-07T00:00:00Z".parse().unwrap())
     }
 
     #[test]
@@ -182,6 +182,6 @@ mod tests {
         let a = "/watch?v=dQw4w9WgXcQ";
         let b = "/watch?v=9bZkp7q19f0";
         assert_ne!(normalizer().normalized_key(&request(a)), normalizer().normalized_key(&request(b)));
-        assert!(normalizer().is_same_place(a, b));
+        assert!(normalizer().is_same_page(a, b));
     }
 }

@@ -10,8 +10,8 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
 use super::warc::{WarcReader, WarcWriter};
-use super::{Headers, HttpExchange, HttpResponse, LARGEST_BODY};
-use crate::text::secret::{Mask, Scope, Secrets, is_http_only, is_secret_name};
+use super::{Headers, HttpExchange, HttpResponse, MAX_BODY_BYTES};
+use crate::text::secret::{MaskScope, SecretMask, Secrets, is_http_only, is_secret_name};
 
 /// A masked request keeps only these headers, since a site may give a secret any name and a replay needs none.
 const HARMLESS_HEADERS: [&str; 5] = ["host", "accept", "accept-language", "content-type", "user-agent"];
@@ -26,9 +26,9 @@ impl Headers {
         }
     }
 
-    fn mask(&mut self, mask: &Mask) {
+    fn mask(&mut self, mask: &SecretMask) {
         for (_, value) in &mut self.0 {
-            *value = mask.text(value, Scope::Page);
+            *value = mask.text(value, MaskScope::Page);
         }
     }
 }
@@ -41,7 +41,7 @@ impl HttpExchange {
         if self.request.body.len() <= MAX_SEARCHED_BYTES {
             secrets.add_request_body(&text(&self.request.body));
         }
-        let Ok(HttpResponse { headers, body, .. }) = &self.answer else { return };
+        let Ok(HttpResponse { headers, body, .. }) = &self.response else { return };
         headers.collect_secrets(secrets);
         if body.len() <= MAX_SEARCHED_BYTES && body.trim_ascii_start().starts_with(b"{") {
             secrets.add_reply(&text(body));
@@ -52,16 +52,16 @@ impl HttpExchange {
         }
     }
 
-    fn masked(mut self, mask: &Mask) -> io::Result<Self> {
+    fn masked(mut self, mask: &SecretMask) -> io::Result<Self> {
         let request = &mut self.request;
-        request.url = mask.text(&request.url, Scope::Page);
+        request.url = mask.text(&request.url, MaskScope::Page);
         request.headers.remove(|name| !HARMLESS_HEADERS.contains(&name));
         request.headers.mask(mask);
-        request.body = masked_body(&request.body, mask, Scope::Prose)?.into_owned();
-        if let Ok(response) = &mut self.answer {
+        request.body = masked_body(&request.body, mask, MaskScope::Prose)?.into_owned();
+        if let Ok(response) = &mut self.response {
             response.headers.0.retain(|(name, value)| is_shareable(&name.to_lowercase(), value, mask));
             response.headers.mask(mask);
-            if let Cow::Owned(body) = masked_body(&response.body, mask, Scope::Page)? {
+            if let Cow::Owned(body) = masked_body(&response.body, mask, MaskScope::Page)? {
                 *response = std::mem::take(response).with_body(body);
             }
         }
@@ -73,22 +73,22 @@ impl HttpExchange {
 ///
 /// Most headers and cookies stay, because a page's script may read them. One that is named like a secret stays only if
 /// masking changes it, because a value can be too short to be masked.
-fn is_shareable(name: &str, value: &str, mask: &Mask) -> bool {
+fn is_shareable(name: &str, value: &str, mask: &SecretMask) -> bool {
     match name {
         "set-cookie" if is_http_only(value) => false,
         "set-cookie" => {
             let (name, value) = value.split(';').next().and_then(|pair| pair.split_once('=')).unwrap_or_default();
-            !is_secret_name(name.trim()) || mask.text(value, Scope::Page) != value
+            !is_secret_name(name.trim()) || mask.text(value, MaskScope::Page) != value
         }
-        _ => !is_secret_name(name) || name.starts_with("access-control-") || mask.text(value, Scope::Page) != value,
+        _ => !is_secret_name(name) || name.starts_with("access-control-") || mask.text(value, MaskScope::Page) != value,
     }
 }
 
 /// Masks a body, also inside gzip, because pages compress what they send to analytics services.
-fn masked_body<'a>(body: &'a [u8], mask: &Mask, scope: Scope) -> io::Result<Cow<'a, [u8]>> {
+fn masked_body<'a>(body: &'a [u8], mask: &SecretMask, scope: MaskScope) -> io::Result<Cow<'a, [u8]>> {
     let mut plain = Vec::new();
     if body.starts_with(GZIP_MAGIC)
-        && MultiGzDecoder::new(body).take(LARGEST_BODY as u64).read_to_end(&mut plain).is_ok()
+        && MultiGzDecoder::new(body).take(MAX_BODY_BYTES as u64).read_to_end(&mut plain).is_ok()
         && let Cow::Owned(masked) = mask.bytes(&plain, scope)
     {
         let mut compressed = GzEncoder::new(Vec::new(), Compression::default());
@@ -107,7 +107,7 @@ pub fn collect_secrets(archive: &Path, secrets: &mut Secrets) -> io::Result<()> 
 }
 
 /// Writes a masked copy of an archive. The copy is for sharing, so it gets the default permissions.
-pub fn copy_masked(from: &Path, to: &Path, mask: &Mask) -> io::Result<()> {
+pub fn copy_masked(from: &Path, to: &Path, mask: &SecretMask) -> io::Result<()> {
     let mut writer = WarcWriter::new(File::create(to)?)?;
     for_each_exchange(from, |exchange| writer.add(&exchange.masked(mask)?))?;
     writer.finish()

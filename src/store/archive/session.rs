@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::replay_index::{ArchiveUsage, ReplayIndex, ReplayMatch};
 use super::warc::WarcWriter;
-use super::{Gap, HttpExchange, HttpRequest, HttpResponse, When};
+use super::{HttpExchange, HttpRequest, HttpResponse, RequestTiming, ResponseGap};
 use crate::text::secret::Secrets;
 
 /// A request that took longer than this was a long poll. If it were answered at once, the page would repeat it forever.
@@ -24,7 +24,7 @@ pub struct ArchiveSession {
     /// The seed of the pages' random numbers. Without a seed, the pages keep their own random numbers.
     pub seed: Option<String>,
     /// The episode is a replay on the live web, where what was visible may have moved anywhere on its page.
-    pub is_retracing: bool,
+    pub is_live_replay: bool,
     /// The secrets that have been seen in the traffic so far, whether or not it is recorded.
     pub secrets: Mutex<Secrets>,
     /// Each replayed response takes as long as the recorded one did.
@@ -39,7 +39,7 @@ pub struct ArchiveSession {
 #[derive(Default)]
 struct SessionState {
     request_count: u64,
-    /// See [`When::steps_begun`].
+    /// See [`RequestTiming::steps_begun`].
     steps_begun: usize,
     /// The agent is repeating the recorded actions.
     follows_recording: bool,
@@ -66,8 +66,8 @@ impl ArchiveSession {
     }
 
     /// Marks the episode as a replay on the live web.
-    pub fn retracing(self) -> Self {
-        Self { is_retracing: true, ..self }
+    pub fn for_live_replay(self) -> Self {
+        Self { is_live_replay: true, ..self }
     }
 
     pub fn is_offline(&self) -> bool {
@@ -78,18 +78,18 @@ impl ArchiveSession {
         !self.is_offline() && self.writer.lock().is_some()
     }
 
-    /// Sets [`When::steps_begun`] for the requests that follow.
-    pub fn begin_turn(&self, steps_begun: usize) {
+    /// Sets [`RequestTiming::steps_begun`] for the requests that follow.
+    pub fn set_steps_begun(&self, steps_begun: usize) {
         self.state.lock().steps_begun = steps_begun;
     }
 
-    /// See [`When::steps_begun`].
-    pub fn turn(&self) -> usize {
+    /// See [`RequestTiming::steps_begun`].
+    pub fn steps_begun(&self) -> usize {
         self.state.lock().steps_begun
     }
 
     /// Notes that the agent no longer repeats the recorded actions, and chooses its own from now on.
-    pub fn let_go(&self) {
+    pub fn stop_following_recording(&self) {
         self.state.lock().follows_recording = false;
     }
 
@@ -108,10 +108,10 @@ impl ArchiveSession {
     }
 
     /// Numbers and dates a request that is being made now.
-    pub fn stamp(&self) -> When {
+    pub fn begin_request(&self) -> RequestTiming {
         let mut state = self.state.lock();
         state.request_count += 1;
-        When {
+        RequestTiming {
             date: Timestamp::now(),
             order: state.request_count,
             steps_begun: state.steps_begun,
@@ -120,7 +120,7 @@ impl ArchiveSession {
     }
 
     /// Collects the exchange's secrets, and writes the exchange if the session is recorded.
-    pub fn keep(&self, exchange: HttpExchange) {
+    pub fn record(&self, exchange: HttpExchange) {
         exchange.collect_secrets(&mut self.secrets.lock());
         if let Some(writer) = &*self.writer.lock() {
             // If the writer has stopped, `finish` returns its error.
@@ -129,31 +129,31 @@ impl ArchiveSession {
     }
 
     /// Records a WebSocket as a gap. Its messages cannot be intercepted, so they are neither recorded nor replayed.
-    pub fn note_socket(&self, url: &str) {
+    pub fn note_websocket(&self, url: &str) {
         let request = HttpRequest { method: "GET".to_owned(), url: url.to_owned(), ..HttpRequest::default() };
         self.note_miss(&request);
-        self.keep(HttpExchange { when: self.stamp(), request, answer: Err(Gap::Stream) });
+        self.record(HttpExchange { timing: self.begin_request(), request, response: Err(ResponseGap::Stream) });
     }
 
     /// Waits until the recorded response is due, and returns it with the time at which it was recorded.
-    pub async fn answer(&self, request: HttpRequest) -> Result<(HttpResponse, Timestamp), Gap> {
-        let when = self.stamp();
+    pub async fn replay(&self, request: HttpRequest) -> Result<(HttpResponse, Timestamp), ResponseGap> {
+        let when = self.begin_request();
         let steps_begun = self.state.lock().follows_recording.then_some(when.steps_begun);
         let found = self.replay_index.as_ref().and_then(|index| index.lock().take(&request, steps_begun));
         let is_repeat = found.as_ref().is_some_and(|found| found.is_repeat);
         let (recorded, answer) = match found {
-            Some(ReplayMatch { exchange, .. }) => (exchange.when, exchange.answer),
-            None => (when, Err(Gap::Missed)),
+            Some(ReplayMatch { exchange, .. }) => (exchange.timing, exchange.response),
+            None => (when, Err(ResponseGap::Missed)),
         };
         // The browser asks for icons at unpredictable times, and no page shows them.
         let is_icon = request.url.ends_with("/favicon.ico");
-        if matches!(answer, Err(Gap::Missed | Gap::Large | Gap::Stream)) && !is_icon {
+        if matches!(answer, Err(ResponseGap::Missed | ResponseGap::Large | ResponseGap::Stream)) && !is_icon {
             self.note_miss(&request);
         }
-        self.keep(HttpExchange {
-            when: When { date: recorded.date, waited: recorded.waited, ..when },
+        self.record(HttpExchange {
+            timing: RequestTiming { date: recorded.date, waited: recorded.waited, ..when },
             request,
-            answer: answer.clone(),
+            response: answer.clone(),
         });
         // Without this wait, a page that asks again as soon as it is answered would loop at full speed.
         if answer.is_ok() && (self.is_paced || is_repeat || recorded.waited > LONG_POLL) {
@@ -169,7 +169,7 @@ impl ArchiveSession {
     }
 
     /// Returns how well the archive has served the episode, if the pages come from one.
-    pub fn served(&self) -> Option<ArchiveUsage> {
+    pub fn usage(&self) -> Option<ArchiveUsage> {
         Some(self.replay_index.as_ref()?.lock().usage.clone())
     }
 

@@ -17,14 +17,14 @@ use serde_json::json;
 use url::{Position, Url};
 use uuid::Uuid;
 
-use super::{Gap, Headers, HttpExchange, HttpRequest, HttpResponse, LARGEST_BODY, When};
+use super::{Headers, HttpExchange, HttpRequest, HttpResponse, MAX_BODY_BYTES, RequestTiming, ResponseGap};
 use crate::{files, text};
 
 const REVISIT_PROFILE: &str = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest";
 const DIGEST_FIELD: &str = "WARC-Payload-Digest";
 const GAP_FIELD: &str = "not-recorded";
 /// gilnun never writes a record this large, so such a record is treated as damage.
-const MAX_RECORD_BYTES: u64 = 2 * LARGEST_BODY as u64;
+const MAX_RECORD_BYTES: u64 = 2 * MAX_BODY_BYTES as u64;
 
 pub struct WarcWriter {
     file: File,
@@ -48,7 +48,7 @@ impl WarcWriter {
 
     pub fn add(&mut self, exchange: &HttpExchange) -> io::Result<()> {
         let request_id = self.write_request(exchange)?;
-        match &exchange.answer {
+        match &exchange.response {
             Ok(response) => self.write_response(exchange, &request_id, response),
             Err(gap) => {
                 let mut fields = exchange_fields(exchange, "metadata", "application/warc-fields");
@@ -65,13 +65,13 @@ impl WarcWriter {
 
     /// Returns the id of the record that it wrote.
     fn write_request(&mut self, exchange: &HttpExchange) -> io::Result<String> {
-        let HttpExchange { when, request, .. } = exchange;
+        let HttpExchange { timing: when, request, .. } = exchange;
         let mut fields = exchange_fields(exchange, "request", "application/http; msgtype=request");
         fields.add("Gilnun-Order", when.order);
         fields.add("Gilnun-Turn", when.steps_begun);
         fields.add("Gilnun-Waited-Ms", when.waited.as_millis());
         let id = fields.get("WARC-Record-ID").unwrap_or_default().to_owned();
-        let body = &request.body[..request.body.len().min(LARGEST_BODY)];
+        let body = &request.body[..request.body.len().min(MAX_BODY_BYTES)];
         self.write_record(fields, &request_head(request), body)?;
         Ok(id)
     }
@@ -91,7 +91,7 @@ impl WarcWriter {
             fields.add("WARC-Refers-To-Target-URI", url);
             fields.add("WARC-Refers-To-Date", date);
         }
-        self.bodies.entry(digest).or_insert((exchange.request.url.clone(), exchange.when.date));
+        self.bodies.entry(digest).or_insert((exchange.request.url.clone(), exchange.timing.date));
         let head = format_head(&format!("HTTP/1.1 {status} {reason}"), headers);
         self.write_record(fields, &head, if is_revisit { &[] } else { body })
     }
@@ -119,7 +119,7 @@ fn record_fields(record_type: &str, date: Timestamp, content_type: &str) -> Head
 
 /// Returns the fields that both records of an exchange have.
 fn exchange_fields(exchange: &HttpExchange, record_type: &str, content_type: &str) -> Headers {
-    let mut fields = record_fields(record_type, exchange.when.date, content_type);
+    let mut fields = record_fields(record_type, exchange.timing.date, content_type);
     fields.add("WARC-Target-URI", &exchange.request.url);
     fields
 }
@@ -189,7 +189,7 @@ impl WarcReader {
         while !reader.is_truncated && !reader.file.fill_buf()?.is_empty() {
             reader.is_truncated = reader.read_exchange(&mut body_offsets).is_none();
         }
-        reader.exchanges.sort_by_key(|(exchange, _)| exchange.when.order);
+        reader.exchanges.sort_by_key(|(exchange, _)| exchange.timing.order);
         Ok(reader)
     }
 
@@ -200,7 +200,7 @@ impl WarcReader {
 
     pub fn exchange_with_body(&mut self, index: usize) -> Option<HttpExchange> {
         let (mut exchange, body_offset) = self.exchanges.get(index)?.clone();
-        if let Ok(response) = &mut exchange.answer {
+        if let Ok(response) = &mut exchange.response {
             self.file.seek(SeekFrom::Start(body_offset)).ok()?;
             let record = self.read_record()?;
             response.body = ParsedMessage::parse(&record.content)?.body.to_vec();
@@ -245,15 +245,15 @@ impl WarcReader {
             }
             Ok(response)
         };
-        self.exchanges.push((HttpExchange { when, request, answer }, body_offset));
+        self.exchanges.push((HttpExchange { timing: when, request, response: answer }, body_offset));
         Some(())
     }
 }
 
 impl WarcRecord {
-    fn to_timing(&self) -> Option<When> {
+    fn to_timing(&self) -> Option<RequestTiming> {
         let number = |name| self.fields.get(name)?.parse::<u64>().ok();
-        Some(When {
+        Some(RequestTiming {
             date: self.fields.get("WARC-Date")?.parse().ok()?,
             order: number("Gilnun-Order")?,
             steps_begun: number("Gilnun-Turn")? as usize,
@@ -276,7 +276,7 @@ impl WarcRecord {
         Some(HttpResponse { status: status.parse().ok()?, reason: reason.to_owned(), headers, body: Vec::new() })
     }
 
-    fn to_gap(&self) -> Option<Gap> {
+    fn to_gap(&self) -> Option<ResponseGap> {
         let value = str::from_utf8(&self.content).ok()?.strip_prefix(GAP_FIELD)?;
         serde_json::from_value(json!(value.trim_matches([':', ' ', '\r', '\n']))).ok()
     }
@@ -286,7 +286,7 @@ impl WarcRecord {
 mod tests {
     use super::*;
 
-    fn exchange(order: u64, answer: Result<&[u8], Gap>) -> HttpExchange {
+    fn exchange(order: u64, answer: Result<&[u8], ResponseGap>) -> HttpExchange {
         let headers = Headers(vec![("Host".to_owned(), "a.test".to_owned()), ("X".to_owned(), "가: 나".to_owned())]);
         let request = HttpRequest {
             method: "POST".to_owned(),
@@ -297,9 +297,14 @@ mod tests {
         let answer =
             answer.map(|body| HttpResponse { status: 200, reason: String::new(), headers, body: body.to_vec() });
         HttpExchange {
-            when: When { order, steps_begun: 2, waited: Duration::from_millis(7), ..When::default() },
+            timing: RequestTiming {
+                order,
+                steps_begun: 2,
+                waited: Duration::from_millis(7),
+                ..RequestTiming::default()
+            },
             request,
-            answer,
+            response: answer,
         }
     }
 
@@ -307,7 +312,13 @@ mod tests {
     fn what_is_written_is_read_back_up_to_where_the_file_is_cut() {
         let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         let euc_kr = &b"\xc7\xd1\r\n\r\nWARC/1.1"[..];
-        let answers = [Ok(euc_kr), Err(Gap::Stream), Ok(euc_kr), Ok(b""), Err(Gap::Failed("TimedOut".to_owned()))];
+        let answers = [
+            Ok(euc_kr),
+            Err(ResponseGap::Stream),
+            Ok(euc_kr),
+            Ok(b""),
+            Err(ResponseGap::Failed("TimedOut".to_owned())),
+        ];
         let written = Vec::from_iter(answers.into_iter().zip(0..).map(|(answer, order)| exchange(order, answer)));
         let mut writer = WarcWriter::create(&path).unwrap();
         let ends = Vec::from_iter(written.iter().map(|exchange| {

@@ -5,7 +5,7 @@
 use super::ActionRecord;
 use crate::domain::action::{Action, Button};
 use crate::domain::observation::Notice;
-use crate::text::{clip, one_line, readable_address};
+use crate::text::{one_line, readable_address, truncate};
 
 /// A text that the agent wrote is clipped to this length.
 const MAX_TEXT_CHARS: usize = 300;
@@ -14,21 +14,21 @@ const MAX_NOTICES: usize = 5;
 
 impl<Search> ActionRecord<Search> {
     /// Describes the action in one line. Returns `None` for answering and giving up, which are only claims.
-    pub fn account(&self) -> Option<String> {
+    pub fn description(&self) -> Option<String> {
         let hit = self.result.hit.as_ref();
         let target = |preposition: &str| hit.map(|hit| format!("{preposition} {hit}")).unwrap_or_default();
         let description = match &self.action {
             Action::Click { button: Button::Right, .. } => format!("right-click{}", target("")),
-            Action::Click { held: Some(held), .. } => format!("{}-click{}", clip(held, 40), target("")),
+            Action::Click { held: Some(held), .. } => format!("{}-click{}", truncate(held, 40), target("")),
             Action::Click { count: 2, .. } => format!("double-click{}", target("")),
             Action::Click { .. } => format!("click{}", target("")),
             Action::Hover { .. } => format!("hover{}", target(" over")),
             Action::Type { text, enter, .. } => {
                 let then_enter = if *enter { " and press Enter" } else { "" };
-                format!("type {:?}{}{then_enter}", clip(text, MAX_TEXT_CHARS), target(" into"))
+                format!("type {:?}{}{then_enter}", truncate(text, MAX_TEXT_CHARS), target(" into"))
             }
-            Action::Select { option, .. } => format!("select {:?}{}", clip(option, MAX_TEXT_CHARS), target(" in")),
-            Action::Press { keys } => format!("press {}", clip(keys, MAX_TEXT_CHARS)),
+            Action::Select { option, .. } => format!("select {:?}{}", truncate(option, MAX_TEXT_CHARS), target(" in")),
+            Action::Press { keys } => format!("press {}", truncate(keys, MAX_TEXT_CHARS)),
             Action::Scroll { direction, .. } => format!("scroll {}", format!("{direction:?}").to_lowercase()),
             Action::Drag { to, .. } => format!("drag{} to ({:.0}, {:.0})", target(""), to.x, to.y),
             Action::Goto { url } => format!("go to {}", readable_address(url, MAX_TEXT_CHARS)),
@@ -38,8 +38,10 @@ impl<Search> ActionRecord<Search> {
             Action::CloseTab { .. } => "close a tab".to_owned(),
             Action::Wait { seconds } => format!("wait {seconds} s"),
             Action::Read { .. } => "read the page's text".to_owned(),
-            Action::Search { query } => format!("search the web for {:?}", clip(query, MAX_TEXT_CHARS)),
-            Action::Imported { text, .. } if text.trim_start().starts_with(Action::COMPLETE) => return None,
+            Action::Search { query } => format!("search the web for {:?}", truncate(query, MAX_TEXT_CHARS)),
+            Action::Imported { text, .. } if text.trim_start().starts_with(Action::IMPORTED_ANSWER_PREFIX) => {
+                return None;
+            }
             // This text is not clipped, because its verb and its value may come after a long HTML tag.
             Action::Imported { text, .. } => text.clone(),
             Action::Answer { .. } | Action::GiveUp { .. } => return None,
@@ -64,7 +66,7 @@ impl<Search> ActionRecord<Search> {
                 other => other.to_string(),
             });
         }
-        lines.iter().map(|line| one_line(&clip(line, MAX_CONSEQUENCE_CHARS))).collect()
+        lines.iter().map(|line| one_line(&truncate(line, MAX_CONSEQUENCE_CHARS))).collect()
     }
 
     /// Returns whether the action neither failed nor was stopped by the harness.

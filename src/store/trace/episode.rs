@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{EpisodeId, Fidelity, Outcome, Totals};
 use crate::domain::observation::Observation;
 use crate::domain::task::Task;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::domain::verdict::{FailureAnalysis, NO_ANSWER};
 use crate::store::archive::ArchiveUsage;
 
@@ -52,7 +52,7 @@ pub struct Episode {
 
 impl Episode {
     /// Makes an episode that has only a task and an outcome. It starts and ends now.
-    pub fn bare(task: Task, outcome: Outcome) -> Self {
+    pub fn new(task: Task, outcome: Outcome) -> Self {
         let now = Timestamp::now();
         Self {
             task,
@@ -90,7 +90,7 @@ impl Episode {
     }
 
     /// Returns the analysis of a failure that needs no model: the agent reached a limit, or gave no answer.
-    pub fn plain_failure(&self) -> Option<FailureAnalysis> {
+    pub fn obvious_failure(&self) -> Option<FailureAnalysis> {
         if self.task.gold().is_some() {
             return None;
         }
@@ -103,7 +103,7 @@ impl Episode {
             _ => return None,
         };
         Some(FailureAnalysis {
-            primary: Code::F0,
+            primary: FailureCode::F0,
             secondary: Vec::new(),
             step: self.totals.steps.saturating_sub(1),
             quote,

@@ -24,14 +24,14 @@ pub struct Fidelity {
 pub struct Divergence {
     /// The step's index in the original episode. The last screen is numbered as if one more step followed.
     pub step: usize,
-    pub aspect: Aspect,
+    pub aspect: DivergenceKind,
     pub detail: String,
 }
 
 /// What differed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Aspect {
+pub enum DivergenceKind {
     Url,
     Text,
     Picture,

@@ -9,30 +9,30 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::layout::LABELS;
+use super::layout::LABELS_FILE;
 use super::sealing::{seal_note, unseal_note};
 use super::{EpisodeId, Run};
-use crate::domain::label::{History, Label, LabelOutcome};
-use crate::text::secret::Scope;
+use crate::domain::label::{Label, LabelHistory, LabelOutcome};
+use crate::text::secret::MaskScope;
 use crate::{files, text};
 
 const SCHEMA_VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("labels.sql");
 
 /// An open `labels.sqlite`.
-pub struct Labels {
+pub struct LabelStore {
     connection: Connection,
     /// The run is a bundle, so its notes are sealed.
     is_sealed: bool,
 }
 
 /// The history of each labelled attempt, by episode and attempt number.
-pub type Histories = HashMap<(EpisodeId, u32), History>;
+pub type Histories = HashMap<(EpisodeId, u32), LabelHistory>;
 
-impl Labels {
+impl LabelStore {
     /// Opens the run's labels. Returns `None` if the run has never been labelled.
     pub fn of(run: &Run) -> Result<Option<Self>> {
-        if run.folder.join(LABELS).symlink_metadata().is_err() {
+        if run.folder.join(LABELS_FILE).symlink_metadata().is_err() {
             return Ok(None);
         }
         Self::open(run, OpenFlags::empty()).map(Some)
@@ -42,12 +42,12 @@ impl Labels {
     pub fn create(run: &Run) -> Result<Self> {
         // A note may quote a secret, so only the owner can read the file. If this fails, either the file exists
         // already, or opening it will say what is wrong.
-        _ = files::private().create_new(true).open(run.folder.join(LABELS));
+        _ = files::private_options().create_new(true).open(run.folder.join(LABELS_FILE));
         Self::open(run, OpenFlags::SQLITE_OPEN_CREATE)
     }
 
     fn open(run: &Run, flags: OpenFlags) -> Result<Self> {
-        let path = run.folder.join(LABELS);
+        let path = run.folder.join(LABELS_FILE);
         let connection = connect(&path, flags).with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Self { connection, is_sealed: run.manifest.is_sealed() })
     }
@@ -83,7 +83,7 @@ impl Labels {
         let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
         let rows = query.query_and_then([row_number], |row| Ok((row.get("number")?, read_label(row)?)))?;
         let mut labels: Vec<(i64, Label)> =
-            rows.collect::<Result<_>>().with_context(|| format!("{LABELS} is damaged"))?;
+            rows.collect::<Result<_>>().with_context(|| format!("{LABELS_FILE} is damaged"))?;
         if self.is_sealed {
             for (_, label) in &mut labels {
                 unseal_note(&mut label.ruling.note);
@@ -142,7 +142,7 @@ impl Run {
     pub fn labels(&self) -> Result<Vec<Label>> {
         let mut labels = Vec::new();
         for run in self.self_and_shards() {
-            if let Some(stored) = Labels::of(run)? {
+            if let Some(stored) = LabelStore::of(run)? {
                 labels.extend(stored.after(0)?.into_iter().map(|(_, label)| label));
             }
         }
@@ -159,7 +159,7 @@ impl Run {
         for group in with_notes.chunk_by_mut(|a, b| a.episode_id() == b.episode_id()) {
             let mask = self.mask(&group[0].episode_id())?;
             for label in group {
-                label.ruling.note = mask.text(&label.ruling.note, Scope::Prose);
+                label.ruling.note = mask.text(&label.ruling.note, MaskScope::Prose);
             }
         }
         Ok(())
@@ -168,10 +168,10 @@ impl Run {
     /// Stores each label in the shard that has its episode.
     pub fn add_labels(&self, labels: &[Label]) -> Result<()> {
         for run in self.self_and_shards() {
-            let belongs_here = |label: &&Label| self.home(&label.episode_id()).folder == run.folder;
+            let belongs_here = |label: &&Label| self.shard_of(&label.episode_id()).folder == run.folder;
             let own_labels: Vec<_> = labels.iter().filter(belongs_here).cloned().collect();
             if !own_labels.is_empty() {
-                Labels::create(run)?.add(&own_labels)?;
+                LabelStore::create(run)?.add(&own_labels)?;
             }
         }
         Ok(())
@@ -179,7 +179,7 @@ impl Run {
 
     /// Leaves an empty folder for each labelled attempt that was deleted, so that no new attempt takes its number.
     pub(super) fn reserve_labelled_attempts(&self) -> Result<()> {
-        for (episode_id, attempt) in self.histories()?.into_keys() {
+        for (episode_id, attempt) in self.label_histories()?.into_keys() {
             if self.episode_folder(&episode_id).exists() {
                 continue;
             }
@@ -190,10 +190,10 @@ impl Run {
         Ok(())
     }
 
-    pub fn histories(&self) -> Result<Histories> {
+    pub fn label_histories(&self) -> Result<Histories> {
         let mut histories = Histories::new();
         for label in self.labels()? {
-            histories.entry(label.episode()).or_default().add(label);
+            histories.entry(label.attempt_key()).or_default().add(label);
         }
         Ok(histories)
     }
@@ -201,7 +201,7 @@ impl Run {
     /// Returns the key by which episodes are sorted for annotators. Shards and bundles must agree on it.
     ///
     /// The order is a fixed shuffle, so the first episodes in it are always a random sample.
-    pub fn draw(&self, episode_id: &EpisodeId) -> String {
+    pub fn review_order_key(&self, episode_id: &EpisodeId) -> String {
         let name = episode_id.name();
         if let Some(stored) = self.manifest.draws.get(&name) {
             return stored.clone();
@@ -214,7 +214,7 @@ impl Run {
 
 impl Label {
     /// Returns the episode and the number of the attempt that the label is about.
-    pub fn episode(&self) -> (EpisodeId, u32) {
+    pub fn attempt_key(&self) -> (EpisodeId, u32) {
         (self.episode_id(), self.attempt)
     }
 

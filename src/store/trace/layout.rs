@@ -8,21 +8,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::domain::verdict::JudgeId;
-use crate::files::{self, Readers};
+use crate::files::{self, FileAccess};
 use crate::text;
 
 // These are in the run's folder.
 pub const MANIFEST: &str = "run.json";
-pub const SPENDING: &str = "spending.jsonl";
-pub const LABELS: &str = "labels.sqlite";
+pub const SPENDING_FILE: &str = "spending.jsonl";
+pub const LABELS_FILE: &str = "labels.sqlite";
 pub const EPISODES: &str = "episodes";
 pub const ATTEMPTS: &str = "attempts";
 
 // These are in each episode's folder.
-pub const EPISODE: &str = "episode.json";
+pub const EPISODE_FILE: &str = "episode.json";
 pub const ABANDONED: &str = "abandoned.json";
-pub const STEPS: &str = "steps.jsonl";
-pub const ARCHIVE: &str = "network.warc.gz";
+pub const STEPS_FILE: &str = "steps.jsonl";
+pub const ARCHIVE_FILE: &str = "network.warc.gz";
 pub const SECRETS: &str = "secrets.json";
 pub const VERDICTS: &str = "verdicts";
 
@@ -53,10 +53,10 @@ pub fn is_hidden(path: &Path) -> bool {
 
 /// Returns whether any attempt in the run has taken a step or has finished.
 pub fn has_results(run_folder: &Path) -> bool {
-    let has_steps = |attempt: &Path| fs::metadata(attempt.join(STEPS)).is_ok_and(|steps| steps.len() > 0);
+    let has_steps = |attempt: &Path| fs::metadata(attempt.join(STEPS_FILE)).is_ok_and(|steps| steps.len() > 0);
     let latest_attempts = children(run_folder.join(EPISODES));
     let earlier_attempts = children(run_folder.join(ATTEMPTS)).flat_map(children);
-    latest_attempts.chain(earlier_attempts).any(|attempt| has_steps(&attempt) || attempt.join(EPISODE).exists())
+    latest_attempts.chain(earlier_attempts).any(|attempt| has_steps(&attempt) || attempt.join(EPISODE_FILE).exists())
 }
 
 /// Lists the shards directly inside a folder, sorted by name.
@@ -78,7 +78,7 @@ pub fn parent_of_shard(folder: &Path) -> Option<&Path> {
 }
 
 pub fn verdict_path(episode_folder: &Path, judge: &JudgeId) -> PathBuf {
-    episode_folder.join(VERDICTS).join(format!("{}.json", file_name(&judge.in_full())))
+    episode_folder.join(VERDICTS).join(format!("{}.json", file_name(&judge.full_name())))
 }
 
 pub fn write_verdict(episode_folder: &Path, judge: &JudgeId, verdict: &impl Serialize) -> io::Result<()> {
@@ -94,7 +94,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// Writes one of an episode's files. Any of them may hold a secret, so only its owner can read it.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_string_pretty(value)? + "\n";
-    files::write_whole(path, json.as_bytes(), Readers::Owner)
+    files::write_atomically(path, json.as_bytes(), FileAccess::Owner)
 }
 
 pub fn create_parent_folder(path: &Path) -> io::Result<()> {

@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use super::layout::SPENDING;
+use super::layout::SPENDING_FILE;
 use crate::model::{CallCost, CallObserver, Prices};
 use crate::net::remote::RemoteError;
-use crate::text::secret::Scope;
+use crate::text::secret::MaskScope;
 
 const AGENT: &str = "agent";
 /// Every line begins with this.
@@ -64,7 +64,7 @@ pub struct Spending {
 
 /// Whose calls count towards `--max-cost`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spenders {
+pub enum CostScope {
     All,
     Judges,
 }
@@ -76,7 +76,7 @@ impl Run {
     }
 
     pub fn spending_path(&self) -> PathBuf {
-        self.folder.join(SPENDING)
+        self.folder.join(SPENDING_FILE)
     }
 
     /// Returns the lines of the run's ledger, followed by those of its shards.
@@ -86,7 +86,7 @@ impl Run {
             lines.extend(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
         }
         Ok(match &self.masked_view {
-            Some(view) => view.masks.folders.bytes(&lines, Scope::Prose).into_owned(),
+            Some(view) => view.masks.folders.bytes(&lines, MaskScope::Prose).into_owned(),
             None => lines,
         })
     }
@@ -96,7 +96,7 @@ impl Run {
     }
 
     /// See [`spent_towards_cap`].
-    pub fn spent_towards_cap(&self, scope: Spenders, prices: &Prices) -> Result<f64> {
+    pub fn spent_towards_cap(&self, scope: CostScope, prices: &Prices) -> Result<f64> {
         Ok(spent_towards_cap(&self.spending_lines()?, scope, prices))
     }
 }
@@ -112,13 +112,13 @@ fn parse_lines(ledger: &[u8]) -> Vec<Option<LedgerLine>> {
 ///
 /// A call whose cost is unknown is never free. It counts at today's price if it stated its usage, or else at its
 /// estimate, or else as the costliest call in the ledger.
-pub fn spent_towards_cap(ledger: &[u8], scope: Spenders, prices: &Prices) -> f64 {
+pub fn spent_towards_cap(ledger: &[u8], scope: CostScope, prices: &Prices) -> f64 {
     let cost_of = |LedgerLine { call, .. }: &LedgerLine| {
         let at_todays_price = || Some(prices.of(&call.model)?.cost(call.usage.as_ref()?));
         call.cost().or(call.estimate).or_else(at_todays_price)
     };
     let is_counted =
-        |line: &&Option<LedgerLine>| scope == Spenders::All || line.as_ref().is_none_or(|line| line.caller != AGENT);
+        |line: &&Option<LedgerLine>| scope == CostScope::All || line.as_ref().is_none_or(|line| line.caller != AGENT);
     let lines = parse_lines(ledger);
     let costliest = lines.iter().flatten().filter_map(cost_of).fold(0.0, f64::max);
     lines.iter().filter(is_counted).map(|line| line.as_ref().and_then(cost_of).unwrap_or(costliest)).sum()
@@ -225,7 +225,7 @@ mod tests {
             let spending = Spending::of(ledger.as_bytes());
             assert_eq!((spending.calls, spending.priced(), spending.cost), (3, 4.0, None), "{ledger}");
             let spent =
-                [Spenders::All, Spenders::Judges].map(|scope| spent_towards_cap(ledger.as_bytes(), scope, &prices));
+                [CostScope::All, CostScope::Judges].map(|scope| spent_towards_cap(ledger.as_bytes(), scope, &prices));
             assert_eq!(spent, [7.0, 6.0]);
         }
     }

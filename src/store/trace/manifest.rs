@@ -54,7 +54,7 @@ pub struct Manifest {
     /// The run is a bundle, in which placeholders have replaced the secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
-    /// Each episode's `Run::draw` from before masking. Only a bundle whose model's name had a local path has these.
+    /// Each episode's `Run::review_order_key` from before masking. Only a bundle whose model's name had a local path has these.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub draws: BTreeMap<String, String>,
     /// Present if the folder has only some of the run's shards.
@@ -117,14 +117,14 @@ impl Manifest {
     }
 
     /// Returns the manifest for a run that replays this run's actions.
-    pub fn repeated(&self, settings: Settings, planned: Vec<EpisodeId>) -> Self {
+    pub fn for_replay(&self, settings: Settings, planned: Vec<EpisodeId>) -> Self {
         let gilnun = env!("CARGO_PKG_VERSION").to_owned();
         let created = Timestamp::now();
         Self { format: FORMAT, gilnun, created, settings, planned, masked: false, ..self.clone() }
     }
 
     /// Returns the manifest for a bundle of this run.
-    pub fn shared(&self, withheld: bool) -> Self {
+    pub fn for_bundle(&self, withheld: bool) -> Self {
         Self { format: SEALED_FORMAT, masked: true, withheld, ..self.clone() }
     }
 

@@ -9,40 +9,43 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::masking::{EpisodeMask, masked};
-use super::secrets::add_folders;
+use super::secrets::add_local_folders;
 use super::{EpisodeId, Manifest, Run};
-use crate::text::secret::{Mask, Secrets};
+use crate::text::secret::{SecretMask, Secrets};
 
 impl Run {
     /// Returns the same run, whose records, labels and pictures are read with secrets and local paths masked.
     pub fn masked(&self) -> Result<Self> {
-        let mut folders = self.own_folders();
+        let mut folders = self.local_folders();
         for episode in self.episodes(&[])? {
-            add_folders(&mut folders, &episode, &self.verdicts(&episode.id())?);
+            add_local_folders(&mut folders, &episode, &self.verdicts(&episode.id())?);
         }
-        let masks = Masks::of(self, &folders)?;
+        let masks = RunMasks::of(self, &folders)?;
         let settings = masked(&self.manifest.settings, &masks.folders)?;
         let mut manifest = Manifest { settings, ..self.manifest.clone() };
         // The review order depends on the model's name, so it must be stored if masking changes that name.
         if manifest.settings.agent.model != self.manifest.settings.agent.model {
-            manifest.draws =
-                manifest.planned.iter().map(|episode_id| (episode_id.name(), self.draw(episode_id))).collect();
+            manifest.draws = manifest
+                .planned
+                .iter()
+                .map(|episode_id| (episode_id.name(), self.review_order_key(episode_id)))
+                .collect();
         }
         let view = MaskedView { unmasked: self.clone(), masks, cached: Mutex::default() };
         Ok(Self { manifest, masked_view: Some(Arc::new(view)), ..self.clone() })
     }
 
     /// Returns the mask through which the episode is read. It is empty unless the run came from [`Self::masked`].
-    pub fn mask(&self, episode_id: &EpisodeId) -> Result<Mask> {
+    pub fn mask(&self, episode_id: &EpisodeId) -> Result<SecretMask> {
         match &self.masked_view {
             Some(view) => view.masks.of_episode(episode_id),
-            None => Ok(Mask::default()),
+            None => Ok(SecretMask::default()),
         }
     }
 
     /// Returns a note for the user on how many secrets are masked, if any are.
     pub fn masking_note(&self) -> Option<String> {
-        let Masks { password_count, token_count, .. } = self.masked_view.as_ref()?.masks;
+        let RunMasks { password_count, token_count, .. } = self.masked_view.as_ref()?.masks;
         if password_count == 0 && token_count == 0 {
             return None;
         }
@@ -54,18 +57,18 @@ impl Run {
 }
 
 /// The masks for all of a run's episodes.
-pub struct Masks {
+pub struct RunMasks {
     /// It masks only local folders.
-    pub(super) folders: Mask,
+    pub(super) folders: SecretMask,
     /// It masks local folders, and also passwords and keys, which may appear in any episode.
-    run_wide: Mask,
+    run_wide: SecretMask,
     /// The secrets that are valid only within one episode's session.
     session_secrets: HashMap<EpisodeId, Secrets>,
     password_count: usize,
     token_count: usize,
 }
 
-impl Masks {
+impl RunMasks {
     pub fn of(run: &Run, folders: &Secrets) -> Result<Self> {
         let mut all_secrets = Secrets::default();
         let mut lasting_secrets = Secrets::default();
@@ -74,15 +77,15 @@ impl Masks {
             let secrets = run.secrets(episode_id)?;
             all_secrets.extend(&secrets);
             lasting_secrets.extend_lasting(&secrets);
-            session_secrets.insert(episode_id.clone(), secrets.of_session());
+            session_secrets.insert(episode_id.clone(), secrets.session_only());
         }
-        let folders = Mask::of(folders)?;
+        let folders = SecretMask::of(folders)?;
         let run_wide = folders.with(&lasting_secrets)?;
         let [password_count, token_count] = all_secrets.counts();
         Ok(Self { folders, run_wide, session_secrets, password_count, token_count })
     }
 
-    pub fn of_episode(&self, episode_id: &EpisodeId) -> Result<Mask> {
+    pub fn of_episode(&self, episode_id: &EpisodeId) -> Result<SecretMask> {
         self.run_wide.with(self.session_secrets.get(episode_id).unwrap_or(&Secrets::default()))
     }
 }
@@ -90,7 +93,7 @@ impl Masks {
 /// What a masked [`Run`] needs in order to mask each record that it reads.
 pub(super) struct MaskedView {
     unmasked: Run,
-    pub masks: Masks,
+    pub masks: RunMasks,
     /// Episodes are read one after another, so only the latest episode's mask is kept.
     cached: Mutex<Option<(EpisodeId, Arc<EpisodeMask>)>>,
 }

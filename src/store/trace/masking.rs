@@ -13,9 +13,9 @@ use super::{EpisodeId, Run};
 use crate::domain::observation::{Observation, Rect};
 use crate::files::canvas::Canvas;
 use crate::files::image::Image;
-use crate::text::secret::{Mask, Scope};
+use crate::text::secret::{MaskScope, SecretMask};
 
-/// These fields hold a site's words, or words that gilnun itself reads. They are masked with [`Scope::Page`].
+/// These fields hold a site's words, or words that gilnun itself reads. They are masked with [`MaskScope::Page`].
 const PAGE_FIELDS: [&str; 14] = [
     "observation",
     "last",
@@ -35,14 +35,14 @@ const PAGE_FIELDS: [&str; 14] = [
 const COVER_COLOUR: Rgb<u8> = Rgb([70; 3]);
 
 pub struct EpisodeMask {
-    mask: Mask,
+    mask: SecretMask,
     /// The pictures that showed a secret, by name, with the secret covered.
     pub covered_pictures: HashMap<String, Image>,
 }
 
 impl EpisodeMask {
     /// `run` must not be masked.
-    pub fn new(run: &Run, episode_id: &EpisodeId, mask: Mask) -> Result<Self> {
+    pub fn new(run: &Run, episode_id: &EpisodeId, mask: SecretMask) -> Result<Self> {
         let mut covered_pictures = HashMap::new();
         let episode = run.episode(episode_id)?;
         let Some(episode) = episode.filter(|episode| episode.browser.is_some() && !mask.is_empty()) else {
@@ -79,7 +79,7 @@ impl EpisodeMask {
         }
         // The task's id must stay as it is, because it names the episode's folder.
         let task_id = record.pointer("/task/id").cloned();
-        self.mask_value(record, Scope::Prose);
+        self.mask_value(record, MaskScope::Prose);
         if let Some(task_id) = task_id {
             record["task"]["id"] = task_id;
         }
@@ -98,7 +98,7 @@ impl EpisodeMask {
         stored["scene"]["moving"] = json!(moving);
     }
 
-    fn mask_value(&self, value: &mut Value, scope: Scope) {
+    fn mask_value(&self, value: &mut Value, scope: MaskScope) {
         match value {
             Value::String(text) => *text = self.mask.text(text, scope),
             Value::Array(items) => {
@@ -111,7 +111,7 @@ impl EpisodeMask {
         }
     }
 
-    fn mask_object(&self, fields: &mut Map<String, Value>, scope: Scope) {
+    fn mask_object(&self, fields: &mut Map<String, Value>, scope: MaskScope) {
         let covered_picture = fields.get("name").and_then(|name| self.covered_pictures.get(name.as_str()?));
         for (key, mut field) in std::mem::take(fields) {
             match (key.as_str(), covered_picture) {
@@ -119,30 +119,30 @@ impl EpisodeMask {
                 // A model may write a PIN as a number.
                 ("text", _) if field.is_number() => field = json!(self.mask.text(&field.to_string(), scope)),
                 // The value of a form field is what the agent typed.
-                ("value", _) => self.mask_value(&mut field, Scope::Prose),
-                (key, _) if PAGE_FIELDS.contains(&key) => self.mask_value(&mut field, Scope::Page),
+                ("value", _) => self.mask_value(&mut field, MaskScope::Prose),
+                (key, _) if PAGE_FIELDS.contains(&key) => self.mask_value(&mut field, MaskScope::Page),
                 _ => self.mask_value(&mut field, scope),
             }
-            fields.insert(self.mask.text(&key, Scope::Page), field);
+            fields.insert(self.mask.text(&key, MaskScope::Page), field);
         }
     }
 }
 
 /// Returns a masked copy of a record that has no pictures.
-pub fn masked<T: Serialize + DeserializeOwned>(record: &T, mask: &Mask) -> Result<T> {
+pub fn masked<T: Serialize + DeserializeOwned>(record: &T, mask: &SecretMask) -> Result<T> {
     let mut value = serde_json::to_value(record)?;
     EpisodeMask { mask: mask.clone(), covered_pictures: HashMap::new() }.apply(&mut value);
     Ok(serde_json::from_value(value)?)
 }
 
 /// Returns the rectangles of the lines and form fields that show a secret.
-fn rects_with_secrets(observation: &Observation, mask: &Mask) -> Vec<Rect> {
+fn rects_with_secrets(observation: &Observation, mask: &SecretMask) -> Vec<Rect> {
     let has_secret = |text: &str, scope| mask.text(text, scope) != text;
-    let lines = observation.scene.lines.iter().filter(|line| has_secret(&line.text, Scope::Page));
+    let lines = observation.scene.lines.iter().filter(|line| has_secret(&line.text, MaskScope::Page));
     let fields = observation
         .controls
         .iter()
-        .filter(|field| field.element.value.as_ref().is_some_and(|value| has_secret(value, Scope::Prose)));
+        .filter(|field| field.element.value.as_ref().is_some_and(|value| has_secret(value, MaskScope::Prose)));
     lines.map(|line| line.rect).chain(fields.map(|field| field.rect)).collect()
 }
 
@@ -156,7 +156,7 @@ fn screenshot_copies(run: &Run, episode_id: &EpisodeId, screenshot: &str) -> imp
 
 /// Paints over `rects`, which are in the pixels of `screenshot`. The picture may be a resized copy of it.
 fn cover(picture: &[u8], rects: &[Rect], screenshot: &Image) -> Result<Canvas> {
-    let mut canvas = Canvas::of(picture)?;
+    let mut canvas = Canvas::decode(picture)?;
     let width = f64::from(canvas.0.width());
     let height = f64::from(canvas.0.height());
     let x_scale = width / f64::from(screenshot.width);

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::layout::{self, EPISODE};
+use super::layout::{self, EPISODE_FILE};
 use super::{Episode, EpisodeId, Manifest, Run, RunWriter, ledger};
 
 impl RunWriter {
@@ -21,13 +21,13 @@ impl RunWriter {
         final_folder: Option<&Path>,
     ) -> Result<Option<Episode>> {
         let destination = self.run.episode_folder(episode_id);
-        let accepts_final = final_folder.is_some() && self.run.needs(episode_id, true)?;
+        let accepts_final = final_folder.is_some() && self.run.needs_playing(episode_id, true)?;
         if accepts_final {
             self.move_to_attempts(episode_id, &destination)?;
         }
         let mut accepted = None;
         for folder in other_folders.iter().map(AsRef::as_ref).chain(final_folder) {
-            let source = Run::new(folder, self.run.manifest.outline());
+            let source = Run::new(folder, self.run.manifest.without_episodes());
             let earlier_attempts = (1..).map(|number| source.attempts_folder(episode_id).join(number.to_string()));
             for attempt in earlier_attempts.take_while(|attempt| attempt.exists()) {
                 self.move_to_attempts(episode_id, &attempt)?;
@@ -46,7 +46,7 @@ impl RunWriter {
 
     /// Gives a finished attempt the next number in this run, and moves its folder to `destination`.
     fn accept_as_final(&self, episode_id: &EpisodeId, attempt_folder: &Path, destination: &Path) -> Result<Episode> {
-        let episode_path = attempt_folder.join(EPISODE);
+        let episode_path = attempt_folder.join(EPISODE_FILE);
         let episode = Episode { attempt: self.next_attempt(episode_id), ..layout::read_json(&episode_path)? };
         layout::write_json(&episode_path, &episode)?;
         layout::create_parent_folder(destination)?;
@@ -57,7 +57,7 @@ impl RunWriter {
 
 impl Manifest {
     /// Returns a copy with no planned episodes.
-    pub fn outline(&self) -> Self {
+    pub fn without_episodes(&self) -> Self {
         Self { planned: Vec::new(), ..self.clone() }
     }
 }

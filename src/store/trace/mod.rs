@@ -1,4 +1,4 @@
-//! Reads and writes the run folder, which `docs/run-folder.md` describes. It knows no browser, and calls no model.
+//! Reads and writes the run folder, which `docs/reference/run-folder.md` describes. It knows no browser, and calls no model.
 //!
 //! [`Run`] reads a run, [`RunWriter`] starts or resumes one, and [`Recorder`] writes one attempt at an episode.
 
@@ -31,20 +31,20 @@ use anyhow::{Context, Result, ensure};
 
 pub use episode::Episode;
 pub use episode_id::EpisodeId;
-pub use fidelity::{Aspect, Divergence, Fidelity};
-pub use labels::Labels;
-pub use layout::{ARCHIVE, EPISODE, LABELS, SPENDING, STEPS, file_name, is_hidden};
-pub use ledger::{Ledger, Spenders, Spending, spent_towards_cap};
+pub use fidelity::{Divergence, DivergenceKind, Fidelity};
+pub use labels::LabelStore;
+pub use layout::{ARCHIVE_FILE, EPISODE_FILE, LABELS_FILE, SPENDING_FILE, STEPS_FILE, file_name, is_hidden};
+pub use ledger::{CostScope, Ledger, Spending, spent_towards_cap};
 pub use manifest::{Manifest, Shards};
-pub use masked_view::Masks;
+pub use masked_view::RunMasks;
 pub use masking::masked;
 pub use outcome::{ErrorSource, FaultOwner, Limit, Outcome, Status};
 pub use recorder::Recorder;
-pub use sealing::Spoilers;
-pub use secrets::add_folders;
+pub use sealing::AnswerSealer;
+pub use secrets::add_local_folders;
 pub use step::{ActionRecord, Step, Timings, Turn};
 pub use totals::{SearchUsage, Totals};
-pub use writer::{RunWriter, Work, require_no_run_file};
+pub use writer::{ExclusiveWork, RunWriter, require_no_run_file};
 
 use crate::domain::verdict::JudgeId;
 use layout::{ATTEMPTS, EPISODES, MANIFEST};
@@ -83,7 +83,7 @@ impl Run {
     }
 
     /// Opens a run for work that needs its content, and not only its figures.
-    pub fn open_whole(folder: &Path) -> Result<Self> {
+    pub fn open_with_content(folder: &Path) -> Result<Self> {
         let run = Self::open(folder)?;
         ensure!(
             !run.manifest.withheld,
@@ -94,12 +94,12 @@ impl Run {
     }
 
     /// Opens the run in a folder if it has results, in which case a new command would have to resume it.
-    pub fn with_results(folder: &Path) -> Option<Self> {
+    pub fn open_if_has_results(folder: &Path) -> Option<Self> {
         Self::open(folder).ok().filter(|_| layout::has_results(folder))
     }
 
     /// Opens the run in a folder, or else every run directly inside the folder. Shards are not joined.
-    pub fn all_in(folder: &Path) -> Result<Vec<Self>> {
+    pub fn open_all_in(folder: &Path) -> Result<Vec<Self>> {
         let mut run_folders = Vec::new();
         for child in layout::children(folder.to_owned()) {
             if child.join(MANIFEST).exists() {
@@ -132,7 +132,7 @@ impl Run {
 
     /// Returns the folder of the episode's latest attempt.
     pub fn episode_folder(&self, episode_id: &EpisodeId) -> PathBuf {
-        self.home(episode_id).folder.join(EPISODES).join(episode_id.name())
+        self.shard_of(episode_id).folder.join(EPISODES).join(episode_id.name())
     }
 
     /// Returns the folder that holds the episode's earlier attempts.
@@ -141,7 +141,7 @@ impl Run {
     }
 
     pub fn archive_path(&self, episode_id: &EpisodeId) -> PathBuf {
-        self.episode_folder(episode_id).join(ARCHIVE)
+        self.episode_folder(episode_id).join(ARCHIVE_FILE)
     }
 
     pub fn verdict_path(&self, episode_id: &EpisodeId, judge: &JudgeId) -> PathBuf {
@@ -149,7 +149,7 @@ impl Run {
     }
 
     /// Returns the path of the file that logs a judge's model calls on the episode.
-    pub fn calls_path(&self, episode_id: &EpisodeId, judge: &JudgeId) -> PathBuf {
+    pub fn judge_calls_path(&self, episode_id: &EpisodeId, judge: &JudgeId) -> PathBuf {
         self.verdict_path(episode_id, judge).with_extension("calls.jsonl")
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::layout::{self, ABANDONED, ARCHIVE, EPISODE, SECRETS, STEPS};
+use super::layout::{self, ABANDONED, ARCHIVE_FILE, EPISODE_FILE, SECRETS, STEPS_FILE};
 use super::{Episode, Step};
 use crate::domain::chat::ChatRequest;
 use crate::domain::verdict::Verdict;
@@ -23,7 +23,7 @@ pub struct Recorder {
 impl Recorder {
     pub(super) fn create(folder: PathBuf, attempt: u32) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
-        let steps_file = files::create_private(&folder.join(STEPS))?;
+        let steps_file = files::create_private(&folder.join(STEPS_FILE))?;
         Ok(Self { folder, steps_file, attempt })
     }
 
@@ -35,11 +35,11 @@ impl Recorder {
     /// Writes a step. Its images are written first, so that no line names a file that is missing.
     pub fn append(&mut self, step: &Step) -> io::Result<()> {
         if let Some(screenshot) = &step.observation.screenshot {
-            self.save(screenshot)?;
+            self.save_image(screenshot)?;
         }
         for image in step.turn.request.iter().flat_map(ChatRequest::images) {
             if !self.folder.join(&image.name).exists() {
-                self.save(image)?;
+                self.save_image(image)?;
             }
         }
         let line = serde_json::to_string(step)? + "\n";
@@ -49,13 +49,13 @@ impl Recorder {
     /// Marks the attempt as final. `episode.json` is written last, because its presence says that all is complete.
     pub fn finish(self, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
         if let Some(screenshot) = episode.last.as_ref().and_then(|last| last.screenshot.as_ref()) {
-            self.save(screenshot)?;
+            self.save_image(screenshot)?;
         }
         if let Some(verdict) = verdict {
             layout::write_verdict(&self.folder, &verdict.judge, verdict)?;
         }
         self.steps_file.sync_all()?;
-        layout::write_json(&self.folder.join(EPISODE), episode)
+        layout::write_json(&self.folder.join(EPISODE_FILE), episode)
     }
 
     /// Records how the attempt ended without marking it as final, because the episode will be played again.
@@ -64,21 +64,21 @@ impl Recorder {
     }
 
     /// Writes the list of secrets that the attempt has seen, so that an export can mask them.
-    pub fn keep_secrets(&self, secrets: &Secrets) -> io::Result<()> {
+    pub fn write_secrets(&self, secrets: &Secrets) -> io::Result<()> {
         layout::write_json(&self.folder.join(SECRETS), secrets)
     }
 
     pub fn archive_path(&self) -> PathBuf {
-        self.folder.join(ARCHIVE)
+        self.folder.join(ARCHIVE_FILE)
     }
 
     /// Hard-links an image that never changes and that many episodes share. If that fails, `append` writes a copy.
-    pub fn link(&self, image: &Image, original: &Path) {
+    pub fn link_image(&self, image: &Image, original: &Path) {
         let path = self.folder.join(&image.name);
         _ = layout::create_parent_folder(&path).and_then(|()| fs::hard_link(original, &path));
     }
 
-    pub fn save(&self, image: &Image) -> io::Result<()> {
+    pub fn save_image(&self, image: &Image) -> io::Result<()> {
         let path = self.folder.join(&image.name);
         layout::create_parent_folder(&path)?;
         files::create_private(&path)?.write_all(&image.data)

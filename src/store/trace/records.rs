@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::layout::{self, EPISODE, STEPS, VERDICTS};
-use super::sealing::{self, Spoilers};
+use super::layout::{self, EPISODE_FILE, STEPS_FILE, VERDICTS};
+use super::sealing::{self, AnswerSealer};
 use super::{Episode, EpisodeId, Run, Step};
 use crate::domain::verdict::{JudgeCall, JudgeId, Verdict};
 use crate::files;
@@ -20,7 +20,7 @@ use crate::files;
 impl Run {
     /// Returns the final episode, if there is one yet.
     pub fn episode(&self, episode_id: &EpisodeId) -> Result<Option<Episode>> {
-        let path = self.episode_folder(episode_id).join(EPISODE);
+        let path = self.episode_folder(episode_id).join(EPISODE_FILE);
         if !path.exists() {
             return Ok(None);
         }
@@ -46,19 +46,19 @@ impl Run {
     }
 
     /// Returns whether the episode must still be played: it is not finished, or `retry` is set and it was lost.
-    pub fn needs(&self, episode_id: &EpisodeId, retry: bool) -> Result<bool> {
+    pub fn needs_playing(&self, episode_id: &EpisodeId, retry: bool) -> Result<bool> {
         Ok(self.episode(episode_id)?.is_none_or(|episode| retry && episode.outcome.is_lost()))
     }
 
     /// Returns modification times that change whenever the episode finishes or gets a verdict.
-    pub fn stamp(&self, episode_id: &EpisodeId) -> [Option<SystemTime>; 2] {
+    pub fn modification_times(&self, episode_id: &EpisodeId) -> [Option<SystemTime>; 2] {
         let folder = self.episode_folder(episode_id);
-        [EPISODE, VERDICTS].map(|name| fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok())
+        [EPISODE_FILE, VERDICTS].map(|name| fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok())
     }
 
     /// Returns the steps of the latest attempt, without their requests, which are large and repeat each other.
     pub fn steps(&self, episode_id: &EpisodeId) -> Result<Vec<Step>> {
-        let mut steps: Vec<Step> = self.records(episode_id, &self.episode_folder(episode_id).join(STEPS))?;
+        let mut steps: Vec<Step> = self.records(episode_id, &self.episode_folder(episode_id).join(STEPS_FILE))?;
         for step in &mut steps {
             step.turn.request = None;
         }
@@ -67,7 +67,7 @@ impl Run {
 
     /// Returns one step, with its request.
     pub fn step(&self, episode_id: &EpisodeId, index: usize) -> Result<Option<Step>> {
-        let path = self.episode_folder(episode_id).join(STEPS);
+        let path = self.episode_folder(episode_id).join(STEPS_FILE);
         let mut lines = BufReader::new(File::open(&path)?).split(b'\n');
         let step = lines.nth(index).map(|line| self.parse_record(episode_id, &line?));
         step.transpose().with_context(|| format!("{} is damaged", path.display()))
@@ -76,7 +76,7 @@ impl Run {
     /// Returns the model that the server said had answered, in the first finished episode that has a reply.
     pub fn served_model(&self) -> Result<Option<String>> {
         for episode_id in &self.manifest.planned {
-            if !self.episode_folder(episode_id).join(EPISODE).exists() {
+            if !self.episode_folder(episode_id).join(EPISODE_FILE).exists() {
                 continue;
             }
             let steps = self.steps(episode_id)?;
@@ -99,7 +99,7 @@ impl Run {
         let real_path = path.canonicalize().with_context(cannot_read)?;
         let is_plain_name = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         ensure!(
-            is_plain_name && real_path.starts_with(self.home(episode_id).folder.canonicalize()?),
+            is_plain_name && real_path.starts_with(self.shard_of(episode_id).folder.canonicalize()?),
             "the screenshot {name:?} is outside its run's folder"
         );
         fs::read(real_path).with_context(cannot_read)
@@ -131,12 +131,12 @@ impl Run {
     }
 
     /// Returns the model calls that a judge has made on the episode.
-    pub fn calls(&self, episode_id: &EpisodeId, judge: &JudgeId) -> Result<Vec<JudgeCall>> {
-        self.records(episode_id, &self.calls_path(episode_id, judge))
+    pub fn judge_calls(&self, episode_id: &EpisodeId, judge: &JudgeId) -> Result<Vec<JudgeCall>> {
+        self.records(episode_id, &self.judge_calls_path(episode_id, judge))
     }
 
-    pub fn add_call(&self, episode_id: &EpisodeId, judge: &JudgeId, call: &JudgeCall) -> Result<()> {
-        let path = self.calls_path(episode_id, judge);
+    pub fn add_judge_call(&self, episode_id: &EpisodeId, judge: &JudgeId, call: &JudgeCall) -> Result<()> {
+        let path = self.judge_calls_path(episode_id, judge);
         let record = self.seal_if_bundle(episode_id, call)?;
         append_line(&path, &record).with_context(|| format!("cannot write {}", path.display()))
     }
@@ -180,7 +180,7 @@ impl Run {
         if self.manifest.is_sealed()
             && let Some(episode) = self.episode(episode_id)?
         {
-            Spoilers::of(&episode).seal(&mut record);
+            AnswerSealer::of(&episode).seal(&mut record);
         }
         Ok(record)
     }
@@ -191,7 +191,7 @@ fn append_line(path: &Path, record: &Value) -> io::Result<()> {
     layout::create_parent_folder(path)?;
     let stored = fs::read(path).unwrap_or_default();
     let complete_length = stored.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-    let mut file = files::private().append(true).open(path)?;
+    let mut file = files::private_options().append(true).open(path)?;
     file.set_len(complete_length as u64)?;
     file.write_all(format!("{record}\n").as_bytes())
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Episode;
-use crate::text::value::leaves;
-use crate::text::{fold, unescape};
+use crate::text::value::strings_in;
+use crate::text::{fold, percent_decode};
 
 /// A sealed value is an object with only this field.
 const SEALED: &str = "sealed";
@@ -36,12 +36,12 @@ const STRUCTURAL_FIELDS: [&str; 13] = [
 ];
 
 /// Knows the texts that give one episode's answer away, and hides them in the episode's records.
-pub struct Spoilers {
+pub struct AnswerSealer {
     /// Each text is folded, and none is empty.
     answer_texts: Vec<String>,
 }
 
-impl Spoilers {
+impl AnswerSealer {
     pub fn of(episode: &Episode) -> Self {
         let rubric = &episode.task.rubric;
         let mut texts = Vec::new();
@@ -50,7 +50,7 @@ impl Spoilers {
         }
         texts.extend(rubric.check.iter().flat_map(|condition| condition.answer_texts()));
         if let Some(gold) = episode.task.gold() {
-            texts.push(gold.told());
+            texts.push(gold.describe());
         }
         // If the agent's answer is right, it is the gold answer in other words.
         if !texts.is_empty()
@@ -58,8 +58,8 @@ impl Spoilers {
         {
             texts.push(answer.clone());
         }
-        texts.extend(leaves(&rubric.checklist).map(str::to_owned));
-        texts.extend(leaves(&rubric.expected_chain).map(str::to_owned));
+        texts.extend(strings_in(&rubric.checklist).map(str::to_owned));
+        texts.extend(strings_in(&rubric.expected_chain).map(str::to_owned));
         Self { answer_texts: texts.iter().map(|text| fold(text)).filter(|text| !text.is_empty()).collect() }
     }
 
@@ -111,7 +111,7 @@ impl Spoilers {
             return true;
         }
         // In an address, a space is written as an escape or as a plus sign.
-        let forms = [fold(text), fold(&unescape(&text.replace('+', " ")))];
+        let forms = [fold(text), fold(&percent_decode(&text.replace('+', " ")))];
         forms.iter().any(|form| self.answer_texts.iter().any(|answer| form.contains(answer)))
     }
 }
@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn any_record_comes_back_as_it_was_and_shows_no_answer() {
-        let sealer = Spoilers { answer_texts: vec!["낙산사".to_owned()] };
+        let sealer = AnswerSealer { answer_texts: vec!["낙산사".to_owned()] };
         for text in fuzz::texts(300) {
             let record = json!({
                 "task": {"id": text, "checklist": [{"낙산사": 1}]},

@@ -17,7 +17,7 @@ use crate::text::secret::{Secrets, is_password_name};
 
 impl Run {
     /// Returns the folder that holds the run, and the model's folder if the model's name is a local path.
-    pub fn own_folders(&self) -> Secrets {
+    pub fn local_folders(&self) -> Secrets {
         let mut folders = Secrets::default();
         folders.add_parent_of(&self.folder);
         folders.add_model_name(&self.manifest.settings.agent.model);
@@ -73,7 +73,9 @@ fn add_typed_passwords(secrets: &mut Secrets, step: &Step, next_observation: Opt
         let Action::Type { text, .. } = &record.action else { continue };
         let Some(field) = &record.result.hit else { continue };
         let is_password_afterwards = next_observation.is_some_and(|next| {
-            next.controls.iter().any(|control| control.element.is_like(field) && is_password_field(&control.element))
+            next.controls
+                .iter()
+                .any(|control| control.element.has_same_role_and_label(field) && is_password_field(&control.element))
         });
         if is_password_field(field) || is_password_afterwards {
             secrets.add_password(text.trim_end_matches('\n'));
@@ -104,7 +106,7 @@ fn is_password_label(label: &str) -> bool {
 }
 
 /// Adds the local folders that an episode and its verdicts mention.
-pub fn add_folders(folders: &mut Secrets, episode: &Episode, verdicts: &[Verdict]) {
+pub fn add_local_folders(folders: &mut Secrets, episode: &Episode, verdicts: &[Verdict]) {
     if let Some(name) = &episode.served_model {
         folders.add_model_name(name);
     }

@@ -21,7 +21,7 @@ pub struct JoinedShards {
 
 impl Run {
     /// Joins the runs that are different shards of one run, and leaves the others as they are.
-    pub fn gather(runs: Vec<Self>) -> Vec<Self> {
+    pub fn join_shards(runs: Vec<Self>) -> Vec<Self> {
         // Shards in the same folder are joined first. Otherwise a run that lacks a shard could take one from another
         // run with the same settings.
         let singles = runs.into_iter().map(|run| vec![run]).collect();
@@ -38,7 +38,7 @@ impl Run {
     }
 
     /// Returns the shard whose folder has this episode. A run without shards returns itself.
-    pub fn home(&self, episode_id: &EpisodeId) -> &Self {
+    pub fn shard_of(&self, episode_id: &EpisodeId) -> &Self {
         let JoinedShards { runs, index_by_task } = &*self.joined_shards;
         index_by_task.get(&episode_id.task).map_or(self, |index| &runs[*index])
     }
@@ -46,7 +46,7 @@ impl Run {
     /// Opens the shards in `folder` as one run.
     pub(super) fn open_shards(folder: &Path, shard_folders: &[PathBuf]) -> Result<Self> {
         let shards = shard_folders.iter().map(|shard| Self::open(shard)).collect::<Result<_>>()?;
-        let mut runs = Self::gather(shards);
+        let mut runs = Self::join_shards(shards);
         ensure!(
             runs.len() == 1,
             "the shards in {} belong to different runs; give the folder of one shard",

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::action::Action;
-use crate::domain::chat::{ChatRequest, Reply};
+use crate::domain::chat::{ChatReply, ChatRequest};
 use crate::domain::observation::{ActionResult, Observation, SearchRecord};
 
 /// One turn of the agent: what it saw, what it said, and what came of it.
@@ -34,7 +34,7 @@ pub struct Step {
 pub struct Turn {
     /// The request and the reply are absent if the agent is not a model.
     pub request: Option<ChatRequest>,
-    pub reply: Option<Reply>,
+    pub reply: Option<ChatReply>,
     /// The errors of the calls that failed before the one that was answered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_calls: Vec<String>,
@@ -56,7 +56,7 @@ fn is_zero(count: &u32) -> bool {
 
 impl Turn {
     /// Returns the reply, unless it is repeated from an earlier run and so is not from this run's model.
-    pub fn own_reply(&self) -> Option<&Reply> {
+    pub fn own_reply(&self) -> Option<&ChatReply> {
         self.reply.as_ref().filter(|_| self.replays.is_none())
     }
 

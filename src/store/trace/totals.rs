@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Step;
-use crate::domain::chat::{Reply, Usage};
+use crate::domain::chat::{ChatReply, Usage};
 use crate::domain::observation::Notice;
 
 /// Sums over an episode's steps.
@@ -47,7 +47,7 @@ impl Totals {
         self.commit_reached |= notices.any(|notice| matches!(notice, Notice::HeldBack { .. }));
     }
 
-    fn add_reply(&mut self, reply: &Reply) {
+    fn add_reply(&mut self, reply: &ChatReply) {
         self.usage += reply.usage.unwrap_or_default();
         self.unmetered += usize::from(reply.usage.is_none());
         // The episode's cost is unknown once the usage of any reply is.

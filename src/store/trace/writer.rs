@@ -8,15 +8,15 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::layout::{self, ATTEMPTS, EPISODES, LABELS, MANIFEST, SPENDING};
+use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, SPENDING_FILE};
 use super::{EpisodeId, Manifest, Recorder, Run};
-use crate::files::{self, Lock, Readers};
+use crate::files::{self, FileAccess, FileLock};
 
 /// A run folder that only this process may write to.
 #[derive(Debug)]
 pub struct RunWriter {
     pub run: Run,
-    locks: Vec<Lock>,
+    locks: Vec<FileLock>,
 }
 
 impl RunWriter {
@@ -35,7 +35,7 @@ impl RunWriter {
             is_empty || is_run(folder) || (layout::has_results(folder) && folder.join(MANIFEST).exists()),
             "{shown} holds other files and is not a run; choose a new folder with --out"
         );
-        let Some(lock) = Lock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
+        let Some(lock) = FileLock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
         };
 
@@ -47,7 +47,8 @@ impl RunWriter {
             wanted
         };
         let json = serde_json::to_string_pretty(&manifest)? + "\n";
-        files::write_whole(&folder.join(MANIFEST), json.as_bytes(), Readers::Usual).with_context(cannot_write)?;
+        files::write_atomically(&folder.join(MANIFEST), json.as_bytes(), FileAccess::Umask)
+            .with_context(cannot_write)?;
         let run = Run::new(folder, manifest);
         run.reserve_labelled_attempts()?;
         Ok(Self { run, locks: vec![lock] })
@@ -55,18 +56,18 @@ impl RunWriter {
 
     /// Keeps other commands from judging the run while it is written.
     pub async fn lock_judging(&mut self) -> Result<()> {
-        self.locks.extend(self.run.lock(Work::Judging).await?);
+        self.locks.extend(self.run.lock(ExclusiveWork::Judging).await?);
         Ok(())
     }
 
     /// Begins a new attempt at the episode.
-    pub fn begin(&self, episode_id: &EpisodeId) -> io::Result<Recorder> {
-        self.reopen(episode_id)?;
+    pub fn begin_attempt(&self, episode_id: &EpisodeId) -> io::Result<Recorder> {
+        self.reopen_episode(episode_id)?;
         Recorder::create(self.run.episode_folder(episode_id), self.next_attempt(episode_id))
     }
 
     /// Turns the latest attempt into an earlier one, so that the episode is played again.
-    pub fn reopen(&self, episode_id: &EpisodeId) -> io::Result<()> {
+    pub fn reopen_episode(&self, episode_id: &EpisodeId) -> io::Result<()> {
         self.move_to_attempts(episode_id, &self.run.episode_folder(episode_id))
     }
 
@@ -102,23 +103,23 @@ fn manifest_to_resume(mut run: Run, wanted: &Manifest) -> Result<Manifest> {
 
 /// Work that only one command at a time may do on a run, even while another command plays its episodes.
 #[derive(Clone, Copy)]
-pub enum Work {
+pub enum ExclusiveWork {
     Judging,
     ImportingLabels,
 }
 
 impl Run {
     /// Waits until no other command does this work on the run or on any of its shards.
-    pub async fn lock(&self, work: Work) -> Result<Vec<Lock>> {
+    pub async fn lock(&self, work: ExclusiveWork) -> Result<Vec<FileLock>> {
         let (lock_name, activity) = match work {
-            Work::Judging => (".judge-lock", "judging"),
-            Work::ImportingLabels => (".import-lock", "importing labels into"),
+            ExclusiveWork::Judging => (".judge-lock", "judging"),
+            ExclusiveWork::ImportingLabels => (".import-lock", "importing labels into"),
         };
         let mut locks = Vec::new();
         for run in self.self_and_shards() {
             let shown = run.folder.display();
             let on_wait = || tracing::warn!("another gilnun is {activity} {shown}; waiting for it to end");
-            let lock = Lock::take(&run.folder.join(lock_name), on_wait).await;
+            let lock = FileLock::take(&run.folder.join(lock_name), on_wait).await;
             locks.push(lock.with_context(|| format!("cannot write to {shown}"))?);
         }
         Ok(locks)
@@ -146,7 +147,7 @@ fn resolve_links(path: &Path) -> io::Result<PathBuf> {
 /// Returns whether a run uses this name for one of its own files or folders.
 fn has_reserved_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [MANIFEST, SPENDING, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS)
+    [MANIFEST, SPENDING_FILE, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS_FILE)
 }
 
 /// Looks inside `run.json`, because other programs write a file of that name too.

@@ -12,7 +12,7 @@ use strength::{MentionContext, Strength};
 const MAX_CHARS: usize = 4000;
 
 /// Returns the letter of the option at this index.
-pub fn of(index: usize) -> char {
+pub fn for_index(index: usize) -> char {
     char::from(b'A' + index.min(25) as u8)
 }
 
@@ -34,7 +34,7 @@ pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
     let is_contested = candidates.iter().any(|other| best.is_contested_by(other));
     let is_retracted =
         mentions.iter().any(|other| other.span.start >= revised_at && best.is_retracted_by(other, &text));
-    if is_contested || is_retracted { None } else { best.mention.option.map(of) }
+    if is_contested || is_retracted { None } else { best.mention.option.map(for_index) }
 }
 
 /// A mention that may be the reply's choice.

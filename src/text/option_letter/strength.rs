@@ -7,8 +7,8 @@ use regex::Regex;
 use super::cues::{
     AFFIRMATION, CONSEQUENCE, COPULA, DECLARATION, DOUBT, ENDORSEMENT, LABEL, NEGATION, REASONS, REJECTION,
 };
+use super::for_index;
 use super::mention::{Mention, MentionForm};
-use super::of;
 use crate::text::pattern;
 
 /// How clearly a mention is the reply's choice, from the weakest to the strongest.
@@ -101,7 +101,7 @@ impl<'a> MentionContext<'a> {
     fn ends_a_list(&self) -> bool {
         let Some(previous_option) = self.mention.option.and_then(|option| option.checked_sub(1)) else { return false };
         let line_above = self.before.rsplit('\n').nth(1).unwrap_or_default();
-        let follows_previous_option = line_above.starts_with(&format!("{}. ", of(previous_option)));
+        let follows_previous_option = line_above.starts_with(&format!("{}. ", for_index(previous_option)));
         self.line_before.is_empty() && self.line_after == "." && follows_previous_option
     }
 

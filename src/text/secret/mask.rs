@@ -23,7 +23,7 @@ const PREFIX_BYTES: usize = 12;
 
 /// Who wrote the text that is masked.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum MaskScope {
     /// A site wrote it. The page must still work, so a guessable password is masked only in a password field.
     Page,
     /// An agent, a judge, a person or the harness wrote it.
@@ -32,7 +32,7 @@ pub enum Scope {
 
 /// Replaces a set of secrets wherever they appear.
 #[derive(Clone, Default)]
-pub struct Mask(Vec<Arc<NeedleSearcher>>);
+pub struct SecretMask(Vec<Arc<NeedleSearcher>>);
 
 struct NeedleSearcher {
     prefixes: AhoCorasick,
@@ -45,7 +45,7 @@ struct Edit {
     replacement: Vec<u8>,
 }
 
-impl Mask {
+impl SecretMask {
     pub fn of(secrets: &Secrets) -> Result<Self> {
         Self::default().with(secrets)
     }
@@ -69,12 +69,12 @@ impl Mask {
         self.0.is_empty()
     }
 
-    pub fn text(&self, text: &str, scope: Scope) -> String {
+    pub fn text(&self, text: &str, scope: MaskScope) -> String {
         String::from_utf8_lossy(&self.bytes(text.as_bytes(), scope)).into_owned()
     }
 
     /// Masks the bytes. The result is borrowed if they hold no secret.
-    pub fn bytes<'a>(&self, bytes: &'a [u8], scope: Scope) -> Cow<'a, [u8]> {
+    pub fn bytes<'a>(&self, bytes: &'a [u8], scope: MaskScope) -> Cow<'a, [u8]> {
         let mut edits = if self.is_empty() { Vec::new() } else { self.edits(bytes, scope, MAX_ESCAPE_DEPTH) };
         if edits.is_empty() {
             return Cow::Borrowed(bytes);
@@ -96,7 +96,7 @@ impl Mask {
         Cow::Owned(masked)
     }
 
-    fn edits(&self, bytes: &[u8], scope: Scope, depth: usize) -> Vec<Edit> {
+    fn edits(&self, bytes: &[u8], scope: MaskScope, depth: usize) -> Vec<Edit> {
         let mut edits = Vec::new();
         for NeedleSearcher { prefixes, needles } in self.0.iter().map(Arc::as_ref) {
             for prefix in prefixes.find_overlapping_iter(bytes) {
@@ -117,7 +117,7 @@ impl Mask {
 }
 
 /// Returns the edit for a needle whose prefix is at `start`, or `None` if the text there is not the secret.
-fn edit_for(needle: &Needle, bytes: &[u8], start: usize, scope: Scope) -> Option<Edit> {
+fn edit_for(needle: &Needle, bytes: &[u8], start: usize, scope: MaskScope) -> Option<Edit> {
     let length = bytes[start..].iter().zip(&needle.text).take_while(|(found, wanted)| found == wanted).count();
     let before = &bytes[..start];
     let after = &bytes[start + length..];
@@ -148,17 +148,19 @@ fn changed_neighbour(neighbour: Option<&u8>, bits: u8) -> Option<u8> {
 }
 
 /// Returns whether a match counts as the secret, given the bytes before it and after it.
-fn is_secret_between(rule: MatchRule, before: &[u8], after: &[u8], scope: Scope) -> bool {
+fn is_secret_between(rule: MatchRule, before: &[u8], after: &[u8], scope: MaskScope) -> bool {
     let joins = |neighbour: Option<&u8>, punctuation: &[u8]| {
         neighbour.is_some_and(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(byte))
     };
     match rule {
         MatchRule::Anywhere | MatchRule::Base64 { .. } => true,
         MatchRule::Alone => !joins(before.last(), b"") && !joins(after.first(), b""),
-        MatchRule::Folder => scope == Scope::Prose && !joins(before.last(), b""),
+        MatchRule::Folder => scope == MaskScope::Prose && !joins(before.last(), b""),
         MatchRule::Guessable => {
             let continues = joins(after.first(), b"/-_") || (after.starts_with(b".") && joins(after.get(1), b""));
-            !joins(before.last(), b"/.-_") && !continues && (scope == Scope::Prose || ends_with_password_field(before))
+            !joins(before.last(), b"/.-_")
+                && !continues
+                && (scope == MaskScope::Prose || ends_with_password_field(before))
         }
     }
 }

@@ -17,10 +17,10 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-pub use mask::{Mask, Scope};
+pub use mask::{MaskScope, SecretMask};
 pub use names::{is_password_name, is_secret_name};
 
-use crate::text::{pattern, unescape, unescape_field};
+use crate::text::{decode_form_field, pattern, percent_decode};
 use names::is_credential_name;
 use tokens::{Certainty, tokens_in};
 
@@ -60,7 +60,7 @@ impl Secrets {
     }
 
     /// Returns only the secrets that end with their session.
-    pub fn of_session(&self) -> Self {
+    pub fn session_only(&self) -> Self {
         Self { tokens: self.tokens.clone(), ..Self::default() }
     }
 
@@ -92,7 +92,7 @@ impl Secrets {
         {
             self.logins.insert(url[Position::BeforeUsername..Position::AfterPassword].to_owned());
             match url.password() {
-                Some(password) => self.add_password(&unescape(password)),
+                Some(password) => self.add_password(&percent_decode(password)),
                 None => self.keys.extend(tokens_in(url.username(), Certainty::Known)),
             }
         }
@@ -117,7 +117,7 @@ impl Secrets {
     pub fn add_request_body(&mut self, body: &str) {
         self.add_fields(body);
         for (name, value) in fields(body) {
-            if self.password_fields.contains(&unescape(name)) {
+            if self.password_fields.contains(&percent_decode(name)) {
                 self.add_sent_password(&value);
             }
         }
@@ -202,7 +202,7 @@ impl Secrets {
     pub fn add_cookie(&mut self, pair: &str, is_http_only: bool) {
         let (name, value) = pair.trim().split_once('=').unwrap_or(("", pair));
         let certainty = if is_http_only || is_secret_name(name) { Certainty::Known } else { Certainty::Possible };
-        match unescape(value) {
+        match percent_decode(value) {
             address if address.starts_with('/') || address.starts_with("http") => self.add_fields(&address),
             _ => self.tokens.extend(tokens_in(value, certainty)),
         }
@@ -262,7 +262,7 @@ fn fields(text: &str) -> impl Iterator<Item = (&str, String)> {
         let (_, [name, value]) = found.extract();
         let is_query_field = found.get(1).is_some();
         if is_query_field {
-            (name, unescape_field(value))
+            (name, decode_form_field(value))
         } else {
             (name, serde_json::from_str(value).unwrap_or_else(|_| value.to_owned()))
         }

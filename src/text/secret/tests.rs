@@ -5,14 +5,14 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde_json::json;
 
 use super::*;
-use crate::text::{clip, fuzz};
+use crate::text::{fuzz, truncate};
 
 const SESSION: &str = "7C1D0A9B5E551B9A2F4E";
 
-fn mask_of(add: impl Fn(&mut Secrets)) -> Mask {
+fn mask_of(add: impl Fn(&mut Secrets)) -> SecretMask {
     let mut secrets = Secrets::default();
     add(&mut secrets);
-    Mask::of(&secrets).unwrap()
+    SecretMask::of(&secrets).unwrap()
 }
 
 fn in_query(text: &str) -> String {
@@ -27,7 +27,7 @@ fn escaped_as(text: &str, escape: impl Fn(u32) -> String) -> String {
 fn a_password_is_masked_under_every_usual_escape() {
     let password = r#"p@ss "w/ö&한글%41+9"#;
     let mask = mask_of(|secrets| secrets.add_password(password));
-    let replacement = mask.text(password, Scope::Page);
+    let replacement = mask.text(password, MaskScope::Page);
     assert!(replacement.is_ascii() && replacement.len() == password.chars().count(), "{replacement}");
     for written in [
         in_query(password),
@@ -41,10 +41,10 @@ fn a_password_is_masked_under_every_usual_escape() {
         escaped_as(password, |code| format!("&#{code};")),
         escaped_as(password, |code| format!("&#x{code:X};")),
     ] {
-        assert_eq!(mask.text(&format!("a={written}&b"), Scope::Page), format!("a={replacement}&b"), "{written}");
+        assert_eq!(mask.text(&format!("a={written}&b"), MaskScope::Page), format!("a={replacement}&b"), "{written}");
     }
     let mask = mask_of(|secrets| secrets.add_password("비밀번호12"));
-    assert!(!mask.text("pw=%BA%F1%B9%D0%B9%F8%C8%A312", Scope::Page).contains('%'));
+    assert!(!mask.text("pw=%BA%F1%B9%D0%B9%F8%C8%A312", MaskScope::Page).contains('%'));
 }
 
 #[test]
@@ -64,10 +64,10 @@ fn an_encoded_secret_becomes_its_replacement_in_the_same_encoding() {
             ["", "k", "k:", "kim:"].into_iter().flat_map(|lead| ["", "!", "!!"].map(|tail| (lead, tail)))
         {
             let plain = format!("{lead}{secret}{tail}");
-            let masked = format!("{lead}{}{tail}", mask.text(secret, Scope::Page));
+            let masked = format!("{lead}{}{tail}", mask.text(secret, MaskScope::Page));
             assert_ne!(plain, masked);
             for encode in encodings {
-                assert_eq!(mask.text(&encode(&plain), Scope::Page), encode(&masked), "{plain}");
+                assert_eq!(mask.text(&encode(&plain), MaskScope::Page), encode(&masked), "{plain}");
             }
         }
     }
@@ -112,9 +112,9 @@ fn secrets_are_found_in_addresses_headers_forms_and_replies() {
         "in a form!",
         "inareply99",
     ] {
-        assert!(!mask.text(&format!("<p>{secret}</p>"), Scope::Page).contains(secret), "{secret}");
+        assert!(!mask.text(&format!("<p>{secret}</p>"), MaskScope::Page).contains(secret), "{secret}");
     }
-    assert_eq!(mask.text("https://kim:in-a-login1@example.com/", Scope::Page), "https://example.com/");
+    assert_eq!(mask.text("https://kim:in-a-login1@example.com/", MaskScope::Page), "https://example.com/");
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_signed_token_loses_its_signature_and_can_still_be_read() {
     let claims = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJraW0ifQ.";
     let signature = "c2lnbmF0dXJl-b2Yga2lt_MTIz";
     let mask = mask_of(|secrets| secrets.add_header("authorization", &format!("Bearer {claims}{signature}")));
-    let masked = mask.text(&format!("{claims}{signature}"), Scope::Page);
+    let masked = mask.text(&format!("{claims}{signature}"), MaskScope::Page);
     assert!(masked.starts_with(claims) && !masked.contains("c2lnbmF0"), "{masked}");
 }
 
@@ -130,11 +130,11 @@ fn a_signed_token_loses_its_signature_and_can_still_be_read() {
 fn a_guessable_password_is_masked_in_prose_and_in_its_field_and_breaks_no_page() {
     let mask = mask_of(|secrets| secrets.add_password("admin"));
     let page = "<a href=/admin/ class=admin>admin</a>";
-    assert_eq!(mask.text(page, Scope::Page), page);
-    assert!(!mask.text("/login?pwd=admin&a", Scope::Page).contains("admin"));
-    assert!(!mask.text("I typed \"admin\". 비밀번호는 admin이다.", Scope::Prose).contains("admin"));
+    assert_eq!(mask.text(page, MaskScope::Page), page);
+    assert!(!mask.text("/login?pwd=admin&a", MaskScope::Page).contains("admin"));
+    assert!(!mask.text("I typed \"admin\". 비밀번호는 admin이다.", MaskScope::Prose).contains("admin"));
     assert_eq!(
-        mask.text("/admin/ administrator admin.example.com", Scope::Prose),
+        mask.text("/admin/ administrator admin.example.com", MaskScope::Prose),
         "/admin/ administrator admin.example.com"
     );
 }
@@ -142,9 +142,9 @@ fn a_guessable_password_is_masked_in_prose_and_in_its_field_and_breaks_no_page()
 #[test]
 fn a_secret_that_was_cut_short_is_masked_as_far_as_it_goes() {
     let mask = mask_of(|secrets| secrets.add_cookie(&format!("sid={SESSION}"), false));
-    let cut = clip(SESSION, 15);
-    assert_eq!(mask.text(&cut, Scope::Prose), clip(&mask.text(SESSION, Scope::Prose), 15));
-    assert_ne!(mask.text(&cut, Scope::Prose), cut);
+    let cut = truncate(SESSION, 15);
+    assert_eq!(mask.text(&cut, MaskScope::Prose), truncate(&mask.text(SESSION, MaskScope::Prose), 15));
+    assert_ne!(mask.text(&cut, MaskScope::Prose), cut);
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn a_local_folder_is_taken_out_of_prose_and_not_out_of_an_address() {
     });
     let text = "compat//srv/kim/models/a.gguf /home/kim/items/2.png https://a.kr/home/kim/items/ /v1/chat/completions";
     assert_eq!(
-        mask.text(text, Scope::Prose),
+        mask.text(text, MaskScope::Prose),
         "compat/.../a.gguf .../2.png https://a.kr/home/kim/items/ /v1/chat/completions"
     );
 }
@@ -172,7 +172,7 @@ fn any_password_is_masked_in_any_text_and_the_rest_stays() {
             secrets.add_address(&format!("http://{around}"));
         });
         for written in [password.clone(), in_query(&password), json!(password).to_string()] {
-            let masked = mask.text(&format!("{around} {written} end"), Scope::Prose);
+            let masked = mask.text(&format!("{around} {written} end"), MaskScope::Prose);
             assert!(!masked.contains("Kq7zW2") && masked.ends_with(" end"), "{written:?} {masked:?}");
         }
     }
@@ -198,7 +198,7 @@ fn a_password_in_an_instruction_is_found_and_other_words_are_not() {
 #[test]
 fn a_password_is_masked_where_a_site_has_changed_its_case() {
     let mask = mask_of(|secrets| secrets.add_password("open-Sesame-77"));
-    assert!(!mask.text("Open-Sesame-77 OPEN-SESAME-77 open-sesame-77", Scope::Page).contains("-77"));
+    assert!(!mask.text("Open-Sesame-77 OPEN-SESAME-77 open-sesame-77", MaskScope::Page).contains("-77"));
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn a_token_that_a_page_hands_out_is_found_and_its_code_is_left_alone() {
     for form in issued.split_inclusive('>') {
         let page = form.replace("{}", SESSION);
         assert!(
-            !mask_of(|secrets| secrets.add_issued_tokens(&page)).text(&page, Scope::Page).contains(SESSION),
+            !mask_of(|secrets| secrets.add_issued_tokens(&page)).text(&page, MaskScope::Page).contains(SESSION),
             "{page}"
         );
     }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{pattern, unescape};
+use crate::text::{pattern, percent_decode};
 
 /// How sure it is that a value is secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Certainty {
 pub fn tokens_in(value: &str, certainty: Certainty) -> Vec<String> {
     static RUN: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9][A-Za-z0-9_.-]*[A-Za-z0-9]"));
     static JWT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^eyJ[\w-]+\.eyJ[\w-]+\.([\w-]{8,})$"));
-    let value = unescape(value.trim().trim_matches('"'));
+    let value = percent_decode(value.trim().trim_matches('"'));
     let mut tokens = Vec::new();
     for run in RUN.find_iter(&value).map(|run| run.as_str()) {
         // Only a JWT's signature is masked. The token is worthless without it, and pages read the other parts.

@@ -12,12 +12,12 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::agent::{ModelAgent, dialect};
-use crate::domain::chat::{ChatRequest, Message, Part, Role};
-use crate::domain::settings::{BrowserSettings, DialectName, Observe, Provider, Settings};
-use crate::env::browser::{Browser, BrowserSource, Network};
+use crate::domain::chat::{ChatRequest, Message, MessagePart, Role};
+use crate::domain::settings::{BrowserSettings, DialectName, Observe, SearchProvider, Settings};
+use crate::env::browser::{Browser, BrowserSource, NetworkRules};
 use crate::env::search::PLAIN_QUERY;
 use crate::files::canvas::Canvas;
-use crate::net::remote::{ErrorKind, RetryLog};
+use crate::net::remote::{RemoteErrorKind, RetryLog};
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::preflight::NO_HANGUL;
@@ -85,7 +85,7 @@ async fn wire_agent(agent: &AgentSpec, host: &Host) -> Result<(Settings, Option<
         return Ok((settings, None));
     }
     let client = agents::client(&agent.model, &settings.agent, &models::cost_budget(&CostSpec::default())?, host)?;
-    let dialect = dialect::named(&settings, prompts.clone())?;
+    let dialect = dialect::from_settings(&settings, prompts.clone())?;
     agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &prompts);
     Ok((settings, Some(ModelAgent::new(client, dialect, RETRIES))))
 }
@@ -113,7 +113,7 @@ async fn check_browser(settings: &BrowserSettings, host: &Host, report: &mut Lis
 async fn start_browser(settings: &BrowserSettings, host: &Host) -> Result<(Browser, String)> {
     let source = host.browser_source()?;
     let browser =
-        Browser::launch(&source, settings, Network::new(settings, None, []), host.browser_timeouts()?).await?;
+        Browser::launch(&source, settings, NetworkRules::new(settings, None, []), host.browser_timeouts()?).await?;
     let description = match source {
         BrowserSource::Program(program) => format!("{} at {}", browser.version, program.display()),
         BrowserSource::Running(_) => format!("{}, running already", browser.version),
@@ -159,7 +159,7 @@ async fn check_model(
 
 /// Sends one small request with text and a picture, and with a schema if the dialect sends one.
 async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<String> {
-    agent.model.reach().await.map_err(|error| anyhow!("{error}. Start the server, or correct --base-url"))?;
+    agent.model.check_reachable().await.map_err(|error| anyhow!("{error}. Start the server, or correct --base-url"))?;
     let picture = Canvas(RgbImage::from_pixel(224, 224, Rgb([220, 20, 20]))).into_jpeg(String::new())?;
     let question = "What colour is this picture? Reply with a JSON object that has the one key \"colour\".";
     let schema = json!({
@@ -169,7 +169,10 @@ async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<St
         "additionalProperties": false,
     });
     let request = ChatRequest {
-        messages: vec![Message::new(Role::User, vec![Part::Text(question.to_owned()), Part::Image(picture)])],
+        messages: vec![Message::new(
+            Role::User,
+            vec![MessagePart::Text(question.to_owned()), MessagePart::Image(picture)],
+        )],
         schema: (settings.agent.dialect == DialectName::default()).then(|| Arc::new(schema)),
         ..ChatRequest::default()
     };
@@ -177,7 +180,7 @@ async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<St
     let began = Instant::now();
     let reply = agent.model.ask(&request, 0, &agent.ledger, &mut RetryLog::default()).await;
     let reply = reply.map_err(|error| match error.kind {
-        ErrorKind::Fatal => anyhow!(error),
+        RemoteErrorKind::Fatal => anyhow!(error),
         _ => anyhow!("{error}. A run needs a model that takes images"),
     })?;
     if let Some(stop) = &reply.stop {
@@ -193,7 +196,7 @@ async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<St
 }
 
 /// Sends one query, which a hosted provider charges for.
-async fn check_search(provider: Provider, wanted: &SearchSpec, host: &Host) -> Result<String> {
+async fn check_search(provider: SearchProvider, wanted: &SearchSpec, host: &Host) -> Result<String> {
     let backend = search::open_provider(provider, wanted, &host.credentials)?.backend;
     let results = backend.results(&backend.ask(PLAIN_QUERY).await?).unwrap_or_default();
     Ok(format!("{} results for {PLAIN_QUERY}", results.len()))

@@ -14,7 +14,7 @@ use crate::agent::{Agent, ModelAgent};
 use crate::domain::action::{Action, Point};
 use crate::domain::observation::ActionResult;
 use crate::domain::region::Region;
-use crate::domain::settings::{Space, Viewport};
+use crate::domain::settings::{CoordinateSpace, Viewport};
 use crate::domain::task::Brief;
 use crate::env::browser::Browser;
 use crate::env::{Decision, PastAction, PastStep, Screen, View};
@@ -37,8 +37,8 @@ pub async fn show_test_page(browser: &mut Browser) -> Result<Screen> {
     let values = Serde(json!({"words": WORDS, "buttons": BUTTONS, "size": BUTTON_SIZE}));
     let html = minijinja::Environment::new().render_str(include_str!("test_page.html"), values)?;
     let url = "http://doctor.test/".parse()?;
-    let mut context = browser.context(Some(&url), None, Arc::default()).await?;
-    context.show(&url, html).await?;
+    let mut context = browser.new_context(Some(&url), None, Arc::default()).await?;
+    context.show_own_page(&url, html).await?;
     Ok(Screen::from(&context.observe("screenshots/000.jpg").await?))
 }
 
@@ -56,8 +56,8 @@ pub async fn check_clicks(agent: &mut ModelAgent, screen: &Screen, viewport: Vie
     }
     let hits = clicks.hits(|point| mapper.to_page(point));
     let score = format!("{hits} of {} hit their targets", BUTTONS.len());
-    let hits_in = |space: &Space| (clicks.hits(|point| mapper.in_space(*space).to_page(point)), *space);
-    if let Some((best_hits, best)) = Space::VARIANTS.iter().map(hits_in).rev().max_by_key(|(hits, _)| *hits)
+    let hits_in = |space: &CoordinateSpace| (clicks.hits(|point| mapper.in_space(*space).to_page(point)), *space);
+    if let Some((best_hits, best)) = CoordinateSpace::VARIANTS.iter().map(hits_in).rev().max_by_key(|(hits, _)| *hits)
         && best_hits >= 2
         && best_hits > hits
     {
@@ -116,7 +116,7 @@ impl Clicks {
 
     /// A server that resizes pictures scales every point by one factor, which least squares finds.
     fn remedy_for_resizing(&self, mapper: &CoordinateMapper, hits: usize) -> Option<String> {
-        let pixels = mapper.in_space(Space::Pixels);
+        let pixels = mapper.in_space(CoordinateSpace::Pixels);
         let dot = |a: Point, b: Point| a.x * b.x + a.y * b.y;
         let covariance: f64 = self.all.iter().map(|click| dot(pixels.to_page(click.said), click.target)).sum();
         let variance: f64 = self.all.iter().map(|click| dot(click.target, click.target)).sum();
@@ -125,8 +125,8 @@ impl Clicks {
         if hits_if_scaled < BUTTONS.len() || hits_if_scaled < hits + 2 {
             return None;
         }
-        let width = (f64::from(mapper.picture.width) * factor).round();
-        let height = (f64::from(mapper.picture.height) * factor).round();
+        let width = (f64::from(mapper.picture_size.width) * factor).round();
+        let height = (f64::from(mapper.picture_size.height) * factor).round();
         let remedy = if factor < 1.0 {
             format!("Give --max-pixels {:.0}, or raise the server's own limit", width * height)
         } else {

@@ -11,7 +11,7 @@ use super::file_io::{write_file, write_json};
 use super::notes;
 use crate::domain::observation::Observation;
 use crate::domain::settings::REFERENCE;
-use crate::store::trace::{ActionRecord, Episode, Manifest, Run, Spoilers, Step, Totals};
+use crate::store::trace::{ActionRecord, AnswerSealer, Episode, Manifest, Run, Step, Totals};
 
 pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
     let mut written = 0;
@@ -83,7 +83,7 @@ fn final_metrics(totals: &Totals, step_count: usize) -> Value {
 /// A judge's reasons quote the gold answer. They are withheld and not sealed, because the programs that read this
 /// format could not unseal them.
 fn verdicts_without_spoilers(run: &Run, episode: &Episode) -> Result<Vec<Value>> {
-    let spoilers = Spoilers::of(episode);
+    let spoilers = AnswerSealer::of(episode);
     let mut verdicts: Vec<Value> = run.verdicts(&episode.id())?.iter().map(|verdict| json!(verdict)).collect();
     for verdict in &mut verdicts {
         spoilers.replace(verdict, &|_| json!(WITHHELD));

@@ -9,20 +9,20 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::file_io::{write_file, write_json};
-use super::{Export, notes};
+use super::{ExportOptions, notes};
 use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::task::Rubric;
 use crate::domain::verdict::{NO_ANSWER, Verdict};
 use crate::store::archive;
-use crate::store::trace::{EPISODE, Episode, LABELS, Outcome, Run, STEPS, Spoilers, Step, Turn};
+use crate::store::trace::{AnswerSealer, EPISODE_FILE, Episode, LABELS_FILE, Outcome, Run, STEPS_FILE, Step, Turn};
 
 /// This text replaces any text that an export leaves out.
 pub const WITHHELD: &str = "(withheld)";
 
-pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
+pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let withholds_content = options.without_content || options.without_answers;
-    let bundle = Run::new(out, run.manifest.shared(withholds_content));
+    let bundle = Run::new(out, run.manifest.for_bundle(withholds_content));
     write_json(&out.join("run.json"), &bundle.manifest)?;
     let spending = run.spending_lines()?;
     if !spending.is_empty() {
@@ -32,7 +32,7 @@ pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
     let mut written = 0;
     for episode_id in &run.manifest.planned {
         let Some(episode) = run.episode(episode_id)? else { continue };
-        let copier = EpisodeCopier { run, bundle: &bundle, spoilers: Spoilers::of(&episode) };
+        let copier = EpisodeCopier { run, bundle: &bundle, spoilers: AnswerSealer::of(&episode) };
         if withholds_content {
             copier.copy_without_content(episode, options.without_answers)?;
         } else {
@@ -49,7 +49,7 @@ pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
     }
     if !labels.is_empty() {
         // The file is made here, because `add_labels` would make one that only its owner can read.
-        write_file(&out.join(LABELS), "")?;
+        write_file(&out.join(LABELS_FILE), "")?;
         bundle.add_labels(&labels)?;
     }
     Ok(vec![notes::episodes_written(written, run)])
@@ -59,7 +59,7 @@ pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
 struct EpisodeCopier<'a> {
     run: &'a Run,
     bundle: &'a Run,
-    spoilers: Spoilers,
+    spoilers: AnswerSealer,
 }
 
 impl EpisodeCopier<'_> {
@@ -69,14 +69,14 @@ impl EpisodeCopier<'_> {
         let episode_id = &episode.id();
         let from = run.episode_folder(episode_id);
         let to = bundle.episode_folder(episode_id);
-        self.write_record(&to.join(EPISODE), episode)?;
-        self.write_lines(&to.join(STEPS), &run.records::<Value>(episode_id, &from.join(STEPS))?)?;
+        self.write_record(&to.join(EPISODE_FILE), episode)?;
+        self.write_lines(&to.join(STEPS_FILE), &run.records::<Value>(episode_id, &from.join(STEPS_FILE))?)?;
         // A judge's name may hold a local path, and its files are named after it. So the copies are named afresh.
         for (verdict, verdict_path) in run.verdicts_with_paths(episode_id)? {
             self.write_record(&bundle.verdict_path(episode_id, &verdict.judge), &verdict)?;
             let calls = run.records::<Value>(episode_id, &verdict_path.with_extension("calls.jsonl"))?;
             if !calls.is_empty() {
-                self.write_lines(&bundle.calls_path(episode_id, &verdict.judge), &calls)?;
+                self.write_lines(&bundle.judge_calls_path(episode_id, &verdict.judge), &calls)?;
             }
         }
         for entry in WalkDir::new(&from) {
@@ -103,7 +103,7 @@ impl EpisodeCopier<'_> {
         for step in &mut steps {
             withhold_step_content(step);
         }
-        self.write_lines(&folder.join(STEPS), &steps)?;
+        self.write_lines(&folder.join(STEPS_FILE), &steps)?;
         for mut verdict in self.run.verdicts(&episode_id)? {
             withhold_verdict_content(&mut verdict);
             self.write_record(&self.bundle.verdict_path(&episode_id, &verdict.judge), &verdict)?;
@@ -112,7 +112,7 @@ impl EpisodeCopier<'_> {
         if without_answers {
             withhold_answers(&mut episode);
         }
-        self.write_record(&folder.join(EPISODE), &episode)
+        self.write_record(&folder.join(EPISODE_FILE), &episode)
     }
 
     fn write_record(&self, path: &Path, record: &impl Serialize) -> Result<()> {

@@ -99,7 +99,7 @@ fn animation(run: &Run, episode: &Episode, font: &FontVec) -> Result<Vec<u8>> {
     let mut size = None;
     for slide in slides(episode, &steps) {
         let Some(screenshot) = &slide.observation.screenshot else { continue };
-        let mut screen = Canvas::of(&run.picture(&episode_id, &screenshot.name)?)?;
+        let mut screen = Canvas::decode(&run.picture(&episode_id, &screenshot.name)?)?;
         for record in slide.actions {
             draw_action(&mut screen, record);
         }
@@ -121,7 +121,7 @@ fn animation(run: &Run, episode: &Episode, font: &FontVec) -> Result<Vec<u8>> {
 fn slides<'a>(episode: &'a Episode, steps: &'a [Step]) -> Vec<Slide<'a>> {
     let mut slides = Vec::new();
     for step in steps {
-        let ends_episode = step.actions.last().is_some_and(|record| record.account().is_none());
+        let ends_episode = step.actions.last().is_some_and(|record| record.description().is_none());
         if !ends_episode {
             let caption = step_caption(step);
             slides.push(Slide {
@@ -142,7 +142,7 @@ fn slides<'a>(episode: &'a Episode, steps: &'a [Step]) -> Vec<Slide<'a>> {
 
 fn step_caption(step: &Step) -> String {
     let describe = |record: &ActionRecord| {
-        let description = record.account()?;
+        let description = record.description()?;
         Some(if record.had_effect() { description } else { format!("{description} (failed)") })
     };
     let actions = step.actions.iter().filter_map(describe).collect::<Vec<_>>().join("; ");

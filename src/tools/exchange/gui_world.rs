@@ -57,7 +57,7 @@ fn write_frames(run: &Run, episode: &Episode, folder: &Path) -> Result<Vec<Value
     for (observation, actions) in screens {
         let Some(screenshot) = &observation.screenshot else { continue };
         let frame = keyframes.len();
-        let jpeg = Canvas::of(&run.picture(&episode_id, &screenshot.name)?)?.into_jpeg(format!("{frame}.jpg"))?;
+        let jpeg = Canvas::decode(&run.picture(&episode_id, &screenshot.name)?)?.into_jpeg(format!("{frame}.jpg"))?;
         write_file(&folder.join(&jpeg.name), &jpeg.data)?;
         keyframes.push(keyframe(frame, actions));
     }
@@ -78,7 +78,7 @@ fn keyframe(frame: usize, actions: &[ActionRecord]) -> Value {
         _ => None,
     });
     let (keyboard, typed) = keyboard_use.unwrap_or(("none", ""));
-    let descriptions: Vec<String> = actions.iter().filter_map(ActionRecord::account).collect();
+    let descriptions: Vec<String> = actions.iter().filter_map(ActionRecord::description).collect();
     json!({
         "frame": frame,
         "sub_goal": descriptions.join("; "),

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{Import, notes};
+use super::{ImportOptions, notes};
 use crate::datasets::{Suite, SuiteSource};
 use crate::domain::settings::{AgentSettings, Settings};
 use crate::domain::task::Task;
 use crate::store::trace::{EpisodeId, Manifest, RunWriter};
 use crate::text;
 
-impl Import {
+impl ImportOptions {
     /// Returns the task with this id and instruction. If the user's suite has the id, it supplies the other fields.
     pub(super) fn task(&self, id: &str, instruction: &str) -> Task {
         let in_suite = self.suite.as_ref().and_then(|suite| suite.tasks.iter().find(|task| task.id == id));

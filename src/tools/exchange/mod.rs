@@ -25,13 +25,13 @@ use file_io::{has_extension, write_file};
 
 #[derive(Debug, Clone, Copy, PartialEq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Format {
+pub enum ExportFormat {
     /// A submission for the Online-Mind2Web leaderboard
     #[strum(serialize = "online-mind2web-v2")]
-    V2,
+    Mind2WebV2,
     /// Online-Mind2Web's earlier format, which its authors' WebJudge also reads
     #[strum(serialize = "online-mind2web-v1")]
-    V1,
+    Mind2WebV1,
     /// Harbor's Agent Trajectory Interchange Format, v1.8
     Atif,
     /// Each episode as a video, with a record of its keyframes in GUI-World's format. Needs ffmpeg
@@ -45,8 +45,8 @@ pub enum Format {
 }
 
 /// The options of an export.
-pub struct Export {
-    pub format: Format,
+pub struct ExportOptions {
+    pub format: ExportFormat,
     /// The repeat that a submission is made of.
     pub repeat: u32,
     /// Whether a submission may lack some of the suite's tasks.
@@ -62,7 +62,7 @@ pub struct Export {
 }
 
 /// The options of an import.
-pub struct Import {
+pub struct ImportOptions {
     pub agent: String,
     /// This suite gives the tasks what the imported files leave out: the site, level, types and check.
     pub suite: Option<Suite>,
@@ -71,7 +71,7 @@ pub struct Import {
 }
 
 /// Writes the run to `out`, with its secrets masked. Returns notes for the user, of which the first says what was done.
-pub async fn export(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
+pub async fn export(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let draft = OutputDraft::beside(out)?;
     let run = run.masked()?;
     let mut notes = write_export(&run, options, draft, out).await?;
@@ -81,25 +81,25 @@ pub async fn export(run: &Run, options: &Export, out: &Path) -> Result<Vec<Strin
     Ok(notes)
 }
 
-async fn write_export(run: &Run, options: &Export, draft: OutputDraft<'_>, out: &Path) -> Result<Vec<String>> {
+async fn write_export(run: &Run, options: &ExportOptions, draft: OutputDraft<'_>, out: &Path) -> Result<Vec<String>> {
     let notes = match options.format {
-        Format::V1 | Format::V2 => mind2web::export::write(run, options, &draft.folder)?,
-        Format::Atif => atif::write(run, &draft.folder)?,
-        Format::GuiWorld => gui_world::write(run, &draft.folder).await?,
-        Format::Bundle => bundle::write(run, options, &draft.folder)?,
-        Format::Labels => {
+        ExportFormat::Mind2WebV1 | ExportFormat::Mind2WebV2 => mind2web::export::write(run, options, &draft.folder)?,
+        ExportFormat::Atif => atif::write(run, &draft.folder)?,
+        ExportFormat::GuiWorld => gui_world::write(run, &draft.folder).await?,
+        ExportFormat::Bundle => bundle::write(run, options, &draft.folder)?,
+        ExportFormat::Labels => {
             let exported = labels::export(run, out)?;
             let file = draft.folder.join("labels");
             write_file(&file, exported.bytes)?;
             draft.persist_file(&file)?;
             return Ok(vec![format!("Labels written: {}.", exported.label_count)]);
         }
-        Format::Gif if has_extension(out, "gif") => {
+        ExportFormat::Gif if has_extension(out, "gif") => {
             let file = gif::write_one(run, &options.only, &draft.folder)?;
             draft.persist_file(&file)?;
             return Ok(Vec::new());
         }
-        Format::Gif => gif::write(run, &options.only, &draft.folder)?,
+        ExportFormat::Gif => gif::write(run, &options.only, &draft.folder)?,
     };
     if has_extension(out, "zip") {
         draft.persist_as_zip()?;
@@ -111,7 +111,7 @@ async fn write_export(run: &Run, options: &Export, draft: OutputDraft<'_>, out: 
 
 /// Imports a submission or a `human_label.json` into `out`. Returns notes for the user, of which the first says what
 /// was done.
-pub fn import(path: &Path, options: &Import, out: &Path) -> Result<Vec<String>> {
+pub fn import(path: &Path, options: &ImportOptions, out: &Path) -> Result<Vec<String>> {
     ensure!(
         path.exists(),
         "{} does not exist; give a submission's folder or zip, or a human_label.json",

@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 use super::index::IndexedEpisode;
 use crate::domain::label::annotator_name;
-use crate::files::{self, Readers};
+use crate::files::{self, FileAccess};
 use crate::text;
 
 /// The tokens are stored so that links still work after a restart. No export copies this file.
@@ -59,7 +59,7 @@ pub struct Viewer {
 impl Viewer {
     /// Whether the viewer may see the episode's verdicts, its model and other people's labels.
     pub fn is_unblinded(&self, episode: IndexedEpisode) -> bool {
-        (self.sees_all && !episode.is_training()) || episode.scored.labels.by(&self.name).is_some()
+        (self.sees_all && !episode.is_training()) || episode.scored.labels.latest_by(&self.name).is_some()
     }
 }
 
@@ -125,7 +125,7 @@ impl Team {
             SignInMethod::SharedToken(_) => {
                 let after_token = credential.strip_prefix(self.shared_token_in(credential)?)?;
                 let (role, escaped_name) = after_token.strip_prefix('.')?.split_once('.')?;
-                let name = annotator_name(&text::unescape(escaped_name)).ok()?;
+                let name = annotator_name(&text::percent_decode(escaped_name)).ok()?;
                 Some(viewer(name, role == LEAD_ROLE))
             }
         }
@@ -188,6 +188,6 @@ fn load_or_create_tokens<'a>(
     for name in names {
         tokens.entry(name.to_owned()).or_insert_with(new_token);
     }
-    files::write_whole(path, serde_json::to_string_pretty(&tokens)?.as_bytes(), Readers::Owner)?;
+    files::write_atomically(path, serde_json::to_string_pretty(&tokens)?.as_bytes(), FileAccess::Owner)?;
     Ok(tokens)
 }

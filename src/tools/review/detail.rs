@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::domain::observation::{Notice, Observation};
 use crate::domain::verdict::Verdict;
-use crate::eval::judge::{Case, sightings};
+use crate::eval::judge::{JudgeInput, texts_with_gold_answer};
 use crate::eval::report::verdict_ruling;
 use crate::store::trace::{ActionRecord, EpisodeId, Outcome, Run, Step};
 use crate::text::readable_address;
@@ -13,7 +13,7 @@ use crate::text::readable_address;
 /// Only an unblinded viewer gets the verdicts and the model's name.
 pub fn episode(run: &Run, episode_id: &EpisodeId, is_unblinded: bool) -> Result<Value> {
     let episode = run.episode(episode_id)?.context("the episode is being run again")?;
-    let case = Case::open(run, &episode)?;
+    let case = JudgeInput::open(run, &episode)?;
     let task = &episode.task;
     // A provider's error message may name the model.
     let hides_detail = !is_unblinded && matches!(episode.outcome, Outcome::Error { .. });
@@ -34,7 +34,7 @@ pub fn episode(run: &Run, episode_id: &EpisodeId, is_unblinded: bool) -> Result<
         "date": case.date(),
         "gold": task.gold_answer(),
         "item": item.map(|(gold, exhibit)| json!({"boxes": gold.boxes(), "before": exhibit.before})),
-        "sightings": sightings(&case),
+        "sightings": texts_with_gold_answer(&case),
         "detail": if hides_detail { None } else { episode.outcome.detail() },
         "answer": episode.answer,
         "confidence": episode.confidence,

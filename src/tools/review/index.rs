@@ -7,10 +7,10 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
-use crate::datasets::flaws::{self, Truth};
+use crate::datasets::flaws::{self, GroundTruth};
 use crate::domain::label::Label;
 use crate::eval::report::{JudgeChoice, ScoredEpisode, ScoredRun};
-use crate::store::trace::{EpisodeId, Labels, Run};
+use crate::store::trace::{EpisodeId, LabelStore, Run};
 use crate::text;
 
 pub struct EpisodeIndex {
@@ -20,7 +20,7 @@ pub struct EpisodeIndex {
     /// The same episodes, by their public ids.
     by_id: HashMap<String, EpisodePosition>,
     /// The true result of each training task.
-    truths: BTreeMap<String, Truth>,
+    truths: BTreeMap<String, GroundTruth>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ struct IndexedRun {
     /// One for each scored episode, in the same order.
     keys: Vec<EpisodeKeys>,
     /// `None` until someone saves a label, so that viewing a run does not change it.
-    label_store: Option<Labels>,
+    label_store: Option<LabelStore>,
     /// The labels that have been read, with their row numbers in the store.
     labels: Vec<(i64, Label)>,
 }
@@ -58,7 +58,7 @@ pub struct IndexedEpisode<'a> {
     pub scored: &'a ScoredEpisode,
     pub keys: &'a EpisodeKeys,
     /// Only a training episode has a known true result.
-    pub truth: Option<&'a Truth>,
+    pub truth: Option<&'a GroundTruth>,
 }
 
 /// Finds what has changed in one run's folder.
@@ -90,7 +90,7 @@ impl RunWatcher {
         let run_identity = run.identity();
         let mut episodes = HashMap::new();
         for episode_id in &run.manifest.planned {
-            let modified = run.stamp(episode_id);
+            let modified = run.modification_times(episode_id);
             if self.modified.insert(episode_id.clone(), modified) == Some(modified) {
                 continue;
             }
@@ -131,7 +131,7 @@ impl IndexedRun {
 
     fn apply_changes(&mut self, RunChanges { run, episodes: mut changed }: RunChanges) -> Result<()> {
         let mut unchanged = HashMap::new();
-        for (keys, scored) in self.keys.drain(..).zip(self.scored.all.drain(..)) {
+        for (keys, scored) in self.keys.drain(..).zip(self.scored.episodes.drain(..)) {
             unchanged.insert(scored.episode.id(), (keys, scored));
         }
         // An episode that was read again has no labels yet, so it gets those that have been loaded before.
@@ -141,14 +141,14 @@ impl IndexedRun {
         for (episode_id, episode) in &mut changed {
             let Some((_, scored)) = episode else { continue };
             let attempt = (episode_id.clone(), scored.episode.attempt);
-            for label in labels.iter().filter(|label| label.episode() == attempt) {
+            for label in labels.iter().filter(|label| label.attempt_key() == attempt) {
                 scored.labels.add((*label).clone());
             }
         }
         for episode_id in &run.manifest.planned {
             if let Some((keys, scored)) = changed.remove(episode_id).unwrap_or_else(|| unchanged.remove(episode_id)) {
                 self.keys.push(keys);
-                self.scored.all.push(scored);
+                self.scored.episodes.push(scored);
             }
         }
         self.scored.choose_verdicts(&[], JudgeChoice::default())?;
@@ -158,7 +158,7 @@ impl IndexedRun {
 
     fn load_new_labels(&mut self) -> Result<()> {
         if self.label_store.is_none() {
-            self.label_store = Labels::of(&self.run)?;
+            self.label_store = LabelStore::of(&self.run)?;
         }
         let Some(store) = &self.label_store else { return Ok(()) };
         let last_row = self.labels.last().map_or(0, |(row, _)| *row);
@@ -167,11 +167,11 @@ impl IndexedRun {
             return Ok(());
         }
         let mut histories = HashMap::new();
-        for scored in &mut self.scored.all {
+        for scored in &mut self.scored.episodes {
             histories.insert((scored.episode.id(), scored.episode.attempt), &mut scored.labels);
         }
         for (_, label) in &new_labels {
-            if let Some(history) = histories.get_mut(&label.episode()) {
+            if let Some(history) = histories.get_mut(&label.attempt_key()) {
                 history.add(label.clone());
             }
         }
@@ -194,7 +194,7 @@ impl EpisodeIndex {
                 Some(other) => bail!("{} is a copy of {}; review one of them", folder.display(), other.display()),
             }
         }
-        Ok(Self { runs, order: Vec::new(), by_id: HashMap::new(), truths: flaws::truths()? })
+        Ok(Self { runs, order: Vec::new(), by_id: HashMap::new(), truths: flaws::ground_truths()? })
     }
 
     pub fn watchers(&self) -> Vec<RunWatcher> {
@@ -226,7 +226,7 @@ impl EpisodeIndex {
         let IndexedRun { run, label_store, .. } = &mut self.runs[position.run];
         let store = match label_store {
             Some(store) => store,
-            None => label_store.insert(Labels::create(run)?),
+            None => label_store.insert(LabelStore::create(run)?),
         };
         store.add(&[label])?;
         self.load_new_labels()
@@ -248,7 +248,7 @@ impl EpisodeIndex {
 
     fn episode_at(&self, position: EpisodePosition) -> IndexedEpisode<'_> {
         let indexed = &self.runs[position.run];
-        let scored = &indexed.scored.all[position.episode];
+        let scored = &indexed.scored.episodes[position.episode];
         IndexedEpisode {
             run: &indexed.run,
             run_name: &indexed.name,

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::access::Viewer;
 use super::index::{EpisodeIndex, IndexedEpisode};
 use crate::domain::label::LabelOutcome;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::eval::report::ScoredEpisode;
 use crate::store::trace::Status;
-use crate::text::{clip, fold};
+use crate::text::{fold, truncate};
 
 const PAGE_SIZE: usize = 100;
 
@@ -26,11 +26,11 @@ pub struct EpisodeFilter {
     /// The name of a `Ruling`.
     verdict: Option<String>,
     /// The primary failure mode that the model gave.
-    mode: Option<Code>,
+    mode: Option<FailureCode>,
     /// The outcome in people's final label.
     people: Option<LabelOutcome>,
     /// The primary failure mode in people's final label.
-    people_mode: Option<Code>,
+    people_mode: Option<FailureCode>,
     level: Option<String>,
     r#type: Option<String>,
     site: Option<String>,
@@ -60,8 +60,8 @@ impl LabelStatus {
         match self {
             Self::Training => true,
             Self::Unlabelled => !scored.has_labels(),
-            Self::NotMine => labels.by(&viewer.name).is_none(),
-            Self::Mine => labels.by(&viewer.name).is_some(),
+            Self::NotMine => labels.latest_by(&viewer.name).is_none(),
+            Self::Mine => labels.latest_by(&viewer.name).is_some(),
             Self::Disputed => viewer.is_unblinded(episode) && labels.is_disputed(),
             Self::Adjudicated => viewer.is_unblinded(episode) && labels.adjudication().is_some(),
             Self::Overturned => viewer.is_unblinded(episode) && is_overturned(scored),
@@ -70,7 +70,7 @@ impl LabelStatus {
 }
 
 fn is_overturned(scored: &ScoredEpisode) -> bool {
-    let Some(label) = scored.labels.settled() else { return false };
+    let Some(label) = scored.labels.consensus() else { return false };
     scored.success().is_some_and(|passed| passed != (label.outcome == LabelOutcome::Success))
 }
 
@@ -86,7 +86,7 @@ impl EpisodeFilter {
         move |&episode| {
             let task = &episode.scored.episode.task;
             let unblinded = || viewer.is_unblinded(episode).then_some(episode.scored);
-            let final_label = || unblinded()?.labels.settled();
+            let final_label = || unblinded()?.labels.consensus();
             episode.is_training() == self.is_for_training()
                 && self.show.is_none_or(|status| status.matches(episode, viewer))
                 && field_matches(self.outcome, || Some(episode.scored.episode.outcome.status()))
@@ -155,15 +155,15 @@ pub fn row(indexed: IndexedEpisode, viewer: &Viewer) -> Value {
         // A training task's id names its flaw.
         "task": (is_unblinded || !indexed.is_training()).then_some(&episode.task.id),
         "repeat": episode.repeat,
-        "instruction": clip(&episode.task.brief.instruction, 200),
+        "instruction": truncate(&episode.task.brief.instruction, 200),
         "level": episode.task.level,
         "site": indexed.keys.site,
         "outcome": episode.outcome.status(),
         "steps": episode.totals.steps,
         "is_replay": indexed.is_replay(),
         "is_training": indexed.is_training(),
-        "labelled_by": labels.current().len(),
-        "mine": labels.by(&viewer.name),
+        "labelled_by": labels.latest_labels().len(),
+        "mine": labels.latest_by(&viewer.name),
         "known": is_unblinded.then(|| unblinded_fields(indexed, viewer)),
     })
 }
@@ -176,9 +176,9 @@ fn unblinded_fields(indexed: IndexedEpisode, viewer: &Viewer) -> Value {
         "judge": verdict.as_ref().map(|verdict| &verdict.judge.name),
         "fingerprint": verdict.as_ref().map(|verdict| &verdict.judge.fingerprint),
         "mode": failure.as_ref().map(|failure| failure.primary),
-        "labels": labels.current(),
-        "first": labels.firsts().into_iter().find(|label| label.annotator == viewer.name),
-        "settled": labels.settled(),
+        "labels": labels.latest_labels(),
+        "first": labels.first_labels().into_iter().find(|label| label.annotator == viewer.name),
+        "settled": labels.consensus(),
         "disputed": labels.is_disputed(),
         "adjudicated": labels.adjudication().is_some(),
         "truth": indexed.truth,

@@ -27,7 +27,7 @@ use queue::LabellingQueue;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-pub struct Review {
+pub struct ReviewServer {
     pub team: Team,
     /// A browser sends a host's cookies to all its ports, so the name includes this server's port.
     cookie_name: String,
@@ -37,7 +37,7 @@ pub struct Review {
     watchers: Mutex<Vec<RunWatcher>>,
 }
 
-impl Review {
+impl ReviewServer {
     /// `per_episode` is the number of people who get each episode from the queue.
     pub fn open(runs: Vec<Run>, training: Vec<Run>, team: Team, per_episode: usize, port: u16) -> Result<Self> {
         let index = EpisodeIndex::new(runs, training)?;

@@ -79,14 +79,14 @@ impl LabellingQueue {
     fn is_available(&self, episode: &IndexedEpisode, annotator: &str) -> bool {
         episode.scored.needs_label()
             && !episode.is_replay()
-            && episode.scored.labels.by(annotator).is_none()
+            && episode.scored.labels.latest_by(annotator).is_none()
             && (episode.is_training() || self.needs_more_annotators(episode))
     }
 
     fn needs_more_annotators(&self, episode: &IndexedEpisode) -> bool {
         let labels = &episode.scored.labels;
         let working =
-            self.leases.iter().filter(|(name, lease)| lease.id == episode.keys.id && labels.by(name).is_none());
-        labels.current().len() + working.count() < self.annotators_per_episode && labels.adjudication().is_none()
+            self.leases.iter().filter(|(name, lease)| lease.id == episode.keys.id && labels.latest_by(name).is_none());
+        labels.latest_labels().len() + working.count() < self.annotators_per_episode && labels.adjudication().is_none()
     }
 }

@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::draft::Draft;
 use super::episode_id;
 use super::pages::EvidencePage;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::domain::verdict::{Finding, Verdict};
 use crate::store::trace::{Episode, Run};
 
@@ -50,7 +50,7 @@ pub struct GateResult {
 pub struct Candidate {
     pub id: String,
     /// The failure modes that the draft may aim at.
-    pub target_modes: Vec<Code>,
+    pub target_modes: Vec<FailureCode>,
     /// The pages that the proposer read.
     pub pages: Vec<EvidencePage>,
     /// It is `None` until the proposer has written a readable draft.
@@ -60,7 +60,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(id: String, target_modes: Vec<Code>, pages: Vec<EvidencePage>) -> Self {
+    pub fn new(id: String, target_modes: Vec<FailureCode>, pages: Vec<EvidencePage>) -> Self {
         Self { id, target_modes, pages, draft: None, findings: Vec::new() }
     }
 

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::calculation;
-use super::form::Form;
+use super::form::FormDialect;
 use super::pages::EvidencePage;
 use crate::domain::action::Action;
 use crate::domain::chat::object_schema;
 use crate::domain::task::Task;
-use crate::domain::taxonomy::{self, Code};
-use crate::text::value::{comparable, holds, without_glosses};
+use crate::domain::taxonomy::{self, FailureCode};
+use crate::text::value::{comparable, contains_value, without_glosses};
 use crate::text::{self, pattern};
 
 const MAX_ANSWER_CHARS: usize = 50;
@@ -38,7 +38,7 @@ pub struct Draft {
     pub question_type: QuestionType,
     pub category: String,
     /// The failure mode that the question aims at.
-    pub mode: Code,
+    pub mode: FailureCode,
 }
 
 /// One link of the chain: a fact, with the quote that supports it.
@@ -60,7 +60,7 @@ pub enum QuestionType {
 impl Draft {
     /// Returns the form in which the proposer writes a draft. The evidence comes first, so that a model with
     /// constrained output writes the question backwards from it.
-    pub fn form() -> Form {
+    pub fn form() -> FormDialect {
         let string = json!({"type": "string"});
         let link = object_schema(json!({"page": {"type": "integer"}, "quote": string, "fact": string}));
         let fields = json!({
@@ -71,9 +71,9 @@ impl Draft {
             "checklist": {"type": "array", "items": string, "maxItems": 8},
             "type": {"type": "string", "enum": [QuestionType::MultiHop, QuestionType::Parallel]},
             "category": string,
-            "mode": {"type": "string", "enum": taxonomy::aims()},
+            "mode": {"type": "string", "enum": taxonomy::target_modes()},
         });
-        Form::new("question", fields, |object| {
+        FormDialect::new("question", fields, |object| {
             let mut draft: Self = serde_json::from_value(object)?;
             draft.question = text::nfc(draft.question.trim());
             draft.answer = text::nfc(draft.answer.trim());
@@ -87,7 +87,7 @@ impl Draft {
     }
 
     /// Returns why the pages support the draft. The error tells the proposer what is wrong.
-    pub fn check(&self, target_modes: &[Code], pages: &[EvidencePage]) -> Result<String, String> {
+    pub fn check(&self, target_modes: &[FailureCode], pages: &[EvidencePage]) -> Result<String, String> {
         self.check_fields(target_modes)?;
         self.check_quotes(pages)?;
         require(!reveals(&self.question, &self.answer, 3), "the answer is in the question")?;
@@ -98,7 +98,7 @@ impl Draft {
         }
         // A results page repeats the query in its address, so the proposer could make such a page say anything.
         let has_answer_in_address =
-            |page: &EvidencePage| reveals(&text::unescape_field(&page.url), &self.answer, usize::MAX);
+            |page: &EvidencePage| reveals(&text::decode_form_field(&page.url), &self.answer, usize::MAX);
         let is_stated = self
             .chain
             .iter()
@@ -111,7 +111,7 @@ impl Draft {
         Ok("the answer is in a quote".to_owned())
     }
 
-    fn check_fields(&self, target_modes: &[Code]) -> Result<(), String> {
+    fn check_fields(&self, target_modes: &[FailureCode]) -> Result<(), String> {
         let syllables = self.question.chars().filter(|c| ('가'..='힣').contains(c)).count();
         let is_korean = syllables >= 5 && 4 * syllables >= letters(&self.question).len();
         require(is_korean, "the question is not in Korean")?;
@@ -125,8 +125,11 @@ impl Draft {
         for Link { page: number, quote, .. } in &self.chain {
             let page = pages.iter().find(|page| page.number == *number).ok_or(format!("there is no page {number}"))?;
             let wanted = comparable(&text::nfc(quote));
-            let is_on_page = !wanted.is_empty() && holds(&comparable(&page.text), &wanted);
-            require(is_on_page, &format!("page {number} does not say {:?}, word for word", text::clip(quote, 200)))?;
+            let is_on_page = !wanted.is_empty() && contains_value(&comparable(&page.text), &wanted);
+            require(
+                is_on_page,
+                &format!("page {number} does not say {:?}, word for word", text::truncate(quote, 200)),
+            )?;
         }
         Ok(())
     }
@@ -171,8 +174,9 @@ fn require(condition: bool, problem: &str) -> Result<(), String> {
 pub fn reveals(text: &str, answer: &str, min_digits: usize) -> bool {
     let text = comparable(text);
     let answer = without_glosses(answer);
-    holds(&text, &comparable(&answer))
-        || number_without_unit(&answer).is_some_and(|number| number.len() >= min_digits && holds(&text, &number))
+    contains_value(&text, &comparable(&answer))
+        || number_without_unit(&answer)
+            .is_some_and(|number| number.len() >= min_digits && contains_value(&text, &number))
 }
 
 /// Whether a quote states the answer. A table cell may leave a number's unit to its header, but may not give another.

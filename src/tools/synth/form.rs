@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::new_task;
-use crate::agent::dialect::{Dialect, Parsed};
+use crate::agent::dialect::{Dialect, ParsedReply};
 use crate::domain::action::Action;
-use crate::domain::chat::{self, ChatRequest, Message, Reply, Role};
+use crate::domain::chat::{self, ChatReply, ChatRequest, Message, Role};
 use crate::domain::task::Task;
 use crate::env::View;
 use crate::text::json_objects::objects_with;
@@ -19,7 +19,7 @@ use crate::text::reasoning::without_reasoning;
 /// Turns a filled-in object into actions, or says what is wrong with it.
 type ObjectParser = dyn Fn(Value) -> Result<Vec<Action>> + Send + Sync;
 
-pub struct Form {
+pub struct FormDialect {
     /// The object in a reply is recognised by this key.
     key: &'static str,
     schema: Arc<Value>,
@@ -27,7 +27,7 @@ pub struct Form {
     prompts_by_instruction: HashMap<String, String>,
 }
 
-impl Form {
+impl FormDialect {
     pub(super) fn new(
         key: &'static str,
         fields: Value,
@@ -48,7 +48,7 @@ impl Form {
     }
 }
 
-impl Dialect for Form {
+impl Dialect for FormDialect {
     fn render(&self, view: View, _: u32) -> Result<ChatRequest> {
         let prompt = self.prompts_by_instruction.get(&view.brief.instruction).context("a task has no prompt")?;
         let text = match view.steps.last().and_then(|step| step.turn.unreadable.as_ref()) {
@@ -59,13 +59,13 @@ impl Dialect for Form {
         Ok(ChatRequest { messages, schema: Some(self.schema.clone()), ..ChatRequest::default() })
     }
 
-    fn parse(&self, _: View, reply: &Reply) -> Parsed {
+    fn parse(&self, _: View, reply: &ChatReply) -> ParsedReply {
         let actions = match objects_with(self.key, without_reasoning(&reply.text)).pop() {
             Some(object) => (self.parse_object)(object.into()).map_err(|error| format!("{error}.")),
             None if reply.cut_short => Err("it was cut off at the output limit. Be shorter.".to_owned()),
             None => Err(format!("it has no JSON object with \"{}\".", self.key)),
         };
-        Parsed { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
+        ParsedReply { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {

@@ -22,10 +22,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 pub use spec::SynthSpec;
-pub use summary::Summary;
+pub use summary::SynthSummary;
 
 use crate::domain::task::{Brief, Task};
 use crate::domain::taxonomy::modes;
+use crate::files::write_in_folder;
 use crate::model::prompt::Prompts;
 use crate::run::error::bad_input;
 use crate::run::host::Host;
@@ -37,7 +38,7 @@ use crate::text;
 use attempt::{Attempt, MAX_ATTEMPTS};
 use candidate::{Candidate, DraftRecord};
 use draft::Draft;
-use output::Output;
+use output::OutputFolder;
 use pages::EvidencePage;
 use roles::RoleRunner;
 use seeds::Seed;
@@ -46,7 +47,7 @@ const MAX_EXAMPLES_SHOWN: usize = 4;
 
 /// A job that a model does in writing or testing a question. Each role has a run of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum SynthRole {
     /// The proposer reads pages in the browser.
     Reader,
     /// The proposer writes a draft from the pages that it has read.
@@ -62,7 +63,7 @@ pub enum Role {
 /// What [`write_questions`] did.
 pub struct SynthResult {
     pub folder: PathBuf,
-    pub summary: Summary,
+    pub summary: SynthSummary,
     /// The error that stopped the work early. The questions and the summary so far are written all the same.
     pub stopped_by: Option<anyhow::Error>,
 }
@@ -72,7 +73,8 @@ pub async fn write_questions(mut spec: SynthSpec, host: &Host) -> Result<SynthRe
     spec.validate().map_err(bad_input)?;
     let (mut pages, known) = seeds::gather(&spec.seeds, &spec.aims).map_err(bad_input)?;
     pages.truncate(spec.max_seeds.unwrap_or(usize::MAX));
-    let seeds: Vec<Seed> = (1..=spec.per_seed).flat_map(|nth| pages.iter().map(move |seed| seed.again(nth))).collect();
+    let seeds: Vec<Seed> =
+        (1..=spec.per_seed).flat_map(|nth| pages.iter().map(move |seed| seed.for_nth_question(nth))).collect();
     let examples = match &spec.examples {
         Some(name) => open_named_suite(name, host).await?.tasks,
         None => Vec::new(),
@@ -98,17 +100,17 @@ pub async fn write_questions(mut spec: SynthSpec, host: &Host) -> Result<SynthRe
     }
 }
 
-fn write_results(output: &Output, seeds: &[Seed]) -> Result<Summary> {
+fn write_results(output: &OutputFolder, seeds: &[Seed]) -> Result<SynthSummary> {
     output.write_questions()?;
-    let summary = Summary::of(output, seeds)?;
-    crate::net::hub::keep(&output.folder, "summary.json", serde_json::to_string_pretty(&summary)?.as_bytes())?;
+    let summary = SynthSummary::of(output, seeds)?;
+    write_in_folder(&output.folder, "summary.json", serde_json::to_string_pretty(&summary)?.as_bytes())?;
     Ok(summary)
 }
 
 /// Writes questions from seeds into one output folder.
 struct Synth<'a> {
     roles: &'a RoleRunner,
-    output: &'a Output,
+    output: &'a OutputFolder,
     prompts: Arc<Prompts>,
     /// The user's example questions. A new question follows their style and must not repeat them.
     examples: Vec<Task>,
@@ -149,7 +151,7 @@ impl Synth<'_> {
     /// or the proposer could not be reached.
     async fn propose(&self, attempts: &[Attempt<'_>]) -> Result<Vec<Candidate>> {
         let reading_tasks = attempts.iter().map(|attempt| self.reading_task(attempt)).collect::<Result<_>>()?;
-        let reading_run = self.roles.play(Role::Reader, reading_tasks, None).await?;
+        let reading_run = self.roles.play(SynthRole::Reader, reading_tasks, None).await?;
 
         let mut form = Draft::form();
         let mut tasks = Vec::new();
@@ -165,13 +167,13 @@ impl Synth<'_> {
                 continue;
             };
             let mut variables = self.prompt_variables(attempt, &pages);
-            variables["notes"] = json!(reading.answer.as_deref().map(|notes| text::clip(notes, 2000)));
+            variables["notes"] = json!(reading.answer.as_deref().map(|notes| text::truncate(notes, 2000)));
             let instruction = format!("Write {id} from {}", text::readable_address(seed.url.as_str(), 300));
             tasks.push(form.task(id, instruction, self.prompts.render("synth-write.md", variables)?));
             candidates.push(Candidate::new(id.clone(), seed.target_modes.clone(), pages));
         }
         if !candidates.is_empty() {
-            let writing_run = self.roles.play(Role::Writer, tasks, Some(form)).await?;
+            let writing_run = self.roles.play(SynthRole::Writer, tasks, Some(form)).await?;
             for candidate in &mut candidates {
                 candidate.take_draft(&writing_run)?;
             }
@@ -217,7 +219,7 @@ impl Synth<'_> {
     }
 }
 
-impl Role {
+impl SynthRole {
     /// Whether an episode finished without a usable result. Such an episode is played again, like a lost one.
     pub fn has_no_usable_result(self, run: &Run, id: &String) -> Result<bool> {
         if run.episode(&episode_id(id))?.is_none() {

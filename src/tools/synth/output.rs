@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::candidate::{Candidate, DraftRecord};
 use super::draft::Draft;
-use super::{Role, episode_id, new_task};
-use crate::domain::task::{Origin, Task};
+use super::{SynthRole, episode_id, new_task};
+use crate::domain::task::{QuestionOrigin, Task};
 use crate::domain::verdict::{CHECK, Verdict};
-use crate::files::Lock;
-use crate::net::hub::keep;
+use crate::files::FileLock;
+use crate::files::write_in_folder;
 use crate::store::trace::{Run, Spending, is_hidden, require_no_run_file};
 use crate::text::printable;
 
@@ -22,10 +22,10 @@ const RECIPE_FILE: &str = "synth.json";
 const EVIDENCE_FOLDER: &str = "evidence";
 pub const QUESTIONS_FILE: &str = "questions.jsonl";
 
-pub struct Output {
+pub struct OutputFolder {
     pub folder: PathBuf,
     pub recipe: Recipe,
-    _lock: Lock,
+    _lock: FileLock,
 }
 
 /// The settings that decide what the gates mean, beyond those that each run stores. They must match on resume.
@@ -46,7 +46,7 @@ pub struct Recipe {
     pub examples: Option<String>,
 }
 
-impl Output {
+impl OutputFolder {
     /// Locks the folder, which must be empty or hold earlier work with the same recipe. If `endpoint_moved` is set,
     /// the recipe's addresses may differ.
     pub fn open(folder: &Path, recipe: Recipe, endpoint_moved: bool) -> Result<Self> {
@@ -54,15 +54,15 @@ impl Output {
         let cannot_write = || format!("cannot write to {shown}; choose another folder with --out");
         ensure!(is_empty(folder) || has_recipe(folder), "{shown} holds other files; choose a new folder with --out");
         require_no_run_file(folder)?;
-        let Some(lock) = Lock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
+        let Some(lock) = FileLock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
         };
         let output = Self { folder: folder.to_owned(), recipe, _lock: lock };
         output.require_unedited_questions()?;
-        if Run::with_results(&output.run_folder(Role::Writer)).is_some() {
+        if Run::open_if_has_results(&output.run_folder(SynthRole::Writer)).is_some() {
             output.require_same_recipe(endpoint_moved)?;
         }
-        keep(folder, RECIPE_FILE, &serde_json::to_vec_pretty(&output.recipe)?).with_context(cannot_write)?;
+        write_in_folder(folder, RECIPE_FILE, &serde_json::to_vec_pretty(&output.recipe)?).with_context(cannot_write)?;
         Ok(output)
     }
 
@@ -111,13 +111,13 @@ impl Output {
         Ok(evidence["question"].take())
     }
 
-    pub fn run_folder(&self, role: Role) -> PathBuf {
+    pub fn run_folder(&self, role: SynthRole) -> PathBuf {
         self.folder.join(role.folder(&self.recipe.targets))
     }
 
-    pub fn roles(&self) -> impl Iterator<Item = Role> {
-        let targets = (0..self.recipe.targets.len()).map(Role::Target);
-        [Role::Reader, Role::Writer, Role::Searcher, Role::Solver].into_iter().chain(targets)
+    pub fn roles(&self) -> impl Iterator<Item = SynthRole> {
+        let targets = (0..self.recipe.targets.len()).map(SynthRole::Target);
+        [SynthRole::Reader, SynthRole::Writer, SynthRole::Searcher, SynthRole::Solver].into_iter().chain(targets)
     }
 
     pub fn spending(&self) -> Result<Spending> {
@@ -137,7 +137,7 @@ impl Output {
 
     /// Returns the record of every draft in the folder, including those that earlier commands made.
     pub(super) fn records(&self) -> Result<Vec<DraftRecord>> {
-        let Some(run) = Run::with_results(&self.run_folder(Role::Writer)) else { return Ok(Vec::new()) };
+        let Some(run) = Run::open_if_has_results(&self.run_folder(SynthRole::Writer)) else { return Ok(Vec::new()) };
         let mut records = Vec::new();
         for episode in run.episodes(&[])? {
             if let Some(verdict) = run.verdicts(&episode.id())?.iter().find(|verdict| verdict.judge == CHECK) {
@@ -165,7 +165,7 @@ impl Output {
             };
             tracing::info!("{} is {status}: {}", candidate.id, printable(&reasons.concat(), 300));
             let verdict = Verdict { judge: CHECK.into(), success, reasons, findings, ..Verdict::default() };
-            Run::open(&self.run_folder(Role::Writer))?.add_verdict(&episode_id(&candidate.id), &verdict)?;
+            Run::open(&self.run_folder(SynthRole::Writer))?.add_verdict(&episode_id(&candidate.id), &verdict)?;
         }
         self.write_questions()
     }
@@ -173,7 +173,7 @@ impl Output {
     fn store_evidence(&self, candidate: &Candidate, draft: &Draft) -> Result<()> {
         let evidence = json!({"question": self.task(candidate, draft), "pages": candidate.cited_pages(draft)});
         let name = format!("{}.json", candidate.id);
-        keep(&self.folder.join(EVIDENCE_FOLDER), &name, &serde_json::to_vec_pretty(&evidence)?)
+        write_in_folder(&self.folder.join(EVIDENCE_FOLDER), &name, &serde_json::to_vec_pretty(&evidence)?)
     }
 
     /// Rewrites the file of questions from the evidence of the accepted drafts.
@@ -182,14 +182,17 @@ impl Output {
         for record in self.records()?.iter().filter(|record| record.is_accepted()) {
             lines += &format!("{}\n", self.stored_question(&record.id)?);
         }
-        keep(&self.folder, QUESTIONS_FILE, lines.as_bytes())
+        write_in_folder(&self.folder, QUESTIONS_FILE, lines.as_bytes())
     }
 
     /// Returns an accepted draft as the task that is published.
     fn task(&self, candidate: &Candidate, draft: &Draft) -> Task {
         let task = new_task(&candidate.id, draft.question.clone());
-        let origin =
-            Origin { by: self.recipe.model.clone(), filters: self.recipe.targets.clone(), mode: Some(draft.mode) };
+        let origin = QuestionOrigin {
+            by: self.recipe.model.clone(),
+            filters: self.recipe.targets.clone(),
+            mode: Some(draft.mode),
+        };
         Task {
             types: Vec::from_iter(json!(draft.question_type).as_str().map(str::to_owned)),
             category: Some(draft.category.clone()).filter(|category| !category.trim().is_empty()),

@@ -37,7 +37,7 @@ pub fn read_in<'a>(run: &Run, ids: impl Iterator<Item = &'a String>, max_chars: 
     let max_page_chars = max_chars_per_page(lengths, max_chars);
     for (page, number) in pages.iter_mut().zip(1..) {
         page.number = number;
-        page.text = text::clip(&page.text, max_page_chars);
+        page.text = text::truncate(&page.text, max_page_chars);
     }
     Ok(pages)
 }
@@ -63,7 +63,7 @@ fn pages_of_episode(run: &Run, id: &str) -> Result<Vec<EvidencePage>> {
                 number: 0,
                 url: observation.url.clone(),
                 frames: observation.frames.clone(),
-                title: text::clip(&observation.title, 200),
+                title: text::truncate(&observation.title, 200),
                 text,
                 episode: id.to_owned(),
             });

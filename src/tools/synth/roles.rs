@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Role;
+use super::SynthRole;
 use super::draft::Draft;
-use super::form::Form;
-use super::output::{Output, Recipe};
+use super::form::FormDialect;
+use super::output::{OutputFolder, Recipe};
 use super::spec::SynthSpec;
 use crate::agent::dialect::Dialect;
 use crate::datasets::SuiteSource;
@@ -23,7 +23,7 @@ use crate::run::session::Session;
 use crate::run::spec::{JudgingSpec, ModelSpec};
 use crate::run::wiring::{Overrides, RunInputs, Services, access, models};
 use crate::run::workload::Workload;
-use crate::store::trace::{Run, Spenders, spent_towards_cap};
+use crate::store::trace::{CostScope, Run, spent_towards_cap};
 use crate::text;
 
 pub struct RoleRunner {
@@ -35,7 +35,7 @@ pub struct RoleRunner {
     /// Each model that has a role, with its name.
     clients: Vec<(String, Arc<dyn Model>)>,
     pub prompts: Arc<Prompts>,
-    pub output: Output,
+    pub output: OutputFolder,
 }
 
 impl RoleRunner {
@@ -73,9 +73,9 @@ impl RoleRunner {
             page_chars: spec.page_chars,
             examples: (!examples.is_empty()).then(|| serde_json::to_vec(examples)).transpose()?.map(text::digest),
         };
-        let output = Output::open(&spec.folder(), recipe, spec.reading.execution.endpoint_moved)?;
+        let output = OutputFolder::open(&spec.folder(), recipe, spec.reading.execution.endpoint_moved)?;
         let budget = &services.budget;
-        budget.carry_over(spent_towards_cap(&output.spending_lines()?, Spenders::All, &budget.prices));
+        budget.carry_over(spent_towards_cap(&output.spending_lines()?, CostScope::All, &budget.prices));
         let runner = Self { spec, host: host.clone(), services, judges, clients, prompts, output };
         runner.check_roles().await?;
         Ok(runner)
@@ -84,8 +84,8 @@ impl RoleRunner {
     /// Plans the reader's run, and checks that every run that exists already can be resumed.
     async fn check_roles(&self) -> Result<()> {
         for role in self.output.roles() {
-            if role == Role::Reader || Run::with_results(&self.output.run_folder(role)).is_some() {
-                let fills_in_forms = matches!(role, Role::Writer | Role::Searcher | Role::Solver);
+            if role == SynthRole::Reader || Run::open_if_has_results(&self.output.run_folder(role)).is_some() {
+                let fills_in_forms = matches!(role, SynthRole::Writer | SynthRole::Searcher | SynthRole::Solver);
                 self.wire(role, Vec::new(), fills_in_forms.then(Draft::form)).await?;
             }
         }
@@ -95,7 +95,7 @@ impl RoleRunner {
     pub async fn require_reachable(&self) -> Result<()> {
         for (name, client) in &self.clients {
             client
-                .reach()
+                .check_reachable()
                 .await
                 .map_err(|error| anyhow!("{name}: {error}. Start that server, or correct its address"))?;
         }
@@ -104,25 +104,25 @@ impl RoleRunner {
 
     /// Plays the tasks that are not finished or were lost, and has them judged. `form` is the dialect of a role that
     /// fills in a form.
-    pub async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Run> {
+    pub async fn play(&self, role: SynthRole, tasks: Vec<Task>, form: Option<FormDialect>) -> Result<Run> {
         let ids: Vec<String> = tasks.iter().map(|task| task.id.clone()).collect();
         let session = self.wire(role, tasks, form).await?;
         session.judge_finished(&ids).await?;
         let context = &session.contexts[0];
         for job in &session.jobs {
             if role.has_no_usable_result(context.run(), &job.task.id)? {
-                context.writer.reopen(&job.episode_id())?;
+                context.writer.reopen_episode(&job.episode_id())?;
             }
         }
         session.play_unfinished().await?;
         Ok(context.run().clone())
     }
 
-    async fn wire(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Session> {
+    async fn wire(&self, role: SynthRole, tasks: Vec<Task>, form: Option<FormDialect>) -> Result<Session> {
         let judges = match role {
-            Role::Reader | Role::Writer | Role::Searcher => &[],
-            Role::Solver => &self.judges[..1],
-            Role::Target(_) => &self.judges[..],
+            SynthRole::Reader | SynthRole::Writer | SynthRole::Searcher => &[],
+            SynthRole::Solver => &self.judges[..1],
+            SynthRole::Target(_) => &self.judges[..],
         };
         let overrides = Overrides {
             dialect: form.map(|form| Arc::new(form) as Arc<dyn Dialect>),
@@ -132,7 +132,7 @@ impl RoleRunner {
         };
         // The proxy is one of a run's settings, and only the reader uses it.
         let mut host = self.host.clone();
-        if role != Role::Reader {
+        if role != SynthRole::Reader {
             host.credentials.remove(PROXY_VARIABLE);
         }
         let spec = &self.spec.for_role(role);

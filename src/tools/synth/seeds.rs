@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::domain::task::Task;
-use crate::domain::taxonomy::{self, Code};
+use crate::domain::taxonomy::{self, FailureCode};
 use crate::domain::verdict::FailureAnalysis;
 use crate::eval::report::{ScoredEpisode, ScoredRun};
 use crate::store::trace::{Episode, Run};
@@ -26,7 +26,7 @@ pub struct Seed {
     pub id: String,
     pub url: Url,
     /// The failure modes that the question may aim at. The proposer chooses one.
-    pub target_modes: Vec<Code>,
+    pub target_modes: Vec<FailureCode>,
     /// The failure that led to this page, as the proposer's prompts show it.
     pub source_failure: Option<Value>,
     /// The address comes from a search result: no user named it, and no browser has opened it.
@@ -34,7 +34,7 @@ pub struct Seed {
 }
 
 impl Seed {
-    fn new(url: Url, target_modes: Vec<Code>) -> Self {
+    fn new(url: Url, target_modes: Vec<FailureCode>) -> Self {
         let digest = text::digest(format!("{url} {target_modes:?}"));
         Self { id: format!("s{}", &digest[..8]), url, target_modes, source_failure: None, is_from_search_result: false }
     }
@@ -51,7 +51,7 @@ impl Seed {
     }
 
     /// Returns the seed for the `nth` question from the same page. The first is this seed itself.
-    pub fn again(&self, nth: usize) -> Self {
+    pub fn for_nth_question(&self, nth: usize) -> Self {
         let id = if nth == 1 { self.id.clone() } else { format!("{}_{nth}", self.id) };
         Self { id, ..self.clone() }
     }
@@ -59,8 +59,8 @@ impl Seed {
 
 /// Returns the seeds, and the questions of the runs that they came from. Each source is an address, a file of
 /// addresses or a run's folder. If `wanted_modes` is empty, any mode may be aimed at.
-pub fn gather(sources: &[String], wanted_modes: &[Code]) -> Result<(Vec<Seed>, Vec<Task>)> {
-    let mut allowed_modes = taxonomy::aims();
+pub fn gather(sources: &[String], wanted_modes: &[FailureCode]) -> Result<(Vec<Seed>, Vec<Task>)> {
+    let mut allowed_modes = taxonomy::target_modes();
     allowed_modes.retain(|code| wanted_modes.is_empty() || wanted_modes.contains(code));
     let max_modes = if wanted_modes.is_empty() { DEFAULT_MODE_COUNT } else { wanted_modes.len() };
     let mut seeds = Vec::new();
@@ -68,8 +68,8 @@ pub fn gather(sources: &[String], wanted_modes: &[Code]) -> Result<(Vec<Seed>, V
     for source in sources {
         let path = Path::new(source);
         if path.is_dir() {
-            let run = Run::open_whole(path)?;
-            let episodes = ScoredRun::of(&run)?.all;
+            let run = Run::open_with_content(path)?;
+            let episodes = ScoredRun::of(&run)?.episodes;
             seeds.extend(from_failures(&run, &episodes, &allowed_modes, max_modes)?);
             known_questions.extend(episodes.into_iter().map(|scored| scored.episode.task).filter(Task::is_question));
         } else if path.is_file() {
@@ -84,7 +84,7 @@ pub fn gather(sources: &[String], wanted_modes: &[Code]) -> Result<(Vec<Seed>, V
     Ok((seeds, known_questions))
 }
 
-fn from_address(address: &str, modes: &[Code]) -> Result<Seed> {
+fn from_address(address: &str, modes: &[FailureCode]) -> Result<Seed> {
     ensure!(
         address.contains("://"),
         "{:?} is not a file, a run's folder, or an address that begins with http",
@@ -93,7 +93,7 @@ fn from_address(address: &str, modes: &[Code]) -> Result<Seed> {
     Ok(Seed::new(datasets::start_url(address)?, modes.to_vec()))
 }
 
-fn from_file(path: &str, modes: &[Code]) -> Result<Vec<Seed>> {
+fn from_file(path: &str, modes: &[FailureCode]) -> Result<Vec<Seed>> {
     let contents = files::read_text(Path::new(path)).with_context(|| format!("cannot read {path}"))?;
     let mut seeds = Vec::new();
     for (line, number) in contents.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).zip(1..) {
@@ -109,8 +109,13 @@ fn from_file(path: &str, modes: &[Code]) -> Result<Vec<Seed>> {
 
 /// Returns seeds for the run's most frequent failure modes. The modes take turns in the list, with the most frequent
 /// first, so that `--limit` leaves some seeds of each.
-fn from_failures(run: &Run, episodes: &[ScoredEpisode], allowed_modes: &[Code], max_modes: usize) -> Result<Vec<Seed>> {
-    let mut by_mode = BTreeMap::<Code, Vec<_>>::new();
+fn from_failures(
+    run: &Run,
+    episodes: &[ScoredEpisode],
+    allowed_modes: &[FailureCode],
+    max_modes: usize,
+) -> Result<Vec<Seed>> {
+    let mut by_mode = BTreeMap::<FailureCode, Vec<_>>::new();
     for scored in episodes {
         if let Some(failure) = &scored.failure
             && allowed_modes.contains(&failure.primary)
@@ -153,8 +158,8 @@ fn from_failure(run: &Run, episode: &Episode, failure: &FailureAnalysis) -> Resu
     let parse = |url: &str| datasets::start_url(url).ok().filter(|_| url.contains("://"));
 
     let source_failure = json!({
-        "task": text::clip(&episode.task.brief.instruction, 1000),
-        "quote": text::clip(&failure.quote, 500),
+        "task": text::truncate(&episode.task.brief.instruction, 1000),
+        "quote": text::truncate(&failure.quote, 500),
     });
     let seed_at = |url| Seed { source_failure: Some(source_failure.clone()), ..Seed::new(url, vec![failure.primary]) };
 

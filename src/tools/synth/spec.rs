@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Role;
+use super::SynthRole;
 use super::seeds::Seed;
 use crate::datasets::protocol;
 use crate::domain::region::Region;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::env::practice;
-use crate::run::spec::{AgentKind, AgentSpec, LimitSpec, Mode, ModelSpec, Provider, RunSpec, SearchSpec, SharedSpec};
+use crate::run::spec::{
+    AgentKind, AgentSpec, LimitSpec, ModelSpec, QuestionMode, RunSpec, SearchProvider, SearchSpec, SharedSpec,
+};
 use crate::run::wiring::{folders, models};
 use crate::store::trace::Run;
 
@@ -24,7 +26,7 @@ pub struct SynthSpec {
     /// The number of questions to try for from each seed.
     pub per_seed: usize,
     /// The failure modes to aim at.
-    pub aims: Vec<Code>,
+    pub aims: Vec<FailureCode>,
     /// A task file or a suite with example questions.
     pub examples: Option<PathBuf>,
     /// How many characters of page text one request may hold.
@@ -57,10 +59,10 @@ impl SynthSpec {
         let practice_hosts = practice::hosts();
         let is_practice = |seed: &Seed| practice_hosts.iter().any(|host| seed.url.host_str() == Some(host));
         let SharedSpec { search, browser, .. } = &mut self.reading.shared;
-        let provider = search.named_provider().or(seeds.iter().all(is_practice).then_some(Provider::Index));
+        let provider = search.named_provider().or(seeds.iter().all(is_practice).then_some(SearchProvider::Index));
         let remedy = "the gates need a search: give --search with perplexity, brave, exa, tavily, searxng or index";
         search.provider = Some(provider.context(remedy)?);
-        browser.named_hosts_only |= provider == Some(Provider::Index);
+        browser.named_hosts_only |= provider == Some(SearchProvider::Index);
         let Region { locale, timezone } = Region::default();
         browser.locale.get_or_insert(locale);
         browser.timezone.get_or_insert(timezone);
@@ -95,19 +97,19 @@ impl SynthSpec {
     }
 
     /// The spec of one role's run. Only the reader has a browser.
-    pub fn for_role(&self, role: Role) -> RunSpec {
+    pub fn for_role(&self, role: SynthRole) -> RunSpec {
         let folder = self.folder().join(role.folder(&self.target_names()));
         let mut spec = self.reading.clone();
         spec.execution.out = Some(folder.clone());
         spec.execution.retry = true;
         let (model, searches, max_steps) = match role {
-            Role::Reader => return spec,
-            Role::Writer => (self.or_proposer(None), 0, FORM_STEPS),
-            Role::Searcher => (self.or_proposer(self.solver.as_ref()), self.queries, FORM_STEPS),
-            Role::Solver => (self.or_proposer(self.solver.as_ref()), 0, FORM_STEPS),
-            Role::Target(index) => {
+            SynthRole::Reader => return spec,
+            SynthRole::Writer => (self.or_proposer(None), 0, FORM_STEPS),
+            SynthRole::Searcher => (self.or_proposer(self.solver.as_ref()), self.queries, FORM_STEPS),
+            SynthRole::Solver => (self.or_proposer(self.solver.as_ref()), 0, FORM_STEPS),
+            SynthRole::Target(index) => {
                 let mut model = self.targets[index].clone();
-                let resumed = Run::with_results(&folder).map(|run| run.manifest.settings.agent);
+                let resumed = Run::open_if_has_results(&folder).map(|run| run.manifest.settings.agent);
                 model.effort = model.effort.or(protocol::effort_for_questions(&model.name, resumed.as_ref()));
                 (model, self.search_budget(), self.search_budget() + 2)
             }
@@ -115,7 +117,7 @@ impl SynthSpec {
         spec.agents = vec![AgentSpec { prompts: self.proposer().prompts.clone(), history_chars: 0, ..model.into() }];
         spec.shared = SharedSpec {
             limits: LimitSpec { max_steps, max_seconds: None, max_queue_seconds: 0 },
-            search: SearchSpec { mode: Some(Mode::SearchOnly), budget: Some(searches), ..spec.shared.search },
+            search: SearchSpec { mode: Some(QuestionMode::SearchOnly), budget: Some(searches), ..spec.shared.search },
             ..SharedSpec::default()
         };
         spec

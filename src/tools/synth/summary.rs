@@ -9,16 +9,16 @@ use strum::VariantArray;
 
 use super::attempt::{Attempt, MAX_ATTEMPTS};
 use super::candidate::{DraftRecord, Gate};
-use super::output::{Output, QUESTIONS_FILE};
+use super::output::{OutputFolder, QUESTIONS_FILE};
 use super::seeds::Seed;
-use crate::domain::taxonomy::{self, Code};
+use crate::domain::taxonomy::{self, FailureCode};
 use crate::eval::report::plain_table;
 use crate::store::trace::Spending;
 use crate::text::dollars;
 
 /// A summary of all the drafts in the folder. An undecided draft is left out of every rate that it could still change.
 #[derive(Serialize)]
-pub struct Summary {
+pub struct SynthSummary {
     /// The file of accepted questions.
     pub questions: PathBuf,
     /// The seeds that have a question, out of those that have one or have used every attempt.
@@ -64,15 +64,15 @@ impl PassRate {
     }
 }
 
-impl Summary {
-    pub fn of(output: &Output, seeds: &[Seed]) -> Result<Self> {
+impl SynthSummary {
+    pub fn of(output: &OutputFolder, seeds: &[Seed]) -> Result<Self> {
         let records = output.records()?;
         let is_attempt = |record: &DraftRecord, number: usize| record.id.ends_with(&format!("-{number}"));
         let finishes_its_seed = |record: &DraftRecord| record.is_accepted() || is_attempt(record, MAX_ATTEMPTS);
         let is_open = |seed: &&Seed| (1..=MAX_ATTEMPTS).any(|number| Attempt::if_due(seed, number, &records).is_some());
         let gate_rate = |(index, gate): (usize, &Gate)| PassRate::of_gate(*gate, index, &records);
         let attempt_rate = |number| PassRate::accepted(number, &records, |record| is_attempt(record, number));
-        let mode_rate = |mode: Code| {
+        let mode_rate = |mode: FailureCode| {
             PassRate::accepted(mode, &records, |record| record.draft.as_ref().is_some_and(|draft| draft.mode == mode))
         };
         Ok(Self {
@@ -83,7 +83,7 @@ impl Summary {
             undecided: records.iter().filter(|record| !record.is_decided()).count(),
             by_gate: Gate::VARIANTS.iter().enumerate().map(gate_rate).collect(),
             by_attempt: (1..=MAX_ATTEMPTS).map(attempt_rate).collect(),
-            by_mode: taxonomy::aims().into_iter().map(mode_rate).filter(|rate| rate.tried > 0).collect(),
+            by_mode: taxonomy::target_modes().into_iter().map(mode_rate).filter(|rate| rate.tried > 0).collect(),
             spending: output.spending()?,
         })
     }

@@ -9,7 +9,7 @@ use crate::agent::dialect::{CoordinateMapper, MAX_NOTICES};
 use crate::domain::observation::Element;
 use crate::env::{PastAction, PastStep, Screen, View};
 use crate::model::prompt::Prompts;
-use crate::text::{clip, one_line};
+use crate::text::{one_line, truncate};
 
 const TEMPLATE: &str = "json-history.md";
 /// This many of the latest steps get more room for their texts.
@@ -57,7 +57,7 @@ pub fn render(
 }
 
 fn notes(step: &PastStep) -> Option<String> {
-    step.turn.thought.as_deref().map(|notes| clip(&one_line(notes), MAX_NOTES_CHARS))
+    step.turn.thought.as_deref().map(|notes| truncate(&one_line(notes), MAX_NOTES_CHARS))
 }
 
 fn notes_only_variables(step: &PastStep) -> Value {
@@ -81,7 +81,7 @@ fn step_variables(step: &PastStep, screen_after: &Screen, mapper: &CoordinateMap
     json!({
         "number": step.index + 1,
         "thought": notes(step),
-        "reply": step.turn.reply.as_ref().map(|reply| clip(&one_line(&reply.text), max_reply_chars)),
+        "reply": step.turn.reply.as_ref().map(|reply| truncate(&one_line(&reply.text), max_reply_chars)),
         "unreadable": step.turn.unreadable,
         "deeds": actions,
         "same_screen": expects_change && is_same_screen,
@@ -90,12 +90,12 @@ fn step_variables(step: &PastStep, screen_after: &Screen, mapper: &CoordinateMap
 
 fn action_variables(PastAction { action, result }: &PastAction, mapper: &CoordinateMapper, is_recent: bool) -> Value {
     let max_chars = if is_recent { 1000 } else { 160 };
-    let in_model_units = action.clone().moved(|point| mapper.to_model(point));
-    let notices = result.notices.iter().take(MAX_NOTICES).map(|notice| clip(&notice.to_string(), max_chars));
+    let in_model_units = action.clone().map_points(|point| mapper.to_model(point));
+    let notices = result.notices.iter().take(MAX_NOTICES).map(|notice| truncate(&notice.to_string(), max_chars));
     json!({
-        "action": clip(&reply::write(&in_model_units), max_chars),
+        "action": truncate(&reply::write(&in_model_units), max_chars),
         "hit": result.hit.as_ref().map(describe_hit),
-        "error": result.error.as_deref().map(|error| clip(error, max_chars)),
+        "error": result.error.as_deref().map(|error| truncate(error, max_chars)),
         "read": result.read.as_ref().map(|read| json!({"page": read.page, "pages": read.pages})),
         "found": result.search.as_ref().filter(|_| result.error.is_none()).map(|search| search.results.len()),
         "notices": notices.collect::<Vec<_>>(),

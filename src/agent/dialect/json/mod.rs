@@ -15,15 +15,15 @@ use serde_json::{Value, json};
 
 use super::mapper::{CoordinateMapper, Sizing};
 use super::{
-    CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, MAX_NOTICES, Parsed, marks, search_result_values, truncated_excerpt,
+    CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, MAX_NOTICES, ParsedReply, marks, search_result_values, truncated_excerpt,
 };
 use crate::domain::action::Action;
-use crate::domain::chat::{ChatRequest, Message, Part, Reply, Role};
+use crate::domain::chat::{ChatReply, ChatRequest, Message, MessagePart, Role};
 use crate::domain::observation::Control;
-use crate::domain::settings::{Dialogs, Observe, Settings, Space};
+use crate::domain::settings::{CoordinateSpace, Dialogs, Observe, Settings};
 use crate::env::{Screen, View};
 use crate::model::prompt::Prompts;
-use crate::text::{clip, digest, one_line, readable_address};
+use crate::text::{digest, one_line, readable_address, truncate};
 
 /// How many of a page's controls are listed.
 const MAX_CONTROLS: usize = 240;
@@ -89,7 +89,7 @@ impl JsonDialect {
             system_prompt,
             prompts,
             schema: Arc::new(schema::reply_schema(features, &mapper, notes_field)),
-            place: settings.browser.region.place(),
+            place: settings.browser.region.name_in_prompt(),
             mapper,
             observe,
             features,
@@ -145,23 +145,23 @@ impl Dialect for JsonDialect {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest> {
         let controls = &view.screen.controls;
         let listed = &controls[..controls.len().min(MAX_CONTROLS >> truncation_level)];
-        let mut parts = vec![Part::Text(self.step_text(view, listed, truncation_level)?)];
+        let mut parts = vec![MessagePart::Text(self.step_text(view, listed, truncation_level)?)];
         if let Some(screenshot) = &view.screen.screenshot {
             let shown = if self.observe == Observe::Marks { &marks::draw(screenshot, listed)? } else { screenshot };
-            parts.push(Part::Image(self.mapper.show(shown)?));
+            parts.push(MessagePart::Image(self.mapper.resize_for_model(shown)?));
         }
         let messages = vec![Message::text(Role::System, &self.system_prompt), Message::new(Role::User, parts)];
         Ok(ChatRequest { messages, schema: Some(self.schema.clone()), ..ChatRequest::default() })
     }
 
-    fn parse(&self, _: View, reply: &Reply) -> Parsed {
+    fn parse(&self, _: View, reply: &ChatReply) -> ParsedReply {
         let mut parsed = reply::parse(&reply.text, self.features);
         // An action in the middle of a text that was cut off may be only a draft.
         if reply.cut_short && (parsed.actions.is_err() || !reply.text.trim_end().ends_with('}')) {
             parsed.actions = Err(CUT_OFF_ERROR.to_owned());
         }
-        let on_page = |action: Action| action.moved(|point| self.mapper.to_page(point));
-        Parsed { actions: parsed.actions.map(|actions| actions.into_iter().map(on_page).collect()), ..parsed }
+        let on_page = |action: Action| action.map_points(|point| self.mapper.to_page(point));
+        ParsedReply { actions: parsed.actions.map(|actions| actions.into_iter().map(on_page).collect()), ..parsed }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {
@@ -179,18 +179,18 @@ impl Dialect for JsonDialect {
 }
 
 /// Reads an action from an agent that was sent no prompt, and whose points are already in the page's pixels.
-pub fn read_json(text: &str, has_search: bool) -> Parsed {
+pub fn read_json(text: &str, has_search: bool) -> ParsedReply {
     reply::parse(text, Features { refs: true, search: has_search, give_up: true })
 }
 
 fn mapper_for(settings: &Settings) -> CoordinateMapper {
-    CoordinateMapper::new(settings, Sizing::ProviderLimits, Space::Pixels)
+    CoordinateMapper::new(settings, Sizing::ProviderLimits, CoordinateSpace::Pixels)
 }
 
 fn tab_values(screen: &Screen) -> Vec<Value> {
     let mut values = Vec::new();
     for tab in &screen.tabs {
-        let title = clip(&one_line(&tab.title), 80);
+        let title = truncate(&one_line(&tab.title), 80);
         values.push(json!({"active": tab.active, "title": title, "url": readable_address(&tab.url, 100)}));
     }
     values

@@ -4,17 +4,17 @@ use serde_json::{Map, Value, json};
 
 use super::{Features, NOTES_FIELDS, schema};
 use crate::agent::dialect::fields::{Fields, ParseResult};
-use crate::agent::dialect::{Parsed, confidence};
+use crate::agent::dialect::{ParsedReply, confidence};
 use crate::domain::action::{Action, Button, Point, Target};
-use crate::text::clip;
 use crate::text::json_objects::objects_with;
 use crate::text::reasoning::without_reasoning;
+use crate::text::truncate;
 
 const NO_ACTION_ERROR: &str =
     "it has no valid JSON object with an \"action\" in it. To finish, use the action \"answer\".";
 
 /// Reads the one action of a reply. Its points are still in the model's units.
-pub fn parse(text: &str, features: Features) -> Parsed {
+pub fn parse(text: &str, features: Features) -> ParsedReply {
     let objects = objects_with("action", without_reasoning(text));
     let notes = |object: &Map<String, Value>| {
         NOTES_FIELDS.iter().find_map(|name| object.get(*name)?.as_str().map(str::to_owned))
@@ -25,7 +25,7 @@ pub fn parse(text: &str, features: Features) -> Parsed {
         [] => Err(NO_ACTION_ERROR.to_owned()),
         several => Err(format!("it has {} actions. Give one at a time.", several.len())),
     };
-    Parsed { thought, actions }
+    ParsedReply { thought, actions }
 }
 
 fn read_action(fields: Fields, features: Features) -> ParseResult<Action> {
@@ -71,7 +71,7 @@ fn read_action(fields: Fields, features: Features) -> ParseResult<Action> {
         "give_up" => Action::GiveUp { text: fields.text("text")?.unwrap_or_default(), confidence },
         _ => {
             let names = schema::action_names(features).join(", ");
-            return Err(format!("{:?} is not an action. Use one of: {names}.", clip(&name, 40)));
+            return Err(format!("{:?} is not an action. Use one of: {names}.", truncate(&name, 40)));
         }
     })
 }

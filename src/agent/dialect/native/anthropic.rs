@@ -14,7 +14,7 @@ use crate::model::Api;
 
 pub const COMPUTER: DialectSpec = DialectSpec {
     name: "anthropic-computer",
-    about: "Anthropic's computer toolset",
+    description: "Anthropic's computer toolset",
     call_format: CallFormat::for_provider(ProviderTool {
         api: Api::Anthropic,
         definition: toolset,
@@ -27,7 +27,7 @@ pub const COMPUTER: DialectSpec = DialectSpec {
 
 pub const COMPUTER_20251124: DialectSpec = DialectSpec {
     name: "anthropic-computer-20251124",
-    about: "The computer tool of Claude models from before the toolset",
+    description: "The computer tool of Claude models from before the toolset",
     call_format: CallFormat::for_provider(ProviderTool {
         api: Api::Anthropic,
         definition: single_tool,
@@ -74,7 +74,7 @@ fn toolset(_: &CoordinateMapper, _: &str) -> Value {
     json!({"type": "computer_toolset_20260801", "configs": configs})
 }
 
-fn single_tool(CoordinateMapper { picture, .. }: &CoordinateMapper, _: &str) -> Value {
+fn single_tool(CoordinateMapper { picture_size: picture, .. }: &CoordinateMapper, _: &str) -> Value {
     json!({
         "type": "computer_20251124",
         "name": "computer",

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::agent::dialect::CoordinateMapper;
 use crate::agent::dialect::fields::ParseResult;
-use crate::domain::chat::{Call, Reply, Role, Tool};
+use crate::domain::chat::{ChatReply, Role, Tool, ToolCall};
 use crate::model::Api;
 use crate::text::json_objects::all_objects_with;
 use crate::text::reasoning::{leading_reasoning, without_reasoning};
@@ -22,7 +22,7 @@ pub struct CallFormat {
     /// Separates the calls in a reply's text from the rest.
     pub split: fn(&str) -> SplitReply,
     /// Writes a call as text again, after a server has taken it out of the text.
-    pub write: fn(&Call) -> String,
+    pub write: fn(&ToolCall) -> String,
     /// Undoes any other change that a server makes to the text that the model wrote.
     pub restore_text: fn(&str) -> String,
     /// The role of the message that gives the result of a call that was written as text.
@@ -44,7 +44,7 @@ pub struct ProviderTool {
 pub struct SplitReply {
     /// The text apart from the calls.
     pub text: String,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
 }
 
 /// One action within a call.
@@ -84,8 +84,8 @@ pub fn split_around_calls<'a>(text: &'a str, opening: &str) -> (String, &'a str)
 }
 
 /// Makes a call that was read from text, and so has no id.
-pub fn new_call(name: &str, arguments: Value) -> Call {
-    Call { name: name.to_owned(), arguments, ..Call::default() }
+pub fn new_call(name: &str, arguments: Value) -> ToolCall {
+    ToolCall { name: name.to_owned(), arguments, ..ToolCall::default() }
 }
 
 impl CallFormat {
@@ -106,7 +106,7 @@ impl CallFormat {
     }
 
     /// Splits a reply. If the server has found calls in it, those count in place of any in the text.
-    pub fn read(&self, reply: &Reply) -> SplitReply {
+    pub fn read(&self, reply: &ChatReply) -> SplitReply {
         let split = (self.split)(without_reasoning(&reply.text));
         if reply.calls.is_empty() { split } else { SplitReply { calls: reply.calls.clone(), ..split } }
     }
@@ -114,7 +114,7 @@ impl CallFormat {
 
 /// Returns the actions that a call holds. A call is named after its action, or names it in the field `action`, or has
 /// a list of actions in the field `actions`.
-pub fn called_actions(call: &Call) -> ParseResult<Vec<CalledAction>> {
+pub fn called_actions(call: &ToolCall) -> ParseResult<Vec<CalledAction>> {
     let read = |fields: &Value, name_field: &str| {
         let fields = fields.as_object().ok_or("a call's arguments are not a JSON object.")?;
         let name = fields.get(name_field).and_then(Value::as_str).unwrap_or(&call.name);
@@ -128,7 +128,7 @@ pub fn called_actions(call: &Call) -> ParseResult<Vec<CalledAction>> {
 
 impl SplitReply {
     /// Returns the first of these that is not empty: the reply's text, the intent given with a call, its reasoning.
-    pub fn thought(&self, reply: &Reply) -> Option<String> {
+    pub fn thought(&self, reply: &ChatReply) -> Option<String> {
         let intent = self.calls.iter().find_map(|call| call.arguments["intent"].as_str());
         let candidates = [Some(self.text.as_str()), intent, Some(&reply.reasoning), leading_reasoning(&reply.text)];
         candidates.into_iter().flatten().map(str::trim).find(|text| !text.is_empty()).map(str::to_owned)

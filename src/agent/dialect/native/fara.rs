@@ -7,11 +7,11 @@ use super::spec::{DialectSpec, ScreenshotHistory};
 use crate::agent::dialect::fields::{Fields, ParseResult};
 use crate::agent::dialect::mapper::Sizing;
 use crate::domain::action::{Action, Direction, Point};
-use crate::domain::settings::Space;
+use crate::domain::settings::CoordinateSpace;
 
 pub const FARA: DialectSpec = DialectSpec {
     name: "fara",
-    about: "Fara-7B",
+    description: "Fara-7B",
     model_pattern: Some(r"\bfara(\b|\d)"),
     actions: &[FARA_7B_ACTIONS, BROWSER, qwen::DESKTOP, SEARCH],
     sizing: Sizing::PatchMultiple { patch: 28, min_pixels: 3136 },
@@ -22,11 +22,11 @@ pub const FARA: DialectSpec = DialectSpec {
 
 pub const FARA_1_5: DialectSpec = DialectSpec {
     name: "fara-1.5",
-    about: "Fara 1.5",
+    description: "Fara 1.5",
     model_pattern: Some(r"\bfara.?1[._]5"),
     actions: &[FARA_1_5_ACTIONS, BROWSER, qwen::DESKTOP, SEARCH],
     sizing: Sizing::PatchMultiple { patch: 32, min_pixels: 4096 },
-    space: Space::Thousandths,
+    space: CoordinateSpace::Thousandths,
     ..FARA
 };
 

@@ -9,12 +9,12 @@ use super::spec::DialectSpec;
 use crate::agent::dialect::CoordinateMapper;
 use crate::agent::dialect::fields::{Fields, ParseResult};
 use crate::domain::action::{Action, Button, Direction, Point};
-use crate::domain::settings::Space;
+use crate::domain::settings::CoordinateSpace;
 use crate::model::Api;
 
 pub const COMPUTER: DialectSpec = DialectSpec {
     name: "gemini-computer",
-    about: "Gemini's computer use",
+    description: "Gemini's computer use",
     model_pattern: Some("gemini.*computer-use"),
     call_format: CallFormat::for_provider(ProviderTool {
         api: Api::Google,
@@ -22,7 +22,7 @@ pub const COMPUTER: DialectSpec = DialectSpec {
         screenshot_in_every_output: true,
     }),
     actions: &[ACTIONS, LEGACY_ACTIONS, SEARCH, GIVE_UP],
-    space: Space::Thousandths,
+    space: CoordinateSpace::Thousandths,
     ..DialectSpec::DEFAULT
 };
 

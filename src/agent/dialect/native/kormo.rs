@@ -11,13 +11,13 @@ use super::call_format::{CallFormat, SplitReply, new_call, split_around_calls};
 use super::spec::DialectSpec;
 use crate::agent::dialect::fields::Fields;
 use crate::domain::action::{Action, Button};
-use crate::domain::chat::{Call, Role};
-use crate::domain::settings::Space;
+use crate::domain::chat::{Role, ToolCall};
+use crate::domain::settings::CoordinateSpace;
 use crate::text::pattern;
 
 pub const KORMO_WEB: DialectSpec = DialectSpec {
     name: "kormo-web",
-    about: "KORMo-Web, with its trained prompt from its repository or --prompts",
+    description: "KORMo-Web, with its trained prompt from its repository or --prompts",
     model_pattern: Some("kormo.?web"),
     call_format: CallFormat {
         template_prefix: "kormo-",
@@ -30,11 +30,11 @@ pub const KORMO_WEB: DialectSpec = DialectSpec {
         provider_tool: None,
     },
     actions: &[ACTIONS, SEARCH],
-    space: Space::Thousandths,
+    space: CoordinateSpace::Thousandths,
     screenshots: 1,
     temperature: Some(0.6),
     max_tokens: Some(8192),
-    extra: || Some(json!({"top_p": 0.95, "top_k": 20, "chat_template_kwargs": {"enable_thinking": true}})),
+    extra_body: || Some(json!({"top_p": 0.95, "top_k": 20, "chat_template_kwargs": {"enable_thinking": true}})),
     repositories: Some(repositories),
     ..DialectSpec::DEFAULT
 };
@@ -112,7 +112,7 @@ fn split(text: &str) -> SplitReply {
     SplitReply { text: prose, calls: FUNCTION.captures_iter(text).map(call).collect() }
 }
 
-fn write(call: &Call) -> String {
+fn write(call: &ToolCall) -> String {
     let mut fields = String::new();
     for (name, value) in call.arguments.as_object().into_iter().flatten() {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);

@@ -9,10 +9,10 @@ use super::{NativeDialect, merged};
 use crate::agent::dialect::fields::Fields;
 use crate::agent::dialect::{MAX_NOTICES, search_result_values, truncated_excerpt};
 use crate::domain::action::Action;
-use crate::domain::chat::{Call, Part};
+use crate::domain::chat::{MessagePart, ToolCall};
 use crate::domain::observation::Notice;
 use crate::env::{PastAction, PastStep, Screen, View};
-use crate::text::{clip, one_line, readable_address, unescape};
+use crate::text::{one_line, percent_decode, readable_address, truncate};
 
 /// The value of the template variable `screenshot`. It marks the place in the text where the picture goes.
 const SCREENSHOT_MARKER: &str = "\u{fffc}screenshot\u{fffc}";
@@ -53,11 +53,11 @@ impl NativeDialect {
             _ => None,
         });
         let done_by_another_agent: Vec<_> =
-            if call.is_none() { actions.iter().filter_map(PastAction::account).collect() } else { Vec::new() };
+            if call.is_none() { actions.iter().filter_map(PastAction::description).collect() } else { Vec::new() };
         let is_batch = actions.len() + skipped > 1;
         let mut points = actions.iter().filter_map(|past| past.action.point());
         let variables = json!({
-            "name": call.as_ref().map(|call| clip(&one_line(&call.name), 40)),
+            "name": call.as_ref().map(|call| truncate(&one_line(&call.name), 40)),
             "arguments": call.as_ref().map(|call| &call.arguments),
             "action": actions.last().map(|past| &past.action),
             "asked_for": requested_url,
@@ -93,14 +93,14 @@ impl NativeDialect {
         index: usize,
         with_screenshot: bool,
         lead: Option<LeadText>,
-    ) -> Result<Vec<Part>> {
+    ) -> Result<Vec<MessagePart>> {
         let screen = screen_before(view, index);
         let picture = match &screen.screenshot {
-            Some(screenshot) if with_screenshot => Some(self.mapper.show(screenshot)?),
+            Some(screenshot) if with_screenshot => Some(self.mapper.resize_for_model(screenshot)?),
             _ => None,
         };
         let tabs = screen.tabs.iter().map(|tab| {
-            json!({"active": tab.active, "title": clip(&one_line(&tab.title), 80), "url": unescaped_address(&tab.url)})
+            json!({"active": tab.active, "title": truncate(&one_line(&tab.title), 80), "url": unescaped_address(&tab.url)})
         });
         let variables = json!({
             "step": index + 1,
@@ -121,8 +121,8 @@ impl NativeDialect {
             text = format!("{}\n{text}", lead.text);
         }
         let (before, after) = text.split_once(SCREENSHOT_MARKER).unwrap_or((&text, ""));
-        let text_part = |text: &str| (!text.is_empty()).then(|| Part::Text(text.to_owned()));
-        Ok([text_part(before), picture.map(Part::Image), text_part(after)].into_iter().flatten().collect())
+        let text_part = |text: &str| (!text.is_empty()).then(|| MessagePart::Text(text.to_owned()));
+        Ok([text_part(before), picture.map(MessagePart::Image), text_part(after)].into_iter().flatten().collect())
     }
 
     fn render_template(&self, name: &str, variables: Value) -> Result<String> {
@@ -135,7 +135,7 @@ pub fn screen_before<'a>(view: View<'a>, index: usize) -> &'a Screen {
     view.steps.get(index).map_or(view.screen, |step| &step.screen)
 }
 
-fn keys_of(call: &Call) -> Option<String> {
+fn keys_of(call: &ToolCall) -> Option<String> {
     Fields(call.arguments.as_object()?).key_combination("keys").ok()?
 }
 
@@ -166,5 +166,5 @@ fn notice_texts<'a>(notices: impl IntoIterator<Item = &'a Notice>) -> Vec<String
 /// Returns the address with every escape decoded, except those of control characters.
 fn unescaped_address(url: &str) -> String {
     let escape_control = |c: char| if c.is_control() { format!("%{:02X}", u32::from(c)) } else { c.to_string() };
-    clip(&unescape(url).chars().map(escape_control).collect::<String>(), 500)
+    truncate(&percent_decode(url).chars().map(escape_control).collect::<String>(), 500)
 }

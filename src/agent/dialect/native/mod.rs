@@ -32,13 +32,13 @@ pub use spec::DialectSpec;
 
 use super::fields::{Fields, ParseResult};
 use super::mapper::CoordinateMapper;
-use super::{CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, Parsed};
+use super::{CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, ParsedReply};
 use crate::domain::action::Action;
-use crate::domain::chat::{ChatRequest, Reply, Tool, ToolChoice, Tools};
+use crate::domain::chat::{ChatReply, ChatRequest, Tool, ToolChoice, Tools};
 use crate::domain::settings::{Dialogs, Settings};
 use crate::env::View;
-use crate::model::prompt::{Prompts, TRAINED};
-use crate::text::{clip, digest};
+use crate::model::prompt::{Prompts, TRAINED_PROMPT_FILES};
+use crate::text::{digest, truncate};
 use action_spec::ActionSpec;
 use args::{CallArgs, MouseState};
 use call_format::{CalledAction, SplitReply, called_actions, single_function_schema};
@@ -148,7 +148,7 @@ impl NativeDialect {
         let listed: Vec<_> =
             self.actions.iter().filter(|action| action.is_listed()).map(|action| action.name).collect();
         let unlisted = if self.spec.api().is_some() { "the computer's other actions, " } else { "" };
-        Err(format!("{:?} is not an action here. Use one of: {unlisted}{}.", clip(name, 40), listed.join(", ")))
+        Err(format!("{:?} is not an action here. Use one of: {unlisted}{}.", truncate(name, 40), listed.join(", ")))
     }
 }
 
@@ -162,7 +162,7 @@ impl Dialect for NativeDialect {
         })
     }
 
-    fn parse(&self, view: View, reply: &Reply) -> Parsed {
+    fn parse(&self, view: View, reply: &ChatReply) -> ParsedReply {
         let format = &self.spec.call_format;
         let split = format.read(reply);
         let actions = if reply.cut_short {
@@ -174,7 +174,7 @@ impl Dialect for NativeDialect {
         } else {
             Err(format!("it has no action that can be read. {}", format.hint))
         };
-        Parsed { thought: split.thought(reply), actions }
+        ParsedReply { thought: split.thought(reply), actions }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {
@@ -214,7 +214,7 @@ impl Instructions {
             && let Some(trained @ [system_prompt, tools_json]) = &prompts.trained
         {
             digests.remove(&system_template);
-            for (name, text) in TRAINED.into_iter().zip(trained) {
+            for (name, text) in TRAINED_PROMPT_FILES.into_iter().zip(trained) {
                 digests.insert(name.to_owned(), digest(text));
             }
             let mut tools = parse_trained_tools(tools_json)?;
@@ -256,7 +256,7 @@ fn shared_variables(spec: &DialectSpec, settings: &Settings, mapper: &Coordinate
         "max_steps": settings.limits.max_steps,
         "question": settings.search.mode.is_some(),
         "search_budget": settings.search.search_budget,
-        "place": settings.browser.region.place(),
+        "place": settings.browser.region.name_in_prompt(),
         "picture_first": spec.history == ScreenshotHistory::PictureFirst,
         "box_tokens": spec.name == ui_tars::UI_TARS_1_0.name,
     })

@@ -12,7 +12,7 @@ use crate::model::Api;
 
 pub const COMPUTER: DialectSpec = DialectSpec {
     name: "openai-computer",
-    about: "OpenAI's computer tool",
+    description: "OpenAI's computer tool",
     call_format: CallFormat::for_provider(ProviderTool {
         api: Api::Openai,
         definition: |_, _| json!({"type": "computer"}),

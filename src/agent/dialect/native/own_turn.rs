@@ -4,7 +4,7 @@ use super::NativeDialect;
 use super::args::MouseState;
 use super::call_format::SplitReply;
 use crate::agent::dialect::call_id;
-use crate::domain::chat::{Call, Message, Part, Reply, Role};
+use crate::domain::chat::{ChatReply, Message, MessagePart, Role, ToolCall};
 use crate::env::{PastAction, PastStep};
 
 /// An earlier step, as the model's part of the conversation.
@@ -18,7 +18,7 @@ pub struct OwnTurn<'a> {
 /// A call, and what came of it.
 pub struct CallOutcome<'a> {
     /// It is `None` if the reply had no call, or if another agent took the step.
-    pub call: Option<Call>,
+    pub call: Option<ToolCall>,
     /// The call's actions that were carried out.
     pub actions: &'a [PastAction],
     /// How many of the call's actions were skipped because an earlier action failed.
@@ -49,29 +49,29 @@ impl NativeDialect {
             let planned_count = planned.get(index).map_or(0, Vec::len);
             let (actions, later) = remaining.split_at(planned_count.min(remaining.len()));
             remaining = later;
-            let call = Call { id: call_id(call, step, index), ..call.clone() };
+            let call = ToolCall { id: call_id(call, step, index), ..call.clone() };
             outcomes.push(CallOutcome { call: Some(call), actions, skipped: planned_count - actions.len() });
         }
         let parts = self.reply_parts(reply, &outcomes);
-        let message =
-            (!parts.is_empty()).then(|| Message { echo: step.turn.echo(), ..Message::new(Role::Assistant, parts) });
+        let message = (!parts.is_empty())
+            .then(|| Message { raw_reply: step.turn.echo(), ..Message::new(Role::Assistant, parts) });
         OwnTurn { message, outcomes: if outcomes.is_empty() { without_calls } else { outcomes } }
     }
 
     /// Returns the reply as the model wrote it. Calls are parts of their own only with a provider's own tool.
-    fn reply_parts(&self, reply: &Reply, outcomes: &[CallOutcome]) -> Vec<Part> {
+    fn reply_parts(&self, reply: &ChatReply, outcomes: &[CallOutcome]) -> Vec<MessagePart> {
         let format = &self.spec.call_format;
         let mut text = (format.restore_text)(&reply.text);
         let mut parts = Vec::new();
         if format.provider_tool.is_some() {
-            parts.extend(outcomes.iter().filter_map(|outcome| outcome.call.clone()).map(Part::Call));
+            parts.extend(outcomes.iter().filter_map(|outcome| outcome.call.clone()).map(MessagePart::Call));
         } else {
             for call in &reply.calls {
                 text = format!("{}\n{}", text.trim_end(), (format.write)(call));
             }
         }
         if !text.trim().is_empty() {
-            parts.insert(0, Part::Text(text));
+            parts.insert(0, MessagePart::Text(text));
         }
         parts
     }

@@ -7,24 +7,24 @@ use super::spec::DialectSpec;
 use crate::agent::dialect::fields::{Fields, ParseResult};
 use crate::agent::dialect::mapper::Sizing;
 use crate::domain::action::Button;
-use crate::domain::settings::Space;
+use crate::domain::settings::CoordinateSpace;
 
 pub const QWEN3_VL: DialectSpec = DialectSpec {
     name: "qwen3-vl",
-    about: "Qwen3-VL",
+    description: "Qwen3-VL",
     model_pattern: Some("qwen.?3.?vl"),
     actions: &[DESKTOP, NAVIGATION, SEARCH, ENDINGS],
     sizing: Sizing::PatchMultiple { patch: 32, min_pixels: 4096 },
-    space: Space::Thousandths,
+    space: CoordinateSpace::Thousandths,
     ..DialectSpec::DEFAULT
 };
 
 pub const QWEN2_5_VL: DialectSpec = DialectSpec {
     name: "qwen2.5-vl",
-    about: "Qwen2.5-VL",
+    description: "Qwen2.5-VL",
     model_pattern: Some("qwen.?2.?5.?vl"),
     sizing: Sizing::PatchMultiple { patch: 28, min_pixels: 3136 },
-    space: Space::Pixels,
+    space: CoordinateSpace::Pixels,
     ..QWEN3_VL
 };
 

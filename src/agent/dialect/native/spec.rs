@@ -6,7 +6,7 @@ use super::DIALECTS;
 use super::action_spec::ActionSpec;
 use super::call_format::{CallFormat, TAGGED_JSON};
 use crate::agent::dialect::Sizing;
-use crate::domain::settings::Space;
+use crate::domain::settings::CoordinateSpace;
 use crate::model::Api;
 use crate::text::pattern;
 
@@ -14,14 +14,14 @@ pub struct DialectSpec {
     /// The value for `--dialect`.
     pub name: &'static str,
     /// The dialect's line in the help text.
-    pub about: &'static str,
+    pub description: &'static str,
     /// A model gets this dialect by default if its name, in lower case, matches this regular expression.
     pub(super) model_pattern: Option<&'static str>,
     pub(super) call_format: CallFormat,
     /// The lists of actions. If two actions have the same name, the first is used.
     pub(super) actions: &'static [&'static [ActionSpec]],
     pub(super) sizing: Sizing,
-    pub(super) space: Space,
+    pub(super) space: CoordinateSpace,
     /// How many of the latest screenshots a request has.
     pub(super) screenshots: usize,
     pub(super) history: ScreenshotHistory,
@@ -29,7 +29,7 @@ pub struct DialectSpec {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     /// Returns further fields for the body of a request.
-    pub extra: fn() -> Option<Value>,
+    pub extra_body: fn() -> Option<Value>,
     /// Returns the Hub repositories that may hold the prompts that the named model was trained with.
     pub repositories: Option<fn(&str) -> Vec<String>>,
 }
@@ -49,17 +49,17 @@ impl DialectSpec {
     /// A dialect takes from here every field that it does not set.
     pub(super) const DEFAULT: Self = Self {
         name: "",
-        about: "",
+        description: "",
         model_pattern: None,
         call_format: TAGGED_JSON,
         actions: &[],
         sizing: Sizing::ProviderLimits,
-        space: Space::Pixels,
+        space: CoordinateSpace::Pixels,
         screenshots: 3,
         history: ScreenshotHistory::TextFirst,
         temperature: None,
         max_tokens: None,
-        extra: || None,
+        extra_body: || None,
         repositories: None,
     };
 
@@ -69,7 +69,7 @@ impl DialectSpec {
 
     /// Returns the dialect that a model, given as `PROVIDER/NAME`, gets by default.
     pub fn of_model(model: &str) -> Option<&'static Self> {
-        let (api, name) = Api::of(model)?;
+        let (api, name) = Api::split_model(model)?;
         let name = name.to_lowercase();
         let matches_name = |spec: &&Self| spec.model_pattern.is_some_and(|models| pattern(models).is_match(&name));
         DIALECTS.iter().filter(matches_name).find(|spec| spec.api().is_none_or(|required| required == api))

@@ -2,12 +2,12 @@
 
 use super::*;
 use crate::agent::dialect::read_json;
-use crate::domain::settings::{DialectName, Mode};
+use crate::domain::settings::{DialectName, QuestionMode};
 use crate::domain::task::Brief;
 use crate::env::Screen;
 use crate::text::{fuzz, pattern};
 
-fn dialect(name: &str, mode: Option<Mode>) -> NativeDialect {
+fn dialect(name: &str, mode: Option<QuestionMode>) -> NativeDialect {
     let mut settings = Settings::default();
     settings.agent.dialect = DialectName(name.to_owned());
     settings.search.mode = mode;
@@ -16,7 +16,7 @@ fn dialect(name: &str, mode: Option<Mode>) -> NativeDialect {
 }
 
 /// Returns what a reply means, as one line with the values of each action's fields.
-fn meaning(dialect: &NativeDialect, reply: Reply) -> String {
+fn meaning(dialect: &NativeDialect, reply: ChatReply) -> String {
     fn words(value: &Value) -> Vec<String> {
         match value {
             Value::Object(fields) => fields.values().flat_map(words).collect(),
@@ -38,7 +38,7 @@ fn meaning(dialect: &NativeDialect, reply: Reply) -> String {
 /// Each line has a reply, then `=>`, then its meaning. The meaning of an unreadable reply is `!` and the beginning of
 /// the error. `⏎` stands for a line break, and a line that ends in a backslash continues on the next.
 #[track_caller]
-fn check(dialect: NativeDialect, reply: fn(&str) -> Reply, lines: &str) {
+fn check(dialect: NativeDialect, reply: fn(&str) -> ChatReply, lines: &str) {
     for line in pattern(r"\\\n\s*").replace_all(lines.trim(), "").lines() {
         let (reply_text, expected) = line.trim().split_once(" => ").unwrap();
         let found = meaning(&dialect, reply(&reply_text.replace('⏎', "\n")));
@@ -50,25 +50,25 @@ fn check(dialect: NativeDialect, reply: fn(&str) -> Reply, lines: &str) {
     }
 }
 
-fn text(reply_text: &str) -> Reply {
-    Reply { text: reply_text.to_owned(), ..Reply::default() }
+fn text(reply_text: &str) -> ChatReply {
+    ChatReply { text: reply_text.to_owned(), ..ChatReply::default() }
 }
 
-fn qwen_reply(arguments: &str) -> Reply {
+fn qwen_reply(arguments: &str) -> ChatReply {
     text(&format!("생각.\n<tool_call>\n{{\"name\": \"computer_use\", \"arguments\": {{{arguments}}}}}\n</tool_call>"))
 }
 
 /// Builds a reply from `name "field": value, …`, with ` & ` between calls.
-fn reply_with_calls(calls: &str) -> Reply {
+fn reply_with_calls(calls: &str) -> ChatReply {
     let call = |call: &str| {
         let (name, fields) = call.split_once(' ').unwrap_or((call, ""));
         call_format::new_call(name, serde_json::from_str(&format!("{{{fields}}}")).unwrap())
     };
-    Reply { calls: calls.split(" & ").map(call).collect(), ..Reply::default() }
+    ChatReply { calls: calls.split(" & ").map(call).collect(), ..ChatReply::default() }
 }
 
 /// Builds a reply from `name field=value|field=value`.
-fn kormo_reply(call: &str) -> Reply {
+fn kormo_reply(call: &str) -> ChatReply {
     let (name, fields) = call.split_once(' ').unwrap_or((call, ""));
     let fields = fields.split('|').filter_map(|field| field.split_once('='));
     let fields = String::from_iter(fields.map(|(name, value)| format!("<parameter={name}>\n{value}\n</parameter>\n")));
@@ -246,14 +246,16 @@ fn gemini() {
 fn each_dialect_can_search_and_answer_a_question_with_a_confidence() {
     let answer = "Exact Answer: 낙산사\nConfidence: 85%";
     for DialectSpec { name, .. } in DIALECTS {
-        let dialect = dialect(name, Some(Mode::Browse));
+        let dialect = dialect(name, Some(QuestionMode::Browse));
         assert!(format!("{}{}", dialect.system_prompt, json!(dialect.tools)).contains("web_search"), "{name}");
         assert_eq!(meaning(&dialect, reply_with_calls(r#"web_search "query": "절""#)), "search 절");
         let ending = ["answer", "finished", "terminate"]
             .into_iter()
             .find(|ending| dialect.actions.iter().any(|action| action.name == *ending));
-        let reply =
-            Reply { calls: ending.map(|ending| reply_with_calls(ending).calls).unwrap_or_default(), ..text(answer) };
+        let reply = ChatReply {
+            calls: ending.map(|ending| reply_with_calls(ending).calls).unwrap_or_default(),
+            ..text(answer)
+        };
         assert_eq!(meaning(&dialect, reply), "answer 낙산사 85", "{name}");
     }
 }
@@ -287,7 +289,8 @@ fn a_damaged_reply_is_unreadable_or_gives_actions_that_a_trace_can_hold() {
          finished(content='Exact Answer: 가\\nConfidence: 8/10')",
         r#"{"thought": "가", "action": "drag", "x": 1, "y": 2, "to_x": 3, "to_y": 4}"#,
     ];
-    let dialects = ["kormo-web", "qwen3-vl", "fara-1.5", "ui-tars-1.5"].map(|name| dialect(name, Some(Mode::Browse)));
+    let dialects =
+        ["kormo-web", "qwen3-vl", "fara-1.5", "ui-tars-1.5"].map(|name| dialect(name, Some(QuestionMode::Browse)));
     let mut count = 0;
     for damaged in fuzz::damaged(&samples, 5000) {
         let mut actions = read_json(&damaged, true).actions.unwrap_or_default();

@@ -12,7 +12,7 @@ use super::messages::{LeadText, screen_before};
 use super::own_turn::{CallOutcome, OwnTurn};
 use super::spec::ScreenshotHistory;
 use crate::agent::dialect::DEFAULT_MAX_TRUNCATION_LEVEL;
-use crate::domain::chat::{Message, Output, Part, Role};
+use crate::domain::chat::{Message, MessagePart, Role, ToolOutput};
 use crate::env::{PastAction, PastStep, View};
 
 /// Dropping a screenshot invalidates a provider's cache from that message on. So with a provider's own tool, old
@@ -81,9 +81,9 @@ impl NativeDialect {
         let mut parts = self.screen_parts(view, index + 1, with_screenshot, Some(lead))?;
         let role = if has_own_message { format.result_role } else { Role::User };
         if matches!(role, Role::Tool)
-            && let Some(Part::Text(text)) = parts.first_mut()
+            && let Some(MessagePart::Text(text)) = parts.first_mut()
         {
-            parts[0] = Part::Output(Output { text: mem::take(text), ..Output::default() });
+            parts[0] = MessagePart::Output(ToolOutput { text: mem::take(text), ..ToolOutput::default() });
         }
         if !parts.is_empty() {
             messages.push(Message::new(role, parts));
@@ -105,7 +105,7 @@ fn tool_outputs(
     tool: ProviderTool,
     outcomes: &[CallOutcome],
     results: &[String],
-    screen: &[Part],
+    screen: &[MessagePart],
     url: &str,
 ) -> Vec<Message> {
     let mut messages = Vec::new();
@@ -113,13 +113,14 @@ fn tool_outputs(
         let mut parts = Vec::new();
         if let Some(call) = &outcome.call {
             let failed = outcome.actions.last().is_none_or(|past| past.result.error.is_some());
-            let output = Output { failed, url: Some(url.to_owned()), ..Output::of(call, format!("{result}\n")) };
-            parts.push(Part::Output(output));
+            let output =
+                ToolOutput { failed, url: Some(url.to_owned()), ..ToolOutput::of(call, format!("{result}\n")) };
+            parts.push(MessagePart::Output(output));
         }
         if index + 1 == outcomes.len() {
             parts.extend_from_slice(screen);
         } else if tool.screenshot_in_every_output {
-            parts.extend(screen.iter().filter(|part| matches!(part, Part::Image(_))).cloned());
+            parts.extend(screen.iter().filter(|part| matches!(part, MessagePart::Image(_))).cloned());
         }
         messages.push(Message::new(Role::Tool, parts));
     }

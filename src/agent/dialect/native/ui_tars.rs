@@ -13,13 +13,13 @@ use super::spec::{DialectSpec, ScreenshotHistory};
 use crate::agent::dialect::fields::Fields;
 use crate::agent::dialect::mapper::Sizing;
 use crate::domain::action::{Action, Button};
-use crate::domain::chat::Call;
-use crate::domain::settings::Space;
+use crate::domain::chat::ToolCall;
+use crate::domain::settings::CoordinateSpace;
 use crate::text::pattern;
 
 pub const UI_TARS_1_5: DialectSpec = DialectSpec {
     name: "ui-tars-1.5",
-    about: "UI-TARS 1.5",
+    description: "UI-TARS 1.5",
     model_pattern: Some("ui.?tars.?1[._]5"),
     call_format: CallFormat {
         manual_template: Some("manual-python.md"),
@@ -38,13 +38,13 @@ pub const UI_TARS_1_5: DialectSpec = DialectSpec {
 
 pub const UI_TARS_1_0: DialectSpec = DialectSpec {
     name: "ui-tars-1.0",
-    about: "The first UI-TARS",
+    description: "The first UI-TARS",
     model_pattern: Some("ui.?tars.?(2|7|72)b"),
     call_format: CallFormat {
         hint: "After your thought, write a line such as: Action: click(start_box='<|box_start|>(x,y)<|box_end|>')",
         ..UI_TARS_1_5.call_format
     },
-    space: Space::Thousandths,
+    space: CoordinateSpace::Thousandths,
     ..UI_TARS_1_5
 };
 
@@ -90,7 +90,7 @@ fn restore_text(text: &str) -> String {
 }
 
 /// Takes one call from the start of the text.
-fn take_call(rest: &mut &str) -> Option<Call> {
+fn take_call(rest: &mut &str) -> Option<ToolCall> {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A\s*(?:Action:\s*)?(?:```\w*\s*)?(\w+)\("));
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A[\s,]*(\w+)\s*=\s*"));
     let name = take(rest, &OPENING)?;

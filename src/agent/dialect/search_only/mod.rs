@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{DEFINITIONS_KEY, Dialect, Parsed, call_id, read_conclusion, truncated};
+use super::{DEFINITIONS_KEY, Dialect, ParsedReply, call_id, read_conclusion, truncated};
 use crate::domain::action::Action;
-use crate::domain::chat::{Call, ChatRequest, Message, Output, Part, Reply, Role, Tool, ToolChoice, Tools};
+use crate::domain::chat::{
+    ChatReply, ChatRequest, Message, MessagePart, Role, Tool, ToolCall, ToolChoice, ToolOutput, Tools,
+};
 use crate::domain::observation::SearchResult;
 use crate::domain::settings::Settings;
 use crate::env::{PastAction, PastStep, ShownSearch, View};
@@ -75,17 +77,17 @@ impl Dialect for SearchOnlyDialect {
 
     /// A call that is malformed, or is for another tool, becomes a search with no query. That search fails, and counts
     /// against the budget.
-    fn parse(&self, view: View, reply: &Reply) -> Parsed {
+    fn parse(&self, view: View, reply: &ChatReply) -> ParsedReply {
         let (calls, text) = reply::split(reply);
         if calls.is_empty() || self.tool_choice(view) == ToolChoice::None {
             return read_conclusion(&reply.text, reply.cut_short);
         }
-        let search = |call: &Call| {
+        let search = |call: &ToolCall| {
             let query = call.arguments["query"].as_str().filter(|_| call.name == TOOL_NAME);
             Action::Search { query: query.unwrap_or_default().to_owned() }
         };
         let thought = Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        Parsed { thought, actions: Ok(calls.iter().map(search).collect()) }
+        ParsedReply { thought, actions: Ok(calls.iter().map(search).collect()) }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {
@@ -96,9 +98,9 @@ impl Dialect for SearchOnlyDialect {
 /// Returns the model's turn and the outputs of its calls. Calls beyond the budget are left out, as if never made.
 fn step_messages(step: &PastStep, truncation_level: u32) -> Vec<Message> {
     let Some((calls, text)) = step.turn.reply.as_ref().map(reply::split) else { return Vec::new() };
-    let mut turn = Message { echo: step.turn.echo(), ..Message::new(Role::Assistant, Vec::new()) };
+    let mut turn = Message { raw_reply: step.turn.echo(), ..Message::new(Role::Assistant, Vec::new()) };
     if !text.is_empty() {
-        turn.parts.push(Part::Text(text.to_owned()));
+        turn.parts.push(MessagePart::Text(text.to_owned()));
     }
     let mut outputs = Vec::new();
     for (mut call, PastAction { result, .. }) in calls.into_iter().zip(&step.actions) {
@@ -109,9 +111,9 @@ fn step_messages(step: &PastStep, truncation_level: u32) -> Vec<Message> {
             None => json!({"results": truncated_results(search, truncation_level), "searches_left": searches_left}),
             Some(error) => json!({"error": error, "searches_left": searches_left}),
         };
-        let output = Output { failed: result.error.is_some(), ..Output::of(&call, content.to_string()) };
-        outputs.push(Message::new(Role::Tool, vec![Part::Output(output)]));
-        turn.parts.push(Part::Call(call));
+        let output = ToolOutput { failed: result.error.is_some(), ..ToolOutput::of(&call, content.to_string()) };
+        outputs.push(Message::new(Role::Tool, vec![MessagePart::Output(output)]));
+        turn.parts.push(MessagePart::Call(call));
     }
     [vec![turn], outputs].concat()
 }

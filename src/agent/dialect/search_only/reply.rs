@@ -7,18 +7,19 @@ use serde_json::json;
 
 use super::TOOL_NAME;
 use crate::agent::dialect::conclusion::sections;
-use crate::domain::chat::{Call, Reply};
+use crate::domain::chat::{ChatReply, ToolCall};
 use crate::text::json_objects::objects_with;
 use crate::text::pattern;
 use crate::text::reasoning::without_reasoning;
 
 /// Returns a reply's calls and its text. A server may leave a call in the text. That call is then returned, with an
 /// empty text.
-pub fn split(reply: &Reply) -> (Vec<Call>, &str) {
+pub fn split(reply: &ChatReply) -> (Vec<ToolCall>, &str) {
     match query_in_text(without_reasoning(&reply.text)).filter(|_| reply.calls.is_empty()) {
-        Some(query) => {
-            (vec![Call { name: TOOL_NAME.to_owned(), arguments: json!({"query": query}), ..Call::default() }], "")
-        }
+        Some(query) => (
+            vec![ToolCall { name: TOOL_NAME.to_owned(), arguments: json!({"query": query}), ..ToolCall::default() }],
+            "",
+        ),
         None => (reply.calls.clone(), &reply.text),
     }
 }

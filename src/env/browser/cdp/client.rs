@@ -16,7 +16,7 @@ use url::Url;
 
 use super::event::Event;
 use super::socket::{self, RawEvent};
-use crate::text::clip;
+use crate::text::truncate;
 
 /// The protocol's error code for a session that does not exist.
 const NO_SUCH_SESSION: i64 = -32001;
@@ -102,7 +102,7 @@ impl CdpClient {
     }
 
     fn deliver_event(&self, RawEvent { method, session_id, params }: RawEvent) {
-        tracing::trace!(session = session_id, "{method} {}", clip(&params.to_string(), 400));
+        tracing::trace!(session = session_id, "{method} {}", truncate(&params.to_string(), 400));
         let listener = self.routes.lock().listener.as_ref().and_then(Weak::upgrade);
         if let Some(listener) = listener
             && let Some(event) = Event::decode(&method, params)
@@ -229,7 +229,7 @@ impl SocketTask {
     }
 
     fn write(&self, connection: &mut Connection<RawEvent>, params: Value, call: PendingCall) {
-        tracing::trace!(session = call.session_id, "{} {}", call.method, clip(&params.to_string(), 200));
+        tracing::trace!(session = call.session_id, "{} {}", call.method, truncate(&params.to_string(), 200));
         let session_id = call.session_id.clone().map(Into::into);
         if let Ok(id) = connection.submit_command(call.method.clone(), session_id, params) {
             self.routes.lock().pending.insert(id, call);

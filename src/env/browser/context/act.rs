@@ -67,7 +67,7 @@ impl BrowserContext {
     }
 
     /// Opens a page of the harness's own, as a `goto` would. The agent can come back to it later.
-    pub async fn show(&mut self, url: &Url, html: String) -> Result<ActionResult, BrowserError> {
+    pub async fn show_own_page(&mut self, url: &Url, html: String) -> Result<ActionResult, BrowserError> {
         self.interceptor.own_pages.add(url.as_str(), html);
         self.act(&Action::Goto { url: url.to_string() }).await
     }
@@ -75,7 +75,7 @@ impl BrowserContext {
     /// Takes the current page off the screen.
     ///
     /// It goes back if `try_back` is set and there is an earlier page. Otherwise it opens a page that shows nothing.
-    pub async fn withdraw(&mut self, try_back: bool) -> Result<(), BrowserError> {
+    pub async fn hide_current_page(&mut self, try_back: bool) -> Result<(), BrowserError> {
         let went_back = try_back && self.act(&Action::Back).await?.error.is_none();
         if !went_back {
             let url = self.interceptor.own_pages.add_withdrawn_page().to_owned();

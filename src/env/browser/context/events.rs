@@ -17,7 +17,7 @@ use crate::env::browser::page::{Shim, Window};
 use crate::env::browser::payment::PaymentGuard;
 use crate::env::browser::state::DownloadStatus;
 use crate::store::archive::ArchiveSession;
-use crate::text::clip;
+use crate::text::truncate;
 
 const MAX_DOWNLOAD_BYTES: u64 = 100 << 20;
 const MAX_DIALOG_CHARS: usize = 2000;
@@ -102,7 +102,7 @@ impl EventHandler {
         let accepted = self.dialogs == Dialogs::Accept && held_back.is_none();
         session.send(HandleJavaScriptDialogParams { accept: accepted, prompt_text: default_prompt });
         let mut state = self.window.state.lock();
-        state.add_notice(Notice::Dialog { dialog: kind, message: clip(message, MAX_DIALOG_CHARS), accepted });
+        state.add_notice(Notice::Dialog { dialog: kind, message: truncate(message, MAX_DIALOG_CHARS), accepted });
         if let Some(notice) = held_back {
             state.add_notice(notice);
         }

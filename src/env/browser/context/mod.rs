@@ -21,7 +21,7 @@ use super::cdp::{CdpClient, CdpError, EventListener};
 use super::error::BrowserError;
 use super::input::{Dropdown, Toolbar};
 use super::network::{
-    AddressPolicy, Interceptor, NavigationPolicy, Network, OwnPages, PdfStore, Recorder, SiteLogin, SocksProxy,
+    AddressPolicy, Interceptor, NavigationPolicy, NetworkRules, OwnPages, PdfStore, Recorder, SiteLogin, SocksProxy,
     interception_params, secrets,
 };
 use super::observe::PageScan;
@@ -40,7 +40,7 @@ pub use events::EventHandler;
 pub struct ContextOptions<'a> {
     pub settings: &'a BrowserSettings,
     pub timeouts: &'a Timeouts,
-    pub network: &'a Arc<Network>,
+    pub network: &'a Arc<NetworkRules>,
     /// The folder for downloads is made in this one.
     pub temp_folder: PathBuf,
     /// Whether the browser was already running. It then lacks our flags, and others may be using it too.

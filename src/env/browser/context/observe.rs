@@ -48,7 +48,7 @@ impl BrowserContext {
         Ok(plain_texts(&self.window, selector).await?)
     }
 
-    /// Returns whether the current page is one of the harness's own, such as one that was given to [`Self::show`].
+    /// Returns whether the current page is one of the harness's own, such as one that was given to [`Self::show_own_page`].
     pub fn shows_own_page(&self) -> bool {
         self.interceptor.own_pages.contains(&self.window.url())
     }
@@ -73,7 +73,7 @@ impl BrowserContext {
             window: &self.window,
             own_pages: &self.interceptor.own_pages,
             socks_proxy: &self.socks_proxy,
-            reads_whole_page: self.archive.is_retracing,
+            reads_whole_page: self.archive.is_live_replay,
         };
         let (observation, scan) = observer.observe(tab, snapshot, screenshot_name).await?;
         self.scan = scan;

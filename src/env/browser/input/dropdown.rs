@@ -12,7 +12,7 @@ use crate::domain::action::{Action, Target};
 use crate::domain::observation::{ActionResult, Notice, Rect};
 use crate::env::browser::page::{Frame, Hit, Node, Window};
 use crate::env::browser::payment::{InputKind, PaymentGuard};
-use crate::text::{clip, fold};
+use crate::text::{fold, truncate};
 
 #[derive(Deserialize)]
 struct SelectOption {
@@ -173,10 +173,13 @@ fn find_option(options: &[SelectOption], label: &str) -> Result<usize, String> {
         }
     }
     let matches = if exact.is_empty() && by_prefix.len() == 1 { by_prefix } else { exact };
-    let label = clip(label, 60);
+    let label = truncate(label, 60);
     if matches.is_empty() {
         let offered: Vec<_> = options.iter().filter(|option| option.offered).map(|option| &*option.label).collect();
-        return Err(format!("No single option is labelled {label:?}. There are: {}", clip(&offered.join(" | "), 800)));
+        return Err(format!(
+            "No single option is labelled {label:?}. There are: {}",
+            truncate(&offered.join(" | "), 800)
+        ));
     }
     let offered_match = matches.into_iter().find(|index| options[*index].offered);
     offered_match.ok_or_else(|| format!("The option {label:?} is disabled."))

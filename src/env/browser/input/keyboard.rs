@@ -18,7 +18,7 @@ use crate::env::browser::page::{Hit, Window};
 use crate::env::browser::payment::{InputKind, PaymentGuard};
 use crate::env::browser::settle::Settler;
 use crate::text::secret::Secrets;
-use crate::text::{clip, nfc};
+use crate::text::{nfc, truncate};
 
 /// A longer text is pasted, not typed.
 const MAX_TYPED_CHARS: usize = 400;
@@ -104,7 +104,7 @@ impl Keyboard<'_> {
 
     pub async fn press(&mut self, keys: &str) -> Result {
         let chords = Chord::parse_all(keys).map_err(|name| {
-            let name = clip(&name, 40);
+            let name = truncate(&name, 40);
             feedback(format!("{name:?} is not a key. Use names such as Enter or Control+a, and type for text."))
         })?;
         if chords.len() > MAX_KEY_PRESSES {

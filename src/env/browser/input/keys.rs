@@ -3,7 +3,7 @@
 use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as KeyEventType};
 use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
 
-use crate::domain::key_names::usual_name;
+use crate::domain::key_names::canonical_name;
 
 pub const ALT: i64 = 1;
 pub const CONTROL: i64 = 2;
@@ -103,7 +103,7 @@ pub fn parse_modifiers(held: &str) -> Result<i64, &str> {
 }
 
 fn key_named(name: &str) -> Option<&'static KeyDefinition> {
-    let name = usual_name(name);
+    let name = canonical_name(name);
     let has_name =
         |key: &&KeyDefinition| if name.len() > 1 { key.key.eq_ignore_ascii_case(&name) } else { key.key == name };
     // A key of the main keyboard is preferred to one of the same name on the number pad.

@@ -15,7 +15,7 @@ use crate::env::browser::cdp::CdpError;
 use crate::env::browser::network::{AddressPolicy, OwnPages};
 use crate::env::browser::page::Window;
 use crate::env::browser::state::Tab;
-use crate::text::{clip, parse_address};
+use crate::text::{parse_address, truncate};
 
 /// The call that starts a navigation waits this much longer than the navigation itself is waited for.
 const NAVIGATION_CALL_MARGIN: Duration = Duration::from_millis(100);
@@ -49,7 +49,7 @@ impl Navigator<'_> {
             Ok(current) if typed.starts_with(['/', '?', '#']) => current.join(typed),
             _ => parse_address(typed),
         };
-        let url = parsed.map_err(|_| feedback(format!("{:?} is not a web address.", clip(typed, 100))))?;
+        let url = parsed.map_err(|_| feedback(format!("{:?} is not a web address.", truncate(typed, 100))))?;
         if !self.own_pages.contains(url.as_str())
             && let Some(reason) = self.address_policy.refusal(&url).await
         {

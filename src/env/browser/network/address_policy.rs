@@ -9,26 +9,26 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use url::{Host, Url};
 
-use super::upstream_proxy::Proxy;
-use crate::domain::settings::{AllowedHost, BrowserSettings, Resolution};
+use super::upstream_proxy::UpstreamProxy;
+use crate::domain::settings::{AllowedHost, BrowserSettings, HostOverride};
 use crate::net::site;
 
 /// The rules that all of a run's browsers share.
-pub struct Network {
-    pub proxy: Option<Proxy>,
+pub struct NetworkRules {
+    pub proxy: Option<UpstreamProxy>,
     allowed: Vec<AllowedHost>,
     named_hosts_only: bool,
-    resolutions: Vec<Resolution>,
+    resolutions: Vec<HostOverride>,
     /// The practice server's address, by host name. These names are always allowed.
     practice_servers: HashMap<String, SocketAddr>,
     /// The browsers' debugging ports, which nothing can allow.
     debug_ports: Mutex<Vec<(Host, u16)>>,
 }
 
-impl Network {
+impl NetworkRules {
     pub fn new(
         settings: &BrowserSettings,
-        proxy: Option<Proxy>,
+        proxy: Option<UpstreamProxy>,
         practice_servers: impl IntoIterator<Item = (String, SocketAddr)>,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -68,7 +68,7 @@ impl Network {
 
 /// Keeps a debugging port out of reach until it is dropped.
 pub struct DebugPortBlock {
-    network: Arc<Network>,
+    network: Arc<NetworkRules>,
     server: Option<(Host, u16)>,
 }
 
@@ -85,7 +85,7 @@ impl Drop for DebugPortBlock {
 pub enum Route<'a> {
     /// The addresses to try. There is at least one.
     Direct(Vec<SocketAddr>),
-    Upstream(&'a Proxy),
+    Upstream(&'a UpstreamProxy),
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -98,7 +98,7 @@ pub enum RouteError {
 
 /// The rules for one episode.
 pub struct AddressPolicy {
-    network: Arc<Network>,
+    network: Arc<NetworkRules>,
     start: Option<(Host, u16)>,
     /// Whether public hosts are refused too. They are then not even looked up.
     is_confined: bool,
@@ -109,7 +109,7 @@ pub struct AddressPolicy {
 }
 
 impl AddressPolicy {
-    pub fn new(network: Arc<Network>, start: Option<&Url>, is_offline: bool) -> Self {
+    pub fn new(network: Arc<NetworkRules>, start: Option<&Url>, is_offline: bool) -> Self {
         let is_practice = start.and_then(Url::host_str).is_some_and(|host| network.practice_servers.contains_key(host));
         let is_confined = network.named_hosts_only || is_practice;
         Self { network, start: start.and_then(host_and_port), is_confined, is_offline, resolved: Mutex::default() }
@@ -200,7 +200,11 @@ mod tests {
             resolve: vec!["inside.example.com=10.0.0.5".parse().unwrap()],
             ..BrowserSettings::default()
         };
-        AddressPolicy::new(Network::new(&settings, None, []), Some(&"http://127.0.0.1:8000/".parse().unwrap()), false)
+        AddressPolicy::new(
+            NetworkRules::new(&settings, None, []),
+            Some(&"http://127.0.0.1:8000/".parse().unwrap()),
+            false,
+        )
     }
 
     #[tokio::test]
@@ -221,7 +225,8 @@ mod tests {
     async fn practice_tasks_and_the_flag_refuse_public_hosts_too() {
         for (named_hosts_only, start) in [(true, "http://127.0.0.1:8000/"), (false, "http://shop.test/")] {
             let settings = BrowserSettings { named_hosts_only, ..BrowserSettings::default() };
-            let network = Network::new(&settings, None, [("shop.test".to_owned(), "127.0.0.1:1".parse().unwrap())]);
+            let network =
+                NetworkRules::new(&settings, None, [("shop.test".to_owned(), "127.0.0.1:1".parse().unwrap())]);
             let policy = AddressPolicy::new(network, Some(&start.parse().unwrap()), false);
             assert!(refused(&policy, "http://203.0.113.9").await && !refused(&policy, start).await);
         }

@@ -127,7 +127,7 @@ impl Interceptor {
     fn admit(&self, frame_id: &str, url: &Url, form: Option<&str>) -> Result<(), Notice> {
         let Some(policy) = &self.navigation_policy else { return Ok(()) };
         let mut state = self.state.lock();
-        if let Some(notice) = policy.admit(url, form, state.tabs.contains(frame_id))? {
+        if let Some(notice) = policy.check_page(url, form, state.tabs.contains(frame_id))? {
             state.add_notice(notice);
         }
         Ok(())

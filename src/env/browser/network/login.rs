@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use url::{Origin, Url};
 
 use crate::env::browser::cdp::Session;
-use crate::text::unescape;
+use crate::text::percent_decode;
 
 /// The login in a task's start address. The address is opened without it, so no page and no agent sees it.
 pub struct SiteLogin {
@@ -24,8 +24,8 @@ pub struct SiteLogin {
 impl SiteLogin {
     /// Returns `None` if the address has no login.
     pub fn from_url(start: &Url) -> Option<Self> {
-        let username = unescape(start.username());
-        let password = unescape(start.password().unwrap_or_default());
+        let username = percent_decode(start.username());
+        let password = percent_decode(start.password().unwrap_or_default());
         if username.is_empty() && password.is_empty() {
             return None;
         }

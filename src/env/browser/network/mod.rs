@@ -15,7 +15,7 @@ pub mod secrets;
 mod socks_proxy;
 mod upstream_proxy;
 
-pub use address_policy::{AddressPolicy, DebugPortBlock, Network};
+pub use address_policy::{AddressPolicy, DebugPortBlock, NetworkRules};
 pub use interceptor::{Interceptor, interception_params};
 pub use login::{SiteLogin, answer_auth_challenge};
 pub use navigation_policy::NavigationPolicy;
@@ -23,4 +23,4 @@ pub use own_pages::OwnPages;
 pub use pdf::PdfStore;
 pub use record::Recorder;
 pub use socks_proxy::SocksProxy;
-pub use upstream_proxy::Proxy;
+pub use upstream_proxy::UpstreamProxy;

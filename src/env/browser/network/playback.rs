@@ -11,7 +11,7 @@ use crate::domain::observation::Notice;
 use crate::env::browser::cdp::Session;
 use crate::env::browser::cdp::event::PausedRequest;
 use crate::env::browser::state::SharedState;
-use crate::store::archive::{ArchiveSession, Gap, HttpResponse};
+use crate::store::archive::{ArchiveSession, HttpResponse, ResponseGap};
 
 pub struct Playback<'a> {
     pub archive: &'a ArchiveSession,
@@ -22,7 +22,7 @@ pub struct Playback<'a> {
 impl Playback<'_> {
     pub async fn answer(&self, session: &Session, paused: PausedRequest) {
         let url = &paused.request.url;
-        let error = match self.archive.answer(paused.request.to_http_request()).await {
+        let error = match self.archive.replay(paused.request.to_http_request()).await {
             Ok((response, recorded_at)) => {
                 if is_shown_pdf(&paused, &response.headers) {
                     self.pdfs.save(url, &response.body).await;
@@ -32,10 +32,10 @@ impl Playback<'_> {
                 }
                 ErrorReason::Failed
             }
-            Err(Gap::Failed(reason)) => reason.parse().unwrap_or(ErrorReason::Failed),
+            Err(ResponseGap::Failed(reason)) => reason.parse().unwrap_or(ErrorReason::Failed),
             // The request stays open, as it did when it was recorded.
-            Err(Gap::Unanswered) => return,
-            Err(Gap::Cancelled | Gap::Stream) if !paused.is_document() => return,
+            Err(ResponseGap::Unanswered) => return,
+            Err(ResponseGap::Cancelled | ResponseGap::Stream) if !paused.is_document() => return,
             // The navigation is aborted, since an error page would pass for the site's own fault.
             Err(_) if paused.is_document() => {
                 let notice =

@@ -22,7 +22,7 @@ use crate::env::browser::cdp::Session;
 use crate::env::browser::cdp::event::{Event, PausedRequest, content_length, parse_headers};
 use crate::env::browser::state::SharedState;
 use crate::store::archive::{
-    ArchiveSession, Gap, Headers, HttpExchange, HttpRequest, HttpResponse, LARGEST_BODY, When,
+    ArchiveSession, Headers, HttpExchange, HttpRequest, HttpResponse, MAX_BODY_BYTES, RequestTiming, ResponseGap,
 };
 
 const HELD_BODY_TIMEOUT: Duration = Duration::from_secs(300);
@@ -56,7 +56,7 @@ struct InFlight {
 }
 
 struct UnansweredRequest {
-    when: When,
+    when: RequestTiming,
     sent_at: Instant,
     request: HttpRequest,
 }
@@ -76,14 +76,14 @@ impl Recorder {
     /// Tells the browser to keep copies of the bodies that this session's target receives.
     pub fn set_up(session: &Session) {
         session.send(network::ConfigureDurableMessagesParams {
-            max_total_buffer_size: Some(2 * LARGEST_BODY as i64),
-            max_resource_buffer_size: Some(LARGEST_BODY as i64),
+            max_total_buffer_size: Some(2 * MAX_BODY_BYTES as i64),
+            max_resource_buffer_size: Some(MAX_BODY_BYTES as i64),
         });
     }
 
     pub fn on_event(&self, event: &Event) {
         if let Event::SocketOpened { url } = event {
-            self.archive.note_socket(url);
+            self.archive.note_websocket(url);
         }
         if !self.archive.records_network() {
             return;
@@ -92,7 +92,7 @@ impl Recorder {
         match event {
             Event::RequestSent(sent) if sent.request.url.starts_with("http") => {
                 let unanswered = UnansweredRequest {
-                    when: self.archive.stamp(),
+                    when: self.archive.begin_request(),
                     sent_at: Instant::now(),
                     request: sent.request.to_http_request(),
                 };
@@ -114,7 +114,7 @@ impl Recorder {
             Event::LoadingFailed { request_id, .. } => {
                 in_flight.body_end_signals.remove(request_id);
                 if let Some(UnansweredRequest { when, request, .. }) = in_flight.unanswered.remove(request_id) {
-                    self.archive.keep(HttpExchange { when, request, answer: Err(Gap::Cancelled) });
+                    self.archive.record(HttpExchange { timing: when, request, response: Err(ResponseGap::Cancelled) });
                 }
             }
             _ => {}
@@ -130,12 +130,12 @@ impl Recorder {
         let unanswered = self.in_flight.lock().unanswered.remove(&request_id);
         let reader = BodyReader { recorder: self, session, paused: &paused, is_tracked: unanswered.is_some() };
         let when = match unanswered {
-            Some(UnansweredRequest { when, sent_at, .. }) => When { waited: sent_at.elapsed(), ..when },
-            None => self.archive.stamp(),
+            Some(UnansweredRequest { when, sent_at, .. }) => RequestTiming { waited: sent_at.elapsed(), ..when },
+            None => self.archive.begin_request(),
         };
         let mut answer = match paused.response() {
             Some(response) if paused.response_error_reason.is_none() => reader.with_body(response).await,
-            _ => reader.skip(Gap::Failed(paused.response_error_reason.clone().unwrap_or_default())),
+            _ => reader.skip(ResponseGap::Failed(paused.response_error_reason.clone().unwrap_or_default())),
         };
         if !self.archive.records_network() || !paused.request.url.starts_with("http") {
             return;
@@ -143,7 +143,7 @@ impl Recorder {
         if let Ok(response) = &mut answer {
             self.add_cookies(&request_id, &mut response.headers).await;
         }
-        self.archive.keep(HttpExchange { when, request: paused.request.to_http_request(), answer });
+        self.archive.record(HttpExchange { timing: when, request: paused.request.to_http_request(), response: answer });
     }
 
     /// Writes the responses that can still be had, and notes the other requests as unanswered.
@@ -152,7 +152,7 @@ impl Recorder {
         self.copy_tasks.close();
         self.copy_tasks.wait().await;
         for (_, UnansweredRequest { when, request, .. }) in self.in_flight.lock().unanswered.drain() {
-            self.archive.keep(HttpExchange { when, request, answer: Err(Gap::Unanswered) });
+            self.archive.record(HttpExchange { timing: when, request, response: Err(ResponseGap::Unanswered) });
         }
     }
 
@@ -182,12 +182,12 @@ struct BodyReader<'a> {
 }
 
 impl BodyReader<'_> {
-    async fn with_body(&self, response: HttpResponse) -> Result<HttpResponse, Gap> {
+    async fn with_body(&self, response: HttpResponse) -> Result<HttpResponse, ResponseGap> {
         let body = self.read(&response).await?;
-        if body.len() > LARGEST_BODY { Err(Gap::Large) } else { Ok(response.with_body(body)) }
+        if body.len() > MAX_BODY_BYTES { Err(ResponseGap::Large) } else { Ok(response.with_body(body)) }
     }
 
-    async fn read(&self, HttpResponse { status, headers, .. }: &HttpResponse) -> Result<Vec<u8>, Gap> {
+    async fn read(&self, HttpResponse { status, headers, .. }: &HttpResponse) -> Result<Vec<u8>, ResponseGap> {
         let is_redirect = [301, 302, 303, 307, 308].contains(status) && headers.get("location").is_some();
         if is_redirect || [204, 304].contains(status) || self.paused.request.method == "HEAD" {
             self.resume();
@@ -197,8 +197,8 @@ impl BodyReader<'_> {
             return self.read_while_held(true).await;
         }
         let length = content_length(headers);
-        if length.is_some_and(|length| length > LARGEST_BODY) || !self.recorder.archive.records_network() {
-            return self.skip(Gap::Large);
+        if length.is_some_and(|length| length > MAX_BODY_BYTES) || !self.recorder.archive.records_network() {
+            return self.skip(ResponseGap::Large);
         }
         let resource_type = self.paused.resource_type.as_str();
         if self.is_tracked && PROGRESSIVE_RESOURCE_TYPES.contains(&resource_type) {
@@ -207,7 +207,7 @@ impl BodyReader<'_> {
         let content_type = headers.get("content-type").unwrap_or_default().to_lowercase();
         let is_stream = resource_type == "Media" || STREAM_CONTENT_TYPES.iter().any(|kind| content_type.contains(kind));
         if is_stream && length.is_none() {
-            return self.skip(Gap::Stream);
+            return self.skip(ResponseGap::Stream);
         }
         self.read_while_held(false).await
     }
@@ -217,19 +217,19 @@ impl BodyReader<'_> {
     }
 
     /// Resumes the response without reading its body, and returns the reason as the error.
-    fn skip<T>(&self, gap: Gap) -> Result<T, Gap> {
+    fn skip<T>(&self, gap: ResponseGap) -> Result<T, ResponseGap> {
         self.resume();
         Err(gap)
     }
 
     /// Holds the response until its whole body has been read.
-    async fn read_while_held(&self, is_pdf: bool) -> Result<Vec<u8>, Gap> {
+    async fn read_while_held(&self, is_pdf: bool) -> Result<Vec<u8>, ResponseGap> {
         let command = fetch::GetResponseBodyParams::new(self.paused.request_id.clone());
         let reading = request_body(self.session.with_timeout(HELD_BODY_TIMEOUT), command);
         let body = match self.recorder.episode_end.run_until_cancelled(reading).await {
             Some(Some(body)) => Ok(body),
-            Some(None) => Err(Gap::Cancelled),
-            None => Err(Gap::Unanswered),
+            Some(None) => Err(ResponseGap::Cancelled),
+            None => Err(ResponseGap::Unanswered),
         };
         if is_pdf && let Ok(body) = &body {
             self.recorder.pdfs.save(&self.paused.request.url, body).await;
@@ -242,7 +242,7 @@ impl BodyReader<'_> {
     ///
     /// The browser says that a download has ended when it begins. So a body that is not whole then is asked for again
     /// at the end of the episode.
-    async fn read_browser_copy(&self) -> Result<Vec<u8>, Gap> {
+    async fn read_browser_copy(&self) -> Result<Vec<u8>, ResponseGap> {
         let request_id = self.paused.network_id.clone().unwrap_or_default();
         let (signal, body_end) = oneshot::channel();
         self.recorder.in_flight.lock().body_end_signals.insert(request_id.clone(), signal);
@@ -252,7 +252,7 @@ impl BodyReader<'_> {
             return Ok(body);
         }
         self.recorder.episode_end.cancelled().await;
-        self.browser_copy(&request_id).await.ok_or(if has_ended { Gap::Cancelled } else { Gap::Stream })
+        self.browser_copy(&request_id).await.ok_or(if has_ended { ResponseGap::Cancelled } else { ResponseGap::Stream })
     }
 
     async fn browser_copy(&self, request_id: &str) -> Option<Vec<u8>> {

@@ -11,14 +11,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
-use crate::text::unescape;
+use crate::text::percent_decode;
 
 const DEFAULT_SOCKS_PORT: u16 = 1080;
 const MAX_REPLY_HEAD_BYTES: usize = 16_384;
 
 /// The user's proxy. It may hold a password, so it does not implement `Debug`.
 #[derive(Clone)]
-pub struct Proxy {
+pub struct UpstreamProxy {
     is_socks: bool,
     server: String,
     login: Option<(String, String)>,
@@ -29,7 +29,7 @@ pub struct Proxy {
 #[error("cannot connect: the proxy says {0}")]
 pub struct SiteUnreachable(String);
 
-impl FromStr for Proxy {
+impl FromStr for UpstreamProxy {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -38,7 +38,7 @@ impl FromStr for Proxy {
     }
 }
 
-impl Proxy {
+impl UpstreamProxy {
     fn parse(text: &str) -> Option<Self> {
         let url = Url::parse(text).ok()?;
         let is_socks = match url.scheme() {
@@ -47,7 +47,7 @@ impl Proxy {
             _ => return None,
         };
         let server = format!("{}:{}", url.host_str()?, url.port_or_known_default().unwrap_or(DEFAULT_SOCKS_PORT));
-        let login = url.password().map(|password| (unescape(url.username()), unescape(password)));
+        let login = url.password().map(|password| (percent_decode(url.username()), percent_decode(password)));
         Some(Self { is_socks, server, login })
     }
 
@@ -57,7 +57,7 @@ impl Proxy {
     }
 
     /// Connects to the proxy itself.
-    pub async fn reach(&self) -> Result<TcpStream> {
+    pub async fn connect(&self) -> Result<TcpStream> {
         TcpStream::connect(&self.server)
             .await
             .with_context(|| format!("cannot connect to the proxy {}; check --proxy", self.address()))
@@ -65,7 +65,7 @@ impl Proxy {
 
     /// Connects to a site. The proxy is given the host's name, so that it finds the servers that are near to it.
     pub(super) async fn tunnel(&self, host: &Host, port: u16) -> Result<TcpStream> {
-        let stream = self.reach().await?;
+        let stream = self.connect().await?;
         if self.is_socks {
             self.socks_tunnel(stream, host, port).await
         } else {

@@ -27,7 +27,7 @@ pub async fn read(path: PathBuf, name: &str) -> Result<String, &'static str> {
         if bytes.windows(5).take(1024).any(|start| start == b"%PDF-") {
             pdf_text(bytes)
         } else if is_plain {
-            Ok(text::clip(&text::decode(&bytes), MAX_CHARS))
+            Ok(text::truncate(&text::decode(&bytes), MAX_CHARS))
         } else {
             Err("only PDF and plain text files can be read")
         }

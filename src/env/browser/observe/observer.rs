@@ -4,7 +4,7 @@ use super::page_error::{self, FrameSummary};
 use super::scan::PageScan;
 use super::snapshot::PageSnapshot;
 use super::text::all_lines;
-use crate::domain::observation::{self, Observation, PageError, Scene};
+use crate::domain::observation::{self, Observation, PageContent, PageError};
 use crate::env::browser::cdp::Result;
 use crate::env::browser::cdp::event::TargetInfo;
 use crate::env::browser::network::{OwnPages, SocksProxy};
@@ -40,7 +40,7 @@ impl Observer<'_> {
         let whole = if self.reads_whole_page { all_lines(self.window).await? } else { Vec::new() };
 
         let mut state = self.window.state.lock();
-        let describe_tab = |open: &Tab| observation::Tab {
+        let describe_tab = |open: &Tab| observation::TabSummary {
             url: open.url.clone(),
             title: title_of(open, &targets),
             active: open.id == tab.id,
@@ -53,7 +53,7 @@ impl Observer<'_> {
             screenshot: Some(Image { name: screenshot_name.to_owned(), ..screenshot }),
             controls: scan.controls.iter().map(|scanned| scanned.control.clone()).collect(),
             text: None,
-            scene: Scene { whole, ..scan.scene.clone() },
+            scene: PageContent { whole, ..scan.scene.clone() },
             scroll: Some(scan.scroll()),
             notices: state.take_notices(),
             trouble: page_error,

@@ -12,7 +12,7 @@ use crate::domain::observation::PageError;
 use crate::domain::observation::PageErrorKind::{self, *};
 use crate::env::browser::state::DocumentResult;
 use crate::net::site::Site;
-use crate::text::{clip, fold, pattern};
+use crate::text::{fold, pattern, truncate};
 
 /// What `summary.js` says of a frame.
 #[derive(Debug, Default, Deserialize)]
@@ -125,7 +125,7 @@ impl Diagnosis {
 impl FrameSummary {
     fn diagnose(&self, status: Option<u16>, has_content: bool) -> Option<Diagnosis> {
         if self.shows_queue_layer() {
-            return Some(Diagnosis { kind: Queue, evidence: clip(&self.layer, 300) });
+            return Some(Diagnosis { kind: Queue, evidence: truncate(&self.layer, 300) });
         }
         if has_content {
             return None;
@@ -159,7 +159,7 @@ impl FrameSummary {
     }
 
     fn excerpt(&self) -> String {
-        clip(if self.text.is_empty() { &self.title } else { &self.text }, 300)
+        truncate(if self.text.is_empty() { &self.title } else { &self.text }, 300)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::listeners::inspect_elements;
 use super::page_error::FrameSummary;
 use crate::domain::action::{Direction, Point};
-use crate::domain::observation::{Control, Rect, Scene, Scroll};
+use crate::domain::observation::{Control, PageContent, Rect, ScrollPosition};
 use crate::env::browser::cdp::{CdpError, Result};
 use crate::env::browser::page::{Frame, Node};
 
@@ -18,7 +18,7 @@ const MAIN_PART_SHARE: f64 = 0.4;
 #[derive(Default)]
 pub struct PageScan {
     pub controls: Vec<ScannedControl>,
-    pub scene: Scene,
+    pub scene: PageContent,
     /// The visible frames that have a process of their own.
     pub cross_site_frames: Vec<Frame>,
     scroll_areas: Vec<(Node, ScrollArea)>,
@@ -76,7 +76,7 @@ struct FrameScan {
     elements: Vec<ScannedElement>,
     scrollers: Vec<ScrollArea>,
     summary: FrameSummary,
-    scene: Scene,
+    scene: PageContent,
 }
 
 /// A control, or a frame element with the part of it that is visible.
@@ -151,16 +151,16 @@ impl PageScan {
 
     /// Returns what "scroll the page" moves: a dialog over the page, or else the largest main area that can still move.
     pub fn main_scroll_area(&self, direction: Direction) -> Option<&(Node, ScrollArea)> {
-        let largest = self.scroll_areas.iter().map(|(_, area)| area.rect.size()).fold(0.0, f64::max);
-        let is_main = |area: &ScrollArea| area.modal || area.rect.size() >= MAIN_PART_SHARE * largest;
+        let largest = self.scroll_areas.iter().map(|(_, area)| area.rect.area()).fold(0.0, f64::max);
+        let is_main = |area: &ScrollArea| area.modal || area.rect.area() >= MAIN_PART_SHARE * largest;
         let movable = self.scroll_areas.iter().filter(|(_, area)| is_main(area) && area.room(direction) > 0);
-        movable.max_by_key(|(_, area)| (area.modal, area.rect.size() as u64))
+        movable.max_by_key(|(_, area)| (area.modal, area.rect.area() as u64))
     }
 
     /// Returns how much of the page is above and below the screen.
-    pub fn scroll(&self) -> Scroll {
+    pub fn scroll(&self) -> ScrollPosition {
         let room = |direction| self.main_scroll_area(direction).map_or(0, |(_, area)| area.room(direction));
-        Scroll { above: room(Direction::Up), below: room(Direction::Down) }
+        ScrollPosition { above: room(Direction::Up), below: room(Direction::Down) }
     }
 
     pub fn shows_pdf(&self) -> bool {
@@ -170,7 +170,7 @@ impl PageScan {
     /// Returns the summary of the top frame, and then those of the frames that fill much of the screen.
     pub fn main_frames(&self, screen_area: f64) -> Vec<&FrameSummary> {
         let is_main =
-            |frame: &&ScannedFrame| frame.clip.is_none_or(|clip| clip.size() >= MAIN_PART_SHARE * screen_area);
+            |frame: &&ScannedFrame| frame.clip.is_none_or(|clip| clip.area() >= MAIN_PART_SHARE * screen_area);
         self.frames.iter().filter(is_main).map(|frame| &frame.summary).collect()
     }
 }

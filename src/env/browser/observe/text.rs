@@ -48,7 +48,9 @@ impl TextReader<'_> {
     ///
     /// The text is judged whole, so that the agent cannot get a later part of a withheld text.
     fn withholds(&self, source: &str, text: &str) -> bool {
-        let Some(notice) = self.navigation_policy.and_then(|policy| policy.screen(source, text)) else { return false };
+        let Some(notice) = self.navigation_policy.and_then(|policy| policy.check_text(source, text)) else {
+            return false;
+        };
         self.window.state.add_notice(notice);
         true
     }

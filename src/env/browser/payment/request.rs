@@ -10,7 +10,7 @@ use super::gateway::is_gateway;
 use super::risk::{AssessedInput, Risk};
 use crate::net::site::Site;
 use crate::store::archive::HttpRequest;
-use crate::text::{pattern, unescape_field};
+use crate::text::{decode_form_field, pattern};
 
 /// Only this much of a request's body is read.
 const MAX_BODY_BYTES: usize = 16 << 10;
@@ -95,7 +95,7 @@ impl OutgoingRequest {
             is_document,
             is_write: ["POST", "PUT", "PATCH"].contains(&method.as_str()) && !is_graphql_read,
             words: words.map(|word| word.as_str().to_lowercase()).collect(),
-            fields: unescape_field(&fields),
+            fields: decode_form_field(&fields),
         }
     }
 

@@ -37,7 +37,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 const QUOTED_LINES: usize = 4;
 
 /// Returns the path of the named browser, or else of the first known one that is installed.
-pub fn find(named: Option<&Path>) -> Result<PathBuf> {
+pub fn find_program(named: Option<&Path>) -> Result<PathBuf> {
     match named {
         Some(path) => which::which(path)
             .map_err(|_| anyhow!("{} is not a program; give a Chromium with --browser or CHROME", path.display())),

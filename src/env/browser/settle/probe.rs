@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use serde::Deserialize;
 
-use crate::domain::observation::{Activity, Notice};
+use crate::domain::observation::{Notice, PageActivity};
 use crate::env::browser::cdp::Result;
 use crate::env::browser::page::{Frame, Window};
 use crate::env::browser::state::Tab;
@@ -60,15 +60,15 @@ impl TabActivity {
     }
 
     /// Returns what the tab is busy with, if anything. `has_changed` says whether the action has changed the page yet.
-    pub fn busy_with(&self, has_changed: bool) -> Option<Activity> {
+    pub fn busy_with(&self, has_changed: bool) -> Option<PageActivity> {
         if self.frames[0].loading {
-            Some(Activity::Navigation)
+            Some(PageActivity::Navigation)
         } else if self.frames.iter().any(|frame| frame.animation) {
-            Some(Activity::Animation)
+            Some(PageActivity::Animation)
         } else if self.frames.iter().any(|frame| frame.timer || (frame.slow_timer && !has_changed)) {
-            Some(Activity::Timer)
+            Some(PageActivity::Timer)
         } else if self.frames.iter().any(|frame| frame.changed_since_probe) {
-            Some(Activity::Change)
+            Some(PageActivity::Change)
         } else {
             None
         }

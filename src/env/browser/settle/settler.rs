@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use super::probe::{ProbePeriod, TabActivity};
 use super::recovery::{callable_tab, unfreeze, wait_for_navigation};
-use crate::domain::observation::{Activity, Settled};
+use crate::domain::observation::{PageActivity, SettleReport};
 use crate::env::browser::cdp::{CdpError, Result};
 use crate::env::browser::observe::PageSnapshot;
 use crate::env::browser::page::{Frame, Shim, Window};
@@ -40,7 +40,7 @@ struct Wait {
     /// The traffic epoch at which a snapshot was last tried.
     snapshot_epoch: Option<u64>,
     has_unfrozen: bool,
-    settled: Settled,
+    settled: SettleReport,
 }
 
 impl Settler {
@@ -65,13 +65,13 @@ impl Settler {
     }
 
     /// Returns when the active tab has stopped reacting to the action, or when the wait for that has timed out.
-    pub async fn settle(&mut self) -> Result<Settled> {
+    pub async fn settle(&mut self) -> Result<SettleReport> {
         let mut wait = Wait::new();
         self.snapshot = None;
         self.window.state.lock().traffic.causes.input_ended(wait.began);
         self.wait_until_quiet(&mut wait).await?;
         self.end_action().await;
-        Ok(Settled { ms: wait.began.elapsed().as_millis() as u64, ..wait.settled })
+        Ok(SettleReport { ms: wait.began.elapsed().as_millis() as u64, ..wait.settled })
     }
 
     /// Returns the snapshot that the latest wait ended on, if it is of the document that this tab has now.
@@ -111,7 +111,7 @@ impl Settler {
         let timeouts = self.window.state.timeouts.clone();
         loop {
             if wait_for_navigation(&self.window).await? {
-                wait.note(Activity::Navigation);
+                wait.note(PageActivity::Navigation);
             }
             let tab = match self.window.active_tab() {
                 Err(CdpError::Gone) => return Ok(()),
@@ -128,7 +128,7 @@ impl Settler {
                 continue;
             }
             match self.watch_page(&tab, epoch, wait).await {
-                Ok(Some(Activity::Navigation)) => wait.note(Activity::Navigation),
+                Ok(Some(PageActivity::Navigation)) => wait.note(PageActivity::Navigation),
                 Ok(Some(activity)) if wait.timeout_start.elapsed() < timeouts.animation => wait.note(activity),
                 Ok(Some(_)) => return Ok(()),
                 // The page was still, but traffic began or ended meanwhile.
@@ -163,7 +163,7 @@ impl Settler {
     }
 
     /// Watches the page for a moment, and returns what it is still busy with.
-    async fn watch_page(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<Activity>> {
+    async fn watch_page(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<PageActivity>> {
         // A snapshot is tried only once for each page and each burst of traffic.
         if wait.snapshot_epoch.replace(epoch) == Some(epoch) {
             self.probe(tab, ProbePeriod::NextDraw, wait).await
@@ -175,11 +175,11 @@ impl Settler {
     /// Takes the snapshot for the next observation at once, and keeps it if the page did not change meanwhile.
     ///
     /// A snapshot takes longer than the time for which a page must be seen to be still, so this saves that time.
-    async fn watch_during_snapshot(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<Activity>> {
+    async fn watch_during_snapshot(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<PageActivity>> {
         let before = TabActivity::probe(&self.window, tab, ProbePeriod::SinceLastProbe).await?;
         match wait.record_probe(&before) {
             // The changes so far are the action's own, and will be in the screenshot.
-            None | Some(Activity::Change) => {}
+            None | Some(PageActivity::Change) => {}
             busy => return Ok(busy),
         }
         if self.screenshot_may_lag(tab, &before) {
@@ -204,7 +204,7 @@ impl Settler {
         self.is_shared_browser || activity.has_canvas() || has_cross_site_frames
     }
 
-    async fn probe(&self, tab: &Tab, period: ProbePeriod, wait: &mut Wait) -> Result<Option<Activity>> {
+    async fn probe(&self, tab: &Tab, period: ProbePeriod, wait: &mut Wait) -> Result<Option<PageActivity>> {
         let activity = TabActivity::probe(&self.window, tab, period).await?;
         Ok(wait.record_probe(&activity))
     }
@@ -219,7 +219,7 @@ impl Wait {
             tab: None,
             snapshot_epoch: None,
             has_unfrozen: false,
-            settled: Settled::default(),
+            settled: SettleReport::default(),
         }
     }
 
@@ -233,13 +233,13 @@ impl Wait {
     }
 
     /// Notes whether the page has changed, and returns what it is still busy with.
-    fn record_probe(&mut self, activity: &TabActivity) -> Option<Activity> {
+    fn record_probe(&mut self, activity: &TabActivity) -> Option<PageActivity> {
         self.settled.changed |= activity.changed_since_action();
         activity.busy_with(self.settled.changed)
     }
 
     /// Notes that the activity was waited for. Each is listed once, with the latest last.
-    fn note(&mut self, activity: Activity) {
+    fn note(&mut self, activity: PageActivity) {
         self.settled.waited_for.retain(|earlier| *earlier != activity);
         self.settled.waited_for.push(activity);
     }

@@ -6,7 +6,7 @@ use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 
 use super::tabs::{Tab, Tabs};
 use super::traffic::{PendingWork, Traffic};
-use crate::domain::observation::{Activity, Notice};
+use crate::domain::observation::{Notice, PageActivity};
 use crate::env::browser::cdp::Session;
 use crate::env::browser::cdp::event::{Event, FrameInfo, RequestSent, TargetInfo};
 use crate::env::browser::timeouts::Timeouts;
@@ -129,14 +129,14 @@ impl ContextState {
         let now = Instant::now();
         let mut pending = Vec::new();
         for popup in &self.expected_popups {
-            pending.push(PendingWork { activity: Activity::Navigation, until: popup.since + POPUP_TIMEOUT });
+            pending.push(PendingWork { activity: PageActivity::Navigation, until: popup.since + POPUP_TIMEOUT });
         }
         if let Some(since) = self.tabs.get(tab_id).and_then(|tab| tab.opening_since) {
             let until = since + self.traffic.timeouts.navigation;
-            pending.push(PendingWork { activity: Activity::Navigation, until });
+            pending.push(PendingWork { activity: PageActivity::Navigation, until });
         }
         for download in self.downloads.iter().filter(|download| download.status == DownloadStatus::InProgress) {
-            pending.push(PendingWork { activity: Activity::Request, until: download.since + DOWNLOAD_TIMEOUT });
+            pending.push(PendingWork { activity: PageActivity::Request, until: download.since + DOWNLOAD_TIMEOUT });
         }
         pending.extend(self.traffic.pending_work(tab_id));
         pending.into_iter().filter(|work| work.until > now).min_by_key(|work| work.until)

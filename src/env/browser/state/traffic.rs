@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::causes::{RequestCauses, RequestSignature};
-use crate::domain::observation::Activity;
+use crate::domain::observation::PageActivity;
 use crate::env::browser::cdp::event::{RequestSent, ResponseInfo};
 use crate::env::browser::timeouts::Timeouts;
 
@@ -74,7 +74,7 @@ pub struct DocumentResult {
 
 /// Something to wait for, and when to give it up.
 pub struct PendingWork {
-    pub activity: Activity,
+    pub activity: PageActivity,
     pub until: Instant,
 }
 
@@ -275,16 +275,16 @@ impl Traffic {
     pub(super) fn pending_work(&self, tab_id: &str) -> Vec<PendingWork> {
         let mut pending = Vec::new();
         for expected in self.expected_navigations.values().filter(|expected| expected.tab_id == tab_id) {
-            pending.push(PendingWork { activity: Activity::Navigation, until: expected.deadline });
+            pending.push(PendingWork { activity: PageActivity::Navigation, until: expected.deadline });
         }
         for request in self.requests_of(tab_id) {
             let Some(deadline) = request.deadline else { continue };
-            let activity = if request.is_document { Activity::Navigation } else { Activity::Request };
+            let activity = if request.is_document { PageActivity::Navigation } else { PageActivity::Request };
             let until = request.idle_at.map_or(deadline, |idle_at| idle_at.min(deadline));
             pending.push(PendingWork { activity, until });
         }
         if let Some(&until) = self.socket_deadlines.get(tab_id) {
-            pending.push(PendingWork { activity: Activity::Request, until });
+            pending.push(PendingWork { activity: PageActivity::Request, until });
         }
         pending
     }

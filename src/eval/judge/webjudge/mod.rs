@@ -5,9 +5,9 @@ mod replies;
 
 use serde_json::json;
 
-use super::case::{Case, NumberedScreenshot};
+use super::input::{JudgeInput, NumberedScreenshot};
 use super::session::{JudgeError, JudgeSession};
-use crate::domain::chat::Part;
+use crate::domain::chat::MessagePart;
 use crate::domain::verdict::{Finding, Verdict};
 use replies::{escape_status, read_key_points, read_score, read_status};
 
@@ -21,7 +21,7 @@ struct ScoredScreenshot<'a> {
     description: String,
 }
 
-pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
+pub async fn rule(case: &JudgeInput<'_>, session: &mut JudgeSession<'_>) -> Result<Verdict, JudgeError> {
     let screenshots = case.required_screenshots()?;
     let task = &case.episode.task.brief.instruction;
     let request = session.request("webjudge-points.md", json!({"task": task}), Vec::new(), None)?;
@@ -53,7 +53,7 @@ pub async fn rule(case: &Case<'_>, session: &mut JudgeSession<'_>) -> Result<Ver
         });
         let mut pictures = Vec::new();
         for (scored, number) in shown.iter().zip(1..) {
-            pictures.push(Part::Text(format!("Screenshot {number}:")));
+            pictures.push(MessagePart::Text(format!("Screenshot {number}:")));
             pictures.push(case.image_part(&scored.screenshot)?);
         }
         session.request("webjudge-verdict.md", variables, pictures, None)
@@ -81,10 +81,10 @@ impl ScoredScreenshot<'_> {
 }
 
 /// Returns one line for each action, with its consequences.
-fn action_lines(case: &Case) -> Vec<String> {
+fn action_lines(case: &JudgeInput) -> Vec<String> {
     let mut lines = Vec::new();
     for record in case.actions() {
-        let Some(action) = record.account() else { continue };
+        let Some(action) = record.description() else { continue };
         let mut sentences = vec![format!("{action}.")];
         sentences.extend(record.consequences());
         lines.push(escape_status(&sentences.join(" ")));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::eval::judge::session::explanation;
 use crate::text::reasoning::with_tags_broken;
-use crate::text::{clip, one_line, pattern};
+use crate::text::{one_line, pattern, truncate};
 
 /// Changes a page's words so that they cannot be read as a status line, in case the judge repeats them.
 pub fn escape_status(text: &str) -> String {
@@ -18,7 +18,7 @@ pub fn escape_status(text: &str) -> String {
 pub fn read_key_points(reply: &str) -> Option<String> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^[\s#*]*key points[\s*]*(?::[*]*|$)"));
     let points = HEADING.find_iter(reply).last().map_or(reply, |heading| &reply[heading.end()..]).trim();
-    (!points.is_empty()).then(|| clip(points, 4000))
+    (!points.is_empty()).then(|| truncate(points, 4000))
 }
 
 /// Returns a screenshot's score from 1 to 5, and the description before it. It takes the last score that begins a line
@@ -36,7 +36,7 @@ pub fn read_score(reply: &str) -> Option<(u8, String)> {
     let found = labelled.filter(|found| found.get(2).is_none_or(|scale| scale.as_str() == "5"))?;
     let score = found[1].parse().ok().filter(|score| (1..=5).contains(score))?;
     let description = HEADING.replace(&reply[..found.get_match().start()], "");
-    Some((score, clip(&one_line(&description), 1200)))
+    Some((score, truncate(&one_line(&description), 1200)))
 }
 
 /// Returns whether the judge's status is success, and its explanation. Success must be beyond doubt: every status in

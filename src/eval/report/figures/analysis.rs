@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::annotators::AnnotatorFigures;
 use super::metrics::Score;
 use crate::domain::chat::Usage;
-use crate::domain::taxonomy::{self, Code};
+use crate::domain::taxonomy::{self, FailureCode};
 use crate::domain::verdict::{JudgeId, JudgeSetup, MATCH, NO_RESULT, Ruling, VerdictSelector};
 use crate::eval::report::scored::{ScoredEpisode, count_tasks, with_weights};
 use crate::eval::report::stats::formulas::{chance_all_in_subset, mean};
@@ -56,7 +56,7 @@ pub struct FailureModes {
 
 #[derive(Debug, Serialize)]
 pub struct ModeCount {
-    pub code: Code,
+    pub code: FailureCode,
     pub english: &'static str,
     pub korean: &'static str,
     pub primary: usize,
@@ -123,7 +123,7 @@ impl FailureModes {
     fn of(episodes: &[&ScoredEpisode]) -> Self {
         let failed = Vec::from_iter(episodes.iter().filter(|scored| scored.ruling() == Ruling::Fail));
         let labelled = Vec::from_iter(failed.iter().filter_map(|scored| scored.failure.as_ref()));
-        let count = |mode: &'static taxonomy::Mode| ModeCount {
+        let count = |mode: &'static taxonomy::FailureMode| ModeCount {
             code: mode.code,
             english: &mode.english,
             korean: &mode.korean,
@@ -132,7 +132,7 @@ impl FailureModes {
         };
         Self {
             failures: failed.len(),
-            by_rule: failed.iter().filter(|scored| scored.episode.plain_failure().is_some()).count(),
+            by_rule: failed.iter().filter(|scored| scored.episode.obvious_failure().is_some()).count(),
             unlabelled: failed.len() - labelled.len(),
             counts: taxonomy::modes().iter().map(count).collect(),
         }

@@ -6,8 +6,8 @@ use std::iter::repeat_n;
 
 use serde::Serialize;
 
-use crate::domain::label::{Annotation, Label, LabelOutcome, Settled};
-use crate::domain::taxonomy::{Code, modes};
+use crate::domain::label::{Annotation, Consensus, Label, LabelOutcome};
+use crate::domain::taxonomy::{FailureCode, modes};
 use crate::domain::verdict::Ruling;
 use crate::eval::report::scored::{ScoredEpisode, count_tasks, with_weights};
 use crate::eval::report::stats::agreement::{alpha, kappa};
@@ -33,13 +33,13 @@ pub struct AnnotatorFigures {
     pub swayed: usize,
     /// This field and the next count the final labels.
     pub outcomes: BTreeMap<LabelOutcome, usize>,
-    pub primary_modes: BTreeMap<Code, usize>,
+    pub primary_modes: BTreeMap<FailureCode, usize>,
     /// The agreement among people, by their first labels.
     pub agreement: Vec<Agreement>,
     /// People's final labels against the report's verdicts. A column is the name of a [`Ruling`].
     pub judge: ConfusionMatrix<LabelOutcome, &'static str>,
     /// People's final primary modes against the labeller's.
-    pub labeller: ConfusionMatrix<Code, Code>,
+    pub labeller: ConfusionMatrix<FailureCode, FailureCode>,
     pub sample: SampleCounts,
     /// The first episode in the queue that has no final label. The sample ends before it.
     pub sample_ends_at: Option<String>,
@@ -78,8 +78,8 @@ impl AnnotatorFigures {
             return None;
         }
         let names = labelled.iter().flat_map(|scored| scored.labels.all()).map(|label| label.annotator.clone());
-        let first_labels = Vec::from_iter(labelled.iter().map(|scored| scored.labels.firsts()));
-        let settled = Vec::from_iter(labelled.iter().filter_map(|scored| Some((*scored, scored.labels.settled()?))));
+        let first_labels = Vec::from_iter(labelled.iter().map(|scored| scored.labels.first_labels()));
+        let settled = Vec::from_iter(labelled.iter().filter_map(|scored| Some((*scored, scored.labels.consensus()?))));
         let mut outcomes = BTreeMap::new();
         let mut primary_modes = BTreeMap::new();
         for (_, label) in &settled {
@@ -99,7 +99,7 @@ impl AnnotatorFigures {
             disputed: labelled.iter().filter(|scored| scored.labels.is_disputed()).count(),
             adjudicated: labelled.iter().filter(|scored| scored.labels.adjudication().is_some()).count(),
             not_blind: first_labels.iter().flatten().filter(|label| !label.blind).count(),
-            swayed: settled.iter().filter(|(scored, _)| scored.labels.is_swayed()).count(),
+            swayed: settled.iter().filter(|(scored, _)| scored.labels.changed_after_unblinding()).count(),
             outcomes,
             primary_modes,
             agreement: agreement_on_each_subject(&first_labels),
@@ -128,7 +128,7 @@ fn random_sample<'a>(episodes: &[&'a ScoredEpisode]) -> (SampleCounts, Vec<&'a S
         ..SampleCounts::default()
     };
     for scored in &queue {
-        let Some(label) = scored.labels.settled() else { break };
+        let Some(label) = scored.labels.consensus() else { break };
         let judge_passed = scored.ruling() == Ruling::Pass;
         let people_passed = label.outcome == LabelOutcome::Success;
         counts.sample += 1;
@@ -138,7 +138,7 @@ fn random_sample<'a>(episodes: &[&'a ScoredEpisode]) -> (SampleCounts, Vec<&'a S
     (counts, queue.split_off(counts.sample))
 }
 
-fn judge_confusion(settled: &[(&ScoredEpisode, Settled)]) -> ConfusionMatrix<LabelOutcome, &'static str> {
+fn judge_confusion(settled: &[(&ScoredEpisode, Consensus)]) -> ConfusionMatrix<LabelOutcome, &'static str> {
     let mut all_pairs = Vec::new();
     let mut success_pairs = Vec::new();
     for (scored, label) in settled {
@@ -151,8 +151,8 @@ fn judge_confusion(settled: &[(&ScoredEpisode, Settled)]) -> ConfusionMatrix<Lab
     ConfusionMatrix::of(&all_pairs, &success_pairs)
 }
 
-fn labeller_confusion(settled: &[(&ScoredEpisode, Settled)]) -> ConfusionMatrix<Code, Code> {
-    let model_labelled = settled.iter().filter(|(scored, _)| scored.episode.plain_failure().is_none());
+fn labeller_confusion(settled: &[(&ScoredEpisode, Consensus)]) -> ConfusionMatrix<FailureCode, FailureCode> {
+    let model_labelled = settled.iter().filter(|(scored, _)| scored.episode.obvious_failure().is_none());
     let pairs = model_labelled.filter_map(|(scored, label)| Some((label.primary?, scored.failure.as_ref()?.primary)));
     let pairs = Vec::from_iter(pairs);
     ConfusionMatrix::of(&pairs, &pairs)

@@ -260,7 +260,7 @@ impl<'a> ItemSets<'a> {
     fn of(items: &[&'a ScoredEpisode]) -> Self {
         let mut repeats = BTreeMap::<_, Vec<_>>::new();
         for &scored in items {
-            if let Some(set) = scored.episode.task.set() {
+            if let Some(set) = scored.episode.task.item_set() {
                 repeats.entry((set.name.as_str(), scored.episode.repeat, set.size)).or_default().push(scored);
             }
         }
@@ -321,7 +321,7 @@ fn set_score(items: &[&ScoredEpisode]) -> Option<f64> {
 }
 
 fn absent_from_set(items: &[&ScoredEpisode]) -> usize {
-    items[0].episode.task.set().map_or(0, |set| set.absent)
+    items[0].episode.task.item_set().map_or(0, |set| set.absent)
 }
 
 fn set_trial(set: &str, score: Option<f64>) -> Trial {

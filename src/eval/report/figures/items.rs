@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::item_figures::{self, Figure, SetFigures};
-use crate::domain::settings::{BoxForm, ItemSettings};
+use crate::domain::settings::{BoxFormat, ItemSettings};
 use crate::domain::task::item::ItemKind;
 use crate::eval::report::scored::ScoredEpisode;
-use crate::files::video::Frames;
+use crate::files::video::FrameSelection;
 
 pub const BY_CATEGORY: &str = "category";
 pub const BY_TYPE: &str = "type";
@@ -16,8 +16,8 @@ pub const BY_TYPE: &str = "type";
 #[derive(Debug, Serialize)]
 pub struct ItemResults {
     pub kind: ItemKind,
-    pub bbox: Option<BoxForm>,
-    pub frames: Option<Frames>,
+    pub bbox: Option<BoxFormat>,
+    pub frames: Option<FrameSelection>,
     /// Replies without an action, an answer or a single choice letter. They count as wrong.
     pub unread: usize,
     /// Steps that belong to the run's tasks, but that the file does not have. They count as wrong.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::analysis::Analysis;
 use super::calibration::Calibration;
 use super::metrics::{Group, Grouping, Metrics, group_by};
-use crate::domain::settings::{Mode, Provider};
+use crate::domain::settings::{QuestionMode, SearchProvider};
 use crate::domain::verdict::MATCH;
 use crate::eval::report::scored::{ScoredEpisode, ScoredRun, with_weights};
 use crate::eval::report::stats::formulas::weighted_mean;
@@ -15,8 +15,8 @@ use crate::store::trace::{Manifest, SearchUsage};
 
 #[derive(Debug, Serialize)]
 pub struct QuestionResults {
-    pub mode: Mode,
-    pub search: Option<Provider>,
+    pub mode: QuestionMode,
+    pub search: Option<SearchProvider>,
     pub search_budget: usize,
     pub grader: Option<String>,
     pub splits: Vec<SplitResults>,
@@ -57,7 +57,7 @@ impl QuestionResults {
         let settings = &manifest.settings.search;
         let mode = settings.mode?;
         let mut splits = BTreeMap::<_, Vec<_>>::new();
-        for scored in &run.all {
+        for scored in &run.episodes {
             let split = scored.episode.task.split.as_ref().unwrap_or(&manifest.suite.name);
             splits.entry(split).or_default().push(scored);
         }

@@ -7,7 +7,7 @@ use crate::store::archive::ArchiveUsage;
 use crate::store::trace::{Divergence, Episode, Run};
 
 #[derive(Debug, Serialize)]
-pub struct Reuse {
+pub struct ReplaySummary {
     /// The name of the earlier run.
     pub of: String,
     pub live: bool,
@@ -55,7 +55,7 @@ pub struct DivergedEpisode {
     pub run_folder: String,
 }
 
-impl Reuse {
+impl ReplaySummary {
     /// Returns `None` if the run does not use an earlier run.
     pub fn of<'a>(run: &Run, episodes: impl IntoIterator<Item = &'a Episode>) -> Option<Self> {
         let settings = &run.manifest.settings.archive;

@@ -10,7 +10,7 @@ use super::comparison::Comparison;
 use super::items::ItemResults;
 use super::metrics::{Group, Grouping, Metrics, group_by};
 use super::questions::QuestionResults;
-use super::replay::Reuse;
+use super::replay::ReplaySummary;
 use super::settings::{SettingsSummary, judge_settings};
 use crate::domain::settings::REFERENCE;
 use crate::eval::report::ability::Ability;
@@ -69,7 +69,7 @@ pub struct Summary {
     /// Present for a run of offline items.
     pub items: Option<ItemResults>,
     /// Present for a run that uses an earlier run's pages or actions.
-    pub reuse: Option<Reuse>,
+    pub reuse: Option<ReplaySummary>,
     /// The comparisons with the runs that come before this one in the report.
     pub comparisons: Vec<Comparison>,
     pub warnings: Vec<String>,
@@ -79,7 +79,7 @@ impl Summary {
     pub fn of(run: &LoadedRun, comparisons: Vec<Comparison>, comparison_warnings: Vec<String>) -> Self {
         let manifest = &run.run.manifest;
         let questions = QuestionResults::of(manifest, &run.scored);
-        let mut episodes = Vec::from_iter(&run.scored.all);
+        let mut episodes = Vec::from_iter(&run.scored.episodes);
         let mut all = Metrics::of(&episodes);
         if questions.as_ref().is_some_and(|questions| questions.splits.len() > 1) {
             // Several splits share their counts, but each has its own rates.
@@ -87,7 +87,7 @@ impl Summary {
             all.runnable = all.runnable.without_rates();
             episodes.clear();
         }
-        let origins = run.scored.all.iter().filter_map(|scored| scored.episode.task.model_written.as_ref());
+        let origins = run.scored.episodes.iter().filter_map(|scored| scored.episode.task.model_written.as_ref());
         let judges = BTreeSet::from_iter(run.scored.counted_verdicts().map(|verdict| &verdict.judge));
         Self {
             name: run.name.clone(),
@@ -115,7 +115,7 @@ impl Summary {
             calibration: if questions.is_none() { calibration_of_answers(&episodes) } else { None },
             questions,
             items: ItemResults::of(&manifest.settings.items, &episodes),
-            reuse: Reuse::of(run.run, run.scored.all.iter().map(|scored| &scored.episode)),
+            reuse: ReplaySummary::of(run.run, run.scored.episodes.iter().map(|scored| &scored.episode)),
             comparisons,
             warnings: [comparison_warnings, run.warnings()].concat(),
         }

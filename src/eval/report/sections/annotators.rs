@@ -5,7 +5,7 @@ use std::fmt::Display;
 use strum::VariantArray;
 
 use crate::domain::label::LabelOutcome;
-use crate::domain::taxonomy::{Code, modes};
+use crate::domain::taxonomy::{FailureCode, modes};
 use crate::domain::verdict::Ruling;
 use crate::eval::report::document::{Block, TableRow, notes, table};
 use crate::eval::report::figures::annotators::{Agreement, AnnotatorFigures, ConfusionMatrix, ON_SUCCESS};
@@ -31,7 +31,7 @@ pub fn blocks(figures: &AnnotatorFigures) -> Vec<Block> {
         ]),
         table(
             "Primary failure modes by people (rows) and by the model (columns)",
-            confusion_rows(&figures.labeller, &codes, Code::to_string),
+            confusion_rows(&figures.labeller, &codes, FailureCode::to_string),
         ),
         notes([agreement_note(&figures.labeller, "the primary mode")]),
     ]

@@ -42,7 +42,7 @@ pub fn blocks(report: &Report, layout: Layout) -> Vec<Block> {
         }
         let mut blocks = run_blocks(summary, layout, is_compared);
         if report.lists_episodes {
-            blocks.push(episodes::episode_table(&run.scored.all));
+            blocks.push(episodes::episode_table(&run.scored.episodes));
         }
         if layout == Layout::Document && report.runs.len() > 1 {
             add_to_captions(&mut blocks, &summary.name_with_coverage());

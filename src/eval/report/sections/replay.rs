@@ -1,11 +1,11 @@
 //! Writes the notes for a run that uses an earlier run's pages or actions.
 
 use crate::eval::report::document::{Block, notes};
-use crate::eval::report::figures::replay::{ArchiveTotals, DivergedEpisode, ReplayFidelity, Reuse};
+use crate::eval::report::figures::replay::{ArchiveTotals, DivergedEpisode, ReplayFidelity, ReplaySummary};
 use crate::eval::report::numbers::{count_note, percent};
 use crate::eval::report::render;
 
-impl Reuse {
+impl ReplaySummary {
     /// Writes the notes for a terminal.
     pub fn text(&self) -> String {
         render::terminal(&self.blocks())

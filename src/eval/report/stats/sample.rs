@@ -41,7 +41,7 @@ pub struct Trial {
 impl Trial {
     /// The cluster is the task's set of items. A task without a set is a cluster by itself.
     pub fn new(task: &Task, score: ScoreBounds) -> Self {
-        let cluster = task.set().map_or(&task.id, |set| &set.name).clone();
+        let cluster = task.item_set().map_or(&task.id, |set| &set.name).clone();
         Self { task: task.id.clone(), cluster, stratum: String::new(), score }
     }
 }

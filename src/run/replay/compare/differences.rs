@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::domain::observation::{ActionResult, Notice, Observation, Rect};
-use crate::store::trace::Aspect;
-use crate::text::{clip, pattern};
+use crate::store::trace::DivergenceKind;
+use crate::text::{pattern, truncate};
 
 /// On a page with moving parts, this share of the lines that `read` gave may differ. `read` cannot tell the text of
 /// those parts from the rest.
@@ -20,7 +20,7 @@ static CLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]{1,2}:[0-9]{2}
 
 /// One way in which a replayed step is not like the recorded one.
 pub struct Difference {
-    pub aspect: Aspect,
+    pub aspect: DivergenceKind,
     pub detail: String,
 }
 
@@ -71,7 +71,7 @@ fn still_texts(observation: &Observation, moving: &[Rect], is_live: bool) -> Vec
         let controls = observation.controls.iter();
         texts.extend(controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect))));
     }
-    let is_moving = |rect: Rect| moving.iter().any(|area| 2.0 * area.shared_size(rect) >= rect.size().max(1.0));
+    let is_moving = |rect: Rect| moving.iter().any(|area| 2.0 * area.overlap_area(rect) >= rect.area().max(1.0));
     texts.into_iter().filter(|(_, rect)| !is_moving(*rect)).map(|(text, _)| without_clocks(text)).collect()
 }
 
@@ -83,12 +83,12 @@ pub fn action_difference(
     has_moving_parts: bool,
 ) -> Option<Difference> {
     if let Some(detail) = element_difference(recorded, replayed, has_moving_parts) {
-        return Some(Difference { aspect: Aspect::Element, detail });
+        return Some(Difference { aspect: DivergenceKind::Element, detail });
     }
     let tolerated_share = if has_moving_parts { TOLERATED_READ_SHARE } else { 0.0 };
     let detail = line_difference(&notice_lines(recorded), &notice_lines(replayed), 0.0)
         .or_else(|| line_difference(&read_lines(recorded), &read_lines(replayed), tolerated_share))?;
-    Some(Difference { aspect: Aspect::Text, detail })
+    Some(Difference { aspect: DivergenceKind::Text, detail })
 }
 
 fn element_difference(recorded: &ActionResult, replayed: &ActionResult, has_moving_parts: bool) -> Option<String> {
@@ -101,7 +101,7 @@ fn element_difference(recorded: &ActionResult, replayed: &ActionResult, has_movi
     let replayed_hit = replayed.hit.as_ref()?;
     // Plain text is its own label, so its label changes if the text moves by itself.
     let may_be_moving_text = has_moving_parts && recorded_hit.role == "text" && replayed_hit.role == "text";
-    if recorded_hit.is_like(replayed_hit) || may_be_moving_text {
+    if recorded_hit.has_same_role_and_label(replayed_hit) || may_be_moving_text {
         return None;
     }
     Some(format!("the action hit the {replayed_hit}, and had hit the {recorded_hit}"))
@@ -143,8 +143,8 @@ fn lines_only_in<'a>(lines: &'a [String], others: &[String]) -> Vec<&'a String> 
 }
 
 fn describe_change(lost: Option<&String>, gained: Option<&String>) -> Option<String> {
-    let lost = lost.map(|text| format!("the text {:?} is gone", clip(text, 80)));
-    let gained = gained.map(|text| format!("the text {:?} is new", clip(text, 80)));
+    let lost = lost.map(|text| format!("the text {:?} is gone", truncate(text, 80)));
+    let gained = gained.map(|text| format!("the text {:?} is new", truncate(text, 80)));
     match (lost, gained) {
         (Some(lost), Some(gained)) => Some(format!("{lost}, and {gained}")),
         (lost, gained) => lost.or(gained),

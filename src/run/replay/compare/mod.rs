@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 
 use super::OriginalEpisode;
-use super::pictures::{CellState, ScreenshotDiff};
+use super::screenshot_diff::{CellState, ScreenshotDiff};
 use crate::domain::observation::{Observation, PageErrorKind, Rect};
 use crate::domain::verdict::{CHECK, Verdict};
 use crate::files::image::Image;
-use crate::store::archive::Volatile;
-use crate::store::trace::{Aspect, Divergence, Episode, Fidelity, Outcome, Run, Step};
-use crate::text::{clip, readable_address};
+use crate::store::archive::RequestNormalizer;
+use crate::store::trace::{Divergence, DivergenceKind, Episode, Fidelity, Outcome, Run, Step};
+use crate::text::{readable_address, truncate};
 use differences::{Difference, action_difference, moving_areas, screen_text_difference};
 
 /// This share of the screen may differ. A caret or a spinner is smaller, and a small change that matters is found by
@@ -26,7 +26,7 @@ struct ReplayComparison<'a> {
     /// The run that has the replayed episode.
     run: &'a Run,
     episode: &'a Episode,
-    volatile: Volatile,
+    volatile: RequestNormalizer,
     divergences: Vec<Divergence>,
     /// The picture of the first divergence.
     picture: Option<Image>,
@@ -59,7 +59,7 @@ impl OriginalEpisode<'_> {
         let next_step = steps.get(replayed_steps.last().map_or(0, |step| step.index + 1));
         let replayed_end = next_step.map(|step| &step.observation).or(episode.last.as_ref());
         let ending = self.ending_difference(episode, check, reached)?;
-        let ending = Vec::from_iter(ending.map(|detail| Difference { aspect: Aspect::Outcome, detail }));
+        let ending = Vec::from_iter(ending.map(|detail| Difference { aspect: DivergenceKind::Outcome, detail }));
         match recorded_end.zip(replayed_end) {
             Some((recorded, replayed)) => comparison.compare_screens(reached, recorded, replayed, ending)?,
             None => comparison.add(reached, ending),
@@ -110,7 +110,7 @@ impl OriginalEpisode<'_> {
 
 impl<'a> ReplayComparison<'a> {
     fn new(original: &'a OriginalEpisode<'a>, run: &'a Run, episode: &'a Episode) -> Self {
-        let volatile = Volatile::around(original.episode.page_time());
+        let volatile = RequestNormalizer::around(original.episode.page_time());
         Self { original, run, episode, volatile, divergences: Vec::new(), picture: None, masked_shares: Vec::new() }
     }
 
@@ -134,11 +134,11 @@ impl<'a> ReplayComparison<'a> {
         others: Vec<Difference>,
     ) -> Result<()> {
         let mut differences = Vec::new();
-        if !self.volatile.is_same_place(&recorded.url, &replayed.url) {
+        if !self.volatile.is_same_page(&recorded.url, &replayed.url) {
             let replayed_url = readable_address(&replayed.url, 150);
             let recorded_url = readable_address(&recorded.url, 150);
             let detail = format!("it is at {replayed_url}, and was at {recorded_url}");
-            differences.push(Difference { aspect: Aspect::Url, detail });
+            differences.push(Difference { aspect: DivergenceKind::Url, detail });
         }
         // The browser's own error page names its cause, and a recording cannot reproduce that cause.
         let is_comparable = !(is_browser_error_page(recorded) && is_browser_error_page(replayed));
@@ -146,7 +146,7 @@ impl<'a> ReplayComparison<'a> {
         let mut moving = moving_areas(recorded, replayed);
         moving.extend(self.original.areas_moving_later(step, recorded));
         if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &moving, is_live) {
-            differences.push(Difference { aspect: Aspect::Text, detail });
+            differences.push(Difference { aspect: DivergenceKind::Text, detail });
         }
 
         let diff = self.screenshot_diff(recorded, replayed, &moving)?;
@@ -155,7 +155,7 @@ impl<'a> ReplayComparison<'a> {
         let different_share = share_of(CellState::Different);
         if is_comparable && !is_live && different_share > TOLERATED_SCREEN_SHARE {
             let detail = format!("{:.1}% of the screen differs", 100.0 * different_share);
-            differences.push(Difference { aspect: Aspect::Picture, detail });
+            differences.push(Difference { aspect: DivergenceKind::Picture, detail });
         }
 
         differences.extend(others);
@@ -218,7 +218,7 @@ fn is_browser_error_page(observation: &Observation) -> bool {
 fn describe(outcome: &Outcome) -> String {
     let status = outcome.status().name();
     match outcome.detail() {
-        Some(detail) => format!("{status} ({})", clip(detail, 120)),
+        Some(detail) => format!("{status} ({})", truncate(detail, 120)),
         None => status.to_owned(),
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::domain::label::{Annotation, Label};
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::files::spreadsheet::{self, workbook};
 use crate::store::trace::Run;
 use crate::tools::exchange::file_io::has_extension;
@@ -38,7 +38,7 @@ pub fn export(run: &Run, out: &Path) -> Result<ExportedLabels> {
     ensure!(!rows.is_empty(), "the run has no labels; make some with gilnun review");
     let bytes = match format {
         LabelFileFormat::Workbook => workbook::write("labels", &rows)?,
-        LabelFileFormat::Csv => spreadsheet::write(&rows)?.into_bytes(),
+        LabelFileFormat::Csv => spreadsheet::to_csv(&rows)?.into_bytes(),
         LabelFileFormat::JsonLines => rows.iter().map(|row| format!("{row}\n")).collect::<String>().into_bytes(),
     };
     Ok(ExportedLabels { bytes, label_count: rows.len() })
@@ -52,7 +52,7 @@ fn to_row(label: Label, run: &Run, format: LabelFileFormat) -> Value {
     let secondary = if format == LabelFileFormat::JsonLines {
         json!(secondary)
     } else {
-        json!(secondary.iter().map(Code::to_string).collect::<Vec<_>>().join(" "))
+        json!(secondary.iter().map(FailureCode::to_string).collect::<Vec<_>>().join(" "))
     };
     json!({
         "task": task,

@@ -11,12 +11,12 @@ use super::merge::{MergePlan, RowChange};
 use super::row::{LabelRow, RowReader};
 use super::sheet::{LabelSheet, SheetRow};
 use crate::domain::label::Label;
-use crate::store::trace::{Run, Work};
+use crate::store::trace::{ExclusiveWork, Run};
 use crate::text::printable;
 use crate::tools::exchange::notes;
 
 /// The options of an import of labels.
-pub struct Options {
+pub struct LabelImportOptions {
     /// Whether to report the changes without storing them.
     pub dry_run: bool,
     /// The names of columns that are not to be read.
@@ -24,18 +24,18 @@ pub struct Options {
 }
 
 /// What an import did, as lines for the user.
-pub struct Imported {
+pub struct LabelImportReport {
     /// One line for each row that changed something or was left out.
     pub rows: Vec<String>,
     pub summary: Vec<String>,
 }
 
 /// Adds the file's labels to the run. If any row is faulty, none is added.
-pub async fn read(path: &Path, run: &Run, options: &Options) -> Result<Imported> {
+pub async fn import(path: &Path, run: &Run, options: &LabelImportOptions) -> Result<LabelImportReport> {
     let file = path.display();
     let sheet = LabelSheet::read(path, &options.ignored_columns, run.manifest.created)
         .with_context(|| format!("cannot import {file}"))?;
-    let _locks = if options.dry_run { Vec::new() } else { run.lock(Work::ImportingLabels).await? };
+    let _locks = if options.dry_run { Vec::new() } else { run.lock(ExclusiveWork::ImportingLabels).await? };
     let stored = run.labels()?;
 
     let mut reader = RowReader::new(run, &stored, sheet.saved);
@@ -61,7 +61,7 @@ pub async fn read(path: &Path, run: &Run, options: &Options) -> Result<Imported>
     for name in &sheet.unread_sheets {
         summary.push(format!("The sheet {name:?} has no header row of labels, and was not read."));
     }
-    Ok(Imported { rows: row_lines(&rows, &plan.changes, &unfilled), summary })
+    Ok(LabelImportReport { rows: row_lines(&rows, &plan.changes, &unfilled), summary })
 }
 
 /// Returns a line for each row that changed something or was left out, in the file's order.

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::columns::LabelColumn;
 use super::row::LabelRow;
 use crate::domain::label::{Annotation, Label, LabelOutcome};
-use crate::files::spreadsheet::{WrittenTime, could_become};
+use crate::files::spreadsheet::{WrittenTime, could_be_resaved_as};
 use crate::store::trace::{EpisodeId, Run};
 use crate::text::printable;
 
@@ -76,7 +76,7 @@ struct SeriesKey {
 impl SeriesKey {
     fn of(label: &Label) -> Self {
         let annotator = if label.adjudicates { None } else { Some(label.annotator.clone()) };
-        Self { attempt: label.episode(), annotator }
+        Self { attempt: label.attempt_key(), annotator }
     }
 }
 
@@ -248,7 +248,7 @@ impl<'a> Merger<'a> {
     /// returns the stored note instead.
     fn original_note(&mut self, row: &LabelRow) -> Result<String> {
         let note = &row.label.ruling.note;
-        if let Some(label) = self.find_in_series(row, |label| could_become(&label.ruling.note, note)) {
+        if let Some(label) = self.find_in_series(row, |label| could_be_resaved_as(&label.ruling.note, note)) {
             return Ok(label.ruling.note.clone());
         }
         if note.is_empty() {
@@ -259,8 +259,8 @@ impl<'a> Merger<'a> {
             self.masked_notes = Some(labels.into_iter().map(|label| (label.id, label.ruling.note)).collect());
         }
         let masked_note = |label: &Label| self.masked_notes.as_ref()?.get(&label.id);
-        let source =
-            self.find_in_series(row, |label| masked_note(label).is_some_and(|masked| could_become(masked, note)));
+        let source = self
+            .find_in_series(row, |label| masked_note(label).is_some_and(|masked| could_be_resaved_as(masked, note)));
         Ok(source.map_or(note, |label| &label.ruling.note).clone())
     }
 

@@ -10,4 +10,4 @@ mod sheet;
 mod values;
 
 pub(super) use export::export;
-pub use import::{Imported, Options, read};
+pub use import::{LabelImportOptions, LabelImportReport, import};

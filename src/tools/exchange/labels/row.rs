@@ -10,7 +10,7 @@ use super::columns::LabelColumn;
 use super::sheet::{RowLocation, SheetRow};
 use super::values;
 use crate::domain::label::{Annotation, Label, LabelOutcome, annotator_name};
-use crate::files::spreadsheet::{self, WrittenTime, could_become};
+use crate::files::spreadsheet::{self, WrittenTime, could_be_resaved_as};
 use crate::store::trace::{EpisodeId, Run};
 use crate::text::printable;
 
@@ -94,7 +94,7 @@ impl<'a> RowReader<'a> {
             attempt,
             annotator,
             adjudicates: adjudicates.unwrap_or_default(),
-            ruling: annotation.checked(max_step)?,
+            ruling: annotation.validated(max_step)?,
             blind: cells.boolean(LabelColumn::Blind)?.unwrap_or_default(),
             made: made.map_or(self.saved, |made| made.start.min(Timestamp::now())),
         };
@@ -107,7 +107,7 @@ impl<'a> RowReader<'a> {
     fn stated_time(&self, cells: &SheetRow, episode_id: &EpisodeId) -> Result<Option<WrittenTime>> {
         let expected_start = format!("when the run began: {EXPECTED_TIME}");
         if let Some(run_start) = cells.parse(LabelColumn::Run, &expected_start, WrittenTime::parse)? {
-            let runs = [self.run, self.run.home(episode_id)];
+            let runs = [self.run, self.run.shard_of(episode_id)];
             ensure!(
                 runs.iter().any(|run| run_start.could_be(run.manifest.created)),
                 "it is a label of another run, so it is about a different episode of that task"
@@ -160,7 +160,7 @@ impl<'a> NameResolver<'a> {
     /// Returns the known name that the cell means, or else the cell's own text. `exported` is the name that the row had
     /// when it was exported, if that is known.
     fn resolve(&mut self, cell: &str, exported: Option<&str>) -> Result<String> {
-        if let Some(name) = exported.filter(|name| could_become(name, cell)) {
+        if let Some(name) = exported.filter(|name| could_be_resaved_as(name, cell)) {
             return Ok(name.to_owned());
         }
         if self.known.contains(cell) {
@@ -169,7 +169,7 @@ impl<'a> NameResolver<'a> {
         if let Some(name) = self.resolved.get(cell) {
             return Ok(name.clone());
         }
-        let candidates: Vec<&str> = self.known.iter().copied().filter(|name| could_become(name, cell)).collect();
+        let candidates: Vec<&str> = self.known.iter().copied().filter(|name| could_be_resaved_as(name, cell)).collect();
         ensure!(
             candidates.len() < 2,
             "{cell:?} could be any of {candidates:?}; format the column as text, and type it again"

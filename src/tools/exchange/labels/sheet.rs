@@ -85,7 +85,7 @@ fn time_saved(path: &Path, bytes: &[u8], run_created: Timestamp) -> Result<Times
     let modified = path.metadata()?.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
     // A download or a copy gives a file a new time, but a workbook also records its own. If that is from before the run
     // began, it is only a placeholder.
-    let recorded = workbook::saved(bytes).filter(|time| *time > run_created);
+    let recorded = workbook::last_saved(bytes).filter(|time| *time > run_created);
     Ok([modified, recorded].into_iter().flatten().fold(Timestamp::now(), Timestamp::min))
 }
 
@@ -155,7 +155,7 @@ fn has_task_and_outcome(record: &Record) -> bool {
 fn cell_text(value: Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => spreadsheet::unguarded(text.trim()),
+        Value::String(text) => spreadsheet::unescape_formulas(text.trim()),
         Value::Array(list) if list.is_empty() => String::new(),
         other => other.to_string(),
     }

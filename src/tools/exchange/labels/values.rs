@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use crate::domain::label::LabelOutcome;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::text::fold;
 
 // These spellings are in the form that `normalise` gives.
@@ -31,12 +31,12 @@ pub fn whole_number(text: &str) -> Option<u32> {
 }
 
 /// Reads failure codes such as `F1, f3`, with any separator between them.
-pub fn failure_codes(text: &str) -> Option<Vec<Code>> {
+pub fn failure_codes(text: &str) -> Option<Vec<FailureCode>> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.map(|word| serde_json::from_value(json!(fold(word).to_uppercase())).ok()).collect()
 }
 
-pub fn one_failure_code(text: &str) -> Option<Code> {
+pub fn one_failure_code(text: &str) -> Option<FailureCode> {
     match failure_codes(text)?[..] {
         [code] => Some(code),
         _ => None,

@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use super::HUMAN_LABELS_FORMAT;
 use super::write_task::TaskWriter;
 use crate::domain::task::Task;
-use crate::store::trace::{EPISODE, EpisodeId, Run};
+use crate::store::trace::{EPISODE_FILE, EpisodeId, Run};
 use crate::text;
-use crate::tools::exchange::{Export, Format, notes};
+use crate::tools::exchange::{ExportFormat, ExportOptions, notes};
 
 /// The numbers of tasks that the notes of an export report.
 #[derive(Default)]
@@ -24,7 +24,7 @@ struct ExportCounts {
 
 /// Writes the episodes of one repeat. Lost episodes are written too, because a leaderboard divides by the number of
 /// folders.
-pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
+pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let manifest = &run.manifest;
     ensure!(
         manifest.settings.search.mode.is_none() && manifest.settings.items.kind.is_none(),
@@ -42,7 +42,7 @@ pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
         let steps = run.steps(episode_id)?;
         let task_id = safe_id(&episode_id.task);
         let writer = TaskWriter::new(run, &episode, &steps, &task_id, out);
-        let has_blank_picture = if options.format == Format::V1 {
+        let has_blank_picture = if options.format == ExportFormat::Mind2WebV1 {
             writer.write_v1()?
         } else {
             let own_length = episode.task.rubric.reference_length.filter(|length| *length > 0);
@@ -58,8 +58,8 @@ pub fn write(run: &Run, options: &Export, out: &Path) -> Result<Vec<String>> {
 }
 
 /// Returns how many of the suite's tasks have no finished episode. That is an error unless `--partial` was given.
-fn count_missing(run: &Run, episode_ids: &[&EpisodeId], options: &Export) -> Result<usize> {
-    let is_finished = |episode_id: &EpisodeId| run.episode_folder(episode_id).join(EPISODE).exists();
+fn count_missing(run: &Run, episode_ids: &[&EpisodeId], options: &ExportOptions) -> Result<usize> {
+    let is_finished = |episode_id: &EpisodeId| run.episode_folder(episode_id).join(EPISODE_FILE).exists();
     ensure!(
         episode_ids.iter().any(|episode_id| is_finished(episode_id)),
         "the run has no finished episode of repeat {}",

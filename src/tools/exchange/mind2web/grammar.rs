@@ -46,7 +46,7 @@ impl ActionLine {
         let point = record.result.point.or(intended_point);
         let target = point.map(|point| format!("coords({:.0}, {:.0})", point.x.max(0.0), point.y.max(0.0)));
         // The grammar has no way to escape its own separators.
-        let description = record.account()?.replace("->", "→").replace('|', "¦");
+        let description = record.description()?.replace("->", "→").replace('|', "¦");
         let destination = match &record.action {
             Action::Goto { url } => Some(text::parse_address(url).map_or(url.clone(), String::from)),
             _ if verb == "NAVIGATE" => after.map(|after| after.url.clone()),
@@ -62,7 +62,7 @@ impl ActionLine {
 
     /// Returns the line that ends a version 2 trajectory.
     pub fn final_answer(answer: &str) -> Self {
-        let text = format!("{} -> ANSWER: {answer}", Action::COMPLETE);
+        let text = format!("{} -> ANSWER: {answer}", Action::IMPORTED_ANSWER_PREFIX);
         Self { text: text.trim_end().to_owned(), status: None, destination: None }
     }
 
@@ -107,5 +107,5 @@ impl ActionLine {
 
 /// Returns whether an action's text is the one that ends a trajectory.
 pub fn is_final_answer(action: &str) -> bool {
-    action.trim_start().starts_with(Action::COMPLETE)
+    action.trim_start().starts_with(Action::IMPORTED_ANSWER_PREFIX)
 }

@@ -13,14 +13,14 @@ use crate::domain::task::Task;
 use crate::domain::verdict::{PEOPLE, Verdict};
 use crate::store::trace::{Episode, Outcome, RunWriter, file_name};
 use crate::text::printable;
-use crate::tools::exchange::Import;
+use crate::tools::exchange::ImportOptions;
 use crate::tools::exchange::file_io::read_json;
 
 /// The field with an agent's label is the agent's name followed by this suffix.
 const LABEL_SUFFIX: &str = "_human_label";
 
 /// Writes one run for each agent.
-pub fn read(path: &Path, options: &Import, out: &Path) -> Result<Vec<String>> {
+pub fn read(path: &Path, options: &ImportOptions, out: &Path) -> Result<Vec<String>> {
     let wrong_file =
         "it is not a human_label.json, an array of objects with task_id, confirmed_task and AGENT_human_label";
     let rows: Vec<Map<String, Value>> = read_json(path).context(wrong_file)?;
@@ -69,8 +69,8 @@ fn write_episode(writer: &RunWriter, agent: &str, task: &Task, label: &Value) ->
         reasons: vec!["labelled by Online-Mind2Web's annotators".to_owned()],
         ..Verdict::default()
     });
-    let episode = Episode::bare(task.clone(), outcome);
-    writer.begin(&episode.id())?.finish(&episode, verdict.as_ref())?;
+    let episode = Episode::new(task.clone(), outcome);
+    writer.begin_attempt(&episode.id())?.finish(&episode, verdict.as_ref())?;
     Ok(())
 }
 

@@ -12,18 +12,18 @@ use super::RESULT_FILE;
 use super::read_task::{SubmittedEpisode, SubmittedStep};
 use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::task::Task;
-use crate::domain::task::check::{Findings, Subject};
+use crate::domain::task::check::{CheckResults, CheckSubject};
 use crate::domain::verdict::{NO_RESULT, Verdict};
 use crate::files::image::Image;
 use crate::files::limit;
 use crate::store::trace::{ActionRecord, Episode, Outcome, Recorder, RunWriter, Step, Totals, Turn};
 use crate::text::printable;
-use crate::tools::exchange::{Import, notes};
+use crate::tools::exchange::{ImportOptions, notes};
 
 /// Task folders are searched for down to this many levels below the path that the user gave.
 const MAX_TASK_DEPTH: usize = 2;
 
-pub fn read(submission: &Path, options: &Import, out: &Path) -> Result<Vec<String>> {
+pub fn read(submission: &Path, options: &ImportOptions, out: &Path) -> Result<Vec<String>> {
     let episodes = read_episodes(submission, options)?;
     let format = common_format(&episodes)?;
     let mut notes = vec![format!("Imported {} episodes from {format}.", episodes.len())];
@@ -52,7 +52,7 @@ pub fn read(submission: &Path, options: &Import, out: &Path) -> Result<Vec<Strin
     Ok(notes)
 }
 
-fn read_episodes(submission: &Path, options: &Import) -> Result<Vec<SubmittedEpisode>> {
+fn read_episodes(submission: &Path, options: &ImportOptions) -> Result<Vec<SubmittedEpisode>> {
     let mut episodes = Vec::new();
     for folder in task_folders(submission)? {
         let context = || format!("cannot import {}", folder.join(RESULT_FILE).display());
@@ -119,12 +119,12 @@ fn check(episode: &SubmittedEpisode) -> Option<Verdict> {
         return None;
     }
     let last_url = episode.steps.last().map(|step| &step.url).filter(|url| !url.is_empty());
-    let mut findings = Findings::default();
+    let mut findings = CheckResults::default();
     for condition in conditions {
         let values = match condition.on {
-            Subject::Answer => Ok(episode.answer.as_slice().to_vec()),
-            Subject::Url => last_url.map(|url| vec![url.clone()]).context("the submission has no last address"),
-            Subject::Page => Err(anyhow!("a submission has no page")),
+            CheckSubject::Answer => Ok(episode.answer.as_slice().to_vec()),
+            CheckSubject::Url => last_url.map(|url| vec![url.clone()]).context("the submission has no last address"),
+            CheckSubject::Page => Err(anyhow!("a submission has no page")),
         };
         findings.test(condition, values);
     }
@@ -139,8 +139,8 @@ fn write_episode(writer: &RunWriter, submitted: SubmittedEpisode, verdict: Optio
     } else {
         Outcome::Answered
     };
-    let episode = Episode::bare(submitted.task, outcome);
-    let mut recorder = writer.begin(&episode.id())?;
+    let episode = Episode::new(submitted.task, outcome);
+    let mut recorder = writer.begin_attempt(&episode.id())?;
     let mut totals = Totals::default();
     for (index, submitted_step) in submitted.steps.into_iter().enumerate() {
         let step = to_step(index, submitted_step)?;

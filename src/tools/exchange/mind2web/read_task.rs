@@ -11,7 +11,7 @@ use super::{RESULT_FILE, SCREENSHOTS_FOLDER, V1_FORMAT, V2_FORMAT, grammar};
 use crate::domain::action::Action;
 use crate::domain::task::Task;
 use crate::text::printable;
-use crate::tools::exchange::Import;
+use crate::tools::exchange::ImportOptions;
 use crate::tools::exchange::file_io::read_json;
 
 /// A `result.json` of version 1. Its values may have any type, because the official judge only prints them.
@@ -72,7 +72,7 @@ pub struct SubmittedStep {
 
 impl SubmittedEpisode {
     /// Returns `None` for a folder that does not belong to a task.
-    pub fn read(folder: &Path, options: &Import) -> Result<Option<Self>> {
+    pub fn read(folder: &Path, options: &ImportOptions) -> Result<Option<Self>> {
         let result_file = folder.join(RESULT_FILE);
         if !result_file.exists() {
             let is_macos_metadata = folder.iter().any(|part| part == "__MACOSX");
@@ -88,7 +88,7 @@ impl SubmittedEpisode {
     }
 
     /// In version 1, actions, thoughts and screenshots are three separate lists, which may differ in length.
-    fn from_v1(result: ResultV1, folder: &Path, options: &Import) -> Self {
+    fn from_v1(result: ResultV1, folder: &Path, options: &ImportOptions) -> Self {
         let mut screenshots = numbered_screenshots(folder);
         let mut missing_screenshots = Vec::new();
         if screenshots.is_empty() {
@@ -131,7 +131,7 @@ impl SubmittedEpisode {
         }
     }
 
-    fn from_v2(result: ResultV2, folder: &Path, options: &Import) -> Self {
+    fn from_v2(result: ResultV2, folder: &Path, options: &ImportOptions) -> Self {
         let mut task = options.task(&result.task_id, &result.task);
         task.rubric.reference_length = result.reference_length.or(task.rubric.reference_length);
         let first_url = result.action_history.first().and_then(|step| step.url.as_ref()?.parse().ok());

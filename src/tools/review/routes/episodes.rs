@@ -21,7 +21,7 @@ use crate::tools::review::access::Viewer;
 use crate::tools::review::index::{EpisodeIndex, IndexedEpisode};
 use crate::tools::review::listing::{self, EpisodeFilter};
 use crate::tools::review::queue::{Assignment, QueueRequest};
-use crate::tools::review::{Review, detail};
+use crate::tools::review::{ReviewServer, detail};
 
 const MAX_SIBLINGS: usize = 30;
 
@@ -37,7 +37,7 @@ impl EpisodeHandle {
         Self { run: episode.run.clone(), id: episode.scored.episode.id(), is_unblinded: viewer.is_unblinded(episode) }
     }
 
-    fn find(review: &Review, viewer: &Viewer, id: &str) -> RouteResult<Self> {
+    fn find(review: &ReviewServer, viewer: &Viewer, id: &str) -> RouteResult<Self> {
         let index = review.index.lock();
         Ok(Self::new(index.find(id).ok_or_else(RouteError::not_found)?, viewer))
     }
@@ -133,7 +133,7 @@ fn checked_label(request: LabelRequest, indexed: IndexedEpisode, viewer: &Viewer
     if request.adjudicates && !viewer.is_lead {
         return Err(RouteError::new(StatusCode::FORBIDDEN, "only a lead may adjudicate"));
     }
-    let annotation = request.annotation.checked(episode.totals.steps);
+    let annotation = request.annotation.validated(episode.totals.steps);
     Ok(Label {
         id: request.id.to_string(),
         task: episode.task.id.clone(),
@@ -200,7 +200,7 @@ pub async fn replay_difference(
 
 /// Serves a picture from a trace. Its type is found from its bytes, so a file that is not a picture is never served.
 fn picture(
-    review: &Review,
+    review: &ReviewServer,
     viewer: &Viewer,
     id: &str,
     find_name: impl Fn(&EpisodeHandle) -> Result<Option<String>>,

@@ -16,7 +16,7 @@ use rust_embed::Embed;
 use serde::Deserialize;
 use tokio::task::block_in_place;
 
-use super::Review;
+use super::ReviewServer;
 use super::access::Viewer;
 use crate::eval::report::{Format, JudgeChoice, Report};
 use error::{RouteError, RouteResult};
@@ -39,9 +39,9 @@ const DEFAULT_HEADERS: [(&str, &str); 5] = [
 #[folder = "src/tools/review/app"]
 struct AppFiles;
 
-type ReviewState = State<Arc<Review>>;
+type ReviewState = State<Arc<ReviewServer>>;
 
-pub fn router(review: Arc<Review>) -> Router {
+pub fn router(review: Arc<ReviewServer>) -> Router {
     Router::new()
         .route("/api/session", get(session::current).post(session::sign_in).delete(session::sign_out))
         .route("/api/queue", post(episodes::next_in_queue))

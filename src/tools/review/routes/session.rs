@@ -14,16 +14,16 @@ use super::ReviewState;
 use super::error::{RouteError, RouteResult};
 use crate::domain::taxonomy::modes;
 use crate::store::trace::Run;
-use crate::tools::review::Review;
+use crate::tools::review::ReviewServer;
 use crate::tools::review::access::{Team, Viewer};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 /// A route that takes a `Viewer` refuses everyone who has not signed in.
-impl FromRequestParts<Arc<Review>> for Viewer {
+impl FromRequestParts<Arc<ReviewServer>> for Viewer {
     type Rejection = RouteError;
 
-    async fn from_request_parts(parts: &mut Parts, review: &Arc<Review>) -> RouteResult<Self> {
+    async fn from_request_parts(parts: &mut Parts, review: &Arc<ReviewServer>) -> RouteResult<Self> {
         let viewer = credentials(review, &parts.headers).find_map(|credential| review.team.viewer(credential));
         viewer.ok_or_else(|| RouteError::new(StatusCode::UNAUTHORIZED, "sign in first"))
     }
@@ -86,7 +86,7 @@ pub async fn sign_out(State(review): ReviewState, headers: HeaderMap) -> impl In
 }
 
 /// Returns the credentials in the request's cookies.
-fn credentials<'a>(review: &'a Review, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
+fn credentials<'a>(review: &'a ReviewServer, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
     let lines = headers.get_all(header::COOKIE).iter();
     let cookies = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     cookies.filter_map(|cookie| {
@@ -96,12 +96,12 @@ fn credentials<'a>(review: &'a Review, headers: &'a HeaderMap) -> impl Iterator<
 }
 
 /// Returns the shared token, if this browser has opened the shared link.
-fn shared_token<'a>(review: &'a Review, headers: &HeaderMap) -> Option<&'a str> {
+fn shared_token<'a>(review: &'a ReviewServer, headers: &HeaderMap) -> Option<&'a str> {
     credentials(review, headers).find_map(|credential| review.team.shared_token_in(credential))
 }
 
 /// An empty credential removes the cookie.
-fn set_cookie(review: &Review, credential: &str) -> [(HeaderName, String); 1] {
+fn set_cookie(review: &ReviewServer, credential: &str) -> [(HeaderName, String); 1] {
     let name = &review.cookie_name;
     let seconds = if credential.is_empty() { 0 } else { COOKIE_SECONDS };
     [(header::SET_COOKIE, format!("{name}={credential}; Path=/; HttpOnly; SameSite=Strict; Max-Age={seconds}"))]

@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::survivors;
 use crate::domain::action::Action;
-use crate::domain::taxonomy::Code;
+use crate::domain::taxonomy::FailureCode;
 use crate::domain::verdict::VerdictSelector;
 use crate::eval::report::ScoredEpisode;
 use crate::store::trace::{Episode, Outcome, Run};
-use crate::text::clip;
+use crate::text::truncate;
 use crate::tools::synth::candidate::{Candidate, Gate, GateResult, GateStatus, finished_episode};
-use crate::tools::synth::form::Form;
-use crate::tools::synth::{Role, Synth, episode_id, new_task};
+use crate::tools::synth::form::FormDialect;
+use crate::tools::synth::{Synth, SynthRole, episode_id, new_task};
 
 /// An episode whose answer the grader has ruled on.
 struct GradedEpisode {
@@ -33,7 +33,7 @@ impl Synth<'_> {
             let task = form.task(&candidate.id, draft.question.clone(), prompt);
             tasks.push(draft.add_rubric(task, &candidate.pages));
         }
-        let Some(run) = self.play(Role::Solver, tasks, Some(form)).await? else { return Ok(()) };
+        let Some(run) = self.play(SynthRole::Solver, tasks, Some(form)).await? else { return Ok(()) };
         for (_, candidate) in survivors {
             let result = match graded_episode(&run, &candidate.id)? {
                 Ok(graded) => solver_result(&graded),
@@ -52,7 +52,7 @@ impl Synth<'_> {
             for (draft, candidate) in &survivors {
                 tasks.push(draft.add_rubric(new_task(&candidate.id, draft.question.clone()), &candidate.pages));
             }
-            let Some(run) = self.play(Role::Target(index), tasks, None).await? else { break };
+            let Some(run) = self.play(SynthRole::Target(index), tasks, None).await? else { break };
             for (draft, candidate) in survivors {
                 let GateResult { status, reason } = match graded_episode(&run, &candidate.id)? {
                     Ok(graded) => target_result(&graded, draft.mode),
@@ -65,9 +65,9 @@ impl Synth<'_> {
     }
 }
 
-fn answer_form() -> Form {
+fn answer_form() -> FormDialect {
     let fields = json!({"explanation": {"type": "string"}, "answer": {"type": "string"}});
-    Form::new("answer", fields, |object| {
+    FormDialect::new("answer", fields, |object| {
         let answer = &object["answer"];
         let text = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
         Ok(vec![Action::Answer { text, confidence: None }])
@@ -94,7 +94,7 @@ fn solver_result(graded: &GradedEpisode) -> GateResult {
 }
 
 /// The draft passes only if the target failed, and `mode` is among the modes of that failure.
-fn target_result(graded: &GradedEpisode, mode: Code) -> GateResult {
+fn target_result(graded: &GradedEpisode, mode: FailureCode) -> GateResult {
     let ScoredEpisode { episode, verdicts, .. } = &graded.scored;
     if graded.is_correct {
         let searches = episode.totals.searching.searches;
@@ -105,7 +105,7 @@ fn target_result(graded: &GradedEpisode, mode: Code) -> GateResult {
         return GateStatus::Fail.because(reason);
     }
     let labelled = VerdictSelector::of_episode(verdicts).failure(verdicts).cloned();
-    let Some(failure) = episode.plain_failure().or(labelled) else {
+    let Some(failure) = episode.obvious_failure().or(labelled) else {
         return GateStatus::Undecided.because("the labeller gave no ruling");
     };
     let answer = quoted_answer(episode);
@@ -118,7 +118,7 @@ fn target_result(graded: &GradedEpisode, mode: Code) -> GateResult {
 
 fn quoted_answer(episode: &Episode) -> String {
     match (&episode.outcome, &episode.answer) {
-        (Outcome::Answered, Some(answer)) => format!("{:?}", clip(answer, 200)),
+        (Outcome::Answered, Some(answer)) => format!("{:?}", truncate(answer, 200)),
         _ => "nothing".to_owned(),
     }
 }

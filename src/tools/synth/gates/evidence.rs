@@ -1,7 +1,7 @@
 //! The first gate: a draft must be new, and its pages must support it. This gate asks no model.
 
 use super::survivors;
-use crate::text::clip;
+use crate::text::truncate;
 use crate::tools::synth::Synth;
 use crate::tools::synth::candidate::{Candidate, DraftRecord, Gate, GateStatus};
 use crate::tools::synth::draft::Draft;
@@ -24,7 +24,7 @@ impl Synth<'_> {
         for (draft, candidate) in survivors(candidates) {
             let duplicate = existing.iter().find(|other| draft.is_near_duplicate_of(&other.question, &other.answer));
             let result = if let Some(duplicate) = duplicate {
-                let question = clip(&duplicate.question, 200);
+                let question = truncate(&duplicate.question, 200);
                 GateStatus::Fail.because(format!("it is nearly the same as the question {question:?}"))
             } else if has_failed_a_later_gate(&draft, records) {
                 GateStatus::Fail.because("this very question has been rejected already")

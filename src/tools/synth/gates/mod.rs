@@ -11,14 +11,14 @@ pub use search::usable_searches;
 
 use super::candidate::Candidate;
 use super::draft::Draft;
-use super::form::Form;
-use super::{Role, Synth};
+use super::form::FormDialect;
+use super::{Synth, SynthRole};
 use crate::domain::task::Task;
 use crate::store::trace::Run;
 
 impl Synth<'_> {
     /// Plays the tasks in this role. Returns `None`, and starts no run, if there are none.
-    async fn play(&self, role: Role, tasks: Vec<Task>, form: Option<Form>) -> Result<Option<Run>> {
+    async fn play(&self, role: SynthRole, tasks: Vec<Task>, form: Option<FormDialect>) -> Result<Option<Run>> {
         if tasks.is_empty() { Ok(None) } else { self.roles.play(role, tasks, form).await.map(Some) }
     }
 }

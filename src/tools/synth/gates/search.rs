@@ -10,11 +10,11 @@ use super::survivors;
 use crate::domain::action::Action;
 use crate::domain::observation::SearchResult;
 use crate::store::trace::{ActionRecord, Run};
-use crate::text::{clip, fold};
+use crate::text::{fold, truncate};
 use crate::tools::synth::candidate::{Candidate, Gate, GateResult, GateStatus, finished_episode};
 use crate::tools::synth::draft::reveals;
-use crate::tools::synth::form::Form;
-use crate::tools::synth::{Role, Synth, episode_id};
+use crate::tools::synth::form::FormDialect;
+use crate::tools::synth::{Synth, SynthRole, episode_id};
 
 /// A query and what it found.
 pub struct CompletedSearch {
@@ -32,7 +32,7 @@ impl Synth<'_> {
             let prompt = self.prompts.render("synth-queries.md", variables)?;
             tasks.push(form.task(&candidate.id, draft.question.clone(), prompt));
         }
-        let Some(run) = self.play(Role::Searcher, tasks, Some(form)).await? else { return Ok(()) };
+        let Some(run) = self.play(SynthRole::Searcher, tasks, Some(form)).await? else { return Ok(()) };
         for (draft, candidate) in survivors {
             let result = match finished_episode(&run, &candidate.id)? {
                 Ok(_) => look_for_answer(&run, &candidate.id, &draft.answer)?,
@@ -45,13 +45,13 @@ impl Synth<'_> {
 }
 
 /// Returns a form that asks for `count` different queries, searches for each, and then ends the episode.
-fn queries_form(count: usize) -> Form {
+fn queries_form(count: usize) -> FormDialect {
     #[derive(Deserialize)]
     struct Queries {
         queries: Vec<String>,
     }
     let fields = json!({"queries": {"type": "array", "items": {"type": "string"}, "maxItems": count}});
-    Form::new("queries", fields, move |object| {
+    FormDialect::new("queries", fields, move |object| {
         let Queries { mut queries } = serde_json::from_value(object)?;
         // The empty query counts as seen, so that it is dropped too.
         let mut seen = HashSet::from([String::new()]);
@@ -83,8 +83,8 @@ fn look_for_answer(run: &Run, draft_id: &str, answer: &str) -> Result<GateResult
     let shows_answer = |result: &&SearchResult| reveals(&format!("{} | {}", result.title, result.snippet), answer, 2);
     for search in &searches {
         if let Some(result) = search.results.iter().find(shows_answer) {
-            let query = clip(&search.query, 200);
-            let url = clip(&result.url, 200);
+            let query = truncate(&search.query, 200);
+            let url = truncate(&result.url, 200);
             let reason = format!("a search for {query:?} shows the answer, in the snippet of {url}");
             return Ok(GateStatus::Fail.because(reason));
         }

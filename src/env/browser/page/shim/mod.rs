@@ -73,7 +73,7 @@ impl Shim {
         let settings = json!({
             "seed": seed,
             "visits": *self.visits.lock(),
-            "turn": self.archive.turn(),
+            "turn": self.archive.steps_begun(),
             "shift": self.archive.clock_shift_ms(),
         });
         let script = format!("dispatchEvent(new CustomEvent('gilnun:settings', {{detail: {settings}}}))");

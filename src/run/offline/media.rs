@@ -11,12 +11,12 @@ use image::{ImageFormat, Rgb, RgbImage};
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use crate::datasets::items::Store;
+use crate::datasets::items::MediaStore;
 use crate::domain::task::item::Media;
 use crate::files::canvas::Canvas;
 use crate::files::image::Image;
 use crate::files::limit;
-use crate::files::video::{self, Frames};
+use crate::files::video::{self, FrameSelection};
 use crate::text;
 
 /// A larger picture is compressed again. In Base64, this size is just under the 5 MB that the strictest provider takes.
@@ -28,50 +28,50 @@ const SHEET_WIDTH: u32 = 1920;
 const GAP: u32 = 8;
 
 /// Loads the media of a run's items. It caches the frames of a video on disk.
-pub struct Projector {
-    store: Store,
-    frame_choice: Frames,
+pub struct MediaLoader {
+    store: MediaStore,
+    frame_choice: FrameSelection,
     /// The questions about one video run at the same time. With a lock for each folder of frames, only the first of
     /// them runs ffmpeg.
     extraction_locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 /// The pictures of one item.
-pub struct Shown {
+pub struct ItemPictures {
     /// The item's picture. For a video it is a contact sheet of the frames, which is for people and not for the model.
     pub screen: Image,
     /// A video's frames, each with its file in the cache.
     pub frames: Vec<(Image, PathBuf)>,
 }
 
-impl Shown {
+impl ItemPictures {
     /// Returns the pictures that the model gets. There is at least one.
     pub fn for_model(&self) -> Vec<&Image> {
         if self.frames.is_empty() { vec![&self.screen] } else { self.frames.iter().map(|(frame, _)| frame).collect() }
     }
 }
 
-impl Projector {
-    pub fn new(store: Store, frame_choice: Frames) -> Self {
+impl MediaLoader {
+    pub fn new(store: MediaStore, frame_choice: FrameSelection) -> Self {
         Self { store, frame_choice, extraction_locks: Mutex::default() }
     }
 
     /// The outer error must stop the run. The inner error affects only this item.
-    pub async fn show(&self, media: &Media) -> Result<Result<Shown>> {
+    pub async fn load(&self, media: &Media) -> Result<Result<ItemPictures>> {
         let path = self.store.path(media)?;
         let shown = match media {
             Media::Video { keyframes, .. } => {
-                let cache = self.store.cached("frames")?;
+                let cache = self.store.cache_folder("frames")?;
                 fs::create_dir_all(&cache)
                     .with_context(|| format!("cannot write to {}; set GILNUN_CACHE", cache.display()))?;
                 self.frames(&path, keyframes, &cache).await
             }
-            _ => load(&path, "screenshots/000").map(|screen| Shown { screen, frames: Vec::new() }),
+            _ => load(&path, "screenshots/000").map(|screen| ItemPictures { screen, frames: Vec::new() }),
         };
         Ok(shown.with_context(|| format!("{} cannot be shown", path.file_name().unwrap_or_default().display())))
     }
 
-    async fn frames(&self, video: &Path, keyframes: &[usize], cache: &Path) -> Result<Shown> {
+    async fn frames(&self, video: &Path, keyframes: &[usize], cache: &Path) -> Result<ItemPictures> {
         let file = fs::metadata(video)?;
         let version = format!("{video:?} {} {:?} {} {keyframes:?}", file.len(), file.modified()?, self.frame_choice);
         let folder = cache.join(&text::digest(version)[..32]);
@@ -89,7 +89,7 @@ impl Projector {
                 return Err(error.into());
             }
         }
-        Ok(Shown { screen: load(&folder.join(SHEET_FILE), "screenshots/000")?, frames: frames_in(&folder)? })
+        Ok(ItemPictures { screen: load(&folder.join(SHEET_FILE), "screenshots/000")?, frames: frames_in(&folder)? })
     }
 }
 
@@ -116,7 +116,7 @@ fn load(path: &Path, name: &str) -> Result<Image> {
     let extension = match format {
         ImageFormat::Png if bytes.len() <= MAX_UNCHANGED_BYTES => "png",
         ImageFormat::Jpeg if bytes.len() <= MAX_UNCHANGED_BYTES => "jpg",
-        _ => return block_in_place(|| Canvas::of(&bytes)?.into_jpeg(format!("{name}.jpg"))),
+        _ => return block_in_place(|| Canvas::decode(&bytes)?.into_jpeg(format!("{name}.jpg"))),
     };
     Ok(Image::new(format!("{name}.{extension}"), (size.width as u32, size.height as u32), bytes))
 }
@@ -130,7 +130,7 @@ fn contact_sheet(frames: &[(Image, PathBuf)]) -> Result<Image> {
     let height = (width * first.height / first.width).clamp(2 * GAP, SHEET_WIDTH);
     let mut sheet = RgbImage::from_pixel(columns * width, count.div_ceil(columns) * height, Rgb([128; 3]));
     for ((frame, _), index) in frames.iter().zip(0..) {
-        let small = imageops::resize(&Canvas::of(&frame.data)?.0, width - GAP, height - GAP, FilterType::Triangle);
+        let small = imageops::resize(&Canvas::decode(&frame.data)?.0, width - GAP, height - GAP, FilterType::Triangle);
         let x = index % columns * width + GAP / 2;
         let y = index / columns * height + GAP / 2;
         imageops::replace(&mut sheet, &small, x.into(), y.into());

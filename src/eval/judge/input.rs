@@ -7,13 +7,13 @@ use image::codecs::jpeg::JpegEncoder;
 use serde_json::{Value, json};
 
 use super::session::JudgeError;
-use crate::domain::chat::Part;
+use crate::domain::chat::MessagePart;
 use crate::domain::observation::{Observation, SearchRecord, SearchResult};
 use crate::domain::settings::Settings;
 use crate::domain::verdict::Verdict;
 use crate::files::image::Image;
 use crate::store::trace::{ActionRecord, Episode, Run, Step};
-use crate::text::{clip, one_line, readable_address};
+use crate::text::{one_line, readable_address, truncate};
 
 /// All the texts that the agent read share this many characters. Its search results share as many again.
 const MAX_TEXT_CHARS: usize = 24_000;
@@ -22,7 +22,7 @@ const MIN_RESULT_CHARS: usize = 60;
 const JPEG_QUALITY: u8 = 85;
 
 /// All that a judge may look at for one episode.
-pub struct Case<'a> {
+pub struct JudgeInput<'a> {
     run: &'a Run,
     pub episode: &'a Episode,
     pub steps: Vec<Step>,
@@ -34,7 +34,7 @@ pub struct NumberedScreenshot<'a> {
     image: &'a Image,
 }
 
-impl<'a> Case<'a> {
+impl<'a> JudgeInput<'a> {
     pub fn open(run: &'a Run, episode: &'a Episode) -> Result<Self> {
         Ok(Self { run, episode, steps: run.steps(&episode.id())? })
     }
@@ -70,12 +70,12 @@ impl<'a> Case<'a> {
     }
 
     /// Loads a screenshot as a part of a request.
-    pub(super) fn image_part(&self, screenshot: &NumberedScreenshot) -> Result<Part, JudgeError> {
+    pub(super) fn image_part(&self, screenshot: &NumberedScreenshot) -> Result<MessagePart, JudgeError> {
         let name = &screenshot.image.name;
         let data = self
             .load_jpeg(name)
             .map_err(|error| JudgeError::CallFailed(format!("{name} cannot be shown: {error:#}")))?;
-        Ok(Part::Image(Image { data: data.into(), ..screenshot.image.clone() }))
+        Ok(MessagePart::Image(Image { data: data.into(), ..screenshot.image.clone() }))
     }
 
     /// Models are sent JPEG, so a picture in another format is converted.
@@ -94,10 +94,10 @@ impl<'a> Case<'a> {
     pub(super) fn numbered_parts<'s>(
         &self,
         screenshots: impl IntoIterator<Item = &'s NumberedScreenshot<'s>>,
-    ) -> Result<Vec<Part>, JudgeError> {
+    ) -> Result<Vec<MessagePart>, JudgeError> {
         let mut parts = Vec::new();
         for screenshot in screenshots {
-            parts.push(Part::Text(format!("Screen {}:", screenshot.number)));
+            parts.push(MessagePart::Text(format!("Screen {}:", screenshot.number)));
             parts.push(self.image_part(screenshot)?);
         }
         Ok(parts)
@@ -116,9 +116,9 @@ impl<'a> Case<'a> {
         let action_value = |record: &ActionRecord| {
             let results = record.result.search.as_ref().map(|search| result_lines(search, max_result_chars));
             Some(json!({
-                "action": record.account()?,
+                "action": record.description()?,
                 "consequences": record.consequences(),
-                "read": record.result.read.as_ref().map(|read| clip(&read.text, max_read_chars)),
+                "read": record.result.read.as_ref().map(|read| truncate(&read.text, max_read_chars)),
                 "results": results.unwrap_or_default(),
             }))
         };
@@ -127,7 +127,7 @@ impl<'a> Case<'a> {
                 "number": step.index,
                 "url": readable_address(&step.observation.url, 200),
                 "trouble": step.observation.trouble.as_ref().map(|error| &error.evidence),
-                "thought": step.turn.thought.as_deref().map(|thought| clip(&one_line(thought), max_thought_chars)),
+                "thought": step.turn.thought.as_deref().map(|thought| truncate(&one_line(thought), max_thought_chars)),
                 "unreadable": step.turn.unreadable.is_some(),
                 "deeds": step.actions.iter().filter_map(action_value).collect::<Vec<_>>(),
             })
@@ -164,7 +164,7 @@ impl<'a> Case<'a> {
 
 fn result_lines(search: &SearchRecord, max_chars: usize) -> Vec<String> {
     let line = |SearchResult { title, url, snippet }: &SearchResult| {
-        clip(&one_line(&format!("{title} <{}> {snippet}", readable_address(url, 100))), max_chars)
+        truncate(&one_line(&format!("{title} <{}> {snippet}", readable_address(url, 100))), max_chars)
     };
     search.results.iter().map(line).collect()
 }

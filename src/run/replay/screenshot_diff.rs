@@ -57,14 +57,14 @@ impl Cell {
             width: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_X,
             height: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_Y,
         };
-        areas.iter().any(|area| area.shared_size(with_margins) > 0.0)
+        areas.iter().any(|area| area.overlap_area(with_margins) > 0.0)
     }
 }
 
 impl ScreenshotDiff {
     pub fn new(recorded: &[u8], replayed: &[u8], moving_areas: &[Rect]) -> Result<Self> {
-        let recorded = Canvas::of(recorded)?.0;
-        let replayed = Canvas::of(replayed)?.0;
+        let recorded = Canvas::decode(recorded)?.0;
+        let replayed = Canvas::decode(replayed)?.0;
         let differs = |(x, y)| match (recorded.get_pixel_checked(x, y), replayed.get_pixel_checked(x, y)) {
             (Some(a), Some(b)) => (0..3).any(|channel| a[channel].abs_diff(b[channel]) > MAX_INVISIBLE_CHANGE),
             (a, b) => a.is_some() != b.is_some(),

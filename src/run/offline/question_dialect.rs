@@ -8,10 +8,10 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::agent::dialect::{CoordinateMapper, Dialect, Parsed, Sizing};
+use crate::agent::dialect::{CoordinateMapper, Dialect, ParsedReply, Sizing};
 use crate::domain::action::Action;
-use crate::domain::chat::{ChatRequest, Message, Part, Reply, Role};
-use crate::domain::settings::{Settings, Space};
+use crate::domain::chat::{ChatReply, ChatRequest, Message, MessagePart, Role};
+use crate::domain::settings::{CoordinateSpace, Settings};
 use crate::domain::task::item::ItemKind;
 use crate::env::View;
 use crate::files::image::Image;
@@ -19,17 +19,20 @@ use crate::text::json_objects::objects_with;
 use crate::text::pattern;
 use crate::text::reasoning::without_reasoning;
 
-pub struct Asking {
+pub struct QuestionDialect {
     request: ChatRequest,
     kind: Option<ItemKind>,
 }
 
-impl Asking {
+impl QuestionDialect {
     /// `earlier_turns` has the conversation before the question, and begins with the user. The pictures go in the
     /// first message.
     pub fn new(settings: &Settings, question: &str, earlier_turns: &[String], pictures: &[&Image]) -> Result<Self> {
-        let mapper = CoordinateMapper::new(settings, Sizing::ProviderLimits, Space::Pixels);
-        let shown = pictures.iter().map(|picture| mapper.show(picture).map(Part::Image)).collect::<Result<Vec<_>>>()?;
+        let mapper = CoordinateMapper::new(settings, Sizing::ProviderLimits, CoordinateSpace::Pixels);
+        let shown = pictures
+            .iter()
+            .map(|picture| mapper.resize_for_model(picture).map(MessagePart::Image))
+            .collect::<Result<Vec<_>>>()?;
         let texts = earlier_turns.iter().map(String::as_str).chain([question]);
         let roles = [Role::User, Role::Assistant].into_iter().cycle();
         let mut messages: Vec<_> = roles.zip(texts).map(|(role, text)| Message::text(role, text)).collect();
@@ -38,12 +41,12 @@ impl Asking {
     }
 }
 
-impl Dialect for Asking {
+impl Dialect for QuestionDialect {
     fn render(&self, _: View, _: u32) -> Result<ChatRequest> {
         Ok(self.request.clone())
     }
 
-    fn parse(&self, _: View, reply: &Reply) -> Parsed {
+    fn parse(&self, _: View, reply: &ChatReply) -> ParsedReply {
         let text = without_reasoning(&reply.text).trim();
         let is_video = self.kind == Some(ItemKind::Video);
         let is_finished = !reply.cut_short || (is_video && !objects_with("Answer", text).is_empty());
@@ -56,7 +59,7 @@ impl Dialect for Asking {
             Ok(text.to_owned())
         };
         let actions = answer.map(|text| vec![Action::Answer { text, confidence: None }]).map_err(str::to_owned);
-        Parsed { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
+        ParsedReply { thought: Some(reply.reasoning.clone()).filter(|thought| !thought.is_empty()), actions }
     }
 
     fn digests(&self) -> BTreeMap<String, String> {
