@@ -21,7 +21,7 @@ use crate::tools::synth::{self, SynthResult, SynthSpec};
     model.required(true).help("The proposer, which reads pages in the browser and writes the questions")
 }))]
 pub struct Args {
-    /// Addresses, files with one address on each line, or judged runs, whose most frequent failures give pages and modes
+    /// Addresses, files with one address on each line, or judged runs, whose failures give the pages and modes
     #[arg(required = true, value_name = "SEED")]
     seeds: Vec<String>,
     /// A model that must fail each question in search-only mode (may be repeated). Its score on them is biased low

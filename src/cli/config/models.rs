@@ -22,7 +22,8 @@ pub fn read_tables(models: Table) -> Result<BTreeMap<String, Table>> {
     for (name, table) in subtables(models, "give each model a table, such as [models.mine]")? {
         ensure!(
             table.get("model").is_some_and(Value::is_str),
-            "[models.{name}] needs model = \"PROVIDER/NAME\". A name with a dot needs quotes, as in [models.\"gpt-5.5\"]"
+            "[models.{name}] needs model = \"PROVIDER/NAME\". \
+            A name with a dot needs quotes, as in [models.\"gpt-5.5\"]"
         );
         if let Some(key) = table.keys().find(|key| !known.contains(&flag_name(key).as_str())) {
             return Err(unknown_key(&format!("models.{name}"), key, &known));

@@ -88,7 +88,7 @@ pub fn reason_not_to_pair(run: &LoadedRun, other: &LoadedRun) -> Option<String> 
         && ours != theirs
     {
         return Some(format!(
-            "it is ruled on by {}, and {} by {}. {HOW_TO_SHARE_A_JUDGE}",
+            "this run was judged by {}, and {} by {}. {HOW_TO_SHARE_A_JUDGE}",
             ours.name_beside(&theirs),
             other.name,
             theirs.name_beside(&ours)
@@ -100,7 +100,7 @@ pub fn reason_not_to_pair(run: &LoadedRun, other: &LoadedRun) -> Option<String> 
         return Some(format!("they were scored by different versions of gilnun. {HOW_TO_RESCORE}"));
     }
     if offline_archive(run) != offline_archive(other) {
-        return Some("they did not have the same pages to go on, since one was played on an archive".to_owned());
+        return Some("they did not have the same pages, because one of them used recorded pages".to_owned());
     }
     if let Some(path) = run.run.manifest.replaced_media(&other.run.manifest) {
         return Some(format!("the file {path} was not the same in both"));
@@ -127,7 +127,7 @@ fn task_scored_differently(run: &LoadedRun, other: &LoadedRun) -> Option<String>
         if let Some((our_judge, their_judge)) = kind_of_judge(&ours).zip(kind_of_judge(theirs))
             && our_judge != their_judge
         {
-            let cause = format!("the task {id} is ruled on by {our_judge}, and in {name} by {their_judge}");
+            let cause = format!("the task {id} was judged here by {our_judge}, and in {name} by {their_judge}");
             return Some(format!("{cause}. {HOW_TO_SHARE_A_JUDGE}"));
         }
     }
@@ -222,7 +222,7 @@ fn differences(run: &LoadedRun, other: &LoadedRun) -> Vec<String> {
     let ours = &run.run.manifest;
     let theirs = &other.run.manifest;
     if ours.imported.is_some() != theirs.imported.is_some() {
-        warnings.push(format!("Only one of it and {name} was made by gilnun, so their prompts and limits may differ."));
+        warnings.push(format!("Either this run or {name} was imported, so their prompts and limits may differ."));
         return warnings;
     }
     if ours.prompts != theirs.prompts {

@@ -54,7 +54,8 @@ pub struct Manifest {
     /// The run is a bundle, in which placeholders have replaced the secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
-    /// Each episode's `Run::review_order_key` from before masking. Only a bundle whose model's name had a local path has these.
+    /// Each episode's `Run::review_order_key` from before masking. Only a bundle whose model's name had a local path
+    /// has these.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub draws: BTreeMap<String, String>,
     /// Present if the folder has only some of the run's shards.

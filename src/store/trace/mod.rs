@@ -1,4 +1,5 @@
-//! Reads and writes the run folder, which `docs/reference/run-folder.md` describes. It knows no browser, and calls no model.
+//! Reads and writes the run folder, which `docs/reference/run-folder.md` describes. It knows no browser, and calls
+//! no model.
 //!
 //! [`Run`] reads a run, [`RunWriter`] starts or resumes one, and [`Recorder`] writes one attempt at an episode.
 

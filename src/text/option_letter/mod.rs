@@ -24,7 +24,7 @@ pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
     let mut candidates = Vec::new();
     for mention in &mentions {
         if let Some(strength) = MentionContext::of(&text, mention, &mentions).strength() {
-            candidates.push(Candidate { mention, strength });
+            candidates.push(OptionCandidate { mention, strength });
         }
     }
     let revised_at = last_revision(&text, &candidates);
@@ -38,12 +38,12 @@ pub fn chosen(reply: &str, options: &[String]) -> Option<char> {
 }
 
 /// A mention that may be the reply's choice.
-struct Candidate<'a> {
+struct OptionCandidate<'a> {
     mention: &'a Mention,
     strength: Strength,
 }
 
-impl Candidate<'_> {
+impl OptionCandidate<'_> {
     fn is_contested_by(&self, other: &Self) -> bool {
         let is_later_conclusion = other.strength >= Strength::Conclusion && self.is_before(other.mention);
         other.mention.option != self.mention.option && (other.strength == self.strength || is_later_conclusion)
@@ -63,7 +63,7 @@ impl Candidate<'_> {
 }
 
 /// Returns the offset at which the reply last changes its mind before a firm choice, or 0 if it never does.
-fn last_revision(text: &str, candidates: &[Candidate]) -> usize {
+fn last_revision(text: &str, candidates: &[OptionCandidate]) -> usize {
     let last_firm = candidates.iter().rfind(|candidate| candidate.strength >= Strength::Sentence);
     let end = last_firm.map_or(0, |candidate| candidate.mention.span.start);
     REVISION.find_iter(&text[..end]).last().map_or(0, |cue| cue.start())

@@ -69,7 +69,7 @@ fn step(Step { observation, searches_left, turn, actions, timings, .. }: &Step) 
         "screen": screen(observation),
         "thought": turn.thought,
         "unreadable": turn.unreadable,
-        "deeds": Vec::from_iter(actions.iter().map(action_record)),
+        "actions": Vec::from_iter(actions.iter().map(action_record)),
         "searches_left": searches_left,
         "timings": timings,
         "usage": turn.reply.as_ref().and_then(|reply| reply.usage),

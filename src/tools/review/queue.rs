@@ -32,7 +32,7 @@ pub struct QueueRequest {
 }
 
 #[derive(Serialize)]
-pub struct Assignment {
+pub struct ReviewAssignment {
     /// `None` if the queue is empty.
     id: Option<String>,
     /// The number of episodes left for this annotator, including this one.
@@ -44,7 +44,7 @@ impl LabellingQueue {
         Self { annotators_per_episode, leases: HashMap::new(), skipped: HashMap::new() }
     }
 
-    pub fn next(&mut self, index: &EpisodeIndex, annotator: &str, request: QueueRequest) -> Assignment {
+    pub fn next(&mut self, index: &EpisodeIndex, annotator: &str, request: QueueRequest) -> ReviewAssignment {
         let QueueRequest { training, skip } = request;
         let leased = self.leases.remove(annotator).map(|lease| lease.id).filter(|id| Some(id) != skip.as_ref());
         self.leases.retain(|_, lease| lease.since.elapsed() < LEASE_DURATION);
@@ -73,7 +73,7 @@ impl LabellingQueue {
         if let Some(id) = &id {
             self.leases.insert(annotator.to_owned(), EpisodeLease { id: id.clone(), since: Instant::now() });
         }
-        Assignment { id, left: available.len() }
+        ReviewAssignment { id, left: available.len() }
     }
 
     fn is_available(&self, episode: &IndexedEpisode, annotator: &str) -> bool {

@@ -7,7 +7,7 @@ use super::seeds::Seed;
 pub const MAX_ATTEMPTS: usize = 4;
 
 /// A seed's next try at a draft, with what the proposer is told about earlier ones.
-pub struct Attempt<'a> {
+pub struct DraftAttempt<'a> {
     pub seed: &'a Seed,
     /// The draft's id: `SEED-NUMBER`.
     pub id: String,
@@ -17,7 +17,7 @@ pub struct Attempt<'a> {
     pub questions_from_page: Vec<String>,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> DraftAttempt<'a> {
     /// Returns the attempt with this number if every earlier one was rejected and this one is not decided yet.
     pub fn if_due(seed: &'a Seed, number: usize, records: &[DraftRecord]) -> Option<Self> {
         let id_of = |number| format!("{}-{number}", seed.id);

@@ -35,7 +35,7 @@ use crate::run::wiring::folders::safe_name;
 use crate::run::workload::open_named_suite;
 use crate::store::trace::{EpisodeId, Run};
 use crate::text;
-use attempt::{Attempt, MAX_ATTEMPTS};
+use attempt::{DraftAttempt, MAX_ATTEMPTS};
 use candidate::{Candidate, DraftRecord};
 use draft::Draft;
 use output::OutputFolder;
@@ -132,7 +132,7 @@ impl Synth<'_> {
             for number in 1..=MAX_ATTEMPTS {
                 let records = self.output.records()?;
                 let attempts: Vec<_> =
-                    batch.iter().filter_map(|seed| Attempt::if_due(seed, number, &records)).collect();
+                    batch.iter().filter_map(|seed| DraftAttempt::if_due(seed, number, &records)).collect();
                 if attempts.is_empty() {
                     continue;
                 }
@@ -149,7 +149,7 @@ impl Synth<'_> {
 
     /// Has the proposer read pages and then write a draft for each attempt. An attempt gives no candidate if its page
     /// or the proposer could not be reached.
-    async fn propose(&self, attempts: &[Attempt<'_>]) -> Result<Vec<Candidate>> {
+    async fn propose(&self, attempts: &[DraftAttempt<'_>]) -> Result<Vec<Candidate>> {
         let reading_tasks = attempts.iter().map(|attempt| self.reading_task(attempt)).collect::<Result<_>>()?;
         let reading_run = self.roles.play(SynthRole::Reader, reading_tasks, None).await?;
 
@@ -157,7 +157,7 @@ impl Synth<'_> {
         let mut tasks = Vec::new();
         let mut candidates = Vec::new();
         for attempt in attempts {
-            let Attempt { id, seed, .. } = attempt;
+            let DraftAttempt { id, seed, .. } = attempt;
             let ids_so_far = attempt.rejected.iter().map(|earlier| &earlier.id).chain([id]);
             let pages = pages::read_in(&reading_run, ids_so_far, self.page_chars)?;
             let reading = reading_run.episode(&episode_id(id))?.filter(|episode| !episode.outcome.is_lost());
@@ -181,7 +181,7 @@ impl Synth<'_> {
         Ok(candidates)
     }
 
-    fn reading_task(&self, attempt: &Attempt) -> Result<Task> {
+    fn reading_task(&self, attempt: &DraftAttempt) -> Result<Task> {
         let instruction = self.prompts.render("synth-read.md", self.prompt_variables(attempt, &[]))?;
         let mut task = new_task(&attempt.id, instruction);
         task.brief.start_url = attempt.seed.start_url();
@@ -189,7 +189,7 @@ impl Synth<'_> {
     }
 
     /// Returns the template variables that both of the proposer's prompts use.
-    fn prompt_variables(&self, attempt: &Attempt, pages: &[EvidencePage]) -> Value {
+    fn prompt_variables(&self, attempt: &DraftAttempt, pages: &[EvidencePage]) -> Value {
         let seed = attempt.seed;
         // Different seeds see different examples, and each seed sees the same ones on every attempt.
         let mut shuffled: Vec<_> = self.examples.iter().collect();

@@ -76,7 +76,8 @@ impl OutputFolder {
             let may_change = endpoint_moved && name.ends_with("_url");
             if has_changed && !may_change {
                 bail!(
-                    "cannot resume in {}: its {} was {stored_value}. Give the earlier flags, or a new folder with --out",
+                    "cannot resume in {}: its {} was {stored_value}. \
+                    Give the earlier flags, or a new folder with --out",
                     self.folder.display(),
                     name.replace('_', "-")
                 );

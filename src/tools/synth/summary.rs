@@ -7,7 +7,7 @@ use comfy_table::CellAlignment;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::attempt::{Attempt, MAX_ATTEMPTS};
+use super::attempt::{DraftAttempt, MAX_ATTEMPTS};
 use super::candidate::{DraftRecord, Gate};
 use super::output::{OutputFolder, QUESTIONS_FILE};
 use super::seeds::Seed;
@@ -69,7 +69,8 @@ impl SynthSummary {
         let records = output.records()?;
         let is_attempt = |record: &DraftRecord, number: usize| record.id.ends_with(&format!("-{number}"));
         let finishes_its_seed = |record: &DraftRecord| record.is_accepted() || is_attempt(record, MAX_ATTEMPTS);
-        let is_open = |seed: &&Seed| (1..=MAX_ATTEMPTS).any(|number| Attempt::if_due(seed, number, &records).is_some());
+        let is_open =
+            |seed: &&Seed| (1..=MAX_ATTEMPTS).any(|number| DraftAttempt::if_due(seed, number, &records).is_some());
         let gate_rate = |(index, gate): (usize, &Gate)| PassRate::of_gate(*gate, index, &records);
         let attempt_rate = |number| PassRate::accepted(number, &records, |record| is_attempt(record, number));
         let mode_rate = |mode: FailureCode| {

@@ -100,7 +100,8 @@ impl NativeDialect {
             _ => None,
         };
         let tabs = screen.tabs.iter().map(|tab| {
-            json!({"active": tab.active, "title": truncate(&one_line(&tab.title), 80), "url": unescaped_address(&tab.url)})
+            let title = truncate(&one_line(&tab.title), 80);
+            json!({"active": tab.active, "title": title, "url": unescaped_address(&tab.url)})
         });
         let variables = json!({
             "step": index + 1,

@@ -40,10 +40,10 @@ pub enum CdpError {
 /// Receives each event before any later reply is delivered, so a caller never sees state that is older than its reply.
 pub trait EventListener: Send + Sync {
     /// This runs on the socket's own task, so it must not block.
-    fn on_event(&self, session: Session, event: Event);
+    fn on_event(&self, session: CdpSession, event: Event);
 }
 
-/// A connection to one browser. The socket closes when the last clone and the last [`Session`] are dropped.
+/// A connection to one browser. The socket closes when the last clone and the last [`CdpSession`] are dropped.
 #[derive(Clone)]
 pub struct CdpClient {
     commands: mpsc::UnboundedSender<(Value, PendingCall)>,
@@ -84,8 +84,8 @@ impl CdpClient {
     }
 
     /// Returns the session of the browser itself.
-    pub fn browser(&self) -> Session {
-        Session { client: self.clone(), id: None, timeout: self.default_timeout }
+    pub fn browser(&self) -> CdpSession {
+        CdpSession { client: self.clone(), id: None, timeout: self.default_timeout }
     }
 
     fn deliver_reply(&self, response: Response) {
@@ -107,20 +107,20 @@ impl CdpClient {
         if let Some(listener) = listener
             && let Some(event) = Event::decode(&method, params)
         {
-            listener.on_event(Session { id: session_id, ..self.browser() }, event);
+            listener.on_event(CdpSession { id: session_id, ..self.browser() }, event);
         }
     }
 }
 
 /// A channel to the browser itself, or to one of its tabs, cross-site frames or workers.
 #[derive(Clone)]
-pub struct Session {
+pub struct CdpSession {
     client: CdpClient,
     id: Option<String>,
     timeout: Duration,
 }
 
-impl Session {
+impl CdpSession {
     /// The id is empty for the session of the browser itself.
     pub fn id(&self) -> &str {
         self.id.as_deref().unwrap_or_default()

@@ -7,4 +7,4 @@ mod client;
 pub mod event;
 mod socket;
 
-pub use client::{CdpClient, CdpError, EventListener, Result, Session};
+pub use client::{CdpClient, CdpError, CdpSession, EventListener, Result};

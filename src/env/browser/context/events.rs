@@ -11,7 +11,7 @@ use super::targets::TargetSetup;
 use crate::domain::observation::Notice;
 use crate::domain::settings::Dialogs;
 use crate::env::browser::cdp::event::{Event, FrameInfo};
-use crate::env::browser::cdp::{EventListener, Session};
+use crate::env::browser::cdp::{CdpSession, EventListener};
 use crate::env::browser::network::{Interceptor, SiteLogin, answer_auth_challenge, secrets};
 use crate::env::browser::page::{Shim, Window};
 use crate::env::browser::payment::PaymentGuard;
@@ -35,7 +35,7 @@ pub struct EventHandler {
 }
 
 impl EventListener for EventHandler {
-    fn on_event(&self, session: Session, event: Event) {
+    fn on_event(&self, session: CdpSession, event: Event) {
         secrets::collect_from_event(&event, &self.archive.secrets);
         self.interceptor.recorder.on_event(&event);
         self.dispatch(session, event);
@@ -44,7 +44,7 @@ impl EventListener for EventHandler {
 }
 
 impl EventHandler {
-    fn dispatch(&self, session: Session, event: Event) {
+    fn dispatch(&self, session: CdpSession, event: Event) {
         let state = &self.window.state;
         match event {
             Event::Attached { session_id, target_info } => {
@@ -96,7 +96,7 @@ impl EventHandler {
     }
 
     /// An open dialog stalls every call to its page, so it is answered at once.
-    fn answer_dialog(&self, session: &Session, kind: String, message: &str, default_prompt: Option<String>) {
+    fn answer_dialog(&self, session: &CdpSession, kind: String, message: &str, default_prompt: Option<String>) {
         let held_back =
             if kind == "confirm" { self.payment_guard.check_confirmation(session.id(), message) } else { None };
         let accepted = self.dialogs == Dialogs::Accept && held_back.is_none();
@@ -108,7 +108,7 @@ impl EventHandler {
         }
     }
 
-    fn on_download_progress(&self, session: &Session, guid: String, bytes: u64, progress: &str) {
+    fn on_download_progress(&self, session: &CdpSession, guid: String, bytes: u64, progress: &str) {
         let mut state = self.window.state.lock();
         let Some(download) = state.downloads.iter_mut().find(|download| download.guid == guid) else { return };
         if progress != "inProgress" && download.status == DownloadStatus::InProgress {

@@ -21,8 +21,8 @@ use super::cdp::{CdpClient, CdpError, EventListener};
 use super::error::BrowserError;
 use super::input::{Dropdown, Toolbar};
 use super::network::{
-    AddressPolicy, Interceptor, NavigationPolicy, NetworkRules, OwnPages, PdfStore, Recorder, SiteLogin, SocksProxy,
-    interception_params, secrets,
+    AddressPolicy, Interceptor, NavigationPolicy, NetworkRules, OwnPages, PdfStore, SiteLogin, SocksProxy,
+    TrafficRecorder, interception_params, secrets,
 };
 use super::observe::PageScan;
 use super::page::{Shim, Window};
@@ -109,7 +109,7 @@ impl BrowserContext {
             navigation_policy: options.navigation_policy.clone(),
             payment_guard: payment_guard.clone(),
             own_pages: OwnPages::default(),
-            recorder: Recorder::new(archive.clone(), pdfs.clone(), window.state.clone()),
+            recorder: TrafficRecorder::new(archive.clone(), pdfs.clone(), window.state.clone()),
             pdfs,
             archive: archive.clone(),
         });

@@ -48,7 +48,7 @@ impl BrowserContext {
         Ok(plain_texts(&self.window, selector).await?)
     }
 
-    /// Returns whether the current page is one of the harness's own, such as one that was given to [`Self::show_own_page`].
+    /// Returns whether the current page is the harness's own, such as one from [`Self::show_own_page`].
     pub fn shows_own_page(&self) -> bool {
         self.interceptor.own_pages.contains(&self.window.url())
     }

@@ -9,9 +9,9 @@ use chromiumoxide::cdp::browser_protocol::{emulation, fetch, network, page, secu
 use chromiumoxide::cdp::js_protocol::runtime;
 
 use crate::domain::settings::BrowserSettings;
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::TargetInfo;
-use crate::env::browser::network::Recorder;
+use crate::env::browser::network::TrafficRecorder;
 use crate::env::browser::page::{EARLY_SCRIPT, Shim, WORLD_NAME, Window};
 use crate::store::archive::ArchiveSession;
 
@@ -35,14 +35,14 @@ pub struct TargetSetup {
 
 impl TargetSetup {
     /// Sets up a target of this context, and tells every target to run.
-    pub fn on_attached(&self, parent: &Session, session: &Session, info: TargetInfo) {
+    pub fn on_attached(&self, parent: &CdpSession, session: &CdpSession, info: TargetInfo) {
         if info.browser_context_id.as_ref() == Some(&self.window.context_id) {
             self.set_up(parent, session, info);
         }
         session.send(runtime::RunIfWaitingForDebuggerParams {});
     }
 
-    fn set_up(&self, parent: &Session, session: &Session, info: TargetInfo) {
+    fn set_up(&self, parent: &CdpSession, session: &CdpSession, info: TargetInfo) {
         let is_tab = info.r#type == "page" && parent.id().is_empty();
         let has_document = is_tab || info.r#type == "iframe";
         let is_dedicated_worker = info.r#type == "worker";
@@ -62,7 +62,7 @@ impl TargetSetup {
             });
         }
         if is_recorded {
-            Recorder::set_up(session);
+            TrafficRecorder::set_up(session);
         }
         if !belongs_to_tab {
             return;
@@ -79,7 +79,7 @@ impl TargetSetup {
         }
     }
 
-    fn set_up_document(&self, session: &Session) {
+    fn set_up_document(&self, session: &CdpSession) {
         session.send(page::EnableParams::default());
         session.send(page::SetInterceptFileChooserDialogParams::new(true));
         let region = &self.settings.region;
@@ -109,7 +109,7 @@ impl TargetSetup {
         }
     }
 
-    fn set_viewport(&self, session: &Session) {
+    fn set_viewport(&self, session: &CdpSession) {
         let viewport = self.settings.viewport;
         session.send(emulation::SetDeviceMetricsOverrideParams {
             screen_width: Some(viewport.width.into()),

@@ -13,7 +13,7 @@ use super::navigator::Navigator;
 use super::toolbar::Toolbar;
 use crate::domain::action::Target;
 use crate::domain::observation::{ActionResult, Element};
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::page::{Hit, Window};
 use crate::env::browser::payment::{InputKind, PaymentGuard};
 use crate::env::browser::settle::Settler;
@@ -201,14 +201,14 @@ fn why_nothing_was_typed(element: &Element, was_target: bool) -> &'static str {
     }
 }
 
-async fn send_chord(session: &Session, chord: Chord) -> Result {
+async fn send_chord(session: &CdpSession, chord: Chord) -> Result {
     check_delivered(try_join_all(chord.events().into_iter().map(|event| session.call(event))).await)
 }
 
 /// Enters a character as an input method would.
 ///
 /// Keys and text take different ways into the page, so each command is awaited to keep their order.
-async fn compose(session: &Session, character: char) -> Result {
+async fn compose(session: &CdpSession, character: char) -> Result {
     let length = character.len_utf16() as i64;
     let composing = async {
         session.call(ime_key_event(DispatchKeyEventType::RawKeyDown)).await?;

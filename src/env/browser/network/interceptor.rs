@@ -19,9 +19,9 @@ use super::navigation_policy::NavigationPolicy;
 use super::own_pages::OwnPages;
 use super::pdf::PdfStore;
 use super::playback::Playback;
-use super::record::Recorder;
+use super::record::TrafficRecorder;
 use crate::domain::observation::Notice;
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::PausedRequest;
 use crate::env::browser::payment::PaymentGuard;
 use crate::env::browser::state::SharedState;
@@ -66,11 +66,11 @@ pub struct Interceptor {
     pub own_pages: OwnPages,
     pub pdfs: PdfStore,
     pub archive: Arc<ArchiveSession>,
-    pub recorder: Recorder,
+    pub recorder: TrafficRecorder,
 }
 
 impl Interceptor {
-    pub async fn on_paused(&self, session: Session, paused: PausedRequest) {
+    pub async fn on_paused(&self, session: CdpSession, paused: PausedRequest) {
         if paused.response().is_some() || paused.response_error_reason.is_some() {
             return self.recorder.on_response(session, paused).await;
         }
@@ -96,7 +96,7 @@ impl Interceptor {
     /// Applies the navigation policy to a page whose script gave it a new address.
     ///
     /// Such a page may have new content, and there is no request to stop. So a forbidden page is itself replaced.
-    pub fn on_navigated_within_document(&self, session: &Session, frame_id: &str, url: &str) {
+    pub fn on_navigated_within_document(&self, session: &CdpSession, frame_id: &str, url: &str) {
         let Ok(url) = Url::parse(url) else { return };
         let Err(notice) = self.admit(frame_id, &url, None) else { return };
         let mut state = self.state.lock();

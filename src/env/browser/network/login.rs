@@ -8,7 +8,7 @@ use chromiumoxide::cdp::browser_protocol::fetch::{
 use parking_lot::Mutex;
 use url::{Origin, Url};
 
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::text::percent_decode;
 
 /// The login in a task's start address. The address is opened without it, so no page and no agent sees it.
@@ -50,7 +50,7 @@ impl SiteLogin {
 }
 
 /// No one is there to type a password. So without the task's own login, the site's refusal is shown.
-pub fn answer_auth_challenge(session: &Session, request_id: String, url: &str, login: Option<&SiteLogin>) {
+pub fn answer_auth_challenge(session: &CdpSession, request_id: String, url: &str, login: Option<&SiteLogin>) {
     let credentials = login.and_then(|login| login.credentials_for(&request_id, url));
     let response = credentials.unwrap_or_else(|| AuthChallengeResponse::new(AuthChoice::CancelAuth));
     session.send(ContinueWithAuthParams::new(request_id, response));

@@ -21,6 +21,6 @@ pub use login::{SiteLogin, answer_auth_challenge};
 pub use navigation_policy::NavigationPolicy;
 pub use own_pages::OwnPages;
 pub use pdf::PdfStore;
-pub use record::Recorder;
+pub use record::TrafficRecorder;
 pub use socks_proxy::SocksProxy;
 pub use upstream_proxy::UpstreamProxy;

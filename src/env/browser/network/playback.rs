@@ -8,7 +8,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 
 use super::pdf::{PdfStore, is_shown_pdf};
 use crate::domain::observation::Notice;
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::PausedRequest;
 use crate::env::browser::state::SharedState;
 use crate::store::archive::{ArchiveSession, HttpResponse, ResponseGap};
@@ -20,7 +20,7 @@ pub struct Playback<'a> {
 }
 
 impl Playback<'_> {
-    pub async fn answer(&self, session: &Session, paused: PausedRequest) {
+    pub async fn answer(&self, session: &CdpSession, paused: PausedRequest) {
         let url = &paused.request.url;
         let error = match self.archive.replay(paused.request.to_http_request()).await {
             Ok((response, recorded_at)) => {

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::pdf::{PdfStore, is_shown_pdf};
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::{Event, PausedRequest, content_length, parse_headers};
 use crate::env::browser::state::SharedState;
 use crate::store::archive::{
@@ -34,7 +34,7 @@ const STREAM_CONTENT_TYPES: [&str; 4] = ["event-stream", "x-mixed-replace", "ndj
 const PROGRESSIVE_RESOURCE_TYPES: [&str; 5] = ["Document", "XHR", "Fetch", "EventSource", "Media"];
 
 /// Records one context's traffic.
-pub struct Recorder {
+pub struct TrafficRecorder {
     archive: Arc<ArchiveSession>,
     pdfs: PdfStore,
     state: Arc<SharedState>,
@@ -61,7 +61,7 @@ struct UnansweredRequest {
     request: HttpRequest,
 }
 
-impl Recorder {
+impl TrafficRecorder {
     pub fn new(archive: Arc<ArchiveSession>, pdfs: PdfStore, state: Arc<SharedState>) -> Self {
         Self {
             archive,
@@ -74,7 +74,7 @@ impl Recorder {
     }
 
     /// Tells the browser to keep copies of the bodies that this session's target receives.
-    pub fn set_up(session: &Session) {
+    pub fn set_up(session: &CdpSession) {
         session.send(network::ConfigureDurableMessagesParams {
             max_total_buffer_size: Some(2 * MAX_BODY_BYTES as i64),
             max_resource_buffer_size: Some(MAX_BODY_BYTES as i64),
@@ -122,7 +122,7 @@ impl Recorder {
     }
 
     /// Lets a paused response or failure go on to its page, and records it.
-    pub async fn on_response(&self, session: Session, paused: PausedRequest) {
+    pub async fn on_response(&self, session: CdpSession, paused: PausedRequest) {
         // A preflight may come under the id of the request that it is for.
         let is_preflight = paused.request.method == "OPTIONS";
         let request_id = if is_preflight { String::new() } else { paused.network_id.clone().unwrap_or_default() };
@@ -174,8 +174,8 @@ fn cookie_key(request_id: &str, headers: &Headers) -> (String, Option<String>) {
 
 /// Reads the body of one paused response. Whichever way it does so, it resumes the response exactly once.
 struct BodyReader<'a> {
-    recorder: &'a Recorder,
-    session: Session,
+    recorder: &'a TrafficRecorder,
+    session: CdpSession,
     paused: &'a PausedRequest,
     /// Whether the Network domain has reported the request, and so will report its end.
     is_tracked: bool,
@@ -263,7 +263,7 @@ impl BodyReader<'_> {
 }
 
 /// Sends a `getResponseBody` command of either domain, and decodes the reply.
-async fn request_body(session: Session, command: impl Command) -> Option<Vec<u8>> {
+async fn request_body(session: CdpSession, command: impl Command) -> Option<Vec<u8>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct BodyReply {

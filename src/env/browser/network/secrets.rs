@@ -6,7 +6,7 @@ use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::{Event, parse_headers};
 use crate::text::secret::Secrets;
 
@@ -26,7 +26,7 @@ pub fn collect_from_event(event: &Event, secrets: &Mutex<Secrets>) {
 }
 
 /// Collects all of a context's cookies, since a script may have set one that was never sent.
-pub async fn collect_from_cookies(browser: &Session, context_id: &str, secrets: &Mutex<Secrets>) {
+pub async fn collect_from_cookies(browser: &CdpSession, context_id: &str, secrets: &Mutex<Secrets>) {
     #[derive(Default, Deserialize)]
     struct CookieJar {
         cookies: Vec<Cookie>,

@@ -89,7 +89,7 @@ pub fn classify(url: &str, result: &DocumentResult, summaries: &[&FrameSummary])
             return None;
         }
         let kind = if error.contains("ERR_CERT") || error.contains("ERR_SSL") { Certificate } else { Network };
-        return Some(Diagnosis { kind, evidence: error.clone() }.into_page_error(url, None));
+        return Some(PageDiagnosis { kind, evidence: error.clone() }.into_page_error(url, None));
     }
     // Some servers send a whole working page under the wrong status.
     let has_content = summaries.iter().any(|summary| summary.links > 40);
@@ -111,21 +111,21 @@ pub fn classify(url: &str, result: &DocumentResult, summaries: &[&FrameSummary])
 }
 
 /// What is wrong with one frame.
-struct Diagnosis {
+struct PageDiagnosis {
     kind: PageErrorKind,
     evidence: String,
 }
 
-impl Diagnosis {
+impl PageDiagnosis {
     fn into_page_error(self, url: &str, status: Option<u16>) -> PageError {
         PageError { kind: self.kind, url: url.to_owned(), status, evidence: self.evidence, typed: false }
     }
 }
 
 impl FrameSummary {
-    fn diagnose(&self, status: Option<u16>, has_content: bool) -> Option<Diagnosis> {
+    fn diagnose(&self, status: Option<u16>, has_content: bool) -> Option<PageDiagnosis> {
         if self.shows_queue_layer() {
-            return Some(Diagnosis { kind: Queue, evidence: truncate(&self.layer, 300) });
+            return Some(PageDiagnosis { kind: Queue, evidence: truncate(&self.layer, 300) });
         }
         if has_content {
             return None;
@@ -133,7 +133,7 @@ impl FrameSummary {
         let status = status.unwrap_or_default();
         let kind = self.announced_kind(status >= 400 && status != 404).or(kind_by_status(status))?;
         let evidence = if status >= 400 { format!("HTTP {status}: {}", self.excerpt()) } else { self.excerpt() };
-        Some(Diagnosis { kind, evidence })
+        Some(PageDiagnosis { kind, evidence })
     }
 
     /// Queues are mostly drawn as a layer over the ordinary page.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::bundle::{INSTALL_SCRIPT, LIBRARY, WORLD_NAME};
 use crate::domain::action::Point;
 use crate::domain::observation::{Element, Rect};
-use crate::env::browser::cdp::{CdpError, Result, Session};
+use crate::env::browser::cdp::{CdpError, CdpSession, Result};
 use crate::env::browser::state::{SharedState, Tab};
 
 const MAX_FRAME_DEPTH: usize = 8;
@@ -21,7 +21,7 @@ const MAX_FRAME_DEPTH: usize = 8;
 /// A handle on one document.
 #[derive(Clone)]
 pub struct Frame {
-    pub session: Session,
+    pub session: CdpSession,
     /// The document's isolated world.
     pub world: ExecutionContextId,
     /// The frame element that holds the document, if the document was reached through it.
@@ -80,14 +80,19 @@ impl Frame {
     }
 
     /// Returns those subframes of the tab that run in this session's process.
-    async fn subframes_in(state: &Arc<SharedState>, session: Session, tab: &Tab) -> Vec<Self> {
+    async fn subframes_in(state: &Arc<SharedState>, session: CdpSession, tab: &Tab) -> Vec<Self> {
         let tree: Value = session.call_as(GetFrameTreeParams {}).await.unwrap_or_default();
         let ids = frame_ids(&tree["frameTree"]).into_iter().filter(|id| *id != tab.id);
         let entered = join_all(ids.map(|id| Self::enter(state, session.clone(), id, None))).await;
         entered.into_iter().filter_map(Result::ok).collect()
     }
 
-    async fn enter(state: &Arc<SharedState>, session: Session, id: String, owner: Option<Arc<Node>>) -> Result<Self> {
+    async fn enter(
+        state: &Arc<SharedState>,
+        session: CdpSession,
+        id: String,
+        owner: Option<Arc<Node>>,
+    ) -> Result<Self> {
         // A document gives the same world each time that it is asked for one by the same name.
         let params =
             CreateIsolatedWorldParams { world_name: Some(WORLD_NAME.to_owned()), ..CreateIsolatedWorldParams::new(id) };

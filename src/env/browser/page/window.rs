@@ -7,7 +7,7 @@ use chromiumoxide::cdp::browser_protocol::target::CreateTargetParams;
 
 use super::frame::Frame;
 use crate::domain::settings::Viewport;
-use crate::env::browser::cdp::{CdpError, Result, Session};
+use crate::env::browser::cdp::{CdpError, CdpSession, Result};
 use crate::env::browser::state::{SharedState, Tab};
 
 const NEW_TAB_TIMEOUT: Duration = Duration::from_secs(15);
@@ -16,7 +16,7 @@ const NEW_TAB_TIMEOUT: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub struct Window {
     /// The session of the browser itself.
-    pub browser: Session,
+    pub browser: CdpSession,
     pub context_id: String,
     pub viewport: Viewport,
     pub state: Arc<SharedState>,

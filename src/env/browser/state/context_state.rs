@@ -7,7 +7,7 @@ use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 use super::tabs::{Tab, Tabs};
 use super::traffic::{PendingWork, Traffic};
 use crate::domain::observation::{Notice, PageActivity};
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::{Event, FrameInfo, RequestSent, TargetInfo};
 use crate::env::browser::timeouts::Timeouts;
 use crate::text;
@@ -65,7 +65,7 @@ impl ContextState {
     }
 
     /// Applies an event that needs no answer. Other events are ignored.
-    pub fn apply(&mut self, session: &Session, event: Event) {
+    pub fn apply(&mut self, session: &CdpSession, event: Event) {
         let tab_id = self.tabs.owner(session.id()).map(|tab| tab.id.clone()).unwrap_or_default();
         match event {
             Event::Crashed {} => self.on_crashed(session),
@@ -142,7 +142,7 @@ impl ContextState {
         pending.into_iter().filter(|work| work.until > now).min_by_key(|work| work.until)
     }
 
-    pub fn add_tab(&mut self, session: Session, info: TargetInfo) {
+    pub fn add_tab(&mut self, session: CdpSession, info: TargetInfo) {
         self.expected_popups.retain(|popup| popup.since.elapsed() < POPUP_TIMEOUT);
         let popup = (!self.expected_popups.is_empty()).then(|| self.expected_popups.remove(0));
         let focused = popup.as_ref().map_or(self.input_in_progress, |popup| popup.by_agent);
@@ -206,7 +206,7 @@ impl ContextState {
     }
 
     /// Forgets a session that has ended. If it was a tab's, the agent is told.
-    pub fn on_closed(&mut self, session: &Session) {
+    pub fn on_closed(&mut self, session: &CdpSession) {
         if let Some(tab) = self.remove(session) {
             self.add_notice(Notice::TabClosed { url: tab.url });
         }
@@ -235,7 +235,7 @@ impl ContextState {
         self.remove(&session);
     }
 
-    fn on_crashed(&mut self, session: &Session) {
+    fn on_crashed(&mut self, session: &CdpSession) {
         session.abandon();
         for tab in &mut self.tabs.open {
             tab.crashed |= tab.session.id() == session.id();
@@ -282,7 +282,7 @@ impl ContextState {
         }
     }
 
-    fn remove(&mut self, session: &Session) -> Option<Tab> {
+    fn remove(&mut self, session: &CdpSession) -> Option<Tab> {
         let tab = self.tabs.remove(session)?;
         self.traffic.on_frame_removed(&tab.id);
         self.traffic.epoch += 1;

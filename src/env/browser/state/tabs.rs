@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 
 #[derive(Clone)]
 pub struct Tab {
     /// The tab's target id, which is also the id of its top frame.
     pub id: String,
-    pub session: Session,
+    pub session: CdpSession,
     pub opener_id: Option<String>,
     pub url: String,
     /// The id of the tab's current document, or `None` until it has loaded one.
@@ -31,7 +31,7 @@ impl Tab {
 /// A frame that runs in another process, or a worker.
 struct ChildTarget {
     target_id: String,
-    session: Session,
+    session: CdpSession,
     /// The id of the session that it was attached through.
     parent_id: String,
     is_frame: bool,
@@ -77,7 +77,7 @@ impl Tabs {
         self.open.iter_mut().find(|tab| tab.id == id)
     }
 
-    pub fn add_child(&mut self, parent: &Session, session: Session, target_id: String, is_frame: bool) {
+    pub fn add_child(&mut self, parent: &CdpSession, session: CdpSession, target_id: String, is_frame: bool) {
         let child = ChildTarget { target_id, session, parent_id: parent.id().to_owned(), is_frame };
         self.children_by_session.insert(child.session.id().to_owned(), child);
     }
@@ -91,12 +91,12 @@ impl Tabs {
     }
 
     /// Returns the frame's own session, if it runs in another process than its parent.
-    pub fn frame_session(&self, frame_id: &str) -> Option<Session> {
+    pub fn frame_session(&self, frame_id: &str) -> Option<CdpSession> {
         self.children_by_session.values().find(|child| child.target_id == frame_id).map(|child| child.session.clone())
     }
 
     /// Returns the sessions of those frames of a tab that run in other processes.
-    pub fn cross_site_frames(&self, tab: &Tab) -> Vec<Session> {
+    pub fn cross_site_frames(&self, tab: &Tab) -> Vec<CdpSession> {
         let is_inside = |child: &&ChildTarget| {
             child.is_frame && self.owner(&child.parent_id).is_some_and(|owner| owner.id == tab.id)
         };
@@ -106,7 +106,7 @@ impl Tabs {
     /// Forgets a session and all the sessions under it, since those get no event of their own.
     ///
     /// Returns the tab, if the session was a tab's.
-    pub fn remove(&mut self, session: &Session) -> Option<Tab> {
+    pub fn remove(&mut self, session: &CdpSession) -> Option<Tab> {
         session.abandon();
         self.children_by_session.remove(session.id());
         let children = self.children_by_session.values().filter(|child| child.parent_id == session.id());

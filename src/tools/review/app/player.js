@@ -16,12 +16,12 @@ const FRAME_DURATION_MS = 1200;
  * @returns {Step[]}
  */
 function framesOf({ steps, last }) {
-  const agentEnded = steps.at(-1)?.deeds.some(({ action }) => ["answer", "give_up"].includes(action.action));
+  const agentEnded = steps.at(-1)?.actions.some(({ action }) => ["answer", "give_up"].includes(action.action));
   if (steps.length > 0 && (agentEnded || !last)) return steps;
   const screen = last ?? { url: "", title: "", size: null, tabs: 0, trouble: null, notices: [] };
   return [
     ...steps,
-    { screen, thought: null, unreadable: null, deeds: [], searches_left: null, timings: {}, usage: null },
+    { screen, thought: null, unreadable: null, actions: [], searches_left: null, timings: {}, usage: null },
   ];
 }
 
@@ -90,7 +90,7 @@ export class Player {
     const frame = this.frames[step];
     this.currentStep = step;
 
-    const dialogs = frame.deeds.flatMap(({ notices }) => notices).filter(({ kind }) => kind === "dialog");
+    const dialogs = frame.actions.flatMap(({ notices }) => notices).filter(({ kind }) => kind === "dialog");
     const counter = h("b", "counter", `${step} / ${this.lastStep}`);
     const url = h("small", { title: frame.screen.url }, frame.screen.url);
     setChildren(this.caption, h("div", {}, counter, this.describe(step), dialogs.map(noticeLine)), url);
@@ -163,7 +163,7 @@ export class Player {
    * @param {number} step
    */
   createScreen(step) {
-    const { screen, deeds: actions } = this.frames[step];
+    const { screen, actions } = this.frames[step];
     if (!screen.size) return null;
     const [width, height] = screen.size;
     const image = svg("image", { href: this.screenshotUrl(step), width, height });
@@ -180,7 +180,7 @@ export class Player {
 
   /** @param {number} step */
   createThumbnail(step) {
-    const { screen, deeds: actions } = this.frames[step];
+    const { screen, actions } = this.frames[step];
     const name = actions.length > 0 ? t(`action.${actions[0].action.action}`) : this.whyNoAction(step);
     const image =
       screen.size &&
@@ -191,14 +191,14 @@ export class Player {
 
   /** @param {number} step */
   stepLinkAttributes(step) {
-    const { screen, deeds: actions, unreadable } = this.frames[step];
+    const { screen, actions, unreadable } = this.frames[step];
     const hasError = unreadable || screen.trouble || actions.some(({ error }) => error);
     return { class: hasError ? "has-error" : "", onclick: () => this.jumpTo(step) };
   }
 
   /** @param {number} step */
   describe(step) {
-    const actions = this.frames[step].deeds;
+    const actions = this.frames[step].actions;
     return actions.length > 0 ? actions.map(actionLine) : this.whyNoAction(step);
   }
 

@@ -52,7 +52,7 @@ export function formatUsage(usage) {
  * @param {number} index
  */
 export function stepDetails(step, path, episode, index) {
-  const { screen, thought, unreadable, deeds: actions, searches_left, timings, usage } = step;
+  const { screen, thought, unreadable, actions, searches_left, timings, usage } = step;
   const costs = [
     searches_left !== null && t("searches_left", searches_left, episode.search_budget),
     timings.agent_ms > 0 && `${t("model_time")} ${formatSeconds(timings.agent_ms)}`,

@@ -115,7 +115,7 @@ export type Step = {
   thought: string | null;
   unreadable: string | null;
   /** The actions of this step, with their results. */
-  deeds: ActionRecord[];
+  actions: ActionRecord[];
   searches_left: number | null;
   timings: Record<string, number>;
   usage: Usage | null;

@@ -14,13 +14,13 @@ use tokio::task::block_in_place;
 use uuid::Uuid;
 
 use super::ReviewState;
-use super::error::{RouteError, RouteResult};
+use super::error::{ApiError, RouteResult};
 use crate::domain::label::{Annotation, Label};
 use crate::store::trace::{EpisodeId, Run};
 use crate::tools::review::access::Viewer;
 use crate::tools::review::index::{EpisodeIndex, IndexedEpisode};
 use crate::tools::review::listing::{self, EpisodeFilter};
-use crate::tools::review::queue::{Assignment, QueueRequest};
+use crate::tools::review::queue::{QueueRequest, ReviewAssignment};
 use crate::tools::review::{ReviewServer, detail};
 
 const MAX_SIBLINGS: usize = 30;
@@ -39,7 +39,7 @@ impl EpisodeHandle {
 
     fn find(review: &ReviewServer, viewer: &Viewer, id: &str) -> RouteResult<Self> {
         let index = review.index.lock();
-        Ok(Self::new(index.find(id).ok_or_else(RouteError::not_found)?, viewer))
+        Ok(Self::new(index.find(id).ok_or_else(ApiError::not_found)?, viewer))
     }
 }
 
@@ -54,7 +54,7 @@ pub async fn next_in_queue(
     State(review): ReviewState,
     viewer: Viewer,
     Json(request): Json<QueueRequest>,
-) -> RouteResult<Json<Assignment>> {
+) -> RouteResult<Json<ReviewAssignment>> {
     block_in_place(|| {
         let mut queue = review.queue.lock();
         let index = review.index_with_latest_labels()?;
@@ -70,7 +70,7 @@ pub async fn one(
 ) -> RouteResult {
     block_in_place(|| {
         let index = review.index_with_latest_labels()?;
-        let episode = index.find(&id).ok_or_else(RouteError::not_found)?;
+        let episode = index.find(&id).ok_or_else(ApiError::not_found)?;
         let handle = EpisodeHandle::new(episode, &viewer);
         let mut response = json!({
             "row": listing::row(episode, &viewer),
@@ -114,7 +114,7 @@ pub async fn save_label(
 ) -> RouteResult {
     block_in_place(|| {
         let mut index = review.index_with_latest_labels()?;
-        let episode = index.find(&id).ok_or_else(RouteError::not_found)?;
+        let episode = index.find(&id).ok_or_else(ApiError::not_found)?;
         let label = checked_label(request, episode, &viewer)?;
         index.save_label(&id, label).context("the label could not be stored")?;
         Ok(Json(json!({})))
@@ -125,13 +125,13 @@ fn checked_label(request: LabelRequest, indexed: IndexedEpisode, viewer: &Viewer
     let episode = &indexed.scored.episode;
     if request.annotator != viewer.name {
         let message = format!("this browser is now signed in as {}; reload the page", viewer.name);
-        return Err(RouteError::new(StatusCode::CONFLICT, message));
+        return Err(ApiError::new(StatusCode::CONFLICT, message));
     }
     if request.attempt != episode.attempt {
-        return Err(RouteError::new(StatusCode::CONFLICT, "the episode has been run again; reload the page"));
+        return Err(ApiError::new(StatusCode::CONFLICT, "the episode has been run again; reload the page"));
     }
     if request.adjudicates && !viewer.is_lead {
-        return Err(RouteError::new(StatusCode::FORBIDDEN, "only a lead may adjudicate"));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "only a lead may adjudicate"));
     }
     let annotation = request.annotation.validated(episode.totals.steps);
     Ok(Label {
@@ -141,7 +141,7 @@ fn checked_label(request: LabelRequest, indexed: IndexedEpisode, viewer: &Viewer
         attempt: request.attempt,
         annotator: request.annotator,
         adjudicates: request.adjudicates,
-        ruling: annotation.map_err(|error| RouteError::new(StatusCode::BAD_REQUEST, error))?,
+        ruling: annotation.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?,
         blind: !viewer.is_unblinded(indexed),
         made: Timestamp::now(),
     })
@@ -154,7 +154,7 @@ pub async fn model_call(
 ) -> RouteResult {
     block_in_place(|| {
         let episode = EpisodeHandle::find(&review, &viewer, &id)?;
-        let step = episode.run.step(&episode.id, step)?.ok_or_else(RouteError::not_found)?;
+        let step = episode.run.step(&episode.id, step)?.ok_or_else(ApiError::not_found)?;
         Ok(Json(detail::model_call(step, episode.is_unblinded)))
     })
 }
@@ -207,10 +207,10 @@ fn picture(
 ) -> RouteResult<Response> {
     block_in_place(|| {
         let episode = EpisodeHandle::find(review, viewer, id)?;
-        let name = find_name(&episode)?.ok_or_else(RouteError::not_found)?;
-        let bytes = episode.run.picture(&episode.id, &name).map_err(|_| RouteError::not_found())?;
+        let name = find_name(&episode)?.ok_or_else(ApiError::not_found)?;
+        let bytes = episode.run.picture(&episode.id, &name).map_err(|_| ApiError::not_found())?;
         let format = image::guess_format(&bytes).ok().filter(|format| format.reading_enabled());
-        let content_type = format.ok_or_else(RouteError::not_found)?.to_mime_type();
+        let content_type = format.ok_or_else(ApiError::not_found)?.to_mime_type();
         let headers = [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "private, max-age=3600")];
         Ok((headers, bytes).into_response())
     })

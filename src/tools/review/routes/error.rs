@@ -5,14 +5,14 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-pub type RouteResult<T = Json<Value>> = Result<T, RouteError>;
+pub type RouteResult<T = Json<Value>> = Result<T, ApiError>;
 
-pub struct RouteError {
+pub struct ApiError {
     status: StatusCode,
     message: String,
 }
 
-impl RouteError {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
         Self { status, message: message.to_string() }
     }
@@ -23,7 +23,7 @@ impl RouteError {
 }
 
 /// Any other error is the server's own, so it is also logged.
-impl<E: Into<anyhow::Error>> From<E> for RouteError {
+impl<E: Into<anyhow::Error>> From<E> for ApiError {
     fn from(error: E) -> Self {
         let message = format!("{:#}", error.into());
         tracing::warn!("{message}");
@@ -31,7 +31,7 @@ impl<E: Into<anyhow::Error>> From<E> for RouteError {
     }
 }
 
-impl IntoResponse for RouteError {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.status, Json(json!({"error": self.message}))).into_response()
     }

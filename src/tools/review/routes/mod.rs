@@ -19,7 +19,7 @@ use tokio::task::block_in_place;
 use super::ReviewServer;
 use super::access::Viewer;
 use crate::eval::report::{Format, JudgeChoice, Report};
-use error::{RouteError, RouteResult};
+use error::{ApiError, RouteResult};
 
 const APP_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -61,7 +61,7 @@ pub fn router(review: Arc<ReviewServer>) -> Router {
 /// Refuses requests from other sites, and adds the security headers.
 async fn secure(State(review): ReviewState, request: Request, next: Next) -> Response {
     let mut response = match review.team.reason_to_refuse(request.headers()) {
-        Some(reason) => RouteError::new(StatusCode::FORBIDDEN, reason).into_response(),
+        Some(reason) => ApiError::new(StatusCode::FORBIDDEN, reason).into_response(),
         None => next.run(request).await,
     };
     for (name, value) in DEFAULT_HEADERS {
@@ -73,11 +73,11 @@ async fn secure(State(review): ReviewState, request: Request, next: Next) -> Res
 /// Serves the app's own files. The address of any view gets `index.html`, whose script then draws that view.
 async fn app_file(uri: Uri) -> RouteResult<Response> {
     let name = match uri.path().strip_prefix("/app/") {
-        Some(name) => AppFiles::iter().find(|known| known == name).ok_or_else(RouteError::not_found)?,
-        None if uri.path().starts_with("/api/") => return Err(RouteError::not_found()),
+        Some(name) => AppFiles::iter().find(|known| known == name).ok_or_else(ApiError::not_found)?,
+        None if uri.path().starts_with("/api/") => return Err(ApiError::not_found()),
         None => "index.html".into(),
     };
-    let file = AppFiles::get(&name).ok_or_else(RouteError::not_found)?;
+    let file = AppFiles::get(&name).ok_or_else(ApiError::not_found)?;
     let content_type = format!("{}; charset=utf-8", mime_guess::from_path(&*name).first_or_text_plain());
     Ok(([(header::CONTENT_TYPE, content_type)], file.data).into_response())
 }
@@ -91,13 +91,13 @@ struct ReportQuery {
 async fn report(State(review): ReviewState, viewer: Viewer, Query(query): Query<ReportQuery>) -> RouteResult<Response> {
     if !viewer.sees_all {
         let reason = "the report names the models and the verdicts, so only a lead may read it";
-        return Err(RouteError::new(StatusCode::FORBIDDEN, reason));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, reason));
     }
     block_in_place(|| {
         let mut runs = Vec::from_iter(review.index.lock().runs().cloned());
         runs.retain(|run| query.run.as_ref().is_none_or(|name| *name == run.name()));
         if runs.is_empty() {
-            return Err(RouteError::not_found());
+            return Err(ApiError::not_found());
         }
         let page = Report::of(&runs, JudgeChoice::default())?.render(Format::Html)?;
         Ok(([(header::CONTENT_SECURITY_POLICY, REPORT_SECURITY_POLICY)], Html(page)).into_response())

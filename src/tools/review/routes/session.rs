@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ReviewState;
-use super::error::{RouteError, RouteResult};
+use super::error::{ApiError, RouteResult};
 use crate::domain::taxonomy::modes;
 use crate::store::trace::Run;
 use crate::tools::review::ReviewServer;
@@ -21,11 +21,11 @@ const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 /// A route that takes a `Viewer` refuses everyone who has not signed in.
 impl FromRequestParts<Arc<ReviewServer>> for Viewer {
-    type Rejection = RouteError;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, review: &Arc<ReviewServer>) -> RouteResult<Self> {
         let viewer = credentials(review, &parts.headers).find_map(|credential| review.team.viewer(credential));
-        viewer.ok_or_else(|| RouteError::new(StatusCode::UNAUTHORIZED, "sign in first"))
+        viewer.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, "sign in first"))
     }
 }
 
@@ -60,7 +60,7 @@ pub async fn sign_in(
 ) -> RouteResult<impl IntoResponse> {
     let team = &review.team;
     let invalid_link =
-        || RouteError::new(StatusCode::UNAUTHORIZED, "that link is not valid; use one that gilnun review printed");
+        || ApiError::new(StatusCode::UNAUTHORIZED, "that link is not valid; use one that gilnun review printed");
     let credential = match request {
         SignInRequest::Token { token } => match team.shared_token_in(&token) {
             Some(shared_token) => {
@@ -73,7 +73,7 @@ pub async fn sign_in(
         },
         SignInRequest::Name { name, lead } => {
             let token = shared_token(&review, &headers).ok_or_else(invalid_link)?;
-            Team::credential_for(token, &name, lead).map_err(|error| RouteError::new(StatusCode::BAD_REQUEST, error))?
+            Team::credential_for(token, &name, lead).map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?
         }
     };
     Ok((set_cookie(&review, &credential), Json(team.viewer(&credential))))

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::bundle::join_modules;
-use crate::env::browser::cdp::Session;
+use crate::env::browser::cdp::CdpSession;
 use crate::store::archive::ArchiveSession;
 
 static SHIM_SCRIPT: LazyLock<String> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ pub struct Shim {
 }
 
 struct ShimmedSession {
-    session: Session,
+    session: CdpSession,
     /// The newest settings script that the browser has confirmed.
     settings_script: Option<SettingsScript>,
     scripts_sent: usize,
@@ -47,7 +47,7 @@ impl Shim {
         Self { archive, visits: Mutex::default(), sessions: Arc::default() }
     }
 
-    pub fn install(&self, session: &Session) {
+    pub fn install(&self, session: &CdpSession) {
         session.send(AddScript::new(SHIM_SCRIPT.as_str()));
         let shimmed = ShimmedSession { session: session.clone(), settings_script: None, scripts_sent: 0 };
         self.sessions.lock().insert(session.id().to_owned(), shimmed);
