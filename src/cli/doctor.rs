@@ -49,10 +49,13 @@ pub async fn run(args: Args, config: &Config, host: Host) -> Result<()> {
             }
         })
     };
+    // A fault in one model's flags does not keep the other models from being checked.
+    let mut checked = Ok(());
     for agent in agents {
         let spec = DoctorSpec { agent, search: args.search.spec(), out: args.out.clone() };
-        doctor::check(&spec, &host, &mut report).await?;
+        checked = checked.and(doctor::check(&spec, &host, &mut report).await);
     }
+    checked?;
     ensure!(failures == 0, "{failures} of the checks failed");
     Ok(())
 }

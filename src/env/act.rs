@@ -47,7 +47,7 @@ impl Env {
     }
 
     async fn browse(&mut self, action: &Action) -> Result<ActionResult, StepError> {
-        let Some(browser) = &mut self.browser else { return Ok(ActionResult::failed("There is no browser.")) };
+        let Some(browser) = &mut self.context else { return Ok(ActionResult::failed("There is no browser.")) };
         if let Some(address) = rate_limit::address_visited_by(action, browser.url()) {
             self.timings.pace_ms += millis(self.config.rate_limiter.wait_for(&address).await);
         }
@@ -69,7 +69,7 @@ impl Env {
             _ => StepError::Search(error.message),
         })?;
         if result.error.is_none()
-            && let Some(browser) = &mut self.browser
+            && let Some(browser) = &mut self.context
             && let Some(search) = &mut result.search
         {
             let number = self.config.search.usage().searches;

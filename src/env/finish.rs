@@ -25,7 +25,7 @@ impl Env {
     /// Closes an episode that is over.
     pub(crate) async fn finish(mut self) -> Result<EnvResult> {
         let State::Over(ending) = std::mem::replace(&mut self.state, State::NotStarted) else {
-            bail!("this episode is not over; step it until there is no view");
+            bail!("this episode has no outcome; step it until it has no view, and do not cancel a step");
         };
         let last = match ending.observation {
             None => self.last_observation(&ending.outcome).await,
@@ -34,12 +34,12 @@ impl Env {
         let mut episode = Episode {
             repeat: self.config.repeat,
             attempt: self.config.recorder.attempt,
-            response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser_process.is_none()),
+            response: self.last_reply().filter(|_| ending.answer.is_some() && self.browser.is_none()),
             answer: ending.answer,
             confidence: ending.confidence,
             totals: Totals { searching: self.config.search.usage(), ..self.totals },
             started: self.started,
-            browser: self.browser_process.as_ref().map(|browser| browser.version.clone()),
+            browser: self.browser.as_ref().map(|browser| browser.version.clone()),
             served_model: self.history.iter().find_map(|step| step.turn.served_model()),
             last,
             ..Episode::new(self.config.task, ending.outcome)
@@ -48,7 +48,7 @@ impl Env {
         let archive = &self.config.archive;
         let mut verdict = None;
         let mut browser_is_healthy = false;
-        if let Some(mut browser) = self.browser {
+        if let Some(mut browser) = self.context {
             archive.set_steps_begun(episode.totals.steps + 1);
             verdict = check::apply(&episode, &mut browser, &self.config.rate_limiter).await;
             browser.end_recording().await?;
@@ -59,7 +59,7 @@ impl Env {
         }
         episode.archive = archive.usage();
         episode.ended = Timestamp::now();
-        let browser = self.browser_process.filter(|_| browser_is_healthy);
+        let browser = self.browser.filter(|_| browser_is_healthy);
         Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser })
     }
 
@@ -69,7 +69,7 @@ impl Env {
             return None;
         }
         let screenshot_name = Recorder::screenshot_name(self.history.len());
-        self.browser.as_mut()?.observe(&screenshot_name).await.ok()
+        self.context.as_mut()?.observe(&screenshot_name).await.ok()
     }
 
     /// The text of the model's last reply, without its reasoning.

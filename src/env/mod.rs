@@ -13,6 +13,7 @@ mod rate_limit;
 mod site_faults;
 mod view;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -49,9 +50,9 @@ pub struct Env {
     /// The task as the agent may know it.
     brief: Brief,
     /// The episode's own tabs and cookies. It is `None` in search-only mode.
-    browser: Option<BrowserContext>,
+    context: Option<BrowserContext>,
     /// The browser that holds that context.
-    browser_process: Option<Browser>,
+    browser: Option<Browser>,
     started: Timestamp,
     state: State,
     history: Vec<PastStep>,
@@ -96,6 +97,8 @@ pub struct Decision {
 enum State {
     NotStarted,
     AwaitingDecision(Box<OpenStep>),
+    /// A step is being carried out. The episode stays so if that step's future is dropped.
+    Stepping,
     Over(Box<Ending>),
 }
 
@@ -137,8 +140,8 @@ impl Env {
             site_faults: SiteFaults::new(brief.start_url.as_ref()),
             brief,
             config,
-            browser: None,
-            browser_process: browser,
+            context: None,
+            browser,
             started: Timestamp::now(),
             state: State::NotStarted,
             history: Vec::new(),
@@ -146,10 +149,10 @@ impl Env {
             timings: Timings::default(),
             queued: Duration::ZERO,
         };
-        if let Some(browser) = &mut env.browser_process {
+        if let Some(browser) = &mut env.browser {
             let EnvConfig { task, search, archive, .. } = &env.config;
             match browser.new_context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
-                Ok(context) => env.browser = Some(context),
+                Ok(context) => env.context = Some(context),
                 Err(error) => env.end(Outcome::error(ErrorSource::Browser, error)),
             }
         }
@@ -169,8 +172,12 @@ impl Env {
     /// Carries out the decision and records the step. It returns the next view, which has the results, or
     /// `None` if the episode is over.
     pub async fn step(&mut self, decision: Decision) -> Result<Option<View<'_>>> {
-        let State::AwaitingDecision(open) = &mut self.state else {
-            bail!("this episode is over, so it takes no more actions");
+        let open = match std::mem::replace(&mut self.state, State::Stepping) {
+            State::AwaitingDecision(open) => open,
+            other => {
+                self.state = other;
+                bail!("this episode is over, or a step of it was cancelled, so it takes no more actions");
+            }
         };
         self.timings.agent_ms = millis(open.shown_at.elapsed().saturating_sub(decision.uncharged));
         self.timings.retry_ms = millis(decision.uncharged);
@@ -178,7 +185,7 @@ impl Env {
             index: self.history.len(),
             started: open.started,
             clock_shift_ms: self.config.archive.clock_shift_ms(),
-            observation: std::mem::take(&mut open.observation),
+            observation: open.observation,
             searches_left: open.searches_left,
             turn: decision.turn,
             actions: Vec::new(),
@@ -229,10 +236,15 @@ impl Env {
         EpisodeId { task: self.config.task.id.clone(), repeat: self.config.repeat }
     }
 
+    /// The folder that its trace is written to.
+    pub(crate) fn folder(&self) -> &Path {
+        &self.config.recorder.folder
+    }
+
     fn open_step(&self) -> Option<&OpenStep> {
         match &self.state {
             State::AwaitingDecision(open) => Some(open),
-            State::NotStarted | State::Over(_) => None,
+            State::NotStarted | State::Stepping | State::Over(_) => None,
         }
     }
 

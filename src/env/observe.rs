@@ -23,7 +23,7 @@ impl Env {
     /// Returns an outcome if the site gave no page. A site that seems down gets a second try, but one that blocks
     /// the visit does not.
     pub(super) async fn open_start_page(&mut self) -> Result<Option<Outcome>, BrowserError> {
-        let (Some(start), Some(browser)) = (&self.brief.start_url, &mut self.browser) else { return Ok(None) };
+        let (Some(start), Some(browser)) = (&self.brief.start_url, &mut self.context) else { return Ok(None) };
         let mut paced = self.config.rate_limiter.wait_for(start.as_str()).await;
         let mut failure = browser.open(start).await?;
         if failure.is_some() || browser.failed_to_load() {
@@ -38,7 +38,7 @@ impl Env {
 
     /// Observes the current tab. Time in a waiting room costs the agent no steps and no time.
     pub(super) async fn observe(&mut self) -> Result<Observation, BrowserError> {
-        let Some(browser) = &mut self.browser else { return Ok(Observation::default()) };
+        let Some(browser) = &mut self.context else { return Ok(Observation::default()) };
         let screenshot_name = Recorder::screenshot_name(self.history.len());
         let mut notices = Vec::new();
         loop {

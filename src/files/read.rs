@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::limit;
-use crate::text::decode_strict;
+use crate::text::decode;
 
-/// Reads a file in UTF-8, CP949 or UTF-16. A file that might be misread is refused.
+/// Reads a file in whatever encoding an editor saved it.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(decode_strict(&limit::read(path)?)?)
+    Ok(decode(&limit::read(path)?))
 }

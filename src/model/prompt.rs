@@ -119,5 +119,7 @@ fn read_trained(folder: &Path) -> Result<Option<[String; 2]>> {
 
 fn read_file(folder: &Path, name: &str) -> Result<String> {
     let path = folder.join(name);
-    files::read_text(&path).with_context(|| format!("cannot read {}", path.display()))
+    // A misread character would change what the model is told, so a doubtful file is refused.
+    let text = || anyhow::Ok(text::decode_strict(&files::limit::read(&path)?)?);
+    text().with_context(|| format!("cannot read {}", path.display()))
 }

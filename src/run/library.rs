@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::error::bad_input;
 use super::host::Host;
 use super::job::{self, Attempt, Job, RunContext};
+use super::pool::Assignment;
+use super::preflight::preflight;
 use super::session::Session;
 use super::spec::{AgentKind, RunSpec};
 use super::wiring::Overrides;
@@ -30,13 +32,17 @@ pub async fn run(spec: &RunSpec, host: &Host) -> Result<Vec<RunFolder>> {
 pub struct ManualRun(Session);
 
 impl ManualRun {
-    /// Opens the run's folder. The spec must have one agent, named `own/NAME`.
+    /// Opens the run's folder, and tries the browser and the judges. The spec must have one agent, named `own/NAME`.
     pub async fn open(spec: &RunSpec, host: &Host) -> Result<Self> {
         if !matches!(spec.agents.as_slice(), [agent] if agent.model.kind() == AgentKind::Own) {
             return Err(bad_input(anyhow!("a run that you step yourself needs one agent, named own/NAME")));
         }
         let overrides = Overrides { is_stepped_by_caller: true, ..Overrides::default() };
-        Ok(Self(Session::open(spec, host, &overrides).await?))
+        let session = Session::open(spec, host, &overrides).await?;
+        let assign = |job: &Job| Assignment { context: session.contexts[0].clone(), job: job.clone() };
+        let assignments: Vec<Assignment> = session.jobs.iter().map(assign).collect();
+        preflight(&assignments).await?;
+        Ok(Self(session))
     }
 
     /// Starts the next unfinished episode of this task, in a browser of its own. The `Env` is at its first view.
@@ -54,8 +60,9 @@ impl ManualRun {
     pub async fn finish(&self, env: Env) -> Result<Option<bool>> {
         let context = self.context();
         let id = env.episode_id();
-        let is_its_job = |job: &&Job| job.episode_id() == id;
-        let job = self.0.jobs.iter().find(is_its_job).context("this Env is from another run")?;
+        let is_from_this_run = env.folder() == context.run().episode_folder(&id);
+        let job = self.0.jobs.iter().find(|job| is_from_this_run && job.episode_id() == id);
+        let job = job.context("this Env is from another run; finish it with the ManualRun that started it")?;
         let original = job.original(context)?;
         let EnvResult { episode, verdict, recorder, .. } =
             Attempt::new(context, job, original.as_ref()).finish(env).await?;

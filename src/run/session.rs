@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::error::bad_input;
 use super::host::Host;
@@ -28,14 +29,19 @@ pub struct Session {
 }
 
 impl Session {
-    /// Checks the spec, loads its tasks and wires it.
+    /// Validates the spec, loads its tasks, and goes on as [`Self::open_with`] does.
     pub async fn open(spec: &RunSpec, host: &Host, overrides: &Overrides) -> Result<Self> {
+        // Episodes use `block_in_place`, which panics on any other runtime.
+        ensure!(
+            Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread,
+            "gilnun needs Tokio's multi-threaded runtime; use #[tokio::main], or flavor = \"multi_thread\" in a test"
+        );
         spec.validate().map_err(bad_input)?;
         let workload = Workload::load(spec, host).await?;
         Self::open_with(spec, &workload, host, overrides).await.map_err(bad_input)
     }
 
-    /// The same for a spec that is checked already, and whose tasks the caller has loaded.
+    /// Starts the services of a valid spec and wires it. What its runs spent earlier counts towards the cost cap.
     pub async fn open_with(spec: &RunSpec, workload: &Workload, host: &Host, overrides: &Overrides) -> Result<Self> {
         workload.prepare_items(spec, host).await?;
         let services = Services::start(spec, &workload.suite, host).await?;
@@ -56,7 +62,7 @@ impl Session {
         Ok(session)
     }
 
-    /// Wires a spec onto services that are running already.
+    /// Only wires a spec. The caller has started its services, and counts what was spent earlier.
     pub async fn wire(inputs: RunInputs<'_>) -> Result<Self> {
         Ok(Self {
             contexts: wire(inputs).await?,

@@ -1,14 +1,11 @@
 //! The one place where bytes from outside become text: chardetng guesses the encoding, and encoding_rs decodes.
 
-use std::sync::LazyLock;
-
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EUC_KR, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use regex::bytes::Regex;
 
 /// The detector is told to expect Korean. Without this hint it misreads one in ten single words in CP949.
 const KOREAN_DOMAIN: Option<&[u8]> = Some(b"kr");
-/// The detector sees a text up to this many non-ASCII bytes. It rules an encoding out at the first invalid byte, so one
+/// For a page, the detector sees this many non-ASCII bytes. It rules an encoding out at the first invalid byte, so one
 /// broken character far down a page would otherwise garble the whole page.
 const SAMPLE_BYTES: usize = 64;
 
@@ -32,38 +29,31 @@ impl EncodingError {
 
 /// Decodes bytes in their most likely encoding. A byte order mark overrides the guess.
 pub fn decode(bytes: &[u8]) -> String {
-    detector_for(bytes).guess(KOREAN_DOMAIN, Utf8Detection::Allow).decode(bytes).0.into_owned()
+    let mut non_ascii_offsets = (0..bytes.len()).filter(|offset| !bytes[*offset].is_ascii());
+    let sample_end = non_ascii_offsets.nth(SAMPLE_BYTES).unwrap_or(bytes.len());
+    let detector = detector(&bytes[..sample_end], sample_end == bytes.len());
+    detector.guess(KOREAN_DOMAIN, Utf8Detection::Allow).decode(bytes).0.into_owned()
 }
 
-/// Decodes bytes as [`decode`] does, but refuses a result that may be wrong. Use it wherever a misread character could
-/// change a score, as in a file of tasks, labels or settings.
+/// Decodes bytes, and refuses a result that may be wrong. Use it wherever a misread character could change a score, as
+/// in a file of tasks or labels.
 pub fn decode_strict(bytes: &[u8]) -> Result<String, EncodingError> {
-    let detector = detector_for(bytes);
+    let detector = detector(bytes, true);
     let (text, encoding, is_damaged) = detector.guess(KOREAN_DOMAIN, Utf8Detection::Allow).decode(bytes);
-    let is_trusted =
-        [UTF_8, UTF_16LE, UTF_16BE].contains(&encoding) || (encoding == EUC_KR && !could_be_western(&detector, bytes));
+    // Windows-1252 can also be valid CP949, in which "Joe’s" reads as "Joe뭩".
+    let is_korean = encoding == EUC_KR && detector.guess(None, Utf8Detection::Allow) != WINDOWS_1252;
+    let is_unicode = [UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);
     // UTF-16 without a byte order mark decodes to a text that is full of NUL characters.
-    if !is_trusted || is_damaged || text.contains('\0') {
+    if !(is_unicode || is_korean) || is_damaged || text.contains('\0') {
         return Err(EncodingError::locate(bytes));
     }
     Ok(text.into_owned())
 }
 
-fn detector_for(bytes: &[u8]) -> EncodingDetector {
-    let mut non_ascii_offsets = (0..bytes.len()).filter(|offset| !bytes[*offset].is_ascii());
-    let sample_end = non_ascii_offsets.nth(SAMPLE_BYTES).unwrap_or(bytes.len());
+fn detector(bytes: &[u8], is_whole_text: bool) -> EncodingDetector {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes[..sample_end], sample_end == bytes.len());
+    detector.feed(bytes, is_whole_text);
     detector
-}
-
-/// Windows-1252 can also be valid CP949, in which "Joe’s" reads as "Joe뭩". The detector alone also takes short Korean
-/// words for Western text, so the bytes must hold Western punctuation, or an accent beside a Latin letter.
-fn could_be_western(detector: &EncodingDetector, bytes: &[u8]) -> bool {
-    static WESTERN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?x-u) [\x80-\xa0] | [A-Za-z][\xa1-\xff] | [\xa1-\xff][A-Za-z]").expect("the pattern is valid")
-    });
-    detector.guess(None, Utf8Detection::Allow) == WINDOWS_1252 && WESTERN.is_match(bytes)
 }
 
 #[cfg(test)]
@@ -85,9 +75,20 @@ mod tests {
             let marked = format!("\u{feff}{text}");
             for bytes in [text.as_bytes(), marked.as_bytes(), &EUC_KR.encode(text).0, &utf16(&marked)] {
                 assert_eq!(decode(bytes), text);
-                assert_eq!(decode_strict(bytes).unwrap(), text);
+                match decode_strict(bytes) {
+                    Ok(read) => assert_eq!(read, text),
+                    // So short a text in CP949 could also be Western.
+                    Err(_) => assert_eq!(bytes, &*EUC_KR.encode(text).0),
+                }
             }
         }
+    }
+
+    #[test]
+    fn a_strict_reader_judges_the_whole_file() {
+        // In CP949, 책 is also valid UTF-8.
+        let text = "Search 책 online\n".repeat(40) + &"양양에는 낙산사가 있다\n".repeat(30);
+        assert_eq!(decode_strict(&EUC_KR.encode(&text).0).unwrap(), text);
     }
 
     #[test]
@@ -102,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_strict_reader_names_the_line_that_it_cannot_trust() {
-        for western in ["Joe’s store", "café", "naïve", "5 °C", "informação"] {
+        for western in ["Joe’s store", "café", "naïve", "5 °C", "informação", "¿É"] {
             assert_eq!(refused_line(&WINDOWS_1252.encode(&format!("id\r\n1\r\n{western}\r\n")).0), 3, "{western}");
         }
         assert_eq!(refused_line(&["서울\n부산".as_bytes(), b"\xff\n"].concat()), 2);

@@ -94,11 +94,16 @@ impl Config {
 
 /// The tables inside a table, which must hold nothing else.
 fn subtables(outer: Table, remedy: &str) -> Result<Vec<(String, Table)>> {
-    let as_table = |(name, value)| match value {
-        Value::Table(table) => Ok((name, table)),
-        _ => Err(anyhow!("{name} stands alone; {remedy}")),
-    };
-    outer.into_iter().map(as_table).collect()
+    let mut tables = Vec::new();
+    for (name, value) in outer {
+        let Value::Table(table) = value else { bail!("{name} stands alone; {remedy}") };
+        let is_repeated = |key: &&String| **key != flag_name(key) && table.contains_key(&flag_name(key));
+        if let Some(key) = table.keys().filter(|_| name != "models").find(is_repeated) {
+            bail!("[{name}] has both {key} and {}; keep one of them", flag_name(key));
+        }
+        tables.push((name, table));
+    }
+    Ok(tables)
 }
 
 /// A key is the name of a flag, and may be written with `_` in place of `-`.

@@ -17,7 +17,8 @@ pub const SERVER_KEYS: [&str; 2] = ["base-url", "key-variable"];
 
 pub fn read_tables(models: Table) -> Result<BTreeMap<String, Table>> {
     let fields = json!(AgentSpec::default());
-    let known: Vec<&str> = fields.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+    let keys = [&fields, &fields["model"]].into_iter().filter_map(|object| object.as_object()).flatten();
+    let known: Vec<&str> = keys.map(|(key, _)| key.as_str()).filter(|key| !["name", "alias"].contains(key)).collect();
     let mut tables = BTreeMap::new();
     for (name, table) in subtables(models, "give each model a table, such as [models.mine]")? {
         ensure!(
@@ -28,6 +29,7 @@ pub fn read_tables(models: Table) -> Result<BTreeMap<String, Table>> {
         if let Some(key) = table.keys().find(|key| !known.contains(&flag_name(key).as_str())) {
             return Err(unknown_key(&format!("models.{name}"), key, &known));
         }
+        with_entries(&AgentSpec::default(), &table).with_context(|| format!("in [models.{name}]"))?;
         tables.insert(nfc(&name), table);
     }
     Ok(tables)
@@ -37,6 +39,7 @@ impl Config {
     /// One agent for each of the names. `flags` has what the command's flags say. Of those, a typed flag wins over the
     /// model's table, and the others lose to it.
     pub fn agents(&self, names: &[String], flags: &AgentSpec) -> Result<Vec<AgentSpec>> {
+        flags.validate()?;
         let agents = names.iter().map(|name| self.agent(name, flags)).collect::<Result<Vec<_>>>()?;
         // One provider's key must not go to another provider's server.
         if self.is_typed("base_url") || self.is_typed("key_variable") {
@@ -54,7 +57,7 @@ impl Config {
     /// The model with this name in the file, if there is one. No flag applies to it.
     pub fn named_model(&self, name: &str) -> Result<Option<ModelSpec>> {
         let Some(table) = self.models.get(&nfc(name)) else { return Ok(None) };
-        let agent = with_entries(&AgentSpec::default(), table).with_context(|| format!("[models.{name}]"))?;
+        let agent = with_entries(&AgentSpec::default(), table)?;
         Ok(Some(ModelSpec { alias: Some(nfc(name)), ..agent.model }))
     }
 
@@ -93,11 +96,18 @@ fn with_entries<'a>(
 ) -> Result<AgentSpec> {
     let mut agent = agent.clone();
     for (key, value) in entries {
-        let mut fields = serde_json::to_value(&agent)?;
-        fields[flag_name(key)] = match value {
+        // JSON would turn `nan` and `inf` into null.
+        ensure!(value.as_float().is_none_or(f64::is_finite), "{key} is not a finite number");
+        let value = match value {
             Value::String(text) if key == "extra" => ModelFlags::parse_extra(text)?.into(),
             other => json!(other),
         };
+        let mut fields = serde_json::to_value(&agent)?;
+        match flag_name(key).as_str() {
+            "model" => fields["model"]["name"] = value,
+            name if fields["model"].get(name).is_some() => fields["model"][name] = value,
+            name => fields[name] = value,
+        }
         agent = serde_json::from_value(fields).with_context(|| format!("{key} is not valid"))?;
     }
     Ok(agent)

@@ -138,7 +138,7 @@ impl<'a> Attempt<'a> {
             Driver::Model(agent) => Some(Box::new(self.context.with_ledger(agent))),
             Driver::Reference => Some(Box::new(Reference::new(&self.job.task)?)),
             Driver::Own(new_agent) => Some(new_agent()),
-            Driver::None => None,
+            Driver::Replay | Driver::Caller => None,
         })
     }
 }

@@ -32,8 +32,10 @@ pub enum Driver {
     /// The tasks' own solutions.
     Reference,
     Own(AgentFactory),
-    /// The actions come from a replayed run, or from a program that steps each `Env` itself.
-    None,
+    /// The actions of the replayed run.
+    Replay,
+    /// A program that steps each `Env` itself.
+    Caller,
 }
 
 /// What an episode is played in.

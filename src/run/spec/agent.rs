@@ -1,4 +1,4 @@
-//! The part of a spec that belongs to one agent. A `[models.NAME]` table of the settings file has the same fields.
+//! The part of a spec that belongs to one agent. A `[models.NAME]` table of the settings file sets its fields.
 
 use std::path::PathBuf;
 
@@ -13,11 +13,10 @@ pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhi
 
 /// An agent, and how it is prompted. A field that is `None` takes the dialect's default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct AgentSpec {
     /// The model, or the name of an agent that is not a model.
-    #[serde(flatten)]
     pub model: ModelSpec,
     /// The format of prompts and replies. By default a GUI model gets its own, and any other model gets `json`.
     pub dialect: Option<String>,
@@ -40,14 +39,13 @@ pub struct AgentSpec {
 
 /// A model, and how it is called. A field that is `None` takes the default of the benchmark or of the server.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct ModelSpec {
     /// `PROVIDER/NAME`. An agent may also be `reference` or `own/NAME`.
-    #[serde(rename = "model")]
     pub name: String,
-    /// The model's name in a settings file. It names the run's folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The model's name in a settings file. It names the run's folder. A judge that has one is complete as it stands,
+    /// and takes neither its server nor its key from the agent.
     pub alias: Option<String>,
     /// The server's address.
     pub base_url: Option<String>,

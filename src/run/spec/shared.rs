@@ -110,6 +110,8 @@ pub struct SearchSpec {
     pub budget: Option<usize>,
     /// Earlier runs whose results answer the queries that they asked too.
     pub reuse: Vec<PathBuf>,
+    /// Screens the pages of site tasks with a search for leaks, and keeps their text. A question's pages always are.
+    pub screen_pages: bool,
 }
 
 /// How the browser behaves, and which sites it may reach.

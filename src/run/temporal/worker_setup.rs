@@ -36,7 +36,7 @@ impl WorkerSetup {
             bail!("this is gilnun {VERSION}, and the run is for {}; install the same on every machine", other.gilnun);
         }
         let scratch = tempfile::Builder::new().prefix("gilnun-work-").tempdir()?;
-        let remedy = "an older gilnun submitted this run; stop it with --cancel, and submit it again";
+        let remedy = "an older gilnun submitted this run; end its workflow, and submit it again";
         let mut spec = order.spec.clone().context(remedy)?;
         spec.execution.out = Some(scratch.path().join("runs"));
         // The submitter has asked its user.

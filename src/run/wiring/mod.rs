@@ -11,7 +11,7 @@ mod services;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 pub use plan::RunInputs;
 pub use services::Services;
@@ -64,7 +64,8 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
             (None, None) => EpisodeKind::SearchOnly,
         };
         let mut writer = RunWriter::open(&plan.folder, plan.manifest, inputs.spec.execution.endpoint_moved)?;
-        if !judges.is_empty() {
+        // A caller that brings its own judges also locks its own folder.
+        if !judges.is_empty() && inputs.overrides.judges.is_none() {
             writer.lock_judging().await?;
         }
         runs.push(Arc::new(RunContext {
@@ -81,7 +82,7 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
 }
 
 fn driver(inputs: RunInputs, plan: &RunPlan) -> Result<Driver> {
-    let Some(agent) = plan.agent else { return Ok(Driver::None) };
+    let Some(agent) = plan.agent else { return Ok(Driver::Replay) };
     let settings = &plan.manifest.settings;
     let name = &agent.model.name;
     ensure!(!name.is_empty(), "--model is empty; write PROVIDER/NAME");
@@ -92,8 +93,8 @@ fn driver(inputs: RunInputs, plan: &RunPlan) -> Result<Driver> {
             agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &plan.prompts);
             Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retries)))
         }
-        _ if !settings.search.needs_browser() => anyhow::bail!("--model {name} opens pages, so it needs --mode browse"),
-        AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Driver::None),
+        _ if !settings.search.needs_browser() => bail!("--model {name} opens pages, so it needs --mode browse"),
+        AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Driver::Caller),
         AgentKind::Own => {
             let remedy = "own/NAME is for a program that gives its own agent to gilnun::run_with or Host::with_agent";
             inputs.host.own_agent.clone().map(Driver::Own).context(remedy)

@@ -64,13 +64,17 @@ impl Search {
     }
 
     pub fn settings(&self, shared: &SharedSpec, suite: &Suite) -> Result<SearchSettings> {
+        // Supplied tasks have no suite that could say whether they are questions.
         let is_supplied = shared.tasks.source == TaskSource::Supplied;
         let mode = if is_supplied { shared.search.mode } else { mode(&shared.search, suite)? };
         Ok(match budget(&shared.search, suite)? {
             0 => SearchSettings { mode, ..SearchSettings::default() },
-            search_budget => {
-                SearchSettings { mode, search_budget, screens_pages: is_supplied, ..self.provider_settings.clone() }
-            }
+            search_budget => SearchSettings {
+                mode,
+                search_budget,
+                screens_pages: shared.search.screen_pages,
+                ..self.provider_settings.clone()
+            },
         })
     }
 }

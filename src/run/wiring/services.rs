@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::search::Search;
 use super::{agents, models};
 use crate::datasets::Suite;
-use crate::domain::settings::AgentSettings;
+use crate::domain::settings::{AgentSettings, DialectName};
 use crate::env::search::PageFolder;
 use crate::env::{RateLimiter, practice};
 use crate::model::{CostBudget, Model};
@@ -27,8 +27,10 @@ pub struct Services {
 }
 
 struct CachedClient {
-    spec: ModelSpec,
-    settings: AgentSettings,
+    /// It has the sampling that is really used, and no alias.
+    model: ModelSpec,
+    /// A dialect may add fields to each request.
+    dialect: DialectName,
     client: Arc<dyn Model>,
 }
 
@@ -64,12 +66,21 @@ impl Services {
 
     /// An agent's client is made once, since it learns which parameters its server refuses.
     pub fn client(&self, model: &ModelSpec, settings: &AgentSettings, host: &Host) -> Result<Arc<dyn Model>> {
+        let sampled = ModelSpec {
+            alias: None,
+            max_tokens: settings.max_tokens,
+            temperature: settings.temperature,
+            effort: settings.effort.clone(),
+            ..model.clone()
+        };
         let mut clients = self.clients.lock();
-        if let Some(cached) = clients.iter().find(|cached| cached.spec == *model && cached.settings == *settings) {
+        if let Some(cached) =
+            clients.iter().find(|cached| cached.model == sampled && cached.dialect == settings.dialect)
+        {
             return Ok(cached.client.clone());
         }
         let client = agents::client(model, settings, &self.budget, host)?;
-        clients.push(CachedClient { spec: model.clone(), settings: settings.clone(), client: client.clone() });
+        clients.push(CachedClient { model: sampled, dialect: settings.dialect.clone(), client: client.clone() });
         Ok(client)
     }
 }

@@ -14,7 +14,7 @@ use crate::text::secret::Secrets;
 
 /// Writes the files in one attempt's folder.
 pub struct Recorder {
-    folder: PathBuf,
+    pub folder: PathBuf,
     steps_file: File,
     /// Attempts are counted from 1.
     pub attempt: u32,

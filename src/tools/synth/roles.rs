@@ -41,7 +41,8 @@ pub struct RoleRunner {
 impl RoleRunner {
     /// Opens the output folder. It finds any fault in a role's settings now, before the proposer is paid.
     pub async fn open(spec: SynthSpec, examples: &[Task], host: &Host) -> Result<Self> {
-        let services = Services::start(&spec.reading, &workload(Vec::new()).suite, host).await?;
+        let no_tasks = workload(Vec::new());
+        let services = Services::start(&spec.reading, &no_tasks.suite, host).await?;
         let connect = |model: &ModelSpec| {
             let access = access::for_agent(model, &host.credentials);
             access.and_then(|access| models::judge_model(model, access, &host.credentials, &services.budget))
@@ -60,6 +61,9 @@ impl RoleRunner {
         let methods = [Method::Grader, Method::Modes];
         let judges = judging::judges(&methods, std::slice::from_ref(&judge), &prompts, max_images, retries)?;
         host.browser_source()?;
+        let reading = spec.for_role(SynthRole::Reader);
+        let overrides = &Overrides::default();
+        RunInputs { spec: &reading, workload: &no_tasks, services: &services, host, overrides }.plan().await?;
 
         let fingerprint = |judge: &Judge| JudgeSetup { base_url: None, ..judge.setup.clone() }.fingerprint();
         let recipe = Recipe {
@@ -77,14 +81,14 @@ impl RoleRunner {
         let budget = &services.budget;
         budget.carry_over(spent_towards_cap(&output.spending_lines()?, CostScope::All, &budget.prices));
         let runner = Self { spec, host: host.clone(), services, judges, clients, prompts, output };
-        runner.check_roles().await?;
+        runner.check_resumable().await?;
         Ok(runner)
     }
 
-    /// Plans the reader's run, and checks that every run that exists already can be resumed.
-    async fn check_roles(&self) -> Result<()> {
+    /// Checks that every run that exists already can be resumed.
+    async fn check_resumable(&self) -> Result<()> {
         for role in self.output.roles() {
-            if role == SynthRole::Reader || Run::open_if_has_results(&self.output.run_folder(role)).is_some() {
+            if Run::open_if_has_results(&self.output.run_folder(role)).is_some() {
                 let fills_in_forms = matches!(role, SynthRole::Writer | SynthRole::Searcher | SynthRole::Solver);
                 self.wire(role, Vec::new(), fills_in_forms.then(Draft::form)).await?;
             }

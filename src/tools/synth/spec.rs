@@ -62,6 +62,7 @@ impl SynthSpec {
         let provider = search.named_provider().or(seeds.iter().all(is_practice).then_some(SearchProvider::Index));
         let remedy = "the gates need a search: give --search with perplexity, brave, exa, tavily, searxng or index";
         search.provider = Some(provider.context(remedy)?);
+        search.screen_pages = true;
         browser.named_hosts_only |= provider == Some(SearchProvider::Index);
         let Region { locale, timezone } = Region::default();
         browser.locale.get_or_insert(locale);

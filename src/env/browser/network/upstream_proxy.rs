@@ -121,7 +121,7 @@ async fn read_reply_head(stream: &mut TcpStream) -> Result<Vec<u8>> {
 
 /// Returns the status of an HTTP reply. Only the status line is parsed, so an unusual header cannot fail the tunnel.
 fn reply_status(head: &[u8]) -> Option<u16> {
-    let status_line = head.split_inclusive(|byte| *byte == b'\n').next()?;
+    let status_line = head.trim_ascii_start().split_inclusive(|byte| *byte == b'\n').next()?;
     let mut reply = httparse::Response::new(&mut []);
     reply.parse(status_line).ok()?;
     reply.code
