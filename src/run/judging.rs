@@ -132,7 +132,7 @@ fn summarise(verdict: &Verdict) -> String {
         (None, Some(failure)) => format!("{} at step {}", failure.primary, failure.step),
         (None, None) => format!("no ruling, since {}", printable(&verdict.reasons.concat(), 200)),
     };
-    format!("{} {ruling}", verdict.judge.method().unwrap_or_default())
+    format!("{}: {ruling}", verdict.judge.method().unwrap_or_default())
 }
 
 /// Does judging work until it ends or the user stops it. An error says that nothing is lost.

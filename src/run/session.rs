@@ -86,7 +86,7 @@ impl Session {
             }
         }
         let cause = if self.jobs.iter().any(|job| job.task.id == task_id) {
-            "its episodes are finished; raise the spec's repeat, or give it a new folder"
+            "its episodes are finished; raise spec.shared.tasks.repeat, or set another spec.execution.out"
         } else {
             "the spec has no such task"
         };

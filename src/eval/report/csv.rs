@@ -1,6 +1,7 @@
 //! Writes a report's figures as rows of plain numbers, for a spreadsheet. It computes no figure of its own.
 //!
-//! The columns appear in the order of the keys. Add a new column at the end, because scripts may read by position.
+//! The columns appear in the order of the keys. Scripts may read by position, so add a new column at the very end,
+//! after those of `with_run_columns`.
 
 use anyhow::Result;
 use serde_json::{Value, json};

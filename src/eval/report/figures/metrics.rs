@@ -13,11 +13,7 @@ use crate::store::trace::Status;
 
 /// The figures that every run, split and group has.
 ///
-/// To add a figure:
-///
-/// 1. Add a field here, and compute it in [`Metrics::of`]. It then appears in the JSON.
-/// 2. For the success table, add a line to `success_row` in `sections/success.rs`.
-/// 3. For the CSV, add a line to `group_row` in `csv.rs`.
+/// `docs/architecture.md` says how to add a figure.
 #[derive(Debug, Serialize)]
 pub struct Metrics {
     /// The score over all episodes. As in the papers, an episode that a site lost is a failure.

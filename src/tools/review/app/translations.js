@@ -127,7 +127,7 @@ export const TRANSLATIONS = {
   "source.result": ["result {1} at step {0}", "{0}단계 검색 결과 {1}번"],
   step: ["step {0}", "{0}단계"],
   repeat: ["repeat {0}", "{0}회차"],
-  replay: ["Replay", "재실행"],
+  replay: ["Replay", "재현"],
   this_run: ["This run", "이 실행"],
   another_run: ["Another run", "다른 실행"],
   left: ["{0} left", "{0}개 남음"],
@@ -199,12 +199,12 @@ export const TRANSLATIONS = {
   definitions: ["Definitions", "정의"],
   modes_hint: [
     "Press a digit to choose the primary mode. Press Shift and a digit to add a secondary mode.",
-    "숫자 키로 주 유형을, Shift와 함께 누르면 부 유형을 고릅니다.",
+    "숫자 키로 주 유형을, Shift와 함께 누르면 보조 유형을 고릅니다.",
   ],
   primary_about: [
     "The primary mode describes the first mistake that the agent never recovered from. " +
       "Not executable means that the site made the task impossible.",
-    "주 유형은 에이전트가 끝내 바로잡지 못한 첫 실수의 유형입니다. " +
+    "주 유형은 에이전트가 끝까지 바로잡지 못한 실수 중 가장 먼저 한 실수의 유형입니다. " +
       "실행 불가는 사이트 사정으로 과제를 할 수 없었다는 뜻입니다.",
   ],
   primary_mode: ["primary", "주"],
@@ -241,7 +241,7 @@ export const TRANSLATIONS = {
   "key.not_executable": ["Not executable, saved at once", "실행 불가 (바로 저장)"],
   "key.failure": ["Failure", "실패"],
   "key.primary": ["Primary mode", "주 유형"],
-  "key.secondary": ["Secondary mode", "부 유형"],
+  "key.secondary": ["Secondary mode", "보조 유형"],
   "key.wrong": ["Mark this step as wrong", "이 단계를 오류로 표시"],
   "key.note": ["Note", "메모"],
   "key.save": ["Save, and go to the next", "저장하고 다음으로"],
