@@ -6,9 +6,24 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
+/// Between them, these tasks use every site and every action. The slow tier replays all tasks.
+const REPLAYED_TASKS: [&str; 9] = [
+    "gov-garden-fee",
+    "news-architect-library",
+    "news-blog-lunch",
+    "news-second-league",
+    "news-weather-tongyeong",
+    "rail-cancel-return",
+    "shop-cart-tumbler",
+    "shop-filter-model",
+    "shop-wish-earbuds",
+];
+
 #[test]
 fn the_reference_agent_passes_every_task_and_replays_and_is_never_called_a_model() {
-    assert_reference_agent_passes(&Rig::headless_shell());
+    let rig = Rig::headless_shell();
+    assert_reference_agent_passes(&rig);
+    assert_replays(&rig, &REPLAYED_TASKS.map(|id| format!("--only {id}")).join(" "));
 }
 
 pub fn assert_reference_agent_passes(rig: &Rig) {
@@ -19,13 +34,20 @@ pub fn assert_reference_agent_passes(rig: &Rig) {
 
     let traces = Trace::all(&rig.out());
     assert!(traces.len() >= 24 && traces.iter().filter(|trace| trace.steps.len() >= 12).count() >= 4);
+    assert_every_action_is_used(&traces);
+}
+
+/// A replay starts no practice server, so every page must come from the archive.
+pub fn assert_replays(rig: &Rig, flags: &str) {
+    assert_eq!(rig.exec(&format!("replay run --jobs 2 --json {flags}")).json()["replay"]["share"], 1.0);
+    assert_eq!(rig.exec("report run-replay --json").json()[0]["rate"], 1.0);
+    assert_every_action_is_used(&Trace::all(&rig.folder.path().join("run-replay")));
+}
+
+fn assert_every_action_is_used(traces: &[Trace]) {
     let steps = traces.iter().flat_map(|trace| &trace.steps);
     let used: BTreeSet<_> = steps.map(|step| step["actions"][0]["action"].as_str().unwrap()).collect();
     assert_eq!(used.len(), 15, "every action but search and give_up: {used:?}");
-
-    // A replay starts no practice server.
-    assert_eq!(rig.exec("replay run --jobs 2 --json").json()["replay"]["share"], 1.0);
-    assert_eq!(rig.exec("report run-replay --json").json()[0]["rate"], 1.0);
 }
 
 #[test]
@@ -44,7 +66,7 @@ fn an_agent_that_only_answers_scores_nothing() {
 
 #[test]
 fn parallel_episodes_of_one_task_share_no_state() {
-    let rig = Rig::chromium();
+    let rig = Rig::headless_shell();
     rig.exec("run practice --model reference --out run --only shop-cart-tumbler --repeat 4 --jobs 2").exits(0);
     assert_eq!(rig.report()["successes"], 4);
 }

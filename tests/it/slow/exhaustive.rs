@@ -13,10 +13,12 @@ fn harmless_pages_are_let_through() {
     payments::assert_let_through(&payments::harmless_pages());
 }
 
-/// The fast tier plays this suite in the headless shell.
+/// The fast tier plays this suite in the headless shell, and replays a sample of it.
 #[test]
 fn the_reference_agent_passes_every_practice_task_and_replays_in_the_full_browser() {
-    practice::assert_reference_agent_passes(&Rig::chromium());
+    let rig = Rig::chromium();
+    practice::assert_reference_agent_passes(&rig);
+    practice::assert_replays(&rig, "");
 }
 
 /// In the fast tier, the audit finds its episodes played already.
