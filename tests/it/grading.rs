@@ -48,7 +48,7 @@ fn is_near(figure: &Value, expected: f64) -> bool {
 fn without_a_grader_the_rate_is_a_lower_bound_and_a_grader_can_come_later() {
     let rig = five_answers();
     let grader = grader();
-    assert_has(&rig.run(MODE).exits(0).stdout, &["≥ 20.0%", "Ungraded", "need a ruling on every answer"]);
+    assert_has(&rig.run(MODE).exits(0).stdout, &["≥ 20.0%", "Ungraded", "only when every answer has been graded"]);
     let report = rig.report();
     let split = &report["questions"]["splits"][0];
     assert_eq!(

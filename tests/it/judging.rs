@@ -77,7 +77,7 @@ fn webjudge_sees_facts_and_each_screen_once_and_never_a_thought_or_a_claim() {
     let model = webjudge("Thoughts: 다 됨\nStatus: success");
     rig.solve();
     assert_eq!(json!([rig.report()["rate"], rig.report()["unjudged"]]), json!([null, 1]));
-    assert_has(&judge(&rig, &model, "").exits(0).stdout, &["Ruled on by webjudge:compat/org/stand-in.", "100.0%"]);
+    assert_has(&judge(&rig, &model, "").exits(0).stdout, &["Judged by webjudge:compat/org/stand-in.", "100.0%"]);
     judge(&rig, &model, "").exits(0);
     assert_eq!(stages(&model), ["points", "screen", "screen", "verdict"]);
     let calls = model.calls();
@@ -224,7 +224,7 @@ fn judges_sit_side_by_side_as_episodes_end_and_a_tasks_own_check_counts_first() 
     let output = CommandOutput::of(rig.run_command(&flags).env("JUDGE_API_KEY", KEY)).exits(0);
     assert_has(
         &output.stdout,
-        &["Ruled on by the tasks' own checks", "model-labelled by modes:", "F4 Semi-structured", "표·목록"],
+        &["Judged by the tasks' own checks", "model-labelled by modes:", "F4 Semi-structured", "표·목록"],
     );
     let report = rig.report();
     let judges = Vec::from_iter(

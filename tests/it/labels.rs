@@ -45,7 +45,7 @@ fn agreement_is_by_first_labels_and_the_judge_is_set_against_settled_ones() {
             "Krippendorff's alpha",
             "6 of 8",
             "not made blind: 16",
-            "flatter the judge: 1.",
+            "inflate agreement with the judge: 1.",
         ],
     );
 }
@@ -65,7 +65,7 @@ fn only_a_random_sample_corrects_the_rate() {
             && sample["false_passes"] == sample["sample"]
             && people()["corrected"].is_null()
     );
-    assert_has(&rig.exec("report run").stdout, &["The sample ends where t"]);
+    assert_has(&rig.exec("report run").stdout, &["The sample ends before t"]);
 }
 
 #[test]

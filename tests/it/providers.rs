@@ -69,7 +69,7 @@ fn a_parameter_that_the_model_refuses_is_dropped_once_and_reported() {
         assert_has(&output.stderr, &["going on without a temperature"]);
         assert_has(
             &output.stdout,
-            &["Replies made without a temperature or a forced call, which the model refuses: 2."],
+            &["Requests sent without a temperature or a forced tool call, because the model rejects it: 2."],
         );
         assert_eq!(rig.model.server.requests().iter().filter(|request| request.method == "POST").count(), 3);
         assert_eq!(rig.trace("t").steps[1]["reply"]["dropped"], json!(["temperature"]));

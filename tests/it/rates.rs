@@ -145,7 +145,7 @@ fn a_server_that_answers_as_another_model_stops_the_run() {
     });
     run(&rig, "").fails(1, &["now answers as tiny", "org/stand-in before"]);
     assert_eq!(rig.report()["episodes"], 1);
-    assert_has(&run(&rig, "--out other").exits(0).stdout, &["Its server calls the model tiny."]);
+    assert_has(&run(&rig, "--out other").exits(0).stdout, &["The server reports the model's name as tiny."]);
 }
 
 #[test]

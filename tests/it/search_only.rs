@@ -86,7 +86,7 @@ fn malformed_calls_count_and_a_call_in_the_text_is_made() {
 #[test]
 fn a_server_that_ignores_the_tools_is_shown_up_in_the_report() {
     let rig = one_question(json!([DONE]));
-    assert_has(&rig.run(MODE).exits(0).stdout, &["Ended without one search: 1."]);
+    assert_has(&rig.run(MODE).exits(0).stdout, &["ended without any search: 1."]);
 }
 
 #[test]

@@ -41,13 +41,12 @@ pub enum Driver {
 /// What an episode is played in.
 #[derive(Clone)]
 pub enum EpisodeKind {
-    Browser(BrowserSetup),
+    Browser(Arc<BrowserSetup>),
     SearchOnly,
     /// An offline item, which is one step on a picture or a video.
     Item(Arc<ItemRunner>),
 }
 
-#[derive(Clone)]
 pub struct BrowserSetup {
     pub source: BrowserSource,
     pub network: Arc<NetworkRules>,
@@ -83,7 +82,8 @@ impl RunContext {
 
     /// Returns `None` for a run that needs no browser.
     pub async fn launch_browser(&self) -> Result<Option<Browser>> {
-        let EpisodeKind::Browser(BrowserSetup { source, network, timeouts }) = &self.kind else { return Ok(None) };
+        let EpisodeKind::Browser(setup) = &self.kind else { return Ok(None) };
+        let BrowserSetup { source, network, timeouts } = setup.as_ref();
         Ok(Some(Browser::launch(source, &self.settings().browser, network.clone(), timeouts.clone()).await?))
     }
 

@@ -63,8 +63,10 @@ impl Cell {
 
 impl ScreenshotDiff {
     pub fn new(recorded: &[u8], replayed: &[u8], moving_areas: &[Rect]) -> Result<Self> {
+        // Most screenshots of a faithful replay are the same bytes, so their pixels need no comparison.
+        let is_identical = recorded == replayed;
         let recorded = Canvas::decode(recorded)?.0;
-        let replayed = Canvas::decode(replayed)?.0;
+        let replayed = if is_identical { recorded.clone() } else { Canvas::decode(replayed)?.0 };
         let differs = |(x, y)| match (recorded.get_pixel_checked(x, y), replayed.get_pixel_checked(x, y)) {
             (Some(a), Some(b)) => (0..3).any(|channel| a[channel].abs_diff(b[channel]) > MAX_INVISIBLE_CHANGE),
             (a, b) => a.is_some() != b.is_some(),
@@ -75,7 +77,7 @@ impl ScreenshotDiff {
                 let cell = Cell { left, top };
                 let state = if cell.is_near(moving_areas) {
                     CellState::Moving
-                } else if cell.pixels().any(differs) {
+                } else if !is_identical && cell.pixels().any(differs) {
                     CellState::Different
                 } else {
                     CellState::Same

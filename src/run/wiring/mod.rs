@@ -51,7 +51,7 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
     let drivers = plans.iter().map(|plan| driver(inputs, plan)).collect::<Result<Vec<_>>>()?;
     // The runs differ only in their agents, so the first one's settings serve for what they share.
     let first = plans.first().context("the run has no agent")?;
-    let browser = browser_setup(inputs, &first.manifest.settings)?;
+    let browser = browser_setup(inputs, &first.manifest.settings)?.map(Arc::new);
     let judges = judges(inputs, first)?;
 
     let mut runs = Vec::new();
