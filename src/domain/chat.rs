@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use strum::{Display, EnumMessage, VariantArray};
 
 use crate::files::image::Image;
 
@@ -21,6 +22,18 @@ pub struct ChatRequest {
     /// The temperature that this request's protocol requires. A temperature that the user sets overrides it.
     #[serde(skip)]
     pub temperature: Option<f64>,
+}
+
+/// Whether a request asks for structured output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "snake_case")]
+pub enum Structured {
+    /// Send the action schema unless the server refuses it
+    #[default]
+    Auto,
+    /// Never send it
+    Off,
 }
 
 impl ChatRequest {

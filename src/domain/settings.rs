@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::{Display, EnumMessage, VariantArray};
 
+use crate::domain::chat::Structured;
 use crate::domain::region::Region;
 use crate::domain::task::item::ItemKind;
 use crate::files::video::FrameSelection;
@@ -249,18 +250,6 @@ pub enum Observe {
     List,
     /// The list, and its numbers drawn on the screenshot
     Marks,
-}
-
-/// Whether a request asks for structured output.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, EnumMessage, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-#[serde(rename_all = "snake_case")]
-pub enum Structured {
-    /// Send the action schema unless the server refuses it
-    #[default]
-    Auto,
-    /// Never send it
-    Off,
 }
 
 /// How a page's alerts and confirmations are answered.

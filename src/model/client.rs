@@ -18,8 +18,7 @@ use super::meter::CostMeter;
 use super::throttle::Throttle;
 use super::wire::{self, OptionalParam, WireFormat, WireRequest};
 use super::{Api, CallObserver, CostBudget, Model, Sampling, merge_patch, ollama};
-use crate::domain::chat::{ChatReply, ChatRequest, StopReason};
-use crate::domain::settings::Structured;
+use crate::domain::chat::{ChatReply, ChatRequest, StopReason, Structured};
 use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply};
 use crate::text::printable;
 

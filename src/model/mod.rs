@@ -24,8 +24,7 @@ pub use client::{ApiAccess, ModelClient};
 pub use cost_budget::CostBudget;
 pub use price::Prices;
 
-use crate::domain::chat::{ChatReply, ChatRequest, Usage};
-use crate::domain::settings::Structured;
+use crate::domain::chat::{ChatReply, ChatRequest, Structured, Usage};
 use crate::net::remote::{RemoteError, RetryLog, retry};
 
 /// A language model that can be called.

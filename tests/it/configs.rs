@@ -94,6 +94,9 @@ fn a_faulty_file_is_refused_without_quoting_a_secret() {
         ("[models.gpt-5.5]\nmodel = 'openai/gpt-5.5'", "needs quotes"),
         ("[models.a]\nmodel = 'compat/a'\njobs = 2", "jobs, which is not one of"),
         ("[models.a]\nmodel = 'compat/a'\napi_key = 'sk-hidden'", "keys stay in the environment"),
+        ("[models.a]\nmodel = 'compat/a'\nmax-tokens = true", "max-tokens is not valid"),
+        ("[models.a]\nmodel = 'compat/a'\ntemperature = nan", "not a finite number"),
+        ("[run]\nbase-url = 'a'\nbase_url = 'b'", "both base_url and base-url"),
         ("[models.a]\napi_key = sk-hidden", "line 2"),
     ] {
         rig.write("gilnun.toml", text);

@@ -289,7 +289,7 @@ fn kormo_is_known_by_its_name_and_gets_the_conversation_that_it_was_trained_on()
 #[test]
 fn kormo_plays_without_its_trained_prompt_only_on_one_that_the_user_gives() {
     let (rig, flags) = kormo();
-    rig.run(&flags).fails(2, &["another prompt than it was trained with", "--prompts"]);
+    rig.run(&flags).fails(2, &["must be scored on the prompt that it was trained with", "--prompts"]);
     rig.write("own/kormo-system.md", "Use the browser.");
     let output = rig.run(&format!("{flags} --prompts own")).exits(0);
     assert_has(&output.stdout, &["Warning: Its model did not get the prompt that it was trained with"]);

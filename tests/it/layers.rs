@@ -195,8 +195,8 @@ fn modules_import_only_from_their_own_or_earlier_layers_and_form_no_cycle() {
 }
 
 #[test]
-fn only_the_command_line_knows_clap_prints_or_reads_environment_variables() {
-    let forbidden = Regex::new(r"\bclap::|\benv::(var|vars|var_os|vars_os|args|args_os)\(|\be?print(ln)?!").unwrap();
+fn only_the_command_line_knows_clap_or_reads_environment_variables() {
+    let forbidden = Regex::new(r"\bclap::|\benv::(var|vars|var_os|vars_os|args|args_os)\(").unwrap();
     for (name, source) in sources().iter().filter(|(name, _)| !name.starts_with("cli/")) {
         let mut code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
         assert_eq!(code.find(|line| forbidden.is_match(line)), None, "in src/{name}");

@@ -3,6 +3,7 @@
 use gilnun::spec::{ModelSpec, PageSource};
 use gilnun::{Decision, Env, Host, InputError, ManualRun, ReportFormat, RunFolder, RunSpec};
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use crate::rig::*;
 
@@ -40,20 +41,22 @@ fn model_spec(rig: &Rig) -> RunSpec {
 }
 
 /// Returns whether the episode goes on.
-async fn step(env: &mut Env, action: Value) -> bool {
+fn step(runtime: &Runtime, env: &mut Env, action: Value) -> bool {
     let decision = Decision::from_json(&action, env.view().unwrap());
-    env.step(decision).await.unwrap().is_some()
+    runtime.block_on(env.step(decision)).unwrap().is_some()
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_spec_gives_the_same_run_as_the_command_and_can_be_replayed() {
+#[test]
+fn a_spec_gives_the_same_run_as_the_command_and_can_be_replayed() {
     let rig = two_tasks();
+    let runtime = Runtime::new().unwrap();
     let mut spec = model_spec(&rig);
     spec.shared.tasks.only = vec!["a".to_owned()];
     // A spec survives being written to a file, and a run can be a task of its own.
     let spec: RunSpec = toml::from_str(&toml::to_string(&spec).unwrap()).unwrap();
     let machine = host(&rig);
-    let runs = tokio::spawn(async move { gilnun::run(&spec, &machine).await }).await.unwrap().unwrap();
+    let task = runtime.spawn(async move { gilnun::run(&spec, &machine).await });
+    let runs = runtime.block_on(task).unwrap().unwrap();
     assert_eq!(runs[0].path(), rig.out());
     assert_eq!(runs[0].report().unwrap()["successes"], 1);
 
@@ -71,47 +74,48 @@ async fn a_spec_gives_the_same_run_as_the_command_and_can_be_replayed() {
     assert_has(&run.steps("a", 2).unwrap_err().to_string(), &["no episode a.2"]);
 
     let calls = rig.model.calls().len();
-    let replays = gilnun::run(&RunSpec::replay(rig.out()), &host(&rig)).await.unwrap();
+    let replays = runtime.block_on(gilnun::run(&RunSpec::replay(rig.out()), &host(&rig))).unwrap();
     let fidelity: Vec<Value> =
         replays[0].episodes().unwrap().iter().map(|episode| episode["replay"]["divergences"].clone()).collect();
     assert_eq!(fidelity, [json!([]), json!([])]);
     assert_eq!(rig.model.calls().len(), calls);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn an_env_that_is_stepped_by_hand_has_the_limits_the_check_and_the_trace_of_any_episode() {
+#[test]
+fn an_env_that_is_stepped_by_hand_has_the_limits_the_check_and_the_trace_of_any_episode() {
     let rig = two_tasks();
+    let runtime = Runtime::new().unwrap();
     let mut spec = spec(&rig, "own/hand");
     spec.shared.limits.max_steps = 3;
-    let run = ManualRun::open(&spec, &host(&rig)).await.unwrap();
+    let run = runtime.block_on(ManualRun::open(&spec, &host(&rig))).unwrap();
 
     // Each Env owns its browser, so two can be open at once.
-    let mut passing = run.start("a").await.unwrap();
-    let mut stuck = run.start("b").await.unwrap();
+    let mut passing = runtime.block_on(run.start("a")).unwrap();
+    let mut stuck = runtime.block_on(run.start("b")).unwrap();
     let first = passing.view().unwrap().sight();
     assert_eq!((first.step, &first.observation["controls"][0]["label"]), (0, &json!("다음")));
     assert_lacks(&format!("{first:?}"), &["contains"]);
-    assert!(step(&mut passing, act("fly")).await);
+    assert!(step(&runtime, &mut passing, act("fly")));
     assert_has(&passing.view().unwrap().sight().last.to_string(), &["is not an action"]);
-    assert!(step(&mut passing, json!({"action": "click", "ref": 1})).await);
-    assert!(!step(&mut passing, answer("끝", 90)).await);
-    assert_has(&passing.step(Decision::default()).await.err().unwrap().to_string(), &["is over"]);
-    assert_eq!(run.finish(passing).await.unwrap(), Some(true));
+    assert!(step(&runtime, &mut passing, json!({"action": "click", "ref": 1})));
+    assert!(!step(&runtime, &mut passing, answer("끝", 90)));
+    assert_has(&runtime.block_on(passing.step(Decision::default())).err().unwrap().to_string(), &["is over"]);
+    assert_eq!(runtime.block_on(run.finish(passing)).unwrap(), Some(true));
 
-    while step(&mut stuck, act("read")).await {}
-    assert_eq!(run.finish(stuck).await.unwrap(), Some(false));
+    while step(&runtime, &mut stuck, act("read")) {}
+    assert_eq!(runtime.block_on(run.finish(stuck)).unwrap(), Some(false));
     assert_eq!((rig.trace("b").status(), rig.trace("b").steps.len()), ("limit", 3));
 
     for (task, cause) in [("a", "finished"), ("c", "no such task")] {
-        assert_has(&run.start(task).await.err().unwrap().to_string(), &[cause]);
+        assert_has(&runtime.block_on(run.start(task)).err().unwrap().to_string(), &[cause]);
     }
     assert_eq!(json!([rig.report()["model"], rig.report()["successes"]]), json!(["own/hand", 1]));
     drop(run);
     rig.replay();
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_faulty_spec_is_refused_before_anything_is_written_or_sent() {
+#[test]
+fn a_faulty_spec_is_refused_before_anything_is_written_or_sent() {
     type Change = fn(&mut RunSpec);
     let faults: [(Change, &str); 10] = [
         (|spec| spec.agents.clear(), "no agent"),
@@ -126,15 +130,34 @@ async fn a_faulty_spec_is_refused_before_anything_is_written_or_sent() {
         (|spec| spec.execution.jobs = Some(0), "--jobs"),
     ];
     let rig = two_tasks();
+    let runtime = Runtime::new().unwrap();
     for (change, fault) in faults {
         let mut spec = model_spec(&rig);
         change(&mut spec);
-        let error = gilnun::run(&spec, &host(&rig)).await.err().unwrap();
+        let error = runtime.block_on(gilnun::run(&spec, &host(&rig))).err().unwrap();
         assert!(error.is::<InputError>(), "{error:#}");
         assert_has(&format!("{error:#}"), &[fault]);
     }
-    let error = ManualRun::open(&model_spec(&rig), &host(&rig)).await.err().unwrap();
+    let error = runtime.block_on(ManualRun::open(&model_spec(&rig), &host(&rig))).err().unwrap();
     assert_has(&error.to_string(), &["own/NAME"]);
+    let single_threaded = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let error = single_threaded.block_on(gilnun::run(&model_spec(&rig), &host(&rig))).err().unwrap();
+    assert_has(&error.to_string(), &["multi-threaded"]);
     assert!(!rig.out().exists());
     assert!(rig.model.server.requests().is_empty());
+}
+
+/// If `key_variable` were dropped, the provider's usual key would go to this server.
+#[test]
+fn a_misspelt_field_of_a_stored_spec_is_refused() {
+    let model = json!({"name": "openai/gpt-5.4", "base-url": "http://127.0.0.1:1/v1", "key_variable": "OTHER"});
+    for (spec, field) in [
+        (json!({"agents": [{"model": model}]}), "key_variable"),
+        (json!({"execution": {"judging": {"models": [model]}}}), "key_variable"),
+        (json!({"agents": [{"history_chars": 1}]}), "history_chars"),
+        (json!({"shared": {"limits": {"max_steps": 1}}}), "max_steps"),
+        (json!({"shared": {"pages": {"archive": {"run": "a", "from_step": 1, "live": false}}}}), "from_step"),
+    ] {
+        assert_has(&serde_json::from_value::<RunSpec>(spec).unwrap_err().to_string(), &["unknown field", field]);
+    }
 }

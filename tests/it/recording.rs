@@ -1,8 +1,10 @@
 //! Tests what goes into an episode's network archive, by replaying it.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use serde_json::json;
+use tokio::sync::Notify;
 
 use crate::rig::*;
 
@@ -85,8 +87,10 @@ fn frames_popups_workers_and_requests_to_other_sites_are_recorded() {
 fn streams_and_large_files_reach_the_page_and_are_noted() {
     let start = format!(
         "{SHOW}<a href=endless>끝없는 쪽</a><script>
-        new EventSource('/events').onmessage = event => show(event.data);
-        fetch('/chunks').then(reply => reply.body.getReader().read())\
+        const events = new EventSource('/events');
+        events.onopen = () => fetch('/events/opened');
+        events.onmessage = event => show(event.data);
+        fetch('/chunks').then(reply => (fetch('/chunks/opened'), reply.body.getReader().read()))\
             .then(chunk => show(new TextDecoder().decode(chunk.value)));
         fetch('/large').then(reply => reply.arrayBuffer()).then(all => show(all.byteLength));
         fetch('/silent');
@@ -94,14 +98,25 @@ fn streams_and_large_files_reach_the_page_and_are_noted() {
     );
     let rig = Rig::chromium()
         .one_task(start, json!([act("read"), click("끝없는 쪽")]))
-        .page("/events", Page::bytes("text/event-stream", "data: 사건\n\n").never_ending())
-        .page("/chunks", Page::bytes("application/json", "조각").body_delayed(500).never_ending())
         .page("/large", Page::bytes("video/mp4", vec![255; 21_000_000]))
         .page("/silent", Page::never_answering())
         .page(
             "/endless",
             Page::from(format!("<p>첫머리{}", " ".repeat(2000))).header("content-length", "3000").never_ending(),
         );
+    // Recording can hold back a chunk that arrives before the page has the headers. So each stream sends its first
+    // chunk only when the page says that it has them.
+    for (path, kind, chunk) in
+        [("/events", "text/event-stream", "data: 사건\n\n"), ("/chunks", "application/json", "조각")]
+    {
+        let opened = Arc::new(Notify::new());
+        let stream = Page::bytes(kind, chunk).body_after(opened.clone()).never_ending();
+        rig.site.on(path, move |_| stream.clone());
+        rig.site.on(&format!("{path}/opened"), move |_| {
+            opened.notify_one();
+            Page::from("")
+        });
+    }
     let trace = rig.solve();
     assert_has(&(trace.visible_text(1) + &trace.visible_text(2)), &["사건", "조각", "21000000", "첫머리"]);
     let notes =

@@ -21,7 +21,7 @@ fn it_is_text_alone_and_needs_no_browser() {
         .with_field("checklist", json!(["중간값"]))
         .with_field("expected_chain", json!([{"step": "숨은 길"}]));
     let output = CommandOutput::of(rig.run_command(MODE).env("CHROME", "/no/such/browser")).exits(0);
-    assert_has(&output.stdout, &["Mode: search-only. Search: searxng, 10 a question. Grader: none."]);
+    assert_has(&output.stdout, &["Mode: search-only. Search: searxng, 10 per question. Grader: none."]);
     let Trace { episode, folder, .. } = rig.trace("q");
     let recorded =
         json!([episode["answer"], episode["confidence"], episode["response"], episode["browser"], episode["searches"]]);

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::defaults;
-use crate::domain::settings::{CoordinateSpace, OWN_AGENT_PREFIX, Observe, REFERENCE, Structured, Viewport};
+use crate::domain::chat::Structured;
+use crate::domain::settings::{CoordinateSpace, OWN_AGENT_PREFIX, Observe, REFERENCE, Viewport};
 use crate::model::Api;
 
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];

@@ -17,9 +17,9 @@ pub use agent::{AgentSpec, ModelSpec};
 pub use execution::{CostSpec, ExecutionSpec, JudgingSpec};
 pub use shared::{BrowserSpec, LimitSpec, PageSource, SearchSpec, SharedSpec, TaskSource, TaskSpec};
 
+pub use crate::domain::chat::Structured;
 pub use crate::domain::settings::{
-    AllowedHost, BoxFormat, CoordinateSpace, Dialogs, HostOverride, Observe, QuestionMode, SearchProvider, Structured,
-    Viewport,
+    AllowedHost, BoxFormat, CoordinateSpace, Dialogs, HostOverride, Observe, QuestionMode, SearchProvider, Viewport,
 };
 pub use crate::domain::task::Shard;
 pub use crate::eval::judge::Method;

@@ -63,7 +63,7 @@ pub struct TaskSpec {
 
 /// Where tasks come from.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum TaskSource {
     /// A task file, or the name of a suite.
@@ -147,7 +147,7 @@ pub struct BrowserSpec {
 
 /// Where an episode's pages come from.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 #[non_exhaustive]
 pub enum PageSource {
     /// The real sites.

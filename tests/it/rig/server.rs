@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
+use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -48,6 +49,7 @@ pub struct Page {
     delay: Duration,
     /// The time between the headers and the body.
     body_delay: Duration,
+    body_signal: Option<Arc<Notify>>,
     ends: bool,
 }
 
@@ -60,7 +62,15 @@ impl<T: AsRef<str>> From<T> for Page {
 impl Page {
     pub fn bytes(kind: &str, body: impl Into<Vec<u8>>) -> Self {
         let headers = HashMap::from([("content-type", kind.to_owned()), ("cache-control", "no-store".to_owned())]);
-        Self { status: 200, headers, body: body.into(), delay: Duration::ZERO, body_delay: Duration::ZERO, ends: true }
+        Self {
+            status: 200,
+            headers,
+            body: body.into(),
+            delay: Duration::ZERO,
+            body_delay: Duration::ZERO,
+            body_signal: None,
+            ends: true,
+        }
     }
 
     pub fn json(value: Value) -> Self {
@@ -88,6 +98,11 @@ impl Page {
         Self { body_delay: Duration::from_millis(milliseconds), ..self }
     }
 
+    /// Sends the headers at once, and the body only when the signal is given.
+    pub fn body_after(self, signal: Arc<Notify>) -> Self {
+        Self { body_signal: Some(signal), ..self }
+    }
+
     /// Sends the body, and then keeps the response open for ever.
     pub fn never_ending(self) -> Self {
         Self { ends: false, ..self }
@@ -98,11 +113,14 @@ impl Page {
     }
 
     fn into_body(self) -> Body {
-        if self.body_delay.is_zero() && self.ends {
+        if self.body_delay.is_zero() && self.body_signal.is_none() && self.ends {
             return self.body.into();
         }
         let content = stream::once(async move {
             tokio::time::sleep(self.body_delay).await;
+            if let Some(signal) = self.body_signal {
+                signal.notified().await;
+            }
             std::io::Result::Ok(self.body)
         });
         if self.ends { Body::from_stream(content) } else { Body::from_stream(content.chain(stream::pending())) }
