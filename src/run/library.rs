@@ -17,7 +17,7 @@ use super::wiring::Overrides;
 use crate::domain::verdict::JudgeChoice;
 use crate::env::{Env, EnvResult};
 use crate::eval::report::{Format, Report};
-use crate::store::trace::{EpisodeId, Run};
+use crate::store::trace::{EpisodeId, Run, STEPS_FILE};
 
 /// Plays a spec, as `gilnun run` does, and returns one folder for each agent. Calling it again resumes the run.
 ///
@@ -103,7 +103,7 @@ impl RunFolder {
     pub fn steps(&self, task_id: &str, repeat: u32) -> Result<Vec<Value>> {
         let id = EpisodeId { task: task_id.to_owned(), repeat };
         ensure!(self.0.manifest.planned.contains(&id), "the run has no episode {}", id.name());
-        self.0.steps(&id)?.iter().map(|step| Ok(serde_json::to_value(step)?)).collect()
+        self.0.records(&id, &self.0.episode_folder(&id).join(STEPS_FILE))
     }
 
     /// The run's figures: its object in the output of `gilnun report --json`.

@@ -48,7 +48,8 @@ impl Session {
         let session = Self::wire(RunInputs { spec, workload, services: &services, host, overrides }).await?;
         for context in &session.contexts {
             let settings = context.settings();
-            services.budget.carry_over(context.run().spent_towards_cap(CostScope::All, &services.budget.prices)?);
+            let budget = &session.services.budget;
+            budget.carry_over(context.run().spent_towards_cap(CostScope::All, &budget.prices)?);
             if let Driver::Model(agent) = &context.driver
                 && let Some(dialect) = agents::describe_dialect(agent, settings)
             {

@@ -56,61 +56,79 @@ fn click_on_magenta(dialect: &str, request: &Call) -> (String, Vec<Value>) {
     (text, Vec::new())
 }
 
-/// `sizes` are the picture sizes that the model must get for the two viewports. Its server would resize any others.
-fn assert_clicks_every_corner(provider: &str, model: &str, dialect: &'static str, sizes: [(u32, u32); 2]) {
-    for (viewport, size) in ["1280x720", "1920x1080"].into_iter().zip(sizes) {
-        let rig = Rig::headless_shell().provider(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
-        rig.model.intercept(move |request| {
-            let (text, calls) = click_on_magenta(dialect, request);
-            Some(Page::json(request.reply_body(&text, &calls)))
-        });
-        let flags = format!("--model {provider}/{model} --base-url {}", rig.model.base());
-        let prompt = if dialect == "kormo-web" { rig.trained_prompt() } else { "" };
-        let trace = rig.play(&format!("{flags} {prompt} --dialect {dialect} --viewport {viewport} --max-steps 4"));
-        assert_eq!(
-            (rig.received().concat(), trace.errors()),
-            ("0123".to_owned(), vec![]),
-            "{dialect} at {viewport}: {}",
-            trace.episode["message"]
-        );
-        assert_eq!(rig.model.calls()[3].picture().dimensions(), size);
-        let sent = trace.steps[3]["request"]["messages"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|message| message["parts"].as_array().unwrap());
-        assert!(sent.filter_map(|part| part["image"]["name"].as_str()).all(|name| trace.folder.join(name).exists()));
-    }
+#[derive(Clone, Copy)]
+pub enum Screen {
+    Default,
+    Large,
+}
+
+/// `sizes` are the picture sizes that the model must get on the default screen and on the large one. Its server would
+/// resize any others.
+fn assert_hits_corners(screen: Screen, provider: &str, model: &str, dialect: &'static str, sizes: [(u32, u32); 2]) {
+    let (viewport, size) = match screen {
+        Screen::Default => ("1280x720", sizes[0]),
+        Screen::Large => ("1920x1080", sizes[1]),
+    };
+    let rig = Rig::headless_shell().provider(provider).page("/", CORNERS).task("t", "{site}/", json!([]));
+    rig.model.intercept(move |request| {
+        let (text, calls) = click_on_magenta(dialect, request);
+        Some(Page::json(request.reply_body(&text, &calls)))
+    });
+    let flags = format!("--model {provider}/{model} --base-url {}", rig.model.base());
+    let prompt = if dialect == "kormo-web" { rig.trained_prompt() } else { "" };
+    let trace = rig.play(&format!("{flags} {prompt} --dialect {dialect} --viewport {viewport} --max-steps 4"));
+    assert_eq!(
+        (rig.received().concat(), trace.errors()),
+        ("0123".to_owned(), vec![]),
+        "{dialect} at {viewport}: {}",
+        trace.episode["message"]
+    );
+    assert_eq!(rig.model.calls()[3].picture().dimensions(), size);
+    let sent = trace.steps[3]["request"]["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|message| message["parts"].as_array().unwrap());
+    assert!(sent.filter_map(|part| part["image"]["name"].as_str()).all(|name| trace.folder.join(name).exists()));
 }
 
 const UNRESIZED: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];
 
 #[test]
-fn open_models_that_count_in_thousandths_hit_the_corners() {
-    assert_clicks_every_corner("compat", "org/m", "kormo-web", UNRESIZED);
-    assert_clicks_every_corner("compat", "org/m", "ui-tars-1.0", [(1288, 728), (1932, 1092)]);
-    assert_clicks_every_corner("ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
-    assert_clicks_every_corner("compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
+fn open_models_hit_the_corners() {
+    assert_open_models_hit_the_corners(Screen::Default);
 }
 
-#[test]
-fn open_models_that_count_resized_pixels_hit_the_corners() {
+pub fn assert_open_models_hit_the_corners(screen: Screen) {
+    // These count in thousandths of the picture.
+    assert_hits_corners(screen, "compat", "org/m", "kormo-web", UNRESIZED);
+    assert_hits_corners(screen, "compat", "org/m", "ui-tars-1.0", [(1288, 728), (1932, 1092)]);
+    assert_hits_corners(screen, "ollama", "org/m", "qwen3-vl", [(1280, 704), (1920, 1088)]);
+    assert_hits_corners(screen, "compat", "org/m", "fara-1.5", [(1280, 704), (1920, 1088)]);
+
+    // These count the pixels of the resized picture.
     for (provider, dialect) in [("compat", "qwen2.5-vl"), ("compat", "fara"), ("openrouter", "ui-tars-1.5")] {
-        assert_clicks_every_corner(provider, "org/m", dialect, [(1288, 728), (1932, 1092)]);
+        assert_hits_corners(screen, provider, "org/m", dialect, [(1288, 728), (1932, 1092)]);
     }
 }
 
 #[test]
 fn providers_computer_tools_hit_the_corners() {
-    assert_clicks_every_corner("openai", "gpt-5.4", "openai-computer", UNRESIZED);
-    assert_clicks_every_corner("anthropic", "claude-opus-5-5", "anthropic-computer", UNRESIZED);
-    assert_clicks_every_corner("google", "gemini-3.8-flash", "gemini-computer", UNRESIZED);
+    assert_computer_tools_hit_the_corners(Screen::Default);
+}
+
+pub fn assert_computer_tools_hit_the_corners(screen: Screen) {
+    assert_hits_corners(screen, "openai", "gpt-5.4", "openai-computer", UNRESIZED);
+    assert_hits_corners(screen, "anthropic", "claude-opus-5-5", "anthropic-computer", UNRESIZED);
+    assert_hits_corners(screen, "google", "gemini-3.8-flash", "gemini-computer", UNRESIZED);
 }
 
 #[test]
 fn a_claude_that_would_get_a_smaller_picture_hits_the_corners_in_any_dialect() {
     for dialect in ["json", "anthropic-computer-20251124"] {
-        assert_clicks_every_corner("anthropic", "org/claude-sonnet-4-6", dialect, [(1280, 720), (1456, 819)]);
+        for screen in [Screen::Default, Screen::Large] {
+            assert_hits_corners(screen, "anthropic", "org/claude-sonnet-4-6", dialect, [(1280, 720), (1456, 819)]);
+        }
     }
 }
 

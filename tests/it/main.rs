@@ -9,7 +9,6 @@ mod slow;
 mod actions;
 mod address_policy;
 mod archived_pages;
-mod audit;
 mod blocks;
 mod browser_setups;
 mod catalog;

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// Between them, these tasks use every site and every action. The slow tier replays all tasks.
-const REPLAYED_TASKS: [&str; 9] = [
+/// Between them, these tasks use every site and every action. The slow tier plays all tasks.
+const SAMPLED_TASKS: [&str; 9] = [
     "gov-garden-fee",
     "news-architect-library",
     "news-blog-lunch",
@@ -19,27 +19,24 @@ const REPLAYED_TASKS: [&str; 9] = [
     "shop-wish-earbuds",
 ];
 
-#[test]
-fn the_reference_agent_passes_every_task_and_replays_and_is_never_called_a_model() {
-    let rig = Rig::headless_shell();
-    assert_reference_agent_passes(&rig);
-    assert_replays(&rig, &REPLAYED_TASKS.map(|id| format!("--only {id}")).join(" "));
+fn only(ids: &[&str]) -> String {
+    Vec::from_iter(ids.iter().map(|id| format!("--only {id}"))).join(" ")
 }
 
-pub fn assert_reference_agent_passes(rig: &Rig) {
-    let output = rig.exec("run practice --model reference --out run --jobs 2").exits(0);
+#[test]
+fn the_reference_agent_passes_and_replays_and_is_never_called_a_model() {
+    assert_reference_agent_passes_and_replays(&Rig::headless_shell(), &only(&SAMPLED_TASKS));
+}
+
+pub fn assert_reference_agent_passes_and_replays(rig: &Rig, flags: &str) {
+    let output = rig.exec(&format!("run practice --model reference --out run --jobs 2 {flags}")).exits(0);
     let report = rig.report();
     assert_eq!(json!([report["rate"], report["retried"], report["model"]]), json!([1.0, 0, null]), "{}", output.stderr);
     assert_has(&output.stdout, &["the reference agent (a script, not a model"]);
+    assert_every_action_is_used(&Trace::all(&rig.out()));
 
-    let traces = Trace::all(&rig.out());
-    assert!(traces.len() >= 24 && traces.iter().filter(|trace| trace.steps.len() >= 12).count() >= 4);
-    assert_every_action_is_used(&traces);
-}
-
-/// A replay starts no practice server, so every page must come from the archive.
-pub fn assert_replays(rig: &Rig, flags: &str) {
-    assert_eq!(rig.exec(&format!("replay run --jobs 2 --json {flags}")).json()["replay"]["share"], 1.0);
+    // A replay starts no practice server, so every page must come from the archive.
+    assert_eq!(rig.exec("replay run --jobs 2 --json").json()["replay"]["share"], 1.0);
     assert_eq!(rig.exec("report run-replay --json").json()[0]["rate"], 1.0);
     assert_every_action_is_used(&Trace::all(&rig.folder.path().join("run-replay")));
 }
@@ -52,13 +49,17 @@ fn assert_every_action_is_used(traces: &[Trace]) {
 
 #[test]
 fn an_agent_that_only_answers_scores_nothing() {
+    assert_answering_alone_scores_nothing(&only(&["gov-garden-fee", "rail-cancel-return", "shop-cart-tumbler"]));
+}
+
+pub fn assert_answering_alone_scores_nothing(flags: &str) {
     let rig = Rig::headless_shell();
     // It claims success, and repeats the task in case the answer is in there.
     rig.model.intercept(|call| {
         let answer = format!("완료했습니다. {}", call.text.lines().nth(2).unwrap());
         Some(Model::completion(&json!({"action": "answer", "text": answer}).to_string(), "stop"))
     });
-    rig.exec(&format!("run practice --out run --jobs 2 {}", rig.model.flags())).exits(0);
+    rig.exec(&format!("run practice --out run --jobs 2 {flags} {}", rig.model.flags())).exits(0);
     let report = rig.report();
     assert_eq!(json!([report["successes"], report["unjudged"]]), json!([0, 0]));
     assert_eq!(report["outcomes"], json!({"answered": report["planned"]}));
@@ -89,12 +90,15 @@ fn a_solution_that_does_not_fit_its_site_fails() {
 }
 
 #[test]
-fn every_practice_question_is_solved_within_the_budget_from_three_pages_or_more() {
-    let rig = Rig::headless_shell();
-    let output = rig.exec("run practice-questions --model reference --out run --jobs 2").exits(0);
+fn a_question_of_each_type_is_solved_within_the_budget_from_three_pages_or_more() {
+    assert_questions_are_solved(&Rig::headless_shell(), &only(&["bridge-waste-day", "rainy-station"]));
+}
+
+pub fn assert_questions_are_solved(rig: &Rig, flags: &str) {
+    let output = rig.exec(&format!("run practice-questions --model reference --out run --jobs 2 {flags}")).exits(0);
     let report = rig.report();
     assert_eq!(json!([report["rate"], report["unjudged"]]), json!([1.0, 0]), "{}", output.stderr);
-    assert!(report["episodes"].as_u64().unwrap() >= 12 && report["by_type"].as_array().unwrap().len() == 2);
+    assert_eq!(report["by_type"].as_array().unwrap().len(), 2);
     for Trace { episode, steps, .. } in Trace::all(&rig.out()) {
         let task = &episode["task"];
         let address = |url: &Value| url::Url::parse(url.as_str().unwrap()).unwrap();

@@ -191,25 +191,3 @@ fn the_list_follows_a_run_and_a_question_links_to_its_gold_and_its_judges_steps(
         .wait_for("#verdicts", "model-labelled");
     tab.click("#verdicts p button").wait_for(".caption", "2 / 2");
 }
-
-#[test]
-fn a_training_round_shows_each_answer_only_afterwards() {
-    let rig = Rig::headless_shell().with_flawed_episodes();
-    let review = Review::start(&rig, "--training=traces/audit");
-    let withheld = review.call_api("lead.C", "episodes?show=training", None).to_string();
-    assert_lacks(&withheld, &["nearly-right-range", "F7"]);
-    let tab = Tab::open(&rig, "en", &review.link_to("/training"));
-    tab.sign_in("A", false)
-        .wait_for(".card", "next of 41")
-        .press("Enter")
-        .wait_for("#left", "41 left")
-        .press("KeyS")
-        .wait_for("#truth", "The answer");
-    let is_sound = tab.text("#truth h2") == "Right";
-    assert_eq!(tab.text("#truth").contains("Failure F"), !is_sound);
-    tab.press("Enter")
-        .wait_for("#left", "40 left")
-        .press("Escape")
-        .wait_for("#score", &format!("Outcome right: {} of 1.", u8::from(is_sound)));
-    assert_eq!(review.ids("annotator.A", "").len(), 0);
-}

@@ -34,7 +34,9 @@ pub use episode::Episode;
 pub use episode_id::EpisodeId;
 pub use fidelity::{Divergence, DivergenceKind, Fidelity};
 pub use labels::LabelStore;
-pub use layout::{ARCHIVE_FILE, EPISODE_FILE, LABELS_FILE, SPENDING_FILE, STEPS_FILE, file_name, is_hidden};
+#[cfg(feature = "temporal")]
+pub use layout::SPENDING_FILE;
+pub use layout::{ARCHIVE_FILE, EPISODE_FILE, LABELS_FILE, STEPS_FILE, file_name, is_hidden};
 pub use ledger::{CostScope, Ledger, Spending, spent_towards_cap};
 pub use manifest::{Manifest, Shards};
 pub use masked_view::RunMasks;

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::{Review, Rig, files_under};
+use super::{Rig, files_under};
 
 impl Rig {
     /// Fills the scratch folder with the files that `record` leaves in one. Only the first test that asks for `name`
@@ -27,15 +27,6 @@ impl Rig {
         }
         copy_files(&folder, self.folder.path());
         self
-    }
-
-    /// Puts the flawed practice episodes in `traces/audit`, where `audit` and `review --training` look for them.
-    pub fn with_flawed_episodes(self) -> Self {
-        self.with_recording("flawed-episodes", |rig| {
-            // The server plays the episodes before it prints its link.
-            drop(Review::start(&rig, "--training=traces/audit"));
-            rig
-        })
     }
 }
 

@@ -1,8 +1,9 @@
-//! The slow tier: tests that need real servers, or that go through all of what the other tests sample.
+//! The slow tier: tests that need real servers, or that play a whole suite.
 //!
 //! `scripts/test` leaves this module out, and `scripts/test --slow` includes it. A test belongs here only if it cannot
-//! be fast. Every feature that needs no such server also has a test in the fast tier.
+//! be fast. Where a part of the suite can be played alone, the fast tier plays that part.
 
+mod audit;
 #[cfg(feature = "temporal")]
 mod cluster;
 mod exhaustive;

@@ -1,15 +1,10 @@
-//! Tests the audit of a judge on the flawed practice episodes.
+//! Tests the audit of a judge and the annotators' training. Both play all of the flawed practice episodes first.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use crate::rig::*;
-
-#[test]
-fn every_flaw_plays_as_written_and_a_judges_errors_are_counted() {
-    assert_errors_are_counted(&Rig::headless_shell().with_flawed_episodes());
-}
 
 /// As a webjudge it passes everything, as a rubric and a grader it passes nothing, and it labels every failure F4.
 fn biased_judge() -> Model {
@@ -25,7 +20,9 @@ fn biased_judge() -> Model {
     })
 }
 
-pub fn assert_errors_are_counted(rig: &Rig) {
+#[test]
+fn every_flaw_plays_as_written_and_a_judges_errors_are_counted() {
+    let rig = Rig::headless_shell();
     let model = biased_judge();
     assert_eq!(rig.exec(&format!("audit --json --method modes {}", model.flags())).json()["unlabelled"], 0);
     let audit = rig.exec(&format!("audit --json {}", model.flags())).json();
@@ -51,4 +48,26 @@ pub fn assert_errors_are_counted(rig: &Rig) {
         &["false passes", "nearly-right-range", "webjudge passed it, labelled F4", "only in the answer: 3."],
     );
     assert_eq!(model.calls().len(), calls);
+}
+
+#[test]
+fn a_training_round_shows_each_answer_only_afterwards() {
+    let rig = Rig::headless_shell();
+    let review = Review::start(&rig, "--training=traces/audit");
+    let withheld = review.call_api("lead.C", "episodes?show=training", None).to_string();
+    assert_lacks(&withheld, &["nearly-right-range", "F7"]);
+    let tab = Tab::open(&rig, "en", &review.link_to("/training"));
+    tab.sign_in("A", false)
+        .wait_for(".card", "next of 41")
+        .press("Enter")
+        .wait_for("#left", "41 left")
+        .press("KeyS")
+        .wait_for("#truth", "The answer");
+    let is_sound = tab.text("#truth h2") == "Right";
+    assert_eq!(tab.text("#truth").contains("Failure F"), !is_sound);
+    tab.press("Enter")
+        .wait_for("#left", "40 left")
+        .press("Escape")
+        .wait_for("#score", &format!("Outcome right: {} of 1.", u8::from(is_sound)));
+    assert_eq!(review.ids("annotator.A", "").len(), 0);
 }
