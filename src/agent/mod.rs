@@ -22,7 +22,7 @@ pub async fn drive(env: &mut Env, agent: &mut dyn Agent) -> Result<()> {
     while let Some(view) = env.view() {
         match agent.decide(view).await {
             Ok(decision) => _ = env.step(decision).await?,
-            Err(AgentError::Provider(message)) => env.end(Outcome::error(ErrorSource::Provider, message)),
+            Err(AgentError::Ended(outcome)) => env.end(*outcome),
             Err(AgentError::Fatal(error)) => return Err(error),
         }
     }
@@ -43,10 +43,16 @@ pub trait Agent: Send {
 /// Why an agent could not decide.
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
-    /// This episode is lost.
-    #[error("{0}")]
-    Provider(String),
+    /// This episode is over.
+    #[error("{}", .0.detail().unwrap_or_default())]
+    Ended(Box<Outcome>),
     /// Every episode would be lost, so the run stops.
     #[error(transparent)]
     Fatal(anyhow::Error),
+}
+
+impl AgentError {
+    fn lost_to_provider(message: String) -> Self {
+        Self::Ended(Box::new(Outcome::error(ErrorSource::Provider, message)))
+    }
 }

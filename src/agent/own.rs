@@ -77,7 +77,7 @@ impl<A: OwnAgent> Agent for Adapter<A> {
     async fn decide(&mut self, view: View<'_>) -> Result<Decision, AgentError> {
         match self.0.decide(view.sight()).await {
             Ok(action) => Ok(Decision::from_json(&action, view)),
-            Err(error) => Err(AgentError::Provider(format!("the agent failed: {error}"))),
+            Err(error) => Err(AgentError::lost_to_provider(format!("the agent failed: {error}"))),
         }
     }
 }

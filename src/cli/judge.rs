@@ -7,15 +7,16 @@ use std::slice;
 use anyhow::{Result, anyhow, ensure};
 
 use super::config::Config;
-use super::flags::{CostFlags, MethodFlags, ModelFlags};
+use super::flags::{CostFlags, MethodFlags, ModelFlags, RetryFlags};
 use super::stderr::say;
 use super::terminal::print;
 use crate::eval::report::{Format, JudgeChoice, Report};
+use crate::net::remote::RetryPolicy;
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::judge_command::{JudgeCommand, JudgeSpec};
 use crate::run::judging;
-use crate::run::spec::{AgentSpec, Method, defaults};
+use crate::run::spec::{AgentSpec, Method};
 use crate::store::trace::Run;
 
 #[derive(clap::Args)]
@@ -45,9 +46,8 @@ pub struct JudgeFlags {
     pub methods: MethodFlags,
     #[command(flatten)]
     model: ModelFlags,
-    /// How often a call is tried again after a temporary error
-    #[arg(long, default_value_t = defaults::RETRIES, value_name = "N")]
-    retries: usize,
+    #[command(flatten)]
+    retrying: RetryFlags,
     #[command(flatten)]
     cost: CostFlags,
 }
@@ -61,7 +61,7 @@ impl JudgeFlags {
             methods: methods.to_vec(),
             prompts: named.prompts,
             max_images: self.methods.max_images,
-            retries: self.retries,
+            retry_policy: RetryPolicy::new(self.retrying.retries, self.retrying.outage.max_outage_seconds),
             cost: self.cost.spec(),
             only: self.only.clone(),
             jobs: self.jobs,

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::config::Config;
 use super::flags::{
-    AgentFlags, BrowserFlags, BrowsingFlags, CostFlags, MethodFlags, ModelFlags, SearchFlags, SelectionFlags, choice,
+    AgentFlags, BrowserFlags, BrowsingFlags, CostFlags, MethodFlags, ModelFlags, RetryFlags, SearchFlags,
+    SelectionFlags, choice,
 };
 use super::stderr::say;
 use super::terminal::print;
@@ -63,9 +64,8 @@ pub struct Args {
     frames: Option<FrameSelection>,
     #[command(flatten)]
     model: ModelFlags,
-    /// How often a call is tried again after a temporary error
-    #[arg(long, default_value_t = defaults::RETRIES, value_name = "N")]
-    retries: usize,
+    #[command(flatten)]
+    retrying: RetryFlags,
     /// Resume although the same model or search provider is now at another --base-url or --search-url
     #[arg(long)]
     endpoint_moved: bool,
@@ -165,7 +165,8 @@ impl Args {
             out: self.out.clone(),
             jobs: self.jobs,
             retry: self.retry,
-            retries: self.retries,
+            retries: self.retrying.retries,
+            max_outage_seconds: self.retrying.outage.max_outage_seconds,
             endpoint_moved: self.endpoint_moved,
             resend_forms: self.archive.yes,
             judging: JudgingSpec {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::value_parser;
 
 use super::config::Config;
-use super::flags::{AgentFlags, BrowserFlags, BrowsingFlags, CostFlags, ModelFlags, ProviderFlags};
+use super::flags::{AgentFlags, BrowserFlags, BrowsingFlags, CostFlags, ModelFlags, ProviderFlags, RetryFlags};
 use super::stderr::say;
 use super::terminal::print;
 use crate::domain::taxonomy::{self, FailureCode};
@@ -68,9 +68,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     model: ModelFlags,
-    /// How often a call is tried again after a temporary error
-    #[arg(long, default_value_t = defaults::RETRIES, value_name = "N")]
-    retries: usize,
+    #[command(flatten)]
+    retrying: RetryFlags,
     /// Resume although the same model or search provider is now at another --base-url or --search-url
     #[arg(long)]
     endpoint_moved: bool,
@@ -126,7 +125,8 @@ impl Args {
         let execution = ExecutionSpec {
             out: self.out.clone(),
             jobs: Some(self.jobs),
-            retries: self.retries,
+            retries: self.retrying.retries,
+            max_outage_seconds: self.retrying.outage.max_outage_seconds,
             endpoint_moved: self.endpoint_moved,
             cost: self.cost.spec(),
             ..self.browsing.execution()

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 
-use super::flags::BrowserFlags;
+use super::flags::{BrowserFlags, OutageFlags};
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::spec::RunSpec;
@@ -30,6 +30,8 @@ pub struct Args {
     /// An address that this machine's keys may be sent to, besides the providers' own (may be repeated)
     #[arg(long, value_name = "URL")]
     allow_endpoint: Vec<String>,
+    #[command(flatten)]
+    outage: OutageFlags,
     #[command(flatten)]
     browser: BrowserFlags,
 }
@@ -59,7 +61,7 @@ pub async fn run(args: Args, host: Host) -> Result<()> {
     let mut host = args.browser.apply_to(host);
     let allowed = args.allow_endpoint.iter().map(|typed| web_address("--allow-endpoint", typed));
     host.credentials.key_policy = KeyPolicy::Only(allowed.collect::<Result<_>>().map_err(bad_input)?);
-    let server = temporal::Temporal::connect(&args.temporal, &args.queue).await?;
+    let server = temporal::Temporal::connect(&args.temporal, &args.queue, args.outage.max_outage_seconds).await?;
     let stop = host.frontend.interruption()?;
     host.say(format!("Waiting for episodes on the queue {} at {}. Ctrl-C hands them back.", args.queue, args.temporal));
     temporal::serve(server, args.jobs.get(), host, stop).await

@@ -179,7 +179,7 @@ pub struct ChatReply {
     /// Parameters that were asked for and left out, since the model refuses them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<String>,
-    /// How long the call waited for the provider's rate limit.
+    /// How long the call waited before it was sent, as for the provider's rate limit.
     #[serde(skip)]
     pub waited: Duration,
     /// This is `None` if the server reported no usage.

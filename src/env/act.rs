@@ -1,6 +1,6 @@
 //! Carries out a step's actions: in the browser, as a search, or by ending the episode.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::search::results_page;
 use super::{Ending, Env, StepError, millis, rate_limit};
@@ -68,6 +68,7 @@ impl Env {
             RemoteErrorKind::Fatal => StepError::Fatal(error.into()),
             _ => StepError::Search(error.message),
         })?;
+        self.require_fresh_pages(Duration::ZERO, retry_log.outage)?;
         if result.error.is_none()
             && let Some(browser) = &mut self.context
             && let Some(search) = &mut result.search

@@ -3,17 +3,22 @@
 use anyhow::{Context, Result, bail};
 
 use super::RateLimiter;
-use super::browser::BrowserContext;
+use super::browser::{BrowserContext, BrowserError};
 use crate::domain::task::check::{CheckResults, CheckSubject, Condition};
 use crate::domain::verdict::Verdict;
 use crate::store::trace::{Episode, Outcome};
 use crate::text::without_login;
 
-/// Returns `None` if the task has no check, or if the episode was lost.
-pub async fn apply(episode: &Episode, browser: &mut BrowserContext, rate_limiter: &RateLimiter) -> Option<Verdict> {
+/// Returns `None` if the task has no check, or if the episode was lost. It fails if the pages that it tests are no
+/// longer as the agent left them, because the browser or this machine has had trouble.
+pub async fn apply(
+    episode: &Episode,
+    browser: &mut BrowserContext,
+    rate_limiter: &RateLimiter,
+) -> Result<Option<Verdict>, BrowserError> {
     let conditions = &episode.task.rubric.check;
     if conditions.is_empty() || episode.outcome.is_lost() {
-        return None;
+        return Ok(None);
     }
     let mut findings = CheckResults::default();
     if matches!(episode.outcome, Outcome::GaveUp { .. }) {
@@ -25,6 +30,9 @@ pub async fn apply(episode: &Episode, browser: &mut BrowserContext, rate_limiter
         findings.test(condition, texts_to_test(condition, episode, browser, rate_limiter).await);
     }
     let tests_pages = conditions.iter().any(|condition| condition.on == CheckSubject::Page);
+    if tests_pages {
+        browser.check_health(None).await?;
+    }
     if tests_pages && browser.archive_session().usage().is_some_and(|usage| usage.doubtful > 0) {
         findings.untested.push("the recorded pages may show another state than this agent brought about".to_owned());
     }
@@ -35,7 +43,7 @@ pub async fn apply(episode: &Episode, browser: &mut BrowserContext, rate_limiter
             Without it, {unmet}"
         ));
     }
-    Some(findings.verdict())
+    Ok(Some(findings.verdict()))
 }
 
 async fn texts_to_test(

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::browser::Browser;
-use super::{Env, State, check};
+use super::{Ending, Env, State, check};
 use crate::domain::observation::Observation;
 use crate::domain::verdict::Verdict;
 use crate::store::trace::{Episode, ErrorSource, Outcome, Recorder, Totals};
@@ -19,6 +19,8 @@ pub struct EnvResult {
     pub recorder: Recorder,
     /// The browser, if it showed the last page and closed the context, and so can serve another episode.
     pub browser: Option<Browser>,
+    /// This machine's trouble or a provider's outage ended the attempt.
+    pub is_disturbed: bool,
 }
 
 impl Env {
@@ -47,12 +49,19 @@ impl Env {
 
         let archive = &self.config.archive;
         let mut verdict = None;
+        let mut is_disturbed = ending.is_disturbed;
         let mut browser_is_healthy = false;
         if let Some(mut browser) = self.context {
             archive.set_steps_begun(episode.totals.steps + 1);
-            verdict = check::apply(&episode, &mut browser, &self.config.rate_limiter).await;
+            match check::apply(&episode, &mut browser, &self.config.rate_limiter).await.map_err(Ending::from) {
+                Ok(found) => verdict = found,
+                Err(lost) => {
+                    episode.outcome = lost.outcome;
+                    is_disturbed = lost.is_disturbed;
+                }
+            }
             browser.end_recording().await?;
-            browser_is_healthy = episode.last.is_some() && browser.close().await.is_ok();
+            browser_is_healthy = episode.last.is_some() && !is_disturbed && browser.close().await.is_ok();
         }
         if episode.browser.is_some() {
             self.config.recorder.write_secrets(&archive.secrets.lock())?;
@@ -60,12 +69,12 @@ impl Env {
         episode.archive = archive.usage();
         episode.ended = Timestamp::now();
         let browser = self.browser.filter(|_| browser_is_healthy);
-        Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser })
+        Ok(EnvResult { episode, verdict, recorder: self.config.recorder, browser, is_disturbed })
     }
 
     /// The page after the last action. The agent's answer stands even if the browser can no longer show one.
     async fn last_observation(&mut self, outcome: &Outcome) -> Option<Observation> {
-        if matches!(outcome, Outcome::Error { culprit: ErrorSource::Browser, .. }) {
+        if matches!(outcome, Outcome::Error { culprit: ErrorSource::Browser | ErrorSource::Machine, .. }) {
             return None;
         }
         let screenshot_name = Recorder::screenshot_name(self.history.len());

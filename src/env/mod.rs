@@ -7,6 +7,7 @@ pub mod search;
 
 mod act;
 mod check;
+mod disturbance;
 mod finish;
 mod observe;
 mod rate_limit;
@@ -92,6 +93,8 @@ pub struct Decision {
     pub(crate) actions: Vec<Action>,
     /// Time that the provider's failures took. It is not charged to the agent.
     pub(crate) uncharged: Duration,
+    /// The part of that time in which the provider was down.
+    pub(crate) outage: Duration,
 }
 
 enum State {
@@ -117,6 +120,8 @@ struct Ending {
     confidence: Option<f64>,
     /// The page on which the site or a limit ended the episode.
     observation: Option<Observation>,
+    /// This machine's trouble or a provider's outage ended the attempt, and another attempt may be spared that.
+    is_disturbed: bool,
 }
 
 /// A failure that interrupts a step.
@@ -127,6 +132,8 @@ enum StepError {
     /// The search provider failed.
     #[error("{0}")]
     Search(String),
+    #[error("a provider's outage left the pages alone for {} s, so their session may have ended", .0.as_secs())]
+    StalePages(Duration),
     /// The whole run must stop.
     #[error(transparent)]
     Fatal(anyhow::Error),
@@ -153,7 +160,7 @@ impl Env {
             let EnvConfig { task, search, archive, .. } = &env.config;
             match browser.new_context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
                 Ok(context) => env.context = Some(context),
-                Err(error) => env.end(Outcome::error(ErrorSource::Browser, error)),
+                Err(error) => env.state = Ending::from(error).into(),
             }
         }
         env
@@ -164,6 +171,7 @@ impl Env {
     pub(crate) async fn reset(&mut self) -> Result<Option<View<'_>>> {
         if matches!(self.state, State::NotStarted) {
             let next = self.first_state().await;
+            let next = self.unless_disturbed(next).await;
             self.enter(next)?;
         }
         Ok(self.view())
@@ -179,8 +187,10 @@ impl Env {
                 bail!("this episode is over, or a step of it was cancelled, so it takes no more actions");
             }
         };
-        self.timings.agent_ms = millis(open.shown_at.elapsed().saturating_sub(decision.uncharged));
-        self.timings.retry_ms = millis(decision.uncharged);
+        let stall = self.take_stall();
+        let uncharged = decision.uncharged.max(stall);
+        self.timings.agent_ms = millis(open.shown_at.elapsed().saturating_sub(uncharged));
+        self.timings.retry_ms = millis(uncharged);
         let mut step = Step {
             index: self.history.len(),
             started: open.started,
@@ -191,13 +201,19 @@ impl Env {
             actions: Vec::new(),
             timings: Timings::default(),
         };
-        let acted = self.act(decision.actions, &mut step).await;
+        let acted = match self.require_fresh_pages(stall, decision.outage) {
+            Ok(()) => self.act(decision.actions, &mut step).await,
+            Err(error) => Err(error),
+        };
+        let only_ends = step.actions.len() == 1 && matches!(acted, Ok(Some(_)));
         self.record(step)?;
         let next = match acted {
             Ok(Some(ending)) => Ok(ending.into()),
             Ok(None) => self.next_state().await,
             Err(error) => Err(error),
         };
+        // An answer stands, whatever has become of the browser since the agent saw the page.
+        let next = if only_ends { next } else { self.unless_disturbed(next).await };
         self.enter(next)?;
         Ok(self.view())
     }
@@ -273,12 +289,15 @@ impl Env {
     }
 
     fn enter(&mut self, next: Result<State, StepError>) -> Result<()> {
-        match next {
-            Ok(state) => self.state = state,
-            Err(StepError::Browser(error)) => self.end(Outcome::error(ErrorSource::Browser, error)),
-            Err(StepError::Search(message)) => self.end(Outcome::error(ErrorSource::Search, message)),
+        self.state = match next {
+            Ok(state) => state,
+            Err(StepError::Browser(error)) => Ending::from(error).into(),
+            Err(StepError::Search(message)) => Ending::from(Outcome::error(ErrorSource::Search, message)).into(),
+            Err(error @ StepError::StalePages(_)) => {
+                Ending { is_disturbed: true, ..Outcome::error(ErrorSource::Provider, error).into() }.into()
+            }
             Err(StepError::Fatal(error)) => return Err(error),
-        }
+        };
         Ok(())
     }
 
@@ -312,7 +331,15 @@ impl Env {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, answer: None, confidence: None, observation: None }
+        Self { outcome, answer: None, confidence: None, observation: None, is_disturbed: false }
+    }
+}
+
+impl From<BrowserError> for Ending {
+    fn from(error: BrowserError) -> Self {
+        let is_disturbed = matches!(error, BrowserError::Machine(_) | BrowserError::Io(_));
+        let source = if is_disturbed { ErrorSource::Machine } else { ErrorSource::Browser };
+        Self { is_disturbed, ..Outcome::error(source, error).into() }
     }
 }
 

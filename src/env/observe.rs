@@ -31,6 +31,9 @@ impl Env {
             paced += self.config.rate_limiter.wait_for(start.as_str()).await;
             failure = browser.open(start).await?;
         }
+        if failure.is_none() && !browser.failed_to_load() {
+            browser.note_reached(start);
+        }
         self.timings.pace_ms += millis(paced);
         self.site_faults.add_start_address(&browser.url());
         Ok(failure.map(|cause| site_faults::unreachable(start, cause)))

@@ -5,7 +5,6 @@
 use url::Url;
 
 use super::view::PastStep;
-use crate::domain::action::Action;
 use crate::domain::observation::{Notice, Observation, PageError, PageErrorKind};
 use crate::net::site::Site;
 use crate::store::trace::Outcome;
@@ -18,12 +17,18 @@ pub struct SiteFaults {
     start_addresses: Vec<String>,
     /// The site's own errors on the latest steps.
     latest_errors: Vec<PageError>,
+    /// The latest page is the error of an address that the agent typed, or an error that this one led to.
+    is_astray: bool,
 }
 
 impl SiteFaults {
     /// A question has no start address, so no site can be at fault in it.
     pub fn new(start: Option<&Url>) -> Self {
-        Self { start_addresses: start.iter().map(ToString::to_string).collect(), latest_errors: Vec::new() }
+        Self {
+            start_addresses: start.iter().map(ToString::to_string).collect(),
+            latest_errors: Vec::new(),
+            is_astray: false,
+        }
     }
 
     pub fn add_start_address(&mut self, address: &str) {
@@ -33,6 +38,8 @@ impl SiteFaults {
     /// Call this once for each observation, with the step that led to it. Returns an outcome if the episode must end.
     pub fn check(&mut self, observation: &Observation, previous: Option<&PastStep>) -> Option<Outcome> {
         let error = observation.trouble.clone().or_else(|| unanswered_navigation(previous?));
+        // A link on such an error page, such as "try again", is no better than the address itself.
+        self.is_astray = error.as_ref().is_some_and(|error| error.typed || self.is_astray);
         let Some(error) = error.filter(|error| previous.is_none() || self.is_fault_of_site(error)) else {
             self.latest_errors.clear();
             return None;
@@ -63,7 +70,7 @@ impl SiteFaults {
         let is_tasks_site = site.is_some() && self.start_addresses.iter().any(|start| Site::of(start) == site);
         // A healthy site answers an invented address with an error, or with an "abnormal access" page.
         let is_about_visitor = error.kind == PageErrorKind::Captcha || matches!(error.status, Some(418 | 429));
-        let may_be_agents_mistake = error.kind == PageErrorKind::Missing || (error.typed && !is_about_visitor);
+        let may_be_agents_mistake = error.kind == PageErrorKind::Missing || (self.is_astray && !is_about_visitor);
         is_tasks_site && (!may_be_agents_mistake || self.start_addresses.contains(&error.url))
     }
 }
@@ -71,9 +78,10 @@ impl SiteFaults {
 /// A page that never answered leaves the old page on the screen, so only the step's notices show the error.
 fn unanswered_navigation(step: &PastStep) -> Option<PageError> {
     let last = step.actions.last()?;
-    let typed = matches!(last.action, Action::Goto { .. });
     last.result.notices.iter().find_map(|notice| match notice {
-        Notice::NoAnswer { url } => Some(PageError { typed, ..network_error(url, "no answer".to_owned()) }),
+        Notice::NoAnswer { url, typed } => {
+            Some(PageError { typed: *typed, ..network_error(url, "no answer".to_owned()) })
+        }
         _ => None,
     })
 }

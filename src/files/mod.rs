@@ -1,6 +1,7 @@
 //! Reads and writes files: text, archives, spreadsheets, pictures and video. It knows no tasks and no runs.
 
 pub mod canvas;
+pub mod descriptors;
 pub mod image;
 pub mod limit;
 mod lock;

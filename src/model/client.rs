@@ -2,7 +2,6 @@
 //! accepts. It does not know any provider's JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -13,31 +12,22 @@ use reqwest::RequestBuilder;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::access::ApiAccess;
 use super::failure::{CallFailure, FailureCause};
 use super::meter::CostMeter;
 use super::throttle::Throttle;
 use super::wire::{self, OptionalParam, WireFormat, WireRequest};
 use super::{Api, CallObserver, CostBudget, Model, Sampling, merge_patch, ollama};
-use crate::domain::chat::{ChatReply, ChatRequest, StopReason, Structured};
-use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply};
+use crate::domain::chat::{ChatReply, ChatRequest, Message, Role, StopReason, Structured};
+use crate::net::remote::{
+    Endpoint, NoReply, OutageGate, RemoteError, RemoteErrorKind, RetryLog, RetryPolicy, ServerReply,
+};
 use crate::text::printable;
 
 /// The timeout of a request that generates nothing, such as listing the models.
 const GET_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// How to reach a model's server, and what the user calls those settings.
-pub struct ApiAccess {
-    pub api: Api,
-    pub base: Url,
-    pub key: Option<String>,
-    pub headers: Vec<(&'static str, String)>,
-    /// What error messages call the server.
-    pub title: &'static str,
-    /// The environment variable that holds the key.
-    pub key_variable: String,
-    /// The flag or variable that sets the address.
-    pub url_flag: &'static str,
-}
+/// This prompt shows whether the server works, at almost no cost.
+const PLAIN_PROMPT: &str = "Reply with the word OK.";
 
 /// A [`Model`] behind an HTTP API.
 pub struct ModelClient {
@@ -48,9 +38,11 @@ pub struct ModelClient {
     sampling: Sampling,
     meter: CostMeter,
     throttle: Throttle,
+    outages: OutageGate,
     /// Whether the model accepts each parameter. A parameter is absent until a call has shown this.
     accepts: Mutex<BTreeMap<OptionalParam, bool>>,
-    has_answered: AtomicBool,
+    /// The latest request that the model has answered.
+    last_answered: Mutex<Option<Arc<ChatRequest>>>,
     /// The model that the server says is answering.
     served_model: OnceLock<String>,
     /// The model's context in tokens, once Ollama has reported it.
@@ -80,8 +72,9 @@ impl ModelClient {
             sampling,
             meter,
             throttle: Throttle::new(),
+            outages: OutageGate::default(),
             accepts: Mutex::new(accepts),
-            has_answered: AtomicBool::new(false),
+            last_answered: Mutex::default(),
             served_model: OnceLock::new(),
             context_tokens: OnceLock::new(),
         })
@@ -92,7 +85,7 @@ impl ModelClient {
     }
 
     /// Adds the key and the headers to a call, and sends it.
-    async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<ServerReply, RemoteError> {
+    async fn send(&self, mut call: RequestBuilder, body: &Value) -> Result<ServerReply, NoReply> {
         let ApiAccess { api, key, key_variable, headers, .. } = &self.access;
         if let Some(key) = key {
             call = match api.key_header(key_variable) {
@@ -110,7 +103,49 @@ impl ModelClient {
     }
 
     async fn get(&self, url: Url) -> Result<ServerReply, RemoteError> {
-        self.send(self.server.client.get(url).timeout(GET_TIMEOUT), &Value::Null).await
+        Ok(self.send(self.server.client.get(url).timeout(GET_TIMEOUT), &Value::Null).await?)
+    }
+
+    /// Calls the model with no retry, apart from tries without a parameter that it may have refused.
+    async fn complete(&self, chat: &ChatRequest, observer: &dyn CallObserver) -> Result<ChatReply, RemoteError> {
+        let started = Instant::now();
+        self.throttle.wait().await;
+        let mut request = WireRequest::new(&self.name, chat, &self.sampling, self.refused_params());
+        let mut refusals = Vec::new();
+        loop {
+            match self.post(&request, observer, started).await? {
+                Ok(reply) => {
+                    if let Some(name) = reply.served_model() {
+                        self.note_served_model(name)?;
+                    }
+                    self.require_whole_prompt(chat, &reply).await?;
+                    if reply.stop.is_none() {
+                        self.note_success(&request, refusals);
+                    }
+                    let structured = request.sent_params().contains(&OptionalParam::Schema);
+                    return Ok(ChatReply { structured, dropped: request.dropped_param_names(), ..reply });
+                }
+                Err(failure) => {
+                    let error = self.explain(&failure);
+                    let Some(param) = self.suspected_param(&request, &failure) else { return Err(error) };
+                    refusals.push(RefusedParam { param, error });
+                    request = request.without(param);
+                }
+            }
+        }
+    }
+
+    /// Tests whether the server works. Some servers of GUI models fail on any request without a picture, so the
+    /// latest request that worked is tried too.
+    async fn probe(&self, observer: &dyn CallObserver) -> Result<(), RemoteError> {
+        let plain = ChatRequest { messages: vec![Message::text(Role::User, PLAIN_PROMPT)], ..ChatRequest::default() };
+        let last_answered = self.last_answered.lock().clone();
+        match (self.complete(&plain, observer).await, last_answered) {
+            (Err(error), Some(request)) if error.kind == RemoteErrorKind::Transient(None) => {
+                self.complete(&request, observer).await.map(drop)
+            }
+            (result, _) => result.map(drop),
+        }
     }
 
     /// Sends the request once, and charges for it. The inner error is one that the server answered with.
@@ -118,36 +153,48 @@ impl ModelClient {
         &self,
         request: &WireRequest<'_>,
         observer: &dyn CallObserver,
+        started: Instant,
     ) -> Result<Result<ChatReply, CallFailure>, RemoteError> {
         let mut body = self.format.body(request).map_err(|error| RemoteError::fatal(format!("{error:#}")))?;
         if let Some(extra) = &self.sampling.extra {
             merge_patch(&mut body, extra);
         }
         let _permit = self.meter.budget.permit().await?;
+        let call = self.meter.open_call(request.chat, observer).await?;
         let sent_at = Instant::now();
+        let waited = sent_at - started;
         let url = self.address(&self.format.completion_path(&self.name));
-        let received = self.send(self.server.client.post(url).json(&body), &body).await;
-        if received.is_err() && sent_at.elapsed() >= self.sampling.timeout {
-            self.meter.charge_timeout(request.chat, observer)?;
-        }
-        let received = received?;
+        let received = match self.send(self.server.client.post(url).json(&body), &body).await {
+            Ok(received) => received,
+            Err(NoReply { error, may_be_charged: true }) => return call.unanswered().and(Err(error)),
+            Err(NoReply { error, may_be_charged: false }) => return call.free().and(Err(error)),
+        };
 
         let raw: Value = serde_json::from_str(&received.text).unwrap_or_default();
+        if raw.is_null() && received.status.is_success() && received.text.trim_start().starts_with('{') {
+            // The server did the work, and its reply was damaged on the way.
+            call.unanswered()?;
+            return Ok(Err(CallFailure::of(&body, &received, &raw)));
+        }
         let reply = self.format.reply(&raw).filter(|_| received.status.is_success());
-        let usage = self.meter.charge_call(request.chat, self.format.usage(&raw), reply.as_ref(), observer)?;
+        let usage = call.answered(self.format.usage(&raw), reply.as_ref())?;
         if let Some(reply) = reply {
             if request.sent_params().contains(&OptionalParam::Schema) && has_reply_in_reasoning(&reply) {
                 return Ok(Err(CallFailure::reply_in_reasoning()));
             }
-            return Ok(Ok(ChatReply { usage, raw, ..reply }));
+            return Ok(Ok(ChatReply { usage, raw, waited, ..reply }));
         }
 
-        let failure = CallFailure::of(&received, &raw);
+        let failure = CallFailure::of(&body, &received, &raw);
         if failure.cause == FailureCause::ContentRefused {
             let stop = Some(StopReason::Refusal(failure.message));
-            return Ok(Ok(ChatReply { stop, usage: Some(usage.unwrap_or_default()), raw, ..ChatReply::default() }));
+            let usage = Some(usage.unwrap_or_default());
+            return Ok(Ok(ChatReply { stop, usage, raw, waited, ..ChatReply::default() }));
         }
-        if let FailureCause::RateLimited(RemoteErrorKind::Transient(pause)) = failure.cause {
+        // A long pause is waited out as an outage, which the user is told of.
+        if let FailureCause::RateLimited(pause) = failure.cause
+            && !self.explain(&failure).asks_for_long_pause()
+        {
             self.throttle.note_refusal(sent_at, Instant::now(), pause);
         }
         Ok(Err(failure))
@@ -182,7 +229,7 @@ impl ModelClient {
             self.accepts.lock().entry(param).or_insert(true);
         }
         self.throttle.note_success();
-        self.has_answered.store(true, Ordering::Relaxed);
+        *self.last_answered.lock() = Some(Arc::new(request.chat.clone()));
     }
 
     /// Stops the run if Ollama may have cut the prompt. A reply to part of a prompt says nothing about the model, and
@@ -214,64 +261,26 @@ impl ModelClient {
 
     /// Turns a failure into an error that says whether to retry, and what the user can do about it.
     fn explain(&self, failure: &CallFailure) -> RemoteError {
-        let ApiAccess { api, key_variable, url_flag, .. } = &self.access;
-        let url_hint = if *api == Api::Compat { ", which usually ends in /v1" } else { "" };
-        let is_effort_unproven = self.sampling.effort.is_some() && !self.has_answered.load(Ordering::Relaxed);
-        let (kind, remedy): (_, &str) = match failure.cause {
-            FailureCause::BadKey => (RemoteErrorKind::Fatal, &format!(". Check {key_variable}")),
-            FailureCause::QuotaSpent => (RemoteErrorKind::Fatal, ". The quota is spent"),
-            FailureCause::AsksForReasoning => (
-                RemoteErrorKind::Fatal,
-                ". It will not write out its reasoning, so have your --prompts ask for notes or an explanation",
-            ),
-            FailureCause::NotFound => {
-                (RemoteErrorKind::Fatal, &format!(". Check the model's name, and {url_flag}{url_hint}"))
-            }
-            FailureCause::TooLong => {
-                (RemoteErrorKind::TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
-            }
-            FailureCause::Transient(RemoteErrorKind::MalformedOutput) => (RemoteErrorKind::MalformedOutput, ""),
-            FailureCause::Transient(kind) if failure.status < 300 => (kind, ", which is no completion"),
-            FailureCause::Transient(kind) | FailureCause::RateLimited(kind) => (kind, ""),
-            // The effort is never dropped, because a run at another effort would be another experiment.
-            _ if is_effort_unproven && failure.blames(&["effort", "think", "reasoning"]) => {
-                (RemoteErrorKind::Fatal, ". Give another --effort, or none")
-            }
-            FailureCause::ContentRefused | FailureCause::Rejected => (RemoteErrorKind::Rejected, ""),
-        };
-        self.server.error(kind, failure.status, &failure.message, remedy)
+        let has_answered = self.last_answered.lock().is_some();
+        let (kind, remedy) = self.access.diagnose(failure, self.sampling.effort.is_some(), has_answered);
+        self.server.error(kind, failure.status, &failure.message, &remedy)
     }
 }
 
 #[async_trait]
 impl Model for ModelClient {
-    async fn complete(&self, chat: &ChatRequest, observer: &dyn CallObserver) -> Result<ChatReply, RemoteError> {
-        let started = Instant::now();
-        self.throttle.wait().await;
-        let mut request = WireRequest::new(&self.name, chat, &self.sampling, self.refused_params());
-        let mut refusals = Vec::new();
-        loop {
-            let waited = started.elapsed();
-            match self.post(&request, observer).await? {
-                Ok(reply) => {
-                    if let Some(name) = reply.served_model() {
-                        self.note_served_model(name)?;
-                    }
-                    self.require_whole_prompt(chat, &reply).await?;
-                    if reply.stop.is_none() {
-                        self.note_success(&request, refusals);
-                    }
-                    let structured = request.sent_params().contains(&OptionalParam::Schema);
-                    return Ok(ChatReply { structured, dropped: request.dropped_param_names(), waited, ..reply });
-                }
-                Err(failure) => {
-                    let error = self.explain(&failure);
-                    let Some(param) = self.suspected_param(&request, &failure) else { return Err(error) };
-                    refusals.push(RefusedParam { param, error });
-                    request = request.without(param);
-                }
-            }
-        }
+    async fn ask(
+        &self,
+        request: &ChatRequest,
+        policy: RetryPolicy,
+        observer: &dyn CallObserver,
+        retry_log: &mut RetryLog,
+    ) -> Result<ChatReply, RemoteError> {
+        let call = || self.complete(request, observer);
+        let reply = self.outages.call_provider(policy, call, || self.probe(observer), retry_log).await?;
+        retry_log.time_lost += reply.waited;
+        retry_log.outage += reply.waited;
+        Ok(reply)
     }
 
     async fn check_reachable(&self) -> Result<(), RemoteError> {

@@ -1,10 +1,13 @@
 //! Works out why a call failed. It does not know which provider answered, because gateways pass on each other's errors.
+//!
+//! The cause comes from the status and the error's code. Words count only where a provider has no code, and never if
+//! the request has them too, because a server may quote the request.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::net::remote::{RemoteErrorKind, ServerReply, transient_after, transient_from_headers};
+use crate::net::remote::{ServerReply, asked_pause};
 
 const QUOTA_CODES: [&str; 8] = [
     "insufficient_quota",
@@ -55,6 +58,8 @@ pub struct CallFailure {
     pub status: u64,
     /// The server's own explanation.
     pub message: String,
+    /// The body is not JSON, so it probably comes from a gateway or a firewall in front of the server.
+    pub is_from_gateway: bool,
     /// The parameter that the server blames. It is empty if the server has no field for that.
     param: String,
 }
@@ -67,9 +72,12 @@ pub enum FailureCause {
     NotFound,
     /// The request does not fit the model's context.
     TooLong,
-    RateLimited(RemoteErrorKind),
+    /// The value is the pause that the server asks for, here and in the next variant.
+    RateLimited(Option<Duration>),
     /// Another try may succeed.
-    Transient(RemoteErrorKind),
+    Transient(Option<Duration>),
+    /// The provider could not parse what its own model wrote.
+    MalformedOutput,
     /// The content is against the provider's rules.
     ContentRefused,
     /// The prompt asks the model to write out its reasoning, which Anthropic refuses for every task alike.
@@ -79,17 +87,18 @@ pub enum FailureCause {
 }
 
 impl CallFailure {
-    pub fn of(received: &ServerReply, body: &Value) -> Self {
-        let response = ErrorResponse::new(received, body);
+    /// `sent` is the request's body, and `body` is the response's. It is null if it is not JSON.
+    pub fn of(sent: &Value, received: &ServerReply, body: &Value) -> Self {
+        let response = ErrorResponse::new(sent, received, body);
         let param = response.error["param"].as_str().unwrap_or_default().to_owned();
         let cause = response.cause_from_body().unwrap_or_else(|| response.cause_from_status());
-        Self { cause, status: response.status(), message: response.message, param }
+        Self { cause, status: response.status(), message: response.message, is_from_gateway: body.is_null(), param }
     }
 
     /// With a schema, some servers put the whole reply in the field for reasoning. They work correctly without one.
     pub fn reply_in_reasoning() -> Self {
         let message = "with a schema, it gave the whole reply as reasoning".to_owned();
-        Self { cause: FailureCause::Rejected, status: 200, message, param: "schema".to_owned() }
+        Self { cause: FailureCause::Rejected, status: 200, message, is_from_gateway: false, param: "schema".to_owned() }
     }
 
     /// Returns whether the server rejected the request because of a parameter with one of these names.
@@ -104,16 +113,19 @@ impl CallFailure {
 
 /// A failed response, with the parts that each provider puts in a different place.
 struct ErrorResponse<'a> {
+    sent: &'a Value,
     received: &'a ServerReply,
     body: &'a Value,
     /// The part of the body that describes the error, or else the whole body.
     error: &'a Value,
     finish_reason: Option<&'a str>,
     message: String,
+    /// The message explains an error. If not, it is a web page or a broken reply, which may have any words.
+    is_explanation: bool,
 }
 
 impl<'a> ErrorResponse<'a> {
-    fn new(received: &'a ServerReply, body: &'a Value) -> Self {
+    fn new(sent: &'a Value, received: &'a ServerReply, body: &'a Value) -> Self {
         let choice = &body["choices"][0];
         let error = [&body["error"], &choice["error"], &body[0]["error"], &body["status"]]
             .into_iter()
@@ -127,13 +139,16 @@ impl<'a> ErrorResponse<'a> {
             &choice["finish_reason"],
         ];
         let finish_reason = finish_reasons.into_iter().find_map(Value::as_str);
-        let message = error["message"].as_str().or(error.as_str()).or(finish_reason).unwrap_or(&received.text);
+        let stated = error["message"].as_str().or(error.as_str()).or(finish_reason);
+        let is_page = received.text.trim_start().starts_with('<');
+        let is_explanation = stated.is_some() || !(is_page || received.status.is_success());
+        let message = stated.unwrap_or(&received.text);
         // OpenRouter wraps the real error in its own.
         let message = match error["metadata"]["raw"].as_str() {
             Some(inner) => format!("{message}: {inner}"),
             None => message.to_owned(),
         };
-        Self { received, body, error, finish_reason, message }
+        Self { sent, received, body, error, finish_reason, message, is_explanation }
     }
 
     /// Returns the HTTP status. A gateway may put the real one inside a 200.
@@ -155,11 +170,11 @@ impl<'a> ErrorResponse<'a> {
         } else if self.has_code(&REFUSAL_CODES) || self.error["metadata"]["flagged_input"].is_string() {
             Some(FailureCause::ContentRefused)
         } else if self.finish_reason.is_some_and(|reason| GARBLED_FINISH_REASONS.contains(&reason)) {
-            Some(FailureCause::Transient(RemoteErrorKind::MalformedOutput))
+            Some(FailureCause::MalformedOutput)
         } else if self.has_code(&["API_KEY_INVALID"]) {
             Some(FailureCause::BadKey)
         } else if self.has_code(&["rate_limit_exceeded"]) {
-            Some(FailureCause::RateLimited(self.retry_kind()))
+            Some(FailureCause::RateLimited(self.pause()))
         } else if self.has_code(&["invalid_image"]) {
             Some(FailureCause::Rejected)
         } else {
@@ -171,23 +186,23 @@ impl<'a> ErrorResponse<'a> {
         let headers = &self.received.headers;
         match self.status() {
             401 | 403 => FailureCause::BadKey,
-            402 if headers.contains_key("retry-after") => FailureCause::RateLimited(self.retry_kind()),
+            402 if headers.contains_key("retry-after") => FailureCause::RateLimited(self.pause()),
             402 => FailureCause::QuotaSpent,
             300..=399 | 404 | 405 => FailureCause::NotFound,
             413 => FailureCause::TooLong,
-            429 => FailureCause::RateLimited(self.retry_kind()),
+            429 => FailureCause::RateLimited(self.pause()),
             _ if headers.get("x-should-retry").is_some_and(|should| should == "false") => FailureCause::Rejected,
-            200..300 | 408 | 409 | 500 | 502.. => FailureCause::Transient(self.retry_kind()),
+            200..300 | 408 | 409 | 500 | 502.. => FailureCause::Transient(self.pause()),
             _ => FailureCause::Rejected,
         }
     }
 
-    /// Returns the kind of error for a retry, with the pause that the body or the headers ask for.
-    fn retry_kind(&self) -> RemoteErrorKind {
+    /// Returns the pause that the body or the headers ask for.
+    fn pause(&self) -> Option<Duration> {
         let seconds = self.details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
         match seconds {
-            Some(seconds) => transient_after(Duration::try_from_secs_f64(seconds).ok()),
-            None => transient_from_headers(&self.received.headers),
+            Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            None => asked_pause(&self.received.headers),
         }
     }
 
@@ -207,7 +222,8 @@ impl<'a> ErrorResponse<'a> {
 
     fn has_phrase(&self, phrases: &[&str]) -> bool {
         let message = self.message.to_lowercase();
-        phrases.iter().any(|phrase| message.contains(phrase))
+        let may_be_quoted = |phrase| self.sent.to_string().to_lowercase().contains(phrase);
+        self.is_explanation && phrases.iter().any(|phrase| message.contains(phrase) && !may_be_quoted(phrase))
     }
 
     fn exceeds_daily_quota(&self) -> bool {
@@ -228,23 +244,37 @@ mod tests {
     use super::*;
 
     fn cause(status: u16, body: Value) -> FailureCause {
+        cause_after(&Value::Null, status, &body.to_string())
+    }
+
+    fn cause_after(sent: &Value, status: u16, text: &str) -> FailureCause {
         let received =
-            ServerReply { status: status.try_into().unwrap(), headers: Default::default(), text: String::new() };
-        CallFailure::of(&received, &body).cause
+            ServerReply { status: status.try_into().unwrap(), headers: Default::default(), text: text.to_owned() };
+        CallFailure::of(sent, &received, &serde_json::from_str(text).unwrap_or_default()).cause
+    }
+
+    #[test]
+    fn words_that_a_server_only_quotes_decide_nothing() {
+        for phrase in QUOTA_PHRASES.into_iter().chain(TOO_LONG_PHRASES) {
+            let sent = json!({"messages": [{"content": format!("See: {}", phrase.to_uppercase())}]});
+            let error = json!({"message": format!("1 validation error, input: 'See: {phrase}'")}).to_string();
+            assert_ne!(cause_after(&Value::Null, 400, &error), FailureCause::Rejected);
+            assert_eq!(cause_after(&sent, 400, &error), FailureCause::Rejected);
+            let broken_reply = format!(r#"{{"choices": [{{"message": {{"content": "{phrase}"#);
+            assert_eq!(cause_after(&Value::Null, 200, &broken_reply), FailureCause::Transient(None));
+            assert_eq!(cause_after(&Value::Null, 502, &format!("<html>{phrase}")), FailureCause::Transient(None));
+        }
     }
 
     #[test]
     fn a_429_is_retried_unless_its_details_say_that_the_quota_is_spent() {
         let gemini =
             |id: &str| json!({"error": {"details": [{"violations": [{"quotaId": id}]}, {"retryDelay": "45.5s"}]}});
-        let pause = RemoteErrorKind::Transient(Some(Duration::from_millis(45_500)));
+        let pause = Some(Duration::from_millis(45_500));
         assert_eq!(cause(429, gemini("GenerateRequestsPerMinutePerProject")), FailureCause::RateLimited(pause));
         assert_eq!(cause(429, gemini("GenerateRequestsPerDayPerProject")), FailureCause::QuotaSpent);
         let anthropic = |code| json!({"error": {"type": "rate_limit_error", "details": {"error_code": code}}});
-        assert_eq!(
-            cause(429, anthropic("ramp_limit_exceeded")),
-            FailureCause::RateLimited(RemoteErrorKind::Transient(None))
-        );
+        assert_eq!(cause(429, anthropic("ramp_limit_exceeded")), FailureCause::RateLimited(None));
         assert_eq!(cause(429, anthropic("enforced_spend_limit_reached")), FailureCause::QuotaSpent);
     }
 
@@ -261,7 +291,7 @@ mod tests {
             cause(200, json!({"error": {"code": 400, "message": "", "metadata": {"raw": "prompt is too long"}}})),
             FailureCause::TooLong
         );
-        assert_eq!(cause(200, json!("ok")), FailureCause::Transient(RemoteErrorKind::Transient(None)));
+        assert_eq!(cause(200, json!("ok")), FailureCause::Transient(None));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use uuid::Uuid;
 
 use super::price::Price;
 use super::{Api, CallCost, CallObserver, CostBudget, usage};
@@ -17,6 +18,14 @@ pub struct CostMeter {
     server_title: &'static str,
     price: Option<Price>,
     max_tokens: Option<u32>,
+}
+
+/// A call that is being made. If this is dropped, the observer keeps the call as one that got no reply.
+pub struct OpenCall<'a> {
+    id: Uuid,
+    meter: &'a CostMeter,
+    request: &'a ChatRequest,
+    observer: &'a dyn CallObserver,
 }
 
 impl CostMeter {
@@ -38,38 +47,19 @@ impl CostMeter {
         Ok(Self { budget, model, server_title, price, max_tokens })
     }
 
-    /// Charges a call that the server answered, and returns its usage with its cost.
-    ///
-    /// `reply` is absent if the call failed. A call that failed and used no tokens is free.
-    pub fn charge_call(
-        &self,
-        request: &ChatRequest,
-        stated_usage: Option<Usage>,
-        reply: Option<&ChatReply>,
-        observer: &dyn CallObserver,
-    ) -> Result<Option<Usage>, RemoteError> {
-        let failed = reply.is_none();
-        if failed && stated_usage.is_none_or(|usage| usage.tokens() == 0) {
-            return Ok(None);
-        }
-        let credible_usage = stated_usage.filter(|usage| usage::is_credible(usage, request, reply));
-        let call = self.price_call(request, credible_usage, failed);
-        let priced_usage = call.usage;
-        let is_cost_known = call.cost().is_some() || call.estimate == Some(0.0);
-        self.charge(call, observer)?;
-        if !is_cost_known && self.budget.cap.is_some() {
-            return Err(RemoteError::fatal(format!(
-                "{} did not say what a call used, or said what cannot be true, so --max-cost cannot be kept. \
-                Have the server report its usage, or leave --max-cost out",
-                self.server_title
-            )));
-        }
-        Ok(priced_usage)
+    /// Tells the observer of a call that is about to be sent.
+    pub async fn open_call<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+        observer: &'a dyn CallObserver,
+    ) -> Result<OpenCall<'a>, RemoteError> {
+        let id = Uuid::new_v4();
+        observer.before_call(id, self.price_unanswered(request)).await?;
+        Ok(OpenCall { id, meter: self, request, observer })
     }
 
-    /// Charges a call that timed out at its estimate, because the provider may have completed it.
-    pub fn charge_timeout(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<(), RemoteError> {
-        self.charge(CallCost { timed_out: true, ..self.price_call(request, None, true) }, observer)
+    fn price_unanswered(&self, request: &ChatRequest) -> CallCost {
+        CallCost { timed_out: true, ..self.price_call(request, None, true) }
     }
 
     fn price_call(&self, request: &ChatRequest, usage: Option<Usage>, failed: bool) -> CallCost {
@@ -86,9 +76,50 @@ impl CostMeter {
         }
         call
     }
+}
 
-    fn charge(&self, call: CallCost, observer: &dyn CallObserver) -> Result<(), RemoteError> {
-        self.budget.spend(call.cost().or(call.estimate));
-        observer.charged(call)
+impl OpenCall<'_> {
+    /// Charges a call that the server answered, and returns its usage with its cost.
+    ///
+    /// `reply` is absent if the call failed. A call that failed and used no tokens is free.
+    pub fn answered(
+        self,
+        stated_usage: Option<Usage>,
+        reply: Option<&ChatReply>,
+    ) -> Result<Option<Usage>, RemoteError> {
+        let failed = reply.is_none();
+        if failed && stated_usage.is_none_or(|usage| usage.tokens() == 0) {
+            return self.free().map(|()| None);
+        }
+        let meter = self.meter;
+        let credible_usage = stated_usage.filter(|usage| usage::is_credible(usage, self.request, reply));
+        let call = meter.price_call(self.request, credible_usage, failed);
+        let priced_usage = call.usage;
+        let is_cost_known = call.cost().is_some() || call.estimate == Some(0.0);
+        self.charge(call)?;
+        if !is_cost_known && meter.budget.cap.is_some() {
+            return Err(RemoteError::fatal(format!(
+                "{} did not say what a call used, or said what cannot be true, so --max-cost cannot be kept. \
+                Have the server report its usage, or leave --max-cost out",
+                meter.server_title
+            )));
+        }
+        Ok(priced_usage)
+    }
+
+    /// Charges the estimate for a call that gave no whole reply, because the provider may have completed it.
+    pub fn unanswered(self) -> Result<(), RemoteError> {
+        let call = self.meter.price_unanswered(self.request);
+        self.charge(call)
+    }
+
+    /// Ends a call that the provider does not charge for.
+    pub fn free(self) -> Result<(), RemoteError> {
+        self.observer.after_call(self.id, None)
+    }
+
+    fn charge(self, call: CallCost) -> Result<(), RemoteError> {
+        self.meter.budget.spend(call.cost().or(call.estimate));
+        self.observer.after_call(self.id, Some(call))
     }
 }

@@ -1,5 +1,6 @@
 //! Carries a request to a model and its reply back. It knows nothing of actions or browsers.
 
+mod access;
 mod api;
 mod client;
 mod cost_budget;
@@ -18,20 +19,30 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use uuid::Uuid;
 
+pub use access::ApiAccess;
 pub use api::Api;
-pub use client::{ApiAccess, ModelClient};
+pub use client::ModelClient;
 pub use cost_budget::CostBudget;
 pub use price::Prices;
+pub use usage::{input_tokens, own_turn_tokens};
 
 use crate::domain::chat::{ChatReply, ChatRequest, Structured, Usage};
-use crate::net::remote::{RemoteError, RetryLog, retry};
+use crate::net::remote::{RemoteError, RetryLog, RetryPolicy};
 
 /// A language model that can be called.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Calls the model once, with no retry.
-    async fn complete(&self, request: &ChatRequest, observer: &dyn CallObserver) -> Result<ChatReply, RemoteError>;
+    /// Calls the model until it answers, and waits if its provider is down. An error that is not `Fatal` is about this
+    /// request alone.
+    async fn ask(
+        &self,
+        request: &ChatRequest,
+        policy: RetryPolicy,
+        observer: &dyn CallObserver,
+        retry_log: &mut RetryLog,
+    ) -> Result<ChatReply, RemoteError>;
 
     /// Checks that something answers at the model's address. It spends no tokens.
     async fn check_reachable(&self) -> Result<(), RemoteError>;
@@ -41,27 +52,14 @@ pub trait Model: Send + Sync {
 }
 
 /// An observer is told what model calls cost. An error from it stops the call.
+#[async_trait]
 pub trait CallObserver: Sync {
-    fn before_call(&self) -> Result<(), RemoteError>;
+    /// This is called before each request is sent. `if_unanswered` is its cost if `after_call` never follows, as when
+    /// the process is killed.
+    async fn before_call(&self, call_id: Uuid, if_unanswered: CallCost) -> Result<(), RemoteError>;
 
-    /// This is called for each try that the provider charges for, even one that failed.
-    fn charged(&self, cost: CallCost) -> Result<(), RemoteError>;
-}
-
-impl dyn Model {
-    /// Calls the model until it answers, or until `retries` further tries have failed.
-    pub async fn ask(
-        &self,
-        request: &ChatRequest,
-        retries: usize,
-        observer: &dyn CallObserver,
-        retry_log: &mut RetryLog,
-    ) -> Result<ChatReply, RemoteError> {
-        observer.before_call()?;
-        let reply = retry(|| self.complete(request, observer), retries, retry_log).await?;
-        retry_log.time_lost += reply.waited;
-        Ok(reply)
-    }
+    /// `cost` is `None` if the provider does not charge for the call.
+    fn after_call(&self, call_id: Uuid, cost: Option<CallCost>) -> Result<(), RemoteError>;
 }
 
 /// What one call used, and what it cost.
@@ -74,7 +72,7 @@ pub struct CallCost {
     /// Where the cost came from: the date of a price table, or `provider`.
     pub priced_by: Option<String>,
     pub failed: bool,
-    /// No reply came, so it is not known whether the provider charged for it.
+    /// No whole reply was read, so it is not known whether the provider charged for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
     /// For a call with no usage, the US dollars that count towards `--max-cost`.

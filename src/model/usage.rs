@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::domain::chat::{ChatReply, ChatRequest, MessagePart, Usage};
+use crate::domain::chat::{ChatReply, ChatRequest, MessagePart, Role, Usage};
 use crate::text::one_line;
 
 /// Most vision models use one token for this many pixels of a screenshot. Gemma uses fewer tokens.
@@ -41,16 +41,25 @@ pub fn is_credible(usage: &Usage, request: &ChatRequest, reply: Option<&ChatRepl
         && usage.cost.is_none_or(|cost| cost <= MAX_DOLLARS)
 }
 
+/// Returns the part of [`input_tokens`] that is in the model's own turns.
+pub fn own_turn_tokens(request: &ChatRequest) -> u64 {
+    let own_turns = request.messages.iter().filter(|message| message.role == Role::Assistant);
+    own_turns.flat_map(|message| &message.parts).map(part_tokens).sum()
+}
+
 fn request_text_tokens(request: &ChatRequest) -> u64 {
-    let part_tokens = |part: &MessagePart| match part {
+    let in_tools = request.tools.as_ref().map_or(0, |tools| text_tokens(&json!(tools.offered).to_string()));
+    let in_messages: u64 = request.messages.iter().flat_map(|message| &message.parts).map(part_tokens).sum();
+    in_tools + in_messages
+}
+
+fn part_tokens(part: &MessagePart) -> u64 {
+    match part {
         MessagePart::Text(text) => text_tokens(text),
         MessagePart::Output(output) => text_tokens(&output.text),
         MessagePart::Call(call) => text_tokens(&call.arguments.to_string()),
         MessagePart::Image(_) => 0,
-    };
-    let in_tools = request.tools.as_ref().map_or(0, |tools| text_tokens(&json!(tools.offered).to_string()));
-    let in_messages: u64 = request.messages.iter().flat_map(|message| &message.parts).map(part_tokens).sum();
-    in_tools + in_messages
+    }
 }
 
 fn reply_tokens(reply: &ChatReply) -> u64 {

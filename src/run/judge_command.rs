@@ -14,6 +14,7 @@ use super::wiring::{access, models};
 use crate::eval::judge::{Judge, Method};
 use crate::model::CostBudget;
 use crate::model::prompt::Prompts;
+use crate::net::remote::RetryPolicy;
 use crate::store::trace::{CostScope, ExclusiveWork, Run};
 
 pub struct JudgeSpec {
@@ -22,7 +23,7 @@ pub struct JudgeSpec {
     /// A folder of templates that replace the built-in prompts.
     pub prompts: Option<PathBuf>,
     pub max_images: NonZeroUsize,
-    pub retries: usize,
+    pub retry_policy: RetryPolicy,
     pub cost: CostSpec,
     /// Task ids. If it is empty, every episode is judged.
     pub only: Vec<String>,
@@ -45,7 +46,7 @@ impl JudgeCommand {
         let access = access::for_judge_alone(&spec.model, &host.credentials)?;
         let model = models::judge_model(&spec.model, access, &host.credentials, &budget)?;
         let prompts = Arc::new(Prompts::load(spec.prompts.as_deref())?);
-        let judges = judging::judges(&spec.methods, &[model], &prompts, spec.max_images, spec.retries)?;
+        let judges = judging::judges(&spec.methods, &[model], &prompts, spec.max_images, spec.retry_policy)?;
         Ok(Self { spec, judges, budget })
     }
 

@@ -14,6 +14,7 @@ use crate::domain::settings::Settings;
 use crate::domain::verdict::{Ruling, Verdict};
 use crate::eval::judge::{self, Judge, JudgeModel, JudgeOptions, Method};
 use crate::model::prompt::Prompts;
+use crate::net::remote::RetryPolicy;
 use crate::store::trace::{Episode, Run};
 use crate::text::printable;
 
@@ -37,9 +38,9 @@ pub fn judges(
     models: &[JudgeModel],
     prompts: &Arc<Prompts>,
     max_images: NonZeroUsize,
-    retries: usize,
+    retry_policy: RetryPolicy,
 ) -> Result<Vec<Judge>> {
-    let options = JudgeOptions { retries, max_images, started: Timestamp::now() };
+    let options = JudgeOptions { retry_policy, max_images, started: Timestamp::now() };
     let mut judges = Vec::new();
     for (index, method) in methods.iter().enumerate() {
         if methods[..index].contains(method) {

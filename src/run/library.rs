@@ -66,7 +66,8 @@ impl ManualRun {
         let original = job.original(context)?;
         let EnvResult { episode, verdict, recorder, .. } =
             Attempt::new(context, job, original.as_ref()).finish(env).await?;
-        let finished = job::save_and_judge(context, recorder, episode, verdict).await?;
+        job::save(recorder, &episode, verdict.as_ref()).context("cannot write the trace")?;
+        let finished = job::judge_saved(context, episode, verdict).await?;
         Ok(finished.verdict.and_then(|verdict| verdict.success))
     }
 

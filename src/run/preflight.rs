@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::TryFutureExt;
 
 use super::job::{Driver, EpisodeKind};
 use super::judging;
@@ -16,7 +17,12 @@ pub const NO_HANGUL: &str = "the browser has no Korean font, so the model would 
 
 /// Tries the models, the judges, the proxy and the browser. Returns that browser, for the first worker to use.
 pub async fn preflight(assignments: &[Assignment]) -> Result<Option<Browser>> {
-    let Some(Assignment { context: first, .. }) = assignments.first() else { return Ok(None) };
+    check_servers(assignments).await?;
+    check_browser(assignments).await
+}
+
+pub async fn check_servers(assignments: &[Assignment]) -> Result<()> {
+    let Some(Assignment { context: first, .. }) = assignments.first() else { return Ok(()) };
     let mut checked_runs = HashSet::new();
     for Assignment { context, .. } in assignments {
         if checked_runs.insert(&context.run().folder)
@@ -30,18 +36,28 @@ pub async fn preflight(assignments: &[Assignment]) -> Result<Option<Browser>> {
         }
     }
     judging::require_reachable(&first.judges).await?;
-
-    let (EpisodeKind::Browser(setup), Some(mut browser)) = (&first.kind, first.launch_browser().await?) else {
-        return Ok(None);
-    };
-    let settings = first.settings();
-    if let Some(proxy) = setup.network.proxy.as_ref().filter(|_| !settings.archive.is_offline()) {
+    if let EpisodeKind::Browser(setup) = &first.kind
+        && let Some(proxy) = setup.network.proxy.as_ref().filter(|_| !first.settings().archive.is_offline())
+    {
         proxy.connect().await?;
     }
+    Ok(())
+}
+
+/// Returns a browser that works, or `None` if the run needs none.
+pub async fn check_browser(assignments: &[Assignment]) -> Result<Option<Browser>> {
+    let Some(Assignment { context, .. }) = assignments.first() else { return Ok(None) };
+    let try_browser = || async {
+        let Some(mut browser) = context.launch_browser().await? else { return anyhow::Ok(None) };
+        let draws_hangul = browser.draws_hangul().await.context("the browser cannot show a page")?;
+        Ok(Some((browser, draws_hangul)))
+    };
+    // One failure may be bad luck, such as a kill for lack of memory.
+    let Some((browser, draws_hangul)) = try_browser().or_else(|_| try_browser()).await? else { return Ok(None) };
     if !browser.uses_socks_proxy {
-        check_remote_browser(settings, assignments)?;
+        check_remote_browser(context.settings(), assignments)?;
     }
-    ensure!(browser.draws_hangul().await.context("the browser cannot show a page")?, NO_HANGUL);
+    ensure!(draws_hangul, NO_HANGUL);
     Ok(Some(browser))
 }
 

@@ -4,13 +4,15 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
 use crate::rig::*;
 
 /// Starts a proxy that wants the login `user:se cret` and sends every connection to the site. Returns its address.
-fn proxy(rig: &Rig, handshake: fn(&mut TcpStream) -> Option<()>) -> String {
+fn proxy(rig: &Rig, handshake: impl Fn(&mut TcpStream) -> Option<()> + Clone + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let site = rig.site.port;
     let address = listener.local_addr().unwrap().to_string();
@@ -24,6 +26,7 @@ fn proxy(rig: &Rig, handshake: fn(&mut TcpStream) -> Option<()>) -> String {
     };
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
+            let serve = serve.clone();
             std::thread::spawn(move || serve(client));
         }
     });
@@ -71,6 +74,40 @@ fn public_sites_are_reached_through_a_proxy_whose_failure_is_not_theirs() {
         assert_eq!((rig.received(), rig.outside.requests().len()), (vec!["ok".to_owned()], 0));
         assert_lacks(&std::fs::read_to_string(rig.out().join("run.json")).unwrap(), &["cret"]);
     }
+}
+
+#[test]
+fn a_site_is_charged_for_a_failed_connection_only_if_other_sites_can_be_reached() {
+    let names = ["a", "b", "dead", "c"];
+    let mut rig = Rig::headless_shell();
+    for name in names {
+        rig = rig.task(name, &format!("http://{name}.example/done"), json!([]));
+    }
+    // The network goes down when the last site is first asked for, and stays down until the test lets it come back.
+    let is_down = Arc::new(AtomicBool::new(false));
+    let may_come_back = Arc::new(AtomicBool::new(false));
+    let is_back = may_come_back.clone();
+    let address = proxy(&rig, move |client| {
+        let mut request = [0; 999];
+        let length = client.read(&mut request).ok()?;
+        let request = String::from_utf8_lossy(&request[..length]);
+        is_down.fetch_or(request.contains(" c.example"), Ordering::SeqCst);
+        let is_cut_off = is_down.load(Ordering::SeqCst) && !is_back.load(Ordering::SeqCst);
+        let is_reached = !is_cut_off && !request.contains("dead.example");
+        let reply = if is_reached { "HTTP/1.1 200 OK\r\n\r\n" } else { "HTTP/1.1 504 Timeout\r\n\r\n" };
+        client.write_all(reply.as_bytes()).ok().filter(|()| is_reached)
+    });
+    // The proxy takes every connection, so the address is never used. It only keeps the names from being looked up.
+    let resolve: String = names.iter().map(|name| format!(" --resolve {name}.example=203.0.113.9")).collect();
+    let mut child = rig.spawn(&format!("--proxy http://{address} --pace 0 {resolve}"));
+    let mut stderr = StderrLines::of(&mut child);
+    assert_has(&stderr.wait_for("The run waits"), &["this machine's network is down"]);
+    may_come_back.store(true, Ordering::SeqCst);
+    stderr.wait_for("the outage is over");
+    assert!(child.wait().unwrap().success());
+    let endings =
+        names.map(|name| rig.trace(name).episode).map(|episode| json!([episode["status"], episode["attempt"]]));
+    assert_eq!(json!(endings), json!([["answered", 1], ["answered", 1], ["unreachable", 1], ["answered", 2]]));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn failures_that_pass_cost_no_step_and_no_time() {
 fn a_silent_server_loses_the_episode_as_the_providers_and_retry_does_it_again() {
     let rig = one_click();
     rig.model.intercept(|call| (call.step == 1).then(Page::never_answering));
-    let lost = rig.play("--request-timeout 2 --retries 1").episode;
+    let lost = rig.play("--request-timeout 1 --retries 1").episode;
     assert_eq!(
         json!([lost["status"], lost["culprit"], lost["usage"]["input_tokens"]]),
         json!(["error", "provider", 1000])
@@ -62,9 +62,12 @@ fn a_bad_key_or_spent_quota_stops_the_run_resumably_and_no_key_is_shown() {
     assert_lacks(&refused.stderr, &["sk-wrong"]);
     refused.fails(1, &["401", "COMPAT_API_KEY", "the same command resumes"]);
 
-    rig.model.intercept(|call| (call.step == 1).then(|| Model::error(429, "insufficient_quota", "no quota")));
+    rig.model.intercept(|call| {
+        let is_first_step = call.task == "t" && call.step == 0;
+        (!is_first_step).then(|| Model::error(429, "insufficient_quota", "no quota"))
+    });
     rig.run("").fails(1, &["quota is spent"]);
-    assert_eq!((rig.model.calls().len(), Trace::all(&rig.out()).len()), (2, 0));
+    assert_eq!((rig.model.calls().len(), Trace::all(&rig.out()).len()), (3, 0), "two steps and one probe");
 
     let mut echo = Some(Model::error(500, "server_error", &format!("Bearer {KEY}")));
     rig.model.intercept(move |_| echo.take());

@@ -193,6 +193,38 @@ fn trouble_in_a_main_frame_or_a_start_page_that_is_gone_is_the_sites_if_there_is
 }
 
 #[test]
+fn an_invented_address_or_an_echo_stays_the_agents_wherever_it_leads() {
+    let give_up = || json!({"action": "give_up", "text": "안 됨"});
+    let wait = json!({"action": "wait", "seconds": 4.5});
+    let search = |text: &str| json!({"action": "type", "on": "검색", "text": text, "enter": true});
+    let address_bar = json!({"action": "type", "text": "{site}/silent", "enter": true});
+    let rig = Rig::chromium()
+        .timeouts("navigation=3")
+        .page("/", "<form action=find><input name=q aria-label=검색></form>")
+        .page("/ban", BAN)
+        .page("/frames", "<frameset><frame src=ban></frameset>")
+        .page("/menu", "<frameset cols=20%,*><frame src=links><frame name=main src=done></frameset>")
+        .page("/links", "<a href=ban target=main>차단</a>")
+        .page("/broken", Page::from("<a href=?again>다시 시도</a>").status(500))
+        .page("/later", "잠시만요<meta http-equiv=refresh content='4; url=ban'>")
+        .page("/silent", Page::never_answering())
+        .task("frameset", "{site}/", json!([goto("/frames"), give_up()]))
+        .task("retry", "{site}/", json!([goto("/broken"), click("다시 시도"), click("다시 시도"), give_up()]))
+        .task("bar", "{site}/", json!([press("Control+L"), address_bar, give_up()]))
+        .task("later", "{site}/", json!([goto("/later"), wait, give_up()]))
+        .task("echo", "{site}/", json!([search("Access Denied"), give_up()]))
+        .task("echo-by-address", "{site}/", json!([goto("/find?q=로봇이+아닙니다"), give_up()]))
+        .task("real-link", "{site}/", json!([goto("/menu"), click("차단"), give_up()]));
+    rig.site.on("/find", |request| format!("<a href=/>처음</a> {} 검색 결과가 없습니다", request.fields()).into());
+    let agents = ["frameset", "retry", "bar", "later", "echo", "echo-by-address"];
+    assert_eq!(run_and_list_statuses(&rig, agents), ["gave_up"; 6]);
+    assert!(agents.iter().all(|id| rig.trace(id).episode["reason"] == "안 됨"));
+    assert_eq!(rig.trace("bar").result(1)["notices"][0]["kind"], "no_answer");
+    assert_eq!(rig.trace("later").episode["last"]["trouble"]["kind"], "denial");
+    assert_eq!(rig.trace("real-link").status(), "blocked");
+}
+
+#[test]
 fn a_network_that_reaches_no_site_stops_the_run() {
     // One site that answers would reset the count, so the port must stay closed for the whole run.
     let closed = ClosedPort::hold();

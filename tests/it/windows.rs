@@ -210,3 +210,13 @@ fn find_in_page_goes_from_match_to_match_and_into_frames() {
     assert_eq!([2, 3, 4].map(|step| trace.labels(step)), [["하나"], ["둘"], ["하나"]]);
     assert_has(&rig.prompts()[5], &[r#"does not have the text "없는 말""#]);
 }
+
+#[test]
+fn a_page_that_opens_tabs_without_end_is_stopped_at_a_limit_that_leaves_room_for_the_agent() {
+    let flood = "<script>for (let n = 0; n < 36; n++) open('')</script><a href=done target=_blank>새 창</a>";
+    let rig = Rig::headless_shell().one_task(flood, json!([click("새 창")]));
+    let trace = rig.solve();
+    let tabs = trace.steps.iter().map(|step| step["observation"]["tabs"].as_array().unwrap().len());
+    assert_eq!((tabs.collect::<Vec<_>>(), trace.paths()), (vec![30, 31], vec!["/".to_owned(), "/done".to_owned()]));
+    assert_has(&trace.steps[0]["observation"]["notices"].to_string(), &["too many tabs are open"]);
+}

@@ -5,6 +5,7 @@ mod browser;
 mod choice;
 mod judging;
 mod model;
+mod retry;
 mod search;
 mod tasks;
 
@@ -13,5 +14,6 @@ pub use browser::{BrowserFlags, BrowsingFlags};
 pub use choice::choice;
 pub use judging::MethodFlags;
 pub use model::{CostFlags, ModelFlags};
+pub use retry::{OutageFlags, RetryFlags};
 pub use search::{ProviderFlags, SearchFlags};
 pub use tasks::SelectionFlags;

@@ -64,6 +64,9 @@ pub enum Notice {
     /// A navigation got no answer in time.
     NoAnswer {
         url: String,
+        /// The agent typed the address.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        typed: bool,
     },
     ScriptStopped,
     /// A style or script that never arrived kept the page from being drawn.
@@ -121,7 +124,7 @@ impl fmt::Display for Notice {
                 f,
                 "This step was held back, because {reason}. It is recorded as reached: do not try it another way."
             ),
-            Self::NoAnswer { url } => {
+            Self::NoAnswer { url, .. } => {
                 write!(f, "{} did not answer, and loading was stopped.", readable_address(url, 200))
             }
             Self::LoadStopped { .. } => f.write_str("Part of the page never arrived, and loading was stopped."),

@@ -10,7 +10,7 @@ pub struct PageError {
     pub status: Option<u16>,
     /// The network error, the status, or the page's own words.
     pub evidence: String,
-    /// The agent typed this address, so it may never have existed.
+    /// The agent typed this address or one that led here, so the page may never have existed.
     pub typed: bool,
 }
 

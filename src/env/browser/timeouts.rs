@@ -28,6 +28,10 @@ pub struct Timeouts {
     pub settle: Duration,
     /// The part of `settle` that timers and animations alone may use. It is shorter because adverts never stop them.
     pub animation: Duration,
+    /// The wait for a heartbeat through the browser's own processes. After that, the machine has stalled.
+    pub stall: Duration,
+    /// How long an outage or a stall may leave a live site's pages alone. Sites end a session after 10 to 30 minutes.
+    pub idle: Duration,
 }
 
 impl Default for Timeouts {
@@ -41,6 +45,8 @@ impl Default for Timeouts {
             image: Duration::from_secs(2),
             settle: Duration::from_secs(7),
             animation: Duration::from_secs(4),
+            stall: Duration::from_secs(5),
+            idle: Duration::from_secs(300),
         }
     }
 }
@@ -69,9 +75,11 @@ impl Timeouts {
             "image" => &mut self.image,
             "settle" => &mut self.settle,
             "animation" => &mut self.animation,
+            "stall" => &mut self.stall,
+            "idle" => &mut self.idle,
             _ => bail!(
                 "no timeout is named {name:?}; \
-                 use navigation, call, frame_call, liveness, request, image, settle or animation"
+                 use navigation, call, frame_call, liveness, request, image, settle, animation, stall or idle"
             ),
         })
     }

@@ -2,18 +2,19 @@
 //!
 //! Each provider is asked as K-BrowseComp's own harness asks it, with no country and no language.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{MAX_RESULTS, PLAIN_QUERY, SearchBackend};
 use crate::domain::observation::SearchResult;
 use crate::domain::settings::SearchProvider;
-use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply, transient_from_headers};
+use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply, asked_pause};
 
 const MAX_TAVILY_QUERY_CHARS: usize = 400;
 
@@ -70,13 +71,18 @@ impl SearchService {
 pub struct HostedSearch {
     service: SearchService,
     server: Endpoint,
+    has_answered: AtomicBool,
 }
 
 impl HostedSearch {
     pub fn new(service: SearchService, base: Url, key: Option<String>) -> Result<Self> {
         let client = Client::builder().timeout(Duration::from_secs(60));
         let client = client.user_agent(concat!("gilnun/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { server: Endpoint::new(service.title, base, key, client)?, service })
+        Ok(Self {
+            server: Endpoint::new(service.title, base, key, client)?,
+            service,
+            has_answered: AtomicBool::new(false),
+        })
     }
 
     fn address(&self) -> Url {
@@ -122,42 +128,41 @@ impl HostedSearch {
         let received = self.server.send(self.request(query)).await?;
         let body: Value = serde_json::from_str(&received.text).unwrap_or_default();
         if received.status.is_success() && self.results(&body).is_some() {
+            self.has_answered.store(true, Ordering::Relaxed);
             return Ok(body);
         }
-        // Exa forbids some queries with a 403, and SearXNG redirects one that has `!!g`. A bad key or a wrong address
-        // gives the same statuses, but for a plain query too.
-        let may_be_the_query = received.status == StatusCode::FORBIDDEN || received.status.is_redirection();
-        if may_be_the_query && query != PLAIN_QUERY {
-            Box::pin(self.call(PLAIN_QUERY)).await?;
-            let status = received.status.as_u16().into();
-            return Err(self.server.error(RemoteErrorKind::Rejected, status, error_message(&received, &body), ""));
-        }
-        Err(self.explain(&received, &body))
+        let (kind, remedy) = self.diagnose(query, &received, &body);
+        Err(self.server.error(kind, received.status.as_u16().into(), error_message(&received, &body), &remedy))
     }
 
-    /// Turns a failed response into an error that says whether to retry, and what the user can do about it.
-    fn explain(&self, received: &ServerReply, body: &Value) -> RemoteError {
+    /// Returns whether to try a failed call again, and the words that follow the server's own in the message.
+    fn diagnose(&self, query: &str, received: &ServerReply, body: &Value) -> (RemoteErrorKind, String) {
+        let transient = RemoteErrorKind::Transient(asked_pause(&received.headers));
         let check_key =
             &format!(". Check {} and the account's credit", self.service.key_variable.unwrap_or("--search-url"));
-        let status = received.status.as_u16();
         let code = body["error"]["code"].as_str().unwrap_or_default();
         let is_quota_spent =
             ["QUOTA_LIMITED", "insufficient_quota"].iter().any(|name| code == *name || body["error"]["type"] == *name);
-        let (kind, remedy): (_, &str) = match (self.service.api, status) {
+        let has_answered = self.has_answered.load(Ordering::Relaxed);
+        let (kind, remedy): (_, &str) = match (self.service.api, received.status.as_u16()) {
             _ if is_quota_spent => (RemoteErrorKind::Fatal, ". The quota is spent"),
             (_, 402 | 432 | 433) => (RemoteErrorKind::Fatal, ". The credit is spent"),
+            (SearchApi::Searxng, 429) => (transient, ". Its limiter allows few API calls; turn that off"),
+            (_, 408 | 409 | 429 | 500..) => (transient, ""),
+            (_, 200..300) => (transient, ", which is no list of results"),
+            // Exa forbids some queries with a 403, and SearXNG redirects one that has `!!g`. Only the plain query shows
+            // whether the key or the address is at fault.
+            _ if query != PLAIN_QUERY => (RemoteErrorKind::Denied, ""),
+            // The key and the address have worked, so this is an outage of the server or of a gateway in front of it.
+            (_, 300..=399 | 404 | 405) if has_answered => (transient, ""),
+            _ if has_answered && body.is_null() => (transient, ""),
             (SearchApi::Searxng, 403) => (RemoteErrorKind::Fatal, ". Add json to search.formats in its settings.yml"),
-            (SearchApi::Searxng, 429) => {
-                (transient_from_headers(&received.headers), ". Its limiter allows few API calls; turn that off")
-            }
             (SearchApi::Brave, 422) if code != "VALIDATION" => (RemoteErrorKind::Fatal, check_key),
             (_, 401 | 403) => (RemoteErrorKind::Fatal, check_key),
             (_, 300..=399 | 404 | 405) => (RemoteErrorKind::Fatal, ". Check --search-url"),
-            (_, 408 | 409 | 429 | 500..) => (transient_from_headers(&received.headers), ""),
-            (_, 200..300) => (transient_from_headers(&received.headers), ", which is no list of results"),
-            _ => (RemoteErrorKind::Rejected, ""),
+            _ => (RemoteErrorKind::Fatal, ". It refuses even a plain query; check the account and --search-url"),
         };
-        self.server.error(kind, status.into(), error_message(received, body), remedy)
+        (kind, remedy.to_owned())
     }
 }
 

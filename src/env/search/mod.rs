@@ -12,8 +12,6 @@ mod leaks;
 mod page;
 mod screening;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use async_trait::async_trait;
 use serde_json::Value;
 use url::Url;
@@ -27,7 +25,7 @@ pub use index::SearchIndex;
 pub use page::results_page;
 
 use crate::domain::observation::{SearchRecord, SearchResult};
-use crate::net::remote::{RemoteError, RemoteErrorKind, RetryLog, retry};
+use crate::net::remote::{OutageGate, RemoteError, RetryLog, RetryPolicy};
 
 /// Each query asks for this many results, as in K-BrowseComp. Leaks are removed afterwards, and are not replaced.
 const MAX_RESULTS: usize = 10;
@@ -53,14 +51,13 @@ pub trait SearchBackend: Send + Sync {
 pub struct Searcher {
     backend: Box<dyn SearchBackend>,
     cache: SearchCache,
-    retries: usize,
-    /// The back end has answered a query.
-    has_answered: AtomicBool,
+    retry_policy: RetryPolicy,
+    outages: OutageGate,
 }
 
 impl Searcher {
-    pub fn new(backend: Box<dyn SearchBackend>, cache: SearchCache, retries: usize) -> Self {
-        Self { backend, cache, retries, has_answered: AtomicBool::new(false) }
+    pub fn new(backend: Box<dyn SearchBackend>, cache: SearchCache, retry_policy: RetryPolicy) -> Self {
+        Self { backend, cache, retry_policy, outages: OutageGate::default() }
     }
 
     /// Searches, or reuses an earlier run's reply. An error of the kind `Rejected` was caused by the query.
@@ -81,28 +78,7 @@ impl Searcher {
     }
 
     async fn ask(&self, query: &str, retry_log: &mut RetryLog) -> Result<Value, RemoteError> {
-        let reply = retry(|| self.backend.ask(query), self.retries, retry_log).await;
-        match &reply {
-            Ok(_) => self.has_answered.store(true, Ordering::Relaxed),
-            Err(error) if error.kind == RemoteErrorKind::Rejected && !self.has_answered.load(Ordering::Relaxed) => {
-                self.require_working_backend(retry_log).await?;
-            }
-            Err(_) => {}
-        }
-        reply
-    }
-
-    /// Tries a plain query, so that a provider that rejects everything is not mistaken for an agent's bad queries.
-    async fn require_working_backend(&self, retry_log: &mut RetryLog) -> Result<(), RemoteError> {
-        match retry(|| self.backend.ask(PLAIN_QUERY), self.retries, retry_log).await {
-            Ok(_) => {
-                self.has_answered.store(true, Ordering::Relaxed);
-                Ok(())
-            }
-            Err(error) if error.kind == RemoteErrorKind::Rejected => Err(RemoteError::fatal(format!(
-                "{error}. It refuses even a plain query; check the account and --search-url"
-            ))),
-            Err(error) => Err(error),
-        }
+        let probe = || async { self.backend.ask(PLAIN_QUERY).await.map(drop) };
+        self.outages.call_provider(self.retry_policy, || self.backend.ask(query), probe, retry_log).await
     }
 }

@@ -27,6 +27,7 @@ use crate::domain::taxonomy;
 use crate::domain::verdict::{self, JudgeId, JudgeSetup, Verdict};
 use crate::model::Model;
 use crate::model::prompt::Prompts;
+use crate::net::remote::RetryPolicy;
 use crate::store::trace::{Episode, Run};
 use crate::text::digest;
 use session::{JudgeError, JudgeSession};
@@ -98,8 +99,7 @@ pub struct Judge {
 
 #[derive(Clone, Copy)]
 pub struct JudgeOptions {
-    /// How many times a call is tried again after a transient failure.
-    pub retries: usize,
+    pub retry_policy: RetryPolicy,
     /// How many screenshots one request may have.
     pub max_images: NonZeroUsize,
     /// When the command began.

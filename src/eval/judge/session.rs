@@ -99,8 +99,8 @@ impl<'a> JudgeSession<'a> {
         let ledger = self.run.shard_of(&self.episode_id).ledger(Some(&self.judge.id.name));
         let mut problem = "";
         for _ in 0..MAX_TRIES {
-            let retries = self.judge.options.retries;
-            let result = self.judge.model.ask(&request, retries, &ledger, &mut RetryLog::default()).await;
+            let policy = self.judge.options.retry_policy;
+            let result = self.judge.model.ask(&request, policy, &ledger, &mut RetryLog::default()).await;
             let reply = result.map_err(|error| match error.kind {
                 RemoteErrorKind::Fatal => JudgeError::Fatal(error.into()),
                 RemoteErrorKind::TooLong => JudgeError::TooLong(error.message),

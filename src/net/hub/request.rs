@@ -10,7 +10,7 @@ use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::{Hub, header};
-use crate::net::remote::{RemoteError, RemoteErrorKind, RetryLog, retry, transient_after, transient_from_headers};
+use crate::net::remote::{RemoteError, RemoteErrorKind, asked_pause, asks_for, retry};
 use crate::text::pattern;
 
 const MAX_RETRIES: usize = 3;
@@ -33,7 +33,7 @@ impl Hub {
         ensure!(!self.is_offline, "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that");
         let address = format!("{}/{path}", self.endpoint.trim_end_matches('/'));
         let url = Url::parse(&address).map_err(|_| anyhow!("HF_ENDPOINT is not an address"))?;
-        let reply = retry(|| self.follow_redirects(&url, headers), MAX_RETRIES, &mut RetryLog::default()).await?;
+        let reply = retry(|| self.follow_redirects(&url, headers), MAX_RETRIES, &mut Vec::new()).await?;
         match reply.response.status() {
             StatusCode::NOT_FOUND => Err(HubFileNotFound(path.to_owned()).into()),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => bail!(
@@ -59,8 +59,10 @@ impl Hub {
             let response = request.send().await.map_err(network_error)?;
             let status = response.status();
             if matches!(status.as_u16(), 408 | 429 | 500..) {
-                let message = format!("the Hub answered {status}. Try again later");
-                return Err(RemoteError { kind: transient_error_kind(&response), message });
+                let pause = rate_limit_pause(&response).or_else(|| asked_pause(response.headers()));
+                let remedy = pause.map_or("Try again later".to_owned(), asks_for);
+                let message = format!("the Hub answered {status}. {remedy}");
+                return Err(RemoteError { kind: RemoteErrorKind::Transient(pause), message });
             }
             revision = revision.or(header(&response, "x-repo-commit"));
             match header(&response, LOCATION.as_str()).and_then(|location| url.join(&location).ok()) {
@@ -73,16 +75,12 @@ impl Hub {
 }
 
 pub(super) fn network_error(error: reqwest::Error) -> RemoteError {
-    let message = format!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url()));
-    RemoteError { kind: RemoteErrorKind::Transient(None), message }
+    RemoteError::transient(format!("{:#}. Check the network and HF_ENDPOINT", anyhow!(error.without_url())))
 }
 
 /// The Hub gives the seconds until its rate limit ends as `t`, as in `RateLimit: "api";r=0;t=55`.
-fn transient_error_kind(response: &Response) -> RemoteErrorKind {
+fn rate_limit_pause(response: &Response) -> Option<Duration> {
     static SECONDS: LazyLock<Regex> = LazyLock::new(|| pattern(r";\s*t=(\d+)"));
     let limit = header(response, "ratelimit").filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
-    match limit.and_then(|limit| SECONDS.captures(&limit)?[1].parse().ok()) {
-        Some(seconds) => transient_after(Some(Duration::from_secs(seconds))),
-        None => transient_from_headers(response.headers()),
-    }
+    SECONDS.captures(&limit?)?[1].parse().ok().map(Duration::from_secs)
 }

@@ -35,6 +35,19 @@ pub struct ServerReply {
     pub text: String,
 }
 
+/// No whole reply came.
+pub struct NoReply {
+    pub error: RemoteError,
+    /// The server may have done the work: the call timed out, or a successful reply broke off.
+    pub may_be_charged: bool,
+}
+
+impl From<NoReply> for RemoteError {
+    fn from(no_reply: NoReply) -> Self {
+        no_reply.error
+    }
+}
+
 impl Endpoint {
     pub fn new(title: &str, base: Url, key: Option<String>, client: ClientBuilder) -> Result<Self> {
         let is_sendable = key.as_ref().is_none_or(|key| key.bytes().all(|byte| byte.is_ascii_graphic()));
@@ -56,22 +69,27 @@ impl Endpoint {
         url
     }
 
-    pub async fn send(&self, call: RequestBuilder) -> Result<ServerReply, RemoteError> {
-        let no_reply = |error: reqwest::Error| {
-            let cause = anyhow::Error::new(error.without_url());
-            let server = self.base.origin().ascii_serialization();
-            let message = format!("no reply from {} at {server}: {}", self.title, cause.root_cause());
-            RemoteError { kind: RemoteErrorKind::Transient(None), message }
-        };
-        let response = call.send().await.map_err(no_reply)?;
+    pub async fn send(&self, call: RequestBuilder) -> Result<ServerReply, NoReply> {
+        let response = call.send().await.map_err(|error| NoReply {
+            may_be_charged: error.is_timeout() && !error.is_connect(),
+            error: self.no_reply(error),
+        })?;
         let status = response.status();
         let headers = response.headers().clone();
-        let Some(bytes) = limit::read_body(response, limit::MAX_REPLY_BYTES).await.map_err(no_reply)? else {
+        let incomplete = |error| NoReply { error, may_be_charged: status.is_success() };
+        let body = limit::read_body(response, limit::MAX_REPLY_BYTES).await;
+        let Some(bytes) = body.map_err(|error| incomplete(self.no_reply(error)))? else {
             let cause = limit::over_limit_message(limit::MAX_REPLY_BYTES);
-            return Err(self.error(RemoteErrorKind::Rejected, status.as_u16().into(), &cause, ""));
+            return Err(incomplete(self.error(RemoteErrorKind::Rejected, status.as_u16().into(), &cause, "")));
         };
         let secrets = self.secrets().filter(|secret| looks_generated(secret));
         Ok(ServerReply { status, headers, text: redacted(&String::from_utf8_lossy(&bytes), secrets) })
+    }
+
+    fn no_reply(&self, error: reqwest::Error) -> RemoteError {
+        let cause = anyhow::Error::new(error.without_url());
+        let server = self.base.origin().ascii_serialization();
+        RemoteError::transient(format!("no reply from {} at {server}: {}", self.title, cause.root_cause()))
     }
 
     fn secrets(&self) -> impl Iterator<Item = String> {

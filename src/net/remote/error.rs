@@ -1,14 +1,17 @@
 //! Classifies a failed call by whether it is worth trying again. It does not retry anything itself.
 
+use std::io;
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
-/// A server that asks for a longer pause than this has in effect run out of quota.
-const MAX_PAUSE: Duration = Duration::from_secs(15 * 60);
+use crate::files::descriptors;
+
+/// A server that asks for a longer pause than this is in effect down.
+const MAX_SHORT_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 /// A failed call to another server.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct RemoteError {
     pub kind: RemoteErrorKind,
@@ -19,6 +22,31 @@ pub struct RemoteError {
 impl RemoteError {
     pub fn fatal(message: impl ToString) -> Self {
         Self { kind: RemoteErrorKind::Fatal, message: message.to_string() }
+    }
+
+    pub fn transient(message: impl ToString) -> Self {
+        Self { kind: RemoteErrorKind::Transient(None), message: message.to_string() }
+    }
+
+    /// Returns the error of a file on this machine that a call needs. Descriptors may be freed soon, but space is not.
+    pub fn of_local_file(what_failed: &str, error: &io::Error) -> Self {
+        if descriptors::is_exhaustion(error) {
+            Self::transient(format!("{what_failed}: {error}; {}", descriptors::REMEDY))
+        } else {
+            Self::fatal(format!("{what_failed}: {error}; check the disk's free space"))
+        }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, RemoteErrorKind::Transient(_))
+    }
+
+    pub fn asked_pause(&self) -> Option<Duration> {
+        if let RemoteErrorKind::Transient(pause) = self.kind { pause } else { None }
+    }
+
+    pub fn asks_for_long_pause(&self) -> bool {
+        self.asked_pause().is_some_and(|pause| pause > MAX_SHORT_PAUSE)
     }
 }
 
@@ -32,43 +60,36 @@ pub enum RemoteErrorKind {
     TooLong,
     /// This request is refused, though others may not be.
     Rejected,
-    /// No request will work until a person acts: a bad key, a wrong name, spent quota.
+    /// The server refused the key, the account or the address. Only another request shows whether it always does.
+    Denied,
+    /// No request will work until a person acts.
     Fatal,
 }
 
-/// Returns a transient error with the pause that the headers ask for, or a fatal error if that pause is too long.
-pub fn transient_from_headers(headers: &HeaderMap) -> RemoteErrorKind {
+/// Returns the pause that the headers ask for.
+pub fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let seconds = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
     let until_date = || httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    transient_after(seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until_date))
-}
-
-/// Returns a transient error with this pause, or a fatal error if the pause is too long.
-pub fn transient_after(pause: Option<Duration>) -> RemoteErrorKind {
-    match pause {
-        Some(pause) if pause > MAX_PAUSE => RemoteErrorKind::Fatal,
-        pause => RemoteErrorKind::Transient(pause),
-    }
+    seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until_date)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn kind(name: &'static str, value: &str) -> RemoteErrorKind {
-        transient_from_headers(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
+    fn pause(name: &'static str, value: &str) -> Option<Duration> {
+        asked_pause(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
     }
 
     #[test]
     fn a_pause_is_read_in_each_of_its_forms() {
-        assert_eq!(kind("retry-after", "2.5"), RemoteErrorKind::Transient(Some(Duration::from_millis(2500))));
-        assert_eq!(kind("retry-after-ms", "2000"), RemoteErrorKind::Transient(Some(Duration::from_secs(2))));
+        assert_eq!(pause("retry-after", "2.5"), Some(Duration::from_millis(2500)));
+        assert_eq!(pause("retry-after-ms", "2000"), Some(Duration::from_secs(2)));
         let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(600));
-        assert!(matches!(kind("retry-after", &date), RemoteErrorKind::Transient(Some(pause)) if pause.as_secs() > 300));
-        assert_eq!(kind("retry-after", "86400"), RemoteErrorKind::Fatal);
+        assert!(pause("retry-after", &date).unwrap().as_secs() > 300);
         for nonsense in ["-1", "NaN", "soon"] {
-            assert_eq!(kind("retry-after", nonsense), RemoteErrorKind::Transient(None));
+            assert_eq!(pause("retry-after", nonsense), None);
         }
     }
 }

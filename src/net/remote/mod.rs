@@ -1,10 +1,14 @@
-//! What calls to models, search providers and the Hub share: errors, retries, and keeping keys out of messages. It
-//! knows no provider's format.
+//! What calls to models, search providers and the Hub share: errors, retries, outages, and keeping keys out of
+//! messages. It knows no provider's format.
 
 mod endpoint;
 mod error;
+mod outage;
+mod provider;
 mod retry;
 
-pub use endpoint::{Endpoint, ServerReply, public_address};
-pub use error::{RemoteError, RemoteErrorKind, transient_after, transient_from_headers};
+pub use endpoint::{Endpoint, NoReply, ServerReply, public_address};
+pub use error::{RemoteError, RemoteErrorKind, asked_pause};
+pub use outage::{OutageGate, asks_for};
+pub use provider::RetryPolicy;
 pub use retry::{RetryLog, retry};

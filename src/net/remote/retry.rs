@@ -1,46 +1,37 @@
-//! Retries a failed call with exponential backoff, and records the time that this loses.
+//! Retries a failed call with exponential backoff. It does not know why the call failed.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 
 use super::error::{RemoteError, RemoteErrorKind};
+use super::outage::next_try;
 
 /// The calls that failed before a reply came, and the time that they and their pauses took.
 #[derive(Debug, Default)]
 pub struct RetryLog {
     pub failures: Vec<String>,
     pub time_lost: Duration,
+    /// The part of `time_lost` in which the call was held back, because a server was down or had asked for a pause.
+    pub outage: Duration,
 }
 
-/// Repeats the call until it succeeds, fails permanently, or has used up its `retries`.
-pub async fn retry<T, Attempt: Future<Output = Result<T, RemoteError>>>(
-    call: impl Fn() -> Attempt,
+/// Repeats the call until it succeeds, fails permanently, has used up its `retries`, or is asked for a long pause.
+/// The errors that were retried are added to `failures`.
+pub async fn retry<T, Call: Future<Output = Result<T, RemoteError>>>(
+    call: impl Fn() -> Call,
     retries: usize,
-    retry_log: &mut RetryLog,
+    failures: &mut Vec<String>,
 ) -> Result<T, RemoteError> {
-    let began = Instant::now();
     let backoff =
         ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
-    let attempt = || async {
-        let lost_so_far = began.elapsed();
-        call().await.map(|reply| (reply, lost_so_far))
-    };
-    let result = attempt
-        .retry(backoff)
-        .when(|error| matches!(error.kind, RemoteErrorKind::Transient(_) | RemoteErrorKind::MalformedOutput))
-        .adjust(|error, planned| match error.kind {
-            RemoteErrorKind::Transient(Some(asked)) => planned.map(|planned| planned.max(asked)),
-            _ => planned,
-        })
+    let may_pass = |error: &RemoteError| error.is_transient() || error.kind == RemoteErrorKind::MalformedOutput;
+    call.retry(backoff)
+        .when(|error| may_pass(error) && !error.asks_for_long_pause())
+        .adjust(|error, planned| planned.map(|planned| planned.max(error.asked_pause().unwrap_or_default())))
         .notify(|error, pause| {
-            tracing::warn!("{error}; trying again in {:.0} s", pause.as_secs_f64());
-            retry_log.failures.push(error.to_string());
+            tracing::warn!("{error}; {}", next_try(pause));
+            failures.push(error.to_string());
         })
-        .await;
-    retry_log.time_lost += match &result {
-        Ok((_, lost_so_far)) => *lost_so_far,
-        Err(_) => began.elapsed(),
-    };
-    result.map(|(reply, _)| reply)
+        .await
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::Job;
 use super::context::{Driver, Pages, RunContext};
-use super::{CANNOT_WRITE, Job};
 use crate::agent::{self, Agent, Recorded, Reference};
 use crate::domain::settings::Limits;
 use crate::domain::task::Task;
@@ -80,7 +80,7 @@ impl<'a> Attempt<'a> {
 
     fn env_config(&self, screenshots_kept: usize, on_step: StepListener) -> Result<EnvConfig> {
         let settings = self.context.settings();
-        let recorder = self.context.writer.begin_attempt(&self.job.episode_id()).context(CANNOT_WRITE)?;
+        let recorder = self.context.writer.begin_attempt(&self.job.episode_id())?;
         let task = self.task();
         let search = SearchBudget::new(self.context.searcher.clone(), &settings.search, &task);
         Ok(EnvConfig {

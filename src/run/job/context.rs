@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::machine::Machine;
 use crate::agent::{AgentFactory, ModelAgent};
 use crate::domain::settings::Settings;
 use crate::env::RateLimiter;
@@ -23,6 +24,7 @@ pub struct RunContext {
     /// `None` if the search budget is 0.
     pub searcher: Option<Arc<Searcher>>,
     pub judges: Vec<Judge>,
+    pub machine: Arc<Machine>,
 }
 
 /// Who chooses the actions.
@@ -85,6 +87,15 @@ impl RunContext {
         let EpisodeKind::Browser(setup) = &self.kind else { return Ok(None) };
         let BrowserSetup { source, network, timeouts } = setup.as_ref();
         Ok(Some(Browser::launch(source, &self.settings().browser, network.clone(), timeouts.clone()).await?))
+    }
+
+    /// Returns when this machine can play episodes again. An error means that the run must stop.
+    pub async fn wait_for_machine(&self) -> Result<()> {
+        let network = match &self.kind {
+            EpisodeKind::Browser(setup) if !self.settings().archive.is_offline() => Some(&setup.network),
+            _ => None,
+        };
+        self.machine.wait_until_usable(network).await
     }
 
     /// A copy of the agent for one episode, whose calls are entered in this run's ledger.

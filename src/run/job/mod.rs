@@ -3,13 +3,16 @@
 
 mod attempt;
 mod context;
+mod machine;
 
+use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
 pub use attempt::Attempt;
 pub use context::{BrowserSetup, Driver, EpisodeKind, Pages, RunContext};
+pub use machine::Machine;
 
 use super::frontend::FinishedEpisode;
 use super::offline::ItemRunner;
@@ -19,12 +22,15 @@ use crate::domain::verdict::Verdict;
 use crate::env::browser::Browser;
 use crate::env::{EnvResult, StepListener};
 use crate::eval::judge;
+use crate::files::descriptors;
 use crate::store::trace::{Episode, EpisodeId, ErrorSource, Outcome, Recorder};
 use crate::text::printable;
+use machine::lacks_descriptors;
 
-/// The number of attempts at an episode in which the browser keeps failing.
-const MAX_BROWSER_ATTEMPTS: usize = 3;
-const CANNOT_WRITE: &str = "cannot write the trace; check the disk's free space";
+/// An episode is lost when the browser has failed in this many attempts. Its pages are then the likely cause.
+const MAX_BROWSER_FAILURES: usize = 3;
+/// It is also lost when this machine's trouble or a provider's outage has ended this many attempts.
+const MAX_DISTURBANCES: usize = 10;
 
 #[derive(Debug, Clone)]
 pub struct Job {
@@ -59,66 +65,115 @@ pub struct Worker {
 impl Worker {
     /// An error means that the whole run must stop. The episode is then left unfinished, for the next run to play.
     pub async fn run(&mut self, context: &RunContext, job: &Job, on_step: StepListener) -> Result<FinishedEpisode> {
-        match &context.kind {
-            EpisodeKind::Item(runner) => run_item(runner, context, job, on_step).await,
-            EpisodeKind::Browser(_) | EpisodeKind::SearchOnly => self.run_episode(context, job, on_step).await,
+        let mut failures = 0;
+        loop {
+            let played = match &context.kind {
+                EpisodeKind::Item(runner) => play_item(runner, context, job, on_step.clone()).await,
+                EpisodeKind::Browser(_) | EpisodeKind::SearchOnly => self.play_episode(context, job, &on_step).await,
+            };
+            match played {
+                Ok((episode, verdict)) => return judge_saved(context, episode, verdict).await,
+                Err(error) => wait_for_descriptors(context, error, &mut failures).await?,
+            }
         }
     }
 
-    async fn run_episode(&mut self, context: &RunContext, job: &Job, on_step: StepListener) -> Result<FinishedEpisode> {
-        self.browser.take_if(|browser| browser.settings != context.settings().browser);
+    /// Makes attempts until one is final, and saves that one.
+    async fn play_episode(
+        &mut self,
+        context: &RunContext,
+        job: &Job,
+        on_step: &StepListener,
+    ) -> Result<(Episode, Option<Verdict>)> {
         let original = job.original(context)?;
         let mut attempt = Attempt::new(context, job, original.as_ref());
-        let mut attempts = 0;
+        let mut browser_failures = 0;
+        let mut disturbances = 0;
         loop {
-            attempts += 1;
-            let browser = match self.browser.take() {
-                None => context.launch_browser().await?,
-                spare => spare,
-            };
-            let EnvResult { episode, verdict, recorder, browser } =
-                attempt.play(browser, on_step.clone()).await.map_err(explain_disk_error)?;
+            let browser = self.take_browser(context).await?;
+            let EnvResult { episode, verdict, recorder, browser, is_disturbed } =
+                attempt.play(browser, on_step.clone()).await?;
             self.browser = browser;
-            match &episode.outcome {
-                Outcome::Error { culprit: ErrorSource::Browser, message } if attempts < MAX_BROWSER_ATTEMPTS => {
-                    tracing::warn!("{}: {message}; starting the episode again", printable(&job.task.id, 60));
-                }
-                _ if episode.has_diverged() && !attempt.is_paced => attempt.is_paced = true,
-                _ => return save_and_judge(context, recorder, episode, verdict).await,
+            let has_browser_failed = matches!(episode.outcome, Outcome::Error { culprit: ErrorSource::Browser, .. });
+            browser_failures += usize::from(has_browser_failed);
+            disturbances += usize::from(is_disturbed);
+            let has_attempts_left = browser_failures < MAX_BROWSER_FAILURES && disturbances < MAX_DISTURBANCES;
+            if (has_browser_failed || is_disturbed) && has_attempts_left {
+                let cause = episode.outcome.detail().unwrap_or_default();
+                tracing::warn!("{}: {cause}; starting the episode again", printable(&job.task.id, 60));
+                recorder.abandon(&episode)?;
+                context.wait_for_machine().await?;
+            } else if episode.has_diverged() && !attempt.is_paced {
+                attempt.is_paced = true;
+                recorder.abandon(&episode)?;
+            } else {
+                save(recorder, &episode, verdict.as_ref())?;
+                return Ok((episode, verdict));
             }
-            recorder.abandon(&episode).context(CANNOT_WRITE)?;
         }
+    }
+
+    /// Returns the last episode's browser, or a new one. A browser may be killed while it starts, so that is tried
+    /// again.
+    async fn take_browser(&mut self, context: &RunContext) -> Result<Option<Browser>> {
+        if let Some(spare) = self.browser.take().filter(|browser| browser.settings == context.settings().browser) {
+            return Ok(Some(spare));
+        }
+        for _ in 1..MAX_BROWSER_FAILURES {
+            match context.launch_browser().await {
+                Err(error) if !lacks_descriptors(&error) => tracing::warn!("{error:#}; starting another browser"),
+                launched => return launched,
+            }
+        }
+        context.launch_browser().await
     }
 }
 
-async fn run_item(
+async fn play_item(
     runner: &ItemRunner,
     context: &RunContext,
     job: &Job,
     on_step: StepListener,
-) -> Result<FinishedEpisode> {
-    let mut recorder = context.writer.begin_attempt(&job.episode_id()).context(CANNOT_WRITE)?;
+) -> Result<(Episode, Option<Verdict>)> {
+    let mut recorder = context.writer.begin_attempt(&job.episode_id())?;
     let model = if let Driver::Model(agent) = &context.driver { Some(context.with_ledger(agent)) } else { None };
-    let played = runner.play(context.run(), &job.task, model, &mut recorder, on_step).await;
-    let (episode, verdict) = played.map_err(explain_disk_error)?;
+    let (episode, verdict) = runner.play(context.run(), &job.task, model, &mut recorder, on_step).await?;
     let episode = Episode { repeat: job.repeat, attempt: recorder.attempt, ..episode };
-    save_and_judge(context, recorder, episode, verdict).await
+    save(recorder, &episode, verdict.as_ref())?;
+    Ok((episode, verdict))
 }
 
-/// Marks the attempt as final, and only then asks the run's judges about it.
-pub async fn save_and_judge(
-    context: &RunContext,
-    recorder: Recorder,
-    episode: Episode,
-    verdict: Option<Verdict>,
-) -> Result<FinishedEpisode> {
+/// Marks the attempt as final.
+pub fn save(recorder: Recorder, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
     // Items finish so fast that waiting for the disk would hold up the other jobs.
-    tokio::task::block_in_place(|| recorder.finish(&episode, verdict.as_ref())).context(CANNOT_WRITE)?;
-    let results = judge::judge_episode(&context.judges, context.run(), &episode).await?;
+    tokio::task::block_in_place(|| recorder.finish(episode, verdict))
+}
+
+/// Asks the run's judges about an episode that is saved. `verdict` is the one that needed no model.
+pub async fn judge_saved(context: &RunContext, episode: Episode, verdict: Option<Verdict>) -> Result<FinishedEpisode> {
+    let mut failures = 0;
+    let results = loop {
+        match judge::judge_episode(&context.judges, context.run(), &episode).await {
+            Ok(results) => break results,
+            Err(error) => wait_for_descriptors(context, error, &mut failures).await?,
+        }
+    };
     let verdicts: Vec<Verdict> = verdict.into_iter().chain(results.into_iter().map(|result| result.verdict)).collect();
     Ok(FinishedEpisode::new(episode, &verdicts))
 }
 
-fn explain_disk_error(error: anyhow::Error) -> anyhow::Error {
-    if error.is::<std::io::Error>() { error.context(CANNOT_WRITE) } else { error }
+/// Returns when work that failed for lack of file descriptors may be tried again. Any other error is passed on.
+async fn wait_for_descriptors(context: &RunContext, error: anyhow::Error, failures: &mut usize) -> Result<()> {
+    if !lacks_descriptors(&error) {
+        let is_about_trace = error.chain().next().is_some_and(|outermost| outermost.is::<io::Error>());
+        return Err(if is_about_trace {
+            error.context("cannot write the trace; check the disk's free space")
+        } else {
+            error
+        });
+    }
+    *failures += 1;
+    ensure!(*failures < MAX_DISTURBANCES, "{error:#}; {}", descriptors::REMEDY);
+    tracing::warn!("{error:#}; {}. Trying again", descriptors::REMEDY);
+    context.wait_for_machine().await
 }

@@ -91,7 +91,7 @@ impl ItemRunner {
         };
         let decision = match decided {
             Ok(decision) => decision,
-            Err(AgentError::Provider(message)) => return lost(ErrorSource::Provider, message),
+            Err(AgentError::Ended(outcome)) => return Ok((episode_with(*outcome), None)),
             Err(AgentError::Fatal(error)) => return Err(error),
         };
 

@@ -9,7 +9,9 @@ use crate::domain::observation::PageErrorKind;
 use crate::store::trace::{ErrorSource, Outcome};
 
 /// If the harness or a provider loses this many episodes in a row, it would lose the rest too.
-const MAX_ERRORS: usize = 3;
+const MAX_ERRORS: usize = 10;
+/// Fewer are enough if no episode has worked yet, since the set-up is then probably wrong.
+const MAX_ERRORS_AT_START: usize = 3;
 /// If this many sites in a row accept no connection, the fault is probably this machine's.
 const MAX_UNREACHABLE_SITES: usize = 10;
 const REMEDY: &str = "add --retry to do them again";
@@ -18,6 +20,8 @@ const REMEDY: &str = "add --retry to do them again";
 pub struct Alarm {
     /// For each run, the number of its latest episodes that ended in an error.
     errors: HashMap<String, usize>,
+    /// The runs in which an episode has ended without an error.
+    working_runs: HashSet<String>,
     /// The sites of the latest episodes, as long as none of them accepted a connection.
     unreachable_sites: HashSet<String>,
 }
@@ -29,6 +33,10 @@ impl Alarm {
         if is_retry && outcome.is_lost() {
             return Ok(());
         }
+        if !matches!(outcome, Outcome::Error { .. }) {
+            self.working_runs.insert(run.clone());
+        }
+        let max_errors = if self.working_runs.contains(&run) { MAX_ERRORS } else { MAX_ERRORS_AT_START };
         let errors = self.errors.entry(run).or_default();
         // One damaged video loses ten items in a row, and says nothing about the next video.
         let is_error = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != ErrorSource::Data);
@@ -41,8 +49,8 @@ impl Alarm {
         }
         let cause = outcome.detail().unwrap_or_default();
         ensure!(
-            *errors < MAX_ERRORS,
-            "{MAX_ERRORS} episodes in a row were lost, since {cause}. Fix that, and {REMEDY}"
+            *errors < max_errors,
+            "{max_errors} episodes in a row were lost, since {cause}. Fix that, and {REMEDY}"
         );
         ensure!(
             self.unreachable_sites.len() < MAX_UNREACHABLE_SITES,

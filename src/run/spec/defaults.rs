@@ -14,6 +14,8 @@ pub const HOSTED_MAX_TOKENS_WITH_BROWSER: u32 = 16_384;
 pub const HISTORY_CHARS: usize = 8000;
 pub const REQUEST_TIMEOUT_SECONDS: u32 = 600;
 pub const RETRIES: usize = 5;
+/// An outage that begins in the evening may last most of the night.
+pub const MAX_OUTAGE_SECONDS: u32 = 6 * 3600;
 
 pub const JOBS: usize = 1;
 pub const JOBS_ON_WORKERS: usize = 256;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::ModelSpec;
 use super::defaults;
 use crate::eval::judge::{JudgeOptions, Method};
+use crate::net::remote::RetryPolicy;
 
 /// How a run is carried out. Nothing here changes what an agent sees.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,8 +27,10 @@ pub struct ExecutionSpec {
     pub back_off: f64,
     /// Plays again the episodes that a site, a provider or the harness lost.
     pub retry: bool,
-    /// The number of further tries after a call fails with a temporary error.
+    /// The number of further tries after a call fails with a temporary error. With 0, no outage is waited for.
     pub retries: usize,
+    /// The run waits this long for a provider that is down, or for this machine's network, and then stops.
+    pub max_outage_seconds: u32,
     /// Lets the run resume although its model or its search provider has moved to another address.
     pub endpoint_moved: bool,
     /// Agrees that repeated actions send their forms to public sites again. It is the flag `--yes`.
@@ -62,6 +65,12 @@ pub struct CostSpec {
     pub prices: Option<PathBuf>,
 }
 
+impl ExecutionSpec {
+    pub(crate) fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::new(self.retries, self.max_outage_seconds)
+    }
+}
+
 impl Default for ExecutionSpec {
     fn default() -> Self {
         Self {
@@ -72,6 +81,7 @@ impl Default for ExecutionSpec {
             back_off: defaults::BACK_OFF_SECONDS,
             retry: false,
             retries: defaults::RETRIES,
+            max_outage_seconds: defaults::MAX_OUTAGE_SECONDS,
             endpoint_moved: false,
             resend_forms: false,
             judging: JudgingSpec::default(),

@@ -1,27 +1,35 @@
-//! The one Temporal activity: it plays an episode as the local pool would, and uploads its trace.
+//! The one Temporal activity: it sees to it that an episode is played once, and reports how it ended.
+//!
+//! The episode runs in a task of its own. If Temporal gives the activity up, as after an outage of its server, the task
+//! goes on, and the activity's next attempt waits for it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use temporalio_client::ActivityIdentifier;
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::sync::Notify;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
+use super::lease::Lease;
+use super::leased_job::LeasedJob;
 use super::store::Store;
-use super::upload::EpisodeUpload;
 use super::worker_setup::WorkerSetup;
 use crate::model::Prices;
 use crate::run::frontend::FinishedEpisode;
 use crate::run::host::Host;
 use crate::run::job::Worker;
-use crate::store::trace::{CostScope, EPISODE_FILE, Episode, Outcome, SPENDING_FILE, Step, spent_towards_cap};
+use crate::store::trace::{CostScope, EPISODE_FILE, Episode, OPEN_CALLS, Outcome, SPENDING_FILE, spent_towards_cap};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
+const MAX_WAIT_FOR_RELEASE: Duration = Duration::from_secs(10);
 
 /// Names one episode to play.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,18 +52,16 @@ pub struct EpisodeSummary {
 
 pub struct Activities {
     host: Host,
+    max_outage: Duration,
     /// By the order's id.
     setups: tokio::sync::Mutex<HashMap<String, Weak<WorkerSetup>>>,
     /// Browsers between episodes. Each keeps alive the setup that it was started for.
     idle: Mutex<Vec<(Arc<WorkerSetup>, Worker)>>,
-}
-
-enum PlayError {
-    Cancelled,
-    /// The store failed, and another try may succeed.
-    Transient(anyhow::Error),
-    /// It would stop a run on one machine too.
-    Fatal(anyhow::Error),
+    /// An episode that has outlived its activity still counts against the worker's `--jobs`.
+    free_jobs: Semaphore,
+    pub episodes: TaskTracker,
+    /// This is cancelled when the worker is told to stop.
+    pub stop: CancellationToken,
 }
 
 #[activities]
@@ -76,40 +82,94 @@ impl Activities {
             played = self.play_once(&request, &activity) => played,
             never = heartbeats => never,
         };
-        let report = |error: anyhow::Error| {
-            tracing::warn!("{error:#}");
-            format!("on {}: {error:#}", rustix::system::uname().nodename().to_string_lossy())
-        };
-        played.map_err(|error| match error {
-            PlayError::Cancelled => ActivityError::cancelled(),
-            PlayError::Transient(error) => ApplicationFailure::new(report(error)).into(),
-            PlayError::Fatal(error) => ApplicationFailure::non_retryable(report(error)).into(),
-        })
+        match played {
+            Ok(Some(summary)) => Ok(summary),
+            Ok(None) if activity.is_cancelled() => Err(ActivityError::cancelled()),
+            Ok(None) => Err(ApplicationFailure::new("the worker has handed the episode back".to_owned()).into()),
+            // This would stop a run on one machine too.
+            Err(error) => {
+                tracing::warn!("{error:#}");
+                let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+                Err(ApplicationFailure::non_retryable(format!("on {machine}: {error:#}")).into())
+            }
+        }
     }
 }
 
 impl Activities {
-    pub fn new(host: Host) -> Self {
-        Self { host, setups: Default::default(), idle: Mutex::default() }
+    pub fn new(host: Host, jobs: usize, max_outage: Duration) -> Self {
+        Self {
+            host,
+            max_outage,
+            setups: Default::default(),
+            idle: Mutex::default(),
+            free_jobs: Semaphore::new(jobs),
+            episodes: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        }
     }
 
-    /// Plays the episode, unless the store has it already.
+    /// Plays the episode, unless another worker does so or has done so. Returns `None` if it is not finished.
     async fn play_once(
-        &self,
+        self: Arc<Self>,
         request: &EpisodeRequest,
         activity: &ActivityContext,
-    ) -> Result<EpisodeSummary, PlayError> {
-        let setup = self.setup_for(request).await.map_err(PlayError::Fatal)?;
-        // A worker may have died after it uploaded the episode, and before it told Temporal.
-        if let Some(summary) = stored_summary(&setup, request.item).await.map_err(PlayError::Transient)? {
-            return Ok(summary);
+    ) -> Result<Option<EpisodeSummary>> {
+        let setup = tokio::select! {
+            setup = self.setup_for(request) => setup?,
+            () = activity.cancelled() => return Ok(None),
+        };
+        let lease_key = setup.order.lease_key(request.item);
+        let lease = tokio::select! {
+            lease = Lease::take(&setup.store, &lease_key) => Arc::new(lease?),
+            () = activity.cancelled() => {
+                if has_run_stopped(activity).await {
+                    Lease::revoke(&setup.store, &lease_key).await?;
+                }
+                return Ok(None);
+            }
+        };
+        let stop = self.stop.child_token();
+        let job = LeasedJob { setup, item: request.item, lease, stop: stop.clone() };
+        let mut task = self.episodes.spawn(self.clone().finish_job(job));
+        tokio::select! {
+            ended = &mut task => return ended?,
+            () = activity.cancelled() => {}
         }
-        let mut worker = self.worker_for(&setup);
-        let FinishedEpisode { episode, .. } = play_and_upload(&setup, request.item, &mut worker, activity).await?;
+        if !self.stop.is_cancelled() && !has_run_stopped(activity).await {
+            return Ok(None);
+        }
+        stop.cancel();
+        task.await?
+    }
+
+    /// Keeps the lease for as long as the job takes, and then releases it.
+    async fn finish_job(self: Arc<Self>, job: LeasedJob) -> Result<Option<EpisodeSummary>> {
+        let played = tokio::select! {
+            played = self.play_unless_stored(&job) => played,
+            never = job.lease.keep_alive() => match never {},
+        };
+        // A lease that cannot be released expires.
+        _ = tokio::time::timeout(MAX_WAIT_FOR_RELEASE, job.lease.release()).await;
+        played
+    }
+
+    async fn play_unless_stored(&self, job: &LeasedJob) -> Result<Option<EpisodeSummary>> {
+        let WorkerSetup { order, store, .. } = job.setup.as_ref();
+        let find_stored = async {
+            order.claim_finished_upload(store, job.item).await?;
+            stored_summary(&job.setup, job.item).await
+        };
+        let Some(stored) = job.stop.run_until_cancelled(find_stored).await else { return Ok(None) };
+        if let Some(summary) = stored? {
+            return Ok(Some(summary));
+        }
+        let Some(_permit) = job.stop.run_until_cancelled(self.free_jobs.acquire()).await else { return Ok(None) };
+        let mut worker = self.worker_for(&job.setup);
+        let Some(FinishedEpisode { episode, .. }) = job.play(&mut worker).await? else { return Ok(None) };
         self.host.say(format!("{}: {}", episode.id().name(), episode.outcome.status().name()));
-        self.idle.lock().push((setup.clone(), worker));
-        let summary = stored_summary(&setup, request.item).await.map_err(PlayError::Transient)?;
-        summary.context("the store has lost an episode").map_err(PlayError::Transient)
+        self.idle.lock().push((job.setup.clone(), worker));
+        stored_summary(&job.setup, job.item).await
     }
 
     async fn setup_for(&self, request: &EpisodeRequest) -> Result<Arc<WorkerSetup>> {
@@ -117,7 +177,8 @@ impl Activities {
         if let Some(known) = setups.get(&request.order_id).and_then(Weak::upgrade) {
             return Ok(known);
         }
-        let setup = Arc::new(WorkerSetup::new(Store::open(&request.store)?, request.order_number, &self.host).await?);
+        let store = Store::open(&request.store, &self.host.credentials, self.max_outage).await?;
+        let setup = Arc::new(WorkerSetup::new(store, request.order_number, &self.host).await?);
         setups.insert(request.order_id.clone(), Arc::downgrade(&setup));
         Ok(setup)
     }
@@ -135,43 +196,11 @@ impl Activities {
     }
 }
 
-async fn play_and_upload(
-    setup: &WorkerSetup,
-    item: usize,
-    worker: &mut Worker,
-    activity: &ActivityContext,
-) -> Result<FinishedEpisode, PlayError> {
-    let (run, job) = setup.order.job(item).map_err(PlayError::Fatal)?;
-    let (folder, context) = setup.context_for_episode(run).map_err(PlayError::Fatal)?;
-    let mut upload = EpisodeUpload::new(&setup.store, &setup.order.uploads_prefix(item), folder.path());
-    let stepped = Arc::new(Notify::new());
-    let on_step = {
-        let stepped = stepped.clone();
-        Arc::new(move |_: &Step| stepped.notify_one())
-    };
-    let upload_steps = async {
-        loop {
-            stepped.notified().await;
-            // Whatever cannot be sent now is sent at the end.
-            _ = upload.send(false).await;
-        }
-    };
-    let finished = tokio::select! {
-        finished = worker.run(&context, &job, on_step) => finished.map_err(PlayError::Fatal),
-        () = activity.cancelled() => Err(PlayError::Cancelled),
-        never = upload_steps => never,
-    };
-    let upload_rest = async {
-        upload.send(true).await?;
-        // The episode is final even if its judge was cut off.
-        if context.run().episode(&job.episode_id())?.is_some() {
-            setup.store.claim(&setup.order.done_key(item), upload.name.into()).await?;
-        }
-        Ok(())
-    };
-    let uploaded = upload_rest.await.map_err(PlayError::Transient);
-    let finished = finished?;
-    uploaded.map(|()| finished)
+/// Returns whether a cancelled activity's workflow asked for that. Otherwise only its heartbeats have timed out.
+async fn has_run_stopped(activity: &ActivityContext) -> bool {
+    let token = ActivityIdentifier::TaskToken(activity.info().task_token.clone().into());
+    let reply = activity.client().get_async_activity_handle(token).heartbeat(None::<()>, Default::default()).await;
+    reply.is_ok_and(|reply| reply.cancel_requested)
 }
 
 /// It reads the store, so that it describes the final episode, and counts what lost workers spent too.
@@ -179,9 +208,12 @@ async fn stored_summary(WorkerSetup { order, store, .. }: &WorkerSetup, item: us
     let Some(final_upload) = order.final_upload(store, item).await? else { return Ok(None) };
     let prefix = order.uploads_prefix(item);
     let mut cost = 0.0;
-    for upload in store.folders(&prefix).await? {
-        let ledger = store.get(&format!("{prefix}/{upload}/{SPENDING_FILE}")).await?;
-        cost += spent_towards_cap(&ledger.unwrap_or_default(), CostScope::All, &Prices::default());
+    for name in store.list(&prefix).await? {
+        let in_upload = name.split('/').nth(1).unwrap_or_default();
+        if [SPENDING_FILE, OPEN_CALLS].contains(&in_upload) {
+            let lines = store.get(&format!("{prefix}/{name}")).await?.unwrap_or_default();
+            cost += spent_towards_cap(&lines, CostScope::All, &Prices::default());
+        }
     }
     let (run, job) = order.job(item)?;
     let episode =

@@ -1,8 +1,9 @@
 //! The connection to a Temporal server, and the calls that start, follow and cancel a run's workflow.
 
+use std::fmt::Display;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
 use temporalio_client::{Client, ClientOptions, ConnectionOptions, WorkflowExecutionStatus, WorkflowStartOptions};
@@ -10,20 +11,27 @@ use temporalio_common::envconfig::load_client_config_profile;
 
 use super::store::Store;
 use super::workflow::{Evaluation, WorkflowState};
+use crate::net::remote::{OutageGate, RemoteError};
 use crate::text;
 
 /// Temporal refuses an input of 2 MB.
 const MAX_INPUT_BYTES: usize = 1_800_000;
+const WATCH_INTERVAL: Duration = Duration::from_secs(5);
+/// A server that takes longer than this to describe a workflow is down.
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A Temporal server, and the queue on which workers wait there.
 pub struct Temporal {
     pub client: Client,
     pub queue: String,
+    /// The longest wait for this server, or for the store, when it is down.
+    pub max_outage: Duration,
+    address: String,
 }
 
 impl Temporal {
     /// The namespace, key and certificates come from Temporal's own variables and profile.
-    pub async fn connect(address: &str, queue: &str) -> Result<Self> {
+    pub async fn connect(address: &str, queue: &str, max_outage_seconds: u32) -> Result<Self> {
         ensure!(!address.contains('@'), "write --temporal as HOST:PORT, and put any key in TEMPORAL_API_KEY");
         let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)
             .map_err(|error| anyhow!("cannot read Temporal's settings: {error}"))?;
@@ -36,7 +44,32 @@ impl Temporal {
             let cause = anyhow::Error::new(error);
             anyhow!("cannot reach Temporal at {address}: {}. Start it, or correct --temporal", cause.root_cause())
         })?;
-        Ok(Self { client, queue: queue.to_owned() })
+        let max_outage = Duration::from_secs(max_outage_seconds.into());
+        Ok(Self { client, queue: queue.to_owned(), max_outage, address: address.to_owned() })
+    }
+
+    /// Tells the user whenever the server is down. It returns only when that has lasted too long.
+    pub async fn watch(&self) -> anyhow::Error {
+        let outages = OutageGate::default();
+        loop {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            if let Err(error) = outages.outlast(self.max_outage, || self.ping()).await {
+                return error.into();
+            }
+        }
+    }
+
+    /// Asks for a workflow that does not exist, which needs no further permission.
+    async fn ping(&self) -> Result<(), RemoteError> {
+        let workflow = self.client.get_workflow_handle::<Evaluation>("gilnun-ping");
+        match tokio::time::timeout(PING_TIMEOUT, workflow.describe(Default::default())).await {
+            Ok(Ok(_) | Err(WorkflowInteractionError::NotFound(_))) => Ok(()),
+            Ok(Err(error)) => {
+                let cause = text::printable(&error.to_string(), 200);
+                Err(RemoteError::transient(format!("Temporal at {} failed: {cause}", self.address)))
+            }
+            Err(_) => Err(RemoteError::transient(format!("no reply from Temporal at {}", self.address))),
+        }
     }
 
     pub async fn start(&self, store: &Store, state: WorkflowState) -> Result<()> {
@@ -61,14 +94,28 @@ impl Temporal {
         Ok(self.client.get_workflow_handle::<Evaluation>(workflow_id(store)).cancel(Default::default()).await?)
     }
 
-    /// Waits for the workflow to end. Returns the reason if it ended early.
+    /// Waits for the workflow to end, through any outage that [`Self::watch`] allows. Returns the reason if it ended
+    /// early.
     pub async fn wait_for_end(&self, store: &Store) -> Result<Option<String>> {
-        match self.client.get_workflow_handle::<Evaluation>(workflow_id(store)).get_result(Default::default()).await {
-            Ok(reason) => Ok(reason),
-            Err(WorkflowGetResultError::Cancelled { .. } | WorkflowGetResultError::Terminated { .. }) => {
-                Ok(Some("the run was cancelled".to_owned()))
+        let workflow = self.client.get_workflow_handle::<Evaluation>(workflow_id(store));
+        let result = async {
+            loop {
+                match workflow.get_result(Default::default()).await {
+                    Err(WorkflowGetResultError::Rpc(_)) => tokio::time::sleep(WATCH_INTERVAL).await,
+                    ended => return ended,
+                }
             }
-            Err(error) => bail!("lost the connection to the run: {error}. The same command attaches to it again"),
+        };
+        let lost = |error: &dyn Display| anyhow!("{error}. The same command attaches to the run again, or resumes it");
+        tokio::select! {
+            ended = result => match ended {
+                Ok(reason) => Ok(reason),
+                Err(WorkflowGetResultError::Cancelled { .. } | WorkflowGetResultError::Terminated { .. }) => {
+                    Ok(Some("the run was cancelled".to_owned()))
+                }
+                Err(error) => Err(lost(&format!("Temporal has lost the run: {error}"))),
+            },
+            outage = self.watch() => Err(lost(&outage)),
         }
     }
 }

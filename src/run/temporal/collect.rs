@@ -7,28 +7,49 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::order::Order;
 use super::store::Store;
-use crate::files;
+use crate::files::{self, FileAccess};
 use crate::run::frontend::{FinishedEpisode, Progress};
-use crate::store::trace::RunWriter;
+use crate::store::trace::{Episode, MergePlan, RunWriter};
 
+/// Uploads are downloaded to this folder in the run, and are then moved to their places.
+const INBOX: &str = ".incoming";
+/// This file is in the inbox once the download is complete. A later command can then finish the merge.
+const JOURNAL: &str = "journal.json";
 const DOWNLOADS_AT_ONCE: usize = 8;
 
 pub struct Collector<'a> {
-    store: &'a Store,
+    pub store: Store,
     writers: &'a [RunWriter],
     /// The store's keys that were collected already. The file at `collected_path` keeps them between commands.
     collected: HashSet<String>,
     collected_path: PathBuf,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    /// The store's keys that are collected once the merge is done.
+    keys: Vec<String>,
+    plan: MergePlan,
+}
+
 impl<'a> Collector<'a> {
-    pub fn new(store: &'a Store, writers: &'a [RunWriter]) -> Self {
+    /// Finishes any merge that an earlier command began.
+    pub fn open(store: &Store, writers: &'a [RunWriter]) -> Result<Self> {
         let collected_path = writers[0].run.folder.join(".collected");
         let collected = fs::read_to_string(&collected_path).unwrap_or_default().lines().map(str::to_owned).collect();
-        Self { store, writers, collected, collected_path }
+        let mut collector = Self { store: store.clone(), writers, collected, collected_path };
+        for writer in writers {
+            if let Ok(journal) = fs::read(writer.run.folder.join(INBOX).join(JOURNAL))
+                && let Ok(journal) = serde_json::from_slice(&journal)
+            {
+                collector.merge(writer, journal).with_context(|| cannot_write(writer))?;
+            }
+        }
+        Ok(collector)
     }
 
     /// The items that are done, and not collected yet.
@@ -67,60 +88,67 @@ impl<'a> Collector<'a> {
         let (run, job) = order.job(item)?;
         let writer = &self.writers[run];
         let prefix = order.uploads_prefix(item);
-        let final_name = order.final_upload(self.store, item).await?;
-        let inbox = writer.run.folder.join(".incoming");
+        let final_name = order.final_upload(&self.store, item).await?;
+        let inbox = writer.run.folder.join(INBOX);
         _ = fs::remove_dir_all(&inbox);
+        fs::create_dir(&inbox).with_context(|| cannot_write(writer))?;
 
         let mut keys = Vec::new();
-        let mut final_folder = None;
-        let mut other_folders = Vec::new();
+        let mut plan = writer.plan_merge(job.episode_id());
         for name in self.store.folders(&prefix).await? {
             let key = format!("{prefix}/{name}");
             if self.collected.contains(&key) {
                 continue;
             }
-            let folder = inbox.join(&name);
-            self.download(&key, &folder).await?;
+            self.download(&key, &inbox.join(&name)).await?;
             keys.push(key);
             if Some(&name) == final_name.as_ref() {
-                final_folder = Some(folder);
+                plan.final_folder = Some(name);
             } else {
-                other_folders.push(folder);
+                plan.other_folders.push(name);
             }
         }
         if final_name.is_some() {
             keys.push(order.done_key(item));
         }
 
-        let cannot_write = || format!("cannot write to {}; check the disk's free space", writer.run.folder.display());
-        let id = job.episode_id();
-        let episode = writer.merge(&id, &other_folders, final_folder.as_deref()).with_context(cannot_write)?;
-        self.mark_collected(keys).with_context(cannot_write)?;
-        _ = fs::remove_dir_all(&inbox);
-        let verdicts = writer.run.verdicts(&id)?;
+        let journal = Journal { keys, plan };
+        files::write_atomically(&inbox.join(JOURNAL), &serde_json::to_vec(&journal)?, FileAccess::Owner)
+            .with_context(|| cannot_write(writer))?;
+        let episode = self.merge(writer, journal).with_context(|| cannot_write(writer))?;
+        let verdicts = writer.run.verdicts(&job.episode_id())?;
         Ok(episode.map(|episode| (writer, FinishedEpisode::new(episode, &verdicts))))
     }
 
     async fn download(&self, upload: &str, folder: &Path) -> Result<()> {
         let fetch = async |name: String| {
-            let Some(bytes) = self.store.get(&format!("{upload}/{name}")).await? else { return Ok(()) };
-            let path = folder.join(name);
-            write_private(&path, &bytes)
-                .with_context(|| format!("cannot write {}; check the disk's free space", path.display()))
+            let path = folder.join(&name);
+            let cannot_write = || format!("cannot write {}; check the disk's free space", path.display());
+            fs::create_dir_all(path.parent().unwrap_or(folder)).with_context(cannot_write)?;
+            self.store.download(&format!("{upload}/{name}"), &path).await?.with_context(cannot_write)
         };
         stream::iter(self.store.list(upload).await?).map(fetch).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect().await
+    }
+
+    /// Empties the inbox into the run. If this is cut off, it can be done again.
+    fn merge(&mut self, writer: &RunWriter, Journal { keys, plan }: Journal) -> Result<Option<Episode>> {
+        let inbox = writer.run.folder.join(INBOX);
+        let episode = writer.merge(&inbox, &plan)?;
+        self.mark_collected(keys)?;
+        fs::remove_file(inbox.join(JOURNAL))?;
+        _ = fs::remove_dir_all(&inbox);
+        Ok(episode)
     }
 
     fn mark_collected(&mut self, keys: Vec<String>) -> io::Result<()> {
         let lines: String = keys.iter().map(|key| format!("{key}\n")).collect();
         self.collected.extend(keys);
-        File::options().create(true).append(true).open(&self.collected_path)?.write_all(lines.as_bytes())
+        let mut file = File::options().create(true).append(true).open(&self.collected_path)?;
+        let length = file.metadata()?.len();
+        file.write_all(lines.as_bytes()).inspect_err(|_| _ = file.set_len(length))
     }
 }
 
-fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    files::create_private(path)?.write_all(bytes)
+fn cannot_write(writer: &RunWriter) -> String {
+    format!("cannot write to {}; check the disk's free space", writer.run.folder.display())
 }

@@ -2,8 +2,11 @@
 //! traces back. Only the submitter writes the run's folder, and no key passes through Temporal or the store.
 
 mod activities;
+mod backend;
 mod client;
 mod collect;
+mod lease;
+mod leased_job;
 mod order;
 mod secrets;
 mod store;

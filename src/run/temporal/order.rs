@@ -3,6 +3,7 @@
 //! ```text
 //! orders/NUMBER              the order
 //! ID/parcels/ITEM/UPLOAD/    what a worker wrote for one item: a run folder with one episode
+//! ID/leases/ITEM             present while a worker is playing the item
 //! ID/done/ITEM               the name of the upload that is final
 //! ```
 
@@ -15,7 +16,7 @@ use super::store::Store;
 use crate::datasets::Suite;
 use crate::run::job::Job;
 use crate::run::spec::RunSpec;
-use crate::store::trace::{Manifest, Run};
+use crate::store::trace::{EPISODE_FILE, Manifest, Run};
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -60,7 +61,7 @@ impl Order {
     }
 
     pub async fn place(&self, store: &Store, number: usize) -> Result<()> {
-        let is_first = store.claim(&format!("orders/{number}"), serde_json::to_vec(self)?).await?;
+        let is_first = store.claim(&format!("orders/{number}"), serde_json::to_vec(self)?.into()).await?;
         ensure!(is_first, "another gilnun has just submitted this run; the same command attaches to it");
         Ok(())
     }
@@ -100,12 +101,27 @@ impl Order {
         format!("{}/{item}", self.all_uploads_prefix())
     }
 
+    pub fn lease_key(&self, item: usize) -> String {
+        format!("{}/leases/{item}", self.id)
+    }
+
     pub fn done_prefix(&self) -> String {
         format!("{}/done", self.id)
     }
 
     pub fn done_key(&self, item: usize) -> String {
         format!("{}/{item}", self.done_prefix())
+    }
+
+    /// Makes an upload final if its worker died after it had sent the whole episode.
+    pub async fn claim_finished_upload(&self, store: &Store, item: usize) -> Result<()> {
+        let (_, job) = self.job(item)?;
+        let last_file = format!("/episodes/{}/{EPISODE_FILE}", job.episode_id().name());
+        let files = store.list(&self.uploads_prefix(item)).await?;
+        if let Some(name) = files.iter().find_map(|file| file.strip_suffix(&last_file)) {
+            store.claim(&self.done_key(item), name.to_owned().into()).await?;
+        }
+        Ok(())
     }
 
     /// The name of the item's final upload, once there is one.

@@ -55,13 +55,13 @@ pub async fn submit(spec: &RunSpec, options: &SubmitOptions, host: &Host) -> Res
     let workload = Workload::load(spec, &host).await?;
     require_suitable(spec, &workload).map_err(bad_input)?;
     let services = Services::start(spec, &workload.suite, &host).await.map_err(bad_input)?;
-    let temporal = Temporal::connect(&options.address, &options.queue).await?;
+    let temporal = Temporal::connect(&options.address, &options.queue, spec.execution.max_outage_seconds).await?;
     let inputs =
         RunInputs { spec, workload: &workload, services: &services, host: &host, overrides: &Overrides::default() };
     let writers = open_writers(inputs).await.map_err(bad_input)?;
     let runs: Vec<Run> = writers.iter().map(|writer| writer.run.clone()).collect();
-    let store = open_store(options, &runs[0]).map_err(bad_input)?;
-    let collector = Collector::new(&store, &writers);
+    let store = open_store(options, &runs[0], &host).map_err(bad_input)?;
+    let collector = Collector::open(&store, &writers)?;
     Submitter { inputs, options, temporal, store: &store, runs, collector }.submit().await
 }
 
@@ -80,12 +80,13 @@ async fn open_writers(inputs: RunInputs<'_>) -> Result<Vec<RunWriter>> {
 }
 
 /// The store is named after the run's folder as it was typed, so that the same command finds it from any machine.
-fn open_store(options: &SubmitOptions, run: &Run) -> Result<Store> {
+fn open_store(options: &SubmitOptions, run: &Run, host: &Host) -> Result<Store> {
     let folder = run.folder.components().collect::<PathBuf>().display().to_string();
-    Store::create(&match &options.store {
+    let location = match &options.store {
         Some(place) => format!("{}/{}", place.trim_end_matches('/'), file_name(folder.trim_start_matches("./"))),
         None => format!("{folder}/.store"),
-    })
+    };
+    Store::create(&location, &host.credentials)
 }
 
 impl Submitter<'_> {
@@ -188,7 +189,7 @@ impl Submitter<'_> {
     /// Collects episodes as they finish. Returns whether it followed the order to its end.
     async fn follow(&mut self, order: &Order) -> Result<bool> {
         let frontend = &self.inputs.host.frontend;
-        let interruption = frontend.interruption()?;
+        let mut interruption = frontend.interruption()?;
         self.collector.collect_finished(order, None).await?;
         let done = self.store.list(&order.done_prefix()).await?.len();
         if done > 0 {
@@ -201,6 +202,8 @@ impl Submitter<'_> {
             self.temporal.cancel(self.store).await?;
             self.say("Waiting for a worker to stop the run.");
         }
+        // Until now an error came at once, since the user was there to correct it.
+        self.collector.store = self.store.waiting(Some(self.temporal.max_outage));
         let progress = frontend.progress(order.items.len().saturating_sub(done), self.runs.len() > 1);
         let keep_collecting = async {
             loop {
@@ -213,11 +216,14 @@ impl Submitter<'_> {
         let stop_reason = tokio::select! {
             ended = self.temporal.wait_for_end(self.store) => ended?,
             failed = keep_collecting => return failed,
-            () = interruption => return Ok(false),
+            () = &mut interruption => return Ok(false),
         };
-        self.collector.collect_all(order, Some(progress.as_ref())).await?;
+        tokio::select! {
+            collected = self.collector.collect_all(order, Some(progress.as_ref())) => collected?,
+            () = interruption => return Err(stopped(&anyhow!("interrupted"), &folder_list(&self.runs, ", "))),
+        }
         match self.options.store {
-            Some(_) => self.store.clear_reservations().await?,
+            Some(_) => self.collector.store.clear_reservations().await?,
             None => _ = std::fs::remove_dir_all(&self.store.location),
         }
         match stop_reason.filter(|_| !self.options.cancel) {

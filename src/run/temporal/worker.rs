@@ -11,26 +11,46 @@ use super::client::Temporal;
 use super::workflow::Evaluation;
 use crate::run::host::Host;
 
+const MAX_WAIT_FOR_SERVER: Duration = Duration::from_secs(10);
+
 /// Plays up to `jobs` episodes at once, until `stop` completes. Unfinished episodes then go to other workers.
+/// It fails if Temporal's server is down for too long.
 pub async fn serve(temporal: Temporal, jobs: usize, host: Host, stop: impl Future<Output = ()>) -> Result<()> {
     let tuner = TunerHolder::builder()
         .activity_task_slot_supplier(FixedSizeSlotSupplier::new(jobs))
         .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(8))
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
-    let options = WorkerOptions::new(temporal.queue)
-        .register_activities(Activities::new(host))
+    let activities = Activities::new(host, jobs, temporal.max_outage);
+    let episodes = activities.episodes.clone();
+    let stop_episodes = activities.stop.clone();
+    let options = WorkerOptions::new(temporal.queue.clone())
+        .register_activities(activities)
         .register_workflow::<Evaluation>()?
         .tuner(tuner.build())
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .graceful_shutdown_period(Duration::ZERO);
     let runtime = Runtime::from_current_tokio(Default::default())?;
-    let mut worker = Worker::new(&runtime, temporal.client, options.build())?;
+    let mut worker = Worker::new(&runtime, temporal.client.clone(), options.build())?;
     let shut_down = worker.shutdown_handle();
     let mut running = std::pin::pin!(worker.run());
-    tokio::select! {
+    let stopped = tokio::select! {
         ran = &mut running => return Ok(ran?),
-        () = stop => shut_down(),
+        () = stop => Ok(()),
+        outage = temporal.watch() => Err(outage),
+    };
+    stop_episodes.cancel();
+    episodes.close();
+    shut_down();
+    // Without its server, the SDK's worker may never end. It is given a moment after the episodes have ended.
+    let episodes_end = async {
+        episodes.wait().await;
+        tokio::time::sleep(MAX_WAIT_FOR_SERVER).await;
+    };
+    tokio::select! {
+        ran = running => ran?,
+        () = episodes_end => {}
     }
-    Ok(running.await?)
+    episodes.wait().await;
+    stopped
 }

@@ -13,7 +13,7 @@ use crate::env::RateLimiter;
 use crate::run::host::Host;
 use crate::run::job::RunContext;
 use crate::run::pool::Assignment;
-use crate::run::preflight::preflight;
+use crate::run::preflight::{check_browser, check_servers};
 use crate::run::session::Session;
 use crate::run::wiring::Overrides;
 use crate::run::workload::Workload;
@@ -59,7 +59,11 @@ impl WorkerSetup {
 
         let assign = |(run, job): (usize, _)| Assignment { context: session.contexts[run].clone(), job };
         let assignments: Vec<Assignment> = jobs.into_iter().map(assign).collect();
-        preflight(&assignments).await?;
+        // Once an episode is done, the addresses are known to be right, and a server that is down is waited for.
+        if store.list(&order.done_prefix()).await?.is_empty() {
+            check_servers(&assignments).await?;
+        }
+        check_browser(&assignments).await?;
         host.say(format!("Joining a run of {}.", printable(&order.suite.source.name, 80)));
         Ok(Self { order, store, session, scratch })
     }
@@ -78,6 +82,7 @@ impl WorkerSetup {
             rate_limiter: Arc::new(rate_limiter),
             searcher: wired.searcher.clone(),
             judges: wired.judges.clone(),
+            machine: wired.machine.clone(),
         };
         Ok((folder, context))
     }

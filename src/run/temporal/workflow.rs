@@ -20,12 +20,13 @@ use super::store::Store;
 use crate::run::pool::{Alarm, Concurrency, Next, Queue};
 use crate::text::dollars;
 
-/// A worker that sends no heartbeat for this long counts as dead.
+/// If a worker sends no heartbeat for this long, its episodes are handed out again.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Temporal needs some limit. Episodes have their own, which are far lower.
 const EPISODE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
-/// The run stops if this many workers die on one episode.
-const MAX_LOST_WORKERS: u32 = 10;
+/// An activity is tried again without limit, since an outage or a worker's shutdown is no failure of the episode.
+/// Leases count the workers that really die.
+const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The workflow's input. When its history grows long, it continues as a new workflow with this state.
 #[derive(Serialize, Deserialize)]
@@ -156,16 +157,13 @@ impl WorkflowState {
 }
 
 fn explain(error: ActivityExecutionError) -> anyhow::Error {
-    if error.as_timeout().is_some() {
-        return anyhow!("{MAX_LOST_WORKERS} workers were lost over one episode. Check their memory and their logs");
-    }
     anyhow!(error.cause().map_or(error.to_string(), |cause| cause.failure().message.clone()))
 }
 
 fn options(stop: &WorkflowCancellationToken) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(EPISODE_TIMEOUT)
         .heartbeat_timeout(HEARTBEAT_TIMEOUT)
-        .retry_policy(RetryPolicy::builder().maximum_attempts(MAX_LOST_WORKERS).build())
+        .retry_policy(RetryPolicy::builder().maximum_interval(MAX_RETRY_INTERVAL).build())
         .cancellation_token(stop.clone())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .build()

@@ -76,6 +76,7 @@ pub async fn wire(inputs: RunInputs<'_>) -> Result<Vec<Arc<RunContext>>> {
             rate_limiter: inputs.services.rate_limiter.clone(),
             searcher: inputs.services.search.searcher.clone(),
             judges: judges.clone(),
+            machine: inputs.services.machine.clone(),
         }));
     }
     Ok(runs)
@@ -91,7 +92,7 @@ fn driver(inputs: RunInputs, plan: &RunPlan) -> Result<Driver> {
             let client = inputs.services.client(&agent.model, &settings.agent, inputs.host)?;
             let dialect = plan.dialect.clone().context("the model has no dialect")?;
             agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &plan.prompts);
-            Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retries)))
+            Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retry_policy())))
         }
         _ if !settings.search.needs_browser() => bail!("--model {name} opens pages, so it needs --mode browse"),
         AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Driver::Caller),
@@ -141,5 +142,5 @@ fn judges(inputs: RunInputs, plan: &RunPlan) -> Result<Vec<Judge>> {
         judge_models.push(models::judge_model(&judge, access, credentials, &inputs.services.budget)?);
     }
     let methods = judging::methods_for(settings, &wanted.methods)?;
-    judging::judges(&methods, &judge_models, &plan.prompts, wanted.max_images, inputs.spec.execution.retries)
+    judging::judges(&methods, &judge_models, &plan.prompts, wanted.max_images, inputs.spec.execution.retry_policy())
 }

@@ -59,7 +59,7 @@ impl Search {
         {
             cache.add(&run)?;
         }
-        let searcher = Searcher::new(backend, cache, spec.execution.retries);
+        let searcher = Searcher::new(backend, cache, spec.execution.retry_policy());
         Ok((Self { searcher: Some(Arc::new(searcher)), provider_settings: settings }, pages))
     }
 

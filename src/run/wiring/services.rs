@@ -15,12 +15,14 @@ use crate::env::search::PageFolder;
 use crate::env::{RateLimiter, practice};
 use crate::model::{CostBudget, Model};
 use crate::run::host::Host;
+use crate::run::job::Machine;
 use crate::run::spec::{ModelSpec, PageSource, RunSpec};
 
 pub struct Services {
     pub budget: Arc<CostBudget>,
     pub search: Search,
     pub rate_limiter: Arc<RateLimiter>,
+    pub machine: Arc<Machine>,
     /// An offline replay has none.
     practice: Option<practice::PracticeServer>,
     clients: Mutex<Vec<CachedClient>>,
@@ -54,6 +56,7 @@ impl Services {
             budget: models::cost_budget(&spec.execution.cost)?,
             search,
             rate_limiter: Arc::new(RateLimiter::new(Duration::from_secs_f64(pace))),
+            machine: Arc::new(Machine::new(spec.execution.retry_policy())),
             practice,
             clients: Mutex::default(),
         }))

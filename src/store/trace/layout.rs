@@ -14,6 +14,7 @@ use crate::text;
 // These are in the run's folder.
 pub const MANIFEST: &str = "run.json";
 pub const SPENDING_FILE: &str = "spending.jsonl";
+pub const OPEN_CALLS: &str = "open-calls";
 pub const LABELS_FILE: &str = "labels.sqlite";
 pub const EPISODES: &str = "episodes";
 pub const ATTEMPTS: &str = "attempts";

@@ -1,18 +1,23 @@
-//! Keeps `spending.jsonl`, which has a line for every call that a provider charged for. It does not know what became
-//! of the call's episode.
+//! Keeps `spending.jsonl`, which has a line for every call that a provider charged for. The calls that never got a
+//! reply are read with it. It does not know what became of a call's episode.
 
 use std::collections::BTreeSet;
+use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::Run;
 use super::layout::SPENDING_FILE;
+use super::open_calls::OpenCalls;
 use crate::model::{CallCost, CallObserver, Prices};
 use crate::net::remote::RemoteError;
 use crate::text::secret::MaskScope;
@@ -27,8 +32,16 @@ pub struct Ledger(Option<LedgerFile>);
 
 #[derive(Clone)]
 struct LedgerFile {
-    path: PathBuf,
+    run_folder: PathBuf,
     caller: String,
+    backup: Option<Arc<dyn LedgerBackup>>,
+}
+
+/// Keeps a copy of a ledger and its open calls on another machine.
+#[async_trait]
+pub trait LedgerBackup: Debug + Send + Sync {
+    /// Returns when the copy is up to date. No call is sent before that.
+    async fn update(&self) -> Result<(), RemoteError>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +63,7 @@ pub struct Spending {
     /// How many of `unpriced` the agent made.
     #[serde(skip)]
     pub agent_unpriced: usize,
-    /// The number of calls that timed out. They are not in `calls`, but a provider may have charged for them.
+    /// The number of calls that gave no whole reply. They are not in `calls`, but a provider may have charged for them.
     pub timed_out: usize,
     /// The cost of all the calls. It is absent if any call is unpriced, or if there is no call.
     pub cost: Option<f64>,
@@ -72,18 +85,25 @@ pub enum CostScope {
 impl Run {
     /// Returns the ledger for a judge's calls, or for the agent's if no judge is named.
     pub fn ledger(&self, judge: Option<&str>) -> Ledger {
-        Ledger(Some(LedgerFile { path: self.spending_path(), caller: judge.unwrap_or(AGENT).to_owned() }))
+        let caller = judge.unwrap_or(AGENT).to_owned();
+        Ledger(Some(LedgerFile { run_folder: self.folder.clone(), caller, backup: self.ledger_backup.clone() }))
     }
 
     pub fn spending_path(&self) -> PathBuf {
         self.folder.join(SPENDING_FILE)
     }
 
-    /// Returns the lines of the run's ledger, followed by those of its shards.
+    /// Returns the lines of the run's ledger and of its open calls, followed by those of its shards.
     pub fn spending_lines(&self) -> Result<Vec<u8>> {
         let mut lines = Vec::new();
-        for path in self.self_and_shards().map(Self::spending_path).filter(|path| path.exists()) {
-            lines.extend(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
+        for run in self.self_and_shards() {
+            let path = run.spending_path();
+            if path.exists() {
+                lines.extend(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
+            }
+            let open_calls = OpenCalls::in_run(&run.folder).lines();
+            lines
+                .extend(open_calls.with_context(|| format!("cannot read the open calls in {}", run.folder.display()))?);
         }
         Ok(match &self.masked_view {
             Some(view) => view.masks.folders.bytes(&lines, MaskScope::Prose).into_owned(),
@@ -173,38 +193,65 @@ impl Spending {
     }
 }
 
+#[async_trait]
 impl CallObserver for Ledger {
-    /// Fails if a full disk cut the last line short and is still full, so that no call is made that cannot be recorded.
-    fn before_call(&self) -> Result<(), RemoteError> {
+    /// Fails on a full disk, so that no call is made that cannot be recorded.
+    async fn before_call(&self, call_id: Uuid, if_unanswered: CallCost) -> Result<(), RemoteError> {
         let Some(file) = &self.0 else { return Ok(()) };
-        file.append(b"")
+        let open_calls = OpenCalls::in_run(&file.run_folder);
+        let added = file.line(if_unanswered).and_then(|line| open_calls.add(call_id, &line));
+        added.map_err(|error| file.cannot_write(&error))?;
+        match &file.backup {
+            Some(backup) => backup.update().await.inspect_err(|_| _ = open_calls.remove(call_id)),
+            None => Ok(()),
+        }
     }
 
-    fn charged(&self, call: CallCost) -> Result<(), RemoteError> {
+    fn after_call(&self, call_id: Uuid, cost: Option<CallCost>) -> Result<(), RemoteError> {
         let Some(file) = &self.0 else { return Ok(()) };
-        let line = LedgerLine { at: Timestamp::now(), caller: file.caller.clone(), call };
-        let json = serde_json::to_string(&line).map_err(RemoteError::fatal)? + "\n";
-        file.append(json.as_bytes())
+        file.close_call(call_id, cost).map_err(|error| file.cannot_write(&error))
     }
 }
 
 impl LedgerFile {
-    fn append(&self, lines: &[u8]) -> Result<(), RemoteError> {
-        append(&self.path, lines).map_err(|error| {
-            RemoteError::fatal(format!("cannot write {}: {error}; check the disk's free space", self.path.display()))
-        })
+    fn line(&self, call: CallCost) -> io::Result<Vec<u8>> {
+        let line = LedgerLine { at: Timestamp::now(), caller: self.caller.clone(), call };
+        Ok((serde_json::to_string(&line)? + "\n").into_bytes())
+    }
+
+    /// If the ledger has no room for the call's line, the line stays in the call's own file.
+    fn close_call(&self, call_id: Uuid, cost: Option<CallCost>) -> io::Result<()> {
+        let open_calls = OpenCalls::in_run(&self.run_folder);
+        if let Some(cost) = cost {
+            let line = self.line(cost)?;
+            append(&self.run_folder.join(SPENDING_FILE), &line)
+                .inspect_err(|_| _ = open_calls.replace(call_id, &line))?;
+        }
+        open_calls.remove(call_id)
+    }
+
+    fn cannot_write(&self, error: &io::Error) -> RemoteError {
+        let path = self.run_folder.join(SPENDING_FILE);
+        RemoteError::of_local_file(&format!("cannot write {}", path.display()), error)
     }
 }
 
-/// Appends lines to a ledger. If its last line is incomplete, a line break is added first.
+/// Appends all of the lines to a ledger, or none. If its last line is incomplete, a line break is added first.
 pub(super) fn append(ledger: &Path, lines: &[u8]) -> io::Result<()> {
     let mut file = File::options().read(true).create(true).append(true).open(ledger)?;
+    // Without the lock, undoing a write could remove another caller's line. Some file systems have no locks.
+    let is_locked = file.lock().is_ok();
+    let length = file.metadata()?.len();
     let mut last_byte = [b'\n'];
-    if let Some(last_offset) = file.metadata()?.len().checked_sub(1) {
+    if let Some(last_offset) = length.checked_sub(1) {
         file.read_exact_at(&mut last_byte, last_offset)?;
     }
     let line_break: &[u8] = if last_byte == [b'\n'] { b"" } else { b"\n" };
-    file.write_all(&[line_break, lines].concat())
+    let written = file.write_all(&[line_break, lines].concat());
+    if written.is_err() && is_locked {
+        _ = file.set_len(length);
+    }
+    written
 }
 
 #[cfg(test)]

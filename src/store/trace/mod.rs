@@ -15,6 +15,7 @@ mod masked_view;
 mod masking;
 #[cfg(feature = "temporal")]
 mod merge;
+mod open_calls;
 mod outcome;
 mod recorder;
 mod records;
@@ -34,13 +35,15 @@ pub use episode::Episode;
 pub use episode_id::EpisodeId;
 pub use fidelity::{Divergence, DivergenceKind, Fidelity};
 pub use labels::LabelStore;
-#[cfg(feature = "temporal")]
-pub use layout::SPENDING_FILE;
 pub use layout::{ARCHIVE_FILE, EPISODE_FILE, LABELS_FILE, STEPS_FILE, file_name, is_hidden};
-pub use ledger::{CostScope, Ledger, Spending, spent_towards_cap};
+#[cfg(feature = "temporal")]
+pub use layout::{OPEN_CALLS, SPENDING_FILE};
+pub use ledger::{CostScope, Ledger, LedgerBackup, Spending, spent_towards_cap};
 pub use manifest::{Manifest, Shards};
 pub use masked_view::RunMasks;
 pub use masking::masked;
+#[cfg(feature = "temporal")]
+pub use merge::MergePlan;
 pub use outcome::{ErrorSource, FaultOwner, Limit, Outcome, Status};
 pub use recorder::Recorder;
 pub use sealing::AnswerSealer;
@@ -63,11 +66,19 @@ pub struct Run {
     joined_shards: Arc<JoinedShards>,
     /// Present if the run is read with its secrets masked.
     masked_view: Option<Arc<MaskedView>>,
+    /// Present if the folder may be lost with its machine, as a Temporal worker's may.
+    pub ledger_backup: Option<Arc<dyn LedgerBackup>>,
 }
 
 impl Run {
     pub fn new(folder: &Path, manifest: Manifest) -> Self {
-        Self { folder: folder.to_owned(), manifest, joined_shards: Arc::default(), masked_view: None }
+        Self {
+            folder: folder.to_owned(),
+            manifest,
+            joined_shards: Arc::default(),
+            masked_view: None,
+            ledger_backup: None,
+        }
     }
 
     /// Opens a run's folder, or a folder that holds the shards of one run.

@@ -24,6 +24,8 @@ pub enum Limit {
     Steps,
     Time,
     UnreadableReplies,
+    /// The model filled its context with its own words.
+    Context,
 }
 
 /// The part that failed, when an episode ended with an error.
@@ -31,6 +33,8 @@ pub enum Limit {
 #[serde(rename_all = "snake_case")]
 pub enum ErrorSource {
     Browser,
+    /// The machine that played the episode: a stall, a dead helper process, its network, or no file descriptors left.
+    Machine,
     /// The model's provider.
     Provider,
     /// The search provider.
@@ -84,7 +88,9 @@ impl Outcome {
             Self::Answered | Self::GaveUp { .. } | Self::Limit { .. } => FaultOwner::Agent,
             Self::Blocked { .. } | Self::Unreachable { .. } => FaultOwner::Site,
             Self::Error { culprit: ErrorSource::Provider | ErrorSource::Search, .. } => FaultOwner::Provider,
-            Self::Error { culprit: ErrorSource::Browser | ErrorSource::Data, .. } => FaultOwner::Harness,
+            Self::Error { culprit: ErrorSource::Browser | ErrorSource::Machine | ErrorSource::Data, .. } => {
+                FaultOwner::Harness
+            }
         }
     }
 
@@ -100,6 +106,7 @@ impl Outcome {
             Self::Limit { limit: Limit::Steps } => Some("steps"),
             Self::Limit { limit: Limit::Time } => Some("time"),
             Self::Limit { limit: Limit::UnreadableReplies } => Some("unreadable replies"),
+            Self::Limit { limit: Limit::Context } => Some("context length"),
             Self::Blocked { evidence } | Self::Unreachable { evidence } => Some(&evidence.evidence),
             Self::GaveUp { reason: text } | Self::Error { message: text, .. } => Some(text),
         }

@@ -99,6 +99,7 @@ impl Run {
         Self {
             folder: common_parent.unwrap_or(&first_folder).to_owned(),
             manifest,
+            ledger_backup: None,
             joined_shards: Arc::new(JoinedShards { runs, index_by_task }),
             masked_view: None,
         }

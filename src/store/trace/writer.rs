@@ -8,7 +8,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, SPENDING_FILE};
+use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, OPEN_CALLS, SPENDING_FILE};
 use super::{EpisodeId, Manifest, Recorder, Run};
 use crate::files::{self, FileAccess, FileLock};
 
@@ -147,7 +147,7 @@ fn resolve_links(path: &Path) -> io::Result<PathBuf> {
 /// Returns whether a run uses this name for one of its own files or folders.
 fn has_reserved_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [MANIFEST, SPENDING_FILE, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS_FILE)
+    [MANIFEST, SPENDING_FILE, OPEN_CALLS, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS_FILE)
 }
 
 /// Looks inside `run.json`, because other programs write a file of that name too.

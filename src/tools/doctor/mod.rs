@@ -17,7 +17,7 @@ use crate::domain::settings::{BrowserSettings, DialectName, Observe, SearchProvi
 use crate::env::browser::{Browser, BrowserSource, NetworkRules};
 use crate::env::search::PLAIN_QUERY;
 use crate::files::canvas::Canvas;
-use crate::net::remote::{RemoteErrorKind, RetryLog};
+use crate::net::remote::{RemoteErrorKind, RetryLog, RetryPolicy};
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::preflight::NO_HANGUL;
@@ -87,7 +87,7 @@ async fn wire_agent(agent: &AgentSpec, host: &Host) -> Result<(Settings, Option<
     let client = agents::client(&agent.model, &settings.agent, &models::cost_budget(&CostSpec::default())?, host)?;
     let dialect = dialect::from_settings(&settings, prompts.clone())?;
     agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &prompts);
-    Ok((settings, Some(ModelAgent::new(client, dialect, RETRIES))))
+    Ok((settings, Some(ModelAgent::new(client, dialect, RetryPolicy::new(RETRIES, 0)))))
 }
 
 /// Returns the browser if it started.
@@ -178,7 +178,7 @@ async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<St
     };
 
     let began = Instant::now();
-    let reply = agent.model.ask(&request, 0, &agent.ledger, &mut RetryLog::default()).await;
+    let reply = agent.model.ask(&request, RetryPolicy::new(0, 0), &agent.ledger, &mut RetryLog::default()).await;
     let reply = reply.map_err(|error| match error.kind {
         RemoteErrorKind::Fatal => anyhow!(error),
         _ => anyhow!("{error}. A run needs a model that takes images"),

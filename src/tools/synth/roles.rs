@@ -57,9 +57,9 @@ impl RoleRunner {
         let judge = connect(&judge).with_context(|| hint(&judge))?;
         let prompts = Arc::new(Prompts::load(spec.proposer().prompts.as_deref())?);
         let max_images = JudgingSpec::default().max_images;
-        let retries = spec.reading.execution.retries;
+        let retry_policy = spec.reading.execution.retry_policy();
         let methods = [Method::Grader, Method::Modes];
-        let judges = judging::judges(&methods, std::slice::from_ref(&judge), &prompts, max_images, retries)?;
+        let judges = judging::judges(&methods, std::slice::from_ref(&judge), &prompts, max_images, retry_policy)?;
         host.browser_source()?;
         let reading = spec.for_role(SynthRole::Reader);
         let overrides = &Overrides::default();

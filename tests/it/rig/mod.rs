@@ -37,7 +37,7 @@ pub use moves::{act, answer, click, goto, press, search, submit, type_in};
 pub use output::CommandOutput;
 pub use pictures::{centre_of, png, screen};
 pub use ports::{ClosedPort, ReservedPort};
-pub use process::{ChildGuard, signal};
+pub use process::{ChildGuard, StderrLines, signal};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
 pub use server::{HttpRequest, Page, Server};

@@ -1,13 +1,14 @@
 //! Starts, finds and ends the processes of one test. It never touches another test's.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::Rig;
+use super::{CommandOutput, Rig};
 
 /// A process that a test started. Dropping the guard kills the process and all its helpers.
 pub struct ChildGuard(pub Child);
@@ -30,6 +31,22 @@ impl Drop for ChildGuard {
     fn drop(&mut self) {
         _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
         _ = self.0.wait();
+    }
+}
+
+/// What a running command writes to its stderr, which must be piped.
+pub struct StderrLines(Lines<BufReader<ChildStderr>>);
+
+impl StderrLines {
+    pub fn of(child: &mut Child) -> Self {
+        Self(BufReader::new(child.stderr.take().unwrap()).lines())
+    }
+
+    /// Returns the next line that has this text.
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) -> String {
+        let mut lines = self.0.by_ref().map(Result::unwrap).inspect(|line| eprintln!("{line}"));
+        lines.find(|line| line.contains(text)).unwrap_or_else(|| panic!("the command ended without saying {text:?}"))
     }
 }
 
@@ -77,6 +94,26 @@ impl Rig {
             signal(victim.id, Signal::KILL);
         }
         victims.len()
+    }
+
+    /// Runs the rig's tasks, and holds the model's first reply for this step until `strike` has returned. That function
+    /// gets the id of gilnun's process.
+    pub fn run_striking_at(&self, step: usize, flags: &str, strike: impl FnOnce(i32)) -> CommandOutput {
+        let (arrive, arrival) = mpsc::channel();
+        let (go_on, permission) = mpsc::channel();
+        let mut is_first = true;
+        self.model.intercept(move |call| {
+            if call.step == step && std::mem::take(&mut is_first) {
+                arrive.send(()).unwrap();
+                permission.recv().unwrap()
+            }
+            None
+        });
+        let child = self.spawn(flags);
+        arrival.recv().unwrap();
+        strike(child.id() as i32);
+        go_on.send(()).unwrap();
+        child.wait_with_output().unwrap().into()
     }
 
     /// Returns the browser profiles that gilnun has made and not yet removed.

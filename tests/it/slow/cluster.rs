@@ -4,12 +4,16 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::link::Link;
 use crate::rig::{ChildGuard, ReservedPort, Rig, wait_until};
 
 pub const S3_SECRET: &str = "s3-secret-77c1e0d2";
 
 pub struct Cluster {
-    pub address: String,
+    address: String,
+    /// gilnun reaches Temporal and S3 through these.
+    pub temporal_link: Link,
+    pub s3_link: Option<Link>,
     variables: Vec<(&'static str, String)>,
     servers: Vec<ChildGuard>,
     ports: Vec<ReservedPort>,
@@ -28,6 +32,8 @@ impl Cluster {
         server.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").stdout(Stdio::null());
         let cluster = Self {
             address: format!("127.0.0.1:{port}"),
+            temporal_link: Link::to(port),
+            s3_link: None,
             variables: Vec::new(),
             servers: vec![ChildGuard::new(&mut server)],
             ports: vec![reserved],
@@ -68,9 +74,9 @@ impl Cluster {
         };
         wait_until("the bucket is made", || put("traces", ""));
         wait_until("the bucket takes objects", || put("traces/ready", "yes"));
+        let link = self.s3_link.insert(Link::to(ports[0]));
         self.variables = vec![
-            ("AWS_ENDPOINT", endpoint),
-            ("AWS_ALLOW_HTTP", "true".into()),
+            ("AWS_ENDPOINT", format!("http://{}", link.address)),
             ("AWS_ACCESS_KEY_ID", "gilnun".into()),
             ("AWS_SECRET_ACCESS_KEY", S3_SECRET.into()),
         ];
@@ -79,7 +85,7 @@ impl Cluster {
 
     /// Builds the command that submits the rig's tasks. The command has no key for the model.
     pub fn submitter(&self, rig: &Rig, flags: &str) -> Command {
-        let mut command = rig.run_command(&format!("--temporal {} {flags}", self.address));
+        let mut command = rig.run_command(&format!("--temporal {} {flags}", self.temporal_link.address));
         command.envs(self.variables.clone()).env_remove("COMPAT_API_KEY").env_remove("OPENAI_API_KEY");
         command
     }
@@ -87,7 +93,7 @@ impl Cluster {
     /// Builds the command of a worker, which runs in a folder of its own.
     pub fn worker(&self, rig: &Rig) -> Command {
         rig.write("elsewhere/.keep", "");
-        let mut command = rig.gilnun(&format!("worker --temporal {}", self.address));
+        let mut command = rig.gilnun(&format!("worker --temporal {}", self.temporal_link.address));
         command.args(["--allow-endpoint", &rig.model.server.url()]);
         command.envs(self.variables.clone()).current_dir(rig.folder.path().join("elsewhere"));
         command

@@ -8,4 +8,5 @@ mod audit;
 mod cluster;
 mod exhaustive;
 #[cfg(feature = "temporal")]
+mod link;
 mod temporal;

@@ -1,5 +1,7 @@
 //! Tests runs on several workers, through a real Temporal server.
 
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -45,8 +47,8 @@ fn a_run_on_s3_outlives_a_killed_worker_and_its_submitter() {
     assert_has(&CommandOutput::of(&mut cluster.submitter(&rig, flags)).exits(0).stderr, &["Attaching"]);
     let report = rig.report();
     assert_eq!(
-        json!([report["outcomes"], report["retried"], report["spending"]["calls"]]),
-        json!([{"answered": 10}, 1, 32])
+        json!([report["outcomes"], report["retried"], report["spending"]["calls"], report["spending"]["timed_out"]]),
+        json!([{"answered": 10}, 1, 32, 1])
     );
     assert_eq!(rig.trace(&victim).episode["attempt"], 2);
     let cut_off = rig.read(&format!("run/attempts/{victim}/1/steps.jsonl"));
@@ -136,4 +138,54 @@ fn a_worker_sends_its_keys_only_where_it_was_told_to() {
             .fails(1, &["--allow-endpoint"]);
     }
     assert_eq!(unknown_server.server.requests().len(), 0);
+}
+
+#[test]
+fn an_outage_of_the_server_plays_nothing_twice() {
+    let rig = tasks(Rig::headless_shell(), 2, "{site}/done");
+    let cluster = Cluster::start();
+    let thinks_long = Model::completion(r#"{"action": "answer", "text": "끝"}"#, "stop").delayed(45_000);
+    rig.model.intercept(move |call| (call.task == "과제0" && call.step == 1).then(|| thinks_long.clone()));
+    let _workers = [(); 2].map(|()| ChildGuard::new(&mut cluster.worker(&rig)));
+    let mut submitter = cluster.submitter(&rig, "--jobs 1").stderr(Stdio::piped()).spawn().unwrap();
+    let mut stderr = StderrLines::of(&mut submitter);
+    wait_until("the model is thinking", || rig.model.calls().len() == 2);
+    cluster.temporal_link.set_down(true);
+    assert_has(&stderr.wait_for("The run waits"), &["Temporal at"]);
+    let attempt = || {
+        let id = cluster.temporal_cli("workflow list")[0]["execution"]["workflowId"].take();
+        let described = cluster.temporal_cli(&format!("workflow describe --workflow-id {}", id.as_str().unwrap()));
+        described["pendingActivities"][0]["attempt"].clone()
+    };
+    wait_until("Temporal has given the worker up", || attempt() == 2);
+    cluster.temporal_link.set_down(false);
+    assert!(submitter.wait().unwrap().success());
+    let report = rig.report();
+    assert_eq!(json!([report["outcomes"], report["retried"], rig.model.calls().len()]), json!([{"answered": 2}, 0, 5]));
+}
+
+#[test]
+fn a_store_that_is_down_or_slow_costs_no_episode() {
+    let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(6 << 20).collect();
+    let rig = Rig::headless_shell()
+        .one_task("<script>fetch('large').then((reply) => reply.blob())</script>", json!([act("wait")]))
+        .page("/large", Page::bytes("application/octet-stream", noise));
+    let cluster = Cluster::start().with_s3(&rig);
+    let link = cluster.s3_link.as_ref().unwrap();
+    let submitter = || cluster.submitter(&rig, "--store s3://traces/a");
+    CommandOutput::of(submitter().env("AWS_PROFILE", "lab").env_remove("AWS_ACCESS_KEY_ID"))
+        .fails(2, &["AWS_PROFILE", "export-credentials"]);
+    CommandOutput::of(submitter().arg("--detach")).exits(0);
+
+    link.set_down(true);
+    let mut worker = cluster.worker(&rig).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stderr = StderrLines::of(&mut worker);
+    let _worker = ChildGuard(worker);
+    assert_has(&stderr.wait_for("The run waits"), &["cannot use the store"]);
+    // The archive's first part then takes longer than the 30 s that the client allows other requests.
+    link.limit_uploads(160_000.0);
+    link.set_down(false);
+    CommandOutput::of(&mut submitter()).exits(0);
+    assert_eq!(json!([rig.trace("t").episode["attempt"], rig.model.calls().len()]), json!([1, 2]));
+    assert!(rig.read("run/episodes/t/network.warc.gz").len() > 6 << 20);
 }

@@ -17,6 +17,7 @@ use crate::env::browser::network::Interceptor;
 use crate::env::browser::observe::{TextReader, paginate};
 use crate::env::browser::page::Window;
 use crate::env::browser::settle::unfreeze;
+use crate::text::{decode_form_field, fold};
 
 const MAX_WAIT_SECONDS: f64 = 30.0;
 const PAGE_CHANGED: &str = "The page changed meanwhile, so this may not have been done. Look before you repeat it.";
@@ -24,6 +25,11 @@ const PAGE_CHANGED: &str = "The page changed meanwhile, so this may not have bee
 impl BrowserContext {
     /// Carries out the action, and returns when the page has settled.
     pub async fn act(&mut self, action: &Action) -> Result<ActionResult, BrowserError> {
+        match action {
+            Action::Type { text, .. } | Action::Press { keys: text } => self.typed_text += &fold(text),
+            Action::Goto { url } => self.typed_text += &fold(&decode_form_field(url)),
+            _ => {}
+        }
         let mut result = ActionResult::default();
         match self.perform(action, &mut result).await {
             Ok(()) | Err(ActionError::HeldBack) => {}

@@ -5,11 +5,13 @@
 
 mod act;
 mod events;
+mod health;
 mod observe;
 mod targets;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
@@ -32,6 +34,7 @@ use super::state::SharedState;
 use super::timeouts::Timeouts;
 use crate::domain::settings::BrowserSettings;
 use crate::store::archive::ArchiveSession;
+use health::HealthMonitor;
 use targets::{TargetSetup, auto_attach_params};
 
 pub use events::EventHandler;
@@ -66,6 +69,9 @@ pub struct BrowserContext {
     toolbar: Toolbar,
     socks_proxy: SocksProxy,
     downloads: TempDir,
+    health: HealthMonitor,
+    /// All that the agent has typed, in folded form. A page may only be repeating it.
+    typed_text: String,
 }
 
 impl BrowserContext {
@@ -86,8 +92,9 @@ impl BrowserContext {
         let state = Arc::new(SharedState::new(options.timeouts.clone()));
         let window = Window { browser, context_id, viewport: options.settings.viewport, state };
 
-        let context = Self::assemble(&options, window, address_policy, socks_proxy, downloads);
+        let mut context = Self::assemble(&options, window, address_policy, socks_proxy, downloads);
         context.start(client, options.is_shared_browser).await?;
+        context.health.check_processes().await?;
         Ok(context)
     }
 
@@ -134,6 +141,8 @@ impl BrowserContext {
         });
         Self {
             settler: Settler::new(window.clone(), shim, archive.clone(), options.is_shared_browser),
+            health: HealthMonitor::start(&window),
+            typed_text: String::new(),
             window,
             event_handler,
             interceptor,
@@ -184,6 +193,45 @@ impl BrowserContext {
 
     pub fn archive_session(&self) -> &ArchiveSession {
         &self.archive
+    }
+
+    pub fn timeouts(&self) -> &Timeouts {
+        &self.window.state.timeouts
+    }
+
+    /// Returns this machine's longest stall since the last call of this or of [`Self::check_health`].
+    pub fn take_stall(&self) -> Option<Duration> {
+        self.health.take_stall()
+    }
+
+    /// Fails if this machine or the browser has had trouble that may have changed what the pages show. The network is
+    /// tested only if a page has just failed to arrive from `failed_address`.
+    pub async fn check_health(&mut self, failed_address: Option<&str>) -> Result<(), BrowserError> {
+        let processes = self.health.check_processes().await;
+        if let Some(stall) = self.health.take_stall() {
+            return Err(BrowserError::stall(stall));
+        }
+        processes?;
+        if let Err(crash @ CdpError::Crashed) = self.window.active_tab() {
+            return Err(crash.into());
+        }
+        let in_browser = self.window.state.lock().machine_fault.clone();
+        if let Some(fault) = self.socks_proxy.machine_fault().or(in_browser) {
+            return Err(BrowserError::Machine(fault));
+        }
+        let policy = &self.interceptor.address_policy;
+        if failed_address.is_some() && !policy.is_offline {
+            policy.network.check_connectivity(failed_address).await.map_err(BrowserError::Machine)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that a task's start page has loaded, so that its site can later show whether the network works.
+    pub fn note_reached(&self, start: &Url) {
+        let policy = &self.interceptor.address_policy;
+        if !policy.is_offline {
+            policy.network.note_reached(start);
+        }
     }
 
     /// Returns the address of the active tab.

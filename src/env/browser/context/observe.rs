@@ -73,6 +73,7 @@ impl BrowserContext {
             window: &self.window,
             own_pages: &self.interceptor.own_pages,
             socks_proxy: &self.socks_proxy,
+            typed_text: &self.typed_text,
             reads_whole_page: self.archive.is_live_replay,
         };
         let (observation, scan) = observer.observe(tab, snapshot, screenshot_name).await?;

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use chromiumoxide::cdp::browser_protocol::target::SetAutoAttachParams;
+use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, SetAutoAttachParams};
 use chromiumoxide::cdp::browser_protocol::{emulation, fetch, network, page, security};
 use chromiumoxide::cdp::js_protocol::runtime;
 
@@ -34,16 +34,21 @@ pub struct TargetSetup {
 }
 
 impl TargetSetup {
-    /// Sets up a target of this context, and tells every target to run.
+    /// Sets up a target of this context, and tells every target to run. A tab beyond the limit is then closed.
     pub fn on_attached(&self, parent: &CdpSession, session: &CdpSession, info: TargetInfo) {
-        if info.browser_context_id.as_ref() == Some(&self.window.context_id) {
-            self.set_up(parent, session, info);
+        let is_ours = info.browser_context_id.as_ref() == Some(&self.window.context_id);
+        let is_tab = info.r#type == "page" && parent.id().is_empty();
+        let is_surplus = is_ours && is_tab && !self.window.state.lock().add_tab(session.clone(), &info);
+        if is_ours {
+            self.set_up(parent, session, &info, is_tab);
         }
         session.send(runtime::RunIfWaitingForDebuggerParams {});
+        if is_surplus {
+            parent.send(CloseTargetParams::new(info.target_id));
+        }
     }
 
-    fn set_up(&self, parent: &CdpSession, session: &CdpSession, info: TargetInfo) {
-        let is_tab = info.r#type == "page" && parent.id().is_empty();
+    fn set_up(&self, parent: &CdpSession, session: &CdpSession, info: &TargetInfo, is_tab: bool) {
         let has_document = is_tab || info.r#type == "iframe";
         let is_dedicated_worker = info.r#type == "worker";
         // Service workers and shared workers belong to no one tab.
@@ -73,9 +78,8 @@ impl TargetSetup {
         }
         if is_tab {
             self.set_viewport(session);
-            self.window.state.lock().add_tab(session.clone(), info);
         } else {
-            self.window.state.lock().tabs.add_child(parent, session.clone(), info.target_id, has_document);
+            self.window.state.lock().tabs.add_child(parent, session.clone(), info.target_id.clone(), has_document);
         }
     }
 

@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 use super::upstream_proxy::UpstreamProxy;
 use crate::domain::settings::{AllowedHost, BrowserSettings, HostOverride};
-use crate::net::site;
+use crate::net::site::{self, Site};
 
 /// The rules that all of a run's browsers share.
 pub struct NetworkRules {
@@ -23,6 +23,8 @@ pub struct NetworkRules {
     practice_servers: HashMap<String, SocketAddr>,
     /// The browsers' debugging ports, which nothing can allow.
     debug_ports: Mutex<Vec<(Host, u16)>>,
+    /// The latest public sites whose start pages loaded, newest first.
+    pub(super) reached: Mutex<Vec<(Site, Url)>>,
 }
 
 impl NetworkRules {
@@ -38,6 +40,7 @@ impl NetworkRules {
             resolutions: settings.resolve.clone(),
             practice_servers: practice_servers.into_iter().collect(),
             debug_ports: Mutex::default(),
+            reached: Mutex::default(),
         })
     }
 
@@ -98,7 +101,7 @@ pub enum RouteError {
 
 /// The rules for one episode.
 pub struct AddressPolicy {
-    network: Arc<NetworkRules>,
+    pub network: Arc<NetworkRules>,
     start: Option<(Host, u16)>,
     /// Whether public hosts are refused too. They are then not even looked up.
     is_confined: bool,

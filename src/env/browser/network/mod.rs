@@ -4,6 +4,7 @@
 //! [`AddressPolicy`]. This part must not know actions or observations.
 
 mod address_policy;
+mod connectivity;
 mod interceptor;
 mod login;
 mod navigation_policy;

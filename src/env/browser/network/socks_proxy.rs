@@ -21,24 +21,37 @@ use url::{Host, Url};
 
 use super::address_policy::{AddressPolicy, Route, host_and_port};
 use super::upstream_proxy::SiteUnreachable;
+use crate::files::descriptors;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A host's next address is tried this long after the previous one, which is not given up.
 const NEXT_ADDRESS_DELAY: Duration = Duration::from_millis(250);
 
-/// Why each server could not be reached. The browser sees only that its proxy failed.
-type ConnectFailures = Arc<Mutex<HashMap<(Host, u16), ConnectFailure>>>;
+/// A connection needs one descriptor, and looking up its name needs a few more.
+const DESCRIPTORS_FOR_A_CONNECTION: usize = 4;
+
+/// The browser sees only that its proxy failed, so the reasons are kept here.
+#[derive(Default)]
+struct ProxyFailures {
+    by_server: HashMap<(Host, u16), ConnectFailure>,
+    /// Why a connection failed through this machine's own fault, if any has.
+    of_machine: Option<String>,
+}
+
+type ConnectFailures = Arc<Mutex<ProxyFailures>>;
 
 #[derive(Clone)]
 pub struct ConnectFailure {
     pub reason: String,
     /// Whether it was the user's proxy that failed, and not the server.
     pub is_upstream_fault: bool,
+    /// Whether the server's machine answered, and refused the connection.
+    pub was_refused: bool,
 }
 
 impl ConnectFailure {
     fn of_site(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), is_upstream_fault: false }
+        Self { reason: reason.to_string(), is_upstream_fault: false, was_refused: false }
     }
 }
 
@@ -61,7 +74,18 @@ impl SocksProxy {
     /// Returns why the latest connection to this address's server failed, if it did.
     pub fn failure(&self, url: &str) -> Option<ConnectFailure> {
         let server = host_and_port(&Url::parse(url).ok()?)?;
-        self.failures.lock().get(&server).cloned()
+        self.failures.lock().by_server.get(&server).cloned()
+    }
+
+    /// Returns why this machine could not carry one of the browser's connections, if that has happened.
+    pub fn machine_fault(&self) -> Option<String> {
+        self.failures.lock().of_machine.clone()
+    }
+}
+
+impl ProxyFailures {
+    fn note_machine_fault(&mut self, error: &io::Error) {
+        self.of_machine = Some(format!("cannot carry the browser's connection: {error}; {}", descriptors::REMEDY));
     }
 }
 
@@ -70,8 +94,9 @@ async fn accept(listener: TcpListener, policy: Arc<AddressPolicy>, failures: Con
     loop {
         match listener.accept().await {
             Ok((browser, _)) => _ = connections.spawn(relay(browser, policy.clone(), failures.clone())),
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
-                tracing::warn!("cannot take the browser's connection: {error}; lower --jobs, or raise `ulimit -n`");
+                failures.lock().note_machine_fault(&error);
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
@@ -86,7 +111,7 @@ async fn relay(browser: TcpStream, policy: Arc<AddressPolicy>, failures: Connect
     let server = requested_server(target)?;
     match connect(&policy, &server).await {
         Ok(mut site) => {
-            failures.lock().remove(&server);
+            failures.lock().by_server.remove(&server);
             site.set_nodelay(true)?;
             let mut browser = request.reply_success(site.local_addr()?).await?;
             if tokio::io::copy_bidirectional(&mut browser, &mut site).await.is_err() {
@@ -96,7 +121,11 @@ async fn relay(browser: TcpStream, policy: Arc<AddressPolicy>, failures: Connect
         }
         Err(failure) => {
             tracing::debug!("{}:{}: {}", server.0, server.1, failure.reason);
-            failures.lock().insert(server, failure);
+            // A name lookup does not say that it ran out of descriptors, so this is tested directly.
+            if let Err(error) = descriptors::require_spare(DESCRIPTORS_FOR_A_CONNECTION) {
+                failures.lock().note_machine_fault(&error);
+            }
+            failures.lock().by_server.insert(server, failure);
             request.reply_error(&ReplyError::HostUnreachable).await?;
         }
     }
@@ -110,7 +139,7 @@ fn requested_server(target: TargetAddr) -> Result<(Host, u16), url::ParseError> 
     Ok((Host::parse(&name)?, port))
 }
 
-async fn connect(policy: &AddressPolicy, (host, port): &(Host, u16)) -> Result<TcpStream, ConnectFailure> {
+pub(super) async fn connect(policy: &AddressPolicy, (host, port): &(Host, u16)) -> Result<TcpStream, ConnectFailure> {
     if policy.is_offline {
         return Err(ConnectFailure::of_site("the pages are recorded, and there is no network"));
     }
@@ -120,12 +149,14 @@ async fn connect(policy: &AddressPolicy, (host, port): &(Host, u16)) -> Result<T
 
 async fn connect_by_route(policy: &AddressPolicy, host: &Host, port: u16) -> Result<TcpStream, ConnectFailure> {
     match policy.route(host, port).await.map_err(ConnectFailure::of_site)? {
-        Route::Direct(addresses) => connect_to_any(addresses)
-            .await
-            .map_err(|error| ConnectFailure::of_site(format!("cannot connect: {}", error.kind()))),
+        Route::Direct(addresses) => connect_to_any(addresses).await.map_err(|error| ConnectFailure {
+            was_refused: error.kind() == io::ErrorKind::ConnectionRefused,
+            ..ConnectFailure::of_site(format!("cannot connect: {}", error.kind()))
+        }),
         Route::Upstream(proxy) => proxy.tunnel(host, port).await.map_err(|error| ConnectFailure {
             reason: format!("{error:#}"),
             is_upstream_fault: !error.is::<SiteUnreachable>(),
+            was_refused: false,
         }),
     }
 }

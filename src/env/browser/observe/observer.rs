@@ -20,6 +20,8 @@ pub struct Observer<'a> {
     pub own_pages: &'a OwnPages,
     /// The proxy knows why a server could not be reached.
     pub socks_proxy: &'a SocksProxy,
+    /// All that the agent has typed, in folded form.
+    pub typed_text: &'a str,
     /// Whether the scene also gets the text that is off screen, which the comparison in a replay needs.
     pub reads_whole_page: bool,
 }
@@ -72,8 +74,8 @@ impl Observer<'_> {
         {
             result.error = Some(failure.reason);
         }
-        let error = page_error::classify(&tab.url, &result, main_frames)?;
-        Some(PageError { typed: tab.is_typed_address && error.url == tab.url, ..error })
+        let error = page_error::classify(&tab.url, &result, main_frames, self.typed_text)?;
+        Some(PageError { typed: tab.is_typed_address, ..error })
     }
 }
 

@@ -79,8 +79,9 @@ static WORDING: LazyLock<[(PageErrorKind, Regex); 5]> = LazyLock::new(|| {
 
 /// Returns the block, outage or waiting room that the page shows, if it shows one.
 ///
-/// `summaries` are those of the page's main frames, with the top frame first.
-pub fn classify(url: &str, result: &DocumentResult, summaries: &[&FrameSummary]) -> Option<PageError> {
+/// `summaries` are those of the page's main frames, with the top frame first. `typed` is all that the agent has typed,
+/// in folded form.
+pub fn classify(url: &str, result: &DocumentResult, summaries: &[&FrameSummary], typed: &str) -> Option<PageError> {
     if let Some(error) = &result.error
         && result.status.is_none()
     {
@@ -94,11 +95,11 @@ pub fn classify(url: &str, result: &DocumentResult, summaries: &[&FrameSummary])
     // Some servers send a whole working page under the wrong status.
     let has_content = summaries.iter().any(|summary| summary.links > 40);
     let (top, subframes) = summaries.split_first()?;
-    if let Some(diagnosis) = top.diagnose(result.status, has_content) {
+    if let Some(diagnosis) = top.diagnose(result.status, has_content, typed) {
         return Some(diagnosis.into_page_error(url, result.status));
     }
     for frame in subframes {
-        let Some(diagnosis) = frame.diagnose(frame.status, has_content) else { continue };
+        let Some(diagnosis) = frame.diagnose(frame.status, has_content, typed) else { continue };
         // A site may show a vendor's CAPTCHA or queue in a frame. Any other error counts only in the site's own frames.
         if matches!(diagnosis.kind, Captcha | Queue) {
             return Some(diagnosis.into_page_error(url, frame.status));
@@ -123,32 +124,32 @@ impl PageDiagnosis {
 }
 
 impl FrameSummary {
-    fn diagnose(&self, status: Option<u16>, has_content: bool) -> Option<PageDiagnosis> {
-        if self.shows_queue_layer() {
+    fn diagnose(&self, status: Option<u16>, has_content: bool, typed: &str) -> Option<PageDiagnosis> {
+        if self.shows_queue_layer(typed) {
             return Some(PageDiagnosis { kind: Queue, evidence: truncate(&self.layer, 300) });
         }
         if has_content {
             return None;
         }
         let status = status.unwrap_or_default();
-        let kind = self.announced_kind(status >= 400 && status != 404).or(kind_by_status(status))?;
+        let kind = self.announced_kind(status >= 400 && status != 404, typed).or(kind_by_status(status))?;
         let evidence = if status >= 400 { format!("HTTP {status}: {}", self.excerpt()) } else { self.excerpt() };
         Some(PageDiagnosis { kind, evidence })
     }
 
     /// Queues are mostly drawn as a layer over the ordinary page.
-    fn shows_queue_layer(&self) -> bool {
-        self.layer.chars().count() < 400 && kind_by_wording(&self.layer) == Some(Queue)
+    fn shows_queue_layer(&self, typed: &str) -> bool {
+        self.layer.chars().count() < 400 && kind_by_wording(&self.layer, typed) == Some(Queue)
     }
 
     /// Returns the kind of error that the page as a whole announces.
-    fn announced_kind(&self, is_error: bool) -> Option<PageErrorKind> {
+    fn announced_kind(&self, is_error: bool, typed: &str) -> Option<PageErrorKind> {
         let is_bare = !self.article && self.text.chars().count() <= 600 && self.links <= 12 && self.fields <= 1;
         if !(is_error || is_bare) || self.text.is_empty() {
             return None;
         }
-        let kind = kind_by_wording(&self.text)
-            .or_else(|| kind_by_wording(&self.title))
+        let kind = kind_by_wording(&self.text, typed)
+            .or_else(|| kind_by_wording(&self.title, typed))
             .or(self.challenge.then_some(Captcha))?;
         // A page for members or adults only shuts no one out of the site.
         let is_members_only = ["로그인", "회원", "권한", "성인"].iter().any(|word| self.text.contains(word))
@@ -173,11 +174,17 @@ fn kind_by_status(status: u16) -> Option<PageErrorKind> {
     }
 }
 
-/// Quoted words are left out, since a page that quotes a notice is only telling of it.
-fn kind_by_wording(text: &str) -> Option<PageErrorKind> {
+/// Quoted words are left out, since a page that quotes a notice is only telling of it. So are words that the
+/// agent has typed, which a search page repeats.
+fn kind_by_wording(text: &str, typed: &str) -> Option<PageErrorKind> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|“[^”]*”|‘[^’]*’|「[^」]*」|'[가-힣][^']*'"#));
     let unquoted = fold(&QUOTED.replace_all(text, " "));
-    WORDING.iter().find(|(_, wording)| wording.is_match(&unquoted)).map(|(kind, _)| *kind)
+    let has_own_words = |wording: &Regex| {
+        let is_echo =
+            |found: &str| typed.contains(found) || wording.find_iter(typed).any(|own| found.contains(own.as_str()));
+        wording.find_iter(&unquoted).any(|found| !is_echo(found.as_str()))
+    };
+    WORDING.iter().find(|(_, wording)| has_own_words(wording)).map(|(kind, _)| *kind)
 }
 
 #[cfg(test)]
@@ -185,8 +192,25 @@ mod tests {
     use super::*;
 
     fn kind(status: u16, summary: FrameSummary) -> Option<PageErrorKind> {
-        classify("", &DocumentResult { status: Some(status), ..DocumentResult::default() }, &[&summary])
-            .map(|error| error.kind)
+        kind_after_typing("", status, summary)
+    }
+
+    fn kind_after_typing(typed: &str, status: u16, summary: FrameSummary) -> Option<PageErrorKind> {
+        let result = DocumentResult { status: Some(status), ..DocumentResult::default() };
+        classify("", &result, &[&summary], &fold(typed)).map(|error| error.kind)
+    }
+
+    #[test]
+    fn a_page_that_repeats_the_agents_words_is_no_block_unless_it_has_its_own() {
+        for typed in ["Access Denied", "로봇이 아닙니다", "예상 대기시간 뒤 자동 접속", "서비스 점검 중입니다"]
+        {
+            let echo = format!("검색어: {typed}. {typed} 검색 결과가 없습니다");
+            assert!(kind(200, page_with_text(&echo)).is_some(), "{typed}");
+            assert_eq!(kind_after_typing(typed, 200, page_with_text(&echo)), None, "{typed}");
+            assert_eq!(kind_after_typing(typed, 429, page_with_text(&echo)), Some(Denial));
+            let block = page_with_text(&format!("{echo} 접속이 차단되었습니다"));
+            assert_eq!(kind_after_typing(typed, 200, block), Some(Denial));
+        }
     }
 
     fn page_with_text(text: &str) -> FrameSummary {

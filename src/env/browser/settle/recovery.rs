@@ -44,7 +44,8 @@ fn stop_navigation(window: &Window, url: String) {
     if let Some(tab) = state.tabs.get_mut(&tab.id) {
         tab.opening_since = None;
     }
-    state.add_notice(Notice::NoAnswer { url });
+    let typed = state.typing_address;
+    state.add_notice(Notice::NoAnswer { url, typed });
 }
 
 /// Stops a script that never ends, or else a load that keeps the page from being drawn.

@@ -20,6 +20,20 @@ const MAX_REFRESH_DELAY: Duration = Duration::from_secs(3);
 const POPUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a step waits for a download to end.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(5);
+/// Each tab takes 10 MB or more. Pages may open fewer by themselves, so that they cannot use up the agent's tabs.
+const MAX_TABS: usize = 100;
+const MAX_TABS_FOR_PAGES: usize = 30;
+/// With these errors, Chromium says that a request failed on this machine.
+const MACHINE_ERRORS: [&str; 6] = [
+    "net::ERR_NETWORK_CHANGED",
+    "net::ERR_NETWORK_IO_SUSPENDED",
+    "net::ERR_INTERNET_DISCONNECTED",
+    "net::ERR_PROXY_CONNECTION_FAILED",
+    "net::ERR_NO_BUFFER_SPACE",
+    "net::ERR_OUT_OF_MEMORY",
+];
+/// A page that makes thousands of requests gets this error too, so it is the machine's only for a document.
+const NO_RESOURCES: &str = "net::ERR_INSUFFICIENT_RESOURCES";
 
 #[derive(Default)]
 pub struct ContextState {
@@ -30,6 +44,8 @@ pub struct ContextState {
     pub input_in_progress: bool,
     /// Whether the navigation under way is to an address that the agent typed.
     pub typing_address: bool,
+    /// Why a request failed on this machine, if any has.
+    pub machine_fault: Option<String>,
     expected_popups: Vec<ExpectedPopup>,
     notices: Vec<Notice>,
 }
@@ -38,7 +54,7 @@ pub struct ContextState {
 struct ExpectedPopup {
     since: Instant,
     by_agent: bool,
-    has_address: bool,
+    url: String,
 }
 
 pub struct Download {
@@ -101,7 +117,7 @@ impl ContextState {
             Event::SocketSent {} => self.traffic.on_socket_sent(&tab_id),
             Event::SocketReceived {} => self.traffic.on_socket_received(&tab_id),
             Event::LoadingFinished { request_id } => self.traffic.on_ended(&request_id, None),
-            Event::LoadingFailed { request_id, error_text } => self.traffic.on_ended(&request_id, Some(error_text)),
+            Event::LoadingFailed { request_id, error_text } => self.on_request_failed(&request_id, error_text),
             _ => {}
         }
     }
@@ -113,8 +129,13 @@ impl ContextState {
         if is_navigation(&notice) && self.notices.last().is_some_and(is_navigation) {
             self.notices.pop();
         }
-        // A payment that was held back counts for the agent, so it is noted even over the limit.
-        let is_required = matches!(notice, Notice::HeldBack { .. }) && !self.notices.contains(&notice);
+        // A payment that was held back counts for the agent, and a refusal explains why nothing happened. So they are
+        // noted even over the limit.
+        let is_refusal = |notice: &Notice| matches!(notice, Notice::Refused { .. });
+        let is_required = match notice {
+            Notice::HeldBack { .. } => !self.notices.contains(&notice),
+            _ => is_refusal(&notice) && !self.notices.iter().any(is_refusal),
+        };
         if (is_required || self.notices.len() < MAX_NOTICES) && self.notices.last() != Some(&notice) {
             self.notices.push(notice);
         }
@@ -142,11 +163,18 @@ impl ContextState {
         pending.into_iter().filter(|work| work.until > now).min_by_key(|work| work.until)
     }
 
-    pub fn add_tab(&mut self, session: CdpSession, info: TargetInfo) {
+    /// Returns false if too many tabs are open. The caller must then close the new one.
+    pub fn add_tab(&mut self, session: CdpSession, info: &TargetInfo) -> bool {
         self.expected_popups.retain(|popup| popup.since.elapsed() < POPUP_TIMEOUT);
         let popup = (!self.expected_popups.is_empty()).then(|| self.expected_popups.remove(0));
         let focused = popup.as_ref().map_or(self.input_in_progress, |popup| popup.by_agent);
-        let will_load = popup.is_some_and(|popup| popup.has_address);
+        let url = popup.map_or("about:blank".to_owned(), |popup| popup.url);
+        self.traffic.epoch += 1;
+        if self.tabs.open.len() >= if focused { MAX_TABS } else { MAX_TABS_FOR_PAGES } {
+            self.add_notice(Notice::Refused { url, reason: "too many tabs are open".to_owned() });
+            return false;
+        }
+        let will_load = url.starts_with("http");
         if !self.tabs.open.is_empty() {
             self.add_notice(Notice::TabOpened { tab: self.tabs.open.len(), focused });
         }
@@ -154,16 +182,16 @@ impl ContextState {
             self.tabs.focus(&info.target_id);
         }
         self.tabs.open.push(Tab {
-            id: info.target_id,
+            id: info.target_id.clone(),
             session,
-            opener_id: info.opener_id,
+            opener_id: info.opener_id.clone(),
             url: "about:blank".to_owned(),
             loader_id: None,
             is_typed_address: false,
             opening_since: will_load.then(Instant::now),
             crashed: false,
         });
-        self.traffic.epoch += 1;
+        true
     }
 
     /// Notes that a frame has a new document. Returns whether that is a new page in the active tab.
@@ -174,9 +202,13 @@ impl ContextState {
             return false;
         }
         let is_active = self.tabs.is_active(&frame.id);
-        let Some(tab) = self.tabs.get_mut(&frame.id) else { return false };
+        let Some(tab) = self.tabs.get_mut(&frame.id) else {
+            self.on_subframe_navigated();
+            return false;
+        };
         tab.loader_id = Some(frame.loader_id);
-        tab.is_typed_address = self.typing_address;
+        let is_followed_link = self.traffic.causes.in_action && tab.url != url;
+        tab.is_typed_address = self.typing_address || (tab.is_typed_address && !is_followed_link);
         tab.opening_since = None;
         if is_active {
             // If the new page opens a window, that is not the agent's doing.
@@ -237,9 +269,32 @@ impl ContextState {
 
     fn on_crashed(&mut self, session: &CdpSession) {
         session.abandon();
-        for tab in &mut self.tabs.open {
-            tab.crashed |= tab.session.id() == session.id();
+        // The task's content may be in a cross-site frame, so a frame's crash counts as its tab's.
+        let Some(tab) = self.tabs.owner(session.id()) else { return };
+        let mut sessions = self.tabs.cross_site_frames(tab);
+        sessions.push(tab.session.clone());
+        if sessions.iter().any(|own| own.id() == session.id())
+            && let Some(tab) = self.tabs.get_mut(&tab.id.clone())
+        {
+            tab.crashed = true;
         }
+    }
+
+    /// In a frameset, a followed link changes only a frame. The site has then chosen what is shown.
+    fn on_subframe_navigated(&mut self) {
+        if self.input_in_progress
+            && !self.typing_address
+            && let Some(index) = self.tabs.active_index()
+        {
+            self.tabs.open[index].is_typed_address = false;
+        }
+    }
+
+    fn on_request_failed(&mut self, request_id: &str, error: String) {
+        if MACHINE_ERRORS.contains(&error.as_str()) || (error == NO_RESOURCES && self.traffic.is_document(request_id)) {
+            self.machine_fault = Some(format!("a request failed on this machine, with {error}"));
+        }
+        self.traffic.on_ended(request_id, Some(error));
     }
 
     fn on_request(&mut self, tab_id: &str, request: RequestSent) {
@@ -255,7 +310,7 @@ impl ContextState {
         self.expected_popups.push(ExpectedPopup {
             since: Instant::now(),
             by_agent: self.input_in_progress && has_user_gesture,
-            has_address: url.starts_with("http"),
+            url: url.to_owned(),
         });
         self.traffic.epoch += 1;
     }

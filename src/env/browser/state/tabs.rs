@@ -14,7 +14,7 @@ pub struct Tab {
     pub url: String,
     /// The id of the tab's current document, or `None` until it has loaded one.
     pub loader_id: Option<String>,
-    /// Whether the agent typed the address of the current document.
+    /// Whether the agent typed the address of the current document, or of one that went here by itself.
     pub is_typed_address: bool,
     /// When the tab opened. This is set only until its first page arrives.
     pub opening_since: Option<Instant>,

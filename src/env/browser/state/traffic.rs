@@ -249,6 +249,10 @@ impl Traffic {
         self.requests.retain(|_, request| !request.belongs_to(frame_id));
     }
 
+    pub fn is_document(&self, request_id: &str) -> bool {
+        self.requests.get(request_id).is_some_and(|request| request.is_document)
+    }
+
     pub fn has_navigated(&self, frame_id: &str) -> bool {
         self.navigated_frames.contains(frame_id)
     }

@@ -21,7 +21,9 @@ pub fn note(summary: &Summary) -> Option<String> {
         None if spending.calls == 0 && summary.all.usage.cost.is_none() && agent_used_no_model(summary) => return None,
         None => unknown_cost_note(summary),
     };
-    if let Some(timed_out) = count_note(" Calls that timed out, and may have been charged too", spending.timed_out) {
+    if let Some(timed_out) =
+        count_note(" Calls that timed out or were cut off, and may have been charged too", spending.timed_out)
+    {
         note += &timed_out;
     }
     Some(note)

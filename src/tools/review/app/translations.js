@@ -105,6 +105,7 @@ export const TRANSLATIONS = {
   "outcome.error": ["Error", "오류"],
   "limit.steps": ["steps", "단계 수"],
   "limit.time": ["time", "시간"],
+  "limit.context length": ["context length", "컨텍스트 길이"],
   "limit.unreadable replies": ["unreadable replies", "읽을 수 없는 응답"],
   "ruling.pass": ["pass", "통과"],
   "ruling.fail": ["fail", "미통과"],

@@ -1,0 +1,133 @@
+//! Decides whether a call failed because of its own request, or because the provider is down. The evidence is a probe:
+//! another request, which a working provider answers. This module does not know what either request holds.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::error::{RemoteError, RemoteErrorKind};
+use super::outage::OutageGate;
+use super::retry::{RetryLog, retry};
+
+/// A request that meets more outages than this probably causes them, as one that crashes the server does.
+const MAX_OUTAGES_IN_ONE_CALL: usize = 3;
+
+/// How long to keep trying when a provider fails.
+#[derive(Debug, Clone, Copy)]
+pub struct RetryPolicy {
+    /// The number of further tries after a transient failure. With 0, an outage is not waited for either.
+    pub retries: usize,
+    /// The longest wait for a provider that is down.
+    pub max_outage: Duration,
+}
+
+impl RetryPolicy {
+    pub fn new(retries: usize, max_outage_seconds: u32) -> Self {
+        Self { retries, max_outage: Duration::from_secs(max_outage_seconds.into()) }
+    }
+}
+
+impl OutageGate {
+    /// Calls a provider, with retries, and waits if it is down.
+    ///
+    /// An error is `Fatal` only if the probe fails too. Any other error is about this request alone.
+    pub async fn call_provider<T, Call, Probe>(
+        &self,
+        policy: RetryPolicy,
+        call: impl Fn() -> Call,
+        probe: impl Fn() -> Probe,
+        log: &mut RetryLog,
+    ) -> Result<T, RemoteError>
+    where
+        Call: Future<Output = Result<T, RemoteError>>,
+        Probe: Future<Output = Result<(), RemoteError>>,
+    {
+        let began = Instant::now();
+        let last_try = Mutex::new(began);
+        let at_gate = Mutex::new(Duration::ZERO);
+        let call = || async {
+            let arrived = Instant::now();
+            self.pass().await;
+            *at_gate.lock() += arrived.elapsed();
+            *last_try.lock() = Instant::now();
+            call().await
+        };
+        let result = self.call_and_probe(policy, call, probe, log).await;
+        log.time_lost += if result.is_ok() { *last_try.lock() - began } else { began.elapsed() };
+        log.outage += *at_gate.lock();
+        result
+    }
+
+    async fn call_and_probe<T, Call, Probe>(
+        &self,
+        policy: RetryPolicy,
+        call: impl Fn() -> Call,
+        probe: impl Fn() -> Probe,
+        log: &mut RetryLog,
+    ) -> Result<T, RemoteError>
+    where
+        Call: Future<Output = Result<T, RemoteError>>,
+        Probe: Future<Output = Result<(), RemoteError>>,
+    {
+        let mut result = retry(&call, policy.retries, &mut log.failures).await;
+        let mut outages = 0;
+        let mut was_up_just_before = false;
+        loop {
+            let error = match result {
+                Err(error) if needs_probe(&error, policy) => error,
+                done => return done,
+            };
+            let is_down = self.wait_if_down(policy, &error, &probe, log).await?;
+            outages += usize::from(is_down);
+            if (was_up_just_before && !is_down) || outages > MAX_OUTAGES_IN_ONE_CALL {
+                return Err(of_one_request(error));
+            }
+            log.failures.push(error.message);
+            // An outage may have ended just before the probe. So a request is blamed only if it fails between two
+            // probes that pass.
+            was_up_just_before = !is_down;
+            result = retry(&call, if is_down { policy.retries } else { 0 }, &mut log.failures).await;
+        }
+    }
+
+    /// Returns when the provider is up, and says whether it was down.
+    async fn wait_if_down<Probe: Future<Output = Result<(), RemoteError>>>(
+        &self,
+        policy: RetryPolicy,
+        error: &RemoteError,
+        probe: impl Fn() -> Probe,
+        log: &mut RetryLog,
+    ) -> Result<bool, RemoteError> {
+        let probe = || async { read_probe(probe().await) };
+        let probed = if error.asks_for_long_pause() { Err(error.clone()) } else { probe().await };
+        match probed {
+            Err(outage) if outage.is_transient() => {
+                let began = Instant::now();
+                let max_outage = if policy.retries == 0 { Duration::ZERO } else { policy.max_outage };
+                self.wait_out(max_outage, outage, probe).await?;
+                log.outage += began.elapsed();
+                Ok(true)
+            }
+            other => other.map(|()| false),
+        }
+    }
+}
+
+fn needs_probe(error: &RemoteError, policy: RetryPolicy) -> bool {
+    error.kind == RemoteErrorKind::Denied || error.asks_for_long_pause() || (error.is_transient() && policy.retries > 0)
+}
+
+/// A provider that finds fault with the probe's content is up.
+fn read_probe(result: Result<(), RemoteError>) -> Result<(), RemoteError> {
+    let Err(error) = result else { return Ok(()) };
+    match error.kind {
+        RemoteErrorKind::MalformedOutput | RemoteErrorKind::TooLong | RemoteErrorKind::Rejected => Ok(()),
+        RemoteErrorKind::Transient(_) => Err(error),
+        RemoteErrorKind::Denied | RemoteErrorKind::Fatal => Err(RemoteError::fatal(error)),
+    }
+}
+
+fn of_one_request(error: RemoteError) -> RemoteError {
+    let kind = if error.is_transient() { error.kind } else { RemoteErrorKind::Rejected };
+    RemoteError { kind, ..error }
+}
