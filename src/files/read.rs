@@ -1,4 +1,4 @@
-//! Reads a user's small text file, such as settings or a prompt. It does not know the file's format.
+//! Reads a user's small text file, such as settings or prices. It does not know the file's format.
 
 use std::path::Path;
 
@@ -9,5 +9,5 @@ use crate::text::decode;
 
 /// Reads a file in whatever encoding an editor saved it.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(decode(&limit::read(path)?))
+    Ok(decode(&limit::read_at_most(path, limit::MAX_SETTINGS_BYTES)?))
 }

@@ -9,14 +9,12 @@ use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 use zip::ZipArchive;
 
-use super::limit;
+use super::limit::{self, MAX_ARCHIVE_FILES};
 use crate::text::printable;
-
-const MAX_FILES: usize = 500_000;
 
 pub fn zip(path: &Path, to: &Path) -> Result<()> {
     let mut budget = SizeBudget::of(path)?;
-    let mut archive = ZipArchive::new(File::open(path)?)?;
+    let mut archive = ZipArchive::new(limit::open_regular(path)?)?;
     check_file_count(archive.len())?;
     ensure!(
         archive.decompressed_size().is_none_or(|stated| stated <= budget.max_bytes.into()),
@@ -86,7 +84,10 @@ fn outside_folder_message(name: &str) -> String {
 }
 
 fn check_file_count(count: usize) -> Result<()> {
-    ensure!(count <= MAX_FILES, "it has over {MAX_FILES} files, which is the limit");
+    ensure!(
+        count <= MAX_ARCHIVE_FILES,
+        "it has over {MAX_ARCHIVE_FILES} files, which is the limit; unpack it yourself and give the folder"
+    );
     Ok(())
 }
 
