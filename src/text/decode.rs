@@ -38,7 +38,7 @@ pub fn decode(bytes: &[u8]) -> String {
 /// Decodes bytes, and refuses a result that may be wrong. Use it wherever a misread character could change a score, as
 /// in a file of tasks or labels.
 pub fn decode_strict(bytes: &[u8]) -> Result<String, EncodingError> {
-    let detector = detector(bytes, true);
+    let detector = detector(&without_empty_cells(bytes), true);
     let (text, encoding, is_damaged) = detector.guess(KOREAN_DOMAIN, Utf8Detection::Allow).decode(bytes);
     // Windows-1252 can also be valid CP949, in which "Joe’s" reads as "Joe뭩".
     let is_korean = encoding == EUC_KR && detector.guess(None, Utf8Detection::Allow) != WINDOWS_1252;
@@ -48,6 +48,15 @@ pub fn decode_strict(bytes: &[u8]) -> Result<String, EncodingError> {
         return Err(EncodingError::locate(bytes));
     }
     Ok(text.into_owned())
+}
+
+/// Shortens each run of delimiters and line ends to one byte. They say nothing about the encoding, a sheet may have
+/// millions of them, and the detector is slow.
+fn without_empty_cells(bytes: &[u8]) -> Vec<u8> {
+    let is_delimiter = |byte: &u8| matches!(byte, b',' | b'\t' | b';' | b'\r' | b'\n' | b'\0');
+    let mut shortened = bytes.to_vec();
+    shortened.dedup_by(|byte, previous| is_delimiter(byte) && is_delimiter(previous));
+    shortened
 }
 
 fn detector(bytes: &[u8], is_whole_text: bool) -> EncodingDetector {

@@ -16,7 +16,7 @@ pub mod value;
 
 pub use address::{decode_form_field, parse_address, percent_decode, readable_address, without_login};
 pub use decode::{EncodingError, decode, decode_strict};
-pub use digest::{digest, digest_of_files};
+pub use digest::{digest, digest_of_files, digest_of_json};
 pub use money::dollars;
 pub use pattern::pattern;
 pub use unicode::{fold, nfc, one_line, printable, truncate};

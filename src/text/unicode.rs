@@ -1,10 +1,10 @@
 //! Normalises and shortens text without breaking Hangul or any other character.
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// Composes Hangul that was saved as separate jamo, as macOS does.
 pub fn nfc(text: &str) -> String {
-    text.nfc().collect()
+    if text.is_ascii() || is_nfc(text) { text.to_owned() } else { text.nfc().collect() }
 }
 
 /// Returns the text on one line, with single spaces.
