@@ -2,16 +2,18 @@
 //! module does not know what any template is for.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use rust_embed::Embed;
 use serde::Serialize;
 
-use crate::{files, text};
+use crate::files::limit;
+use crate::text;
 
 #[derive(Embed)]
 #[folder = "prompts"]
@@ -65,8 +67,17 @@ impl Prompts {
     }
 
     pub fn render(&self, name: &str, values: impl Serialize) -> Result<String> {
-        let text = self.templates.get_template(name)?.render(Serde(values));
-        Ok(text.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
+        let mut prompt = PromptBuffer::default();
+        let rendered = self.templates.get_template(name)?.render_captured_to(Serde(values), &mut prompt);
+        let cause = match rendered {
+            Ok(_) => return Ok(str::from_utf8(&prompt.0)?.trim().to_owned()),
+            Err(error) if error.kind() == ErrorKind::OutOfFuel => anyhow!(
+                "it is over the limit of {} units of work; shorten its loops, and the text that it builds",
+                limit::MAX_TEMPLATE_WORK
+            ),
+            Err(error) => error.into(),
+        };
+        Err(cause.context(format!("cannot fill in the prompt {name}")))
     }
 
     /// Fails if the template leaves out one of these variables, without which the model would have to guess.
@@ -99,9 +110,28 @@ impl Prompts {
     }
 }
 
+/// Collects a prompt, and fails when it grows over the limit.
+#[derive(Default)]
+struct PromptBuffer(Vec<u8>);
+
+impl Write for PromptBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if (self.0.len() + bytes.len()) as u64 > limit::MAX_PROMPT_BYTES {
+            let cause = limit::over_limit_message(limit::MAX_PROMPT_BYTES);
+            return Err(io::Error::other(format!("{cause}; make the template write less")));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn empty_environment() -> Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_fuel(Some(limit::MAX_TEMPLATE_WORK));
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     // Text from outside goes into a judge's prompt as a JSON string, which it cannot break out of.
     templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
@@ -120,6 +150,6 @@ fn read_trained(folder: &Path) -> Result<Option<[String; 2]>> {
 fn read_file(folder: &Path, name: &str) -> Result<String> {
     let path = folder.join(name);
     // A misread character would change what the model is told, so a doubtful file is refused.
-    let text = || anyhow::Ok(text::decode_strict(&files::limit::read(&path)?)?);
+    let text = || anyhow::Ok(text::decode_strict(&limit::read_at_most(&path, limit::MAX_TEMPLATE_BYTES)?)?);
     text().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use bm25::{SearchEngine, SearchEngineBuilder, Tokenizer};
 use regex::Regex;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
+use super::ranking::Ranking;
 use super::{Document, MAX_RESULTS, SearchBackend};
 use crate::domain::observation::SearchResult;
 use crate::net::remote::RemoteError;
@@ -25,28 +25,26 @@ pub struct SearchIndex {
     /// The SHA-256 of all the documents.
     pub digest: String,
     documents: Vec<Document>,
-    engine: SearchEngine<usize, u64, WhitespaceTokenizer>,
+    ranking: Ranking,
 }
 
 impl SearchIndex {
     pub fn new(documents: Vec<Document>) -> Result<Self> {
-        let entries = documents.iter().enumerate().map(|(number, Document { title, lines, .. })| {
+        let mut ranking = Ranking::default();
+        for Document { title, lines, .. } in &documents {
+            ranking.add_page();
             // The title is included twice, to give it more weight.
-            let texts = [title, title].into_iter().chain(lines);
-            let terms: Vec<_> = texts.flat_map(|text| terms(text, TextKind::Page)).collect();
-            bm25::Document::new(number, terms.join(" "))
-        });
-        let engine = SearchEngineBuilder::with_tokenizer_and_documents(WhitespaceTokenizer, entries).build();
-        Ok(Self { digest: text::digest(serde_json::to_vec(&documents)?), documents, engine })
+            for text in [title, title].into_iter().chain(lines) {
+                for_each_term(text, TextKind::Page, |term| ranking.add_term(term));
+            }
+        }
+        Ok(Self { digest: text::digest_of_json(&documents)?, documents, ranking })
     }
 
     fn find(&self, query: &str) -> Vec<SearchResult> {
-        let query_terms = BTreeSet::from_iter(terms(query, TextKind::Query));
-        let unique_terms: Vec<_> = query_terms.iter().map(String::as_str).collect();
-        let mut hits = self.engine.search(&unique_terms.join(" "), None);
-        // The engine leaves ties in an order that changes from run to run.
-        hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.document.id.cmp(&b.document.id)));
-        let documents = hits.iter().take(MAX_RESULTS).map(|hit| &self.documents[hit.document.id]);
+        let query_terms = query_terms(query);
+        let ranked = self.ranking.rank(query_terms.iter());
+        let documents = ranked.into_iter().take(MAX_RESULTS).map(|page| &self.documents[page]);
         let to_result = |Document { url, title, lines }: &Document| SearchResult {
             title: title.clone(),
             url: url.to_string(),
@@ -67,40 +65,38 @@ impl SearchBackend for SearchIndex {
     }
 }
 
-/// The engine gets texts that are already split into terms, because pages and queries are split differently.
-struct WhitespaceTokenizer;
-
-impl Tokenizer for WhitespaceTokenizer {
-    fn tokenize(&self, terms: &str) -> Vec<String> {
-        terms.split_whitespace().map(str::to_owned).collect()
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum TextKind {
     Page,
     Query,
 }
 
-/// Splits a text into terms. In a page, each word also gives its first syllable, so that the query 쌀 finds 쌀과.
-fn terms(text: &str, kind: TextKind) -> Vec<String> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        text::pattern(r"(?<syllables>[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}]+)|\p{Latin}+|\d+|\pL")
-    });
-    let normalized = text.nfkc().collect::<String>().to_lowercase();
-    let mut terms = Vec::new();
-    for word in WORD.captures_iter(&normalized) {
-        let Some(syllables) = word.name("syllables") else {
-            terms.push(word[0].to_owned());
-            continue;
-        };
-        let syllables: Vec<char> = syllables.as_str().chars().collect();
-        if kind == TextKind::Page || syllables.len() == 1 {
-            terms.push(syllables[0].to_string());
-        }
-        terms.extend(syllables.windows(2).map(String::from_iter));
-    }
+fn query_terms(query: &str) -> BTreeSet<String> {
+    let mut terms = BTreeSet::new();
+    for_each_term(query, TextKind::Query, |term| _ = terms.insert(term.to_owned()));
     terms
+}
+
+/// Splits a text into terms. In a page, each word also gives its first syllable, so that the query 쌀 finds 쌀과.
+fn for_each_term(text: &str, kind: TextKind, mut visit: impl FnMut(&str)) {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}]+|\p{Latin}+|\d+|\pL"));
+    static SYLLABIC: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}]"));
+    let normalized = text.nfkc().collect::<String>().to_lowercase();
+    for word in WORD.find_iter(&normalized).map(|found| found.as_str()) {
+        if !SYLLABIC.is_match(word) {
+            visit(word);
+            continue;
+        }
+        let bounds: Vec<usize> = word.char_indices().map(|(start, _)| start).chain([word.len()]).collect();
+        let first_syllable = &word[..bounds[1]];
+        if kind == TextKind::Page || first_syllable == word {
+            visit(first_syllable);
+        }
+        for pair in bounds.windows(3) {
+            visit(&word[pair[0]..pair[2]]);
+        }
+    }
 }
 
 /// Joins the few pieces of a page that share the most terms with the query, in the page's order. A piece is a line, or
@@ -111,8 +107,11 @@ fn snippet(lines: &[String], query_terms: &BTreeSet<String>) -> String {
         let chars: Vec<char> = line.chars().collect();
         pieces.extend(chars.chunks(MAX_PIECE_CHARS).map(String::from_iter));
     }
-    let shared_terms =
-        |piece: &str| BTreeSet::from_iter(terms(piece, TextKind::Page)).intersection(query_terms).count();
+    let shared_terms = |piece: &str| {
+        let mut shared = BTreeSet::new();
+        for_each_term(piece, TextKind::Page, |term| shared.extend(query_terms.get(term)));
+        shared.len()
+    };
     let mut best: Vec<usize> = (0..pieces.len()).collect();
     best.sort_by_cached_key(|index| Reverse(shared_terms(&pieces[*index])));
     best.truncate(SNIPPET_PIECES);
@@ -150,7 +149,7 @@ mod tests {
     #[test]
     fn a_snippet_shows_where_the_query_is() {
         let lines = ["머리말".to_owned(), format!("{} 낙산사는 바닷가에 있다", "가".repeat(1000)), "맺음말".to_owned()];
-        let snippet = snippet(&lines, &terms("낙산사", TextKind::Query).into_iter().collect());
+        let snippet = snippet(&lines, &query_terms("낙산사"));
         assert!(snippet.contains("낙산사는 바닷가에") && snippet.chars().count() < 400, "{snippet}");
     }
 }

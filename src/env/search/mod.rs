@@ -10,6 +10,7 @@ mod hosted;
 mod index;
 mod leaks;
 mod page;
+mod ranking;
 mod screening;
 
 use async_trait::async_trait;
