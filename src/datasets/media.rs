@@ -2,14 +2,14 @@
 //! downloads nothing.
 
 use std::collections::BTreeMap;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use crate::domain::task::Task;
 use crate::domain::task::item::Media;
-use crate::files::unpack;
-use crate::files::write_in_folder;
+use crate::files::{limit, unpack, write_in_folder};
 use crate::text;
 
 /// The folder in the cache for pictures that were embedded in an item file.
@@ -51,7 +51,8 @@ impl MediaStore {
             .filter_map(|exhibit| Some((exhibit.media.path()?, self.path(&exhibit.media).ok()?)))
             .collect();
         let mut digests = BTreeMap::new();
-        for (name, path) in files {
+        // A pipe or a device in a picture's place might never end.
+        for (name, path) in files.into_iter().filter(|(_, path)| path.is_file()) {
             if let Ok(digest) = text::digest_of_files(&[path]) {
                 digests.insert(name.clone(), digest[..16].to_owned());
             }
@@ -78,7 +79,8 @@ impl MediaStore {
     /// Returns a picture's width and height in pixels.
     pub(super) fn picture_size(&self, media: &Media) -> Result<[f64; 2]> {
         let path = self.path(media)?;
-        let size = imagesize::size(&path).with_context(|| {
+        let read_size = || anyhow::Ok(imagesize::reader_size(BufReader::new(limit::open_regular(&path)?))?);
+        let size = read_size().with_context(|| {
             let path = text::printable(&path.to_string_lossy(), 300);
             format!("cannot read the picture {path}. It must exist, and be a PNG, JPEG, WebP or GIF file")
         })?;

@@ -54,7 +54,7 @@ pub struct SuiteItems {
 
 impl Suite {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = limit::read(path).with_context(|| format!("cannot read the task file {}", path.display()))?;
+        let bytes = limit::read_table(path).with_context(|| format!("cannot read the task file {}", path.display()))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         Self::parse(&name, &path.display().to_string(), &bytes)
     }
@@ -92,7 +92,7 @@ impl Suite {
 
     /// Returns a hash of the tasks. It stays the same when the file is saved again in another format or encoding.
     pub fn digest(&self) -> Result<String> {
-        Ok(text::digest(serde_json::to_vec(&self.tasks)?))
+        Ok(text::digest_of_json(&self.tasks)?)
     }
 }
 

@@ -2,6 +2,7 @@
 //! It does not build the task.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -62,9 +63,13 @@ const NAMES: [(TaskField, &[&str]); 16] = [
 impl TaskField {
     /// Returns the field with this name. Case and separators are ignored, so `Task ID` and `taskId` are `task_id`.
     fn named(name: &str) -> Option<Self> {
-        let letters = |name: &str| text::fold(name).replace(['_', '-', '"'], "");
-        let wanted = letters(name);
-        NAMES.iter().find(|(_, names)| names.iter().any(|known| letters(known) == wanted)).map(|(field, _)| *field)
+        fn letters(name: &str) -> String {
+            text::fold(name).replace(['_', '-', '"'], "")
+        }
+        static FIELD_BY_LETTERS: LazyLock<HashMap<String, TaskField>> = LazyLock::new(|| {
+            NAMES.iter().flat_map(|(field, names)| names.iter().map(|name| (letters(name), *field))).collect()
+        });
+        FIELD_BY_LETTERS.get(&letters(name)).copied()
     }
 
     fn name(self) -> &'static str {

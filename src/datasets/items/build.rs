@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::row::ItemRow;
 use crate::domain::settings::BoxFormat;
-use crate::domain::task::item::{AnswerKey, Gold, ItemInput, ItemSet, Media};
+use crate::domain::task::item::{AnswerKey, Gold, ItemHistory, ItemInput, ItemSet, Media};
 use crate::domain::task::{Brief, Rubric, Task};
 use crate::text;
 
@@ -24,14 +24,14 @@ pub struct ParsedItems {
 /// Returns the task for one item. `id` may be empty or in use already, and the set has no size yet: [`finish`] corrects
 /// both.
 pub fn item_task(id: String, instruction: String, media: Media, gold: Gold, set_name: Option<String>) -> Task {
-    let exhibit = ItemInput { media, before: Vec::new() };
+    let exhibit = ItemInput { media, before: ItemHistory::default() };
     let brief = Brief { instruction, exhibit: Some(Box::new(exhibit)), ..Brief::default() };
     let key = AnswerKey { gold, set: set_name.map(|name| ItemSet { name, size: 0, absent: 0 }) };
     Task { id, brief, rubric: Rubric { key: Some(Box::new(key)), ..Rubric::default() }, ..Task::default() }
 }
 
 /// Sets the actions or conversation turns that came before an item.
-pub fn set_history(task: &mut Task, history: Vec<String>) {
+pub fn set_history(task: &mut Task, history: ItemHistory) {
     if let Some(exhibit) = &mut task.brief.exhibit {
         exhibit.before = history;
     }

@@ -11,7 +11,6 @@ use super::{ItemReadOptions, boxes, build, choices, points, steps, videos};
 use crate::datasets::media::MediaStore;
 use crate::datasets::suite::{Suite, SuiteItems, SuiteSource};
 use crate::domain::task::item::ItemKind;
-use crate::files::limit;
 use crate::text;
 
 /// A folder's item files are those with the first of these endings that any file has.
@@ -36,7 +35,7 @@ pub fn files(name: &str, files: &[PathBuf], options: ItemReadOptions) -> Result<
     let example_path = first_row.text(PICTURE_FIELDS).or(first_row.text(VIDEO_FIELDS));
     let store = MediaStore::near(first_file, example_path.as_deref(), options.cache);
 
-    let rows = std::iter::once(Ok(first_row.clone())).chain(rows).take(limit::MAX_RECORDS + 1);
+    let rows = std::iter::once(Ok(first_row.clone())).chain(rows);
     let mut parsed = match kind {
         ItemKind::Pointing => points::read(rows, &store, options.box_form)?,
         ItemKind::NextAction => steps::read(rows, first_file, &store, options.box_form)?,

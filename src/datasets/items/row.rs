@@ -2,7 +2,7 @@
 //! memory. It does not know what kind of item a row is.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,6 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::datasets::media::MediaStore;
+use crate::datasets::records::table::CsvHeader;
 use crate::datasets::records::{self, Record, RecordSchema, RecordStream, json, parquet};
 use crate::domain::task::item::Media;
 use crate::files::{limit, unpack};
@@ -75,22 +76,28 @@ pub fn parse_each<T>(
     for row in rows {
         let row = row?;
         parsed.push(parse(&row).context(row.location)?);
+        records::require_within_limit(parsed.len())?;
     }
-    records::require_within_limit(parsed.len())?;
     Ok(parsed)
 }
 
 fn open_records(path: &Path) -> Result<RecordStream> {
-    let mut file = BufReader::new(File::open(path)?);
+    let mut file = BufReader::new(limit::open_regular(path)?);
     let size = file.get_ref().metadata()?.len();
     let start = file.fill_buf()?;
     if parquet::is_parquet(start) {
-        parquet::stream(File::open(path)?)
-    } else if size >= MIN_STREAMED_BYTES && is_json_lines(start) {
-        Ok(stream_json_lines(file))
-    } else {
-        let records = records::read(&limit::read(path)?, SCHEMA)?;
-        Ok(Box::new(records.into_iter().map(Ok)))
+        return parquet::stream(File::open(path)?);
+    }
+    if size >= MIN_STREAMED_BYTES && is_json_lines(start) {
+        return Ok(stream_json_lines(file));
+    }
+    match limit::read_table(path) {
+        Ok(bytes) => Ok(Box::new(records::read(&bytes, SCHEMA)?.into_iter().map(Ok))),
+        // VLMEvalKit's tables hold their pictures, and so are too large to be read whole.
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Ok(Box::new(CsvHeader::find(start, SCHEMA).ok_or(error)?.records(file)))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -119,7 +126,8 @@ fn read_line(file: &mut BufReader<File>) -> Result<Option<String>> {
     if bytes.is_empty() {
         return Ok(None);
     }
-    ensure!((bytes.len() as u64) < limit::MAX_FILE_BYTES, limit::over_limit_message(limit::MAX_FILE_BYTES));
+    let cause = limit::over_limit_message(limit::MAX_FILE_BYTES);
+    ensure!((bytes.len() as u64) < limit::MAX_FILE_BYTES, "{cause}; write each item on a line of its own");
     // No other encoding is detected here. One line has too little text to show it, and detection would be slow on
     // megabytes of embedded pictures.
     let line = str::from_utf8(&bytes).context("save a file of this size as UTF-8")?;

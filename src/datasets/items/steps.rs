@@ -14,8 +14,9 @@ use crate::datasets::media::MediaStore;
 use crate::datasets::records::{require_unrounded, scalar_text};
 use crate::domain::key_names;
 use crate::domain::settings::BoxFormat;
-use crate::domain::task::item::{Gold, Media};
+use crate::domain::task::item::{Gold, ItemHistory, Media};
 use crate::domain::task::operation::Operation;
+use crate::files::limit;
 use crate::text::printable;
 
 pub const ACTION_FIELDS: &[&str] = &["action_json", "operation", "action", "gold_action", "action_type", "op"];
@@ -42,7 +43,7 @@ struct RecordedStep {
     /// This text stands for the step in the history of later steps, unless they have a history of their own.
     description: String,
     /// The earlier actions, if the row lists them itself.
-    history: Option<Vec<String>>,
+    history: Option<ItemHistory>,
     /// Only a scored step has a screen.
     screen: Option<StepScreen>,
 }
@@ -74,7 +75,11 @@ pub fn read(
     ensure!(has_boxes, "{}: no scored step has a box, such as gold_bbox (found: {found})", file.display());
     warn_of_repeated_number(&steps);
     sort_by_task_and_number(&mut steps);
-    boxes::resolve(scored_items(steps), box_form)
+    let mut items = Vec::new();
+    for task_steps in steps.chunk_by_mut(|a, b| a.task_id == b.task_id) {
+        items.extend(scored_items(task_steps).with_context(|| file.display().to_string())?);
+    }
+    boxes::resolve(items, box_form)
 }
 
 /// Reads `tasks.jsonl` beside the file of steps, where Ko-Bench keeps each task's instruction. Returns its rows by id.
@@ -106,32 +111,32 @@ fn sort_by_task_and_number(steps: &mut [RecordedStep]) {
     steps.sort_by_key(|step| (first_index_by_task[&step.task_id], if are_all_numbered { step.number } else { None }));
 }
 
-/// Makes an item of each scored step. A step that is not scored appears only in the history of the steps after it.
-fn scored_items(steps: Vec<RecordedStep>) -> Vec<ItemWithBoxes> {
-    let mut step_counts = HashMap::<String, usize>::new();
-    for step in &steps {
-        *step_counts.entry(step.task_id.clone()).or_default() += 1;
-    }
-    let mut histories = HashMap::<String, Vec<String>>::new();
+/// Makes an item of each scored step of one task. A step that is not scored appears only in the history of the steps
+/// after it.
+fn scored_items(steps: &mut [RecordedStep]) -> Result<Vec<ItemWithBoxes>> {
+    let step_count = steps.len();
+    ensure!(
+        step_count <= limit::MAX_RECORDED_STEPS,
+        "the task {} is over the limit of {} steps; give each task its own task_id",
+        printable(&steps[0].task_id, 60),
+        limit::MAX_RECORDED_STEPS
+    );
+    let descriptions = ItemHistory::from(Vec::from_iter(steps.iter().map(|step| step.description.clone())));
     let mut items = Vec::new();
-    for step in steps {
-        let earlier_steps = histories.entry(step.task_id.clone()).or_default();
-        if let Some(StepScreen { picture, boxes }) = step.screen {
-            let id = format!("{}-{}", step.task_id, earlier_steps.len());
-            let absent_steps = step.total_steps.unwrap_or_default().saturating_sub(step_counts[&step.task_id]);
-            let gold = Gold::Step { operation: step.operation, value: step.value, boxes: Vec::new() };
-            let mut task = build::item_task(id, step.instruction, picture, gold, Some(step.task_id));
-            task.types = vec![step.operation.to_string()];
-            task.category = step.category;
-            build::set_history(&mut task, step.history.unwrap_or_else(|| earlier_steps.clone()));
-            if let Some(set) = build::set_of(&mut task) {
-                set.absent = absent_steps;
-            }
-            items.push(ItemWithBoxes { task, boxes });
+    for (index, step) in steps.iter_mut().enumerate() {
+        let Some(StepScreen { picture, boxes }) = step.screen.take() else { continue };
+        let id = format!("{}-{index}", step.task_id);
+        let gold = Gold::Step { operation: step.operation, value: step.value.clone(), boxes: Vec::new() };
+        let mut task = build::item_task(id, step.instruction.clone(), picture, gold, Some(step.task_id.clone()));
+        task.types = vec![step.operation.to_string()];
+        task.category = step.category.clone();
+        build::set_history(&mut task, step.history.clone().unwrap_or_else(|| descriptions.first(index)));
+        if let Some(set) = build::set_of(&mut task) {
+            set.absent = step.total_steps.unwrap_or_default().saturating_sub(step_count);
         }
-        earlier_steps.push(step.description);
+        items.push(ItemWithBoxes { task, boxes });
     }
-    items
+    Ok(items)
 }
 
 impl RecordedStep {
@@ -167,7 +172,7 @@ impl RecordedStep {
             description: row
                 .text(&["target_action_reprs", "action_repr"])
                 .unwrap_or_else(|| operation.describe_with(&value)),
-            history: row.json(HISTORY_FIELDS).as_ref().map(parse_history),
+            history: row.json(HISTORY_FIELDS).map(|history| parse_history(&history).into()),
             task_id,
             instruction,
             category,

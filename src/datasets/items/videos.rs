@@ -89,7 +89,7 @@ fn video_items(row: &ItemRow, unclear: &mut Vec<String>) -> Result<Vec<Task>> {
             build::item_task(id, question.instruction, video.clone(), question.gold, Some(video_name.clone()));
         task.types = vec![task_type.to_owned()];
         task.category = category.clone();
-        build::set_history(&mut task, question.history);
+        build::set_history(&mut task, question.history.into());
         tasks.push(task);
     }
     Ok(tasks)

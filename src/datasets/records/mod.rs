@@ -1,6 +1,7 @@
 //! This module finds the records in a file of JSON, JSON Lines, CSV, TSV or Parquet, or in a workbook's sheet. It does
 //! not know what the fields mean, so tasks, items and labels all use it.
 
+mod csv_rows;
 pub mod json;
 pub mod parquet;
 pub mod table;
@@ -42,9 +43,17 @@ pub fn read(bytes: &[u8], schema: RecordSchema) -> Result<Vec<Record>> {
 }
 
 fn read_text(text: &str, schema: RecordSchema) -> Result<Vec<Record>> {
-    let separators = text.bytes().filter(|byte| b",\t;|\n[{".contains(byte)).count();
-    ensure!(separators <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
-    if json::is_json(text) { json::records(text) } else { table::records(text, schema) }
+    if !json::is_json(text) {
+        return table::records(text, schema);
+    }
+    // Each value follows one of these marks. They are counted first, because parsing is what takes the memory.
+    require_few_values(memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count())?;
+    json::records(text)
+}
+
+fn require_few_values(value_count: usize) -> Result<()> {
+    ensure!(value_count <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
+    Ok(())
 }
 
 pub fn require_within_limit(record_count: usize) -> Result<()> {

@@ -21,7 +21,7 @@ pub fn is_parquet(bytes: &[u8]) -> bool {
 
 /// Returns the names of the file's columns, or `None` if the file is not Parquet.
 pub fn column_names(path: &Path) -> Option<Vec<String>> {
-    let file = catch_panic(|| Ok(SerializedFileReader::new(File::open(path)?)?)).ok()?;
+    let file = catch_panic(|| Ok(SerializedFileReader::new(limit::open_regular(path)?)?)).ok()?;
     let columns = file.metadata().file_metadata().schema().get_fields();
     Some(columns.iter().map(|column| column.name().to_owned()).collect())
 }
@@ -63,7 +63,7 @@ fn read_rows(source: impl ChunkReader + 'static, max_group_bytes: u64) -> Result
 }
 
 fn require_at_most(unpacked_bytes: u64, max_bytes: u64) -> Result<()> {
-    ensure!(unpacked_bytes <= max_bytes, "unpacked, {}", limit::over_limit_message(max_bytes));
+    ensure!(unpacked_bytes <= max_bytes, "unpacked, {}; split it", limit::over_limit_message(max_bytes));
     Ok(())
 }
 

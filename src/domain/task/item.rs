@@ -1,6 +1,9 @@
 //! An item is a task that asks one question about a picture or a video. It needs no browser.
 
-use serde::{Deserialize, Serialize};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::operation::Operation;
 use crate::domain::observation::Rect;
@@ -44,8 +47,49 @@ pub struct ItemInput {
     #[serde(flatten)]
     pub media: Media,
     /// The actions that led to this screen, or a conversation's earlier turns, starting with the user's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<String>,
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    pub before: ItemHistory,
+}
+
+/// A list of earlier actions or turns. All the steps of a task share one list, and each has only a part of it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct ItemHistory {
+    shared: Arc<[String]>,
+    length: usize,
+}
+
+impl ItemHistory {
+    /// Returns the first `length` entries, without copying them.
+    pub fn first(&self, length: usize) -> Self {
+        Self { shared: self.shared.clone(), length: length.min(self.length) }
+    }
+}
+
+impl From<Vec<String>> for ItemHistory {
+    fn from(entries: Vec<String>) -> Self {
+        Self { length: entries.len(), shared: entries.into() }
+    }
+}
+
+impl Deref for ItemHistory {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.shared[..self.length]
+    }
+}
+
+impl PartialEq for ItemHistory {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Serialize for ItemHistory {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Writes .xlsx workbooks, and reads the cells of .xlsx, .xls and .ods workbooks as text.
 
 use std::collections::BTreeMap;
-use std::io::{self, Cursor, Read};
+use std::io::{Cursor, Read, Seek};
 
 use anyhow::{Result, anyhow, ensure};
 use calamine::{Data, Dimensions, Reader, SheetType, Sheets};
@@ -12,11 +12,9 @@ use zip::ZipArchive;
 
 use super::cell::{escape_formulas, unescape_formulas};
 use super::columns::columns;
+use super::compact;
 use crate::files::limit;
 use crate::text::nfc;
-
-/// A workbook is zipped XML, which takes far more room than its cells' text.
-const MAX_UNPACKED_BYTES: u64 = 8 * limit::MAX_FILE_BYTES;
 
 pub struct Sheet {
     pub name: String,
@@ -58,12 +56,18 @@ pub fn write(name: &str, rows: &[Value]) -> Result<Vec<u8>> {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
-    require_small_enough(bytes)?;
-    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| {
+    match ZipArchive::new(Cursor::new(bytes)) {
+        Ok(zipped) => read_sheets(&compact::without_empty_cells(zipped)?),
+        Err(_) => read_sheets(Cursor::new(bytes)),
+    }
+}
+
+fn read_sheets(file: impl Read + Seek + Clone) -> Result<Vec<Sheet>> {
+    let mut workbook = calamine::open_workbook_auto_from_rs(file).map_err(|_| {
         anyhow!("it is not a workbook that can be read; if it has a password or DRM, save it without that")
     })?;
     let mut sheets = Vec::new();
-    let mut count = 0;
+    let mut size = CellCount::default();
     let worksheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let names = Vec::from_iter(worksheets.map(|sheet| sheet.name.clone()));
     for name in names {
@@ -71,11 +75,10 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
         let mut add = |(row, column): (u32, u32), value: &Data| {
             let text = text_of(value);
             if !text.is_empty() {
-                count += 1;
+                size.add(&text)?;
                 rows.entry(row).or_default().insert(column, text);
             }
-            ensure!(count <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
-            Ok(())
+            anyhow::Ok(())
         };
         if let Sheets::Xlsx(workbook) = &mut workbook {
             // Cells are read one by one, because one stray cell in a far corner makes a range too large for memory.
@@ -84,7 +87,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
                 add(cell.get_position(), &cell.get_value().clone().into())?;
             }
             drop(cells);
-            fill_merged(&mut rows, &workbook.merge_cells_by_sheet_name(&name)?);
+            fill_merged(&mut rows, &workbook.merge_cells_by_sheet_name(&name)?, &mut size)?;
         } else {
             let range = workbook.worksheet_range(&name)?;
             let (top, left) = range.start().unwrap_or_default();
@@ -95,6 +98,24 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
         sheets.push(Sheet { name, rows });
     }
     Ok(sheets)
+}
+
+/// Counts the cells that were read. Many cells can share one stored text, so the file's size does not limit them.
+#[derive(Default)]
+struct CellCount {
+    cells: usize,
+    text_bytes: u64,
+}
+
+impl CellCount {
+    fn add(&mut self, text: &str) -> Result<()> {
+        self.cells += 1;
+        self.text_bytes += text.len() as u64;
+        ensure!(self.cells <= limit::MAX_VALUES, "it is over the limit of {} values; split it", limit::MAX_VALUES);
+        let max_bytes = limit::MAX_WORKBOOK_CONTENT_BYTES;
+        ensure!(self.text_bytes <= max_bytes, "unpacked, {}; split it", limit::over_limit_message(max_bytes));
+        Ok(())
+    }
 }
 
 /// Returns the time at which an .xlsx says that it was last saved.
@@ -109,24 +130,19 @@ pub fn last_saved(bytes: &[u8]) -> Option<Timestamp> {
 }
 
 /// Copies a cell that is merged down several rows into each of those rows.
-fn fill_merged(rows: &mut BTreeMap<u32, BTreeMap<u32, String>>, merged: &[Dimensions]) {
+fn fill_merged(
+    rows: &mut BTreeMap<u32, BTreeMap<u32, String>>,
+    merged: &[Dimensions],
+    size: &mut CellCount,
+) -> Result<()> {
     for area in merged.iter().filter(|area| area.start.0 < area.end.0) {
         let (top, left) = area.start;
         let (bottom, _) = area.end;
         let Some(text) = rows.get(&top).and_then(|row| row.get(&left)).cloned() else { continue };
         for (_, row) in rows.range_mut(top..=bottom) {
+            size.add(&text)?;
             row.insert(left, text.clone());
         }
-    }
-}
-
-/// Measures the unpacked size by unpacking, because the sizes that a zip file states cannot be trusted.
-fn require_small_enough(bytes: &[u8]) -> Result<()> {
-    let Ok(mut archive) = ZipArchive::new(Cursor::new(bytes)) else { return Ok(()) };
-    let mut size = 0;
-    for index in 0..archive.len() {
-        size += io::copy(&mut archive.by_index(index)?.take(MAX_UNPACKED_BYTES + 1 - size), &mut io::sink())?;
-        ensure!(size <= MAX_UNPACKED_BYTES, "unpacked, {}; split it", limit::over_limit_message(MAX_UNPACKED_BYTES));
     }
     Ok(())
 }
