@@ -14,31 +14,41 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 
 /// Returns whether opening a sheet and saving it again could have turned `original` into `cell`.
 pub fn could_be_resaved_as(original: &str, cell: &str) -> bool {
-    let is_failed_formula = looks_like_formula(original) && cell.starts_with('#') && cell.ends_with(['?', '!']);
+    let is_failed_formula = || cell.starts_with('#') && cell.ends_with(['?', '!']) && looks_like_formula(original);
     original == cell
-        || is_failed_formula
-        || is_same_boolean(original, cell)
+        || is_failed_formula()
+        || parse_boolean(original).is_some_and(|value| parse_boolean(cell) == Some(value))
         || is_same_number(original, cell)
         || is_same_date(original, cell)
         || is_same_in_cp949(original, cell)
 }
 
-fn is_same_boolean(original: &str, cell: &str) -> bool {
-    let is_one_of = |text: &str, words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    [["true", "참"], ["false", "거짓"]].iter().any(|words| is_one_of(original, words) && is_one_of(cell, words))
+pub(super) fn parse_boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "참" => Some(true),
+        "false" | "거짓" => Some(false),
+        _ => None,
+    }
+}
+
+pub(super) fn is_lost_in_cp949(c: char) -> bool {
+    let (_, _, is_unmappable) = EUC_KR.encode(c.encode_utf8(&mut [0; 4]));
+    is_unmappable
 }
 
 /// Korean Excel saves CSV as CP949. A character that CP949 lacks becomes `?`, `??` or a similar character.
 fn is_same_in_cp949(original: &str, cell: &str) -> bool {
-    let is_lost = |c: char| {
-        let (_, _, is_unmappable) = EUC_KR.encode(c.encode_utf8(&mut [0; 4]));
-        is_unmappable
-    };
-    if !original.contains(is_lost) {
+    if !original.contains(is_lost_in_cp949) {
         return one_line(original) == one_line(cell);
     }
+    // Building a pattern is slow, so a cell that lacks one of the other characters is ruled out first.
+    let mut rest_of_cell = cell.chars();
+    let mut kept = original.chars().filter(|c| !c.is_whitespace() && !is_lost_in_cp949(*c));
+    if !kept.all(|c| rest_of_cell.any(|other| other == c)) {
+        return false;
+    }
     let saved_forms = |c: char| match c {
-        c if is_lost(c) => format!(r"(?:{c}|&#[0-9]+;|\?\?|[ -~·―])?"),
+        c if is_lost_in_cp949(c) => format!(r"(?:{c}|&#[0-9]+;|\?\?|[ -~·―])?"),
         c if c.is_whitespace() => r"\s*".to_owned(),
         c => regex::escape(&c.to_string()),
     };
@@ -60,7 +70,7 @@ fn is_same_number(original: &str, cell: &str) -> bool {
     (before - after).abs() <= before.abs() * tolerance
 }
 
-fn parse_number(text: &str) -> Option<f64> {
+pub(super) fn parse_number(text: &str) -> Option<f64> {
     static MIXED_FRACTION: LazyLock<Regex> = LazyLock::new(|| pattern("^([0-9]+) ([0-9]+)/([1-9][0-9]*)$"));
     if let Some(found) = MIXED_FRACTION.captures(text) {
         let [whole, numerator, denominator] = found.extract().1.map(|digits| digits.parse::<f64>().ok());
@@ -91,7 +101,7 @@ fn is_same_date(original: &str, cell: &str) -> bool {
     is_date_or_time(cell) && CONVERTED.is_match(&fold(cell)) && keeps_every_number(original, cell)
 }
 
-fn is_date_or_time(text: &str) -> bool {
+pub(super) fn is_date_or_time(text: &str) -> bool {
     static DATE_OR_TIME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(\d{1,4}|[-/:.,년월일시분초]|오[전후]|[ap]m|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+$")
     });
@@ -101,8 +111,7 @@ fn is_date_or_time(text: &str) -> bool {
 /// Returns whether each number of the original date is still in the cell. The cell may have more, because a spreadsheet
 /// adds the first day to a month, and the current year to a day.
 fn keeps_every_number(original: &str, cell: &str) -> bool {
-    let both = fold(&format!("{original}{cell}"));
-    let has_am_or_pm = ["오전", "오후", "am", "pm"].iter().any(|word| both.contains(word));
+    let has_am_or_pm = has_am_or_pm(original) || has_am_or_pm(cell);
     let is_same = |before: u32, after: u32| {
         let is_same_year = (after > 1900 || before > 1900) && after % 100 == before % 100;
         let is_same_hour = has_am_or_pm && after % 12 == before % 12;
@@ -116,8 +125,13 @@ fn keeps_every_number(original: &str, cell: &str) -> bool {
     true
 }
 
+pub(super) fn has_am_or_pm(text: &str) -> bool {
+    let text = fold(text);
+    ["오전", "오후", "am", "pm"].iter().any(|word| text.contains(word))
+}
+
 /// Returns the numbers in a date or a time. A month's name counts as its number.
-fn numbers_in(text: &str) -> Vec<u32> {
+pub(super) fn numbers_in(text: &str) -> Vec<u32> {
     let text = text.to_lowercase();
     let month = MONTHS.iter().zip(1..).find_map(|(name, number)| text.contains(name).then_some(number));
     let numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());

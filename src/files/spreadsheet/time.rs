@@ -1,5 +1,6 @@
 //! Parses times as people type them and as spreadsheets save them, often with no seconds and no time zone.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use jiff::civil::{DateTime, date};
@@ -78,13 +79,19 @@ impl WrittenTime {
         Some(Self { start, precision, has_zone: false })
     }
 
-    /// Returns whether a spreadsheet could have saved `time` as this. It may drop the time zone, and round seconds up.
+    /// Returns whether a spreadsheet could have saved `time` as this.
     pub fn could_be(&self, time: Timestamp) -> bool {
+        self.moments().any(|moments| moments.contains(&time))
+    }
+
+    /// Returns the moments that a spreadsheet could have saved as this, as one range or two in order. It may drop the
+    /// time zone, and round seconds up.
+    pub fn moments(self) -> impl DoubleEndedIterator<Item = Range<Timestamp>> {
         let rounding = self.precision.min(SECOND) / 2;
-        let range = -rounding..self.precision;
-        let difference = time.duration_since(self.start);
-        let difference_if_utc = difference - SignedDuration::from_secs(KOREA.seconds().into());
-        range.contains(&difference) || (!self.has_zone && range.contains(&difference_if_utc))
+        let shift_if_utc = (!self.has_zone).then_some(SignedDuration::from_secs(KOREA.seconds().into()));
+        let shifted = move |duration| self.start.saturating_add(duration).unwrap_or(self.start);
+        let shifts = [SignedDuration::ZERO].into_iter().chain(shift_if_utc);
+        shifts.map(move |shift| shifted(shift - rounding)..shifted(shift + self.precision))
     }
 }
 

@@ -1,8 +1,7 @@
 //! This module decides what each row of a sheet changes in a run's labels. Only what a person edited counts as a
 //! change, and an older sheet undoes nothing. It stores nothing itself.
 //!
-//! A *series* is a list of labels that replace each other, and its last label is the *current* one. A label's
-//! *decision* is its whole annotation except the note.
+//! A label's *decision* is its whole annotation except the note.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,9 +11,10 @@ use uuid::Uuid;
 
 use super::columns::LabelColumn;
 use super::row::LabelRow;
+use super::series::{Position, Series, SeriesKey};
 use crate::domain::label::{Annotation, Label, LabelOutcome};
-use crate::files::spreadsheet::{WrittenTime, could_be_resaved_as};
-use crate::store::trace::{EpisodeId, Run};
+use crate::files::spreadsheet::WrittenTime;
+use crate::store::trace::Run;
 use crate::text::printable;
 
 /// Some file systems record a file's time only to this precision.
@@ -65,31 +65,14 @@ impl MergePlan {
     }
 }
 
-/// Identifies a series: one person's labels of one attempt at an episode, or all the adjudications of that attempt.
-#[derive(PartialEq, Eq, Hash)]
-struct SeriesKey {
-    attempt: (EpisodeId, u32),
-    /// This is `None` for the adjudications, which replace each other whoever made them.
-    annotator: Option<String>,
-}
-
-impl SeriesKey {
-    fn of(label: &Label) -> Self {
-        let annotator = if label.adjudicates { None } else { Some(label.annotator.clone()) };
-        Self { attempt: label.attempt_key(), annotator }
-    }
-}
-
 struct Merger<'a> {
     run: &'a Run,
-    /// The stored and the added labels. Each series has its oldest label first.
-    series: HashMap<SeriesKey, Vec<Label>>,
-    /// The ids of all the labels in `series`.
-    known_ids: HashSet<String>,
-    /// The ids of the labels that are in the sheet, so that whoever filled it in could see them.
-    seen_ids: HashSet<String>,
-    /// Each stored note as an export has it, with secrets masked, by label id. It is loaded when it is first needed.
-    masked_notes: Option<HashMap<String, String>>,
+    /// The stored and the added labels.
+    series: HashMap<SeriesKey, Series>,
+    /// The position of each of those labels in its own series.
+    position_by_id: HashMap<String, Position>,
+    /// The masked notes are loaded when they are first needed.
+    has_masked_notes: bool,
     added: Vec<Label>,
 }
 
@@ -98,51 +81,63 @@ impl<'a> Merger<'a> {
         let mut merger = Self {
             run,
             series: HashMap::new(),
-            known_ids: HashSet::new(),
-            seen_ids: rows.iter().map(|row| row.label.id.clone()).collect(),
-            masked_notes: None,
+            position_by_id: HashMap::new(),
+            has_masked_notes: false,
             added: Vec::new(),
         };
+        let ids_in_sheet: HashSet<&String> = rows.iter().map(|row| &row.label.id).collect();
         for label in stored {
-            merger.insert(label.clone());
+            merger.insert(label.clone(), ids_in_sheet.contains(&label.id));
         }
         merger
     }
 
-    fn series_of(&self, label: &Label) -> &[Label] {
-        self.series.get(&SeriesKey::of(label)).map_or(&[], Vec::as_slice)
+    /// The label's series must exist.
+    fn series_of(&self, label: &Label) -> &Series {
+        &self.series[&SeriesKey::of(label)]
+    }
+
+    fn series_mut(&mut self, label: &Label) -> &mut Series {
+        self.series.entry(SeriesKey::of(label)).or_default()
+    }
+
+    /// Returns the position of the label that has this label's id and is in its series.
+    fn position_of(&self, label: &Label) -> Option<Position> {
+        let position = *self.position_by_id.get(&label.id)?;
+        let found = self.series.get(&SeriesKey::of(label))?.get(position)?;
+        (found.id == label.id).then_some(position)
     }
 
     fn merge_row(&mut self, row: &LabelRow) -> Result<RowChange> {
         let label = &row.label;
-        let has_known_id = self.known_ids.contains(&label.id);
-        let Some(current) = self.series_of(label).last() else {
+        let has_known_id = self.position_by_id.contains_key(&label.id);
+        let Some((current, current_label)) = self.series_mut(label).current() else {
             ensure!(!has_known_id, self.id_conflict_message(label));
             return Ok(self.add(label.clone()));
         };
-        let time_after_current = time_after(current, label.made);
+        let time_after_current = time_after(current_label, label.made);
         let note = self.original_note(row)?;
 
         if has_known_id {
-            let is_source = |other: &Label| other.id == label.id && other.annotator == label.annotator;
-            let position = self.series_of(label).iter().position(is_source);
+            let is_same_person = |position: &Position| self.series_of(label)[*position].annotator == label.annotator;
+            let position = self.position_of(label).filter(is_same_person);
             let position = position.with_context(|| self.id_conflict_message(label))?;
-            return Ok(self.merge_exported_row(row, note, position));
+            return Ok(self.merge_exported_row(row, note, position, current));
         }
         // If the column of ids was deleted, an exported row is recognised by its time.
         if label.id.is_empty()
             && let Some(made) = row.made
             && let Some(position) = self.find_by_time(row, made, &note)
         {
-            self.seen_ids.insert(self.series_of(label)[position].id.clone());
-            return Ok(self.merge_exported_row(row, note, position));
+            self.series_mut(label).mark_seen(position);
+            return Ok(self.merge_exported_row(row, note, position, current));
         }
 
         let written = Annotation { note, ..label.ruling.clone() };
         Ok(if row.made.is_some() {
             self.add(Label { ruling: written, ..label.clone() })
         } else if label.id.is_empty() {
-            self.merge_undated_row(row, written)
+            self.merge_undated_row(row, written, current)
         } else {
             self.add(Label { ruling: written, made: time_after_current, ..label.clone() })
         })
@@ -150,21 +145,22 @@ impl<'a> Merger<'a> {
 
     /// Returns the position in the row's series of a label that its annotator made at this time. It prefers a label
     /// with the same decision and note, and then one with the same decision.
-    fn find_by_time(&self, row: &LabelRow, made: WrittenTime, note: &str) -> Option<usize> {
+    fn find_by_time(&self, row: &LabelRow, made: WrittenTime, note: &str) -> Option<Position> {
         let series = self.series_of(&row.label);
-        let has_time = |label: &Label| label.annotator == row.label.annotator && made.could_be(label.made);
-        let has_time_and_decision = |label: &Label| has_time(label) && row_agrees_with(row, label);
-        let exact = series.iter().position(|label| has_time_and_decision(label) && label.ruling.note == note);
-        exact.or(series.iter().rposition(has_time_and_decision)).or(series.iter().rposition(has_time))
+        let is_same_person = |position: &Position| series[*position].annotator == row.label.annotator;
+        let has_decision = |position: &Position| is_same_person(position) && row_agrees_with(row, &series[*position]);
+        let exact = series.notes.made_at(made, note).find(has_decision);
+        exact.or_else(|| series.made_at(made).find(has_decision)).or_else(|| series.made_at(made).find(is_same_person))
     }
 
-    /// Merges a row that was exported from the label at this position in its series. Comparing the row with that label
+    /// Merges a row that was exported from the label at `source` in its series. Comparing the row with that label
     /// shows what the person edited. Comparing it with the later labels shows whether the edit may replace them.
-    fn merge_exported_row(&mut self, row: &LabelRow, note: String, position: usize) -> RowChange {
+    fn merge_exported_row(&mut self, row: &LabelRow, note: String, source: Position, current: Position) -> RowChange {
         let series = self.series_of(&row.label);
-        let exported = &series[position];
-        let later = &series[position + 1..];
-        let current = later.last().unwrap_or(exported);
+        let has_seen_current = series.is_seen(current);
+        let exported = &series[source];
+        let current = &series[current];
+        let later = || series.after(source);
 
         let note = if row.absent_columns.contains(&LabelColumn::Note) { exported.ruling.note.clone() } else { note };
         let written = Annotation { note, ..with_absent_columns(row, &exported.ruling) };
@@ -182,15 +178,14 @@ impl<'a> Merger<'a> {
         // value that none of them has is a further edit.
         let edit_prefix = format!("{}.", exported.id);
         let later_are_own_edits =
-            later.iter().all(|label| label.id.starts_with(&edit_prefix)) && !was_saved_before(row, current);
+            later().all(|label| label.id.starts_with(&edit_prefix)) && !was_saved_before(row, current);
         let is_further_decision_edit = later_are_own_edits
-            && !later.iter().any(|label| is_same_decision(&label.ruling, &written))
+            && !later().any(|label| is_same_decision(&label.ruling, &written))
             && !undoes_later_edit(&written, &exported.ruling, &current.ruling);
-        let is_further_note_edit = later_are_own_edits && !later.iter().any(|label| label.ruling.note == written.note);
+        let is_further_note_edit = later_are_own_edits && !later().any(|label| label.ruling.note == written.note);
 
         let keeps_decision = is_same_decision(&written, &current.ruling) && current.annotator == row.label.annotator;
-        let has_seen_current = self.seen_ids.contains(&current.id);
-        let is_decision_unchanged = later.iter().all(|label| is_same_decision(&label.ruling, &exported.ruling));
+        let is_decision_unchanged = later().all(|label| is_same_decision(&label.ruling, &exported.ruling));
         let may_set_decision = edits_decision
             && (has_seen_current || (is_decision_unchanged && !row.label.adjudicates) || is_further_decision_edit);
         let may_set_note =
@@ -212,22 +207,22 @@ impl<'a> Merger<'a> {
     /// Merges a row with no id and no time. If it repeats a stored label that no other row stands for, it is that
     /// label, wherever a sort has put the row. A further repeat changes the label back, but only if the sheet also has
     /// the current label.
-    fn merge_undated_row(&mut self, row: &LabelRow, written: Annotation) -> RowChange {
+    fn merge_undated_row(&mut self, row: &LabelRow, written: Annotation, current: Position) -> RowChange {
         let series = self.series_of(&row.label);
-        let Some(current) = series.last() else { return self.add(row.label.clone()) };
         let repeats_decision = |label: &Label| label.annotator == row.label.annotator && row_agrees_with(row, label);
         let repeats_label =
-            |label: &&Label| repeats_decision(label) && (written.note.is_empty() || written.note == label.ruling.note);
-        let unseen = series.iter().rev().filter(|label| !self.seen_ids.contains(&label.id));
-        let repeated = unseen.chain([current]).find(repeats_label);
-        if let Some(label) = repeated {
-            self.seen_ids.insert(label.id.clone());
+            |label: &Label| repeats_decision(label) && (written.note.is_empty() || written.note == label.ruling.note);
+        let unseen = series.unseen(written.outcome, &written.note);
+        let repeated = unseen.chain([current]).find(|position| repeats_label(&series[*position]));
+        if let Some(position) = repeated {
+            self.series_mut(&row.label).mark_seen(position);
             return RowChange::AlreadyStored;
         }
 
-        let goes_back = !repeats_decision(current) && series.iter().any(repeats_decision);
-        let has_seen_current = self.seen_ids.contains(&current.id);
-        if (goes_back && !has_seen_current) || was_saved_before(row, current) {
+        let has_seen_current = series.is_seen(current);
+        let current = &series[current];
+        let goes_back = || !repeats_decision(current) && series.labels().any(repeats_decision);
+        if (!has_seen_current && goes_back()) || was_saved_before(row, current) {
             return RowChange::Outdated { current: current.ruling.clone() };
         }
         let ruling = if repeats_decision(current) {
@@ -240,40 +235,41 @@ impl<'a> Merger<'a> {
 
     /// Returns the current label of the row's series, if the sheet does not have it and its decision is not the row's.
     fn unseen_disagreement(&self, row: &LabelRow) -> Option<&Label> {
-        let current = self.series_of(&row.label).last()?;
-        (!self.seen_ids.contains(&current.id) && !row_agrees_with(row, current)).then_some(current)
+        let series = self.series_of(&row.label);
+        let (position, current) = series.current()?;
+        (!series.is_seen(position) && !row_agrees_with(row, current)).then_some(current)
     }
 
     /// Returns the row's note. If that is only what a spreadsheet or masking has made of a note in its series, it
     /// returns the stored note instead.
     fn original_note(&mut self, row: &LabelRow) -> Result<String> {
         let note = &row.label.ruling.note;
-        if let Some(label) = self.find_in_series(row, |label| could_be_resaved_as(&label.ruling.note, note)) {
-            return Ok(label.ruling.note.clone());
+        let own = self.position_of(&row.label);
+        let mut source = self.series_of(&row.label).notes.find_original(note, own);
+        if source.is_none() && !note.is_empty() {
+            self.load_masked_notes()?;
+            source = self.series_of(&row.label).masked_notes.find_original(note, own);
         }
-        if note.is_empty() {
-            return Ok(String::new());
-        }
-        if self.masked_notes.is_none() {
-            let labels = self.run.masked()?.labels()?;
-            self.masked_notes = Some(labels.into_iter().map(|label| (label.id, label.ruling.note)).collect());
-        }
-        let masked_note = |label: &Label| self.masked_notes.as_ref()?.get(&label.id);
-        let source = self
-            .find_in_series(row, |label| masked_note(label).is_some_and(|masked| could_be_resaved_as(masked, note)));
-        Ok(source.map_or(note, |label| &label.ruling.note).clone())
+        Ok(source.map_or(note, |position| &self.series_of(&row.label)[position].ruling.note).clone())
     }
 
-    /// Searches the row's series. It tries the label with the row's own id first, and then the others from the newest.
-    fn find_in_series(&self, row: &LabelRow, matches: impl Fn(&Label) -> bool) -> Option<&Label> {
-        let series = self.series_of(&row.label);
-        let with_same_id = series.iter().filter(|label| label.id == row.label.id);
-        with_same_id.chain(series.iter().rev()).find(|label| matches(label))
+    fn load_masked_notes(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.has_masked_notes, true) {
+            return Ok(());
+        }
+        for masked in self.run.masked()?.labels()? {
+            let Some(position) = self.position_of(&masked) else { continue };
+            let series = self.series_mut(&masked);
+            if series[position].ruling.note != masked.ruling.note {
+                series.masked_notes.insert(&masked.ruling.note, position);
+            }
+        }
+        Ok(())
     }
 
     fn id_conflict_message(&self, label: &Label) -> String {
         let describe = |label: &Label| format!("{:?} on {:?}", label.annotator, printable(&label.task, 80));
-        let stored = self.series.values().flatten().find(|other| other.id == label.id);
+        let stored = self.series.values().flat_map(Series::labels).find(|other| other.id == label.id);
         format!(
             "the run has its id for another person, role or episode: it is by {}, and the row is by {}. \
             If saving has damaged the row, correct it. If it is a new label, clear its id",
@@ -286,22 +282,20 @@ impl<'a> Merger<'a> {
         if label.id.is_empty() {
             label.id = Uuid::new_v4().to_string();
         }
-        let change = match self.series_of(&label).last() {
+        let change = match self.series_mut(&label).current() {
             None => RowChange::New(label.ruling.clone()),
-            Some(current) if current.made > label.made => RowChange::AddedToHistory,
-            Some(current) => RowChange::Replaces { old: current.ruling.clone(), new: label.ruling.clone() },
+            Some((_, current)) if current.made > label.made => RowChange::AddedToHistory,
+            Some((_, current)) => RowChange::Replaces { old: current.ruling.clone(), new: label.ruling.clone() },
         };
-        self.seen_ids.insert(label.id.clone());
         self.added.push(label.clone());
-        self.insert(label);
+        self.insert(label, true);
         change
     }
 
-    fn insert(&mut self, label: Label) {
-        self.known_ids.insert(label.id.clone());
-        let series = self.series.entry(SeriesKey::of(&label)).or_default();
-        let position = series.partition_point(|earlier| earlier.made <= label.made);
-        series.insert(position, label);
+    fn insert(&mut self, label: Label, is_seen: bool) {
+        let id = label.id.clone();
+        let position = self.series_mut(&label).insert(label, is_seen);
+        self.position_by_id.insert(id, position);
     }
 }
 

@@ -6,6 +6,7 @@ mod export;
 mod import;
 mod merge;
 mod row;
+mod series;
 mod sheet;
 mod values;
 

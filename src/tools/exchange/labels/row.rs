@@ -1,6 +1,7 @@
 //! This module reads one row of a file as a label of one of a run's episodes. It does not decide whether that label is
 //! new.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,7 @@ use super::columns::LabelColumn;
 use super::sheet::{RowLocation, SheetRow};
 use super::values;
 use crate::domain::label::{Annotation, Label, LabelOutcome, annotator_name};
-use crate::files::spreadsheet::{self, WrittenTime, could_be_resaved_as};
+use crate::files::spreadsheet::{self, OriginalTexts, WrittenTime, could_be_resaved_as};
 use crate::store::trace::{EpisodeId, Run};
 use crate::text::printable;
 
@@ -148,13 +149,15 @@ fn read_annotation(cells: &SheetRow, outcome: LabelOutcome) -> Result<Annotation
 /// `007` into `7`, or `3-1` into a date.
 struct NameResolver<'a> {
     known: BTreeSet<&'a str>,
+    /// The same names. Most files have no converted cell, so this is built when it is first needed.
+    originals: OnceCell<OriginalTexts>,
     /// A cache of the names that were found for cells that are not a known name.
     resolved: HashMap<String, String>,
 }
 
 impl<'a> NameResolver<'a> {
     fn new(known: impl Iterator<Item = &'a str>) -> Self {
-        Self { known: known.collect(), resolved: HashMap::new() }
+        Self { known: known.collect(), originals: OnceCell::new(), resolved: HashMap::new() }
     }
 
     /// Returns the known name that the cell means, or else the cell's own text. `exported` is the name that the row had
@@ -169,10 +172,11 @@ impl<'a> NameResolver<'a> {
         if let Some(name) = self.resolved.get(cell) {
             return Ok(name.clone());
         }
-        let candidates: Vec<&str> = self.known.iter().copied().filter(|name| could_be_resaved_as(name, cell)).collect();
+        let candidates = self.originals.get_or_init(|| self.known.iter().copied().collect()).of(cell);
         ensure!(
             candidates.len() < 2,
-            "{cell:?} could be any of {candidates:?}; format the column as text, and type it again"
+            "{cell:?} could be any of {}; format the column as text, and type it again",
+            printable(&format!("{candidates:?}"), 300)
         );
         let name = candidates.first().copied().unwrap_or(cell).to_owned();
         self.resolved.insert(cell.to_owned(), name.clone());

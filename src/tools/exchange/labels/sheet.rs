@@ -57,7 +57,7 @@ impl fmt::Display for RowLocation {
 
 impl LabelSheet {
     pub fn read(path: &Path, ignored_columns: &[String], run_created: Timestamp) -> Result<Self> {
-        let bytes = limit::read(path)?;
+        let bytes = limit::read_table(path)?;
         let saved = time_saved(path, &bytes, run_created)?;
         let ignored: BTreeSet<String> = ignored_columns.iter().map(|name| fold(name)).collect();
         let mut rows = Vec::new();
