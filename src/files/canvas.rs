@@ -8,7 +8,7 @@ use embedded_graphics::prelude::*;
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, Rgb, RgbImage, RgbaImage, imageops};
 
-use super::image::Image;
+use super::image::{Image, size_within_limits};
 
 pub struct Canvas(pub RgbImage);
 
@@ -16,6 +16,7 @@ impl Canvas {
     /// Decodes a picture. Transparent pixels become white, as on a page, because their own colour is often black and
     /// would hide black text.
     pub fn decode(picture: &[u8]) -> Result<Self> {
+        size_within_limits(picture).context("cannot decode a picture")?;
         let picture = image::load_from_memory(picture).context("cannot decode a picture")?;
         if !picture.has_alpha() {
             return Ok(Self(picture.into_rgb8()));

@@ -10,6 +10,7 @@ use strum::{Display, EnumMessage, VariantArray};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
+use super::limit;
 use crate::text::printable;
 
 /// Which frames of a video a model is shown.
@@ -122,6 +123,7 @@ fn ffmpeg_with_input(video: &Path, filter: &str) -> Result<Command> {
     let mut command = ffmpeg();
     command
         .args(["-protocol_whitelist", "file", "-format_whitelist", ALLOWED_FORMATS])
+        .args(["-max_pixels", &limit::MAX_PICTURE_PIXELS.to_string()])
         // Otherwise a change of the frame's size would restart the filter's count of frames.
         .args(["-reinit_filter", "0", "-i"])
         .arg(std::path::absolute(video)?);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use image::imageops::{self, FilterType};
 use image::{ImageFormat, Rgb, RgbImage};
 use parking_lot::Mutex;
@@ -14,14 +14,13 @@ use tokio::task::block_in_place;
 use crate::datasets::items::MediaStore;
 use crate::domain::task::item::Media;
 use crate::files::canvas::Canvas;
-use crate::files::image::Image;
+use crate::files::image::{Image, size_within_limits};
 use crate::files::limit;
 use crate::files::video::{self, FrameSelection};
 use crate::text;
 
 /// A larger picture is compressed again. In Base64, this size is just under the 5 MB that the strictest provider takes.
 const MAX_UNCHANGED_BYTES: usize = 3_500_000;
-const MAX_SIDE: usize = 60_000;
 const SHEET_FILE: &str = "sheet.jpg";
 const SHEET_WIDTH: u32 = 1920;
 /// The space between two frames on a contact sheet, in pixels.
@@ -72,7 +71,7 @@ impl MediaLoader {
     }
 
     async fn frames(&self, video: &Path, keyframes: &[usize], cache: &Path) -> Result<ItemPictures> {
-        let file = fs::metadata(video)?;
+        let file = limit::open_regular(video)?.metadata()?;
         let version = format!("{video:?} {} {:?} {} {keyframes:?}", file.len(), file.modified()?, self.frame_choice);
         let folder = cache.join(&text::digest(version)[..32]);
         let lock = self.extraction_locks.lock().entry(folder.clone()).or_default().clone();
@@ -110,15 +109,13 @@ fn frames_in(folder: &Path) -> Result<Vec<(Image, PathBuf)>> {
 fn load(path: &Path, name: &str) -> Result<Image> {
     let bytes = limit::read(path)?;
     let format = image::guess_format(&bytes).context("it is not a picture")?;
-    let size = imagesize::blob_size(&bytes)?;
-    let is_usable = [size.width, size.height].iter().all(|side| (1..=MAX_SIDE).contains(side));
-    ensure!(is_usable, "a side is 0, or over {MAX_SIDE} pixels");
+    let size = size_within_limits(&bytes)?;
     let extension = match format {
         ImageFormat::Png if bytes.len() <= MAX_UNCHANGED_BYTES => "png",
         ImageFormat::Jpeg if bytes.len() <= MAX_UNCHANGED_BYTES => "jpg",
         _ => return block_in_place(|| Canvas::decode(&bytes)?.into_jpeg(format!("{name}.jpg"))),
     };
-    Ok(Image::new(format!("{name}.{extension}"), (size.width as u32, size.height as u32), bytes))
+    Ok(Image::new(format!("{name}.{extension}"), size, bytes))
 }
 
 /// Lays small copies of the frames out in a grid.

@@ -1,10 +1,8 @@
 //! This module imports an Online-Mind2Web submission as a run. It applies the tasks' own checks, and calls no judge.
 
-use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use image::ImageReader;
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
@@ -14,7 +12,7 @@ use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::task::Task;
 use crate::domain::task::check::{CheckResults, CheckSubject};
 use crate::domain::verdict::{NO_RESULT, Verdict};
-use crate::files::image::Image;
+use crate::files::image::{Image, size_within_limits};
 use crate::files::limit;
 use crate::store::trace::{ActionRecord, Episode, Outcome, Recorder, RunWriter, Step, Totals, Turn};
 use crate::text::printable;
@@ -185,7 +183,7 @@ fn observation(index: usize, url: String, screenshot: Option<&Path>) -> Result<O
 fn load_screenshot(index: usize, path: &Path) -> Result<Image> {
     let data = limit::read(path)?;
     let format = image::guess_format(&data)?;
-    let size = ImageReader::with_format(Cursor::new(&data), format).into_dimensions()?;
+    let size = size_within_limits(&data)?;
     let extension = format.extensions_str().first().unwrap_or(&"jpg");
     let name = Path::new(&Recorder::screenshot_name(index)).with_extension(extension);
     Ok(Image::new(name.to_string_lossy().into_owned(), size, data))
