@@ -1,6 +1,6 @@
 //! `gilnun worker`, and the flags with which `gilnun run` submits a run to workers.
 
-use std::num::NonZeroUsize;
+use std::num::NonZeroU16;
 
 use anyhow::Result;
 
@@ -26,7 +26,7 @@ pub struct Args {
     queue: String,
     /// The number of episodes at once, each in its own browser
     #[arg(long, default_value = "1", value_name = "N")]
-    jobs: NonZeroUsize,
+    jobs: NonZeroU16,
     /// An address that this machine's keys may be sent to, besides the providers' own (may be repeated)
     #[arg(long, value_name = "URL")]
     allow_endpoint: Vec<String>,
@@ -64,7 +64,7 @@ pub async fn run(args: Args, host: Host) -> Result<()> {
     let server = temporal::Temporal::connect(&args.temporal, &args.queue, args.outage.max_outage_seconds).await?;
     let stop = host.frontend.interruption()?;
     host.say(format!("Waiting for episodes on the queue {} at {}. Ctrl-C hands them back.", args.queue, args.temporal));
-    temporal::serve(server, args.jobs.get(), host, stop).await
+    temporal::serve(server, args.jobs.get().into(), host, stop).await
 }
 
 #[cfg(not(feature = "temporal"))]

@@ -13,6 +13,7 @@ use crate::datasets::items::{self, ItemReadOptions, published};
 use crate::datasets::{Suite, SuiteSource, TaskFilter, catalog};
 use crate::domain::task::item::{ItemKind, Media};
 use crate::domain::task::{Task, origin};
+use crate::files::limit;
 use crate::files::video::{self, FrameSelection};
 use crate::store::trace::{Run, Status};
 
@@ -30,6 +31,11 @@ impl Workload {
         }
         let suite = open_suite(wanted, host).await?;
         let tasks: Vec<Arc<Task>> = select(&suite, wanted)?.into_iter().map(Arc::new).collect();
+        let episodes = tasks.len() * wanted.repeat as usize * spec.agents.len();
+        if episodes > limit::MAX_EPISODES {
+            let cause = format!("{episodes} episodes are over the limit of {}", limit::MAX_EPISODES);
+            return Err(bad_input(anyhow!("{cause}; lower --repeat, or choose fewer tasks or models")));
+        }
         for agent in &spec.agents {
             if let Some(warning) = origin::bias_warning(&agent.model.name, tasks.iter().map(Arc::as_ref)) {
                 tracing::warn!("{warning}");

@@ -118,6 +118,9 @@ impl ScoredEpisode {
         verdicts.shrink_to_fit();
         episode.task.rubric.check = Vec::new();
         episode.task.rubric.solution = Vec::new();
+        if let Some(exhibit) = &mut episode.task.brief.exhibit {
+            exhibit.before = Default::default();
+        }
         episode.last = None;
         episode.response = None;
 

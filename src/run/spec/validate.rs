@@ -14,6 +14,7 @@ use crate::agent::dialect::DialectSpec;
 use crate::domain::region::Region;
 use crate::domain::settings::{DialectName, Viewport};
 use crate::domain::task::Shard;
+use crate::files::limit;
 
 impl RunSpec {
     pub(crate) fn validate(&self) -> Result<()> {
@@ -48,6 +49,11 @@ impl ModelSpec {
         within("--temperature", self.temperature, 0.0..=3600.0)?;
         let is_known = |effort: &String| EFFORTS.contains(&effort.as_str());
         ensure!(self.effort.as_ref().is_none_or(is_known), "--effort must be one of {}", EFFORTS.join(", "));
+        ensure!(
+            serde_json::to_vec(&self.extra)?.len() as u64 <= limit::MAX_EXTRA_BYTES,
+            "--extra goes into every request, and {}; put long text in a template of --prompts",
+            limit::over_limit_message(limit::MAX_EXTRA_BYTES)
+        );
         at_least("--max-tokens", self.max_tokens, 1)?;
         at_least("--request-timeout", self.request_timeout, 1)
     }
@@ -72,7 +78,7 @@ impl SharedSpec {
 
 impl ExecutionSpec {
     fn validate(&self) -> Result<()> {
-        at_least("--jobs", self.jobs, 1)?;
+        within("--jobs", self.jobs, 1..=limit::MAX_JOBS)?;
         at_least("--site-jobs", self.site_jobs, 1)?;
         within("--pace", self.pace, 0.0..=3600.0)?;
         within("--back-off", self.back_off, 0.0..=3600.0)?;

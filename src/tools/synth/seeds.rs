@@ -9,12 +9,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::datasets::records;
 use crate::domain::task::Task;
 use crate::domain::taxonomy::{self, FailureCode};
 use crate::domain::verdict::FailureAnalysis;
 use crate::eval::report::{ScoredEpisode, ScoredRun};
+use crate::files::limit;
 use crate::store::trace::{Episode, Run};
-use crate::{datasets, files, text};
+use crate::{datasets, text};
 
 /// How many of a run's most frequent failure modes are aimed at, unless the user names the modes.
 const DEFAULT_MODE_COUNT: usize = 3;
@@ -94,7 +96,7 @@ fn from_address(address: &str, modes: &[FailureCode]) -> Result<Seed> {
 }
 
 fn from_file(path: &str, modes: &[FailureCode]) -> Result<Vec<Seed>> {
-    let contents = files::read_text(Path::new(path)).with_context(|| format!("cannot read {path}"))?;
+    let contents = text::decode(&limit::read(Path::new(path)).with_context(|| format!("cannot read {path}"))?);
     let mut seeds = Vec::new();
     for (line, number) in contents.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).zip(1..) {
         if line.is_empty() || line.starts_with('#') {
@@ -103,6 +105,7 @@ fn from_file(path: &str, modes: &[FailureCode]) -> Result<Vec<Seed>> {
         let place = format!("{path}, line {number}");
         ensure!(!line.contains(char::is_whitespace), "{place}: write one address a line, and nothing beside it");
         seeds.push(from_address(&text::nfc(line), modes).context(place)?);
+        records::require_within_limit(seeds.len()).with_context(|| format!("cannot read {path}"))?;
     }
     Ok(seeds)
 }

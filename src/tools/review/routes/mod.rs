@@ -7,7 +7,7 @@ mod session;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Query, Request, State};
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
@@ -19,6 +19,7 @@ use tokio::task::block_in_place;
 use super::ReviewServer;
 use super::access::Viewer;
 use crate::eval::report::{Format, JudgeChoice, Report};
+use crate::files::limit;
 use error::{ApiError, RouteResult};
 
 const APP_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -54,6 +55,7 @@ pub fn router(review: Arc<ReviewServer>) -> Router {
         .route("/api/episodes/{id}/steps/{step}/screenshot", get(episodes::screenshot))
         .route("/api/episodes/{id}/steps/{step}/images/{number}", get(episodes::prompt_image))
         .fallback(get(app_file))
+        .layer(DefaultBodyLimit::max(limit::MAX_REQUEST_BYTES))
         .layer(middleware::from_fn_with_state(review.clone(), secure))
         .with_state(review)
 }
