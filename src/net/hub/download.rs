@@ -41,15 +41,13 @@ impl Hub {
             }
             let mut received = if response.status() == StatusCode::PARTIAL_CONTENT { stored } else { 0 };
             let size = response.content_length().map(|rest| received.saturating_add(rest));
+            require_within_limit(size.unwrap_or_default())?;
             let mut file = partial.open_at(received, &response).with_context(cannot_write)?;
             failure = loop {
                 match response.chunk().await {
                     Ok(Some(chunk)) => {
                         received += chunk.len() as u64;
-                        ensure!(
-                            received <= limit::MAX_ARCHIVE_BYTES,
-                            limit::over_limit_message(limit::MAX_ARCHIVE_BYTES)
-                        );
+                        require_within_limit(received)?;
                         file.write_all(&chunk).with_context(cannot_write)?;
                         (self.on_progress)(&name, received, size);
                     }
@@ -87,6 +85,12 @@ impl PartialFile {
         _ = fs::remove_file(&self.etag_path);
         Ok(())
     }
+}
+
+fn require_within_limit(bytes: u64) -> Result<()> {
+    let cause = || limit::over_limit_message(limit::MAX_ARCHIVE_BYTES);
+    ensure!(bytes <= limit::MAX_ARCHIVE_BYTES, "{}; download it yourself, and give its path", cause());
+    Ok(())
 }
 
 /// Returns the headers that ask for the rest of this version. Without an ETag there are none.

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use url::Url;
 
+use crate::files::limit;
+
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Returns a `ws` or `wss` address as it is, and asks an `http` address for the address of its socket.
@@ -21,8 +23,9 @@ pub async fn websocket_endpoint(address: &Url) -> Result<Url> {
         .redirect(reqwest::redirect::Policy::none())
         .timeout(REQUEST_TIMEOUT)
         .build()?;
-    let reply = async { client.get(version_url).send().await?.json::<Value>().await }.await;
+    let reply = async { limit::read_body(client.get(version_url).send().await?, limit::MAX_REPLY_BYTES).await }.await;
     let reply = reply.map_err(|error| connection_error(address, &error.without_url().into()))?;
+    let reply: Value = serde_json::from_slice(&reply.unwrap_or_default()).unwrap_or_default();
     let endpoint = reply["webSocketDebuggerUrl"].as_str().context("--cdp-url is not a browser's DevTools address")?;
     Ok(endpoint.parse()?)
 }
