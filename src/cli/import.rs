@@ -54,7 +54,7 @@ pub async fn run(args: Args, host: &Host) -> Result<()> {
         path.canonicalize().unwrap_or_default().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     });
     let notes =
-        exchange::import(&path, &ImportOptions { agent, suite, without_screenshots }, &out).map_err(bad_input)?;
+        exchange::import(&path, &ImportOptions::new(agent, suite, without_screenshots), &out).map_err(bad_input)?;
     say(format!("{}\nThe figures: gilnun report {}", notes.join("\n"), out.display()));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! This module chooses some of a suite's tasks by id, level, type, category or split. It reads no file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::slice;
 
 use anyhow::{Result, bail, ensure};
@@ -24,9 +24,9 @@ impl TaskFilter {
     /// without anyone noticing.
     pub fn apply(&self, tasks: &[Task]) -> Result<Vec<Task>> {
         let mut kept: Vec<&Task> = tasks.iter().collect();
-        for criterion in self.criteria() {
+        for criterion in self.criteria().iter().filter(|criterion| !criterion.wanted.is_empty()) {
             criterion.require_known_values(tasks)?;
-            kept.retain(|task| criterion.accepts(task));
+            criterion.retain_matching(&mut kept);
         }
         ensure!(!kept.is_empty(), "no task matches all the flags that choose tasks; loosen one of them");
         Ok(kept.into_iter().take(self.limit.unwrap_or(usize::MAX)).cloned().collect())
@@ -59,16 +59,15 @@ struct Criterion<'a> {
 }
 
 impl Criterion<'_> {
-    fn accepts(&self, task: &Task) -> bool {
-        self.wanted.is_empty() || self.wanted.iter().any(|value| self.has_value(task, value))
-    }
-
-    fn has_value(&self, task: &Task, wanted: &str) -> bool {
-        (self.values)(task).iter().any(|value| (self.normalise)(value) == (self.normalise)(wanted))
+    fn retain_matching(&self, tasks: &mut Vec<&Task>) {
+        let wanted: HashSet<String> = self.wanted.iter().map(|value| (self.normalise)(value)).collect();
+        tasks.retain(|task| (self.values)(task).iter().any(|value| wanted.contains(&(self.normalise)(value))));
     }
 
     fn require_known_values(&self, tasks: &[Task]) -> Result<()> {
-        let is_known = |value: &str| tasks.iter().any(|task| self.has_value(task, value));
+        let present: HashSet<String> =
+            tasks.iter().flat_map(self.values).map(|value| (self.normalise)(value)).collect();
+        let is_known = |value: &str| present.contains(&(self.normalise)(value));
         let Some(unknown) = self.wanted.iter().find(|value| !is_known(value)) else { return Ok(()) };
         let known: BTreeSet<&str> = tasks.iter().flat_map(self.values).map(String::as_str).collect();
         let known = printable(&Vec::from_iter(known).join(", "), 300);

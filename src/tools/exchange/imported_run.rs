@@ -14,9 +14,15 @@ use crate::store::trace::{EpisodeId, Manifest, RunWriter};
 use crate::text;
 
 impl ImportOptions {
+    pub fn new(agent: String, suite: Option<Suite>, without_screenshots: bool) -> Self {
+        let task_ids = suite.iter().flat_map(|suite| &suite.tasks).map(|task| task.id.clone());
+        let task_index_by_id = task_ids.zip(0..).collect();
+        Self { agent, suite, without_screenshots, task_index_by_id }
+    }
+
     /// Returns the task with this id and instruction. If the user's suite has the id, it supplies the other fields.
     pub(super) fn task(&self, id: &str, instruction: &str) -> Task {
-        let in_suite = self.suite.as_ref().and_then(|suite| suite.tasks.iter().find(|task| task.id == id));
+        let in_suite = self.suite.as_ref().and_then(|suite| suite.tasks.get(*self.task_index_by_id.get(id)?));
         let mut task = in_suite.cloned().unwrap_or_default();
         task.id = id.to_owned();
         if !instruction.trim().is_empty() {

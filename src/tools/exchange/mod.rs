@@ -12,6 +12,7 @@ pub mod labels;
 mod mind2web;
 mod notes;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -68,6 +69,8 @@ pub struct ImportOptions {
     pub suite: Option<Suite>,
     /// Whether a submission is accepted although some of its screenshots are missing.
     pub without_screenshots: bool,
+    /// The position of each task in the suite.
+    task_index_by_id: HashMap<String, usize>,
 }
 
 /// Writes the run to `out`, with its secrets masked. Returns notes for the user, of which the first says what was done.

@@ -169,7 +169,8 @@ impl Summary {
 
 fn unchosen_tasks(manifest: &Manifest) -> Option<usize> {
     let first_repeats = manifest.planned.iter().filter(|episode_id| episode_id.repeat == 1);
-    let chosen = first_repeats.filter(|episode_id| !manifest.outside_suite.contains(&episode_id.task)).count();
+    let outside_suite = BTreeSet::from_iter(&manifest.outside_suite);
+    let chosen = first_repeats.filter(|episode_id| !outside_suite.contains(&episode_id.task)).count();
     Some(manifest.suite_size?.saturating_sub(chosen))
 }
 

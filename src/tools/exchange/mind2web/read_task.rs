@@ -192,7 +192,7 @@ fn skipped_numbers(screenshots: &[(u64, PathBuf)], action_count: usize) -> Vec<u
     if !count_steps {
         return Vec::new();
     }
-    (first..last).filter(|number| screenshots.iter().all(|(present, _)| present != number)).collect()
+    (first..last).filter(|number| screenshots.binary_search_by_key(number, |(present, _)| *present).is_err()).collect()
 }
 
 fn as_text(value: Value) -> Option<String> {
