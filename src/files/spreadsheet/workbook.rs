@@ -63,9 +63,8 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Sheet>> {
 }
 
 fn read_sheets(file: impl Read + Seek + Clone) -> Result<Vec<Sheet>> {
-    let mut workbook = calamine::open_workbook_auto_from_rs(file).map_err(|_| {
-        anyhow!("it is not a workbook that can be read; if it has a password or DRM, save it without that")
-    })?;
+    let mut workbook = calamine::open_workbook_auto_from_rs(file)
+        .map_err(|_| anyhow!("it is not a workbook that can be read; save it as .xlsx, without a password or DRM"))?;
     let mut sheets = Vec::new();
     let mut size = CellCount::default();
     let worksheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
