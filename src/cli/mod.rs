@@ -31,6 +31,7 @@ use rustix::process::{Resource, Rlimit};
 use crate::agent::OwnAgent;
 use crate::run::error::{InputError, bad_input};
 use crate::run::host::Host;
+use crate::run::signals;
 use config::{Config, ConfigFlags};
 use stderr::LogFormat;
 use terminal::{Terminal, print};
@@ -111,7 +112,7 @@ fn start(arguments: Vec<OsString>, host: Host) -> ExitCode {
     raise_open_file_limit();
     let Err(error) = parse_and_execute(arguments, host) else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
-        _ = usage.print();
+        stderr::print_usage(usage);
         return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
     }
     stderr::fail(&error);
@@ -126,10 +127,12 @@ fn parse_and_execute(arguments: Vec<OsString>, host: Host) -> Result<()> {
     }
     let command = Cli::try_parse_from(config.with_file_flags(&cli, arguments))?.command;
     let runtime = tokio::runtime::Runtime::new()?;
-    let done = runtime.block_on(execute(command, &config, host));
-    // A DNS lookup cannot be cancelled, and is not worth waiting for.
-    runtime.shutdown_background();
-    done
+    signals::handle_during(|| {
+        let done = runtime.block_on(execute(command, &config, host));
+        // A DNS lookup cannot be cancelled, and is not worth waiting for.
+        runtime.shutdown_background();
+        done
+    })?
 }
 
 async fn execute(command: Command, config: &Config, host: Host) -> Result<()> {

@@ -9,12 +9,12 @@ use anyhow::{Result, ensure};
 use futures::future::BoxFuture;
 use indicatif::DecimalBytes;
 use parking_lot::Mutex;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::progress_bar::RunProgress;
 use super::stderr::say;
 use crate::run::frontend::{Frontend, Progress};
-use crate::text::printable;
+use crate::run::signals;
+use crate::text::{escape_controls, printable};
 
 pub struct Terminal;
 
@@ -39,22 +39,14 @@ impl Frontend for Terminal {
         report_download
     }
 
-    /// It takes over Ctrl-C and SIGTERM from now on.
     fn interruption(&self) -> io::Result<BoxFuture<'static, ()>> {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        Ok(Box::pin(async move {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        }))
+        Ok(Box::pin(signals::interruption()))
     }
 }
 
-/// Writes data to stdout. It is no error if the reader has stopped reading, as `head` does.
+/// Writes data to stdout, with control characters escaped. It is no error if the reader has stopped, as `head` does.
 pub fn print(text: impl Display) -> Result<()> {
-    match io::stdout().write_all(with_final_newline(text.to_string()).as_bytes()) {
+    match io::stdout().write_all(with_final_newline(escape_controls(&text.to_string())).as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

@@ -2,6 +2,7 @@
 
 pub mod canvas;
 pub mod descriptors;
+pub mod draft;
 pub mod image;
 pub mod limit;
 mod lock;

@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 use zip::ZipArchive;
 
+use super::draft::Draft;
 use super::limit::{self, MAX_ARCHIVE_FILES};
 use crate::text::printable;
 
@@ -39,7 +40,7 @@ pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
     let parent = to.parent().context("the folder has no parent")?;
     fs::create_dir_all(parent)?;
     let mut budget = SizeBudget::of(path)?;
-    let temporary = tempfile::Builder::new().prefix(".unpacking-").tempdir_in(parent)?;
+    let temporary = Draft::folder_in(parent)?;
     let decompressed = MultiGzDecoder::new(BufReader::new(File::open(path)?));
     let mut archive = tar::Archive::new(decompressed.take(2 * budget.max_bytes));
     for (count, entry) in archive.entries()?.enumerate() {
@@ -64,7 +65,7 @@ pub fn tar_gz(path: &Path, to: &Path) -> Result<()> {
     }
     // The gzip checksum is at the very end, so the rest must be read too.
     io::copy(&mut archive.into_inner(), &mut io::sink()).context("it is not a whole tar.gz")?;
-    match fs::rename(temporary.path(), to) {
+    match temporary.persist(to) {
         Err(error) if !to.exists() => Err(error.into()),
         // If the folder exists, another process has unpacked the same archive first.
         _ => Ok(()),

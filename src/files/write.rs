@@ -1,9 +1,11 @@
 //! Writes files safely: atomically, or so that only their owner can read them. It does not know what they hold.
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+
+use super::draft::Draft;
 
 const OWNER_ONLY: u32 = 0o600;
 /// The user's umask narrows this mode.
@@ -34,13 +36,10 @@ pub fn write_atomically(path: &Path, content: &[u8], readers: FileAccess) -> io:
         FileAccess::Owner => OWNER_ONLY,
         FileAccess::Umask => SHARED,
     };
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut temporary =
-        tempfile::Builder::new().prefix(".draft-").permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    temporary.write_all(content)?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(path)?;
-    Ok(())
+    let draft = Draft::file_beside(path, mode)?;
+    draft.file().write_all(content)?;
+    draft.file().sync_all()?;
+    draft.persist(path)
 }
 
 /// Creates the folder if needed, and writes a file in it atomically. Only the file's owner can read it.

@@ -8,6 +8,7 @@ use futures::future::{BoxFuture, pending};
 
 use crate::domain::verdict::{Verdict, VerdictSelector};
 use crate::store::trace::{Episode, Run, Step};
+use crate::text::escape_controls;
 
 pub trait Frontend: Send + Sync {
     /// Shows one line of information.
@@ -55,7 +56,7 @@ pub struct Log;
 
 impl Frontend for Log {
     fn say(&self, line: &str) {
-        tracing::info!("{line}");
+        tracing::info!("{}", escape_controls(line));
     }
 
     fn progress(&self, _: usize, _: bool) -> Arc<dyn Progress> {

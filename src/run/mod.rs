@@ -17,6 +17,7 @@ pub mod preflight;
 mod replay;
 mod rescore;
 pub mod session;
+pub mod signals;
 pub mod spec;
 #[cfg(feature = "temporal")]
 pub mod temporal;

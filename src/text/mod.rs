@@ -11,6 +11,7 @@ pub mod option_letter;
 mod pattern;
 pub mod reasoning;
 pub mod secret;
+mod terminal;
 mod unicode;
 pub mod value;
 
@@ -19,4 +20,5 @@ pub use decode::{EncodingError, decode, decode_strict};
 pub use digest::{digest, digest_of_files, digest_of_json};
 pub use money::dollars;
 pub use pattern::pattern;
-pub use unicode::{fold, nfc, one_line, printable, truncate};
+pub use terminal::{escape_controls, printable};
+pub use unicode::{fold, nfc, one_line, truncate};

@@ -29,11 +29,6 @@ pub fn truncate(text: &str, limit: usize) -> String {
     }
 }
 
-/// Makes text from outside safe to show on one line of a terminal.
-pub fn printable(text: &str, limit: usize) -> String {
-    truncate(&one_line(&text.replace(char::is_control, " ")), limit)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,6 +32,7 @@ pub use scored::{ScoredEpisode, ScoredRun, verdict_ruling};
 
 use crate::domain::verdict::JudgeId;
 use crate::store::trace::{Run, add_local_folders};
+use crate::text::escape_controls;
 use crate::text::secret::{MaskScope, SecretMask};
 use figures::comparison::compare_runs;
 use figures::summary::Summary;
@@ -122,7 +123,7 @@ impl<'a> Report<'a> {
     pub fn render(&self, format: Format) -> Result<String> {
         let document = || sections::blocks(self, Layout::Document);
         let text = match format {
-            Format::Terminal => return Ok(render::terminal(&sections::blocks(self, Layout::Terminal))),
+            Format::Terminal => render::terminal(&sections::blocks(self, Layout::Terminal)),
             Format::Json => serde_json::to_string_pretty(&self.summaries)?,
             Format::Csv if self.lists_episodes => csv::of_episodes(self)?,
             Format::Csv => csv::of_groups(self)?,
@@ -130,7 +131,8 @@ impl<'a> Report<'a> {
             Format::Latex => render::latex(&document()),
             Format::Html => render::html(&document())?,
         };
-        self.mask_local_folders(text)
+        let text = if format == Format::Terminal { text } else { self.mask_local_folders(text)? };
+        Ok(escape_controls(&text))
     }
 
     fn mask_local_folders(&self, mut text: String) -> Result<String> {

@@ -14,6 +14,7 @@ use tokio::task::block_in_place;
 use crate::datasets::items::MediaStore;
 use crate::domain::task::item::Media;
 use crate::files::canvas::Canvas;
+use crate::files::draft::Draft;
 use crate::files::image::{Image, size_within_limits};
 use crate::files::limit;
 use crate::files::video::{self, FrameSelection};
@@ -77,12 +78,12 @@ impl MediaLoader {
         let lock = self.extraction_locks.lock().entry(folder.clone()).or_default().clone();
         let _guard = lock.lock().await;
         if !folder.exists() {
-            let unfinished = tempfile::tempdir_in(cache)?;
+            let unfinished = Draft::folder_in(cache)?;
             video::extract(video, self.frame_choice, keyframes, unfinished.path()).await?;
             let sheet = block_in_place(|| contact_sheet(&frames_in(unfinished.path())?))?;
             fs::write(unfinished.path().join(SHEET_FILE), sheet.data)?;
             // The renaming fails if another process has just extracted the same frames, and those serve as well.
-            if let Err(error) = fs::rename(unfinished.path(), &folder)
+            if let Err(error) = unfinished.persist(&folder)
                 && !folder.exists()
             {
                 return Err(error.into());

@@ -10,6 +10,7 @@ use super::order::Order;
 use super::secrets::require_no_key_in_files;
 use super::store::Store;
 use crate::env::RateLimiter;
+use crate::files::draft::Draft;
 use crate::run::host::Host;
 use crate::run::job::RunContext;
 use crate::run::pool::Assignment;
@@ -26,7 +27,7 @@ pub struct WorkerSetup {
     pub order: Order,
     pub store: Store,
     session: Session,
-    scratch: TempDir,
+    scratch: Draft,
 }
 
 impl WorkerSetup {
@@ -35,7 +36,7 @@ impl WorkerSetup {
         if let Some(other) = order.manifests.iter().find(|manifest| manifest.gilnun != VERSION) {
             bail!("this is gilnun {VERSION}, and the run is for {}; install the same on every machine", other.gilnun);
         }
-        let scratch = tempfile::Builder::new().prefix("gilnun-work-").tempdir()?;
+        let scratch = Draft::folder_in(&std::env::temp_dir())?;
         let remedy = "an older gilnun submitted this run; end its workflow, and submit it again";
         let mut spec = order.spec.clone().context(remedy)?;
         spec.execution.out = Some(scratch.path().join("runs"));
@@ -70,7 +71,7 @@ impl WorkerSetup {
 
     /// The run's context for one episode. It writes to a new folder, and shares its rate limit with all workers.
     pub fn context_for_episode(&self, run: usize) -> Result<(TempDir, RunContext)> {
-        let folder = TempDir::new_in(&self.scratch)?;
+        let folder = TempDir::new_in(self.scratch.path())?;
         let wired = &self.session.contexts[run];
         let mut rate_limiter = RateLimiter::new(wired.rate_limiter.gap);
         rate_limiter.shared = Some(Arc::new(self.store.clone()));

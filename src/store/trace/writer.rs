@@ -8,9 +8,9 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, OPEN_CALLS, SPENDING_FILE};
+use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, OPEN_CALLS, SPENDING_FILE, VERDICTS};
 use super::{EpisodeId, Manifest, Recorder, Run};
-use crate::files::{self, FileAccess, FileLock};
+use crate::files::{self, FileAccess, FileLock, draft};
 
 /// A run folder that only this process may write to.
 #[derive(Debug)]
@@ -76,6 +76,8 @@ impl RunWriter {
         if !attempt_folder.exists() {
             return Ok(());
         }
+        draft::remove_abandoned(attempt_folder);
+        draft::remove_abandoned(&attempt_folder.join(VERDICTS));
         let attempts_folder = self.run.attempts_folder(episode_id);
         fs::create_dir_all(&attempts_folder)?;
         fs::rename(attempt_folder, attempts_folder.join(self.next_attempt(episode_id).to_string()))

@@ -2,15 +2,16 @@
 //! complete. This module manages that folder, and does not know what is in it.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::{TempDir, TempPath};
+use tempfile::TempPath;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use crate::files::draft::{self, Draft};
 use crate::store::trace::require_no_run_file;
 
 /// Output that is still being written. Dropping it removes everything that was not persisted.
@@ -18,13 +19,15 @@ pub struct OutputDraft<'a> {
     out: &'a Path,
     /// The folder to write the output in. It is inside `temporary`, so that it gets the usual permissions.
     pub folder: PathBuf,
-    temporary: TempDir,
+    temporary: Draft,
 }
 
 impl<'a> OutputDraft<'a> {
     /// Makes a draft in the same folder as `out`, so that a rename can move it there. `out` must not exist, unless it
     /// is an empty folder.
     pub fn beside(out: &'a Path) -> Result<Self> {
+        // A command may have been killed just after its output appeared.
+        draft::remove_abandoned(&std::path::absolute(out)?.with_file_name(""));
         let is_absent = out.symlink_metadata().is_err();
         let is_empty_folder = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
         ensure!(
@@ -39,7 +42,7 @@ impl<'a> OutputDraft<'a> {
     fn create(out: &'a Path) -> Result<Self> {
         let parent = std::path::absolute(out)?.parent().context("it has no parent")?.to_owned();
         fs::create_dir_all(&parent)?;
-        let temporary = tempfile::Builder::new().prefix(".gilnun-").tempdir_in(parent)?;
+        let temporary = Draft::folder_in(&parent)?;
         let folder = temporary.path().join("draft");
         fs::create_dir(&folder)?;
         Ok(Self { out, folder, temporary })
@@ -52,7 +55,7 @@ impl<'a> OutputDraft<'a> {
 
     /// Makes the folder the output. Nothing can be lost, because a rename replaces only an empty folder.
     pub fn persist_folder(self) -> Result<()> {
-        fs::rename(&self.folder, self.out).with_context(|| self.cannot_write())
+        draft::uninterrupted(|| fs::rename(&self.folder, self.out)).with_context(|| self.cannot_write())
     }
 
     /// Makes one file of the draft the output. If another file has appeared at that path meanwhile, it is not replaced.
@@ -61,7 +64,7 @@ impl<'a> OutputDraft<'a> {
             File::open(file)?.sync_all()?;
             Ok(TempPath::try_from_path(file)?.persist_noclobber(self.out)?)
         };
-        persist().with_context(|| self.cannot_write())
+        draft::uninterrupted(persist).with_context(|| self.cannot_write())
     }
 
     /// Makes a zip of the folder the output.
@@ -74,7 +77,7 @@ impl<'a> OutputDraft<'a> {
             let entry = entry?;
             if entry.file_type().is_file() {
                 archive.start_file(entry.path().strip_prefix(&self.folder)?.to_string_lossy(), options)?;
-                archive.write_all(&fs::read(entry.path())?)?;
+                io::copy(&mut File::open(entry.path())?, &mut archive)?;
             }
         }
         archive.finish()?;

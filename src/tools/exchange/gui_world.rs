@@ -11,6 +11,7 @@ use super::file_io::write_file;
 use super::notes;
 use crate::domain::action::Action;
 use crate::files::canvas::Canvas;
+use crate::files::draft::Draft;
 use crate::files::video;
 use crate::store::trace::{ActionRecord, Episode, Run};
 
@@ -19,7 +20,7 @@ pub async fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
     fs::create_dir_all(out.join("website"))?;
     let mut records = Vec::new();
     for episode in run.episodes(&[])?.iter().filter(|episode| episode.task.gold().is_none()) {
-        let frames_folder = tempfile::tempdir_in(out)?;
+        let frames_folder = Draft::folder_in(out)?;
         let keyframes = write_frames(run, episode, frames_folder.path())?;
         if keyframes.is_empty() {
             continue;

@@ -16,7 +16,6 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
-use tempfile::TempDir;
 use url::Url;
 
 use super::cdp::{CdpClient, CdpError, EventListener};
@@ -33,6 +32,7 @@ use super::settle::Settler;
 use super::state::SharedState;
 use super::timeouts::Timeouts;
 use crate::domain::settings::BrowserSettings;
+use crate::files::draft::Draft;
 use crate::store::archive::ArchiveSession;
 use health::HealthMonitor;
 use targets::{TargetSetup, auto_attach_params};
@@ -68,7 +68,7 @@ pub struct BrowserContext {
     dropdown: Dropdown,
     toolbar: Toolbar,
     socks_proxy: SocksProxy,
-    downloads: TempDir,
+    downloads: Draft,
     health: HealthMonitor,
     /// All that the agent has typed, in folded form. A page may only be repeating it.
     typed_text: String,
@@ -78,7 +78,7 @@ impl BrowserContext {
     pub(super) async fn new(client: &CdpClient, options: ContextOptions<'_>) -> Result<Self, BrowserError> {
         let address_policy = AddressPolicy::new(options.network.clone(), options.start, options.archive.is_offline());
         let address_policy = Arc::new(address_policy);
-        let downloads = tempfile::tempdir_in(&options.temp_folder)?;
+        let downloads = Draft::folder_in(&options.temp_folder)?;
         let socks_proxy = SocksProxy::open(address_policy.clone()).await?;
 
         let mut params = CreateBrowserContextParams { dispose_on_detach: Some(true), ..Default::default() };
@@ -104,7 +104,7 @@ impl BrowserContext {
         window: Window,
         address_policy: Arc<AddressPolicy>,
         socks_proxy: SocksProxy,
-        downloads: TempDir,
+        downloads: Draft,
     ) -> Self {
         let archive = options.archive.clone();
         let shim = Arc::new(Shim::new(archive.clone()));
