@@ -73,7 +73,7 @@ impl JudgeFlags {
 pub async fn run(args: &Args, config: &Config, host: &Host) -> Result<()> {
     let run = Run::open_with_content(&args.run).map_err(bad_input)?;
     let runs = slice::from_ref(&run);
-    // Without a model, it can still score again what an earlier version scored by rule.
+    // Without a model, it can still make again the verdicts that need none.
     if args.judge.model.model.is_empty() && judging::update_old_verdicts(&run, host)? > 0 {
         return print(Report::of(runs, JudgeChoice::default())?.render(Format::Terminal)?);
     }

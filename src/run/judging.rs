@@ -69,14 +69,17 @@ pub async fn require_reachable(judges: &[Judge]) -> Result<()> {
     Ok(())
 }
 
-/// Scores again what an earlier version scored by rule. Returns the number of such verdicts.
+/// Makes again the verdicts that need no model, if they are damaged or from an earlier version. Returns their number.
 pub fn update_old_verdicts(run: &Run, host: &Host) -> Result<usize> {
-    let Rescored { verdicts, changed } = rescore::rescore(run)?;
+    let Rescored { verdicts, changed, repaired } = rescore::rescore(run)?;
+    let folder = run.folder.display();
     if verdicts > 0 {
-        let folder = run.folder.display();
         host.say(format!("Scored {folder} again by this version's rules, which changed {changed} of the verdicts."));
     }
-    Ok(verdicts)
+    if repaired > 0 {
+        host.say(format!("Damaged verdicts of {folder} that were made again without a model: {repaired}."));
+    }
+    Ok(verdicts + repaired)
 }
 
 /// Judges the finished episodes that still need it, `jobs` at a time. `only` has task ids, or is empty for all.
@@ -99,7 +102,9 @@ pub async fn judge_finished(judges: &[Judge], run: &Run, only: &[String], jobs: 
             done += 1;
             missing += results.iter().filter(|result| result.call_failed).count();
             let rulings: Vec<String> = results.iter().map(|result| summarise(&result.verdict)).collect();
-            host.say(format!("[judged {done}/{total}] {}: {}", id.name(), rulings.join("; ")));
+            let rulings =
+                if rulings.is_empty() { "no ruling, since its trace is damaged".into() } else { rulings.join("; ") };
+            host.say(format!("[judged {done}/{total}] {}: {rulings}", id.name()));
         }
         Ok(missing)
     };

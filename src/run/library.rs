@@ -17,7 +17,7 @@ use super::wiring::Overrides;
 use crate::domain::verdict::JudgeChoice;
 use crate::env::{Env, EnvResult};
 use crate::eval::report::{Format, Report};
-use crate::store::trace::{EpisodeId, Run, STEPS_FILE};
+use crate::store::trace::{EpisodeId, Run};
 
 /// Plays a spec, as `gilnun run` does, and returns one folder for each agent. Calling it again resumes the run.
 ///
@@ -95,16 +95,30 @@ impl RunFolder {
         &self.0.folder
     }
 
-    /// The `episode.json` of each finished episode.
+    /// The `episode.json` of each finished episode. A damaged one is left out, with a warning in the log.
     pub fn episodes(&self) -> Result<Vec<Value>> {
         self.0.episodes(&[])?.iter().map(|episode| Ok(serde_json::to_value(episode)?)).collect()
     }
 
-    /// The lines of an episode's `steps.jsonl`. `repeat` is counted from 1.
+    /// The lines of an episode's `steps.jsonl`, as they are stored. `repeat` is counted from 1.
     pub fn steps(&self, task_id: &str, repeat: u32) -> Result<Vec<Value>> {
+        let mut steps = Vec::new();
+        self.0.for_each_step_record(&self.episode_id(task_id, repeat)?, |record| {
+            steps.push(record);
+            Ok(())
+        })?;
+        Ok(steps)
+    }
+
+    /// The whole request of a step, of which its line has only what is new. It is null if the step has none.
+    pub fn request(&self, task_id: &str, repeat: u32, step: usize) -> Result<Value> {
+        Ok(serde_json::to_value(self.0.request(&self.episode_id(task_id, repeat)?, step)?)?)
+    }
+
+    fn episode_id(&self, task_id: &str, repeat: u32) -> Result<EpisodeId> {
         let id = EpisodeId { task: task_id.to_owned(), repeat };
         ensure!(self.0.manifest.planned.contains(&id), "the run has no episode {}", id.name());
-        self.0.records(&id, &self.0.episode_folder(&id).join(STEPS_FILE))
+        Ok(id)
     }
 
     /// The run's figures: its object in the output of `gilnun report --json`.

@@ -12,6 +12,7 @@ use super::job::{Driver, Job, Pages, RunContext};
 use super::judging;
 use super::pool::{self, Assignment, Concurrency};
 use super::preflight::preflight;
+use super::replay::OriginalEpisode;
 use super::spec::{RunSpec, defaults};
 use super::wiring::{Overrides, RunInputs, Services, agents, wire};
 use super::workload::Workload;
@@ -120,6 +121,7 @@ impl Session {
             self.host.say(format!("All {total} episodes in {folders} are played already."));
             return Ok(());
         }
+        let left = self.with_usable_originals(left)?;
         for context in &self.contexts {
             context.expect_same_model()?;
         }
@@ -137,6 +139,24 @@ impl Session {
             anyhow!("interrupted")
         };
         pool::run(left, self.concurrency, browser, progress, stop).await.map_err(|error| stopped(&error, &folders))
+    }
+
+    /// Leaves out the jobs whose recorded episode is damaged. They stay unfinished.
+    fn with_usable_originals(&self, assignments: Vec<Assignment>) -> Result<Vec<Assignment>> {
+        let total = assignments.len();
+        let mut usable = Vec::new();
+        for assignment in assignments {
+            let Assignment { context, job } = &assignment;
+            let is_usable = |run| OriginalEpisode::is_usable(run, &context.settings().archive, &job.episode_id());
+            if context.pages.earlier_run().map_or(Ok(true), is_usable)? {
+                usable.push(assignment);
+            }
+        }
+        ensure!(!usable.is_empty(), "nothing can be played, because the recording of each episode to do is damaged");
+        if usable.len() < total {
+            self.host.say(format!("Left unfinished, because their recordings are damaged: {}.", total - usable.len()));
+        }
+        Ok(usable)
     }
 }
 

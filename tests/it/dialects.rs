@@ -84,12 +84,14 @@ fn assert_hits_corners(screen: Screen, provider: &str, model: &str, dialect: &'s
         trace.episode["message"]
     );
     assert_eq!(rig.model.calls()[3].picture().dimensions(), size);
-    let sent = trace.steps[3]["request"]["messages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|message| message["parts"].as_array().unwrap());
-    assert!(sent.filter_map(|part| part["image"]["name"].as_str()).all(|name| trace.folder.join(name).exists()));
+    let request = gilnun::RunFolder::open(rig.out()).unwrap().request("t", 1, 3).unwrap();
+    let parts = request["messages"].as_array().unwrap().iter().flat_map(|message| message["parts"].as_array().unwrap());
+    let images = Vec::from_iter(parts.filter_map(|part| part["image"]["name"].as_str()));
+    assert_eq!(images.len(), rig.model.calls()[3].pictures);
+    assert!(images.iter().all(|name| trace.folder.join(name).exists()));
+    let messages = |step: &Value| step["request"]["messages"].as_array().unwrap().clone();
+    let is_system = |message: &Value| message["role"] == "system";
+    assert_eq!(trace.steps.iter().flat_map(messages).filter(is_system).count(), 1, "{dialect}");
 }
 
 const UNRESIZED: [(u32, u32); 2] = [(1280, 720), (1920, 1080)];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::*;
 
@@ -69,6 +69,25 @@ fn the_tutorials_commands_lead_to_a_judged_report() {
     assert_eq!(json!([report["episodes"], report["unjudged"]]), json!([3, 0]));
     assert_has(&report["judges"].to_string(), &["webjudge:compat/org/stand-in"]);
     assert_has(&String::from_utf8(rig.read("report.html")).unwrap(), &["F1"]);
+}
+
+/// A conversation repeats messages and tools, and the json dialect repeats a long text of notes.
+#[test]
+fn the_manuals_function_restores_every_request() {
+    let blocks = code_blocks("docs/reference/run-folder.md");
+    let (_, function) = blocks.iter().find(|(language, _)| language == "python").unwrap();
+    let take_notes = |step| json!({"notes": format!("{step}{}", "메모".repeat(590)), "action": "wait", "seconds": 0});
+    let asking = Rig::without_browser().question("t", json!([["1"], ["2"], "Exact Answer: 낙산사"]));
+    let browsing = Rig::headless_shell().task("t", "{site}/done", (0..7).map(take_notes).collect());
+    for (rig, flags, form) in [(asking, "--mode search-only", r#""repeats":true"#), (browsing, "", r#""at":"#)] {
+        let trace = rig.play(flags);
+        assert_has(&json!(trace.steps).to_string(), &[form]);
+        rig.write("restore.py", format!("{function}print(json.dumps(list(requests('run/episodes/t/steps.jsonl'))))"));
+        let restored = CommandOutput::of(Command::new("python3").arg("restore.py").current_dir(&rig.folder)).json();
+        let run = gilnun::RunFolder::open(rig.out()).unwrap();
+        let expected = (0..trace.steps.len()).map(|step| json!([step, run.request("t", 1, step).unwrap()]));
+        assert_eq!(restored, Value::from_iter(expected));
+    }
 }
 
 #[test]

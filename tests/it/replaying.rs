@@ -3,6 +3,7 @@
 use flate2::bufread::GzDecoder;
 use regex::Regex;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::rig::*;
 
@@ -132,7 +133,10 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
 
     let mut picture = image::load_from_memory(&rig.read("run/episodes/t/screenshots/000.jpg")).unwrap().into_rgb8();
     image::imageops::replace(&mut picture, &image::RgbImage::new(120, 80), 600, 300);
+    let hash = || hex::encode(Sha256::digest(rig.read("run/episodes/t/screenshots/000.jpg")));
+    let recorded = hash();
     picture.save(rig.out().join("episodes/t/screenshots/000.jpg")).unwrap();
+    edit(&rig, "steps.jsonl", |text| text.replace(&recorded, &hash()));
     let found = first_divergence(&rig, "--out again");
     assert_eq!(json!([found["step"], found["aspect"]]), json!([0, "picture"]));
 }

@@ -45,6 +45,34 @@ fn it_is_text_alone_and_needs_no_browser() {
 }
 
 #[test]
+fn each_message_is_stored_once_and_every_request_can_be_restored() {
+    let rig = one_question(json!([["1"], ["2"], ["3"], DONE]));
+    rig.play(MODE);
+    let stored = String::from_utf8(rig.read("run/episodes/q/steps.jsonl")).unwrap();
+    for once in [QUESTION, r#""role":"system""#, r#"searches_left\":9"#] {
+        assert_eq!(stored.matches(once).count(), 1, "{once}");
+    }
+    rig.exec("export run --format bundle --out bundle").exits(0);
+    let bundle = gilnun::RunFolder::open(rig.folder.path().join("bundle")).unwrap();
+    let review = Review::start(&rig, "run");
+    let id = &review.ids("lead.C", "")[0];
+    for (step, call) in rig.model.calls().iter().enumerate() {
+        let request = review.call_api("lead.C", &format!("episodes/{id}/steps/{step}"), None)["request"].take();
+        assert_eq!(request, bundle.request("q", 1, step).unwrap());
+        let content = |message: &Value| {
+            let part = &message["parts"][0];
+            json!([message["role"], part["text"].as_str().or(part["output"]["text"].as_str())])
+        };
+        let restored = request["messages"].as_array().unwrap().iter().map(content);
+        let sent = call.body["messages"].as_array().unwrap().iter();
+        let text =
+            |message: &Value| json!([message["role"], message["content"].as_str().filter(|text| !text.is_empty())]);
+        assert_eq!(Vec::from_iter(restored), Vec::from_iter(sent.map(text)));
+        assert_eq!(request["tools"]["choice"], call.body["tool_choice"]);
+    }
+}
+
+#[test]
 fn the_first_turn_must_search_and_the_last_must_answer() {
     let rig = one_question(json!([["1"], ["2", "3", "4", "5"], DONE]));
     let trace = rig.play(&format!("{MODE} --search-budget 3"));

@@ -86,7 +86,16 @@ fn no_export_has_a_secret_and_the_bundle_still_replays() {
 #[test]
 fn a_run_with_no_list_of_secrets_is_masked_from_its_trace() {
     let rig = signed_in();
-    std::fs::remove_file(rig.trace("t").folder.join("secrets.json")).unwrap();
+    let Trace { folder, mut episode, .. } = rig.trace("t");
+    std::fs::remove_file(folder.join("secrets.json")).unwrap();
+    // The list of this episode is lost. Only one that never had a list is searched.
+    assert_has(
+        &rig.exec("export run --format bundle --out none").exits(0).stderr,
+        &["secrets.json is missing", "0 of 1"],
+    );
+    assert_lacks(&all_text(&rig, "none"), &SECRET_FRAGMENTS);
+    episode["inventory"] = json!({});
+    rig.write("run/episodes/t/episode.json", episode.to_string());
     assert_no_export_has_a_secret(&rig);
 }
 

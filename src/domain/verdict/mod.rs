@@ -67,6 +67,9 @@ pub struct Verdict {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measures: Option<ItemMetrics>,
+    /// This stands for a verdict whose file is damaged. It has no ruling, and no other verdict counts in its place.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub damaged: bool,
 }
 
 /// What an item's scorer found beyond pass or fail.
@@ -99,7 +102,7 @@ impl Verdict {
     }
 
     pub fn is_by_earlier_rules(&self) -> bool {
-        self.judge == MATCH && self.rules < Some(MATCH_RULES_VERSION)
+        self.judge == MATCH && !self.damaged && self.rules < Some(MATCH_RULES_VERSION)
     }
 }
 

@@ -53,7 +53,8 @@ impl VerdictSelector {
     /// then text matching.
     pub fn verdict<'a>(&self, verdicts: &'a [Verdict]) -> Option<&'a Verdict> {
         let by = |name: &str| verdicts.iter().find(|verdict| verdict.judge == name);
-        let by_check_or_people = [CHECK, PEOPLE].into_iter().filter_map(by).find(|verdict| verdict.success.is_some());
+        let has_ruled = |verdict: &&Verdict| verdict.success.is_some() || verdict.damaged;
+        let by_check_or_people = [CHECK, PEOPLE].into_iter().filter_map(by).find(has_ruled);
         let by_chosen_judge = verdicts.iter().find(|verdict| Some(&verdict.judge) == self.judge.as_ref());
         by(NO_RESULT)
             .or(by_check_or_people.filter(|_| !self.overrules_checks))
@@ -91,7 +92,7 @@ fn rank_judges<'a>(
             rulings: 0,
             first_asked: verdict.asked,
         });
-        rank.rulings += usize::from(verdict.is_complete());
+        rank.rulings += usize::from(verdict.is_complete() || verdict.damaged);
         rank.first_asked = rank.first_asked.min(verdict.asked);
     }
     // A judge that was only tried on a few episodes must not displace one that has judged the whole run.

@@ -24,7 +24,8 @@ impl SearchCache {
     /// Adds every search that the run's episodes made.
     pub fn add(&mut self, run: &Run) -> Result<()> {
         for episode_id in &run.manifest.planned {
-            for ActionRecord { action, result } in run.steps(episode_id)?.into_iter().flat_map(|step| step.actions) {
+            let steps = run.skip_damaged(run.steps(episode_id))?.unwrap_or_default();
+            for ActionRecord { action, result } in steps.into_iter().flat_map(|step| step.actions) {
                 if let Action::Search { query } = action
                     && let Some(record) = result.search
                     && !record.raw.is_null()

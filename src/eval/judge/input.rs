@@ -12,7 +12,7 @@ use crate::domain::observation::{Observation, SearchRecord, SearchResult};
 use crate::domain::settings::Settings;
 use crate::domain::verdict::Verdict;
 use crate::files::image::Image;
-use crate::store::trace::{ActionRecord, Episode, Run, Step};
+use crate::store::trace::{ActionRecord, Damage, Episode, Run, Step};
 use crate::text::{one_line, readable_address, truncate};
 
 /// All the texts that the agent read share this many characters. Its search results share as many again.
@@ -72,15 +72,19 @@ impl<'a> JudgeInput<'a> {
     /// Loads a screenshot as a part of a request.
     pub(super) fn image_part(&self, screenshot: &NumberedScreenshot) -> Result<MessagePart, JudgeError> {
         let name = &screenshot.image.name;
-        let data = self
-            .load_jpeg(name)
-            .map_err(|error| JudgeError::CallFailed(format!("{name} cannot be shown: {error:#}")))?;
+        let data = self.load_jpeg(screenshot.image).map_err(|error| {
+            if error.is::<Damage>() {
+                JudgeError::Fatal(error)
+            } else {
+                JudgeError::CallFailed(format!("{name} cannot be shown: {error:#}"))
+            }
+        })?;
         Ok(MessagePart::Image(Image { data: data.into(), ..screenshot.image.clone() }))
     }
 
     /// Models are sent JPEG, so a picture in another format is converted.
-    fn load_jpeg(&self, name: &str) -> Result<Vec<u8>> {
-        let bytes = self.run.picture(&self.episode.id(), name)?;
+    fn load_jpeg(&self, screenshot: &Image) -> Result<Vec<u8>> {
+        let bytes = self.run.whole_picture(&self.episode.id(), screenshot)?;
         if image::guess_format(&bytes)? == ImageFormat::Jpeg {
             return Ok(bytes);
         }

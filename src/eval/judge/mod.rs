@@ -171,8 +171,8 @@ impl Judge {
         applies && !is_done && !episode.outcome.is_lost()
     }
 
-    /// Judges the episode and stores the verdict, which has no ruling if the model gave none. An error means that no
-    /// other episode can be judged either.
+    /// Judges the episode and stores the verdict, which has no ruling if the model gave none. An error means that a
+    /// file of the episode is damaged, or that no other episode can be judged either.
     pub async fn rule(&self, run: &Run, episode: &Episode) -> Result<JudgeResult> {
         let case = JudgeInput::open(run, episode)?;
         let mut session = JudgeSession::open(self, run, episode.id())?;
@@ -226,11 +226,12 @@ fn judge_name(method: Method, model: &str, setup: &JudgeSetup, prompts: &Prompts
 }
 
 /// Runs each judge that is needed, in order. So a judge that labels failures can follow those that find them.
+/// A judge that needs a damaged file gives no result.
 pub async fn judge_episode(judges: &[Judge], run: &Run, episode: &Episode) -> Result<Vec<JudgeResult>> {
     let mut results = Vec::new();
     for judge in judges {
         if judge.is_needed(episode, &run.verdicts(&episode.id())?) {
-            results.push(judge.rule(run, episode).await?);
+            results.extend(run.skip_damaged(judge.rule(run, episode).await)?);
         }
     }
     Ok(results)

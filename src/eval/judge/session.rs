@@ -11,6 +11,7 @@ use crate::domain::chat::{ChatReply, ChatRequest, Message, MessagePart, Role, Us
 use crate::domain::verdict::JudgeCall;
 use crate::net::remote::{RemoteErrorKind, RetryLog};
 use crate::store::trace::{EpisodeId, Run};
+use crate::text::digest;
 use crate::text::json_objects::objects_with;
 use crate::text::reasoning::without_reasoning;
 
@@ -24,7 +25,23 @@ pub struct JudgeSession<'a> {
     run: &'a Run,
     episode_id: EpisodeId,
     /// The answered calls, including those of earlier commands.
-    calls: Vec<JudgeCall>,
+    calls: Vec<AnsweredCall>,
+}
+
+/// Of a request only its digest is kept, so that its pictures do not stay in memory.
+struct AnsweredCall {
+    request_digest: String,
+    reply: ChatReply,
+}
+
+impl From<JudgeCall> for AnsweredCall {
+    fn from(JudgeCall { request, reply }: JudgeCall) -> Self {
+        Self { request_digest: digest_of(&request), reply }
+    }
+}
+
+fn digest_of(request: &ChatRequest) -> String {
+    digest(json!(request).to_string())
 }
 
 /// Why there is no ruling. A text becomes the reason in the stored verdict.
@@ -35,7 +52,7 @@ pub enum JudgeError {
     CallFailed(String),
     /// The request does not fit in the model's context.
     TooLong(String),
-    /// Every other episode would fail in the same way, so judging must stop.
+    /// No verdict is stored. Judging stops, unless the cause is a damaged file of this episode.
     Fatal(anyhow::Error),
 }
 
@@ -47,7 +64,8 @@ impl From<anyhow::Error> for JudgeError {
 
 impl<'a> JudgeSession<'a> {
     pub fn open(judge: &'a Judge, run: &'a Run, episode_id: EpisodeId) -> anyhow::Result<Self> {
-        Ok(Self { calls: run.judge_calls(&episode_id, &judge.id)?, judge, run, episode_id })
+        let stored: Vec<JudgeCall> = run.judge_calls(&episode_id, &run.judge_calls_path(&episode_id, &judge.id))?;
+        Ok(Self { calls: stored.into_iter().map(AnsweredCall::from).collect(), judge, run, episode_id })
     }
 
     pub fn max_images(&self) -> usize {
@@ -91,8 +109,8 @@ impl<'a> JudgeSession<'a> {
             let is_complete = !reply.cut_short && reply.stop.is_none();
             parse(without_reasoning(&reply.text).trim()).filter(|_| is_complete)
         };
-        let request_json = json!(request);
-        let mut same_calls = self.calls.iter().filter(|call| json!(call.request) == request_json);
+        let request_digest = digest_of(&request);
+        let mut same_calls = self.calls.iter().filter(|call| call.request_digest == request_digest);
         if let Some(stored) = same_calls.find_map(|call| read(&call.reply)) {
             return Ok(stored);
         }
@@ -110,7 +128,7 @@ impl<'a> JudgeSession<'a> {
             problem = why_unusable(&reply);
             let call = JudgeCall { request: request.clone(), reply };
             self.run.add_judge_call(&self.episode_id, &self.judge.id, &call)?;
-            self.calls.push(call);
+            self.calls.push(call.into());
             if let Some(parsed) = parsed {
                 return Ok(parsed);
             }

@@ -22,16 +22,20 @@ pub struct LoadedRun<'a> {
     pub name: String,
     pub scored: ScoredRun,
     pub spending: Spending,
+    /// A sentence for each damaged file that was met.
+    pub damage: Vec<String>,
 }
 
 impl<'a> LoadedRun<'a> {
     pub fn read(run: &'a Run, all_runs: &[Run], lists_episodes: bool) -> Result<Self> {
-        let mut scored = ScoredRun::of(run)?;
+        let reading = run.with_new_damage_log();
+        let mut scored = ScoredRun::of(&reading)?;
         // A report quotes a trace only in the list of episodes and in a replay's divergences.
         if lists_episodes || run.manifest.settings.archive.archive.is_some() {
-            scored.mask_secrets(run)?;
+            scored.mask_secrets(&reading)?;
         }
-        let loaded = Self { run, name: unique_name(run, all_runs), scored, spending: run.spending()? };
+        let damage = reading.damage_notes();
+        let loaded = Self { run, name: unique_name(run, all_runs), scored, spending: run.spending()?, damage };
         let served_models = Vec::from_iter(loaded.served_models());
         ensure!(
             served_models.len() < 2,
@@ -73,7 +77,7 @@ impl<'a> LoadedRun<'a> {
     /// Returns the warnings that do not depend on any other run.
     pub fn warnings(&self) -> Vec<String> {
         let manifest = &self.run.manifest;
-        let mut warnings = Vec::new();
+        let mut warnings = self.damage.clone();
         if self.dialect().is_some() && manifest.prompts.contains_key(TRAINED_PROMPT_FALLBACK) {
             warnings.push("Its model did not get the prompt that it was trained with.".to_owned());
         }

@@ -109,12 +109,14 @@ impl<'a> Report<'a> {
         })
     }
 
-    /// Returns the warnings that a reader needs, for formats such as CSV that have no place for them.
+    /// Returns the warnings that a reader needs, for formats such as CSV that have no place for them. Damaged
+    /// files are left out, because they were named when they were read.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.summaries.iter().flat_map(|summary| {
+        self.summaries.iter().zip(&self.runs).flat_map(|(summary, run)| {
             let unfinished = count_note("Unfinished episodes, which no figure includes", summary.unfinished());
             let source = summary.reuse.as_ref().map(ReplaySummary::source_note);
-            let warnings = [unfinished, source].into_iter().flatten().chain(summary.warnings.clone());
+            let others = summary.warnings.iter().filter(|warning| !run.damage.contains(warning)).cloned();
+            let warnings = [unfinished, source].into_iter().flatten().chain(others);
             warnings.map(|text| format!("Warning for {}: {text}", summary.name))
         })
     }

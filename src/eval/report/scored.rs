@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::domain::label::LabelHistory;
 use crate::domain::task::Task;
 use crate::domain::verdict::{FailureAnalysis, ItemMetrics, JudgeChoice, JudgeId, Ruling, Verdict, VerdictSelector};
-use crate::store::trace::{Episode, EpisodeId, FaultOwner, Run, RunMasks, masked};
+use crate::store::trace::{Episode, EpisodeId, FaultOwner, Run, RunMasks, WITHHELD, masked, withhold};
 use crate::text::secret::{MaskScope, Secrets};
 use crate::text::{digest, fold};
 
@@ -55,6 +55,7 @@ impl ScoredRun {
         for episode_id in &run.manifest.planned {
             let Some(mut scored) = ScoredEpisode::read(run, episode_id)? else { continue };
             scored.labels = histories.remove(&(episode_id.clone(), scored.episode.attempt)).unwrap_or_default();
+            run.has_last_step(&scored.episode)?;
             scored_run.episodes.push(scored);
         }
         scored_run.choose_verdicts(&[], JudgeChoice::default())?;
@@ -76,15 +77,22 @@ impl ScoredRun {
         Ok(())
     }
 
-    /// Masks the secrets in everything that a report may quote.
+    /// Masks the secrets in everything that a report may quote. If they are not all known, the texts are withheld.
     pub fn mask_secrets(&mut self, run: &Run) -> Result<()> {
         let masks = RunMasks::of(run, &Secrets::default())?;
         for scored in &mut self.episodes {
             let mask = masks.of_episode(&scored.episode.id())?;
+            let is_unmaskable = masks.unmaskable.contains(&scored.episode.id());
             scored.episode = masked(&scored.episode, &mask)?;
+            if is_unmaskable {
+                scored.episode.withhold_outcome_texts();
+                if let Some(answer) = &mut scored.episode.answer {
+                    withhold(answer);
+                }
+            }
             for verdict in scored.verdicts.iter_mut().chain(&mut scored.verdict) {
                 for reason in &mut verdict.reasons {
-                    *reason = mask.text(reason, MaskScope::Prose);
+                    *reason = if is_unmaskable { WITHHELD.to_owned() } else { mask.text(reason, MaskScope::Prose) };
                 }
             }
         }
@@ -123,6 +131,7 @@ impl ScoredEpisode {
         }
         episode.last = None;
         episode.response = None;
+        episode.inventory = Default::default();
 
         Ok(Some(Self {
             folded_instruction: fold(&episode.task.brief.instruction),

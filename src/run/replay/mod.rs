@@ -28,14 +28,17 @@ impl<'a> OriginalEpisode<'a> {
             run.manifest.imported.is_none(),
             "{folder} was imported, so it has no pages or actions that can be used again"
         );
-        let episode = run.episode(id)?.or(run.episode(&EpisodeId { repeat: 1, ..id.clone() })?);
+        let episode = match run.read_episode(id)? {
+            None => run.read_episode(&EpisodeId { repeat: 1, ..id.clone() })?,
+            same_repeat => same_repeat,
+        };
         let episode =
             episode.with_context(|| format!("{folder} has no finished episode of {name}; choose tasks with --only"))?;
         let steps = run.steps(&episode.id())?;
         let archive = run.archive_path(&episode.id());
         let needs_pages = !settings.live && (episode.browser.is_some() || !settings.replay);
         ensure!(
-            !needs_pages || archive.exists(),
+            !needs_pages || archive.exists() || episode.inventory.archive_sha256.is_some(),
             "{} is missing, so there are no recorded pages. A run that was made with --no-record can only be \
             repeated with --live",
             archive.display()
@@ -48,6 +51,20 @@ impl<'a> OriginalEpisode<'a> {
         Ok(Self { run, settings, episode, steps })
     }
 
+    /// Returns whether the files that a job needs of its earlier episode are whole, and names those that are not.
+    pub fn is_usable(run: &'a Run, settings: &'a ArchiveSettings, id: &EpisodeId) -> Result<bool> {
+        let Some(original) = run.skip_damaged(Self::open(run, settings, id))? else { return Ok(false) };
+        let episode = &original.episode;
+        // A replay shows where a torn archive ends. Another agent would be scored on pages that are not there.
+        let has_pages = settings.live
+            || run.has_whole_archive(episode)?
+            || (settings.replay && run.archive_path(&episode.id()).exists());
+        let compares_screens = settings.replay || settings.from_step.is_some();
+        Ok(has_pages
+            && (!compares_screens || run.has_whole_screenshots(episode)?)
+            && run.secrets(&episode.id())?.is_complete)
+    }
+
     /// The steps whose actions are repeated.
     pub fn repeated(&self) -> &[Step] {
         if self.settings.replay { &self.steps } else { &self.steps[..self.settings.from_step.unwrap_or(0)] }
@@ -56,7 +73,7 @@ impl<'a> OriginalEpisode<'a> {
     /// Makes the session answer requests from this episode's archive, unless the actions are repeated live.
     pub fn serve(&self, session: ArchiveSession, is_paced: bool) -> Result<ArchiveSession> {
         // The repeated steps may quote this episode's secrets.
-        session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?);
+        session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?.found);
         if self.settings.live {
             return Ok(session.for_live_replay());
         }

@@ -224,7 +224,8 @@ impl<'a> RunInputs<'a> {
     fn check_earlier_run(self, earlier: &Run, settings: &ArchiveSettings) -> Result<()> {
         let mut on_public_sites = 0;
         for job in &self.workload.jobs {
-            on_public_sites += usize::from(OriginalEpisode::open(earlier, settings, &job.episode_id())?.is_public());
+            let original = earlier.skip_damaged(OriginalEpisode::open(earlier, settings, &job.episode_id()))?;
+            on_public_sites += usize::from(original.is_some_and(|original| original.is_public()));
         }
         if !settings.live || on_public_sites == 0 || self.spec.execution.resend_forms {
             return Ok(());

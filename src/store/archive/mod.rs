@@ -15,6 +15,7 @@ pub use replay_index::{ArchiveUsage, ReplayIndex};
 pub use request_key::RequestNormalizer;
 pub use secrets::{collect_secrets, copy_masked};
 pub use session::ArchiveSession;
+pub use warc::is_whole;
 
 /// A larger body reaches the page, but is not recorded.
 pub const MAX_BODY_BYTES: usize = 20 << 20;

@@ -79,10 +79,6 @@ impl ReplayIndex {
     pub fn open(path: &Path, recorded: Timestamp) -> io::Result<Self> {
         let reader = WarcReader::open(path)?;
         let normalizer = RequestNormalizer::around(recorded);
-        if reader.is_truncated {
-            let count = reader.exchanges().len();
-            tracing::warn!("{} is torn; the {count} requests before the tear are used", path.display());
-        }
         let mut exchanges = Vec::new();
         let mut numbers_by_key: [HashMap<_, Vec<_>>; 3] = Default::default();
         let mut sites: HashMap<_, SiteState> = HashMap::new();

@@ -98,8 +98,8 @@ fn masked_body<'a>(body: &'a [u8], mask: &SecretMask, scope: MaskScope) -> io::R
     Ok(mask.bytes(body, scope))
 }
 
-/// Collects the secrets of a whole archive.
-pub fn collect_secrets(archive: &Path, secrets: &mut Secrets) -> io::Result<()> {
+/// Collects the secrets of an archive. Returns whether it could be read to its end.
+pub fn collect_secrets(archive: &Path, secrets: &mut Secrets) -> io::Result<bool> {
     for_each_exchange(archive, |exchange| {
         exchange.collect_secrets(secrets);
         Ok(())
@@ -113,12 +113,13 @@ pub fn copy_masked(from: &Path, to: &Path, mask: &SecretMask) -> io::Result<()> 
     writer.finish()
 }
 
-fn for_each_exchange(archive: &Path, mut visit: impl FnMut(HttpExchange) -> io::Result<()>) -> io::Result<()> {
+/// Returns whether the archive could be read to its end.
+fn for_each_exchange(archive: &Path, mut visit: impl FnMut(HttpExchange) -> io::Result<()>) -> io::Result<bool> {
     let mut reader = WarcReader::open(archive)?;
     let count = reader.exchanges().len();
     for index in 0..count {
         let exchange = reader.exchange_with_body(index).ok_or(io::Error::other("it changed while it was read"))?;
         visit(exchange)?;
     }
-    Ok(())
+    Ok(!reader.is_truncated)
 }

@@ -182,9 +182,17 @@ pub struct WarcReader {
     pub is_truncated: bool,
 }
 
+/// Returns whether the archive can be read to its end.
+pub fn is_whole(path: &Path) -> io::Result<bool> {
+    Ok(!WarcReader::open(path)?.is_truncated)
+}
+
 impl WarcReader {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut reader = Self { file: BufReader::new(File::open(path)?), exchanges: Vec::new(), is_truncated: false };
+        let mut file = BufReader::new(File::open(path)?);
+        // Every archive begins with a record about itself.
+        let is_truncated = file.fill_buf()?.is_empty();
+        let mut reader = Self { file, exchanges: Vec::new(), is_truncated };
         let mut body_offsets = HashMap::new();
         while !reader.is_truncated && !reader.file.fill_buf()?.is_empty() {
             reader.is_truncated = reader.read_exchange(&mut body_offsets).is_none();

@@ -48,6 +48,25 @@ pub struct Episode {
     pub replay: Option<Fidelity>,
     /// The screen after the last action, if a browser could give one.
     pub last: Option<Observation>,
+    #[serde(default)]
+    pub inventory: Inventory,
+}
+
+/// What the episode's other files held when it finished, so that their loss is noticed. In format 1 it is empty.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inventory {
+    /// The judge of the verdict that was written with the episode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<String>,
+    /// That verdict's ruling, unless it is from matching, which can be done again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive_sha256: Option<String>,
+    /// The episode has a `secrets.json`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secrets: bool,
 }
 
 impl Episode {
@@ -72,6 +91,7 @@ impl Episode {
             archive: None,
             replay: None,
             last: None,
+            inventory: Inventory::default(),
         }
     }
 

@@ -1,20 +1,26 @@
 //! Stores a run's labels in SQLite. Rows are only ever added, and each is on disk before the call returns.
+//! A damaged file is never written to.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
+use tempfile::TempPath;
 
+use super::damage::{Damage, Remedy};
 use super::layout::LABELS_FILE;
 use super::sealing::{seal_note, unseal_note};
-use super::{EpisodeId, Run};
+use super::{EpisodeId, Run, WITHHELD};
 use crate::domain::label::{Label, LabelHistory, LabelOutcome};
+use crate::files::draft::{self, Draft};
+use crate::files::{self, FileAccess};
+use crate::text;
 use crate::text::secret::MaskScope;
-use crate::{files, text};
 
 const SCHEMA_VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("labels.sql");
@@ -22,6 +28,7 @@ const SCHEMA: &str = include_str!("labels.sql");
 /// An open `labels.sqlite`.
 pub struct LabelStore {
     connection: Connection,
+    path: PathBuf,
     /// The run is a bundle, so its notes are sealed.
     is_sealed: bool,
 }
@@ -35,25 +42,33 @@ impl LabelStore {
         if run.folder.join(LABELS_FILE).symlink_metadata().is_err() {
             return Ok(None);
         }
-        Self::open(run, OpenFlags::empty()).map(Some)
+        Self::open(run).map(Some)
     }
 
-    /// Opens the run's labels, and creates the file if it is missing.
-    pub fn create(run: &Run) -> Result<Self> {
-        // A note may quote a secret, so only the owner can read the file. If this fails, either the file exists
-        // already, or opening it will say what is wrong.
-        _ = files::private_options().create_new(true).open(run.folder.join(LABELS_FILE));
-        Self::open(run, OpenFlags::SQLITE_OPEN_CREATE)
-    }
-
-    fn open(run: &Run, flags: OpenFlags) -> Result<Self> {
+    /// Opens the run's labels, and creates the file if it is missing. A note may quote a secret, so only the owner
+    /// should be among the `readers` of a run that is not masked.
+    pub fn create(run: &Run, readers: FileAccess) -> Result<Self> {
         let path = run.folder.join(LABELS_FILE);
-        let connection = connect(&path, flags).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { connection, is_sealed: run.manifest.is_sealed() })
+        if path.symlink_metadata().is_err() {
+            create_database(&run.folder, readers).with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        Self::open(run)
+    }
+
+    fn open(run: &Run) -> Result<Self> {
+        let path = run.folder.join(LABELS_FILE);
+        let connection = connect(&path).and_then(|connection| verify(connection, &path));
+        let connection = connection.map_err(|error| explain(error, &path))?;
+        Ok(Self { connection, path, is_sealed: run.manifest.is_sealed() })
     }
 
     /// Adds all of the labels or none of them. A label that is already stored is skipped.
     pub fn add(&mut self, labels: &[Label]) -> Result<()> {
+        // An interruption would leave SQLite's journal behind.
+        draft::uninterrupted(|| self.insert(labels)).map_err(|error| explain(error, &self.path))
+    }
+
+    fn insert(&mut self, labels: &[Label]) -> Result<()> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for Label { id, task, repeat, attempt, annotator, adjudicates, ruling, blind, made } in labels {
             transaction.execute(
@@ -80,10 +95,7 @@ impl LabelStore {
 
     /// Returns the labels that come after this row number, each with its own row number.
     pub fn after(&self, row_number: i64) -> Result<Vec<(i64, Label)>> {
-        let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
-        let rows = query.query_and_then([row_number], |row| Ok((row.get("number")?, read_label(row)?)))?;
-        let mut labels: Vec<(i64, Label)> =
-            rows.collect::<Result<_>>().with_context(|| format!("{LABELS_FILE} is damaged"))?;
+        let mut labels = self.select(row_number).map_err(|error| explain(error, &self.path))?;
         if self.is_sealed {
             for (_, label) in &mut labels {
                 unseal_note(&mut label.ruling.note);
@@ -91,28 +103,64 @@ impl LabelStore {
         }
         Ok(labels)
     }
+
+    fn select(&self, row_number: i64) -> Result<Vec<(i64, Label)>> {
+        let mut query = self.connection.prepare_cached("SELECT * FROM labels WHERE number > ? ORDER BY number")?;
+        let rows = query.query_and_then([row_number], |row| {
+            let label = read_label(row).map_err(|_| damage(&self.path, "a row is not a label"))?;
+            Ok((row.get("number")?, label))
+        })?;
+        rows.collect()
+    }
 }
 
-/// Opens the database, and creates its table if it is new. SQLite opens a file that cannot be written for reading.
-fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
+/// The file appears with its table, so an empty file is always a damaged one.
+fn create_database(folder: &Path, readers: FileAccess) -> Result<()> {
+    let scratch = Draft::folder_in(folder)?;
+    let path = scratch.path().join(LABELS_FILE);
+    files::write_atomically(&path, b"", readers)?;
+    connect(&path)?.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"))?;
+    let database = TempPath::try_from_path(path)?;
+    match draft::uninterrupted(|| database.persist_noclobber(folder.join(LABELS_FILE))) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error.into()),
+        // If the file exists, another command has just created it.
+        _ => Ok(()),
+    }
+}
+
+/// SQLite opens a file that cannot be written for reading.
+fn connect(path: &Path) -> Result<Connection> {
     ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
     // SQLite could read a relative path as a URI.
-    let absolute_path = std::path::absolute(path)?;
-    let mut connection = Connection::open_with_flags(absolute_path, flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let connection = Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.pragma_update(None, "synchronous", "EXTRA")?;
-    if schema_version(&connection)? == 0 {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        transaction.execute_batch(SCHEMA)?;
-        transaction.pragma_update(None, "user_version", SCHEMA_VERSION)?;
-        transaction.commit()?;
-    }
-    ensure!(schema_version(&connection)? <= SCHEMA_VERSION, "a newer gilnun wrote it; install that version");
     Ok(connection)
 }
 
-fn schema_version(connection: &Connection) -> rusqlite::Result<u32> {
-    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+fn verify(connection: Connection, path: &Path) -> Result<Connection> {
+    let number = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, u32>(0));
+    let version = number("user_version")?;
+    ensure!(version <= SCHEMA_VERSION, "a newer gilnun wrote it; install that version");
+    // SQLite reads the missing end of a page as zeros.
+    let has_whole_pages = fs::metadata(path)?.len().is_multiple_of(number("page_size")?.into());
+    ensure!(version > 0 && has_whole_pages, damage(path, "it is empty or cut short"));
+    let check: String = connection.pragma_query_value(None, "quick_check", |row| row.get(0))?;
+    ensure!(check == "ok", damage(path, "it fails SQLite's check"));
+    Ok(connection)
+}
+
+fn damage(path: &Path, cause: &str) -> Damage {
+    Damage::new(path, cause, Remedy::ReplaceLabels)
+}
+
+/// Makes an error name the file, and tells damage from other failures.
+fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damage(path, "SQLite cannot read it").into(),
+        _ if error.is::<Damage>() => error,
+        _ => error.context(format!("cannot use {}", path.display())),
+    }
 }
 
 fn read_label(row: &Row) -> Result<Label> {
@@ -140,11 +188,22 @@ fn read_label(row: &Row) -> Result<Label> {
 impl Run {
     /// Returns all labels in the order in which they were stored, including those on earlier attempts.
     pub fn labels(&self) -> Result<Vec<Label>> {
+        self.gather_labels(|of_shard| of_shard)
+    }
+
+    /// Like [`Self::labels`], but a damaged file is named and left out.
+    pub fn readable_labels(&self) -> Result<Vec<Label>> {
+        self.gather_labels(|of_shard| Ok(self.skip_damaged(of_shard)?.unwrap_or_default()))
+    }
+
+    fn gather_labels(&self, accept: impl Fn(Result<Vec<Label>>) -> Result<Vec<Label>>) -> Result<Vec<Label>> {
+        let read = |run| {
+            let Some(store) = LabelStore::of(run)? else { return Ok(Vec::new()) };
+            Ok(store.after(0)?.into_iter().map(|(_, label)| label).collect())
+        };
         let mut labels = Vec::new();
         for run in self.self_and_shards() {
-            if let Some(stored) = LabelStore::of(run)? {
-                labels.extend(stored.after(0)?.into_iter().map(|(_, label)| label));
-            }
+            labels.extend(accept(read(run))?);
         }
         if self.masked_view.is_some() {
             self.mask_notes(&mut labels)?;
@@ -157,9 +216,13 @@ impl Run {
         let mut with_notes: Vec<_> = labels.iter_mut().filter(|label| !label.ruling.note.is_empty()).collect();
         with_notes.sort_by_cached_key(|label| label.episode_id().name());
         for group in with_notes.chunk_by_mut(|a, b| a.episode_id() == b.episode_id()) {
-            let mask = self.mask(&group[0].episode_id())?;
+            let episode_id = group[0].episode_id();
+            let mask = self.mask(&episode_id)?;
+            let is_unmaskable =
+                self.masked_view.as_ref().is_some_and(|view| view.masks.unmaskable.contains(&episode_id));
             for label in group {
-                label.ruling.note = mask.text(&label.ruling.note, MaskScope::Prose);
+                let note = &mut label.ruling.note;
+                *note = if is_unmaskable { WITHHELD.to_owned() } else { mask.text(note, MaskScope::Prose) };
             }
         }
         Ok(())
@@ -171,7 +234,7 @@ impl Run {
             let belongs_here = |label: &&Label| self.shard_of(&label.episode_id()).folder == run.folder;
             let own_labels: Vec<_> = labels.iter().filter(belongs_here).cloned().collect();
             if !own_labels.is_empty() {
-                LabelStore::create(run)?.add(&own_labels)?;
+                LabelStore::create(run, FileAccess::Owner)?.add(&own_labels)?;
             }
         }
         Ok(())
@@ -192,7 +255,7 @@ impl Run {
 
     pub fn label_histories(&self) -> Result<Histories> {
         let mut histories = Histories::new();
-        for label in self.labels()? {
+        for label in self.readable_labels()? {
             histories.entry(label.attempt_key()).or_default().add(label);
         }
         Ok(histories)

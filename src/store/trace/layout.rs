@@ -13,6 +13,10 @@ use crate::text;
 
 // These are in the run's folder.
 pub const MANIFEST: &str = "run.json";
+/// It is read only if `run.json` is damaged, without which no episode could be used.
+pub const MANIFEST_COPY: &str = ".run-copy.json";
+pub const LOCK: &str = ".lock";
+pub const JUDGE_LOCK: &str = ".judge-lock";
 pub const SPENDING_FILE: &str = "spending.jsonl";
 pub const OPEN_CALLS: &str = "open-calls";
 pub const LABELS_FILE: &str = "labels.sqlite";
@@ -25,6 +29,7 @@ pub const ABANDONED: &str = "abandoned.json";
 pub const STEPS_FILE: &str = "steps.jsonl";
 pub const ARCHIVE_FILE: &str = "network.warc.gz";
 pub const SECRETS: &str = "secrets.json";
+pub const SCREENSHOTS: &str = "screenshots";
 pub const VERDICTS: &str = "verdicts";
 
 /// The default name of a shard's folder begins with this.
@@ -52,6 +57,11 @@ pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
+/// Returns whether the folder has a `run.json`, or has lost one.
+pub fn has_manifest(folder: &Path) -> bool {
+    folder.join(MANIFEST).exists() || (folder.join(MANIFEST_COPY).exists() && folder.join(EPISODES).exists())
+}
+
 /// Returns whether any attempt in the run has taken a step or has finished.
 pub fn has_results(run_folder: &Path) -> bool {
     let has_steps = |attempt: &Path| fs::metadata(attempt.join(STEPS_FILE)).is_ok_and(|steps| steps.len() > 0);
@@ -62,7 +72,7 @@ pub fn has_results(run_folder: &Path) -> bool {
 
 /// Lists the shards directly inside a folder, sorted by name.
 pub fn shard_folders_in(folder: &Path) -> Vec<PathBuf> {
-    let is_shard = |path: &PathBuf| has_default_shard_name(path) && path.join(MANIFEST).exists();
+    let is_shard = |path: &PathBuf| has_default_shard_name(path) && has_manifest(path);
     let mut shard_folders: Vec<_> = children(folder.to_owned()).filter(is_shard).collect();
     shard_folders.sort();
     shard_folders
@@ -89,7 +99,12 @@ pub fn write_verdict(episode_folder: &Path, judge: &JudgeId, verdict: &impl Seri
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
+    serde_json::from_slice(without_byte_order_mark(&bytes)).with_context(|| format!("{} is damaged", path.display()))
+}
+
+/// Some editors add this mark to a file that they save.
+pub fn without_byte_order_mark(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }
 
 /// Writes one of an episode's files. Any of them may hold a secret, so only its owner can read it.

@@ -16,9 +16,9 @@ use crate::domain::task::Shard;
 use crate::text;
 
 /// Raise this when older code would misread a run, and add a migration to `Manifest::upgrade`.
-const FORMAT: u64 = 1;
-/// This is the same format with sealed values. Only a bundle has it.
-const SEALED_FORMAT: u64 = 2;
+///
+/// Format 2 stores only what is new in a request, and seals the answers in a bundle.
+const FORMAT: u64 = 2;
 
 /// What a run is: its settings, its tasks and its planned episodes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -126,11 +126,17 @@ impl Manifest {
 
     /// Returns the manifest for a bundle of this run.
     pub fn for_bundle(&self, withheld: bool) -> Self {
-        Self { format: SEALED_FORMAT, masked: true, withheld, ..self.clone() }
+        Self { format: FORMAT, masked: true, withheld, ..self.clone() }
     }
 
     pub fn is_sealed(&self) -> bool {
-        self.format == SEALED_FORMAT
+        self.masked && self.format >= 2
+    }
+
+    pub(super) fn is_from_newer_version(&self) -> bool {
+        let numbers =
+            |version: &str| Vec::from_iter(version.split(['.', '-']).map_while(|part| part.parse::<u32>().ok()));
+        numbers(&self.gilnun) > numbers(env!("CARGO_PKG_VERSION"))
     }
 
     /// Returns how many times each task is played.
@@ -141,10 +147,7 @@ impl Manifest {
     /// Reads a stored manifest of this format or of an earlier one.
     pub(super) fn upgrade(stored: Value) -> Result<Self> {
         let format = stored["format"].as_u64().unwrap_or_default();
-        ensure!(
-            format <= SEALED_FORMAT,
-            "it has format {format}, and this gilnun reads up to {SEALED_FORMAT}; install a newer one"
-        );
+        ensure!(format <= FORMAT, "it has format {format}, and this gilnun reads up to {FORMAT}; install a newer one");
         Ok(serde_json::from_value(stored)?)
     }
 
@@ -167,6 +170,7 @@ impl Manifest {
                 "its results would be mixed:\n  {list}\nGive the earlier settings to go on, or a new folder with --out"
             );
         }
+        self.format = FORMAT;
         self.media.extend(wanted.media);
         let known: HashSet<_> = self.planned.iter().cloned().collect();
         self.planned.extend(wanted.planned.into_iter().filter(|episode_id| !known.contains(episode_id)));

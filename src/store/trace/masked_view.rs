@@ -1,7 +1,7 @@
 //! Gives a view of a run in which its secrets are masked. Whatever leaves the run is read through this view, and the
 //! files on disk are never changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,13 +9,20 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::masking::{EpisodeMask, masked};
-use super::secrets::add_local_folders;
+use super::secrets::{EpisodeSecrets, add_local_folders};
 use super::{EpisodeId, Manifest, Run};
 use crate::text::secret::{SecretMask, Secrets};
 
 impl Run {
     /// Returns the same run, whose records, labels and pictures are read with secrets and local paths masked.
+    ///
+    /// An episode whose secrets are not all known cannot be masked, so it is read as unfinished.
     pub fn masked(&self) -> Result<Self> {
+        self.masked_without(HashSet::new())
+    }
+
+    /// Like [`Self::masked`], but these episodes are also read as unfinished.
+    pub fn masked_without(&self, mut left_out: HashSet<EpisodeId>) -> Result<Self> {
         let mut folders = self.local_folders();
         for episode in self.episodes(&[])? {
             add_local_folders(&mut folders, &episode, &self.verdicts(&episode.id())?);
@@ -31,8 +38,18 @@ impl Run {
                 .map(|episode_id| (episode_id.name(), self.review_order_key(episode_id)))
                 .collect();
         }
-        let view = MaskedView { unmasked: self.clone(), masks, cached: Mutex::default() };
+        left_out.extend(masks.unmaskable.iter().cloned());
+        let view = MaskedView { unmasked: self.clone(), masks, left_out, cached: Mutex::default() };
         Ok(Self { manifest, masked_view: Some(Arc::new(view)), ..self.clone() })
+    }
+
+    pub(super) fn unmasked(&self) -> &Self {
+        self.masked_view.as_ref().map_or(self, |view| &view.unmasked)
+    }
+
+    /// Counts the episodes that are read as unfinished because they are damaged.
+    pub fn left_out_count(&self) -> usize {
+        self.masked_view.as_ref().map_or(0, |view| view.left_out.len())
     }
 
     /// Returns the mask through which the episode is read. It is empty unless the run came from [`Self::masked`].
@@ -64,6 +81,8 @@ pub struct RunMasks {
     run_wide: SecretMask,
     /// The secrets that are valid only within one episode's session.
     session_secrets: HashMap<EpisodeId, Secrets>,
+    /// The episodes whose secrets are not all known, because a file is damaged.
+    pub unmaskable: HashSet<EpisodeId>,
     password_count: usize,
     token_count: usize,
 }
@@ -73,8 +92,12 @@ impl RunMasks {
         let mut all_secrets = Secrets::default();
         let mut lasting_secrets = Secrets::default();
         let mut session_secrets = HashMap::new();
+        let mut unmaskable = HashSet::new();
         for episode_id in &run.manifest.planned {
-            let secrets = run.secrets(episode_id)?;
+            let EpisodeSecrets { found: secrets, is_complete } = run.secrets(episode_id)?;
+            if !is_complete {
+                unmaskable.insert(episode_id.clone());
+            }
             all_secrets.extend(&secrets);
             lasting_secrets.extend_lasting(&secrets);
             session_secrets.insert(episode_id.clone(), secrets.session_only());
@@ -82,7 +105,7 @@ impl RunMasks {
         let folders = SecretMask::of(folders)?;
         let run_wide = folders.with(&lasting_secrets)?;
         let [password_count, token_count] = all_secrets.counts();
-        Ok(Self { folders, run_wide, session_secrets, password_count, token_count })
+        Ok(Self { folders, run_wide, session_secrets, unmaskable, password_count, token_count })
     }
 
     pub fn of_episode(&self, episode_id: &EpisodeId) -> Result<SecretMask> {
@@ -94,6 +117,7 @@ impl RunMasks {
 pub(super) struct MaskedView {
     unmasked: Run,
     pub masks: RunMasks,
+    pub left_out: HashSet<EpisodeId>,
     /// Episodes are read one after another, so only the latest episode's mask is kept.
     cached: Mutex<Option<(EpisodeId, Arc<EpisodeMask>)>>,
 }

@@ -56,7 +56,8 @@ impl EpisodeMask {
                 continue;
             }
             for name in screenshot_copies(run, episode_id, &screenshot.name) {
-                let picture = cover(&run.picture(episode_id, &name)?, &rects, screenshot)?;
+                // A picture that cannot be decoded is hidden whole.
+                let picture = cover(&run.picture(episode_id, &name)?, &rects, screenshot).unwrap_or_else(|_| blank());
                 covered_pictures.insert(name.clone(), picture.into_exact_jpeg(name)?);
             }
         }
@@ -64,8 +65,7 @@ impl EpisodeMask {
         if !covered_pictures.is_empty()
             && let Some(name) = episode.replay.and_then(|replay| replay.picture)
         {
-            let blank = Canvas(RgbImage::from_pixel(64, 36, COVER_COLOUR));
-            covered_pictures.insert(name.clone(), blank.into_jpeg(name)?);
+            covered_pictures.insert(name.clone(), blank().into_jpeg(name)?);
         }
         Ok(Self { mask, covered_pictures })
     }
@@ -113,9 +113,12 @@ impl EpisodeMask {
 
     fn mask_object(&self, fields: &mut Map<String, Value>, scope: MaskScope) {
         let covered_picture = fields.get("name").and_then(|name| self.covered_pictures.get(name.as_str()?));
+        let is_picture = ["name", "width", "height"].iter().all(|key| fields.contains_key(*key));
         for (key, mut field) in std::mem::take(fields) {
             match (key.as_str(), covered_picture) {
                 ("sha256", Some(picture)) => field = json!(picture.sha256),
+                // The digits of a PIN may be in a hash by chance.
+                ("sha256", None) if is_picture => {}
                 // A model may write a PIN as a number.
                 ("text", _) if field.is_number() => field = json!(self.mask.text(&field.to_string(), scope)),
                 // The value of a form field is what the agent typed.
@@ -152,6 +155,10 @@ fn screenshot_copies(run: &Run, episode_id: &EpisodeId, screenshot: &str) -> imp
     let file = Path::new(screenshot).file_name().unwrap_or_default().to_string_lossy();
     let names = ["screenshots", "marked", "resized"].map(|subfolder| format!("{subfolder}/{file}"));
     names.into_iter().filter(move |name| folder.join(name).exists())
+}
+
+fn blank() -> Canvas {
+    Canvas(RgbImage::from_pixel(64, 36, COVER_COLOUR))
 }
 
 /// Paints over `rects`, which are in the pixels of `screenshot`. The picture may be a resized copy of it.

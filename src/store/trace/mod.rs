@@ -3,6 +3,7 @@
 //!
 //! [`Run`] reads a run, [`RunWriter`] starts or resumes one, and [`Recorder`] writes one attempt at an episode.
 
+mod damage;
 mod description;
 mod episode;
 mod episode_id;
@@ -10,6 +11,7 @@ mod fidelity;
 mod labels;
 mod layout;
 mod ledger;
+mod lines;
 mod manifest;
 mod masked_view;
 mod masking;
@@ -17,25 +19,33 @@ mod masking;
 mod merge;
 mod open_calls;
 mod outcome;
+mod pictures;
 mod recorder;
 mod records;
+mod requests;
+mod resuming;
 mod sealing;
 mod secrets;
 mod shards;
 mod step;
+mod steps_file;
 mod totals;
+mod verdicts;
+mod withholding;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
+pub use damage::Damage;
 pub use episode::Episode;
 pub use episode_id::EpisodeId;
 pub use fidelity::{Divergence, DivergenceKind, Fidelity};
 pub use labels::LabelStore;
-pub use layout::{ARCHIVE_FILE, EPISODE_FILE, LABELS_FILE, STEPS_FILE, file_name, is_hidden};
+pub use layout::{ARCHIVE_FILE, EPISODE_FILE, STEPS_FILE, file_name, is_hidden};
 #[cfg(feature = "temporal")]
 pub use layout::{OPEN_CALLS, SPENDING_FILE};
 pub use ledger::{CostScope, Ledger, LedgerBackup, Spending, spent_towards_cap};
@@ -50,10 +60,12 @@ pub use sealing::AnswerSealer;
 pub use secrets::add_local_folders;
 pub use step::{ActionRecord, Step, Timings, Turn};
 pub use totals::{SearchUsage, Totals};
+pub use withholding::{WITHHELD, withhold};
 pub use writer::{ExclusiveWork, RunWriter, require_no_run_file};
 
 use crate::domain::verdict::JudgeId;
-use layout::{ATTEMPTS, EPISODES, MANIFEST};
+use damage::{DamageLog, Remedy};
+use layout::{ATTEMPTS, EPISODES, MANIFEST, MANIFEST_COPY};
 use masked_view::MaskedView;
 use shards::JoinedShards;
 
@@ -68,6 +80,7 @@ pub struct Run {
     masked_view: Option<Arc<MaskedView>>,
     /// Present if the folder may be lost with its machine, as a Temporal worker's may.
     pub ledger_backup: Option<Arc<dyn LedgerBackup>>,
+    damage_log: Arc<DamageLog>,
 }
 
 impl Run {
@@ -78,6 +91,7 @@ impl Run {
             joined_shards: Arc::default(),
             masked_view: None,
             ledger_backup: None,
+            damage_log: Arc::default(),
         }
     }
 
@@ -85,13 +99,16 @@ impl Run {
     pub fn open(folder: &Path) -> Result<Self> {
         let manifest_path = folder.join(MANIFEST);
         let shard_folders = layout::shard_folders_in(folder);
-        if !manifest_path.exists() && !shard_folders.is_empty() {
+        if !layout::has_manifest(folder) && !shard_folders.is_empty() {
             return Self::open_shards(folder, &shard_folders);
         }
         let shown = folder.display();
         ensure!(!folder.is_file(), "{shown} is not a run's folder. If it is a zipped bundle, unzip it first");
-        ensure!(manifest_path.exists(), "{shown} is not a run: it has no {MANIFEST}. Give the folder that `run` wrote");
-        let stored = layout::read_json(&manifest_path)?;
+        ensure!(
+            layout::has_manifest(folder),
+            "{shown} is not a run: it has no {MANIFEST}. Give the folder that `run` wrote"
+        );
+        let stored = read_manifest(folder)?;
         let manifest = Manifest::upgrade(stored).with_context(|| format!("cannot read {}", manifest_path.display()))?;
         Ok(Self::new(folder, manifest))
     }
@@ -116,14 +133,14 @@ impl Run {
     pub fn open_all_in(folder: &Path) -> Result<Vec<Self>> {
         let mut run_folders = Vec::new();
         for child in layout::children(folder.to_owned()) {
-            if child.join(MANIFEST).exists() {
+            if layout::has_manifest(&child) {
                 run_folders.push(child);
             } else {
                 run_folders.extend(layout::shard_folders_in(&child));
             }
         }
         run_folders.sort();
-        if run_folders.is_empty() || folder.join(MANIFEST).exists() {
+        if run_folders.is_empty() || layout::has_manifest(folder) {
             run_folders = vec![folder.to_owned()];
         }
         run_folders.iter().map(|path| Self::open(path)).collect()
@@ -166,4 +183,22 @@ impl Run {
     pub fn judge_calls_path(&self, episode_id: &EpisodeId, judge: &JudgeId) -> PathBuf {
         self.verdict_path(episode_id, judge).with_extension("calls.jsonl")
     }
+}
+
+/// Reads `run.json`, or its copy if it is damaged.
+fn read_manifest(folder: &Path) -> Result<Value> {
+    let path = folder.join(MANIFEST);
+    let error = match layout::read_json(&path) {
+        Ok(stored) => return Ok(stored),
+        Err(error) => error,
+    };
+    let cause = match error.downcast_ref() {
+        Some(parse_error) => damage::parse_failure(parse_error),
+        None if path.exists() => return Err(error),
+        None => "it cannot be opened",
+    };
+    let copy =
+        layout::read_json(&folder.join(MANIFEST_COPY)).map_err(|_| Damage::new(&path, cause, Remedy::Restore))?;
+    Damage::new(&path, cause, Remedy::UseCopy).warn();
+    Ok(copy)
 }

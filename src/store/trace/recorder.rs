@@ -4,18 +4,22 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::layout::{self, ABANDONED, ARCHIVE_FILE, EPISODE_FILE, SECRETS, STEPS_FILE};
+use super::episode::Inventory;
+use super::layout::{self, ABANDONED, ARCHIVE_FILE, EPISODE_FILE, SCREENSHOTS, SECRETS, STEPS_FILE};
+use super::requests::RequestEncoder;
 use super::{Episode, Step};
 use crate::domain::chat::ChatRequest;
-use crate::domain::verdict::Verdict;
+use crate::domain::verdict::{MATCH, Verdict};
 use crate::files;
 use crate::files::image::Image;
+use crate::text::digest_of_files;
 use crate::text::secret::Secrets;
 
 /// Writes the files in one attempt's folder.
 pub struct Recorder {
     pub folder: PathBuf,
     steps_file: File,
+    requests: RequestEncoder,
     /// Attempts are counted from 1.
     pub attempt: u32,
 }
@@ -24,12 +28,12 @@ impl Recorder {
     pub(super) fn create(folder: PathBuf, attempt: u32) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
         let steps_file = files::create_private(&folder.join(STEPS_FILE))?;
-        Ok(Self { folder, steps_file, attempt })
+        Ok(Self { folder, steps_file, requests: RequestEncoder::default(), attempt })
     }
 
     /// Returns the name of the screenshot that is taken before step `index`.
     pub fn screenshot_name(index: usize) -> String {
-        format!("screenshots/{index:03}.jpg")
+        format!("{SCREENSHOTS}/{index:03}.jpg")
     }
 
     /// Writes a step. Its images are written first, so that no line names a file that is missing.
@@ -42,8 +46,11 @@ impl Recorder {
                 self.save_image(image)?;
             }
         }
-        let line = serde_json::to_string(step)? + "\n";
-        self.steps_file.write_all(line.as_bytes())
+        let mut record = serde_json::to_value(step)?;
+        if let Some(request) = &step.turn.request {
+            record["request"] = self.requests.encode(request)?;
+        }
+        self.steps_file.write_all(format!("{record}\n").as_bytes())
     }
 
     /// Marks the attempt as final. `episode.json` is written last, because its presence says that all is complete.
@@ -55,7 +62,18 @@ impl Recorder {
             layout::write_verdict(&self.folder, &verdict.judge, verdict)?;
         }
         self.steps_file.sync_all()?;
-        layout::write_json(&self.folder.join(EPISODE_FILE), episode)
+        let episode = Episode { inventory: self.inventory(verdict)?, ..episode.clone() };
+        layout::write_json(&self.folder.join(EPISODE_FILE), &episode)
+    }
+
+    fn inventory(&self, verdict: Option<&Verdict>) -> io::Result<Inventory> {
+        let archive = self.archive_path();
+        Ok(Inventory {
+            judge: verdict.map(|verdict| verdict.judge.name.clone()),
+            success: verdict.filter(|verdict| verdict.judge != MATCH).and_then(|verdict| verdict.success),
+            archive_sha256: archive.is_file().then(|| digest_of_files(&[archive])).transpose()?,
+            secrets: self.folder.join(SECRETS).exists(),
+        })
     }
 
     /// Records how the attempt ended without marking it as final, because the episode will be played again.

@@ -1,31 +1,75 @@
-//! Reads an episode's records from a run, and adds judges' verdicts and calls to it. Callers do not need to know
-//! whether the run is sealed or masked.
+//! Reads a run's episodes, and parses every record of theirs. Callers do not need to know whether the run is sealed or
+//! masked.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Component, Path, PathBuf};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Serialize;
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout::{self, EPISODE_FILE, STEPS_FILE, VERDICTS};
+use super::damage::Remedy;
+use super::episode::Inventory;
+use super::layout::{self, ABANDONED, EPISODE_FILE, LOCK, SECRETS, VERDICTS};
 use super::sealing::{self, AnswerSealer};
-use super::{Episode, EpisodeId, Run, Step};
-use crate::domain::verdict::{JudgeCall, JudgeId, Verdict};
-use crate::files;
+use super::{Episode, EpisodeId, Run};
+use crate::store::archive;
+use crate::text::digest_of_files;
+
+/// The part of `episode.json` that says what the episode's other files should hold.
+#[derive(Deserialize)]
+pub(super) struct EpisodeOutline {
+    pub steps: usize,
+    #[serde(default)]
+    pub inventory: Inventory,
+}
 
 impl Run {
-    /// Returns the final episode, if there is one yet.
+    /// Returns the final episode, if there is one yet. A damaged one is named, and counts as unfinished.
     pub fn episode(&self, episode_id: &EpisodeId) -> Result<Option<Episode>> {
-        let path = self.episode_folder(episode_id).join(EPISODE_FILE);
-        if !path.exists() {
+        Ok(self.skip_damaged(self.read_episode(episode_id))?.flatten())
+    }
+
+    /// Returns the final episode, if there is one yet, and fails if it is damaged.
+    pub fn read_episode(&self, episode_id: &EpisodeId) -> Result<Option<Episode>> {
+        if self.is_left_out(episode_id) {
             return Ok(None);
         }
-        let remedy = "delete that episode's folder, and the run's command will do it again";
-        self.read_record(episode_id, &path).map(Some).map_err(|error| anyhow!("{error:#}; {remedy}"))
+        let path = self.episode_folder(episode_id).join(EPISODE_FILE);
+        let is_expected = || self.has_files_of_finished_episode(episode_id) && !self.is_locked(episode_id, LOCK);
+        if !path.exists() && !is_expected() {
+            return Ok(None);
+        }
+        self.read_record(episode_id, &path, Remedy::Resume).map(Some)
+    }
+
+    /// Returns whether the episode has finished and is not left out. It reads no file.
+    pub fn has_episode(&self, episode_id: &EpisodeId) -> bool {
+        !self.is_left_out(episode_id) && self.episode_folder(episode_id).join(EPISODE_FILE).exists()
+    }
+
+    fn is_left_out(&self, episode_id: &EpisodeId) -> bool {
+        self.masked_view.as_ref().is_some_and(|view| view.left_out.contains(episode_id))
+    }
+
+    /// Returns `None` if the episode is unfinished or damaged.
+    pub(super) fn episode_outline(&self, episode_id: &EpisodeId) -> Option<EpisodeOutline> {
+        layout::read_json(&self.episode_folder(episode_id).join(EPISODE_FILE)).ok()
+    }
+
+    /// These files are written just before `episode.json`, or after it.
+    pub(super) fn has_files_of_finished_episode(&self, episode_id: &EpisodeId) -> bool {
+        let has = |name| self.episode_folder(episode_id).join(name).exists();
+        (has(VERDICTS) || has(SECRETS)) && !has(ABANDONED)
+    }
+
+    /// Returns whether a command holds this lock of the episode's run, and so may be about to write a file.
+    pub(super) fn is_locked(&self, episode_id: &EpisodeId, lock_name: &str) -> bool {
+        let lock = File::open(self.shard_of(episode_id).folder.join(lock_name));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Returns the final episodes of these tasks, or of all tasks if the list is empty.
@@ -45,41 +89,16 @@ impl Run {
         Ok(episodes)
     }
 
-    /// Returns whether the episode must still be played: it is not finished, or `retry` is set and it was lost.
-    pub fn needs_playing(&self, episode_id: &EpisodeId, retry: bool) -> Result<bool> {
-        Ok(self.episode(episode_id)?.is_none_or(|episode| retry && episode.outcome.is_lost()))
-    }
-
     /// Returns modification times that change whenever the episode finishes or gets a verdict.
     pub fn modification_times(&self, episode_id: &EpisodeId) -> [Option<SystemTime>; 2] {
         let folder = self.episode_folder(episode_id);
         [EPISODE_FILE, VERDICTS].map(|name| fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok())
     }
 
-    /// Returns the steps of the latest attempt, without their requests, which are large and repeat each other.
-    pub fn steps(&self, episode_id: &EpisodeId) -> Result<Vec<Step>> {
-        let mut steps: Vec<Step> = self.records(episode_id, &self.episode_folder(episode_id).join(STEPS_FILE))?;
-        for step in &mut steps {
-            step.turn.request = None;
-        }
-        Ok(steps)
-    }
-
-    /// Returns one step, with its request.
-    pub fn step(&self, episode_id: &EpisodeId, index: usize) -> Result<Option<Step>> {
-        let path = self.episode_folder(episode_id).join(STEPS_FILE);
-        let mut lines = BufReader::new(File::open(&path)?).split(b'\n');
-        let step = lines.nth(index).map(|line| self.parse_record(episode_id, &line?));
-        step.transpose().with_context(|| format!("{} is damaged", path.display()))
-    }
-
     /// Returns the model that the server said had answered, in the first finished episode that has a reply.
     pub fn served_model(&self) -> Result<Option<String>> {
-        for episode_id in &self.manifest.planned {
-            if !self.episode_folder(episode_id).join(EPISODE_FILE).exists() {
-                continue;
-            }
-            let steps = self.steps(episode_id)?;
+        for episode_id in self.manifest.planned.iter().filter(|episode_id| self.has_episode(episode_id)) {
+            let steps = self.skip_damaged(self.steps(episode_id))?.unwrap_or_default();
             if let Some(step) = steps.iter().find(|step| step.turn.own_reply().is_some()) {
                 return Ok(step.turn.served_model());
             }
@@ -87,95 +106,62 @@ impl Run {
         Ok(None)
     }
 
-    /// Returns a picture's bytes. The name comes from a trace, so neither it nor a link may lead out of the run.
-    pub fn picture(&self, episode_id: &EpisodeId, name: &str) -> Result<Vec<u8>> {
-        if let Some(view) = &self.masked_view
-            && let Some(covered) = view.episode_mask(episode_id)?.covered_pictures.get(name)
-        {
-            return Ok(covered.data.to_vec());
+    /// Returns whether the network archive is as it was recorded, and names it if not. An episode may have none.
+    pub fn has_whole_archive(&self, episode: &Episode) -> Result<bool> {
+        let path = self.archive_path(&episode.id());
+        let recorded = self.episode_outline(&episode.id()).and_then(|outline| outline.inventory.archive_sha256);
+        let is_whole = match &recorded {
+            _ if !path.exists() => Ok(recorded.is_none()),
+            Some(recorded) => digest_of_files(std::slice::from_ref(&path)).map(|digest| digest == *recorded),
+            None => archive::is_whole(&path),
+        };
+        let is_whole = is_whole.with_context(|| format!("cannot read {}", path.display()))?;
+        if !is_whole {
+            let remedy = if path.exists() { Remedy::Retry } else { Remedy::Restore };
+            self.note_damage(self.damage(&path, "it is torn or changed", remedy));
         }
-        let path = self.episode_folder(episode_id).join(name);
-        let cannot_read = || format!("cannot read {}", path.display());
-        let real_path = path.canonicalize().with_context(cannot_read)?;
-        let is_plain_name = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(
-            is_plain_name && real_path.starts_with(self.shard_of(episode_id).folder.canonicalize()?),
-            "the screenshot {name:?} is outside its run's folder"
-        );
-        fs::read(real_path).with_context(cannot_read)
+        Ok(is_whole)
     }
 
-    /// Returns all of the episode's verdicts, sorted by judge.
-    pub fn verdicts(&self, episode_id: &EpisodeId) -> Result<Vec<Verdict>> {
-        Ok(self.verdicts_with_paths(episode_id)?.into_iter().map(|(verdict, _)| verdict).collect())
-    }
-
-    pub fn verdicts_with_paths(&self, episode_id: &EpisodeId) -> Result<Vec<(Verdict, PathBuf)>> {
-        let mut verdicts = Vec::new();
-        for path in layout::children(self.episode_folder(episode_id).join(VERDICTS)) {
-            let is_json = path.extension().is_some_and(|extension| extension == "json");
-            if is_json && !layout::is_hidden(&path) {
-                let verdict: Verdict = self.read_record(episode_id, &path)?;
-                verdicts.push((verdict, path));
-            }
-        }
-        verdicts.sort_by(|(a, _), (b, _)| a.judge.cmp(&b.judge));
-        Ok(verdicts)
-    }
-
-    pub fn add_verdict(&self, episode_id: &EpisodeId, verdict: &Verdict) -> Result<()> {
-        let folder = self.episode_folder(episode_id);
-        let record = self.seal_if_bundle(episode_id, verdict)?;
-        layout::write_verdict(&folder, &verdict.judge, &record)
-            .with_context(|| format!("cannot write a verdict to {}", folder.display()))
-    }
-
-    /// Returns the model calls that a judge has made on the episode.
-    pub fn judge_calls(&self, episode_id: &EpisodeId, judge: &JudgeId) -> Result<Vec<JudgeCall>> {
-        self.records(episode_id, &self.judge_calls_path(episode_id, judge))
-    }
-
-    pub fn add_judge_call(&self, episode_id: &EpisodeId, judge: &JudgeId, call: &JudgeCall) -> Result<()> {
-        let path = self.judge_calls_path(episode_id, judge);
-        let record = self.seal_if_bundle(episode_id, call)?;
-        append_line(&path, &record).with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    /// Reads one of the episode's JSON Lines files. An unfinished last line is ignored, and a missing file is empty.
-    pub fn records<T: DeserializeOwned>(&self, episode_id: &EpisodeId, path: &Path) -> Result<Vec<T>> {
+    /// Reads one of the episode's JSON files. The remedy is for the case that it is damaged or missing.
+    pub(super) fn read_record<T: DeserializeOwned>(
+        &self,
+        episode_id: &EpisodeId,
+        path: &Path,
+        remedy: Remedy,
+    ) -> Result<T> {
         let bytes = match fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let complete_lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-        complete_lines
-            .map(|line| self.parse_record(episode_id, line).with_context(|| format!("{} is damaged", path.display())))
-            .collect()
-    }
-
-    /// Reads one of the episode's JSON files.
-    fn read_record<T: DeserializeOwned>(&self, episode_id: &EpisodeId, path: &Path) -> Result<T> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        self.parse_record(episode_id, &bytes).with_context(|| format!("{} is damaged", path.display()))
+        self.parse_record(episode_id, path, &bytes, remedy)
     }
 
     /// Every record of an episode is parsed here, so none escapes unsealing or masking.
-    fn parse_record<T: DeserializeOwned>(&self, episode_id: &EpisodeId, json: &[u8]) -> Result<T> {
+    pub(super) fn parse_record<T: DeserializeOwned>(
+        &self,
+        episode_id: &EpisodeId,
+        path: &Path,
+        json: &[u8],
+        remedy: Remedy,
+    ) -> Result<T> {
+        let json = layout::without_byte_order_mark(json);
+        let explain = |error| self.parse_error(path, &error, remedy);
         if !self.manifest.is_sealed() && self.masked_view.is_none() {
-            return Ok(serde_json::from_slice(json)?);
+            return serde_json::from_slice(json).map_err(explain);
         }
-        let mut record = serde_json::from_slice(json)?;
+        let mut record = serde_json::from_slice(json).map_err(explain)?;
         if self.manifest.is_sealed() {
             sealing::unseal(&mut record);
         }
         if let Some(view) = &self.masked_view {
             view.episode_mask(episode_id)?.apply(&mut record);
         }
-        Ok(serde_json::from_value(record)?)
+        serde_json::from_value(record).map_err(explain)
     }
 
     /// Seals a record that is added to a bundle, so that the bundle can still be shared after it has been judged.
-    fn seal_if_bundle(&self, episode_id: &EpisodeId, record: &impl Serialize) -> Result<Value> {
+    pub(super) fn seal_if_bundle(&self, episode_id: &EpisodeId, record: &impl Serialize) -> Result<Value> {
         let mut record = serde_json::to_value(record)?;
         if self.manifest.is_sealed()
             && let Some(episode) = self.episode(episode_id)?
@@ -184,14 +170,4 @@ impl Run {
         }
         Ok(record)
     }
-}
-
-/// A killed process may have left an unfinished last line. It is removed first, or it would run into the new line.
-fn append_line(path: &Path, record: &Value) -> io::Result<()> {
-    layout::create_parent_folder(path)?;
-    let stored = fs::read(path).unwrap_or_default();
-    let complete_length = stored.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-    let mut file = files::private_options().append(true).open(path)?;
-    file.set_len(complete_length as u64)?;
-    file.write_all(format!("{record}\n").as_bytes())
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use regex::Regex;
 
-use super::layout::{self, SECRETS};
+use super::damage::Remedy;
+use super::layout::SECRETS;
 use super::{Episode, EpisodeId, Outcome, Run, Step};
 use crate::domain::action::Action;
 use crate::domain::observation::{Element, Observation};
@@ -14,6 +15,12 @@ use crate::domain::verdict::Verdict;
 use crate::store::archive;
 use crate::text::pattern;
 use crate::text::secret::{Secrets, is_password_name};
+
+pub struct EpisodeSecrets {
+    pub found: Secrets,
+    /// If this is false, a damaged file may have held more. Nothing of the episode can then be masked reliably.
+    pub is_complete: bool,
+}
 
 impl Run {
     /// Returns the folder that holds the run, and the model's folder if the model's name is a local path.
@@ -25,45 +32,57 @@ impl Run {
     }
 
     /// Returns the secrets of the episode's final attempt.
-    pub fn secrets(&self, episode_id: &EpisodeId) -> Result<Secrets> {
-        let folder = self.episode_folder(episode_id);
-        let list_path = folder.join(SECRETS);
-        let listed: Option<Secrets> = if list_path.exists() { Some(layout::read_json(&list_path)?) } else { None };
+    pub fn secrets(&self, episode_id: &EpisodeId) -> Result<EpisodeSecrets> {
+        let listed = self.skip_damaged(self.listed_secrets(episode_id))?;
+        let mut is_complete = listed.is_some();
+        let listed = listed.flatten();
+        let is_listed = listed.is_some();
+        let mut found = listed.unwrap_or_default();
 
         let may_have_more = !self.manifest.masked && self.manifest.settings.opens_browser();
-        let episode = if may_have_more { self.episode(episode_id)? } else { None };
-        let Some(episode) = episode else { return Ok(listed.unwrap_or_default()) };
-
-        let mut secrets = match listed {
-            Some(listed) => listed,
-            None => self
-                .find_secrets_in_trace(&episode)
-                .with_context(|| format!("cannot find the secrets of {}", folder.display()))?,
-        };
-        add_task_passwords(&mut secrets, &episode.task);
-        Ok(secrets)
+        if may_have_more && let Some(episode) = self.episode(episode_id)? {
+            if !is_listed {
+                is_complete &= self.find_secrets_in_trace(&episode, &mut found).with_context(|| {
+                    format!("cannot find the secrets of {}", self.episode_folder(episode_id).display())
+                })?;
+            }
+            add_task_passwords(&mut found, &episode.task);
+        }
+        Ok(EpisodeSecrets { found, is_complete })
     }
 
-    /// Searches an episode that has no list of secrets: an imported one, or one that gilnun 0.1 wrote.
-    fn find_secrets_in_trace(&self, episode: &Episode) -> Result<Secrets> {
+    /// Returns `None` if the episode never had a list.
+    pub(super) fn listed_secrets(&self, episode_id: &EpisodeId) -> Result<Option<Secrets>> {
+        let path = self.episode_folder(episode_id).join(SECRETS);
+        let had_list = || self.episode_outline(episode_id).is_some_and(|outline| outline.inventory.secrets);
+        if !path.exists() && !had_list() {
+            return Ok(None);
+        }
+        self.unmasked().read_record(episode_id, &path, Remedy::Retry).map(Some)
+    }
+
+    /// Searches an episode that has no list of secrets, such as an imported one or one that gilnun 0.1 wrote. Returns
+    /// whether all of its trace could be read.
+    fn find_secrets_in_trace(&self, episode: &Episode, secrets: &mut Secrets) -> Result<bool> {
         let episode_id = episode.id();
-        let mut secrets = Secrets::default();
         if let Some(start_url) = &episode.task.brief.start_url {
             secrets.add_start_address(start_url);
         }
-        let steps = self.steps(&episode_id)?;
+        let steps = self.skip_damaged(self.steps(&episode_id))?;
+        let has_whole_steps = steps.is_some();
+        let steps = steps.unwrap_or_default();
         let observations: Vec<_> = steps.iter().map(|step| &step.observation).chain(&episode.last).collect();
         for observation in &observations {
             secrets.add_address(&observation.url);
         }
         for (index, step) in steps.iter().enumerate() {
-            add_typed_passwords(&mut secrets, step, observations.get(index + 1).copied());
+            add_typed_passwords(secrets, step, observations.get(index + 1).copied());
         }
         let archive_path = self.archive_path(&episode_id);
-        if archive_path.exists() {
-            archive::collect_secrets(&archive_path, &mut secrets)?;
-        }
-        Ok(secrets)
+        let has_whole_archive = !archive_path.exists()
+            || archive::collect_secrets(&archive_path, secrets)?
+            || self.has_whole_archive(episode)?;
+        Ok(has_whole_steps && has_whole_archive)
     }
 }
 

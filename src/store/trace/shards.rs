@@ -102,6 +102,7 @@ impl Run {
             ledger_backup: None,
             joined_shards: Arc::new(JoinedShards { runs, index_by_task }),
             masked_view: None,
+            damage_log: Arc::default(),
         }
     }
 }

@@ -8,7 +8,10 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::layout::{self, ATTEMPTS, EPISODES, LABELS_FILE, MANIFEST, OPEN_CALLS, SPENDING_FILE, VERDICTS};
+use super::layout::{
+    self, ATTEMPTS, EPISODES, JUDGE_LOCK, LABELS_FILE, LOCK, MANIFEST, MANIFEST_COPY, OPEN_CALLS, SPENDING_FILE,
+    VERDICTS,
+};
 use super::{EpisodeId, Manifest, Recorder, Run};
 use crate::files::{self, FileAccess, FileLock, draft};
 
@@ -32,10 +35,10 @@ impl RunWriter {
         let mut entries = fs::read_dir(folder).with_context(cannot_write)?.flatten();
         let is_empty = entries.all(|entry| layout::is_hidden(&entry.path()));
         ensure!(
-            is_empty || is_run(folder) || (layout::has_results(folder) && folder.join(MANIFEST).exists()),
+            is_empty || is_run(folder) || (layout::has_results(folder) && layout::has_manifest(folder)),
             "{shown} holds other files and is not a run; choose a new folder with --out"
         );
-        let Some(lock) = FileLock::try_take(&folder.join(".lock")).with_context(cannot_write)? else {
+        let Some(lock) = FileLock::try_take(&folder.join(LOCK)).with_context(cannot_write)? else {
             bail!("another gilnun is writing to {shown}; wait for it to end, or choose another folder with --out");
         };
 
@@ -47,8 +50,10 @@ impl RunWriter {
             wanted
         };
         let json = serde_json::to_string_pretty(&manifest)? + "\n";
-        files::write_atomically(&folder.join(MANIFEST), json.as_bytes(), FileAccess::Umask)
-            .with_context(cannot_write)?;
+        for name in [MANIFEST, MANIFEST_COPY] {
+            files::write_atomically(&folder.join(name), json.as_bytes(), FileAccess::Umask)
+                .with_context(cannot_write)?;
+        }
         let run = Run::new(folder, manifest);
         run.reserve_labelled_attempts()?;
         Ok(Self { run, locks: vec![lock] })
@@ -114,7 +119,7 @@ impl Run {
     /// Waits until no other command does this work on the run or on any of its shards.
     pub async fn lock(&self, work: ExclusiveWork) -> Result<Vec<FileLock>> {
         let (lock_name, activity) = match work {
-            ExclusiveWork::Judging => (".judge-lock", "judging"),
+            ExclusiveWork::Judging => (JUDGE_LOCK, "judging"),
             ExclusiveWork::ImportingLabels => (".import-lock", "importing labels into"),
         };
         let mut locks = Vec::new();
@@ -154,6 +159,7 @@ fn has_reserved_name(path: &Path) -> bool {
 
 /// Looks inside `run.json`, because other programs write a file of that name too.
 fn is_run(folder: &Path) -> bool {
-    layout::read_json::<Value>(&folder.join(MANIFEST))
-        .is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
+    let read = |name| layout::read_json::<Value>(&folder.join(name));
+    let stored = read(MANIFEST).or_else(|_| read(MANIFEST_COPY));
+    layout::has_manifest(folder) && stored.is_ok_and(|stored| stored["gilnun"].is_string() && stored["format"].is_u64())
 }

@@ -6,12 +6,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::bundle::WITHHELD;
 use super::file_io::{write_file, write_json};
 use super::notes;
 use crate::domain::observation::Observation;
 use crate::domain::settings::REFERENCE;
-use crate::store::trace::{ActionRecord, AnswerSealer, Episode, Manifest, Run, Step, Totals};
+use crate::store::trace::{ActionRecord, AnswerSealer, Episode, Manifest, Run, Step, Totals, WITHHELD};
 
 pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
     let mut written = 0;

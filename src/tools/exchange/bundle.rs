@@ -1,6 +1,8 @@
 //! This module copies a run for other people, with its gold answers sealed. On request it also leaves out pages and
 //! answers. The caller must have masked the run's secrets.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -13,12 +15,10 @@ use super::{ExportOptions, notes};
 use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::task::Rubric;
-use crate::domain::verdict::{NO_ANSWER, Verdict};
+use crate::domain::verdict::Verdict;
+use crate::files::FileAccess;
 use crate::store::archive;
-use crate::store::trace::{AnswerSealer, EPISODE_FILE, Episode, LABELS_FILE, Outcome, Run, STEPS_FILE, Step, Turn};
-
-/// This text replaces any text that an export leaves out.
-pub const WITHHELD: &str = "(withheld)";
+use crate::store::trace::{AnswerSealer, EPISODE_FILE, Episode, LabelStore, Run, STEPS_FILE, Step, Turn, withhold};
 
 pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let withholds_content = options.without_content || options.without_answers;
@@ -41,16 +41,14 @@ pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<Strin
         written += 1;
     }
 
-    let mut labels = run.labels()?;
+    let mut labels = run.readable_labels()?;
     if withholds_content {
         for label in &mut labels {
             withhold(&mut label.ruling.note);
         }
     }
     if !labels.is_empty() {
-        // The file is made here, because `add_labels` would make one that only its owner can read.
-        write_file(&out.join(LABELS_FILE), "")?;
-        bundle.add_labels(&labels)?;
+        LabelStore::create(&bundle, FileAccess::Umask)?.add(&labels)?;
     }
     Ok(vec![notes::episodes_written(written, run)])
 }
@@ -63,31 +61,39 @@ struct EpisodeCopier<'a> {
 }
 
 impl EpisodeCopier<'_> {
-    /// Copies only the kinds of file that are known here, because secrets could not be masked in any other.
+    /// Copies only the kinds of file that are known here, because secrets could not be masked in any other. A
+    /// damaged picture or archive is left out.
     fn copy_whole(&self, episode: &Episode) -> Result<()> {
         let Self { run, bundle, .. } = self;
         let episode_id = &episode.id();
         let from = run.episode_folder(episode_id);
         let to = bundle.episode_folder(episode_id);
-        self.write_record(&to.join(EPISODE_FILE), episode)?;
-        self.write_lines(&to.join(STEPS_FILE), &run.records::<Value>(episode_id, &from.join(STEPS_FILE))?)?;
+        self.write_episode(episode.clone())?;
+        let steps_path = to.join(STEPS_FILE);
+        let cannot_write = || format!("cannot write {}", steps_path.display());
+        let mut steps_file = File::create(&steps_path).with_context(cannot_write)?;
+        run.for_each_step_record(episode_id, |record| {
+            steps_file.write_all(format!("{}\n", self.sealed(&record)?).as_bytes()).with_context(cannot_write)
+        })?;
         // A judge's name may hold a local path, and its files are named after it. So the copies are named afresh.
         for (verdict, verdict_path) in run.verdicts_with_paths(episode_id)? {
             self.write_record(&bundle.verdict_path(episode_id, &verdict.judge), &verdict)?;
-            let calls = run.records::<Value>(episode_id, &verdict_path.with_extension("calls.jsonl"))?;
+            let calls = run.judge_calls::<Value>(episode_id, &verdict_path.with_extension("calls.jsonl"))?;
             if !calls.is_empty() {
                 self.write_lines(&bundle.judge_calls_path(episode_id, &verdict.judge), &calls)?;
             }
         }
+        let damaged_pictures = run.damaged_pictures(episode)?;
         for entry in WalkDir::new(&from) {
             let entry = entry?;
-            if entry.file_type().is_file() && image::ImageFormat::from_path(entry.path()).is_ok() {
-                let name = entry.path().strip_prefix(&from)?;
-                write_file(&to.join(name), run.picture(episode_id, &name.to_string_lossy())?)?;
+            let name = entry.path().strip_prefix(&from)?.to_string_lossy().into_owned();
+            let is_picture = entry.file_type().is_file() && image::ImageFormat::from_path(entry.path()).is_ok();
+            if is_picture && !damaged_pictures.contains(&name) {
+                write_file(&to.join(&name), run.picture(episode_id, &name)?)?;
             }
         }
         let archive_path = run.archive_path(episode_id);
-        if archive_path.exists() {
+        if run.has_whole_archive(episode)? && archive_path.exists() {
             archive::copy_masked(&archive_path, &bundle.archive_path(episode_id), &run.mask(episode_id)?)
                 .with_context(|| format!("cannot copy {}", archive_path.display()))?;
         }
@@ -112,7 +118,14 @@ impl EpisodeCopier<'_> {
         if without_answers {
             withhold_answers(&mut episode);
         }
-        self.write_record(&folder.join(EPISODE_FILE), &episode)
+        self.write_episode(episode)
+    }
+
+    fn write_episode(&self, mut episode: Episode) -> Result<()> {
+        // A bundle has no list of secrets, and masking changes its archives.
+        episode.inventory.secrets = false;
+        episode.inventory.archive_sha256 = None;
+        self.write_record(&self.bundle.episode_folder(&episode.id()).join(EPISODE_FILE), &episode)
     }
 
     fn write_record(&self, path: &Path, record: &impl Serialize) -> Result<()> {
@@ -162,24 +175,7 @@ fn withhold_episode_content(episode: &mut Episode) {
     episode.last = None;
     episode.response = None;
     episode.seed = None;
-    match &mut episode.outcome {
-        Outcome::GaveUp { reason } if reason != NO_ANSWER => withhold(reason),
-        Outcome::Blocked { evidence } | Outcome::Unreachable { evidence } => {
-            withhold(&mut evidence.evidence);
-            withhold(&mut evidence.url);
-        }
-        Outcome::Error { message, .. } => withhold(message),
-        _ => {}
-    }
-    if let Some(archive_use) = &mut episode.archive {
-        archive_use.missed.clear();
-    }
-    if let Some(replay) = &mut episode.replay {
-        replay.picture = None;
-        for divergence in &mut replay.divergences {
-            withhold(&mut divergence.detail);
-        }
-    }
+    episode.withhold_outcome_texts();
 }
 
 /// Withholds the gold answer. It withholds the agent's answer too, because a correct one gives the gold answer away.
@@ -196,12 +192,5 @@ fn withhold_answers(episode: &mut Episode) {
     episode.task.brief.exhibit = None;
     if let Some(answer) = &mut episode.answer {
         withhold(answer);
-    }
-}
-
-/// Replaces a text. An empty text stays empty, because a report treats an empty answer differently from any other.
-fn withhold(text: &mut String) {
-    if !text.trim().is_empty() {
-        *text = WITHHELD.to_owned();
     }
 }

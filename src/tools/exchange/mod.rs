@@ -12,7 +12,7 @@ pub mod labels;
 mod mind2web;
 mod notes;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +20,7 @@ use strum::{Display, EnumMessage, VariantArray};
 
 use crate::datasets::Suite;
 use crate::files::unpack;
-use crate::store::trace::Run;
+use crate::store::trace::{EpisodeId, Run};
 use draft::OutputDraft;
 use file_io::{has_extension, write_file};
 
@@ -76,12 +76,42 @@ pub struct ImportOptions {
 /// Writes the run to `out`, with its secrets masked. Returns notes for the user, of which the first says what was done.
 pub async fn export(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let draft = OutputDraft::beside(out)?;
-    let run = run.masked()?;
+    let run = run.masked_without(damaged_episodes(run, options)?)?;
     let mut notes = write_export(&run, options, draft, out).await?;
-    if let Some(note) = run.masking_note() {
-        notes.push(note);
+    match run.left_out_count() {
+        0 => {}
+        count if options.format == ExportFormat::Labels => {
+            notes.push(format!("Episodes whose notes are withheld, because their secrets are not all known: {count}."));
+        }
+        count => notes.push(format!("Episodes that are left out, because a file of theirs is damaged: {count}.")),
     }
+    notes.extend(run.masking_note());
     Ok(notes)
+}
+
+/// Returns the episodes that the export could not show whole.
+fn damaged_episodes(run: &Run, options: &ExportOptions) -> Result<HashSet<EpisodeId>> {
+    let mut damaged = HashSet::new();
+    if options.format == ExportFormat::Labels {
+        return Ok(damaged);
+    }
+    // A bundle is still of use without a picture, and whoever opens it is told that the picture is missing.
+    let needs_screenshots = options.format != ExportFormat::Bundle;
+    for episode_id in
+        run.manifest.planned.iter().filter(|id| options.only.is_empty() || options.only.contains(&id.task))
+    {
+        let is_whole = match run.skip_damaged(run.read_episode(episode_id))? {
+            Some(Some(episode)) => {
+                run.has_whole_steps(episode_id)? && (!needs_screenshots || run.has_whole_screenshots(&episode)?)
+            }
+            Some(None) => continue,
+            None => false,
+        };
+        if !is_whole {
+            damaged.insert(episode_id.clone());
+        }
+    }
+    Ok(damaged)
 }
 
 async fn write_export(run: &Run, options: &ExportOptions, draft: OutputDraft<'_>, out: &Path) -> Result<Vec<String>> {

@@ -181,7 +181,10 @@ fn load_or_create_tokens<'a>(
         ensure!(file.is_file() && file.uid() == geteuid().as_raw(), "it is a link, or another user's");
         let is_private = file.mode() & 0o077 == 0;
         if is_private {
-            tokens = serde_json::from_slice(&fs::read(path)?)?;
+            match serde_json::from_slice(&fs::read(path)?) {
+                Ok(stored) => tokens = stored,
+                Err(_) => tracing::warn!("{} is damaged, so the links are new. Give them out again.", path.display()),
+            }
         }
     }
     tokens.retain(|_, token| token.len() >= MIN_TOKEN_LENGTH && token.chars().all(|c| c.is_ascii_alphanumeric()));

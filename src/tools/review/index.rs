@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use crate::datasets::flaws::{self, GroundTruth};
 use crate::domain::label::Label;
 use crate::eval::report::{JudgeChoice, ScoredEpisode, ScoredRun};
+use crate::files::FileAccess;
 use crate::store::trace::{EpisodeId, LabelStore, Run};
 use crate::text;
 
@@ -94,7 +95,7 @@ impl RunWatcher {
             if self.modified.insert(episode_id.clone(), modified) == Some(modified) {
                 continue;
             }
-            let scored = ScoredEpisode::read(&run, episode_id).unwrap_or_else(|error| {
+            let scored = read_whole(&run, episode_id).unwrap_or_else(|error| {
                 tracing::warn!("{error:#}");
                 None
             });
@@ -102,6 +103,12 @@ impl RunWatcher {
         }
         Ok((!episodes.is_empty()).then_some(RunChanges { run, episodes }))
     }
+}
+
+/// Nobody could label an episode that has lost steps, so it is not listed.
+fn read_whole(run: &Run, episode_id: &EpisodeId) -> Result<Option<ScoredEpisode>> {
+    let Some(scored) = ScoredEpisode::read(run, episode_id)? else { return Ok(None) };
+    Ok(run.has_last_step(&scored.episode)?.then_some(scored))
 }
 
 impl EpisodeKeys {
@@ -158,11 +165,11 @@ impl IndexedRun {
 
     fn load_new_labels(&mut self) -> Result<()> {
         if self.label_store.is_none() {
-            self.label_store = LabelStore::of(&self.run)?;
+            self.label_store = self.run.skip_damaged(LabelStore::of(&self.run))?.flatten();
         }
         let Some(store) = &self.label_store else { return Ok(()) };
         let last_row = self.labels.last().map_or(0, |(row, _)| *row);
-        let new_labels = store.after(last_row)?;
+        let new_labels = self.run.skip_damaged(store.after(last_row))?.unwrap_or_default();
         if new_labels.is_empty() {
             return Ok(());
         }
@@ -226,7 +233,7 @@ impl EpisodeIndex {
         let IndexedRun { run, label_store, .. } = &mut self.runs[position.run];
         let store = match label_store {
             Some(store) => store,
-            None => label_store.insert(LabelStore::create(run)?),
+            None => label_store.insert(LabelStore::create(run, FileAccess::Owner)?),
         };
         store.add(&[label])?;
         self.load_new_labels()

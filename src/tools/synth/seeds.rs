@@ -153,7 +153,7 @@ fn from_failures(
 /// Returns seeds for the page on which the episode went wrong and for the page that had the answer. If neither is
 /// known, it returns one for the top result of the latest search.
 fn from_failure(run: &Run, episode: &Episode, failure: &FailureAnalysis) -> Result<Vec<Seed>> {
-    let steps = run.steps(&episode.id())?;
+    let Some(steps) = run.skip_damaged(run.steps(&episode.id()))? else { return Ok(Vec::new()) };
     let latest_first = || steps.iter().take(failure.step + 1).rev();
     let searches: Vec<_> =
         latest_first().flat_map(|step| &step.actions).filter_map(|record| record.result.search.as_ref()).collect();

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::HUMAN_LABELS_FORMAT;
 use super::write_task::TaskWriter;
 use crate::domain::task::Task;
-use crate::store::trace::{EPISODE_FILE, EpisodeId, Run};
+use crate::store::trace::{EpisodeId, Run};
 use crate::text;
 use crate::tools::exchange::{ExportFormat, ExportOptions, notes};
 
@@ -59,7 +59,7 @@ pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<Strin
 
 /// Returns how many of the suite's tasks have no finished episode. That is an error unless `--partial` was given.
 fn count_missing(run: &Run, episode_ids: &[&EpisodeId], options: &ExportOptions) -> Result<usize> {
-    let is_finished = |episode_id: &EpisodeId| run.episode_folder(episode_id).join(EPISODE_FILE).exists();
+    let is_finished = |episode_id: &EpisodeId| run.has_episode(episode_id);
     ensure!(
         episode_ids.iter().any(|episode_id| is_finished(episode_id)),
         "the run has no finished episode of repeat {}",

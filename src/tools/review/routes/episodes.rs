@@ -154,7 +154,8 @@ pub async fn model_call(
 ) -> RouteResult {
     block_in_place(|| {
         let episode = EpisodeHandle::find(&review, &viewer, &id)?;
-        let step = episode.run.step(&episode.id, step)?.ok_or_else(ApiError::not_found)?;
+        let mut step = episode.run.step(&episode.id, step)?.ok_or_else(ApiError::not_found)?;
+        step.turn.request = episode.run.request(&episode.id, step.index)?;
         Ok(Json(detail::model_call(step, episode.is_unblinded)))
     })
 }
@@ -170,7 +171,8 @@ pub async fn screenshot(
             Some(step) => Some(step.observation),
             None => run.episode(id)?.filter(|episode| episode.totals.steps == step).and_then(|episode| episode.last),
         };
-        Ok(observation.and_then(|observation| observation.screenshot).map(|screenshot| screenshot.name))
+        let is_whole = |image: &_| matches!(run.skip_damaged(run.whole_picture(id, image)), Ok(Some(_)));
+        Ok(observation.and_then(|observation| observation.screenshot).filter(is_whole).map(|image| image.name))
     })
 }
 
@@ -181,7 +183,7 @@ pub async fn prompt_image(
     Path((id, step, number)): Path<(String, usize, usize)>,
 ) -> RouteResult<Response> {
     picture(&review, &viewer, &id, |EpisodeHandle { run, id, .. }| {
-        let request = run.step(id, step)?.and_then(|step| step.turn.request);
+        let request = run.request(id, step)?;
         Ok(request.and_then(|request| request.images().nth(number).map(|image| image.name.clone())))
     })
 }
