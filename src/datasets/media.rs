@@ -69,7 +69,7 @@ impl MediaStore {
     pub(super) fn save_embedded(&self, picture: &[u8]) -> Result<Media> {
         let folder = self.cache_folder(EMBEDDED_PICTURES)?;
         let sha256 = text::digest(picture);
-        let is_saved = folder.join(&sha256).metadata().is_ok_and(|file| file.len() == picture.len() as u64);
+        let is_saved = std::fs::read(folder.join(&sha256)).is_ok_and(|saved| saved == picture);
         if !is_saved {
             write_in_folder(&folder, &sha256, picture).with_context(|| cannot_write_cache(&folder))?;
         }

@@ -64,6 +64,11 @@ fn a_video_whose_size_changes_gives_all_its_frames() {
     rig.write_lines("website.jsonl", json!([record("film.mkv")]));
     rig.run_items("website.jsonl --only film-caption").exits(0);
     assert_eq!(rig.model.calls()[0].pictures, 10);
+
+    let frames = files_under(&rig.folder.path().join("cache/frames"));
+    std::fs::remove_file(frames.iter().find(|path| path.to_str().unwrap().contains("/0-")).unwrap()).unwrap();
+    rig.exec(&format!("run website.jsonl --only film-caption --out again {}", rig.model.flags())).exits(0);
+    assert_eq!(rig.model.calls()[1].pictures, 10, "a frame that the cache has lost is extracted again");
 }
 
 #[test]

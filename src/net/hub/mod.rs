@@ -15,6 +15,7 @@ use reqwest::{Client, Response};
 pub use request::HubFileNotFound;
 
 use crate::files::{self, FileLock, limit};
+use crate::text::digest;
 use request::{HubResponse, network_error};
 
 /// A client of the Hub, with its cache folder.
@@ -48,11 +49,17 @@ impl Hub {
     /// Returns a small text file from a model's repository. Once it is in the cache, it is never updated.
     pub async fn model_text(&self, repository: &str, name: &str) -> Result<String> {
         let folder = self.cache.join("prompts").join(repository);
-        if let Ok(text) = fs::read_to_string(folder.join(name)) {
+        // A copy that does not have its recorded hash counts as absent. gilnun 0.1 recorded none.
+        let hash_name = format!("{name}.sha256");
+        if let Ok(text) = fs::read_to_string(folder.join(name))
+            && fs::read_to_string(folder.join(&hash_name))
+                .map_or(!text.is_empty() && !text.contains('\0'), |hash| hash == digest(&text))
+        {
             return Ok(text);
         }
         let (bytes, _) = self.get(repository, &format!("{repository}/resolve/main/{name}")).await?;
-        files::write_in_folder(&folder, name, &bytes)
+        files::write_in_folder(&folder, &hash_name, digest(&bytes).as_bytes())
+            .and_then(|()| files::write_in_folder(&folder, name, &bytes))
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         Ok(String::from_utf8(bytes)?)
     }

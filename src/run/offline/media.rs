@@ -23,6 +23,7 @@ use crate::text;
 /// A larger picture is compressed again. In Base64, this size is just under the 5 MB that the strictest provider takes.
 const MAX_UNCHANGED_BYTES: usize = 3_500_000;
 const SHEET_FILE: &str = "sheet.jpg";
+const HASH_FILE: &str = "sha256";
 const SHEET_WIDTH: u32 = 1920;
 /// The space between two frames on a contact sheet, in pixels.
 const GAP: u32 = 8;
@@ -77,11 +78,13 @@ impl MediaLoader {
         let folder = cache.join(&text::digest(version)[..32]);
         let lock = self.extraction_locks.lock().entry(folder.clone()).or_default().clone();
         let _guard = lock.lock().await;
-        if !folder.exists() {
+        if !has_whole_pictures(&folder) {
+            _ = fs::remove_dir_all(&folder);
             let unfinished = Draft::folder_in(cache)?;
             video::extract(video, self.frame_choice, keyframes, unfinished.path()).await?;
             let sheet = block_in_place(|| contact_sheet(&frames_in(unfinished.path())?))?;
             fs::write(unfinished.path().join(SHEET_FILE), sheet.data)?;
+            fs::write(unfinished.path().join(HASH_FILE), text::digest_of_files(&pictures_in(unfinished.path())?)?)?;
             // The renaming fails if another process has just extracted the same frames, and those serve as well.
             if let Err(error) = unfinished.persist(&folder)
                 && !folder.exists()
@@ -93,12 +96,22 @@ impl MediaLoader {
     }
 }
 
-fn frames_in(folder: &Path) -> Result<Vec<(Image, PathBuf)>> {
+/// Returns whether a video's frames and contact sheet are in the cache, and are as they were written.
+fn has_whole_pictures(folder: &Path) -> bool {
+    let Ok(recorded) = fs::read_to_string(folder.join(HASH_FILE)) else { return false };
+    pictures_in(folder).and_then(|paths| text::digest_of_files(&paths)).is_ok_and(|hash| hash == recorded)
+}
+
+fn pictures_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    let mut paths: Vec<_> = files.filter(|path| !path.ends_with(SHEET_FILE)).collect();
+    let mut paths: Vec<_> = files.filter(|path| !path.ends_with(HASH_FILE)).collect();
     paths.sort();
+    Ok(paths)
+}
+
+fn frames_in(folder: &Path) -> Result<Vec<(Image, PathBuf)>> {
     let mut frames = Vec::new();
-    for path in paths {
+    for path in pictures_in(folder)?.into_iter().filter(|path| !path.ends_with(SHEET_FILE)) {
         let name = format!("frames/{}", path.file_stem().unwrap_or_default().display());
         frames.push((load(&path, &name)?, path));
     }
