@@ -136,7 +136,8 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
     let hash = || hex::encode(Sha256::digest(rig.read("run/episodes/t/screenshots/000.jpg")));
     let recorded = hash();
     picture.save(rig.out().join("episodes/t/screenshots/000.jpg")).unwrap();
-    edit(&rig, "steps.jsonl", |text| text.replace(&recorded, &hash()));
+    let named = |hash: &str| format!(r#"000.jpg","width":1280,"height":720,"sha256":"{hash}"#);
+    edit(&rig, "steps.jsonl", |text| text.replace(&named(&recorded), &named(&hash())));
     let found = first_divergence(&rig, "--out again");
     assert_eq!(json!([found["step"], found["aspect"]]), json!([0, "picture"]));
 }
