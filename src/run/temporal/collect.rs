@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use super::order::Order;
 use super::store::Store;
+use crate::files::draft::Draft;
 use crate::files::{self, FileAccess};
 use crate::run::frontend::{FinishedEpisode, Progress};
 use crate::store::trace::{Episode, MergePlan, RunWriter};
 
-/// Uploads are downloaded to this folder in the run, and are then moved to their places.
+/// Downloaded uploads wait in this folder of the run until they are moved to their places.
 const INBOX: &str = ".incoming";
-/// This file is in the inbox once the download is complete. A later command can then finish the merge.
+/// With this file in the inbox, a later command can finish the merge.
 const JOURNAL: &str = "journal.json";
 const DOWNLOADS_AT_ONCE: usize = 8;
 
@@ -89,9 +90,7 @@ impl<'a> Collector<'a> {
         let writer = &self.writers[run];
         let prefix = order.uploads_prefix(item);
         let final_name = order.final_upload(&self.store, item).await?;
-        let inbox = writer.run.folder.join(INBOX);
-        _ = fs::remove_dir_all(&inbox);
-        fs::create_dir(&inbox).with_context(|| cannot_write(writer))?;
+        let downloads = Draft::folder_in(&writer.run.folder).with_context(|| cannot_write(writer))?;
 
         let mut keys = Vec::new();
         let mut plan = writer.plan_merge(job.episode_id());
@@ -100,7 +99,7 @@ impl<'a> Collector<'a> {
             if self.collected.contains(&key) {
                 continue;
             }
-            self.download(&key, &inbox.join(&name)).await?;
+            self.download(&key, &downloads.path().join(&name)).await?;
             keys.push(key);
             if Some(&name) == final_name.as_ref() {
                 plan.final_folder = Some(name);
@@ -113,7 +112,10 @@ impl<'a> Collector<'a> {
         }
 
         let journal = Journal { keys, plan };
-        files::write_atomically(&inbox.join(JOURNAL), &serde_json::to_vec(&journal)?, FileAccess::Owner)
+        let inbox = writer.run.folder.join(INBOX);
+        _ = fs::remove_dir_all(&inbox);
+        files::write_atomically(&downloads.path().join(JOURNAL), &serde_json::to_vec(&journal)?, FileAccess::Owner)
+            .and_then(|()| downloads.persist(&inbox))
             .with_context(|| cannot_write(writer))?;
         let episode = self.merge(writer, journal).with_context(|| cannot_write(writer))?;
         let verdicts = writer.run.verdicts(&job.episode_id())?;
