@@ -1,7 +1,7 @@
 //! Tests that an interrupted command leaves no draft behind, and that no command removes another's.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::Stdio;
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -13,10 +13,10 @@ fn names_in_out(rig: &Rig) -> Vec<String> {
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-/// Starts an import of a pipe that nobody writes to, so it waits with its draft until it gets a signal.
+/// Starts an import of a pipe that stays empty, so it waits with its draft until it gets a signal.
 fn start_waiting_import(rig: &Rig) -> ChildGuard {
     let earlier = names_in_out(rig);
-    let import = ChildGuard::new(&mut rig.gilnun("import pipe.json --out out/waiting"));
+    let import = ChildGuard::new(rig.gilnun("import /dev/stdin --out out/waiting").stdin(Stdio::piped()));
     let is_new_draft =
         |name: &String| !earlier.contains(name) && rig.folder.path().join(format!("out/{name}/draft")).exists();
     wait_until("it has a draft", || names_in_out(rig).iter().any(is_new_draft));
@@ -28,9 +28,10 @@ fn a_signal_removes_the_draft_at_once_and_the_next_command_removes_what_a_kill_l
     let rig = Rig::without_browser();
     rig.write("out/.gilnun-draft-notes", "a user's file");
     rig.write("rulings.json", json!([{"task_id": "t", "confirmed_task": "과제", "a_human_label": "1"}]).to_string());
-    CommandOutput::of(Command::new("mkfifo").arg("pipe.json").current_dir(&rig.folder)).exits(0);
     for sent in [Signal::INT, Signal::TERM] {
         let mut import = start_waiting_import(&rig);
+        // `wait` would close the pipe, and so end the import in another way.
+        let _open_pipe = import.0.stdin.take();
         signal(import.0.id() as i32, sent);
         assert_eq!(import.0.wait().unwrap().signal(), Some(sent.as_raw()));
         assert_eq!(names_in_out(&rig), [".gilnun-draft-notes"]);
