@@ -64,6 +64,8 @@ pub const MAX_ARCHIVE_BYTES: u64 = 64 << 30;
 /// The most files in an archive.
 pub const MAX_ARCHIVE_FILES: usize = 500_000;
 
+/// The largest JSON file, line or picture in a run's folder.
+pub const MAX_RUN_RECORD_BYTES: u64 = 256 << 20;
 /// The most episodes that one command plans, for all its models together.
 pub const MAX_EPISODES: usize = 1_000_000;
 /// The most episodes at once.

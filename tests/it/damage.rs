@@ -121,6 +121,20 @@ fn an_episode_with_a_damaged_result_is_unfinished_and_a_damaged_manifest_costs_n
 }
 
 #[test]
+fn a_pipe_or_a_huge_file_in_a_run_counts_as_damaged() {
+    let rig = played();
+    let [pipe, huge] = ["run/episodes/a/steps.jsonl", "run/episodes/b/verdicts/match.json"];
+    put(&rig, pipe, None);
+    CommandOutput::of(std::process::Command::new("mkfifo").arg(pipe).current_dir(&rig.folder)).exits(0);
+    std::fs::File::create(rig.folder.path().join(huge)).unwrap().set_len(1 << 30).unwrap();
+    let warnings = rig.report()["warnings"].to_string();
+    assert_has(
+        &warnings,
+        &["steps.jsonl is damaged: it is not an ordinary", "match.json is damaged: it is over the size"],
+    );
+}
+
+#[test]
 fn files_as_an_editor_saves_them_are_not_damaged() {
     let rig = played();
     for path in ["run/episodes/a/steps.jsonl", "run/episodes/a/episode.json"] {

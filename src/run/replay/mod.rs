@@ -58,7 +58,7 @@ impl<'a> OriginalEpisode<'a> {
         // A replay shows where a torn archive ends. Another agent would be scored on pages that are not there.
         let has_pages = settings.live
             || run.has_whole_archive(episode)?
-            || (settings.replay && run.archive_path(&episode.id()).exists());
+            || (settings.replay && run.archive_path(&episode.id()).is_file());
         let compares_screens = settings.replay || settings.from_step.is_some();
         Ok(has_pages
             && (!compares_screens || run.has_whole_screenshots(episode)?)

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -119,6 +120,16 @@ impl Run {
         let is_copy = self.manifest.imported.is_some() || self.manifest.masked || self.manifest.withheld;
         let needs_playing = matches!(remedy, Remedy::Resume | Remedy::Retry);
         Damage::new(path, cause, if is_copy && needs_playing { Remedy::Restore } else { remedy })
+    }
+
+    /// Explains why a file could not be read. One that gilnun itself refuses cannot be what it wrote, and so is damaged.
+    pub(super) fn read_error(&self, path: &Path, error: io::Error, remedy: Remedy) -> anyhow::Error {
+        match error.kind() {
+            ErrorKind::NotFound => self.damage(path, "it is a link that leads nowhere", remedy).into(),
+            ErrorKind::FileTooLarge => self.damage(path, "it is over the size limit", remedy).into(),
+            _ if path.exists() && !path.is_file() => self.damage(path, "it is not an ordinary file", remedy).into(),
+            _ => anyhow!(error).context(format!("cannot read {}", path.display())),
+        }
     }
 
     /// Explains why a record could not be parsed. Valid JSON that a newer gilnun wrote is not damaged.

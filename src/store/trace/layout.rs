@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::domain::verdict::JudgeId;
-use crate::files::{self, FileAccess};
+use crate::files::{self, FileAccess, limit};
 use crate::text;
 
 // These are in the run's folder.
@@ -97,8 +97,14 @@ pub fn write_verdict(episode_folder: &Path, judge: &JudgeId, verdict: &impl Seri
     write_json(&verdict_path(episode_folder, judge), verdict)
 }
 
+/// Reads a JSON file or a picture. It refuses a pipe, a device, and a file that is over the limit.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    limit::open_regular(path)?;
+    limit::read_at_most(path, limit::MAX_RUN_RECORD_BYTES)
+}
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     serde_json::from_slice(without_byte_order_mark(&bytes)).with_context(|| format!("{} is damaged", path.display()))
 }
 

@@ -1,7 +1,7 @@
 //! Reads and appends to JSON Lines files, with only one line in memory. It does not know what a line means.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -9,18 +9,22 @@ use serde_json::Value;
 
 use super::layout;
 use crate::files;
+use crate::files::limit::{self, MAX_RUN_RECORD_BYTES};
 
 const BLOCK_BYTES: u64 = 16 << 10;
 
 /// Returns the lines that are not blank, each with its line break if it has one. A missing file has none.
 pub fn read(path: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
-    let mut reader = match File::open(path) {
+    let mut reader = match limit::open_regular(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         opened => Some(BufReader::new(opened?)),
     };
     let lines = std::iter::from_fn(move || {
         let mut line = Vec::new();
-        let length = reader.as_mut()?.read_until(b'\n', &mut line);
+        let length = reader.as_mut()?.take(MAX_RUN_RECORD_BYTES + 1).read_until(b'\n', &mut line);
+        if line.len() as u64 > MAX_RUN_RECORD_BYTES {
+            return Some(Err(io::ErrorKind::FileTooLarge.into()));
+        }
         length.map(|length| (length > 0).then_some(line)).transpose()
     });
     Ok(lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty())))
@@ -36,7 +40,7 @@ pub fn append(path: &Path, record: &Value) -> io::Result<()> {
 
 /// Returns whether the last line is complete and starts with this text. It reads no other line.
 pub fn last_starts_with(path: &Path, prefix: &str) -> io::Result<bool> {
-    let file = File::open(path)?;
+    let file = limit::open_regular(path)?;
     let length = file.metadata()?.len();
     if length == 0 || line_start(&file, length)? != length {
         return Ok(false);

@@ -56,8 +56,9 @@ impl EpisodeMask {
                 continue;
             }
             for name in screenshot_copies(run, episode_id, &screenshot.name) {
-                // A picture that cannot be decoded is hidden whole.
-                let picture = cover(&run.picture(episode_id, &name)?, &rects, screenshot).unwrap_or_else(|_| blank());
+                // A picture that cannot be read is hidden whole.
+                let covered = run.picture(episode_id, &name).and_then(|bytes| cover(&bytes, &rects, screenshot));
+                let picture = covered.unwrap_or_else(|_| blank());
                 covered_pictures.insert(name.clone(), picture.into_exact_jpeg(name)?);
             }
         }

@@ -1,7 +1,6 @@
 //! Reads an episode's pictures, and finds those that are no longer as they were recorded. It never decodes one.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::damage::Remedy;
-use super::layout::SCREENSHOTS;
+use super::layout::{self, SCREENSHOTS};
 use super::{Episode, EpisodeId, Run};
 use crate::files::image::Image;
 use crate::text::digest;
@@ -30,7 +29,7 @@ impl Run {
             is_plain_name && real_path.starts_with(self.shard_of(episode_id).folder.canonicalize()?),
             "the screenshot {name:?} is outside its run's folder"
         );
-        fs::read(real_path).with_context(cannot_read)
+        layout::read_file(&real_path).map_err(|error| self.read_error(&path, error, Remedy::Retry))
     }
 
     /// Returns a picture's bytes, if they are those that were recorded.

@@ -2,7 +2,6 @@
 //! masked.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -112,6 +111,7 @@ impl Run {
         let recorded = self.episode_outline(&episode.id()).and_then(|outline| outline.inventory.archive_sha256);
         let is_whole = match &recorded {
             _ if !path.exists() => Ok(recorded.is_none()),
+            _ if !path.is_file() => Ok(false),
             Some(recorded) => digest_of_files(std::slice::from_ref(&path)).map(|digest| digest == *recorded),
             None => archive::is_whole(&path),
         };
@@ -130,10 +130,7 @@ impl Run {
         path: &Path,
         remedy: Remedy,
     ) -> Result<T> {
-        let bytes = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let bytes = layout::read_file(path).map_err(|error| self.read_error(path, error, remedy))?;
         self.parse_record(episode_id, path, &bytes, remedy)
     }
 

@@ -79,9 +79,8 @@ impl Run {
             add_typed_passwords(secrets, step, observations.get(index + 1).copied());
         }
         let archive_path = self.archive_path(&episode_id);
-        let has_whole_archive = !archive_path.exists()
-            || archive::collect_secrets(&archive_path, secrets)?
-            || self.has_whole_archive(episode)?;
+        let is_searched = archive_path.is_file() && archive::collect_secrets(&archive_path, secrets)?;
+        let has_whole_archive = is_searched || self.has_whole_archive(episode)?;
         Ok(has_whole_steps && has_whole_archive)
     }
 }

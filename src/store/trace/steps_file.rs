@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -55,13 +55,13 @@ impl Run {
         mut visit: impl FnMut(Value) -> Result<()>,
     ) -> Result<()> {
         let path = self.steps_path(episode_id);
-        let cannot_read = || format!("cannot read {}", path.display());
+        let cannot_read = |error| self.read_error(&path, error, Remedy::Resume);
         let damaged = |cause: String| Err(self.damage(&path, cause, Remedy::Resume).into());
         // A bundle without answers has no steps.
         let expected = self.episode_outline(episode_id).filter(|_| !self.manifest.withheld).map(|known| known.steps);
         let mut count = 0;
-        for line in lines::read(&path).with_context(cannot_read)? {
-            let line = line.with_context(cannot_read)?;
+        for line in lines::read(&path).map_err(cannot_read)? {
+            let line = line.map_err(cannot_read)?;
             if expected.is_none() && !line.ends_with(b"\n") {
                 break;
             }

@@ -41,11 +41,12 @@ impl Run {
 
     /// Returns the calls in one of the episode's files of judges' calls. A damaged line is left out.
     pub fn judge_calls<T: DeserializeOwned>(&self, episode_id: &EpisodeId, path: &Path) -> Result<Vec<T>> {
-        let cannot_read = || format!("cannot read {}", path.display());
+        let cannot_read = |error| self.read_error(path, error, Remedy::AskAgain);
         let mut calls = Vec::new();
-        for line in lines::read(path).with_context(cannot_read)? {
-            let call = self.parse_record(episode_id, path, &line.with_context(cannot_read)?, Remedy::AskAgain);
-            calls.extend(self.skip_damaged(call)?);
+        let Some(lines) = self.skip_damaged(lines::read(path).map_err(cannot_read))? else { return Ok(calls) };
+        for line in lines {
+            let Some(line) = self.skip_damaged(line.map_err(cannot_read))? else { break };
+            calls.extend(self.skip_damaged(self.parse_record(episode_id, path, &line, Remedy::AskAgain))?);
         }
         Ok(calls)
     }
