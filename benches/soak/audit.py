@@ -30,7 +30,7 @@ class Audit:
         self.restarts = len(list(run.glob("attempts/*/*")))
         for earlier in run.glob("attempts/*/*/episode.json"):
             self.errors.append(f"{earlier.relative_to(run)} is a finished episode that was played again")
-        for draft in [*run.rglob(".draft-*"), *run.glob(".incoming")]:
+        for draft in [*run.rglob(".gilnun-draft-*"), *run.glob(".incoming")]:
             self.errors.append(f"{draft.relative_to(run)} was left behind")
 
     def check_ledger(self, run: Path, served: list[int], max_unsent: int) -> None:

@@ -31,7 +31,8 @@ pub async fn apply(
     }
     let tests_pages = conditions.iter().any(|condition| condition.on == CheckSubject::Page);
     if tests_pages {
-        browser.check_health(None).await?;
+        let failed_address = browser.failed_to_load().then(|| browser.url());
+        browser.check_health(failed_address.as_deref()).await?;
     }
     if tests_pages && browser.archive_session().usage().is_some_and(|usage| usage.doubtful > 0) {
         findings.untested.push("the recorded pages may show another state than this agent brought about".to_owned());

@@ -124,6 +124,7 @@ impl Session {
         let left = self.with_usable_originals(left)?;
         for context in &self.contexts {
             context.expect_same_model()?;
+            self.recall_reached_sites(context)?;
         }
         let mut interruption = self.host.frontend.interruption()?;
         let browser = tokio::select! {
@@ -139,6 +140,19 @@ impl Session {
             anyhow!("interrupted")
         };
         pool::run(left, self.concurrency, browser, progress, stop).await.map_err(|error| stopped(&error, &folders))
+    }
+
+    /// The sites that a resumed run reached earlier can show whether the network works now.
+    fn recall_reached_sites(&self, context: &RunContext) -> Result<()> {
+        let Some(network) = context.network() else { return Ok(()) };
+        for job in self.jobs.iter().filter(|job| job.public_site().is_some()) {
+            if let Some(start) = &job.task.brief.start_url
+                && context.run().episode(&job.episode_id())?.is_some_and(|episode| !episode.outcome.is_lost())
+            {
+                network.note_reached(start);
+            }
+        }
+        Ok(())
     }
 
     /// Leaves out the jobs whose recorded episode is damaged. They stay unfinished.

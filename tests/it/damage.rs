@@ -121,6 +121,18 @@ fn an_episode_with_a_damaged_result_is_unfinished_and_a_damaged_manifest_costs_n
 }
 
 #[test]
+fn a_ledger_that_has_lost_lines_gives_no_cost() {
+    let rig = Rig::without_browser().provider("openai").questions(["a", "b"], json!(["Exact Answer: 낙산사"]));
+    rig.run("--mode search-only").exits(0);
+    assert!(rig.report()["spending"]["cost"].is_f64());
+    let ledger = rig.read("run/spending.jsonl");
+    rig.write("run/spending.jsonl", ledger.split_inclusive(|byte| *byte == b'\n').next().unwrap());
+    let report = rig.report();
+    assert_eq!(json!([report["spending"]["cost"], report["successes"]]), json!([null, 2]));
+    assert_has(&report["warnings"].to_string(), &["spending.jsonl is damaged"]);
+}
+
+#[test]
 fn a_pipe_or_a_huge_file_in_a_run_counts_as_damaged() {
     let rig = played();
     let [pipe, huge] = ["run/episodes/a/steps.jsonl", "run/episodes/b/verdicts/match.json"];

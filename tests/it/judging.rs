@@ -149,8 +149,10 @@ fn the_last_screen_survives_the_threshold_the_cap_and_a_short_context() {
 fn a_judge_that_is_stopped_half_way_does_not_pay_twice() {
     let rig = imported(&[1, 2]);
     let model = Model::start();
-    model.intercept(|call| {
-        Some(if call.stage() == "verdict" {
+    let mut is_spent = false;
+    model.intercept(move |call| {
+        is_spent |= call.stage() == "verdict";
+        Some(if is_spent {
             Model::error(429, "insufficient_quota", "none")
         } else {
             Model::completion("Score: 5", "stop")

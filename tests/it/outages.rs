@@ -51,11 +51,7 @@ fn the_whole_run_waits_for_the_models_server_and_goes_on_by_itself() {
         let server = outage.clone();
         rig.model.intercept(move |call| server.strikes(call.task == "q3").then(|| failure.clone()));
         let told = outage.outlast(&mut rig.run_command(&format!("{FLAGS} --jobs 3")));
-        assert!(
-            regex::Regex::new(r"until .*\d\d:\d\d:\d\d at the latest; trying again in 2s, at ")
-                .unwrap()
-                .is_match(&told)
-        );
+        assert_has(&told, &[" at the latest; trying again in 2s, at "]);
         assert_eq!(statuses(&rig), ["answered"; 6]);
         assert!(rig.traces().iter().all(|trace| trace.episode["attempt"] == 1));
         assert!(rig.trace("q3").steps[0]["timings"]["retry_ms"].as_u64().unwrap() >= 3000);

@@ -235,8 +235,8 @@ fn a_network_that_reaches_no_site_stops_the_run() {
     }
     let resolve: String = names.iter().map(|name| format!(" --resolve {name}=127.0.0.1")).collect();
     let output = rig.run(&format!("--jobs 2 --pace 0 {resolve}"));
-    for trace in Trace::all(&rig.out()) {
-        assert_eq!(trace.status(), "unreachable", "{}", trace.episode);
-    }
+    let charged_to_machine =
+        Trace::all(&rig.out()).iter().filter(|trace| trace.episode["culprit"] == "machine").count();
+    assert!(charged_to_machine >= 10, "{}", output.stderr);
     output.fails(1, &["10 different sites in a row", "--retry"]);
 }

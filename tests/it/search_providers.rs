@@ -99,11 +99,10 @@ fn spent_quota_and_a_wrong_set_up_stop_the_run_at_once() {
         let reply = Page::json(body).status(status).header("location", &rig.outside.url());
         rig.search.intercept(move |_| Some(reply.clone()));
         rig.run(&flags(&rig, provider)).fails(1, &[remedy]);
-        // These two statuses may be about the one query, so a plain one is tried too.
-        let asked = if [403, 307].contains(&status) { 2 } else { 1 };
+        // The refusal may be about the one query, so a plain one is tried too.
         assert_eq!(
             (rig.search.requests().len(), Trace::all(&rig.out()).len(), rig.outside.requests().len()),
-            (asked, 0, 0)
+            (2, 0, 0)
         );
     }
 }

@@ -145,8 +145,8 @@ impl HostedSearch {
             ["QUOTA_LIMITED", "insufficient_quota"].iter().any(|name| code == *name || body["error"]["type"] == *name);
         let has_answered = self.has_answered.load(Ordering::Relaxed);
         let (kind, remedy): (_, &str) = match (self.service.api, received.status.as_u16()) {
-            _ if is_quota_spent => (RemoteErrorKind::Fatal, ". The quota is spent"),
-            (_, 402 | 432 | 433) => (RemoteErrorKind::Fatal, ". The credit is spent"),
+            _ if is_quota_spent => (RemoteErrorKind::Denied, ". The quota is spent"),
+            (_, 402 | 432 | 433) => (RemoteErrorKind::Denied, ". The credit is spent"),
             (SearchApi::Searxng, 429) => (transient, ". Its limiter allows few API calls; turn that off"),
             (_, 408 | 409 | 429 | 500..) => (transient, ""),
             (_, 200..300) => (transient, ", which is no list of results"),

@@ -89,13 +89,17 @@ impl RunContext {
         Ok(Some(Browser::launch(source, &self.settings().browser, network.clone(), timeouts.clone()).await?))
     }
 
-    /// Returns when this machine can play episodes again. An error means that the run must stop.
-    pub async fn wait_for_machine(&self) -> Result<()> {
-        let network = match &self.kind {
+    /// Returns `None` if the run's pages do not come from the network.
+    pub fn network(&self) -> Option<&Arc<NetworkRules>> {
+        match &self.kind {
             EpisodeKind::Browser(setup) if !self.settings().archive.is_offline() => Some(&setup.network),
             _ => None,
-        };
-        self.machine.wait_until_usable(network).await
+        }
+    }
+
+    /// Returns when this machine can play episodes again. An error means that the run must stop.
+    pub async fn wait_for_machine(&self) -> Result<()> {
+        self.machine.wait_until_usable(self.network()).await
     }
 
     /// A copy of the agent for one episode, whose calls are entered in this run's ledger.

@@ -16,6 +16,13 @@ const MAX_ERRORS_AT_START: usize = 3;
 const MAX_UNREACHABLE_SITES: usize = 10;
 const REMEDY: &str = "add --retry to do them again";
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{MAX_UNREACHABLE_SITES} different sites in a row could not be reached ({0}). \
+    Check this machine's network, and {REMEDY}"
+)]
+pub struct NoSiteReached(String);
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Alarm {
     /// For each run, the number of its latest episodes that ended in an error.
@@ -41,10 +48,8 @@ impl Alarm {
         // One damaged video loses ten items in a row, and says nothing about the next video.
         let is_error = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != ErrorSource::Data);
         *errors = if is_error { *errors + 1 } else { 0 };
-        match (outcome, public_site) {
-            (Outcome::Unreachable { evidence }, Some(site)) if evidence.kind == PageErrorKind::Network => {
-                self.unreachable_sites.insert(site);
-            }
+        match public_site {
+            Some(site) if is_connection_failure(outcome) => _ = self.unreachable_sites.insert(site),
             _ => self.unreachable_sites.clear(),
         }
         let cause = outcome.detail().unwrap_or_default();
@@ -52,11 +57,11 @@ impl Alarm {
             *errors < max_errors,
             "{max_errors} episodes in a row were lost, since {cause}. Fix that, and {REMEDY}"
         );
-        ensure!(
-            self.unreachable_sites.len() < MAX_UNREACHABLE_SITES,
-            "{MAX_UNREACHABLE_SITES} different sites in a row could not be reached ({cause}). \
-            Check this machine's network, and {REMEDY}"
-        );
+        ensure!(self.unreachable_sites.len() < MAX_UNREACHABLE_SITES, NoSiteReached(cause.to_owned()));
         Ok(())
     }
+}
+
+pub fn is_connection_failure(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Unreachable { evidence } if evidence.kind == PageErrorKind::Network)
 }

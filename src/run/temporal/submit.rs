@@ -17,9 +17,10 @@ use super::workflow::WorkflowState;
 use crate::run::credentials::KeyPolicy;
 use crate::run::error::bad_input;
 use crate::run::host::Host;
+use crate::run::replay::OriginalEpisode;
 use crate::run::session::{concurrency, folder_list, stopped, unfinished};
 use crate::run::spec::{RunSpec, defaults};
-use crate::run::wiring::{Overrides, RunInputs, Services};
+use crate::run::wiring::{Overrides, RunInputs, RunPlan, Services};
 use crate::run::workload::Workload;
 use crate::store::trace::{CostScope, Run, RunWriter, file_name};
 
@@ -44,6 +45,8 @@ struct Submitter<'a> {
     temporal: Temporal,
     store: &'a Store,
     runs: Vec<Run>,
+    /// The run whose pages are used again.
+    earlier_run: Option<Run>,
     collector: Collector<'a>,
 }
 
@@ -58,11 +61,14 @@ pub async fn submit(spec: &RunSpec, options: &SubmitOptions, host: &Host) -> Res
     let temporal = Temporal::connect(&options.address, &options.queue, spec.execution.max_outage_seconds).await?;
     let inputs =
         RunInputs { spec, workload: &workload, services: &services, host: &host, overrides: &Overrides::default() };
-    let writers = open_writers(inputs).await.map_err(bad_input)?;
+    let plans = inputs.plan().await.map_err(bad_input)?;
+    let earlier_run = plans.first().and_then(|plan| plan.pages.earlier_run()).cloned();
+    let open = |plan: RunPlan| RunWriter::open(&plan.folder, plan.manifest, spec.execution.endpoint_moved);
+    let writers = plans.into_iter().map(open).collect::<Result<Vec<_>>>().map_err(bad_input)?;
     let runs: Vec<Run> = writers.iter().map(|writer| writer.run.clone()).collect();
     let store = open_store(options, &runs[0], &host).map_err(bad_input)?;
     let collector = Collector::open(&store, &writers)?;
-    Submitter { inputs, options, temporal, store: &store, runs, collector }.submit().await
+    Submitter { inputs, options, temporal, store: &store, runs, earlier_run, collector }.submit().await
 }
 
 fn require_suitable(spec: &RunSpec, workload: &Workload) -> Result<()> {
@@ -72,11 +78,6 @@ fn require_suitable(spec: &RunSpec, workload: &Workload) -> Result<()> {
     );
     serde_json::to_vec(spec).context("with --temporal, every path must be UTF-8")?;
     require_no_secret(spec)
-}
-
-async fn open_writers(inputs: RunInputs<'_>) -> Result<Vec<RunWriter>> {
-    let plans = inputs.plan().await?.into_iter();
-    plans.map(|plan| RunWriter::open(&plan.folder, plan.manifest, inputs.spec.execution.endpoint_moved)).collect()
 }
 
 /// The store is named after the run's folder as it was typed, so that the same command finds it from any machine.
@@ -180,6 +181,11 @@ impl Submitter<'_> {
             suite.tasks.iter().enumerate().map(|(index, task)| (&task.id, index)).collect();
         let mut items = Vec::new();
         for (run, job) in unfinished(&self.runs, jobs, self.inputs.spec.execution.retry)? {
+            if let Some(earlier) = &self.earlier_run
+                && !OriginalEpisode::is_usable(earlier, &self.runs[run].manifest.settings.archive, &job.episode_id())?
+            {
+                continue;
+            }
             let is_retry = !self.runs[run].needs_playing(&job.episode_id(), false)?;
             items.push(OrderItem { run, task: task_indices[&job.task.id], repeat: job.repeat, is_retry });
         }

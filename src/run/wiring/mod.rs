@@ -16,6 +16,8 @@ use anyhow::{Context, Result, bail, ensure};
 pub use plan::RunInputs;
 pub use services::Services;
 
+pub use plan::RunPlan;
+
 use super::job::{BrowserSetup, Driver, EpisodeKind, RunContext};
 use super::judging;
 use super::offline::ItemRunner;
@@ -26,7 +28,6 @@ use crate::domain::settings::Settings;
 use crate::env::browser::NetworkRules;
 use crate::eval::judge::Judge;
 use crate::store::trace::RunWriter;
-use plan::RunPlan;
 
 /// The parts of a run that its caller has made, and that a spec cannot describe. A plain run has none.
 #[derive(Default)]

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Run;
+use super::damage::Remedy;
 use super::layout::SPENDING_FILE;
 use super::open_calls::OpenCalls;
 use crate::model::{CallCost, CallObserver, Prices};
@@ -63,6 +64,12 @@ pub struct Spending {
     /// How many of `unpriced` the agent made.
     #[serde(skip)]
     pub agent_unpriced: usize,
+    /// The input tokens of the agent's calls.
+    #[serde(skip)]
+    agent_input_tokens: u64,
+    /// The ledger has lost some of its lines.
+    #[serde(skip)]
+    pub is_damaged: bool,
     /// The number of calls that gave no whole reply. They are not in `calls`, but a provider may have charged for them.
     pub timed_out: usize,
     /// The cost of all the calls. It is absent if any call is unpriced, or if there is no call.
@@ -111,8 +118,17 @@ impl Run {
         })
     }
 
-    pub fn spending(&self) -> Result<Spending> {
-        Ok(Spending::of(&self.spending_lines()?))
+    /// Sums the ledger. If it has fewer tokens than the finished episodes used, it has lost lines, and the cost is
+    /// unknown.
+    pub fn spending(&self, input_tokens_of_episodes: u64) -> Result<Spending> {
+        let mut spending = Spending::of(&self.spending_lines()?);
+        if spending.agent_input_tokens < input_tokens_of_episodes && self.manifest.imported.is_none() {
+            let cause = "it lacks some of the episodes' calls, so the run's cost is unknown";
+            self.note_damage(self.damage(&self.spending_path(), cause, Remedy::Restore));
+            spending.is_damaged = true;
+            spending.cost = None;
+        }
+        Ok(spending)
     }
 
     /// See [`spent_towards_cap`].
@@ -171,6 +187,9 @@ impl Spending {
             return;
         }
         let is_agent = caller == AGENT;
+        if is_agent && let Some(usage) = call.usage {
+            self.agent_input_tokens = self.agent_input_tokens.saturating_add(usage.input_tokens);
+        }
         let Some(cost) = call.cost() else {
             self.add_unpriced(is_agent);
             return;

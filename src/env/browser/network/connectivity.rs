@@ -24,6 +24,11 @@ impl NetworkRules {
         reached.truncate(MAX_WITNESSES + 1);
     }
 
+    /// Returns whether enough sites have been reached to show that the network works.
+    pub fn has_witnesses(&self) -> bool {
+        self.reached.lock().len() >= MIN_WITNESSES
+    }
+
     /// Fails, with the evidence, if the user's proxy is down or no site can be reached any more. `failed` is an
     /// address that has just failed, whose site is no witness.
     pub async fn check_connectivity(self: &Arc<Self>, failed: Option<&str>) -> Result<(), String> {

@@ -141,7 +141,7 @@ impl Summary {
 
     /// Returns the cost of all the agent's calls, including failed calls and earlier attempts, if it is known.
     pub fn agent_cost(&self) -> Option<f64> {
-        if self.spending.agent_unpriced > 0 {
+        if self.spending.agent_unpriced > 0 || self.spending.is_damaged {
             return None;
         }
         Some(self.all.usage.cost?.max(self.spending.agent))

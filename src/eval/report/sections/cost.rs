@@ -49,7 +49,9 @@ fn known_cost_note(Summary { spending, all, .. }: &Summary, total: f64) -> Strin
 }
 
 fn unknown_cost_note(Summary { spending, all, .. }: &Summary) -> String {
-    if spending.unpriced != spending.calls {
+    if spending.is_damaged {
+        "Cost: unknown, since spending.jsonl is damaged.".to_owned()
+    } else if spending.unpriced != spending.calls {
         let priced = dollars(spending.agent + spending.judges);
         format!("Cost: unknown, since some calls have no price. The rest cost {priced}.")
     } else if spending.calls > 0 && all.unmetered >= spending.unpriced {
