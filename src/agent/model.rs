@@ -54,8 +54,8 @@ impl ModelAgent {
         ParsedReply { thought, actions }
     }
 
-    /// Returns whether the model's own words are most of what the request has gained since the first step. If pages
-    /// or search results are, the server's context is too short for the task, which is not the agent's fault.
+    /// Returns whether the model's own words are a quarter of the request, and most of what it has gained since the first
+    /// step. Otherwise the server's context is too short for the task, which is not the agent's fault.
     fn has_filled_its_context(&self, view: View, request: &ChatRequest, truncation_level: u32) -> anyhow::Result<bool> {
         let Some(at_first) = self.first_request_tokens else { return Ok(false) };
         // A model's words are in its own turns, or in the notes that a prompt repeats.
@@ -65,8 +65,9 @@ impl ModelAgent {
         }
         let without_notes = self.dialect.render(View { steps: &steps, ..view }, truncation_level)?;
         let others_words = input_tokens(&without_notes) - own_turn_tokens(&without_notes);
-        let gained = input_tokens(request).saturating_sub(at_first);
-        Ok(others_words.saturating_sub(at_first) * 2 < gained)
+        let whole = input_tokens(request);
+        let own_words = whole.saturating_sub(others_words);
+        Ok(whole > at_first && own_words > others_words.saturating_sub(at_first) && own_words * 4 >= whole)
     }
 }
 

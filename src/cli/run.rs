@@ -149,7 +149,7 @@ fn print_results(runs: &[Run]) -> Result<()> {
     let report = Report::of(runs, JudgeChoice::default())?;
     print(format!("\n{}", report.render(Format::Terminal)?))?;
     if report.summaries.iter().any(|summary| summary.all.lost > 0) {
-        say("If this network or this machine caused the lost episodes, fix that and add --retry.");
+        say("To play the lost episodes again, fix their cause if you can, and add --retry.");
     }
     say(format!("Each episode: gilnun report {} --episodes", folder_list(runs, " ")));
     Ok(())

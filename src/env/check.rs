@@ -21,16 +21,21 @@ pub async fn apply(
         return Ok(None);
     }
     let mut findings = CheckResults::default();
-    if matches!(episode.outcome, Outcome::GaveUp { .. }) {
+    let mut has_failed_whatever_the_pages = matches!(episode.outcome, Outcome::GaveUp { .. });
+    if has_failed_whatever_the_pages {
         findings.failures.push("the agent gave up".to_owned());
     }
     // Opening another page replaces the final one, so the conditions that do so go last.
     let (here, elsewhere): (Vec<_>, Vec<_>) = conditions.iter().partition(|condition| condition.open.is_none());
     for condition in here.into_iter().chain(elsewhere) {
+        let earlier_failures = findings.failures.len();
         findings.test(condition, texts_to_test(condition, episode, browser, rate_limiter).await);
+        has_failed_whatever_the_pages |=
+            condition.on != CheckSubject::Page && findings.failures.len() > earlier_failures;
     }
     let tests_pages = conditions.iter().any(|condition| condition.on == CheckSubject::Page);
-    if tests_pages {
+    // An agent that has failed anyway must not get a second try.
+    if tests_pages && !has_failed_whatever_the_pages {
         let failed_address = browser.failed_to_load().then(|| browser.url());
         browser.check_health(failed_address.as_deref()).await?;
     }

@@ -14,7 +14,7 @@ impl Env {
         self.context.as_ref().and_then(|browser| browser.take_stall()).unwrap_or_default()
     }
 
-    /// Fails if a stall or a provider's outage has left a live site's pages alone for too long. The site may have ended
+    /// Fails if a stall or a provider's outage has left a live site's pages idle for too long. The site may have ended
     /// the session by now, which would make the agent fail.
     pub(super) fn require_fresh_pages(&self, stall: Duration, outage: Duration) -> Result<(), StepError> {
         let is_live_site = self.brief.start_url.is_some() && !self.config.archive.is_offline();
@@ -28,7 +28,7 @@ impl Env {
         Ok(())
     }
 
-    /// Replaces what came of some work in the browser with this machine's fault, if there was one meanwhile.
+    /// Replaces the result of some work in the browser with this machine's fault, if there was one meanwhile.
     pub(super) async fn unless_disturbed(&mut self, next: Result<State, StepError>) -> Result<State, StepError> {
         let failed_address = next.as_ref().ok().and_then(|state| self.address_without_answer(state));
         let Some(browser) = &mut self.context else { return next };

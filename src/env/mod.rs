@@ -93,7 +93,7 @@ pub struct Decision {
     pub(crate) actions: Vec<Action>,
     /// Time that the provider's failures took. It is not charged to the agent.
     pub(crate) uncharged: Duration,
-    /// The part of that time in which the provider was down.
+    /// The part of that time that was spent waiting for the provider between tries.
     pub(crate) outage: Duration,
 }
 
@@ -120,7 +120,7 @@ struct Ending {
     confidence: Option<f64>,
     /// The page on which the site or a limit ended the episode.
     observation: Option<Observation>,
-    /// This machine's trouble or a provider's outage ended the attempt, and another attempt may be spared that.
+    /// This machine's trouble or a provider's outage ended the attempt, and another attempt may not have this problem.
     is_disturbed: bool,
 }
 
@@ -132,7 +132,7 @@ enum StepError {
     /// The search provider failed.
     #[error("{0}")]
     Search(String),
-    #[error("a provider's outage left the pages alone for {} s, so their session may have ended", .0.as_secs())]
+    #[error("a provider's outage left the pages idle for {} s, so their session may have ended", .0.as_secs())]
     StalePages(Duration),
     /// The whole run must stop.
     #[error(transparent)]
@@ -212,7 +212,7 @@ impl Env {
             Ok(None) => self.next_state().await,
             Err(error) => Err(error),
         };
-        // An answer stands, whatever has become of the browser since the agent saw the page.
+        // An answer that has been accepted needs no browser, so the browser is not examined after it.
         let next = if only_ends { next } else { self.unless_disturbed(next).await };
         self.enter(next)?;
         Ok(self.view())

@@ -18,7 +18,7 @@ pub struct SiteFaults {
     /// The site's own errors on the latest steps.
     latest_errors: Vec<PageError>,
     /// The latest page is the error of an address that the agent typed, or an error that this one led to.
-    is_astray: bool,
+    follows_typed_error: bool,
 }
 
 impl SiteFaults {
@@ -27,7 +27,7 @@ impl SiteFaults {
         Self {
             start_addresses: start.iter().map(ToString::to_string).collect(),
             latest_errors: Vec::new(),
-            is_astray: false,
+            follows_typed_error: false,
         }
     }
 
@@ -39,7 +39,7 @@ impl SiteFaults {
     pub fn check(&mut self, observation: &Observation, previous: Option<&PastStep>) -> Option<Outcome> {
         let error = observation.trouble.clone().or_else(|| unanswered_navigation(previous?));
         // A link on such an error page, such as "try again", is no better than the address itself.
-        self.is_astray = error.as_ref().is_some_and(|error| error.typed || self.is_astray);
+        self.follows_typed_error = error.as_ref().is_some_and(|error| error.typed || self.follows_typed_error);
         let Some(error) = error.filter(|error| previous.is_none() || self.is_fault_of_site(error)) else {
             self.latest_errors.clear();
             return None;
@@ -70,7 +70,8 @@ impl SiteFaults {
         let is_tasks_site = site.is_some() && self.start_addresses.iter().any(|start| Site::of(start) == site);
         // A healthy site answers an invented address with an error, or with an "abnormal access" page.
         let is_about_visitor = error.kind == PageErrorKind::Captcha || matches!(error.status, Some(418 | 429));
-        let may_be_agents_mistake = error.kind == PageErrorKind::Missing || (self.is_astray && !is_about_visitor);
+        let may_be_agents_mistake =
+            error.kind == PageErrorKind::Missing || (self.follows_typed_error && !is_about_visitor);
         is_tasks_site && (!may_be_agents_mistake || self.start_addresses.contains(&error.url))
     }
 }

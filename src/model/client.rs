@@ -2,6 +2,7 @@
 //! accepts. It does not know any provider's JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -15,10 +16,11 @@ use url::Url;
 use super::access::ApiAccess;
 use super::failure::{CallFailure, FailureCause};
 use super::meter::CostMeter;
+use super::probes::Probes;
 use super::throttle::Throttle;
 use super::wire::{self, OptionalParam, WireFormat, WireRequest};
 use super::{Api, CallObserver, CostBudget, Model, Sampling, merge_patch, ollama};
-use crate::domain::chat::{ChatReply, ChatRequest, Message, Role, StopReason, Structured};
+use crate::domain::chat::{ChatReply, ChatRequest, StopReason, Structured};
 use crate::net::remote::{
     Endpoint, NoReply, OutageGate, RemoteError, RemoteErrorKind, RetryLog, RetryPolicy, ServerReply,
 };
@@ -26,8 +28,6 @@ use crate::text::printable;
 
 /// The timeout of a request that generates nothing, such as listing the models.
 const GET_TIMEOUT: Duration = Duration::from_secs(30);
-/// This prompt shows whether the server works, at almost no cost.
-const PLAIN_PROMPT: &str = "Reply with the word OK.";
 
 /// A [`Model`] behind an HTTP API.
 pub struct ModelClient {
@@ -41,8 +41,8 @@ pub struct ModelClient {
     outages: OutageGate,
     /// Whether the model accepts each parameter. A parameter is absent until a call has shown this.
     accepts: Mutex<BTreeMap<OptionalParam, bool>>,
-    /// The latest request that the model has answered.
-    last_answered: Mutex<Option<Arc<ChatRequest>>>,
+    has_answered: AtomicBool,
+    probes: Mutex<Probes>,
     /// The model that the server says is answering.
     served_model: OnceLock<String>,
     /// The model's context in tokens, once Ollama has reported it.
@@ -72,9 +72,10 @@ impl ModelClient {
             sampling,
             meter,
             throttle: Throttle::new(),
-            outages: OutageGate::default(),
+            outages: OutageGate::new(name),
             accepts: Mutex::new(accepts),
-            last_answered: Mutex::default(),
+            has_answered: AtomicBool::new(false),
+            probes: Mutex::default(),
             served_model: OnceLock::new(),
             context_tokens: OnceLock::new(),
         })
@@ -135,14 +136,12 @@ impl ModelClient {
         }
     }
 
-    /// Tests whether the server works. Some servers of GUI models fail on any request without a picture, so the
-    /// latest request that worked is tried too.
-    async fn probe(&self, observer: &dyn CallObserver) -> Result<(), RemoteError> {
-        let plain = ChatRequest { messages: vec![Message::text(Role::User, PLAIN_PROMPT)], ..ChatRequest::default() };
-        let last_answered = self.last_answered.lock().clone();
-        match (self.complete(&plain, observer).await, last_answered) {
-            (Err(error), Some(request)) if error.kind == RemoteErrorKind::Transient(None) => {
-                self.complete(&request, observer).await.map(drop)
+    /// Tests whether the server works, after it has failed on this request.
+    async fn probe(&self, failed: &ChatRequest, observer: &dyn CallObserver) -> Result<(), RemoteError> {
+        let (first, second) = self.probes.lock().after_failure_of(failed);
+        match (self.complete(&first, observer).await, second) {
+            (Err(error), Some(second)) if error.kind == RemoteErrorKind::Transient(None) => {
+                self.complete(&second, observer).await.map(drop)
             }
             (result, _) => result.map(drop),
         }
@@ -229,7 +228,7 @@ impl ModelClient {
             self.accepts.lock().entry(param).or_insert(true);
         }
         self.throttle.note_success();
-        *self.last_answered.lock() = Some(Arc::new(request.chat.clone()));
+        self.has_answered.store(true, Ordering::Relaxed);
     }
 
     /// Stops the run if Ollama may have cut the prompt. A reply to part of a prompt says nothing about the model, and
@@ -261,8 +260,10 @@ impl ModelClient {
 
     /// Turns a failure into an error that says whether to retry, and what the user can do about it.
     fn explain(&self, failure: &CallFailure) -> RemoteError {
-        let has_answered = self.last_answered.lock().is_some();
+        let has_answered = self.has_answered.load(Ordering::Relaxed);
         let (kind, remedy) = self.access.diagnose(failure, self.sampling.effort.is_some(), has_answered);
+        let is_doubtful = kind == RemoteErrorKind::Rejected && self.probes.lock().doubts_rejections();
+        let kind = if is_doubtful { RemoteErrorKind::Transient(None) } else { kind };
         self.server.error(kind, failure.status, &failure.message, &remedy)
     }
 }
@@ -277,7 +278,9 @@ impl Model for ModelClient {
         retry_log: &mut RetryLog,
     ) -> Result<ChatReply, RemoteError> {
         let call = || self.complete(request, observer);
-        let reply = self.outages.call_provider(policy, call, || self.probe(observer), retry_log).await?;
+        let result = self.outages.call_provider(policy, call, || self.probe(request, observer), retry_log).await;
+        self.probes.lock().note(request, &result);
+        let reply = result?;
         retry_log.time_lost += reply.waited;
         retry_log.outage += reply.waited;
         Ok(reply)

@@ -8,6 +8,7 @@ mod failure;
 mod meter;
 mod ollama;
 mod price;
+mod probes;
 pub mod prompt;
 pub mod schema;
 mod throttle;

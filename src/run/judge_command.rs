@@ -60,7 +60,7 @@ impl JudgeCommand {
         let mut locks = Vec::new();
         for run in runs {
             locks.extend(judging::until_interrupted(host, run.lock(ExclusiveWork::Judging)).await?);
-            self.budget.carry_over(run.spent_towards_cap(CostScope::Judges, &self.budget.prices)?);
+            self.budget.carry_over(run.spent_towards_cap(CostScope::Judges, &self.budget)?);
         }
         let mut missing = 0;
         for run in runs {

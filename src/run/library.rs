@@ -66,7 +66,7 @@ impl ManualRun {
         let original = job.original(context)?;
         let EnvResult { episode, verdict, recorder, .. } =
             Attempt::new(context, job, original.as_ref()).finish(env).await?;
-        job::save(recorder, &episode, verdict.as_ref()).context("cannot write the trace")?;
+        job::save(context, recorder, &episode, verdict.as_ref()).await?;
         let finished = job::judge_saved(context, episode, verdict).await?;
         Ok(finished.verdict.and_then(|verdict| verdict.success))
     }

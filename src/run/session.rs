@@ -50,7 +50,7 @@ impl Session {
         for context in &session.contexts {
             let settings = context.settings();
             let budget = &session.services.budget;
-            budget.carry_over(context.run().spent_towards_cap(CostScope::All, &budget.prices)?);
+            budget.carry_over(context.run().spent_towards_cap(CostScope::All, budget)?);
             if let Driver::Model(agent) = &context.driver
                 && let Some(dialect) = agents::describe_dialect(agent, settings)
             {

@@ -130,6 +130,10 @@ fn a_ledger_that_has_lost_lines_gives_no_cost() {
     let report = rig.report();
     assert_eq!(json!([report["spending"]["cost"], report["successes"]]), json!([null, 2]));
     assert_has(&report["warnings"].to_string(), &["spending.jsonl is damaged"]);
+
+    rig.write("run/spending.jsonl", "");
+    rig.run("--mode search-only --repeat 2 --max-cost 0.0001").fails(1, &["spending.jsonl is damaged", "--max-cost"]);
+    assert_eq!(rig.model.calls().len(), 2);
 }
 
 #[test]

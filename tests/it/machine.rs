@@ -40,6 +40,13 @@ fn a_dead_helper_process_loses_the_cart_so_the_episode_starts_again() {
 }
 
 #[test]
+fn an_agent_that_has_failed_anyway_gets_no_second_try_from_a_dead_process() {
+    let rig = shopping(Rig::headless_shell(), &[act("give_up")]);
+    rig.run_striking_at(1, "", |_| assert_eq!(rig.kill_processes(|line| line.contains(NETWORK_PROCESS)), 1)).exits(0);
+    assert_eq!(json!([rig.trace("t").status(), rig.trace("t").episode["attempt"]]), json!(["gave_up", 1]));
+}
+
+#[test]
 fn a_stall_while_a_page_loads_is_not_the_sites_silence() {
     for stalls_gilnun in [true, false] {
         let rig = shopping(Rig::headless_shell().timeouts("navigation=3,stall=3"), &[goto("/slow")]);

@@ -106,6 +106,7 @@ fn a_request_that_is_always_refused_costs_its_own_episode_even_as_the_first_of_a
         Model::error(401, "invalid_api_key", "an upstream's key is wrong"),
         Model::error(402, "billing_error", "this route has no credit"),
         Model::error(404, "not_found", "no host takes this request"),
+        Model::error(429, "rate_limit_exceeded", "this request is too large").header("retry-after", "86400"),
         Model::error(500, "server_error", "this prompt breaks the template"),
     ];
     std::thread::scope(|scope| {
@@ -131,6 +132,20 @@ fn a_server_that_fails_without_a_picture_is_not_taken_to_be_down() {
     rig.model.intercept(|call| (call.pictures == 0 || call.task == "b").then(|| Model::error(500, "bug", "KeyError")));
     rig.run("--retries 1").exits(0);
     assert_eq!(statuses(&rig), ["answered", "error"]);
+}
+
+#[test]
+fn an_outage_that_spares_the_plain_probe_or_looks_like_a_rejection_costs_one_episode_at_most() {
+    for status in [503, 400] {
+        let rig = questions(4);
+        let outage = Outage::default();
+        let server = outage.clone();
+        rig.model.intercept(move |call| {
+            (!call.task.is_empty() && server.strikes(call.task == "q1")).then(|| Model::error(status, "fault", "고장"))
+        });
+        outage.outlast(&mut rig.run_command(FLAGS));
+        assert_eq!(statuses(&rig), ["answered", "error", "answered", "answered"]);
+    }
 }
 
 #[test]

@@ -214,14 +214,16 @@ fn an_invented_address_or_an_echo_stays_the_agents_wherever_it_leads() {
         .task("later", "{site}/", json!([goto("/later"), wait, give_up()]))
         .task("echo", "{site}/", json!([search("Access Denied"), give_up()]))
         .task("echo-by-address", "{site}/", json!([goto("/find?q=로봇이+아닙니다"), give_up()]))
+        .task("real-form", "{site}/", json!([goto("/form"), click("보내기"), give_up()]))
         .task("real-link", "{site}/", json!([goto("/menu"), click("차단"), give_up()]));
+    rig.site.on_sequence("/form", ["<form method=post><button>보내기</button></form>".into(), Page::from(BAN)]);
     rig.site.on("/find", |request| format!("<a href=/>처음</a> {} 검색 결과가 없습니다", request.fields()).into());
     let agents = ["frameset", "retry", "bar", "later", "echo", "echo-by-address"];
     assert_eq!(run_and_list_statuses(&rig, agents), ["gave_up"; 6]);
     assert!(agents.iter().all(|id| rig.trace(id).episode["reason"] == "안 됨"));
     assert_eq!(rig.trace("bar").result(1)["notices"][0]["kind"], "no_answer");
     assert_eq!(rig.trace("later").episode["last"]["trouble"]["kind"], "denial");
-    assert_eq!(rig.trace("real-link").status(), "blocked");
+    assert_eq!(["real-link", "real-form"].map(|id| rig.trace(id).status().to_owned()), ["blocked"; 2]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub struct Timeouts {
     pub animation: Duration,
     /// The wait for a heartbeat through the browser's own processes. After that, the machine has stalled.
     pub stall: Duration,
-    /// How long an outage or a stall may leave a live site's pages alone. Sites end a session after 10 to 30 minutes.
+    /// How long an outage or a stall may leave a live site's pages idle. Sites end a session after 10 to 30 minutes.
     pub idle: Duration,
 }
 

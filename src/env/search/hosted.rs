@@ -14,7 +14,7 @@ use url::Url;
 use super::{MAX_RESULTS, PLAIN_QUERY, SearchBackend};
 use crate::domain::observation::SearchResult;
 use crate::domain::settings::SearchProvider;
-use crate::net::remote::{Endpoint, RemoteError, RemoteErrorKind, ServerReply, asked_pause};
+use crate::net::remote::{Endpoint, NoReply, RemoteError, RemoteErrorKind, ServerReply, asked_pause};
 
 const MAX_TAVILY_QUERY_CHARS: usize = 400;
 
@@ -125,7 +125,12 @@ impl HostedSearch {
     }
 
     async fn call(&self, query: &str) -> Result<Value, RemoteError> {
-        let received = self.server.send(self.request(query)).await?;
+        let received =
+            self.server.send(self.request(query)).await.map_err(|NoReply { error, .. }| match error.kind {
+                // The reply is over the size limit. That is the provider's fault, and must not cost the agent a search.
+                RemoteErrorKind::Rejected => RemoteError { kind: RemoteErrorKind::TooLong, ..error },
+                _ => error,
+            })?;
         let body: Value = serde_json::from_str(&received.text).unwrap_or_default();
         if received.status.is_success() && self.results(&body).is_some() {
             self.has_answered.store(true, Ordering::Relaxed);

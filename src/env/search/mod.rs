@@ -58,7 +58,7 @@ pub struct Searcher {
 
 impl Searcher {
     pub fn new(backend: Box<dyn SearchBackend>, cache: SearchCache, retry_policy: RetryPolicy) -> Self {
-        Self { backend, cache, retry_policy, outages: OutageGate::default() }
+        Self { backend, cache, retry_policy, outages: OutageGate::new("the search") }
     }
 
     /// Searches, or reuses an earlier run's reply. An error of the kind `Rejected` was caused by the query.

@@ -34,8 +34,9 @@ impl<'a> LoadedRun<'a> {
         if lists_episodes || run.manifest.settings.archive.archive.is_some() {
             scored.mask_secrets(&reading)?;
         }
-        let input_tokens = scored.episodes.iter().map(|scored| scored.episode.totals.usage.input_tokens);
-        let spending = reading.spending(input_tokens.fold(0, u64::saturating_add))?;
+        let by_agent = scored.episodes.iter().map(|scored| scored.episode.totals.usage);
+        let by_judges = scored.episodes.iter().flat_map(|scored| &scored.verdicts).filter_map(|verdict| verdict.usage);
+        let spending = reading.spending(by_agent.chain(by_judges))?;
         let damage = reading.damage_notes();
         let loaded = Self { run, name: unique_name(run, all_runs), scored, spending, damage };
         let served_models = Vec::from_iter(loaded.served_models());

@@ -1,6 +1,6 @@
 //! Sends requests to one server, and keeps that server's key out of replies, errors and redirects.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use reqwest::header::HeaderMap;
@@ -13,6 +13,8 @@ use crate::files::limit;
 use crate::text::printable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A server that closes the connection sooner than this has refused the request, and has not worked on it.
+const MIN_WORKING_TIME: Duration = Duration::from_secs(2);
 const MAX_REDIRECTS: usize = 10;
 /// A query parameter holds a secret if its name contains one of these words.
 const SECRET_PARAMETER_WORDS: [&str; 7] = ["key", "token", "secret", "sig", "auth", "pass", "code"];
@@ -38,7 +40,7 @@ pub struct ServerReply {
 /// No whole reply came.
 pub struct NoReply {
     pub error: RemoteError,
-    /// The server may have done the work: the call timed out, or a successful reply broke off.
+    /// The server may have done the work: the call timed out or was cut off, or a successful reply broke off.
     pub may_be_charged: bool,
 }
 
@@ -70,8 +72,9 @@ impl Endpoint {
     }
 
     pub async fn send(&self, call: RequestBuilder) -> Result<ServerReply, NoReply> {
+        let began = Instant::now();
         let response = call.send().await.map_err(|error| NoReply {
-            may_be_charged: error.is_timeout() && !error.is_connect(),
+            may_be_charged: !error.is_connect() && (error.is_timeout() || began.elapsed() >= MIN_WORKING_TIME),
             error: self.no_reply(error),
         })?;
         let status = response.status();

@@ -11,7 +11,7 @@ use crate::files::descriptors;
 const MAX_SHORT_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 /// A failed call to another server.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct RemoteError {
     pub kind: RemoteErrorKind,

@@ -12,13 +12,19 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LAST_PAUSE: Duration = Duration::from_secs(60);
 
 /// All the callers of one server share this. During an outage, one of them tries the server and the others wait.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct OutageGate {
+    /// What is waited for, as in "The run waits for the store".
+    name: String,
     /// The caller that tries the server holds this.
     turn: Mutex<()>,
 }
 
 impl OutageGate {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), turn: Mutex::default() }
+    }
+
     /// Returns when no caller is waiting for the server.
     pub async fn pass(&self) {
         drop(self.turn.lock().await);
@@ -56,7 +62,11 @@ impl OutageGate {
             let pause = pause.saturating_sub(failed_at.elapsed());
             if !pause.is_zero() {
                 let deadline = clock_time(max_outage.saturating_sub(began.elapsed()));
-                tracing::warn!("{error}. The run waits, until {deadline} at the latest; {}", next_try(pause));
+                tracing::warn!(
+                    "{error}. The run waits for {}, until {deadline} at the latest; {}",
+                    self.name,
+                    next_try(pause)
+                );
                 has_told = true;
                 tokio::time::sleep(pause).await;
             }
@@ -87,7 +97,8 @@ fn gave_up(error: &RemoteError, max_outage: Duration) -> RemoteError {
         message += &format!(". {}", asks_for(pause));
     }
     if !max_outage.is_zero() {
-        message += &format!(". gilnun waits at most {} for an outage (--max-outage-seconds)", length(max_outage));
+        message +=
+            &format!(". In all, gilnun waits at most {} for an outage (--max-outage-seconds)", length(max_outage));
     }
     RemoteError::fatal(message)
 }
@@ -109,7 +120,7 @@ fn length(duration: Duration) -> String {
 fn clock_time(delay: Duration) -> String {
     let now = ZonedDateTime::now();
     let then = now.saturating_add(delay);
-    then.strftime(if then.date() == now.date() { "%T" } else { "%F %T" }).to_string()
+    then.strftime(if then.date() == now.date() { "%T %Z" } else { "%F %T %Z" }).to_string()
 }
 
 #[cfg(test)]

@@ -44,17 +44,18 @@ impl OutageGate {
     {
         let began = Instant::now();
         let last_try = Mutex::new(began);
-        let at_gate = Mutex::new(Duration::ZERO);
+        let in_tries = Mutex::new(Duration::ZERO);
         let call = || async {
-            let arrived = Instant::now();
             self.pass().await;
-            *at_gate.lock() += arrived.elapsed();
-            *last_try.lock() = Instant::now();
-            call().await
+            let try_began = Instant::now();
+            *last_try.lock() = try_began;
+            let result = call().await;
+            *in_tries.lock() += try_began.elapsed();
+            result
         };
-        let result = self.call_and_probe(policy, call, probe, log).await;
+        let result = self.call_and_probe(policy, call, probe, &mut log.failures).await;
         log.time_lost += if result.is_ok() { *last_try.lock() - began } else { began.elapsed() };
-        log.outage += *at_gate.lock();
+        log.outage += began.elapsed().saturating_sub(*in_tries.lock());
         result
     }
 
@@ -63,13 +64,13 @@ impl OutageGate {
         policy: RetryPolicy,
         call: impl Fn() -> Call,
         probe: impl Fn() -> Probe,
-        log: &mut RetryLog,
+        failures: &mut Vec<String>,
     ) -> Result<T, RemoteError>
     where
         Call: Future<Output = Result<T, RemoteError>>,
         Probe: Future<Output = Result<(), RemoteError>>,
     {
-        let mut result = retry(&call, policy.retries, &mut log.failures).await;
+        let mut result = retry(&call, policy.retries, failures).await;
         let mut outages = 0;
         let mut was_up_just_before = false;
         loop {
@@ -77,16 +78,18 @@ impl OutageGate {
                 Err(error) if needs_probe(&error, policy) => error,
                 done => return done,
             };
-            let is_down = self.wait_if_down(policy, &error, &probe, log).await?;
+            let is_down = self.wait_if_down(policy, &probe).await?;
             outages += usize::from(is_down);
             if (was_up_just_before && !is_down) || outages > MAX_OUTAGES_IN_ONE_CALL {
-                return Err(of_one_request(error));
+                let evidence =
+                    if is_down { "It went down after each try of this request" } else { "Other requests work" };
+                return Err(of_one_request(&error, evidence));
             }
-            log.failures.push(error.message);
+            failures.push(error.message);
             // An outage may have ended just before the probe. So a request is blamed only if it fails between two
             // probes that pass.
             was_up_just_before = !is_down;
-            result = retry(&call, if is_down { policy.retries } else { 0 }, &mut log.failures).await;
+            result = retry(&call, if is_down { policy.retries } else { 0 }, failures).await;
         }
     }
 
@@ -94,18 +97,13 @@ impl OutageGate {
     async fn wait_if_down<Probe: Future<Output = Result<(), RemoteError>>>(
         &self,
         policy: RetryPolicy,
-        error: &RemoteError,
         probe: impl Fn() -> Probe,
-        log: &mut RetryLog,
     ) -> Result<bool, RemoteError> {
         let probe = || async { read_probe(probe().await) };
-        let probed = if error.asks_for_long_pause() { Err(error.clone()) } else { probe().await };
-        match probed {
+        match probe().await {
             Err(outage) if outage.is_transient() => {
-                let began = Instant::now();
                 let max_outage = if policy.retries == 0 { Duration::ZERO } else { policy.max_outage };
                 self.wait_out(max_outage, outage, probe).await?;
-                log.outage += began.elapsed();
                 Ok(true)
             }
             other => other.map(|()| false),
@@ -117,7 +115,7 @@ fn needs_probe(error: &RemoteError, policy: RetryPolicy) -> bool {
     error.kind == RemoteErrorKind::Denied || error.asks_for_long_pause() || (error.is_transient() && policy.retries > 0)
 }
 
-/// A provider that finds fault with the probe's content is up.
+/// A provider that rejects the probe's content is up.
 fn read_probe(result: Result<(), RemoteError>) -> Result<(), RemoteError> {
     let Err(error) = result else { return Ok(()) };
     match error.kind {
@@ -127,7 +125,7 @@ fn read_probe(result: Result<(), RemoteError>) -> Result<(), RemoteError> {
     }
 }
 
-fn of_one_request(error: RemoteError) -> RemoteError {
+fn of_one_request(error: &RemoteError, evidence: &str) -> RemoteError {
     let kind = if error.is_transient() { error.kind } else { RemoteErrorKind::Rejected };
-    RemoteError { kind, ..error }
+    RemoteError { kind, message: format!("{error}. {evidence}") }
 }

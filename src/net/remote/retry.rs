@@ -12,7 +12,8 @@ use super::outage::next_try;
 pub struct RetryLog {
     pub failures: Vec<String>,
     pub time_lost: Duration,
-    /// The part of `time_lost` in which the call was held back, because a server was down or had asked for a pause.
+    /// The part of `time_lost` that passed between tries. A try that times out may be a model that writes without
+    /// end, so it is not counted here.
     pub outage: Duration,
 }
 
@@ -25,9 +26,9 @@ pub async fn retry<T, Call: Future<Output = Result<T, RemoteError>>>(
 ) -> Result<T, RemoteError> {
     let backoff =
         ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
-    let may_pass = |error: &RemoteError| error.is_transient() || error.kind == RemoteErrorKind::MalformedOutput;
+    let is_temporary = |error: &RemoteError| error.is_transient() || error.kind == RemoteErrorKind::MalformedOutput;
     call.retry(backoff)
-        .when(|error| may_pass(error) && !error.asks_for_long_pause())
+        .when(|error| is_temporary(error) && !error.asks_for_long_pause())
         .adjust(|error, planned| planned.map(|planned| planned.max(error.asked_pause().unwrap_or_default())))
         .notify(|error, pause| {
             tracing::warn!("{error}; {}", next_try(pause));

@@ -18,7 +18,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(retry_policy: RetryPolicy) -> Self {
-        Self { retry_policy, outages: OutageGate::default() }
+        Self { retry_policy, outages: OutageGate::new("this machine") }
     }
 
     /// Returns when there are file descriptors to spare, and the network works. An error means that the run must stop.

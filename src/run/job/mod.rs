@@ -21,7 +21,7 @@ use crate::domain::task::Task;
 use crate::domain::verdict::Verdict;
 use crate::env::browser::Browser;
 use crate::env::{EnvResult, StepListener};
-use crate::eval::judge;
+use crate::eval::judge::{self, JudgeResult};
 use crate::files::descriptors;
 use crate::store::trace::{Episode, EpisodeId, ErrorSource, Outcome, Recorder};
 use crate::text::printable;
@@ -107,7 +107,7 @@ impl Worker {
                 attempt.is_paced = true;
                 recorder.abandon(&episode)?;
             } else {
-                save(recorder, &episode, verdict.as_ref())?;
+                save(context, recorder, &episode, verdict.as_ref()).await?;
                 return Ok((episode, verdict));
             }
         }
@@ -139,14 +139,23 @@ async fn play_item(
     let model = if let Driver::Model(agent) = &context.driver { Some(context.with_ledger(agent)) } else { None };
     let (episode, verdict) = runner.play(context.run(), &job.task, model, &mut recorder, on_step).await?;
     let episode = Episode { repeat: job.repeat, attempt: recorder.attempt, ..episode };
-    save(recorder, &episode, verdict.as_ref())?;
+    save(context, recorder, &episode, verdict.as_ref()).await?;
     Ok((episode, verdict))
 }
 
 /// Marks the attempt as final.
-pub fn save(recorder: Recorder, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
+pub async fn save(
+    context: &RunContext,
+    recorder: Recorder,
+    episode: &Episode,
+    verdict: Option<&Verdict>,
+) -> Result<()> {
+    let mut failures = 0;
     // Items finish so fast that waiting for the disk would hold up the other jobs.
-    tokio::task::block_in_place(|| recorder.finish(episode, verdict))
+    while let Err(error) = tokio::task::block_in_place(|| recorder.finish(episode, verdict)) {
+        wait_for_descriptors(context, error.into(), &mut failures).await?;
+    }
+    Ok(())
 }
 
 /// Asks the run's judges about an episode that is saved. `verdict` is the one that needed no model.
@@ -158,6 +167,10 @@ pub async fn judge_saved(context: &RunContext, episode: Episode, verdict: Option
             Err(error) => wait_for_descriptors(context, error, &mut failures).await?,
         }
     };
+    for JudgeResult { verdict, .. } in results.iter().filter(|result| !result.verdict.is_complete()) {
+        let reason = printable(&verdict.reasons.concat(), 400);
+        tracing::warn!("{}: {} gave no ruling, since {reason}", episode.id().name(), verdict.judge.name);
+    }
     let verdicts: Vec<Verdict> = verdict.into_iter().chain(results.into_iter().map(|result| result.verdict)).collect();
     Ok(FinishedEpisode::new(episode, &verdicts))
 }

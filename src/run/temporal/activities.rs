@@ -1,4 +1,4 @@
-//! The one Temporal activity: it sees to it that an episode is played once, and reports how it ended.
+//! The one Temporal activity: it ensures that an episode is played once, and reports how it ended.
 //!
 //! The episode runs in a task of its own. If Temporal gives the activity up, as after an outage of its server, the task
 //! goes on, and the activity's next attempt waits for it.

@@ -50,7 +50,7 @@ impl Temporal {
 
     /// Tells the user whenever the server is down. It returns only when that has lasted too long.
     pub async fn watch(&self) -> anyhow::Error {
-        let outages = OutageGate::default();
+        let outages = OutageGate::new("Temporal");
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             if let Err(error) = outages.outlast(self.max_outage, || self.ping()).await {

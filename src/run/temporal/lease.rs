@@ -52,8 +52,12 @@ impl Lease {
         while !store.claim(key, record.to_bytes()?).await? {
             if let Some(expired) = wait_for_end(store, key).await? {
                 record.lost_workers = expired.lost_workers + 1;
-                store.put(key, record.to_bytes()?).await?;
-                break;
+                // If the store takes no writes, the holder could not renew either, so the lease is watched again.
+                let bytes = record.to_bytes()?;
+                match store.waiting(None).put(key, bytes).await {
+                    Ok(()) => break,
+                    Err(error) => tracing::warn!("{error:#}"),
+                }
             }
         }
         ensure!(
@@ -79,7 +83,7 @@ impl Lease {
         let store = self.store.waiting(None);
         loop {
             sleep(RENEWAL_INTERVAL).await;
-            _ = timeout(RENEWAL_INTERVAL, self.renew(&store)).await;
+            _ = timeout(EXPIRY - RENEWAL_INTERVAL, self.renew(&store)).await;
         }
     }
 

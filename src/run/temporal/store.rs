@@ -56,13 +56,14 @@ impl Store {
     /// Opens the store for a worker.
     pub async fn open(location: &str, credentials: &Credentials, max_outage: Duration) -> Result<Self> {
         let find_folder = || async { require_folder(location) };
-        OutageGate::default().outlast(max_outage.min(MAX_WAIT_FOR_NEW_FOLDER), find_folder).await?;
+        OutageGate::new("the store").outlast(max_outage.min(MAX_WAIT_FOR_NEW_FOLDER), find_folder).await?;
         Ok(Self::new(location, credentials)?.waiting(Some(max_outage)))
     }
 
     fn new(location: &str, credentials: &Credentials) -> Result<Self> {
         let backend = if is_url(location) { Backend::s3(location, credentials)? } else { Backend::folder(location)? };
-        Ok(Self { location: location.to_owned(), backend, max_outage: None, outages: Arc::default() })
+        let outages = Arc::new(OutageGate::new("the store"));
+        Ok(Self { location: location.to_owned(), backend, max_outage: None, outages })
     }
 
     /// Returns the same store, whose operations wait this long for it, or fail at once.

@@ -159,7 +159,7 @@ impl Submitter<'_> {
         let mut spent = 0.0;
         let mut manifests = Vec::new();
         for run in &self.runs {
-            spent += run.spent_towards_cap(CostScope::All, &services.budget.prices)?;
+            spent += run.spent_towards_cap(CostScope::All, &services.budget)?;
             let mut manifest = run.manifest.without_episodes();
             manifest.gilnun = env!("CARGO_PKG_VERSION").to_owned();
             manifests.push(manifest);

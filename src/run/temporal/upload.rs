@@ -89,8 +89,8 @@ impl EpisodeUpload {
             sent.insert(name, version);
         }
         for name in gone {
-            sent.remove(&name);
             self.store.delete(&self.key(&name)).await?;
+            sent.remove(&name);
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,7 +19,9 @@ use super::Run;
 use super::damage::Remedy;
 use super::layout::SPENDING_FILE;
 use super::open_calls::OpenCalls;
-use crate::model::{CallCost, CallObserver, Prices};
+use crate::domain::chat::Usage;
+use crate::files::limit;
+use crate::model::{CallCost, CallObserver, CostBudget, Prices};
 use crate::net::remote::RemoteError;
 use crate::text::secret::MaskScope;
 
@@ -64,9 +66,8 @@ pub struct Spending {
     /// How many of `unpriced` the agent made.
     #[serde(skip)]
     pub agent_unpriced: usize,
-    /// The input tokens of the agent's calls.
     #[serde(skip)]
-    agent_input_tokens: u64,
+    input_tokens: u64,
     /// The ledger has lost some of its lines.
     #[serde(skip)]
     pub is_damaged: bool,
@@ -106,7 +107,8 @@ impl Run {
         for run in self.self_and_shards() {
             let path = run.spending_path();
             if path.exists() {
-                lines.extend(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
+                let read = limit::open_regular(&path).and_then(|mut file| file.read_to_end(&mut lines));
+                read.with_context(|| format!("cannot read {}", path.display()))?;
             }
             let open_calls = OpenCalls::in_run(&run.folder).lines();
             lines
@@ -118,22 +120,38 @@ impl Run {
         })
     }
 
-    /// Sums the ledger. If it has fewer tokens than the finished episodes used, it has lost lines, and the cost is
-    /// unknown.
-    pub fn spending(&self, input_tokens_of_episodes: u64) -> Result<Spending> {
+    /// Sums the ledger. If it has fewer tokens than the run's episodes and verdicts say that they `used`, it has lost
+    /// lines, and the cost is unknown.
+    pub fn spending(&self, used: impl IntoIterator<Item = Usage>) -> Result<Spending> {
         let mut spending = Spending::of(&self.spending_lines()?);
-        if spending.agent_input_tokens < input_tokens_of_episodes && self.manifest.imported.is_none() {
-            let cause = "it lacks some of the episodes' calls, so the run's cost is unknown";
+        let used_tokens = used.into_iter().map(|usage| usage.input_tokens).fold(0, u64::saturating_add);
+        spending.is_damaged |= spending.input_tokens < used_tokens;
+        if spending.is_damaged {
+            let cause = "it lacks some calls, so the run's cost is unknown";
             self.note_damage(self.damage(&self.spending_path(), cause, Remedy::Restore));
-            spending.is_damaged = true;
             spending.cost = None;
         }
         Ok(spending)
     }
 
-    /// See [`spent_towards_cap`].
-    pub fn spent_towards_cap(&self, scope: CostScope, prices: &Prices) -> Result<f64> {
-        Ok(spent_towards_cap(&self.spending_lines()?, scope, prices))
+    /// See [`spent_towards_cap`]. It is never less than what the episodes and verdicts themselves have cost, in case the
+    /// ledger has lost lines.
+    pub fn spent_towards_cap(&self, scope: CostScope, budget: &CostBudget) -> Result<f64> {
+        let in_ledger = spent_towards_cap(&self.spending_lines()?, scope, &budget.prices);
+        if budget.cap.is_none() {
+            return Ok(in_ledger);
+        }
+        let mut used = Vec::new();
+        for episode_id in &self.manifest.planned {
+            let Some(episode) = self.episode(episode_id)? else { continue };
+            if scope == CostScope::All {
+                used.push(episode.totals.usage);
+            }
+            used.extend(self.verdicts(episode_id)?.iter().filter_map(|verdict| verdict.usage));
+        }
+        let in_records = used.iter().filter_map(|usage| usage.cost).sum();
+        self.spending(used)?;
+        Ok(in_ledger.max(in_records))
     }
 }
 
@@ -167,7 +185,10 @@ impl Spending {
             match line {
                 Some(line) => spending.add(line),
                 // The caller of an incomplete line is unknown, so it may have been the agent.
-                None => spending.add_unpriced(true),
+                None => {
+                    spending.add_unpriced(true);
+                    spending.is_damaged = true;
+                }
             }
         }
         if spending.calls > 0 && spending.unpriced == 0 {
@@ -187,8 +208,8 @@ impl Spending {
             return;
         }
         let is_agent = caller == AGENT;
-        if is_agent && let Some(usage) = call.usage {
-            self.agent_input_tokens = self.agent_input_tokens.saturating_add(usage.input_tokens);
+        if let Some(usage) = call.usage {
+            self.input_tokens = self.input_tokens.saturating_add(usage.input_tokens);
         }
         let Some(cost) = call.cost() else {
             self.add_unpriced(is_agent);

@@ -54,7 +54,7 @@ impl Recorder {
     }
 
     /// Marks the attempt as final. `episode.json` is written last, because its presence says that all is complete.
-    pub fn finish(self, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
+    pub fn finish(&self, episode: &Episode, verdict: Option<&Verdict>) -> io::Result<()> {
         if let Some(screenshot) = episode.last.as_ref().and_then(|last| last.screenshot.as_ref()) {
             self.save_image(screenshot)?;
         }

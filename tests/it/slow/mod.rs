@@ -9,4 +9,5 @@ mod cluster;
 mod exhaustive;
 #[cfg(feature = "temporal")]
 mod link;
+#[cfg(feature = "temporal")]
 mod temporal;

@@ -15,7 +15,7 @@ use crate::env::browser::error::BrowserError;
 use crate::env::browser::page::Window;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
-/// Chromium starts these processes again without a word, but without the context's cookies or its local storage.
+/// Chromium silently starts these processes again, but without the context's cookies or its local storage.
 const SERVICES: [(&str, &str); 2] =
     [("network.mojom.NetworkService", "network"), ("storage.mojom.StorageService", "storage")];
 

@@ -23,11 +23,11 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(5);
 /// Each tab takes 10 MB or more. Pages may open fewer by themselves, so that they cannot use up the agent's tabs.
 const MAX_TABS: usize = 100;
 const MAX_TABS_FOR_PAGES: usize = 30;
-/// With these errors, Chromium says that a request failed on this machine.
-const MACHINE_ERRORS: [&str; 6] = [
+/// With these errors, Chromium says that a request failed on this machine. `ERR_INTERNET_DISCONNECTED` is not among
+/// them, because a replay gives it for a request that its archive lacks.
+const MACHINE_ERRORS: [&str; 5] = [
     "net::ERR_NETWORK_CHANGED",
     "net::ERR_NETWORK_IO_SUSPENDED",
-    "net::ERR_INTERNET_DISCONNECTED",
     "net::ERR_PROXY_CONNECTION_FAILED",
     "net::ERR_NO_BUFFER_SPACE",
     "net::ERR_OUT_OF_MEMORY",
@@ -207,8 +207,7 @@ impl ContextState {
             return false;
         };
         tab.loader_id = Some(frame.loader_id);
-        let is_followed_link = self.traffic.causes.in_action && tab.url != url;
-        tab.is_typed_address = self.typing_address || (tab.is_typed_address && !is_followed_link);
+        tab.is_typed_address = self.typing_address || (tab.is_typed_address && !self.traffic.causes.in_action);
         tab.opening_since = None;
         if is_active {
             // If the new page opens a window, that is not the agent's doing.
