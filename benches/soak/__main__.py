@@ -44,7 +44,10 @@ def wait_for_tasks(deployment: Deployment, servers: Servers, count: int | None) 
             code = program.process.poll()
             if code == 0 and count is None and program is deployment.command:
                 return
-            if code is not None:
+            if code == 1 and deployment.may_stop_for_disk and "free space" in program.last_words():
+                deployment.may_stop_for_disk = False
+                program.start()
+            elif code is not None:
                 raise SystemExit(f"{program.log.stem} exited by itself with {code}: {program.last_words()}")
         time.sleep(0.05)
         if len(servers.tasks_begun) > begun:

@@ -29,6 +29,8 @@ class Deployment:
         self.started = ExitStack()
         self.temporal: Program | None = None
         self.workers: list[Program] = []
+        # The submitter and a worker each stop the run on a full disk, and the second stop may come later.
+        self.may_stop_for_disk = False
 
         tasks = folder / f"{suite.name}.json"
         tasks.write_text(json.dumps(suite.tasks))

@@ -105,6 +105,7 @@ class Faults:
             code = command.process.wait(timeout=120)
         if code != 1 or "free space" not in command.last_words():
             raise SystemExit(f"on a full disk, gilnun exited with {code}: {command.last_words()}")
+        self.deployment.may_stop_for_disk = bool(self.deployment.workers)
         command.start()
 
     def kill_temporal(self, server: Program) -> None:

@@ -141,7 +141,8 @@ impl ModelClient {
         let (first, second) = self.probes.lock().after_failure_of(failed);
         match (self.complete(&first, observer).await, second) {
             (Err(error), Some(second)) if error.kind == RemoteErrorKind::Transient(None) => {
-                self.complete(&second, observer).await.map(drop)
+                // The second probe may be the refused request itself, so only its success shows anything.
+                self.complete(&second, observer).await.map(drop).or(Err(error))
             }
             (result, _) => result.map(drop),
         }

@@ -127,6 +127,19 @@ fn a_request_that_is_always_refused_costs_its_own_episode_even_as_the_first_of_a
 }
 
 #[test]
+fn a_probe_that_fails_by_chance_does_not_turn_one_refusal_into_a_bad_key() {
+    let rig = questions(2);
+    let mut busy = Some(Model::error(503, "overloaded", "busy"));
+    rig.model.intercept(move |call| match call.task.as_str() {
+        "q0" => Some(Page::from("<title>Attention Required!</title>").status(403)),
+        "" => busy.take(),
+        _ => None,
+    });
+    rig.run(FLAGS).exits(0);
+    assert_eq!(statuses(&rig), ["error", "answered"]);
+}
+
+#[test]
 fn a_server_that_fails_without_a_picture_is_not_taken_to_be_down() {
     let rig = Rig::headless_shell().tasks(["a", "b"], "{site}/done", json!([]));
     rig.model.intercept(|call| (call.pictures == 0 || call.task == "b").then(|| Model::error(500, "bug", "KeyError")));
