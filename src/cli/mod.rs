@@ -126,6 +126,10 @@ fn parse_and_execute(arguments: Vec<OsString>, host: Host) -> Result<()> {
         stderr::say(format!("Using the settings in {}.", path.display()));
     }
     let command = Cli::try_parse_from(config.with_file_flags(&cli, arguments))?.command;
+    #[cfg(feature = "temporal")]
+    if matches!(command, Command::Worker(_)) {
+        crate::run::temporal::use_one_memory_arena();
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     signals::handle_during(|| {
         let done = runtime.block_on(execute(command, &config, host));

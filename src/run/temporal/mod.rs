@@ -18,4 +18,4 @@ mod workflow;
 
 pub use client::Temporal;
 pub use submit::{SubmitOptions, submit};
-pub use worker::serve;
+pub use worker::{serve, use_one_memory_arena};

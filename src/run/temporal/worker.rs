@@ -54,3 +54,14 @@ pub async fn serve(temporal: Temporal, jobs: usize, host: Host, stop: impl Futur
     episodes.wait().await;
     stopped
 }
+
+/// Call this before a worker's threads start. glibc would give each thread an arena that keeps what the thread has
+/// freed. A workflow's history moves from thread to thread, so that would double the worker's heap.
+#[allow(unsafe_code)]
+pub fn use_one_memory_arena() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: The call takes no pointer, and only changes a setting of the allocator, under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
