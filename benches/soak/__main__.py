@@ -44,7 +44,7 @@ def wait_for_tasks(deployment: Deployment, servers: Servers, count: int | None) 
             code = program.process.poll()
             if code == 0 and count is None and program is deployment.command:
                 return
-            if code == 1 and deployment.may_stop_for_disk and "free space" in program.last_words():
+            if code == 1 and deployment.may_stop_for_disk and "No space left" in program.last_words():
                 deployment.may_stop_for_disk = False
                 program.start()
             elif code is not None:

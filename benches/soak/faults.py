@@ -103,7 +103,7 @@ class Faults:
         with full_disk(self.deployment.disk):
             command.measure()
             code = command.process.wait(timeout=120)
-        if code != 1 or "free space" not in command.last_words():
+        if code != 1 or "No space left" not in command.last_words():
             raise SystemExit(f"on a full disk, gilnun exited with {code}: {command.last_words()}")
         self.deployment.may_stop_for_disk = bool(self.deployment.workers)
         command.start()

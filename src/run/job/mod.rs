@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 
 pub use attempt::Attempt;
 pub use context::{BrowserSetup, Driver, EpisodeKind, Pages, RunContext};
-pub use machine::Machine;
+pub use machine::{Machine, lacks_descriptors};
 
 use super::frontend::FinishedEpisode;
 use super::offline::ItemRunner;
@@ -25,7 +25,6 @@ use crate::eval::judge::{self, JudgeResult};
 use crate::files::descriptors;
 use crate::store::trace::{Episode, EpisodeId, ErrorSource, Outcome, Recorder};
 use crate::text::printable;
-use machine::lacks_descriptors;
 
 /// An episode is lost when the browser has failed in this many attempts. Its pages are then the likely cause.
 const MAX_BROWSER_FAILURES: usize = 3;
@@ -176,7 +175,7 @@ pub async fn judge_saved(context: &RunContext, episode: Episode, verdict: Option
 }
 
 /// Returns when work that failed for lack of file descriptors may be tried again. Any other error is passed on.
-async fn wait_for_descriptors(context: &RunContext, error: anyhow::Error, failures: &mut usize) -> Result<()> {
+pub async fn wait_for_descriptors(context: &RunContext, error: anyhow::Error, failures: &mut usize) -> Result<()> {
     if !lacks_descriptors(&error) {
         let is_about_trace = error.chain().next().is_some_and(|outermost| outermost.is::<io::Error>());
         return Err(if is_about_trace {

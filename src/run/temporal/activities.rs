@@ -22,10 +22,11 @@ use super::lease::Lease;
 use super::leased_job::LeasedJob;
 use super::store::Store;
 use super::worker_setup::WorkerSetup;
+use crate::files::descriptors;
 use crate::model::Prices;
 use crate::run::frontend::FinishedEpisode;
 use crate::run::host::Host;
-use crate::run::job::Worker;
+use crate::run::job::{Worker, lacks_descriptors};
 use crate::store::trace::{CostScope, EPISODE_FILE, Episode, OPEN_CALLS, Outcome, SPENDING_FILE, spent_towards_cap};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -86,6 +87,10 @@ impl Activities {
             Ok(Some(summary)) => Ok(summary),
             Ok(None) if activity.is_cancelled() => Err(ActivityError::cancelled()),
             Ok(None) => Err(ApplicationFailure::new("the worker has handed the episode back".to_owned()).into()),
+            Err(error) if lacks_descriptors(&error) => {
+                tracing::warn!("{error:#}; {}. The episode is handed back", descriptors::REMEDY);
+                Err(ApplicationFailure::new(format!("{error:#}")).into())
+            }
             // This would stop a run on one machine too.
             Err(error) => {
                 tracing::warn!("{error:#}");

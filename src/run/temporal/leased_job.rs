@@ -14,7 +14,7 @@ use super::upload::EpisodeUpload;
 use super::worker_setup::WorkerSetup;
 use crate::net::remote::RemoteError;
 use crate::run::frontend::FinishedEpisode;
-use crate::run::job::{Job, RunContext, Worker};
+use crate::run::job::{Job, RunContext, Worker, wait_for_descriptors};
 use crate::store::trace::{LedgerBackup, Step};
 
 /// A worker that is told to stop waits this long for the store to take an unfinished attempt.
@@ -44,12 +44,16 @@ impl LeasedJob {
         context.writer.run.ledger_backup = Some(Arc::new(backup));
 
         let played = self.play_and_send_steps(worker, &context, &job, &upload).await;
-        // The episode is final even if its judge was cut off.
-        if context.run().episode(&job.episode_id())?.is_none() {
-            _ = tokio::time::timeout(MAX_WAIT_AFTER_STOP, upload.send_all()).await;
+        let mut failures = 0;
+        let is_finished = loop {
+            match send_rest(&context, &job, &upload).await {
+                Ok(is_finished) => break is_finished,
+                Err(error) => wait_for_descriptors(&context, error, &mut failures).await?,
+            }
+        };
+        if !is_finished {
             return played;
         }
-        upload.send_all().await?;
         if !self.lease.is_held().await? {
             return Ok(None);
         }
@@ -86,11 +90,22 @@ impl LeasedJob {
     }
 }
 
+/// Returns whether the episode is finished, which it is even if its judge was cut off.
+async fn send_rest(context: &RunContext, job: &Job, upload: &EpisodeUpload) -> Result<bool> {
+    let is_finished = context.run().episode(&job.episode_id())?.is_some();
+    if is_finished {
+        upload.send_all().await?;
+    } else if let Ok(sent) = tokio::time::timeout(MAX_WAIT_AFTER_STOP, upload.send_all()).await {
+        sent?;
+    }
+    Ok(is_finished)
+}
+
 #[async_trait]
 impl LedgerBackup for StoreBackup {
     /// A worker that has lost its lease makes no further call, since nobody would collect its cost. The job then ends.
     async fn update(&self) -> Result<(), RemoteError> {
-        let failed = |error: anyhow::Error| match error.downcast_ref() {
+        let failed = |error: anyhow::Error| match error.chain().find_map(|cause| cause.downcast_ref()) {
             Some(cause) => RemoteError::of_local_file("cannot read the ledger", cause),
             None => RemoteError::fatal(format!("{error:#}")),
         };

@@ -36,7 +36,7 @@ impl Run {
         let folder = self.episode_folder(episode_id);
         let record = self.seal_if_bundle(episode_id, verdict)?;
         layout::write_verdict(&folder, &verdict.judge, &record)
-            .with_context(|| format!("cannot write a verdict to {}", folder.display()))
+            .with_context(|| format!("cannot write a verdict to {}; check the disk's free space", folder.display()))
     }
 
     /// Returns the calls in one of the episode's files of judges' calls. A damaged line is left out.
@@ -54,7 +54,8 @@ impl Run {
     pub fn add_judge_call(&self, episode_id: &EpisodeId, judge: &JudgeId, call: &JudgeCall) -> Result<()> {
         let path = self.judge_calls_path(episode_id, judge);
         let record = self.seal_if_bundle(episode_id, call)?;
-        lines::append(&path, &record).with_context(|| format!("cannot write {}", path.display()))
+        lines::append(&path, &record)
+            .with_context(|| format!("cannot write {}; check the disk's free space", path.display()))
     }
 
     /// Lists the verdicts' files, including those that are missing although another file shows that they belong here.
