@@ -45,6 +45,11 @@ def run_steps(steps_per_task: int, rig: Rig, size: int) -> Arguments:
     return ["run", file, *rig.model("pointer"), "--out", rig.out]
 
 
+def start_long_task(rig: Rig, size: int) -> Arguments:
+    """The run hashes all the steps, and plays only the first."""
+    return [*run_steps(size, rig, size), "--limit", 1]
+
+
 def search_pages(rig: Rig, size: int) -> Arguments:
     rig.inputs.write_pages(rig.scratch / "pages", size)
     return rig.ask(30, 10, rig.scratch / "run", pages=rig.scratch / "pages")
@@ -151,6 +156,7 @@ CASES = [
     Case("search-pages", 1000, "pages", search_pages),
     Case("run-questions", 300, "episodes", lambda rig, size: rig.ask(size, 2, rig.out)),
     Case("run-items", 300, "items", partial(run_steps, 25)),
+    Case("run-long-task", 1000, "steps", start_long_task),
     Case("resume", 300, "episodes", resume),
     Case("judge", 300, "episodes", lambda rig, size: judge(rig.played(size), rig)),
     Case("conversation-run", 30, "steps", lambda rig, size: rig.ask(1, size - 1, rig.out)),

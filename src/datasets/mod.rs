@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod decode;
+mod digest;
 mod filter;
 pub mod flaws;
 pub mod items;

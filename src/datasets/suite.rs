@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::digest::digest_of_tasks;
 use super::line_error::{LineError, at_line};
 use super::media::MediaStore;
 use super::{records, task_fields, task_record};
@@ -90,9 +91,9 @@ impl Suite {
         self.items.as_ref().map(|items| items.kind)
     }
 
-    /// Returns a hash of the tasks. It stays the same when the file is saved again in another format or encoding.
+    /// Returns a hash of the tasks.
     pub fn digest(&self) -> Result<String> {
-        Ok(text::digest_of_json(&self.tasks)?)
+        Ok(digest_of_tasks(&self.tasks)?)
     }
 }
 

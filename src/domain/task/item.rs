@@ -64,6 +64,15 @@ impl ItemHistory {
     pub fn first(&self, length: usize) -> Self {
         Self { shared: self.shared.clone(), length: length.min(self.length) }
     }
+
+    /// Returns the entries that follow `earlier`, if this history begins with it.
+    pub fn after(&self, earlier: &Self) -> Option<&[String]> {
+        if Arc::ptr_eq(&self.shared, &earlier.shared) {
+            self.get(earlier.length..)
+        } else {
+            self.strip_prefix(&**earlier)
+        }
+    }
 }
 
 impl From<Vec<String>> for ItemHistory {
