@@ -59,13 +59,17 @@ pub const MAX_REPLY_BYTES: u64 = 16 << 20;
 pub const MAX_ACTIONS: usize = 100;
 /// The largest request to the review server.
 pub const MAX_REQUEST_BYTES: usize = 2 << 20;
-/// The largest download, and the largest unpacked archive.
+/// The largest download, from the Hub or from Temporal's store, and the largest unpacked archive.
 pub const MAX_ARCHIVE_BYTES: u64 = 64 << 30;
 /// The most files in an archive.
 pub const MAX_ARCHIVE_FILES: usize = 500_000;
 
-/// The largest JSON file, line or picture in a run's folder.
+/// The largest JSON file, line or picture in a run's folder, and the largest record in Temporal's store.
 pub const MAX_RUN_RECORD_BYTES: u64 = 256 << 20;
+/// The largest `spending.jsonl`, which then has about four million calls.
+pub const MAX_LEDGER_BYTES: u64 = 1 << 30;
+/// The largest `labels.sqlite`, which then has over a million labels.
+pub const MAX_LABEL_STORE_BYTES: u64 = 512 << 20;
 /// The most episodes that one command plans, for all its models together.
 pub const MAX_EPISODES: usize = 1_000_000;
 /// The most episodes at once.
@@ -110,6 +114,12 @@ pub fn read_table(path: &Path) -> io::Result<Vec<u8>> {
     }
     require_writer(path, &bytes)?;
     Ok(bytes)
+}
+
+/// Reads an ordinary file, and fails if it is over `max_bytes`.
+pub fn read_regular(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    open_regular(path)?;
+    read_at_most(path, max_bytes)
 }
 
 /// Opens a file that must be an ordinary one. A pipe or a device in its place might never end.

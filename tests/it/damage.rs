@@ -151,6 +151,25 @@ fn a_pipe_or_a_huge_file_in_a_run_counts_as_damaged() {
 }
 
 #[test]
+fn a_ledger_or_labels_without_end_count_as_damaged() {
+    let rig = played();
+    let warnings = || rig.report()["warnings"].to_string();
+    for name in ["spending.jsonl", "labels.sqlite"] {
+        let path = rig.out().join(name);
+        std::fs::File::create(&path).unwrap().set_len(2 << 30).unwrap();
+        assert_has(&warnings(), &[&format!("{name} is damaged: it is over the")]);
+        std::fs::remove_file(&path).unwrap();
+        CommandOutput::of(std::process::Command::new("mkfifo").arg(&path)).exits(0);
+        assert_has(&warnings(), &[&format!("{name} is damaged: it is not an ordinary file")]);
+        std::fs::remove_file(&path).unwrap();
+    }
+    let endless_view = "PRAGMA user_version = 1; CREATE VIEW labels AS \
+        WITH RECURSIVE rows(number) AS (SELECT 1 UNION ALL SELECT number + 1 FROM rows) SELECT * FROM rows";
+    rusqlite::Connection::open(rig.out().join("labels.sqlite")).unwrap().execute_batch(endless_view).unwrap();
+    assert_has(&warnings(), &["labels.sqlite is damaged: it has no table"]);
+}
+
+#[test]
 fn files_as_an_editor_saves_them_are_not_damaged() {
     let rig = played();
     for path in ["run/episodes/a/steps.jsonl", "run/episodes/a/episode.json"] {

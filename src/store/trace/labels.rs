@@ -7,7 +7,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, params};
 use serde_json::{Value, json};
 use tempfile::TempPath;
@@ -18,6 +19,7 @@ use super::sealing::{seal_note, unseal_note};
 use super::{EpisodeId, Run, WITHHELD};
 use crate::domain::label::{Label, LabelHistory, LabelOutcome};
 use crate::files::draft::{self, Draft};
+use crate::files::limit::{self, MAX_LABEL_STORE_BYTES};
 use crate::files::{self, FileAccess};
 use crate::text;
 use crate::text::secret::MaskScope;
@@ -131,8 +133,13 @@ fn create_database(folder: &Path, readers: FileAccess) -> Result<()> {
 /// SQLite opens a file that cannot be written for reading.
 fn connect(path: &Path) -> Result<Connection> {
     ensure!(!path.is_symlink(), "it is a link, which could lead out of the run's folder");
+    let file = fs::metadata(path)?;
+    ensure!(file.is_file(), damage(path, "it is not an ordinary file"));
+    ensure!(file.len() <= MAX_LABEL_STORE_BYTES, damage(path, &limit::over_limit_message(MAX_LABEL_STORE_BYTES)));
     // SQLite could read a relative path as a URI.
     let connection = Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    // A view in the table's place could give rows without end.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.pragma_update(None, "synchronous", "EXTRA")?;
     Ok(connection)
@@ -143,10 +150,13 @@ fn verify(connection: Connection, path: &Path) -> Result<Connection> {
     let version = number("user_version")?;
     ensure!(version <= SCHEMA_VERSION, "a newer gilnun wrote it; install that version");
     // SQLite reads the missing end of a page as zeros.
-    let has_whole_pages = fs::metadata(path)?.len().is_multiple_of(number("page_size")?.into());
+    let page_bytes = u64::from(number("page_size")?);
+    let has_whole_pages = fs::metadata(path)?.len().is_multiple_of(page_bytes);
     ensure!(version > 0 && has_whole_pages, damage(path, "it is empty or cut short"));
     let check: String = connection.pragma_query_value(None, "quick_check", |row| row.get(0))?;
     ensure!(check == "ok", damage(path, "it fails SQLite's check"));
+    ensure!(connection.table_exists(None, "labels")?, damage(path, "it has no table of labels"));
+    connection.pragma_update(None, "max_page_count", (MAX_LABEL_STORE_BYTES / page_bytes) as i64)?;
     Ok(connection)
 }
 
@@ -158,6 +168,12 @@ fn damage(path: &Path, cause: &str) -> Damage {
 fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
     match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damage(path, "SQLite cannot read it").into(),
+        Some(ErrorCode::DiskFull) => anyhow!(
+            "cannot add to {}, since the disk is full or the file would be over the limit of {} MB; \
+            free some space, or add fewer labels",
+            path.display(),
+            MAX_LABEL_STORE_BYTES >> 20
+        ),
         _ if error.is::<Damage>() => error,
         _ => error.context(format!("cannot use {}", path.display())),
     }

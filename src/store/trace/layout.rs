@@ -99,8 +99,7 @@ pub fn write_verdict(episode_folder: &Path, judge: &JudgeId, verdict: &impl Seri
 
 /// Reads a JSON file or a picture. It refuses a pipe, a device, and a file that is over the limit.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    limit::open_regular(path)?;
-    limit::read_at_most(path, limit::MAX_RUN_RECORD_BYTES)
+    limit::read_regular(path, limit::MAX_RUN_RECORD_BYTES)
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -107,8 +107,8 @@ impl Run {
         for run in self.self_and_shards() {
             let path = run.spending_path();
             if path.exists() {
-                let read = limit::open_regular(&path).and_then(|mut file| file.read_to_end(&mut lines));
-                read.with_context(|| format!("cannot read {}", path.display()))?;
+                let read = limit::read_regular(&path, limit::MAX_LEDGER_BYTES);
+                lines.extend(read.map_err(|error| self.read_error(&path, error, Remedy::Restore))?);
             }
             let open_calls = OpenCalls::in_run(&run.folder).lines();
             lines
@@ -123,7 +123,10 @@ impl Run {
     /// Sums the ledger. If it has fewer tokens than the run's episodes and verdicts say that they `used`, it has lost
     /// lines, and the cost is unknown.
     pub fn spending(&self, used: impl IntoIterator<Item = Usage>) -> Result<Spending> {
-        let mut spending = Spending::of(&self.spending_lines()?);
+        let Some(lines) = self.skip_damaged(self.spending_lines())? else {
+            return Ok(Spending { is_damaged: true, ..Spending::default() });
+        };
+        let mut spending = Spending::of(&lines);
         let used_tokens = used.into_iter().map(|usage| usage.input_tokens).fold(0, u64::saturating_add);
         spending.is_damaged |= spending.input_tokens < used_tokens;
         if spending.is_damaged {

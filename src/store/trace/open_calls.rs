@@ -40,7 +40,7 @@ impl OpenCalls {
         paths.sort();
         let mut lines = Vec::new();
         for path in paths {
-            match fs::read(path) {
+            match layout::read_file(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 read => lines.extend(read?),
             }
