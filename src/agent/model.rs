@@ -78,7 +78,7 @@ impl Agent for ModelAgent {
         let mut truncation_level = self.truncation_level;
         let (request, reply) = loop {
             let request = self.dialect.render(view, truncation_level).map_err(AgentError::Fatal)?;
-            let error = match self.model.ask(&request, self.retry_policy, &self.ledger, &mut retry_log).await {
+            let error = match self.model.ask(&request, &self.retry_policy, &self.ledger, &mut retry_log).await {
                 Ok(reply) => break (request, reply),
                 Err(error) => error,
             };

@@ -1,24 +1,26 @@
 //! Shows a run's progress: a line for each finished episode, and on a terminal a bar below those lines.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::stderr::{self, BARS};
 use crate::domain::chat::Usage;
 use crate::domain::verdict::Ruling;
 use crate::run::frontend::{FinishedEpisode, Progress};
+use crate::run::time_left::TimeLeft;
 use crate::store::trace::{Episode, Run, Status, Step};
 use crate::text::{dollars, printable};
 
 pub struct RunProgress {
     bar: ProgressBar,
-    began: Instant,
     total: usize,
     has_several_runs: bool,
     counts: Mutex<Counts>,
+    time_left: Mutex<TimeLeft>,
 }
 
 #[derive(Default)]
@@ -26,8 +28,6 @@ struct Counts {
     outcomes: BTreeMap<Status, usize>,
     passed: usize,
     usage: Usage,
-    /// It is estimated from the episodes that are finished so far.
-    expected_end: Option<Instant>,
     latest_step: String,
 }
 
@@ -36,7 +36,8 @@ impl RunProgress {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len}  {elapsed}  {prefix}\n  {wide_msg}");
         let bar = BARS.add(ProgressBar::new(total as u64).with_style(style.unwrap_or(ProgressStyle::default_bar())));
         bar.enable_steady_tick(Duration::from_millis(200));
-        Self { bar, began: Instant::now(), total, has_several_runs, counts: Mutex::default() }
+        let time_left = Mutex::new(TimeLeft::starting_at(Timestamp::now()));
+        Self { bar, total, has_several_runs, counts: Mutex::default(), time_left }
     }
 
     fn show(&self, counts: &Counts) {
@@ -44,8 +45,11 @@ impl RunProgress {
         if let Some(cost) = counts.usage.cost {
             prefix += &format!(" ({})", dollars(cost));
         }
-        if let Some(end) = counts.expected_end {
-            prefix += &format!(", about {} left", HumanDuration(end.saturating_duration_since(Instant::now())));
+        let time_left = self.time_left.lock();
+        if time_left.is_waiting() {
+            prefix += ", waiting";
+        } else if let Some(estimate) = time_left.estimate(Timestamp::now()) {
+            prefix += &format!(", about {} left", HumanDuration(estimate));
         }
         self.bar.set_prefix(prefix);
         let mut parts: Vec<_> =
@@ -69,7 +73,13 @@ impl Progress for RunProgress {
         let mut counts = self.counts.lock();
         counts.usage += step.turn.reply.as_ref().and_then(|reply| reply.usage).unwrap_or_default();
         counts.latest_step = format!("{}, step {}", printable(task_id, 40), step.index + 1);
+        self.time_left.lock().note_step(Timestamp::now());
         self.show(&counts);
+    }
+
+    fn waits_until(&self, next_try: Option<Timestamp>) {
+        self.time_left.lock().note_wait(next_try, Timestamp::now());
+        self.show(&self.counts.lock());
     }
 
     fn finished(&self, run: &Run, FinishedEpisode { episode, verdict }: &FinishedEpisode) {
@@ -78,7 +88,7 @@ impl Progress for RunProgress {
         *counts.outcomes.entry(episode.outcome.status()).or_default() += 1;
         counts.passed += usize::from(success == Some(true));
         let done: usize = counts.outcomes.values().sum();
-        counts.expected_end = Some(self.began + self.began.elapsed().mul_f64(self.total as f64 / done as f64));
+        self.time_left.lock().note_finished(done, self.total, Timestamp::now());
         self.bar.inc(1);
         self.show(&counts);
 

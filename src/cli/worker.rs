@@ -5,6 +5,8 @@ use std::num::NonZeroU16;
 use anyhow::Result;
 
 use super::flags::{BrowserFlags, OutageFlags};
+#[cfg(feature = "temporal")]
+use crate::net::remote::OutagePolicy;
 use crate::run::error::bad_input;
 use crate::run::host::Host;
 use crate::run::spec::RunSpec;
@@ -61,7 +63,8 @@ pub async fn run(args: Args, host: Host) -> Result<()> {
     let mut host = args.browser.apply_to(host);
     let allowed = args.allow_endpoint.iter().map(|typed| web_address("--allow-endpoint", typed));
     host.credentials.key_policy = KeyPolicy::Only(allowed.collect::<Result<_>>().map_err(bad_input)?);
-    let server = temporal::Temporal::connect(&args.temporal, &args.queue, args.outage.max_outage_seconds).await?;
+    let max_wait = std::time::Duration::from_secs(args.outage.max_outage_seconds.into());
+    let server = temporal::Temporal::connect(&args.temporal, &args.queue, OutagePolicy::new(max_wait)).await?;
     let stop = host.frontend.interruption()?;
     host.say(format!("Waiting for episodes on the queue {} at {}. Ctrl-C hands them back.", args.queue, args.temporal));
     temporal::serve(server, args.jobs.get().into(), host, stop).await

@@ -63,7 +63,8 @@ impl Env {
         let began = Instant::now();
         let mut retry_log = RetryLog::default();
         let found = self.config.search.search(query, &mut retry_log).await;
-        self.timings.retry_ms += millis(retry_log.time_lost);
+        let uncharged = (retry_log.time_lost + self.take_stall_without_browser()).min(began.elapsed());
+        self.timings.retry_ms += millis(uncharged);
         let mut result = found.map_err(|error| match error.kind {
             RemoteErrorKind::Fatal => StepError::Fatal(error.into()),
             _ => StepError::Search(error.message),
@@ -78,7 +79,7 @@ impl Env {
             search.page = Some(url.to_string());
             result = ActionResult { search: result.search, ..browser.show_own_page(&url, html).await? };
         }
-        self.timings.act_ms += millis(began.elapsed().saturating_sub(retry_log.time_lost));
+        self.timings.act_ms += millis(began.elapsed().saturating_sub(uncharged));
         Ok(result)
     }
 }

@@ -11,7 +11,13 @@ use crate::store::trace::Outcome;
 impl Env {
     /// Returns how long the machine stalled while the agent was deciding. That does no harm to the pages.
     pub(super) fn take_stall(&self) -> Duration {
-        self.context.as_ref().and_then(|browser| browser.take_stall()).unwrap_or_default()
+        let in_browser = self.context.as_ref().and_then(|browser| browser.take_stall());
+        in_browser.unwrap_or_else(|| self.take_stall_without_browser())
+    }
+
+    /// In search-only mode a stall can spoil nothing but the agent's time, so the episode goes on.
+    pub(super) fn take_stall_without_browser(&self) -> Duration {
+        self.stalls.as_ref().and_then(|stalls| stalls.take_stall()).unwrap_or_default()
     }
 
     /// Fails if a stall or a provider's outage has left a live site's pages idle for too long. The site may have ended

@@ -12,6 +12,7 @@ mod finish;
 mod observe;
 mod rate_limit;
 mod site_faults;
+mod stall;
 mod view;
 
 use std::path::Path;
@@ -37,6 +38,7 @@ use crate::store::trace::{EpisodeId, ErrorSource, Limit, Outcome, Recorder, Step
 use browser::{Browser, BrowserContext, BrowserError};
 use search::SearchBudget;
 use site_faults::SiteFaults;
+use stall::StallMonitor;
 
 /// This many unreadable replies in a row end the episode.
 const MAX_UNREADABLE_REPLIES: usize = 5;
@@ -54,6 +56,8 @@ pub struct Env {
     context: Option<BrowserContext>,
     /// The browser that holds that context.
     browser: Option<Browser>,
+    /// This is set only in search-only mode, because a context has a monitor of its own.
+    stalls: Option<StallMonitor>,
     started: Timestamp,
     state: State,
     history: Vec<PastStep>,
@@ -148,6 +152,7 @@ impl Env {
             brief,
             config,
             context: None,
+            stalls: browser.is_none().then(StallMonitor::without_browser),
             browser,
             started: Timestamp::now(),
             state: State::NotStarted,
@@ -338,7 +343,8 @@ impl From<Outcome> for Ending {
 impl From<BrowserError> for Ending {
     fn from(error: BrowserError) -> Self {
         let is_disturbed = matches!(error, BrowserError::Machine(_) | BrowserError::Io(_));
-        let source = if is_disturbed { ErrorSource::Machine } else { ErrorSource::Browser };
+        let is_machines_fault = is_disturbed || matches!(error, BrowserError::NoNetwork(_));
+        let source = if is_machines_fault { ErrorSource::Machine } else { ErrorSource::Browser };
         Self { is_disturbed, ..Outcome::error(source, error).into() }
     }
 }

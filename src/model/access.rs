@@ -50,7 +50,9 @@ impl ApiAccess {
                 (TooLong, ". Give the server a longer context, or lower --max-tokens or --screenshots")
             }
             FailureCause::MalformedOutput => (MalformedOutput, ""),
-            FailureCause::Transient(pause) if failure.status < 300 => (Transient(pause), ", which is no completion"),
+            FailureCause::Transient(pause) if failure.status < 300 => {
+                (Transient(pause), ". That reply has no completion")
+            }
             FailureCause::Transient(pause) | FailureCause::RateLimited(pause) => (Transient(pause), ""),
             // The effort is never dropped, because a run at another effort would be another experiment.
             _ if has_effort && !has_answered && failure.blames(&["effort", "think", "reasoning"]) => {

@@ -229,7 +229,7 @@ impl ModelClient {
             self.accepts.lock().entry(param).or_insert(true);
         }
         self.throttle.note_success();
-        self.has_answered.store(true, Ordering::Relaxed);
+        self.confirm_address();
     }
 
     /// Stops the run if Ollama may have cut the prompt. A reply to part of a prompt says nothing about the model, and
@@ -274,7 +274,7 @@ impl Model for ModelClient {
     async fn ask(
         &self,
         request: &ChatRequest,
-        policy: RetryPolicy,
+        policy: &RetryPolicy,
         observer: &dyn CallObserver,
         retry_log: &mut RetryLog,
     ) -> Result<ChatReply, RemoteError> {
@@ -290,6 +290,10 @@ impl Model for ModelClient {
     async fn check_reachable(&self) -> Result<(), RemoteError> {
         self.get(self.address(self.format.models_path())).await?;
         Ok(())
+    }
+
+    fn confirm_address(&self) {
+        self.has_answered.store(true, Ordering::Relaxed);
     }
 
     fn note_served_model(&self, name: &str) -> Result<(), RemoteError> {

@@ -40,13 +40,16 @@ pub trait Model: Send + Sync {
     async fn ask(
         &self,
         request: &ChatRequest,
-        policy: RetryPolicy,
+        policy: &RetryPolicy,
         observer: &dyn CallObserver,
         retry_log: &mut RetryLog,
     ) -> Result<ChatReply, RemoteError>;
 
     /// Checks that something answers at the model's address. It spends no tokens.
     async fn check_reachable(&self) -> Result<(), RemoteError>;
+
+    /// Notes that the model has answered at this address, to this process or to another.
+    fn confirm_address(&self);
 
     /// Notes which model the server says has answered, now or earlier in the run. It fails if that has changed.
     fn note_served_model(&self, name: &str) -> Result<(), RemoteError>;

@@ -1,12 +1,15 @@
 //! How a run talks to its user. The command line prints, and a library program gets log events.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::future::{BoxFuture, pending};
+use jiff::Timestamp;
 
 use crate::domain::verdict::{Verdict, VerdictSelector};
+use crate::net::remote::WaitListener;
 use crate::store::trace::{Episode, Run, Step};
 use crate::text::escape_controls;
 
@@ -37,6 +40,16 @@ pub trait Frontend: Send + Sync {
 pub trait Progress: Send + Sync {
     fn stepped(&self, task_id: &str, step: &Step);
     fn finished(&self, run: &Run, finished: &FinishedEpisode);
+
+    /// The run waits, as for a provider that is down, at least until the next try. `None` means that it goes on.
+    fn waits_until(&self, _next_try: Option<Timestamp>) {}
+}
+
+/// Tells `progress` about each wait, until this future is dropped.
+pub async fn show_waits(progress: &dyn Progress, mut waits: WaitListener) -> Infallible {
+    loop {
+        progress.waits_until(waits.next().await.next_try);
+    }
 }
 
 /// An episode that is on disk, with the verdict that counts.

@@ -46,7 +46,7 @@ impl JudgeCommand {
         let access = access::for_judge_alone(&spec.model, &host.credentials)?;
         let model = models::judge_model(&spec.model, access, &host.credentials, &budget)?;
         let prompts = Arc::new(Prompts::load(spec.prompts.as_deref())?);
-        let judges = judging::judges(&spec.methods, &[model], &prompts, spec.max_images, spec.retry_policy)?;
+        let judges = judging::judges(&spec.methods, &[model], &prompts, spec.max_images, spec.retry_policy.clone())?;
         Ok(Self { spec, judges, budget })
     }
 

@@ -47,7 +47,7 @@ pub fn judges(
             continue;
         }
         for model in models {
-            judges.push(Judge::new(*method, model, prompts.clone(), options)?);
+            judges.push(Judge::new(*method, model, prompts.clone(), options.clone())?);
         }
     }
     let mut names = HashSet::new();

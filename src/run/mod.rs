@@ -21,5 +21,6 @@ pub mod signals;
 pub mod spec;
 #[cfg(feature = "temporal")]
 pub mod temporal;
+pub mod time_left;
 pub mod wiring;
 pub mod workload;

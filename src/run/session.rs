@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::error::bad_input;
+use super::frontend::show_waits;
 use super::host::Host;
 use super::job::{Driver, Job, Pages, RunContext};
 use super::judging;
@@ -139,7 +140,13 @@ impl Session {
             interruption.await;
             anyhow!("interrupted")
         };
-        pool::run(left, self.concurrency, browser, progress, stop).await.map_err(|error| stopped(&error, &folders))
+        let waits = self.services.retry_policy.outage.notices.listen();
+        tokio::select! {
+            played = pool::run(left, self.concurrency, browser, progress.clone(), stop) => {
+                played.map_err(|error| stopped(&error, &folders))
+            }
+            never = show_waits(progress.as_ref(), waits) => match never {},
+        }
     }
 
     /// The sites that a resumed run reached earlier can show whether the network works now.

@@ -17,6 +17,12 @@ fn shopping(rig: Rig, last_moves: &[serde_json::Value]) -> Rig {
         .with_field("check", json!({"on": "page", "open": "{site}/cart", "contains": "a=1 b=2"}))
 }
 
+fn stall_for_four_seconds(process: i32) {
+    signal(process, Signal::STOP);
+    std::thread::sleep(Duration::from_secs(4));
+    signal(process, Signal::CONT);
+}
+
 #[track_caller]
 fn assert_passed_when_started_again(rig: &Rig, cause: &str) {
     let trace = rig.trace("t");
@@ -55,23 +61,63 @@ fn a_stall_while_a_page_loads_is_not_the_sites_silence() {
         wait_until("the page is asked for", || rig.site.requests().iter().any(|request| request.path == "/slow"));
         let network = rig.processes().into_iter().find(|process| process.command_line.contains(NETWORK_PROCESS));
         let victim = if stalls_gilnun { child.id() as i32 } else { network.unwrap().id };
-        signal(victim, Signal::STOP);
-        std::thread::sleep(Duration::from_secs(4));
-        signal(victim, Signal::CONT);
+        stall_for_four_seconds(victim);
         CommandOutput::from(child.wait_with_output().unwrap()).exits(0);
         assert_passed_when_started_again(&rig, "stalled");
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stall_of_the_pages_own_process_is_not_a_frozen_script() {
+    let rig = shopping(Rig::headless_shell().timeouts("call=6,stall=3"), &[]);
+    let stop_renderers = |_| {
+        for renderer in rig.processes().iter().filter(|process| process.command_line.contains("--type=renderer")) {
+            let id = renderer.id;
+            signal(id, Signal::STOP);
+            std::thread::spawn(move || {
+                std::thread::sleep(Duration::from_secs(9));
+                signal(id, Signal::CONT);
+            });
+        }
+    };
+    rig.run_striking_at(0, "", stop_renderers).exits(0);
+    assert_passed_when_started_again(&rig, "stalled");
+    assert_lacks(&rig.prompts().concat(), &["froze"]);
+}
+
+#[test]
+fn a_page_that_blocks_itself_is_no_stall() {
+    let page = "<button onclick='for (const end = Date.now() + 4500; Date.now() < end;);'>계산</button>\
+        <button onclick=\"const call = new XMLHttpRequest; call.open('GET', 'slow', false); call.send()\">조회</button>";
+    let rig = Rig::headless_shell()
+        .one_task(page, json!([click("계산"), click("조회")]))
+        .page("/slow", Page::from("느림").delayed(4500))
+        .timeouts("stall=3");
+    rig.run("").exits(0);
+    assert_eq!(json!([rig.trace("t").status(), rig.trace("t").episode["attempt"]]), json!(["answered", 1]));
+}
+
+#[test]
+fn a_stall_during_a_search_is_not_the_agents_time() {
+    let rig = Rig::without_browser().question("q", json!([["절"], "Exact Answer: 낙산사"]));
+    let (arrive, arrival) = std::sync::mpsc::channel();
+    rig.search.intercept(move |_| {
+        arrive.send(()).unwrap();
+        std::thread::sleep(Duration::from_millis(500));
+        None
+    });
+    let child = rig.spawn("--mode search-only --max-seconds 3");
+    arrival.recv().unwrap();
+    stall_for_four_seconds(child.id() as i32);
+    CommandOutput::from(child.wait_with_output().unwrap()).exits(0);
+    assert_eq!(json!([rig.trace("q").status(), rig.trace("q").episode["attempt"]]), json!(["answered", 1]));
+}
+
 #[test]
 fn a_short_stall_while_the_model_thinks_costs_nothing() {
     let rig = shopping(Rig::headless_shell().timeouts("stall=3"), &[]);
-    let stall = |gilnun| {
-        signal(gilnun, Signal::STOP);
-        std::thread::sleep(Duration::from_secs(4));
-        signal(gilnun, Signal::CONT);
-    };
-    rig.run_striking_at(1, "", stall).exits(0);
+    rig.run_striking_at(1, "", stall_for_four_seconds).exits(0);
     let trace = rig.trace("t");
     assert_eq!(json!([trace.episode["attempt"], trace.verdict().unwrap()["success"]]), json!([1, true]));
 }

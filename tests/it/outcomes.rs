@@ -227,18 +227,22 @@ fn an_invented_address_or_an_echo_stays_the_agents_wherever_it_leads() {
 }
 
 #[test]
-fn a_network_that_reaches_no_site_stops_the_run() {
-    // One site that answers would reset the count, so the port must stay closed for the whole run.
+fn a_network_that_reaches_no_site_is_charged_to_the_machine_and_stops_the_run() {
     let closed = ClosedPort::hold();
-    let names: Vec<_> = (0..14).map(|n| format!("site{n}.example")).collect();
-    let mut rig = Rig::chromium();
-    for name in &names {
-        rig = rig.task(name, &format!("http://{name}:{}/", closed.port), json!([]));
-    }
-    let resolve: String = names.iter().map(|name| format!(" --resolve {name}=127.0.0.1")).collect();
-    let output = rig.run(&format!("--jobs 2 --pace 0 {resolve}"));
-    let charged_to_machine =
-        Trace::all(&rig.out()).iter().filter(|trace| trace.episode["culprit"] == "machine").count();
-    assert!(charged_to_machine >= 10, "{}", output.stderr);
+    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(10, &closed);
+    rig.run(&format!("--jobs 3 {flags}")).fails(1, &["10 different sites were tried", "network", "--retry"]);
+    let traces = Trace::all(&rig.out());
+    assert!(traces.len() >= 3 && traces.iter().all(|trace| trace.episode["culprit"] == "machine"));
+}
+
+#[test]
+fn one_site_that_can_be_reached_shows_that_the_others_are_down_themselves() {
+    let closed = ClosedPort::hold();
+    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(13, &closed);
+    let rig = rig.task("up", "http://up.example:{port}/", json!([]));
+    let output = rig.run(&format!("--jobs 3 {flags} --resolve up.example=127.0.0.1"));
     output.fails(1, &["10 different sites in a row", "--retry"]);
+    let traces = Trace::all(&rig.out());
+    assert!(traces.len() >= 10 && traces.iter().all(|trace| trace.status() == "unreachable"));
+    assert_eq!(rig.site.requests().len(), 0);
 }

@@ -133,7 +133,7 @@ impl HostedSearch {
             })?;
         let body: Value = serde_json::from_str(&received.text).unwrap_or_default();
         if received.status.is_success() && self.results(&body).is_some() {
-            self.has_answered.store(true, Ordering::Relaxed);
+            self.confirm_address();
             return Ok(body);
         }
         let (kind, remedy) = self.diagnose(query, &received, &body);
@@ -208,6 +208,10 @@ impl SearchBackend for HostedSearch {
 
     fn own_page(&self) -> Option<Url> {
         (self.service.api == SearchApi::Searxng).then(|| self.address())
+    }
+
+    fn confirm_address(&self) {
+        self.has_answered.store(true, Ordering::Relaxed);
     }
 }
 

@@ -46,6 +46,9 @@ pub trait SearchBackend: Send + Sync {
     fn own_page(&self) -> Option<Url> {
         None
     }
+
+    /// Notes that the back end has answered at its address, to this process or to another.
+    fn confirm_address(&self) {}
 }
 
 /// Searches for all of a run's episodes, with retries and with the replies of earlier runs.
@@ -78,8 +81,13 @@ impl Searcher {
         Ok(SearchRecord { results, raw, reused, ..SearchRecord::default() })
     }
 
+    #[cfg(feature = "temporal")]
+    pub fn confirm_address(&self) {
+        self.backend.confirm_address();
+    }
+
     async fn ask(&self, query: &str, retry_log: &mut RetryLog) -> Result<Value, RemoteError> {
         let probe = || async { self.backend.ask(PLAIN_QUERY).await.map(drop) };
-        self.outages.call_provider(self.retry_policy, || self.backend.ask(query), probe, retry_log).await
+        self.outages.call_provider(&self.retry_policy, || self.backend.ask(query), probe, retry_log).await
     }
 }

@@ -97,7 +97,7 @@ pub struct Judge {
     options: JudgeOptions,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct JudgeOptions {
     pub retry_policy: RetryPolicy,
     /// How many screenshots one request may have.

@@ -117,7 +117,7 @@ impl<'a> JudgeSession<'a> {
         let ledger = self.run.shard_of(&self.episode_id).ledger(Some(&self.judge.id.name));
         let mut problem = "";
         for _ in 0..MAX_TRIES {
-            let policy = self.judge.options.retry_policy;
+            let policy = &self.judge.options.retry_policy;
             let result = self.judge.model.ask(&request, policy, &ledger, &mut RetryLog::default()).await;
             let reply = result.map_err(|error| match error.kind {
                 RemoteErrorKind::Fatal => JudgeError::Fatal(error.into()),

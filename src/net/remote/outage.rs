@@ -6,10 +6,24 @@ use jiff::{SignedDuration, ZonedDateTime};
 use tokio::sync::Mutex;
 
 use super::error::RemoteError;
+use super::wait_notice::WaitNotices;
 
 /// The pause between tries doubles within these bounds, unless the server asks for a longer one.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LAST_PAUSE: Duration = Duration::from_secs(60);
+
+/// How long to wait for a server that is down, and where to say so.
+#[derive(Debug, Clone, Default)]
+pub struct OutagePolicy {
+    pub max_wait: Duration,
+    pub notices: WaitNotices,
+}
+
+impl OutagePolicy {
+    pub fn new(max_wait: Duration) -> Self {
+        Self { max_wait, notices: WaitNotices::default() }
+    }
+}
 
 /// All the callers of one server share this. During an outage, one of them tries the server and the others wait.
 #[derive(Debug)]
@@ -31,14 +45,14 @@ impl OutageGate {
     }
 
     /// Makes the call, and repeats it for as long as it fails with a transient error. It gives up with a fatal error
-    /// after `max_outage`.
+    /// after the policy's longest wait.
     pub async fn outlast<T, Call: Future<Output = Result<T, RemoteError>>>(
         &self,
-        max_outage: Duration,
+        policy: &OutagePolicy,
         call: impl Fn() -> Call,
     ) -> Result<T, RemoteError> {
         match call().await {
-            Err(error) if error.is_transient() => self.wait_out(max_outage, error, call).await,
+            Err(error) if error.is_transient() => self.wait_out(policy, error, call).await,
             done => done,
         }
     }
@@ -46,10 +60,11 @@ impl OutageGate {
     /// Like [`Self::outlast`], for a call that has just failed with this error.
     pub(super) async fn wait_out<T, Call: Future<Output = Result<T, RemoteError>>>(
         &self,
-        max_outage: Duration,
+        policy: &OutagePolicy,
         mut error: RemoteError,
         call: impl Fn() -> Call,
     ) -> Result<T, RemoteError> {
+        let max_outage = policy.max_wait;
         let began = Instant::now();
         let mut failed_at = began;
         let mut backoff = FIRST_PAUSE;
@@ -62,11 +77,11 @@ impl OutageGate {
             let pause = pause.saturating_sub(failed_at.elapsed());
             if !pause.is_zero() {
                 let deadline = clock_time(max_outage.saturating_sub(began.elapsed()));
-                tracing::warn!(
-                    "{error}. The run waits for {}, until {deadline} at the latest; {}",
-                    self.name,
-                    next_try(pause)
-                );
+                let name = &self.name;
+                let message =
+                    format!("{error}. The run waits for {name}, until {deadline} at the latest; {}", next_try(pause));
+                tracing::warn!("{message}");
+                policy.notices.send_wait(message, pause);
                 has_told = true;
                 tokio::time::sleep(pause).await;
             }
@@ -74,7 +89,10 @@ impl OutageGate {
                 Err(again) if again.is_transient() => error = again,
                 done => {
                     if has_told && done.is_ok() {
-                        tracing::warn!("the outage is over after {}, and the run goes on", length(began.elapsed()));
+                        let message =
+                            format!("the outage is over after {}, and the run goes on", length(began.elapsed()));
+                        tracing::warn!("{message}");
+                        policy.notices.send_end(message);
                     }
                     return done;
                 }

@@ -6,24 +6,25 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::error::{RemoteError, RemoteErrorKind};
-use super::outage::OutageGate;
+use super::outage::{OutageGate, OutagePolicy, asks_for};
 use super::retry::{RetryLog, retry};
 
 /// A request that meets more outages than this probably causes them, as one that crashes the server does.
 const MAX_OUTAGES_IN_ONE_CALL: usize = 3;
+/// A shorter pause that a provider asks for is part of the run's usual pace, and is only logged.
+const MIN_NOTICED_PAUSE: Duration = Duration::from_secs(120);
 
 /// How long to keep trying when a provider fails.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct RetryPolicy {
     /// The number of further tries after a transient failure. With 0, an outage is not waited for either.
     pub retries: usize,
-    /// The longest wait for a provider that is down.
-    pub max_outage: Duration,
+    pub outage: OutagePolicy,
 }
 
 impl RetryPolicy {
     pub fn new(retries: usize, max_outage_seconds: u32) -> Self {
-        Self { retries, max_outage: Duration::from_secs(max_outage_seconds.into()) }
+        Self { retries, outage: OutagePolicy::new(Duration::from_secs(max_outage_seconds.into())) }
     }
 }
 
@@ -33,7 +34,7 @@ impl OutageGate {
     /// An error is `Fatal` only if the probe fails too. Any other error is about this request alone.
     pub async fn call_provider<T, Call, Probe>(
         &self,
-        policy: RetryPolicy,
+        policy: &RetryPolicy,
         call: impl Fn() -> Call,
         probe: impl Fn() -> Probe,
         log: &mut RetryLog,
@@ -51,6 +52,11 @@ impl OutageGate {
             *last_try.lock() = try_began;
             let result = call().await;
             *in_tries.lock() += try_began.elapsed();
+            if let Err(error) = &result
+                && let Some(pause) = error.asked_pause().filter(|pause| *pause >= MIN_NOTICED_PAUSE)
+            {
+                policy.outage.notices.send_wait(format!("{error}. {}", asks_for(pause)), pause);
+            }
             result
         };
         let result = self.call_and_probe(policy, call, probe, &mut log.failures).await;
@@ -61,7 +67,7 @@ impl OutageGate {
 
     async fn call_and_probe<T, Call, Probe>(
         &self,
-        policy: RetryPolicy,
+        policy: &RetryPolicy,
         call: impl Fn() -> Call,
         probe: impl Fn() -> Probe,
         failures: &mut Vec<String>,
@@ -96,14 +102,14 @@ impl OutageGate {
     /// Returns when the provider is up, and says whether it was down.
     async fn wait_if_down<Probe: Future<Output = Result<(), RemoteError>>>(
         &self,
-        policy: RetryPolicy,
+        policy: &RetryPolicy,
         probe: impl Fn() -> Probe,
     ) -> Result<bool, RemoteError> {
         let probe = || async { read_probe(probe().await) };
         match probe().await {
             Err(outage) if outage.is_transient() => {
-                let max_outage = if policy.retries == 0 { Duration::ZERO } else { policy.max_outage };
-                self.wait_out(max_outage, outage, probe).await?;
+                let outage_policy = if policy.retries == 0 { &OutagePolicy::default() } else { &policy.outage };
+                self.wait_out(outage_policy, outage, probe).await?;
                 Ok(true)
             }
             other => other.map(|()| false),
@@ -111,7 +117,7 @@ impl OutageGate {
     }
 }
 
-fn needs_probe(error: &RemoteError, policy: RetryPolicy) -> bool {
+fn needs_probe(error: &RemoteError, policy: &RetryPolicy) -> bool {
     error.kind == RemoteErrorKind::Denied || error.asks_for_long_pause() || (error.is_transient() && policy.retries > 0)
 }
 

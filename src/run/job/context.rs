@@ -109,6 +109,20 @@ impl RunContext {
         agent
     }
 
+    /// Notes that the run's providers have answered another worker. A gateway's error is then an outage.
+    #[cfg(feature = "temporal")]
+    pub fn confirm_addresses(&self) {
+        if let Driver::Model(agent) = &self.driver {
+            agent.model.confirm_address();
+        }
+        for judge in &self.judges {
+            judge.model.confirm_address();
+        }
+        if let Some(searcher) = &self.searcher {
+            searcher.confirm_address();
+        }
+    }
+
     /// Makes the agent's next calls fail if its server no longer has the model that began the run.
     pub fn expect_same_model(&self) -> Result<()> {
         if let Driver::Model(agent) = &self.driver

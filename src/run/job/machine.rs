@@ -34,7 +34,7 @@ impl Machine {
                 None => Ok(()),
             }
         };
-        Ok(self.outages.outlast(self.retry_policy.max_outage, check).await?)
+        Ok(self.outages.outlast(&self.retry_policy.outage, check).await?)
     }
 }
 

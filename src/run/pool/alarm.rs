@@ -16,13 +16,6 @@ const MAX_ERRORS_AT_START: usize = 3;
 const MAX_UNREACHABLE_SITES: usize = 10;
 const REMEDY: &str = "add --retry to do them again";
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{MAX_UNREACHABLE_SITES} different sites in a row could not be reached ({0}). \
-    Check this machine's network, and {REMEDY}"
-)]
-pub struct NoSiteReached(String);
-
 #[derive(Default, Serialize, Deserialize)]
 pub struct Alarm {
     /// For each run, the number of its latest episodes that ended in an error.
@@ -57,11 +50,15 @@ impl Alarm {
             *errors < max_errors,
             "{max_errors} episodes in a row were lost, since {cause}. Fix that, and {REMEDY}"
         );
-        ensure!(self.unreachable_sites.len() < MAX_UNREACHABLE_SITES, NoSiteReached(cause.to_owned()));
+        ensure!(
+            self.unreachable_sites.len() < MAX_UNREACHABLE_SITES,
+            "{MAX_UNREACHABLE_SITES} different sites in a row could not be reached ({cause}). \
+            Check this machine's network, and {REMEDY}"
+        );
         Ok(())
     }
 }
 
-pub fn is_connection_failure(outcome: &Outcome) -> bool {
+fn is_connection_failure(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Unreachable { evidence } if evidence.kind == PageErrorKind::Network)
 }

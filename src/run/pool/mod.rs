@@ -17,8 +17,7 @@ pub use queue::{Concurrency, Next, Queue};
 use super::frontend::Progress;
 use super::job::{Job, RunContext, Worker};
 use crate::env::browser::Browser;
-use crate::store::trace::{Episode, ErrorSource, Outcome, Step};
-use alarm::{NoSiteReached, is_connection_failure};
+use crate::store::trace::{Outcome, Step};
 
 /// A job, and the run that it belongs to.
 pub struct Assignment {
@@ -40,7 +39,6 @@ pub async fn run(
     let pool = Arc::new(Pool {
         queue: Mutex::new(Queue::new(by_site, concurrency)),
         alarm: Mutex::default(),
-        unconnected: Mutex::default(),
         job_ended: Notify::new(),
         began: Instant::now(),
         progress,
@@ -60,17 +58,12 @@ pub async fn run(
         reason = stop => Err(reason),
     };
     running.shutdown().await;
-    if result.as_ref().is_err_and(anyhow::Error::is::<NoSiteReached>) {
-        pool.charge_machine()?;
-    }
     result
 }
 
 struct Pool {
     queue: Mutex<Queue<Assignment>>,
     alarm: Mutex<Alarm>,
-    /// The latest episodes, as long as none of them could connect to its site.
-    unconnected: Mutex<Vec<(Arc<RunContext>, Episode)>>,
     job_ended: Notify,
     began: Instant,
     progress: Arc<dyn Progress>,
@@ -86,7 +79,7 @@ impl Pool {
             let on_step = Arc::new(move |step: &Step| progress.stepped(&task.id, step));
             let finished = worker.run(context, job, on_step).await.with_context(|| context.run().name())?;
             self.progress.finished(context.run(), &finished);
-            self.release(&assignment, finished.episode, is_retry)?;
+            self.release(&assignment, &finished.episode.outcome, is_retry)?;
             self.job_ended.notify_waiters();
         }
         Ok(())
@@ -106,8 +99,7 @@ impl Pool {
     }
 
     /// Frees the job's site. An error means that too many episodes were lost, and the run must stop.
-    fn release(&self, assignment: &Assignment, episode: Episode, is_retry: bool) -> Result<()> {
-        let outcome = &episode.outcome;
+    fn release(&self, assignment: &Assignment, outcome: &Outcome, is_retry: bool) -> Result<()> {
         let mut queue = self.queue.lock();
         let site = assignment.job.public_site();
         if let Some(site) = &site
@@ -116,23 +108,6 @@ impl Pool {
             tracing::warn!("{site} blocked an episode, and is left alone for {} s", cooldown.as_secs());
         }
         let checked = self.alarm.lock().check(assignment.context.run().name(), site, outcome, is_retry);
-        if is_connection_failure(outcome) {
-            self.unconnected.lock().push((assignment.context.clone(), episode));
-        } else if checked.is_ok() {
-            self.unconnected.lock().clear();
-        }
         if queue.is_empty() { Ok(()) } else { checked }
-    }
-
-    /// When many sites in a row fail and none has shown that the network works, the fault is not theirs.
-    fn charge_machine(&self) -> Result<()> {
-        for (context, episode) in self.unconnected.lock().drain(..) {
-            if context.network().is_some_and(|network| !network.has_witnesses()) {
-                let cause = episode.outcome.detail().unwrap_or_default();
-                let outcome = Outcome::error(ErrorSource::Machine, format!("no site could be reached: {cause}"));
-                context.writer.replace_outcome(&episode.id(), outcome)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -21,9 +21,11 @@ use tokio_util::task::TaskTracker;
 use super::lease::Lease;
 use super::leased_job::LeasedJob;
 use super::store::Store;
+use super::wait_relay::machine_name;
 use super::worker_setup::WorkerSetup;
 use crate::files::descriptors;
 use crate::model::Prices;
+use crate::net::remote::OutagePolicy;
 use crate::run::frontend::FinishedEpisode;
 use crate::run::host::Host;
 use crate::run::job::{Worker, lacks_descriptors};
@@ -53,7 +55,7 @@ pub struct EpisodeSummary {
 
 pub struct Activities {
     host: Host,
-    max_outage: Duration,
+    outage_policy: OutagePolicy,
     /// By the order's id.
     setups: tokio::sync::Mutex<HashMap<String, Weak<WorkerSetup>>>,
     /// Browsers between episodes. Each keeps alive the setup that it was started for.
@@ -94,18 +96,17 @@ impl Activities {
             // This would stop a run on one machine too.
             Err(error) => {
                 tracing::warn!("{error:#}");
-                let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-                Err(ApplicationFailure::non_retryable(format!("on {machine}: {error:#}")).into())
+                Err(ApplicationFailure::non_retryable(format!("on {}: {error:#}", machine_name())).into())
             }
         }
     }
 }
 
 impl Activities {
-    pub fn new(host: Host, jobs: usize, max_outage: Duration) -> Self {
+    pub fn new(host: Host, jobs: usize, outage_policy: OutagePolicy) -> Self {
         Self {
             host,
-            max_outage,
+            outage_policy,
             setups: Default::default(),
             idle: Mutex::default(),
             free_jobs: Semaphore::new(jobs),
@@ -182,7 +183,7 @@ impl Activities {
         if let Some(known) = setups.get(&request.order_id).and_then(Weak::upgrade) {
             return Ok(known);
         }
-        let store = Store::open(&request.store, &self.host.credentials, self.max_outage).await?;
+        let store = Store::open(&request.store, &self.host.credentials, &self.outage_policy).await?;
         let setup = Arc::new(WorkerSetup::new(store, request.order_number, &self.host).await?);
         setups.insert(request.order_id.clone(), Arc::downgrade(&setup));
         Ok(setup)

@@ -11,7 +11,7 @@ use temporalio_common::envconfig::load_client_config_profile;
 
 use super::store::Store;
 use super::workflow::{Evaluation, WorkflowState};
-use crate::net::remote::{OutageGate, RemoteError};
+use crate::net::remote::{OutageGate, OutagePolicy, RemoteError};
 use crate::text;
 
 /// Temporal refuses an input of 2 MB.
@@ -24,14 +24,14 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Temporal {
     pub client: Client,
     pub queue: String,
-    /// The longest wait for this server, or for the store, when it is down.
-    pub max_outage: Duration,
+    /// This applies to this server and to the store.
+    pub outage_policy: OutagePolicy,
     address: String,
 }
 
 impl Temporal {
     /// The namespace, key and certificates come from Temporal's own variables and profile.
-    pub async fn connect(address: &str, queue: &str, max_outage_seconds: u32) -> Result<Self> {
+    pub async fn connect(address: &str, queue: &str, outage_policy: OutagePolicy) -> Result<Self> {
         ensure!(!address.contains('@'), "write --temporal as HOST:PORT, and put any key in TEMPORAL_API_KEY");
         let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)
             .map_err(|error| anyhow!("cannot read Temporal's settings: {error}"))?;
@@ -44,8 +44,7 @@ impl Temporal {
             let cause = anyhow::Error::new(error);
             anyhow!("cannot reach Temporal at {address}: {}. Start it, or correct --temporal", cause.root_cause())
         })?;
-        let max_outage = Duration::from_secs(max_outage_seconds.into());
-        Ok(Self { client, queue: queue.to_owned(), max_outage, address: address.to_owned() })
+        Ok(Self { client, queue: queue.to_owned(), outage_policy, address: address.to_owned() })
     }
 
     /// Tells the user whenever the server is down. It returns only when that has lasted too long.
@@ -53,7 +52,7 @@ impl Temporal {
         let outages = OutageGate::new("Temporal");
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            if let Err(error) = outages.outlast(self.max_outage, || self.ping()).await {
+            if let Err(error) = outages.outlast(&self.outage_policy, || self.ping()).await {
                 return error.into();
             }
         }

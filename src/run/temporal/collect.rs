@@ -55,7 +55,7 @@ impl<'a> Collector<'a> {
 
     /// The items that are done, and not collected yet.
     pub async fn waiting(&self, order: &Order) -> Result<Vec<usize>> {
-        let done = self.store.list(&order.done_prefix()).await?.into_iter().filter_map(|item| item.parse().ok());
+        let done = order.done_items(&self.store).await?.into_iter();
         Ok(done.filter(|item| !self.collected.contains(&order.done_key(*item))).collect())
     }
 

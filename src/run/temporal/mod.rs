@@ -12,6 +12,7 @@ mod secrets;
 mod store;
 mod submit;
 mod upload;
+mod wait_relay;
 mod worker;
 mod worker_setup;
 mod workflow;

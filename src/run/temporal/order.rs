@@ -5,6 +5,7 @@
 //! ID/parcels/ITEM/UPLOAD/    what a worker wrote for one item: a run folder with one episode
 //! ID/leases/ITEM             present while a worker is playing the item
 //! ID/done/ITEM               the name of the upload that is final
+//! ID/wait                    the workers' latest notice of a wait
 //! ```
 
 use std::collections::HashSet;
@@ -105,12 +106,21 @@ impl Order {
         format!("{}/leases/{item}", self.id)
     }
 
-    pub fn done_prefix(&self) -> String {
+    pub fn wait_key(&self) -> String {
+        format!("{}/wait", self.id)
+    }
+
+    fn done_prefix(&self) -> String {
         format!("{}/done", self.id)
     }
 
     pub fn done_key(&self, item: usize) -> String {
         format!("{}/{item}", self.done_prefix())
+    }
+
+    /// The items that have a final upload.
+    pub async fn done_items(&self, store: &Store) -> Result<Vec<usize>> {
+        Ok(store.list(&self.done_prefix()).await?.iter().filter_map(|item| item.parse().ok()).collect())
     }
 
     /// Makes an upload final if its worker died after it had sent the whole episode.

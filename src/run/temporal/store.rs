@@ -11,14 +11,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path as Key;
-use object_store::{Error, MultipartUpload, ObjectStoreExt, PutMode};
+use object_store::{Error, GetResult, MultipartUpload, ObjectStoreExt, PutMode};
 use tokio::fs::File;
 use tokio::io::AsyncReadExt;
 
 use super::backend::Backend;
 use crate::env::SharedRateLimiter;
 use crate::files;
-use crate::net::remote::{OutageGate, RemoteError};
+use crate::files::limit::{MAX_ARCHIVE_BYTES, MAX_RUN_RECORD_BYTES, over_limit_message};
+use crate::net::remote::{OutageGate, OutagePolicy, RemoteError};
 use crate::run::credentials::Credentials;
 use crate::store::trace::file_name;
 use crate::text::printable;
@@ -36,9 +37,13 @@ pub struct Store {
     pub location: String,
     backend: Backend,
     /// `None` if an operation fails at once.
-    max_outage: Option<Duration>,
+    outage_policy: Option<OutagePolicy>,
     outages: Arc<OutageGate>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct OverLimit(String);
 
 impl Store {
     /// Opens the store for a submitter. If it is a folder, this creates it first. It does not wait for outages yet.
@@ -54,21 +59,22 @@ impl Store {
     }
 
     /// Opens the store for a worker.
-    pub async fn open(location: &str, credentials: &Credentials, max_outage: Duration) -> Result<Self> {
+    pub async fn open(location: &str, credentials: &Credentials, outage_policy: &OutagePolicy) -> Result<Self> {
         let find_folder = || async { require_folder(location) };
-        OutageGate::new("the store").outlast(max_outage.min(MAX_WAIT_FOR_NEW_FOLDER), find_folder).await?;
-        Ok(Self::new(location, credentials)?.waiting(Some(max_outage)))
+        let short_wait = OutagePolicy::new(outage_policy.max_wait.min(MAX_WAIT_FOR_NEW_FOLDER));
+        OutageGate::new("the store").outlast(&short_wait, find_folder).await?;
+        Ok(Self::new(location, credentials)?.waiting(Some(outage_policy)))
     }
 
     fn new(location: &str, credentials: &Credentials) -> Result<Self> {
         let backend = if is_url(location) { Backend::s3(location, credentials)? } else { Backend::folder(location)? };
         let outages = Arc::new(OutageGate::new("the store"));
-        Ok(Self { location: location.to_owned(), backend, max_outage: None, outages })
+        Ok(Self { location: location.to_owned(), backend, outage_policy: None, outages })
     }
 
-    /// Returns the same store, whose operations wait this long for it, or fail at once.
-    pub fn waiting(&self, max_outage: Option<Duration>) -> Self {
-        Self { max_outage, ..self.clone() }
+    /// Returns the same store, whose operations wait for it by this policy, or fail at once.
+    pub fn waiting(&self, outage_policy: Option<&OutagePolicy>) -> Self {
+        Self { outage_policy: outage_policy.cloned(), ..self.clone() }
     }
 
     pub async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
@@ -95,7 +101,8 @@ impl Store {
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
         let key = Key::parse(key)?;
-        let read = || async { self.backend.objects.get(&key).await?.bytes().await };
+        let read =
+            || async { require_size(self.backend.objects.get(&key).await?, MAX_RUN_RECORD_BYTES)?.bytes().await };
         self.attempt(|| async { unless_missing(read().await) }).await
     }
 
@@ -134,7 +141,7 @@ impl Store {
         let key = Key::parse(key)?;
         let fetch = || async {
             let Some(found) = unless_missing(self.backend.transfers.get(&key).await)? else { return Ok(Ok(())) };
-            let mut chunks = found.into_stream();
+            let mut chunks = require_size(found, MAX_ARCHIVE_BYTES)?.into_stream();
             let mut file = match files::create_private(path) {
                 Ok(file) => file,
                 Err(error) => return Ok(Err(error)),
@@ -190,8 +197,8 @@ impl Store {
             require_folder(&self.location)?;
             done.map_err(|error| self.explain(&error))
         };
-        Ok(match self.max_outage {
-            Some(max_outage) => self.outages.outlast(max_outage, once).await?,
+        Ok(match &self.outage_policy {
+            Some(policy) => self.outages.outlast(policy, once).await?,
             None => once().await?,
         })
     }
@@ -205,6 +212,9 @@ impl Store {
         let cause = printable(&error.to_string(), 400);
         let message = format!("cannot use the store {}: {cause}. Check {remedy}", self.location);
         match error {
+            Error::Generic { source, .. } if source.is::<OverLimit>() => {
+                RemoteError::fatal(format!("in the store {}, {source}; give --store another place", self.location))
+            }
             Error::Generic { .. } | Error::JoinError { .. } => RemoteError::transient(message),
             _ => RemoteError::fatal(message),
         }
@@ -222,6 +232,14 @@ fn require_folder(location: &str) -> Result<(), RemoteError> {
     Err(RemoteError::transient(format!(
         "{location} is not on this machine; give --store a folder that all of them share, or s3://BUCKET/PREFIX"
     )))
+}
+
+fn require_size(object: GetResult, max_bytes: u64) -> Result<GetResult, Error> {
+    if object.meta.size <= max_bytes {
+        return Ok(object);
+    }
+    let cause = OverLimit(format!("{} cannot be read, since {}", object.meta.location, over_limit_message(max_bytes)));
+    Err(Error::Generic { store: "gilnun", source: cause.into() })
 }
 
 fn unless_missing<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {

@@ -13,9 +13,11 @@ use super::collect::Collector;
 use super::order::{Order, OrderItem};
 use super::secrets::require_no_secret;
 use super::store::Store;
+use super::wait_relay::WaitReader;
 use super::workflow::WorkflowState;
 use crate::run::credentials::KeyPolicy;
 use crate::run::error::bad_input;
+use crate::run::frontend::{Progress, show_waits};
 use crate::run::host::Host;
 use crate::run::replay::OriginalEpisode;
 use crate::run::session::{concurrency, folder_list, stopped, unfinished};
@@ -58,7 +60,7 @@ pub async fn submit(spec: &RunSpec, options: &SubmitOptions, host: &Host) -> Res
     let workload = Workload::load(spec, &host).await?;
     require_suitable(spec, &workload).map_err(bad_input)?;
     let services = Services::start(spec, &workload.suite, &host).await.map_err(bad_input)?;
-    let temporal = Temporal::connect(&options.address, &options.queue, spec.execution.max_outage_seconds).await?;
+    let temporal = Temporal::connect(&options.address, &options.queue, services.retry_policy.outage.clone()).await?;
     let inputs =
         RunInputs { spec, workload: &workload, services: &services, host: &host, overrides: &Overrides::default() };
     let plans = inputs.plan().await.map_err(bad_input)?;
@@ -197,11 +199,12 @@ impl Submitter<'_> {
         let frontend = &self.inputs.host.frontend;
         let mut interruption = frontend.interruption()?;
         self.collector.collect_finished(order, None).await?;
-        let done = self.store.list(&order.done_prefix()).await?.len();
+        let done = order.done_items(self.store).await?.len();
         if done > 0 {
             self.say(format!("{done} of its {} episodes are finished.", order.items.len()));
         }
         if self.options.detach {
+            show_workers_wait(&mut WaitReader::default(), self.store, order, None).await?;
             return Ok(false);
         }
         if self.options.cancel {
@@ -209,11 +212,14 @@ impl Submitter<'_> {
             self.say("Waiting for a worker to stop the run.");
         }
         // Until now an error came at once, since the user was there to correct it.
-        self.collector.store = self.store.waiting(Some(self.temporal.max_outage));
+        self.collector.store = self.store.waiting(Some(&self.temporal.outage_policy));
         let progress = frontend.progress(order.items.len().saturating_sub(done), self.runs.len() > 1);
+        let own_waits = self.temporal.outage_policy.notices.listen();
         let keep_collecting = async {
+            let mut wait_reader = WaitReader::default();
             loop {
                 let began = Instant::now();
+                show_workers_wait(&mut wait_reader, &self.collector.store, order, Some(progress.as_ref())).await?;
                 self.collector.collect_finished(order, Some(progress.as_ref())).await?;
                 // A list that takes long is asked for less often.
                 tokio::time::sleep((began.elapsed() * 5).clamp(Duration::from_secs(1), Duration::from_secs(30))).await;
@@ -222,6 +228,7 @@ impl Submitter<'_> {
         let stop_reason = tokio::select! {
             ended = self.temporal.wait_for_end(self.store) => ended?,
             failed = keep_collecting => return failed,
+            never = show_waits(progress.as_ref(), own_waits) => match never {},
             () = &mut interruption => return Ok(false),
         };
         tokio::select! {
@@ -245,4 +252,19 @@ impl Submitter<'_> {
     fn say(&self, line: impl AsRef<str>) {
         self.inputs.host.say(line);
     }
+}
+
+async fn show_workers_wait(
+    reader: &mut WaitReader,
+    store: &Store,
+    order: &Order,
+    progress: Option<&dyn Progress>,
+) -> Result<()> {
+    if let Some(notice) = reader.read(store, &order.wait_key()).await? {
+        tracing::warn!("{}", notice.message);
+        if let Some(progress) = progress {
+            progress.waits_until(notice.next_try);
+        }
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ pub async fn serve(temporal: Temporal, jobs: usize, host: Host, stop: impl Futur
         .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(8))
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
-    let activities = Activities::new(host, jobs, temporal.max_outage);
+    let activities = Activities::new(host, jobs, temporal.outage_policy.clone());
     let episodes = activities.episodes.clone();
     let stop_episodes = activities.stop.clone();
     let options = WorkerOptions::new(temporal.queue.clone())

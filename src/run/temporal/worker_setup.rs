@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::order::Order;
 use super::secrets::require_no_key_in_files;
 use super::store::Store;
+use super::wait_relay::publish_waits;
 use crate::env::RateLimiter;
 use crate::files::draft::Draft;
 use crate::run::host::Host;
@@ -17,7 +19,7 @@ use crate::run::pool::Assignment;
 use crate::run::preflight::{check_browser, check_servers};
 use crate::run::session::Session;
 use crate::run::wiring::Overrides;
-use crate::run::workload::Workload;
+use crate::run::workload::{Workload, select};
 use crate::store::trace::RunWriter;
 use crate::text::printable;
 
@@ -28,6 +30,7 @@ pub struct WorkerSetup {
     pub store: Store,
     session: Session,
     scratch: Draft,
+    _wait_relay: AbortOnDropHandle<()>,
 }
 
 impl WorkerSetup {
@@ -60,13 +63,24 @@ impl WorkerSetup {
 
         let assign = |(run, job): (usize, _)| Assignment { context: session.contexts[run].clone(), job };
         let assignments: Vec<Assignment> = jobs.into_iter().map(assign).collect();
-        // Once an episode is done, the addresses are known to be right, and a server that is down is waited for.
-        if store.list(&order.done_prefix()).await?.is_empty() {
+        let done_items = order.done_items(&store).await?;
+        if done_items.is_empty() {
             check_servers(&assignments).await?;
+        }
+        // Other workers have shown that these addresses are right, so a server that fails now is waited for.
+        for Assignment { context, .. } in done_items.iter().filter_map(|item| assignments.get(*item)) {
+            context.confirm_addresses();
+        }
+        // An order may have only the sites that were down before, and those cannot show that the network works.
+        if let Some(network) = session.contexts.first().and_then(|context| context.network()) {
+            let tasks = select(&order.suite, &spec.shared.tasks)?;
+            network.choose_task_sites(tasks.iter().flat_map(|task| &task.brief.start_url));
         }
         check_browser(&assignments).await?;
         host.say(format!("Joining a run of {}.", printable(&order.suite.source.name, 80)));
-        Ok(Self { order, store, session, scratch })
+        let waits = session.services.retry_policy.outage.notices.listen();
+        let wait_relay = tokio::spawn(publish_waits(store.clone(), order.wait_key(), waits));
+        Ok(Self { order, store, session, scratch, _wait_relay: AbortOnDropHandle::new(wait_relay) })
     }
 
     /// The run's context for one episode. It writes to a new folder, and shares its rate limit with all workers.

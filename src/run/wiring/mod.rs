@@ -93,7 +93,7 @@ fn driver(inputs: RunInputs, plan: &RunPlan) -> Result<Driver> {
             let client = inputs.services.client(&agent.model, &settings.agent, inputs.host)?;
             let dialect = plan.dialect.clone().context("the model has no dialect")?;
             agents::warn_of_unused_prompts(dialect.as_ref(), &settings.agent, &plan.prompts);
-            Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.spec.execution.retry_policy())))
+            Ok(Driver::Model(ModelAgent::new(client, dialect, inputs.services.retry_policy.clone())))
         }
         _ if !settings.search.needs_browser() => bail!("--model {name} opens pages, so it needs --mode browse"),
         AgentKind::Own if inputs.overrides.is_stepped_by_caller => Ok(Driver::Caller),
@@ -117,11 +117,9 @@ fn browser_setup(inputs: RunInputs, settings: &Settings) -> Result<Option<Browse
     }
     let proxy = inputs.host.proxy(inputs.spec.shared.browser.proxy.as_deref())?;
     let proxy = proxy.filter(|_| settings.browser.proxy.is_some());
-    Ok(Some(BrowserSetup {
-        source: inputs.host.browser_source()?,
-        network: NetworkRules::new(&settings.browser, proxy, inputs.services.practice_routes()),
-        timeouts: inputs.host.browser_timeouts()?,
-    }))
+    let network = NetworkRules::new(&settings.browser, proxy, inputs.services.practice_routes());
+    network.choose_task_sites(inputs.workload.tasks().flat_map(|task| &task.brief.start_url));
+    Ok(Some(BrowserSetup { source: inputs.host.browser_source()?, network, timeouts: inputs.host.browser_timeouts()? }))
 }
 
 fn judges(inputs: RunInputs, plan: &RunPlan) -> Result<Vec<Judge>> {
@@ -143,5 +141,5 @@ fn judges(inputs: RunInputs, plan: &RunPlan) -> Result<Vec<Judge>> {
         judge_models.push(models::judge_model(&judge, access, credentials, &inputs.services.budget)?);
     }
     let methods = judging::methods_for(settings, &wanted.methods)?;
-    judging::judges(&methods, &judge_models, &plan.prompts, wanted.max_images, inputs.spec.execution.retry_policy())
+    judging::judges(&methods, &judge_models, &plan.prompts, wanted.max_images, inputs.services.retry_policy.clone())
 }

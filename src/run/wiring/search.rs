@@ -9,6 +9,7 @@ use crate::datasets::{Suite, catalog};
 use crate::domain::settings::{QuestionMode, SearchProvider, SearchSettings};
 use crate::env::practice;
 use crate::env::search::{HostedSearch, PageFolder, SearchBackend, SearchCache, SearchIndex, SearchService, Searcher};
+use crate::net::remote::RetryPolicy;
 use crate::net::remote::public_address;
 use crate::run::credentials::{Credentials, KeyPolicy};
 use crate::run::host::Host;
@@ -34,7 +35,12 @@ pub struct Search {
 
 impl Search {
     /// Also returns the user's own pages, if the index is made of those.
-    pub fn open(spec: &RunSpec, suite: &Suite, host: &Host) -> Result<(Self, Option<PageFolder>)> {
+    pub fn open(
+        spec: &RunSpec,
+        suite: &Suite,
+        host: &Host,
+        retry_policy: &RetryPolicy,
+    ) -> Result<(Self, Option<PageFolder>)> {
         let wanted = &spec.shared.search;
         if budget(wanted, suite)? == 0 {
             if wanted.named_provider().is_some() && wanted.budget.is_none() && suite.items.is_none() {
@@ -59,7 +65,7 @@ impl Search {
         {
             cache.add(&run)?;
         }
-        let searcher = Searcher::new(backend, cache, spec.execution.retry_policy());
+        let searcher = Searcher::new(backend, cache, retry_policy.clone());
         Ok((Self { searcher: Some(Arc::new(searcher)), provider_settings: settings }, pages))
     }
 

@@ -14,6 +14,7 @@ use crate::domain::settings::{AgentSettings, DialectName};
 use crate::env::search::PageFolder;
 use crate::env::{RateLimiter, practice};
 use crate::model::{CostBudget, Model};
+use crate::net::remote::RetryPolicy;
 use crate::run::host::Host;
 use crate::run::job::Machine;
 use crate::run::spec::{ModelSpec, PageSource, RunSpec};
@@ -23,6 +24,8 @@ pub struct Services {
     pub search: Search,
     pub rate_limiter: Arc<RateLimiter>,
     pub machine: Arc<Machine>,
+    /// Every call of the runs uses this, so its notices tell of all their waits.
+    pub retry_policy: RetryPolicy,
     /// An offline replay has none.
     practice: Option<practice::PracticeServer>,
     clients: Mutex<Vec<CachedClient>>,
@@ -38,9 +41,10 @@ struct CachedClient {
 
 impl Services {
     pub async fn start(spec: &RunSpec, suite: &Suite, host: &Host) -> Result<Arc<Self>> {
+        let retry_policy = spec.execution.retry_policy();
         let (search, practice) = match &spec.shared.pages {
             PageSource::Live | PageSource::Archive { .. } => {
-                let (search, own_pages) = Search::open(spec, suite, host)?;
+                let (search, own_pages) = Search::open(spec, suite, host, &retry_policy)?;
                 (search, Some(practice::PracticeServer::start(0, own_pages).await?))
             }
             // A replay takes its search results from the trace.
@@ -56,7 +60,8 @@ impl Services {
             budget: models::cost_budget(&spec.execution.cost)?,
             search,
             rate_limiter: Arc::new(RateLimiter::new(Duration::from_secs_f64(pace))),
-            machine: Arc::new(Machine::new(spec.execution.retry_policy())),
+            machine: Arc::new(Machine::new(retry_policy.clone())),
+            retry_policy,
             practice,
             clients: Mutex::default(),
         }))

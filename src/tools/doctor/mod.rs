@@ -178,7 +178,7 @@ async fn ask_about_picture(agent: &ModelAgent, settings: &Settings) -> Result<St
     };
 
     let began = Instant::now();
-    let reply = agent.model.ask(&request, RetryPolicy::new(0, 0), &agent.ledger, &mut RetryLog::default()).await;
+    let reply = agent.model.ask(&request, &RetryPolicy::new(0, 0), &agent.ledger, &mut RetryLog::default()).await;
     let reply = reply.map_err(|error| match error.kind {
         RemoteErrorKind::Fatal => anyhow!(error),
         _ => anyhow!("{error}. A run needs a model that takes images"),

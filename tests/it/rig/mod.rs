@@ -146,6 +146,17 @@ impl Rig {
         self
     }
 
+    /// Adds one task on each of this many public sites, whose port is closed. Also returns the flags that lead there.
+    pub fn tasks_on_closed_sites(mut self, count: usize, closed: &ClosedPort) -> (Self, String) {
+        let mut flags = "--pace 0".to_owned();
+        for number in 0..count {
+            let host = format!("site{number}.example");
+            self = self.task(&host, &format!("http://{host}:{}/", closed.port), json!([]));
+            flags += &format!(" --resolve {host}=127.0.0.1");
+        }
+        (self, flags)
+    }
+
     /// Adds a question whose gold answer is 낙산사.
     pub fn question(mut self, id: &str, moves: Value) -> Self {
         self.script(id, &moves);

@@ -1,7 +1,9 @@
 //! Tests runs on several workers, through a real Temporal server.
 
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -18,6 +20,23 @@ fn tasks(rig: Rig, count: usize, start: &str) -> Rig {
 fn hang_once(rig: &Rig) {
     let mut is_first = true;
     rig.model.intercept(move |call| (call.step == 2 && std::mem::take(&mut is_first)).then(Page::never_answering));
+}
+
+fn start_and_listen(command: &mut Command) -> (ChildGuard, StderrLines) {
+    let mut child = command.process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+    let stderr = StderrLines::of(&mut child);
+    (ChildGuard(child), stderr)
+}
+
+fn questions(count: usize) -> Rig {
+    Rig::without_browser().questions(numbered("q", count), json!([["절"], "Exact Answer: 낙산사"]))
+}
+
+/// Builds the command of a worker that may also call the rig's search.
+fn searching_worker(cluster: &Cluster, rig: &Rig) -> Command {
+    let mut worker = cluster.worker(rig);
+    worker.args(["--allow-endpoint", &rig.search.server.url()]);
+    worker
 }
 
 #[test]
@@ -178,9 +197,7 @@ fn a_store_that_is_down_or_slow_costs_no_episode() {
     CommandOutput::of(submitter().arg("--detach")).exits(0);
 
     link.set_down(true);
-    let mut worker = cluster.worker(&rig).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
-    let mut stderr = StderrLines::of(&mut worker);
-    let _worker = ChildGuard(worker);
+    let (_worker, mut stderr) = start_and_listen(&mut cluster.worker(&rig));
     assert_has(&stderr.wait_for("The run waits"), &["cannot use the store"]);
     // The archive's first part then takes longer than the 30 s that the client allows other requests.
     link.limit_uploads(160_000.0);
@@ -188,4 +205,92 @@ fn a_store_that_is_down_or_slow_costs_no_episode() {
     CommandOutput::of(&mut submitter()).exits(0);
     assert_eq!(json!([rig.trace("t").episode["attempt"], rig.model.calls().len()]), json!([1, 2]));
     assert!(rig.read("run/episodes/t/network.warc.gz").len() > 6 << 20);
+}
+
+#[test]
+fn the_submitter_tells_of_an_outage_and_a_worker_that_joins_during_it_waits_too() {
+    let rig = questions(3);
+    let cluster = Cluster::start();
+    let is_over = Arc::new(AtomicBool::new(false));
+    let gateway_is_back = is_over.clone();
+    let mut has_begun = false;
+    rig.model.intercept(move |call| {
+        has_begun |= call.task == "q1";
+        let is_down = has_begun && !gateway_is_back.load(Ordering::SeqCst);
+        is_down.then(|| Page::from("<h1>The tunnel is offline").status(404))
+    });
+    let flags = "--mode search-only --retries 1 --jobs 1";
+    let mut first_worker = ChildGuard::new(&mut searching_worker(&cluster, &rig));
+    let (mut submitter, mut told) = start_and_listen(&mut cluster.submitter(&rig, flags));
+    assert_has(&told.wait_for("The run waits"), &["on ", "404", "trying again in"]);
+
+    signal(first_worker.0.id() as i32, Signal::TERM);
+    assert!(first_worker.0.wait().unwrap().success());
+    let (_second_worker, mut worker_log) = start_and_listen(&mut searching_worker(&cluster, &rig));
+    worker_log.wait_for("The run waits");
+    is_over.store(true, Ordering::SeqCst);
+    assert!(submitter.0.wait().unwrap().success());
+    assert_eq!(rig.report()["outcomes"], json!({"answered": 3}));
+}
+
+#[test]
+fn a_worker_that_reaches_no_site_does_not_charge_the_sites() {
+    let closed = ClosedPort::hold();
+    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(10, &closed);
+    let cluster = Cluster::start();
+    let _worker = ChildGuard::new(&mut cluster.worker(&rig));
+    CommandOutput::of(&mut cluster.submitter(&rig, &flags)).fails(1, &["10 different sites were tried"]);
+    let traces = Trace::all(&rig.out());
+    assert!(traces.len() >= 3 && traces.iter().all(|trace| trace.episode["culprit"] == "machine"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_worker_without_file_descriptors_for_an_upload_keeps_the_finished_episode() {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let rig = questions(1);
+    let cluster = Cluster::start();
+    // A file takes the folder's place in one step, so that a write that is under way cannot make a new folder.
+    rig.write("file", "");
+    let [store, file] = ["store", "file"].map(|name| rig.folder.path().join(name));
+    let swap_store_and_file = || renameat_with(CWD, &store, CWD, &file, RenameFlags::EXCHANGE).unwrap();
+    let submitter = || cluster.submitter(&rig, "--mode search-only --store store");
+    CommandOutput::of(submitter().arg("--detach")).exits(0);
+    let (arrive, arrival) = mpsc::channel();
+    let (go_on, permission) = mpsc::channel();
+    rig.model.intercept(move |call| {
+        if call.step == 1 {
+            arrive.send(()).unwrap();
+            permission.recv().unwrap()
+        }
+        None
+    });
+    let (worker, mut log) = start_and_listen(&mut searching_worker(&cluster, &rig));
+
+    // The store is down while the episode ends, so the worker is held just before its upload.
+    arrival.recv().unwrap();
+    swap_store_and_file();
+    go_on.send(()).unwrap();
+    log.wait_for("trying again in 4s");
+    let worker_id = Some(Pid::from_child(&worker.0));
+    let usual = getrlimit(Resource::Nofile);
+    prlimit(worker_id, Resource::Nofile, Rlimit { current: Some(3), ..usual }).unwrap();
+    swap_store_and_file();
+    assert_has(&log.wait_for("Too many open files"), &["Trying again"]);
+    prlimit(worker_id, Resource::Nofile, usual).unwrap();
+
+    CommandOutput::of(&mut submitter()).exits(0);
+    assert_eq!(json!([rig.trace("q0").episode["attempt"], rig.model.calls().len()]), json!([1, 2]));
+}
+
+#[test]
+fn an_object_in_the_store_that_is_over_the_limit_is_refused_at_once() {
+    let rig = questions(1);
+    let cluster = Cluster::start();
+    let submit = || CommandOutput::of(&mut cluster.submitter(&rig, "--mode search-only --detach"));
+    submit().exits(0);
+    std::fs::File::create(rig.out().join(".store/orders/0")).unwrap().set_len(1 << 30).unwrap();
+    submit().fails(1, &["orders/0", "over the limit of 256 MB"]);
 }

@@ -1,62 +1,40 @@
 //! Notices trouble on this machine that a page would show only as a slow or broken site: a stall, or the death of one
 //! of the browser's helper processes. It does not decide what becomes of the episode.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
 use chromiumoxide::cdp::browser_protocol::system_info::{GetProcessInfoParams, ProcessInfo};
-use parking_lot::Mutex;
 use serde::de::IgnoredAny;
-use tokio_util::task::AbortOnDropHandle;
 
+use super::process_stalls::ProcessStalls;
 use crate::env::browser::cdp::{CdpError, CdpSession};
 use crate::env::browser::error::BrowserError;
 use crate::env::browser::page::Window;
+use crate::env::stall::{HEARTBEAT_INTERVAL, Heartbeat, StallMonitor};
 
-const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 /// Chromium silently starts these processes again, but without the context's cookies or its local storage.
 const SERVICES: [(&str, &str); 2] =
     [("network.mojom.NetworkService", "network"), ("storage.mojom.StorageService", "storage")];
 
 pub struct HealthMonitor {
     browser: CdpSession,
-    /// A shorter gap between heartbeats is no stall.
-    min_stall: Duration,
-    heartbeats: Arc<Mutex<Heartbeats>>,
+    stalls: StallMonitor,
     /// The browser's processes at the latest check.
     processes: Vec<ProcessInfo>,
-    _task: AbortOnDropHandle<()>,
-}
-
-struct Heartbeats {
-    latest: Instant,
-    /// Only the wall clock runs while the machine sleeps.
-    latest_by_wall_clock: SystemTime,
-    longest_gap: Duration,
 }
 
 impl HealthMonitor {
-    pub fn start(window: &Window) -> Self {
-        let heartbeats = Arc::new(Mutex::new(Heartbeats {
-            latest: Instant::now(),
-            latest_by_wall_clock: SystemTime::now(),
-            longest_gap: Duration::ZERO,
-        }));
-        Self {
-            browser: window.browser.clone(),
-            min_stall: window.state.timeouts.stall,
-            heartbeats: heartbeats.clone(),
-            processes: Vec::new(),
-            _task: AbortOnDropHandle::new(tokio::spawn(keep_beating(window.clone(), heartbeats))),
-        }
+    /// The processes of a shared browser are not looked at, because it may be on another machine.
+    pub fn start(window: &Window, is_shared_browser: bool) -> Self {
+        let keep_beating = |heartbeat| keep_beating(window.clone(), heartbeat, !is_shared_browser);
+        let stalls = StallMonitor::start(window.state.timeouts.stall, keep_beating);
+        Self { browser: window.browser.clone(), stalls, processes: Vec::new() }
     }
 
     /// Returns the longest stall since this was last called, if there was one.
     pub fn take_stall(&self) -> Option<Duration> {
-        let mut heartbeats = self.heartbeats.lock();
-        heartbeats.beat();
-        Some(std::mem::take(&mut heartbeats.longest_gap)).filter(|gap| *gap >= self.min_stall)
+        self.stalls.take_stall()
     }
 
     /// Fails if a process that holds the context's state has died since this was last called.
@@ -78,21 +56,18 @@ impl HealthMonitor {
 }
 
 /// A request for cookies passes through this process, the browser's own and its network process, and through no page.
-async fn keep_beating(window: Window, heartbeats: Arc<Mutex<Heartbeats>>) {
+async fn keep_beating(window: Window, heartbeat: Heartbeat, watches_processes: bool) {
+    let mut process_stalls = ProcessStalls::default();
     loop {
+        let listed = if watches_processes { window.browser.call(GetProcessInfoParams {}).await.ok() } else { None };
+        // The processes are sampled after the pause, when none of them is busy with these requests.
         tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        let processes = listed.iter().flat_map(|listed| &listed.process_info);
+        heartbeat.note_stall(process_stalls.sample(processes.map(|process| process.id)));
+
         let request = GetCookiesParams { browser_context_id: Some(window.context_id.clone().into()) };
         if !matches!(window.browser.call_as::<IgnoredAny, _>(request).await, Err(CdpError::Timeout(_))) {
-            heartbeats.lock().beat();
+            heartbeat.beat();
         }
-    }
-}
-
-impl Heartbeats {
-    fn beat(&mut self) {
-        let gap = self.latest.elapsed().max(self.latest_by_wall_clock.elapsed().unwrap_or_default());
-        self.longest_gap = self.longest_gap.max(gap);
-        self.latest = Instant::now();
-        self.latest_by_wall_clock = SystemTime::now();
     }
 }

@@ -7,6 +7,7 @@ mod act;
 mod events;
 mod health;
 mod observe;
+mod process_stalls;
 mod targets;
 
 use std::path::PathBuf;
@@ -141,7 +142,7 @@ impl BrowserContext {
         });
         Self {
             settler: Settler::new(window.clone(), shim, archive.clone(), options.is_shared_browser),
-            health: HealthMonitor::start(&window),
+            health: HealthMonitor::start(&window, options.is_shared_browser),
             typed_text: String::new(),
             window,
             event_handler,
@@ -222,6 +223,7 @@ impl BrowserContext {
         let policy = &self.interceptor.address_policy;
         if failed_address.is_some() && !policy.is_offline {
             policy.network.check_connectivity(failed_address).await.map_err(BrowserError::Machine)?;
+            policy.network.require_any_site().await.map_err(BrowserError::NoNetwork)?;
         }
         Ok(())
     }

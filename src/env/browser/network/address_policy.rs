@@ -25,6 +25,8 @@ pub struct NetworkRules {
     debug_ports: Mutex<Vec<(Host, u16)>>,
     /// The latest public sites whose start pages loaded, newest first.
     pub(super) reached: Mutex<Vec<(Site, Url)>>,
+    /// The start addresses of some of the run's public sites, whether or not they have been visited.
+    pub(super) task_sites: Mutex<Vec<Url>>,
 }
 
 impl NetworkRules {
@@ -41,6 +43,7 @@ impl NetworkRules {
             practice_servers: practice_servers.into_iter().collect(),
             debug_ports: Mutex::default(),
             reached: Mutex::default(),
+            task_sites: Mutex::default(),
         })
     }
 
