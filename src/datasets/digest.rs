@@ -1,4 +1,4 @@
-//! Hashes a suite's tasks, in a time that grows only with the size of their file.
+//! Hashes a suite's tasks. The steps of a very long task repeat each other's histories, and that part is left out.
 
 use std::io;
 

@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use anyhow::anyhow;
+
 use super::browser::BrowserError;
 use super::{Env, State, StepError};
 use crate::domain::observation::{Notice, PageErrorKind};
@@ -41,6 +43,11 @@ impl Env {
         match (next, browser.check_health(failed_address.as_deref()).await) {
             (Err(fatal @ StepError::Fatal(_)), _) => Err(fatal),
             (_, Err(error @ BrowserError::Machine(_))) | (Ok(_), Err(error)) => Err(error.into()),
+            (Ok(state), Ok(())) if failed_address.is_some() => {
+                // A network that has never worked is more likely a wrong set-up than an outage, so it is not waited for.
+                let stop_run = |evidence| StepError::Fatal(anyhow!("{evidence}. Check the network, or give --proxy"));
+                browser.require_a_reachable_site().await.map(|()| state).map_err(stop_run)
+            }
             (next, _) => next,
         }
     }

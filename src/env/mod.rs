@@ -343,8 +343,7 @@ impl From<Outcome> for Ending {
 impl From<BrowserError> for Ending {
     fn from(error: BrowserError) -> Self {
         let is_disturbed = matches!(error, BrowserError::Machine(_) | BrowserError::Io(_));
-        let is_machines_fault = is_disturbed || matches!(error, BrowserError::NoNetwork(_));
-        let source = if is_machines_fault { ErrorSource::Machine } else { ErrorSource::Browser };
+        let source = if is_disturbed { ErrorSource::Machine } else { ErrorSource::Browser };
         Self { is_disturbed, ..Outcome::error(source, error).into() }
     }
 }

@@ -22,5 +22,6 @@ pub mod spec;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 pub mod time_left;
+mod unreached;
 pub mod wiring;
 pub mod workload;

@@ -15,6 +15,7 @@ use super::pool::{self, Assignment, Concurrency};
 use super::preflight::preflight;
 use super::replay::OriginalEpisode;
 use super::spec::{RunSpec, defaults};
+use super::unreached::charge_machine_if_no_site_answered;
 use super::wiring::{Overrides, RunInputs, Services, agents, wire};
 use super::workload::Workload;
 use crate::store::trace::{CostScope, Run};
@@ -141,22 +142,19 @@ impl Session {
             anyhow!("interrupted")
         };
         let waits = self.services.retry_policy.outage.notices.listen();
-        tokio::select! {
-            played = pool::run(left, self.concurrency, browser, progress.clone(), stop) => {
-                played.map_err(|error| stopped(&error, &folders))
-            }
+        let played = tokio::select! {
+            played = pool::run(left, self.concurrency, browser, progress.clone(), stop) => played,
             never = show_waits(progress.as_ref(), waits) => match never {},
-        }
+        };
+        let charge = |context: &Arc<RunContext>| charge_machine_if_no_site_answered(&context.writer, &self.jobs);
+        played.and(self.contexts.iter().try_for_each(charge)).map_err(|error| stopped(&error, &folders))
     }
 
     /// The sites that a resumed run reached earlier can show whether the network works now.
     fn recall_reached_sites(&self, context: &RunContext) -> Result<()> {
-        let Some(network) = context.network() else { return Ok(()) };
-        for job in self.jobs.iter().filter(|job| job.public_site().is_some()) {
-            if let Some(start) = &job.task.brief.start_url
-                && context.run().episode(&job.episode_id())?.is_some_and(|episode| !episode.outcome.is_lost())
-            {
-                network.note_reached(start);
+        for job in self.jobs.iter().filter(|job| context.network().is_some() && job.public_site().is_some()) {
+            if let Some(episode) = context.run().episode(&job.episode_id())? {
+                context.note_reached_site(&episode);
             }
         }
         Ok(())

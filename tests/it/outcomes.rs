@@ -227,22 +227,20 @@ fn an_invented_address_or_an_echo_stays_the_agents_wherever_it_leads() {
 }
 
 #[test]
-fn a_network_that_reaches_no_site_is_charged_to_the_machine_and_stops_the_run() {
+fn a_network_that_reaches_no_site_stops_the_run_and_loses_no_episode() {
     let closed = ClosedPort::hold();
-    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(10, &closed);
-    rig.run(&format!("--jobs 3 {flags}")).fails(1, &["10 different sites were tried", "network", "--retry"]);
-    let traces = Trace::all(&rig.out());
-    assert!(traces.len() >= 3 && traces.iter().all(|trace| trace.episode["culprit"] == "machine"));
+    let (rig, flags) = Rig::headless_shell().tasks_on_broken_sites(10, closed.port);
+    rig.run(&flags).fails(1, &["10 different sites were tried", "Check the network", "the same command resumes"]);
+    assert_eq!(rig.report()["episodes"], 0);
 }
 
 #[test]
-fn one_site_that_can_be_reached_shows_that_the_others_are_down_themselves() {
-    let closed = ClosedPort::hold();
-    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(13, &closed);
-    let rig = rig.task("up", "http://up.example:{port}/", json!([]));
-    let output = rig.run(&format!("--jobs 3 {flags} --resolve up.example=127.0.0.1"));
-    output.fails(1, &["10 different sites in a row", "--retry"]);
-    let traces = Trace::all(&rig.out());
-    assert!(traces.len() >= 10 && traces.iter().all(|trace| trace.status() == "unreachable"));
-    assert_eq!(rig.site.requests().len(), 0);
+fn sites_that_drop_connections_are_charged_only_if_another_site_has_answered() {
+    let (rig, flags) = Rig::headless_shell().tasks_on_broken_sites(10, dropping_port());
+    let rig = rig.task("up", "http://up.example:{port}/done", json!([]));
+    let flags = format!("--jobs 5 {flags} --resolve up.example=127.0.0.1");
+    assert_has(&rig.run(&format!("{flags} --limit 10")).exits(0).stderr, &["charged to the machine"]);
+    assert!(Trace::all(&rig.out()).iter().all(|trace| trace.episode["culprit"] == "machine"));
+    rig.run(&format!("{flags} --retry")).exits(0);
+    assert_eq!(rig.report()["outcomes"], json!({"answered": 1, "unreachable": 10}));
 }

@@ -19,9 +19,6 @@ pub enum BrowserError {
     /// This machine had trouble that no page has caused.
     #[error("{0}")]
     Machine(String),
-    /// This machine has never reached any of the tasks' sites, so another attempt would fail too.
-    #[error("{0}")]
-    NoNetwork(String),
 }
 
 impl BrowserError {

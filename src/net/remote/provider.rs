@@ -52,7 +52,10 @@ impl OutageGate {
             *last_try.lock() = try_began;
             let result = call().await;
             *in_tries.lock() += try_began.elapsed();
+            // A long pause is not taken unless the probe fails too. It is then told as an outage.
             if let Err(error) = &result
+                && policy.retries > 0
+                && !error.asks_for_long_pause()
                 && let Some(pause) = error.asked_pause().filter(|pause| *pause >= MIN_NOTICED_PAUSE)
             {
                 policy.outage.notices.send_wait(format!("{error}. {}", asks_for(pause)), pause);

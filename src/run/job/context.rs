@@ -12,7 +12,7 @@ use crate::env::browser::{Browser, BrowserSource, NetworkRules, Timeouts};
 use crate::env::search::Searcher;
 use crate::eval::judge::Judge;
 use crate::run::offline::ItemRunner;
-use crate::store::trace::{Run, RunWriter};
+use crate::store::trace::{Episode, Run, RunWriter};
 
 /// One agent's run, wired and ready to play.
 pub struct RunContext {
@@ -109,17 +109,13 @@ impl RunContext {
         agent
     }
 
-    /// Notes that the run's providers have answered another worker. A gateway's error is then an outage.
-    #[cfg(feature = "temporal")]
-    pub fn confirm_addresses(&self) {
-        if let Driver::Model(agent) = &self.driver {
-            agent.model.confirm_address();
-        }
-        for judge in &self.judges {
-            judge.model.confirm_address();
-        }
-        if let Some(searcher) = &self.searcher {
-            searcher.confirm_address();
+    /// Notes the site of an episode that was played earlier or elsewhere, so that it can show whether the network works.
+    pub fn note_reached_site(&self, episode: &Episode) {
+        if let Some(network) = self.network()
+            && let Some(start) = &episode.task.brief.start_url
+            && !episode.outcome.is_lost()
+        {
+            network.note_reached(start);
         }
     }
 

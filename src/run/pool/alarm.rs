@@ -5,15 +5,13 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::domain::observation::PageErrorKind;
+use crate::run::unreached::MAX_UNREACHABLE_SITES;
 use crate::store::trace::{ErrorSource, Outcome};
 
 /// If the harness or a provider loses this many episodes in a row, it would lose the rest too.
 const MAX_ERRORS: usize = 10;
 /// Fewer are enough if no episode has worked yet, since the set-up is then probably wrong.
 const MAX_ERRORS_AT_START: usize = 3;
-/// If this many sites in a row accept no connection, the fault is probably this machine's.
-const MAX_UNREACHABLE_SITES: usize = 10;
 const REMEDY: &str = "add --retry to do them again";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,7 +40,7 @@ impl Alarm {
         let is_error = matches!(outcome, Outcome::Error { culprit, .. } if *culprit != ErrorSource::Data);
         *errors = if is_error { *errors + 1 } else { 0 };
         match public_site {
-            Some(site) if is_connection_failure(outcome) => _ = self.unreachable_sites.insert(site),
+            Some(site) if outcome.is_connection_failure() => _ = self.unreachable_sites.insert(site),
             _ => self.unreachable_sites.clear(),
         }
         let cause = outcome.detail().unwrap_or_default();
@@ -57,8 +55,4 @@ impl Alarm {
         );
         Ok(())
     }
-}
-
-fn is_connection_failure(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::Unreachable { evidence } if evidence.kind == PageErrorKind::Network)
 }

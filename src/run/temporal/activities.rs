@@ -29,7 +29,7 @@ use crate::net::remote::OutagePolicy;
 use crate::run::frontend::FinishedEpisode;
 use crate::run::host::Host;
 use crate::run::job::{Worker, lacks_descriptors};
-use crate::store::trace::{CostScope, EPISODE_FILE, Episode, OPEN_CALLS, Outcome, SPENDING_FILE, spent_towards_cap};
+use crate::store::trace::{CostScope, Episode, OPEN_CALLS, Outcome, SPENDING_FILE, spent_towards_cap};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 const MAX_WAIT_FOR_RELEASE: Duration = Duration::from_secs(10);
@@ -211,7 +211,7 @@ async fn has_run_stopped(activity: &ActivityContext) -> bool {
 
 /// It reads the store, so that it describes the final episode, and counts what lost workers spent too.
 async fn stored_summary(WorkerSetup { order, store, .. }: &WorkerSetup, item: usize) -> Result<Option<EpisodeSummary>> {
-    let Some(final_upload) = order.final_upload(store, item).await? else { return Ok(None) };
+    let Some((_, Episode { outcome, .. })) = order.final_episode(store, item).await? else { return Ok(None) };
     let prefix = order.uploads_prefix(item);
     let mut cost = 0.0;
     for name in store.list(&prefix).await? {
@@ -222,9 +222,6 @@ async fn stored_summary(WorkerSetup { order, store, .. }: &WorkerSetup, item: us
         }
     }
     let (run, job) = order.job(item)?;
-    let episode =
-        store.get(&format!("{prefix}/{final_upload}/episodes/{}/{EPISODE_FILE}", job.episode_id().name())).await?;
-    let Episode { outcome, .. } = serde_json::from_slice(&episode.unwrap_or_default())?;
     let is_retry = order.items[item].is_retry;
     Ok(Some(EpisodeSummary { run: run.to_string(), site: job.public_site(), outcome, is_retry, cost }))
 }

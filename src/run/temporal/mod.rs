@@ -5,6 +5,7 @@ mod activities;
 mod backend;
 mod client;
 mod collect;
+mod evidence;
 mod lease;
 mod leased_job;
 mod order;

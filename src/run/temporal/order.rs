@@ -17,7 +17,7 @@ use super::store::Store;
 use crate::datasets::Suite;
 use crate::run::job::Job;
 use crate::run::spec::RunSpec;
-use crate::store::trace::{EPISODE_FILE, Manifest, Run};
+use crate::store::trace::{EPISODE_FILE, Episode, Manifest, Run};
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -132,6 +132,16 @@ impl Order {
             store.claim(&self.done_key(item), name.to_owned().into()).await?;
         }
         Ok(())
+    }
+
+    /// The key of the item's final upload and its episode, once there is one.
+    pub async fn final_episode(&self, store: &Store, item: usize) -> Result<Option<(String, Episode)>> {
+        let Some(name) = self.final_upload(store, item).await? else { return Ok(None) };
+        let upload = format!("{}/{name}", self.uploads_prefix(item));
+        let (_, job) = self.job(item)?;
+        let key = format!("{upload}/episodes/{}/{EPISODE_FILE}", job.episode_id().name());
+        let episode = serde_json::from_slice(&store.get(&key).await?.unwrap_or_default());
+        Ok(Some((upload, episode.with_context(|| format!("{key} in {} is damaged", store.location))?)))
     }
 
     /// The name of the item's final upload, once there is one.

@@ -22,6 +22,7 @@ use crate::run::host::Host;
 use crate::run::replay::OriginalEpisode;
 use crate::run::session::{concurrency, folder_list, stopped, unfinished};
 use crate::run::spec::{RunSpec, defaults};
+use crate::run::unreached::charge_machine_if_no_site_answered;
 use crate::run::wiring::{Overrides, RunInputs, RunPlan, Services};
 use crate::run::workload::Workload;
 use crate::store::trace::{CostScope, Run, RunWriter, file_name};
@@ -70,7 +71,12 @@ pub async fn submit(spec: &RunSpec, options: &SubmitOptions, host: &Host) -> Res
     let runs: Vec<Run> = writers.iter().map(|writer| writer.run.clone()).collect();
     let store = open_store(options, &runs[0], &host).map_err(bad_input)?;
     let collector = Collector::open(&store, &writers)?;
-    Submitter { inputs, options, temporal, store: &store, runs, earlier_run, collector }.submit().await
+    let submitted = Submitter { inputs, options, temporal, store: &store, runs, earlier_run, collector }.submit().await;
+    if matches!(submitted, Ok(None)) {
+        return submitted;
+    }
+    let charged = writers.iter().try_for_each(|writer| charge_machine_if_no_site_answered(writer, &workload.jobs));
+    submitted.and_then(|runs| charged.map(|()| runs))
 }
 
 fn require_suitable(spec: &RunSpec, workload: &Workload) -> Result<()> {

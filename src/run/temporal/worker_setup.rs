@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::evidence::learn_from_finished;
 use super::order::Order;
 use super::secrets::require_no_key_in_files;
 use super::store::Store;
@@ -67,10 +68,7 @@ impl WorkerSetup {
         if done_items.is_empty() {
             check_servers(&assignments).await?;
         }
-        // Other workers have shown that these addresses are right, so a server that fails now is waited for.
-        for Assignment { context, .. } in done_items.iter().filter_map(|item| assignments.get(*item)) {
-            context.confirm_addresses();
-        }
+        learn_from_finished(&order, &store, &done_items, &assignments).await?;
         // An order may have only the sites that were down before, and those cannot show that the network works.
         if let Some(network) = session.contexts.first().and_then(|context| context.network()) {
             let tasks = select(&order.suite, &spec.shared.tasks)?;

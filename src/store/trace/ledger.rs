@@ -28,6 +28,8 @@ use crate::text::secret::MaskScope;
 const AGENT: &str = "agent";
 /// Every line begins with this.
 const LINE_START: &str = "{\"at\":";
+/// This much of the ledger is kept free for the calls that are under way.
+const BYTES_FOR_OPEN_CALLS: u64 = 16 << 20;
 
 /// Records the calls of one caller: the agent, or a judge. The default ledger records nothing.
 #[derive(Clone, Default)]
@@ -165,6 +167,15 @@ fn parse_lines(ledger: &[u8]) -> Vec<Option<LedgerLine>> {
     text.lines().filter(|line| !line.trim().is_empty()).map(|line| serde_json::from_str(line).ok()).collect()
 }
 
+/// Returns whether the ledger has a reply to this judge, or to the agent if no judge is named.
+#[cfg(feature = "temporal")]
+pub fn has_answered(ledger: &[u8], judge: Option<&str>) -> bool {
+    let is_reply = |LedgerLine { caller, call, .. }: &LedgerLine| {
+        caller == judge.unwrap_or(AGENT) && !call.failed && !call.timed_out
+    };
+    parse_lines(ledger).iter().flatten().any(is_reply)
+}
+
 /// Returns the amount that `--max-cost` counts as spent.
 ///
 /// A call whose cost is unknown is never free. It counts at today's price if it stated its usage, or else at its
@@ -241,6 +252,7 @@ impl CallObserver for Ledger {
     /// Fails on a full disk, so that no call is made that cannot be recorded.
     async fn before_call(&self, call_id: Uuid, if_unanswered: CallCost) -> Result<(), RemoteError> {
         let Some(file) = &self.0 else { return Ok(()) };
+        file.require_room()?;
         let open_calls = OpenCalls::in_run(&file.run_folder);
         let added = file.line(if_unanswered).and_then(|line| open_calls.add(call_id, &line));
         added.map_err(|error| file.cannot_write(&error))?;
@@ -257,6 +269,19 @@ impl CallObserver for Ledger {
 }
 
 impl LedgerFile {
+    /// A ledger that is over its limit could not be read again.
+    fn require_room(&self) -> Result<(), RemoteError> {
+        let path = self.run_folder.join(SPENDING_FILE);
+        if path.metadata().is_ok_and(|file| file.len() + BYTES_FOR_OPEN_CALLS > limit::MAX_LEDGER_BYTES) {
+            return Err(RemoteError::fatal(format!(
+                "{} has reached the limit of {} GB; split a run of this size with --shard",
+                path.display(),
+                limit::MAX_LEDGER_BYTES >> 30
+            )));
+        }
+        Ok(())
+    }
+
     fn line(&self, call: CallCost) -> io::Result<Vec<u8>> {
         let line = LedgerLine { at: Timestamp::now(), caller: self.caller.clone(), call };
         Ok((serde_json::to_string(&line)? + "\n").into_bytes())
@@ -303,6 +328,16 @@ mod tests {
 
     fn line(caller: &str, usage: &str) -> String {
         format!(r#"{{"at":"2027-01-01T00:00:00Z","by":"{caller}","model":"compat/m","usage":{usage},"failed":false}}"#)
+    }
+
+    #[tokio::test]
+    async fn no_call_is_made_that_could_take_the_ledger_over_its_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        File::create(folder.path().join(SPENDING_FILE)).unwrap().set_len(limit::MAX_LEDGER_BYTES - 1000).unwrap();
+        let file = LedgerFile { run_folder: folder.path().to_owned(), caller: AGENT.to_owned(), backup: None };
+        let call = serde_json::from_str(&line(AGENT, "null")).unwrap();
+        let error = Ledger(Some(file)).before_call(Uuid::nil(), call).await.unwrap_err();
+        assert!(error.message.contains("limit of 1 GB"), "{error}");
     }
 
     #[test]

@@ -48,6 +48,8 @@ pub use labels::LabelStore;
 pub use layout::{ARCHIVE_FILE, EPISODE_FILE, STEPS_FILE, file_name, is_hidden};
 #[cfg(feature = "temporal")]
 pub use layout::{OPEN_CALLS, SPENDING_FILE};
+#[cfg(feature = "temporal")]
+pub use ledger::has_answered;
 pub use ledger::{CostScope, Ledger, LedgerBackup, Spending, spent_towards_cap};
 pub use manifest::{Manifest, Shards};
 pub use masked_view::RunMasks;

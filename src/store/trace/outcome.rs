@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::observation::PageError;
+use crate::domain::observation::{PageError, PageErrorKind};
 
 /// How an episode ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,6 +97,11 @@ impl Outcome {
     /// Returns whether the episode was lost to something other than the agent. `--retry` plays such episodes again.
     pub fn is_lost(&self) -> bool {
         self.fault_owner() != FaultOwner::Agent
+    }
+
+    /// Returns whether the site sent no reply at all.
+    pub fn is_connection_failure(&self) -> bool {
+        matches!(self, Self::Unreachable { evidence } if evidence.kind == PageErrorKind::Network)
     }
 
     /// Returns what the outcome says beyond its status: a reason, a limit, evidence or a message.

@@ -12,7 +12,7 @@ use super::layout::{
     self, ATTEMPTS, EPISODES, JUDGE_LOCK, LABELS_FILE, LOCK, MANIFEST, MANIFEST_COPY, OPEN_CALLS, SPENDING_FILE,
     VERDICTS,
 };
-use super::{EpisodeId, Manifest, Recorder, Run};
+use super::{Episode, EpisodeId, Manifest, Outcome, Recorder, Run};
 use crate::files::{self, FileAccess, FileLock, draft};
 
 /// A run folder that only this process may write to.
@@ -69,6 +69,12 @@ impl RunWriter {
     pub fn begin_attempt(&self, episode_id: &EpisodeId) -> io::Result<Recorder> {
         self.reopen_episode(episode_id)?;
         Recorder::create(self.run.episode_folder(episode_id), self.next_attempt(episode_id))
+    }
+
+    /// Changes a finished episode's outcome, when later evidence has shown whose fault it was.
+    pub fn replace_outcome(&self, episode_id: &EpisodeId, outcome: Outcome) -> Result<()> {
+        let path = self.run.episode_folder(episode_id).join(layout::EPISODE_FILE);
+        Ok(layout::write_json(&path, &Episode { outcome, ..layout::read_json(&path)? })?)
     }
 
     /// Turns the latest attempt into an earlier one, so that the episode is played again.

@@ -36,7 +36,7 @@ pub use model::{APIS, Call, KEY, Model, NEWER_GPT};
 pub use moves::{act, answer, click, goto, press, search, submit, type_in};
 pub use output::CommandOutput;
 pub use pictures::{centre_of, png, screen};
-pub use ports::{ClosedPort, ReservedPort};
+pub use ports::{ClosedPort, ReservedPort, dropping_port};
 pub use process::{ChildGuard, StderrLines, signal};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
@@ -146,12 +146,12 @@ impl Rig {
         self
     }
 
-    /// Adds one task on each of this many public sites, whose port is closed. Also returns the flags that lead there.
-    pub fn tasks_on_closed_sites(mut self, count: usize, closed: &ClosedPort) -> (Self, String) {
+    /// Adds one task on each of this many public sites, which are all at this port. Also returns the flags that lead there.
+    pub fn tasks_on_broken_sites(mut self, count: usize, port: u16) -> (Self, String) {
         let mut flags = "--pace 0".to_owned();
         for number in 0..count {
             let host = format!("site{number}.example");
-            self = self.task(&host, &format!("http://{host}:{}/", closed.port), json!([]));
+            self = self.task(&host, &format!("http://{host}:{port}/"), json!([]));
             flags += &format!(" --resolve {host}=127.0.0.1");
         }
         (self, flags)

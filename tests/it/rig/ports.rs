@@ -53,3 +53,11 @@ impl ReservedPort {
         panic!("no port in {RESERVABLE_PORTS:?} is free");
     }
 }
+
+/// Returns a port that accepts each connection and closes it at once, as some firewalls do.
+pub fn dropping_port() -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    port
+}

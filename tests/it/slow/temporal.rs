@@ -236,12 +236,39 @@ fn the_submitter_tells_of_an_outage_and_a_worker_that_joins_during_it_waits_too(
 #[test]
 fn a_worker_that_reaches_no_site_does_not_charge_the_sites() {
     let closed = ClosedPort::hold();
-    let (rig, flags) = Rig::headless_shell().tasks_on_closed_sites(10, &closed);
     let cluster = Cluster::start();
-    let _worker = ChildGuard::new(&mut cluster.worker(&rig));
-    CommandOutput::of(&mut cluster.submitter(&rig, &flags)).fails(1, &["10 different sites were tried"]);
-    let traces = Trace::all(&rig.out());
-    assert!(traces.len() >= 3 && traces.iter().all(|trace| trace.episode["culprit"] == "machine"));
+    let run = |port| {
+        let (rig, flags) = Rig::headless_shell().tasks_on_broken_sites(10, port);
+        let _worker = ChildGuard::new(cluster.worker(&rig).args(["--jobs", "3"]));
+        (CommandOutput::of(&mut cluster.submitter(&rig, &flags)), rig)
+    };
+    let (output, rig) = run(closed.port);
+    output.fails(1, &["10 different sites were tried"]);
+    assert_eq!(rig.report()["episodes"], 0);
+
+    let (output, rig) = run(dropping_port());
+    assert_has(&output.exits(0).stderr, &["10 episodes are charged to the machine"]);
+    assert_eq!(rig.report()["outcomes"], json!({"error": 10}));
+}
+
+#[test]
+fn an_episode_that_called_no_model_does_not_show_that_the_model_exists() {
+    let closed = ClosedPort::hold();
+    let (rig, flags) = Rig::headless_shell().tasks_on_broken_sites(1, closed.port);
+    let rig = tasks(rig, 1, "{site}/done");
+    let cluster = Cluster::start();
+    let mut is_first = true;
+    rig.model.intercept(move |_| {
+        Some(if std::mem::take(&mut is_first) { Page::never_answering() } else { Model::error(404, "not_found", "no") })
+    });
+    let flags = format!("{flags} --jobs 1");
+    CommandOutput::of(&mut cluster.submitter(&rig, &format!("{flags} --detach"))).exits(0);
+    let mut first_worker = ChildGuard::new(&mut cluster.worker(&rig));
+    wait_until("the second episode has begun", || rig.model.calls().len() == 1);
+    signal(first_worker.0.id() as i32, Signal::TERM);
+    assert!(first_worker.0.wait().unwrap().success());
+    let _second_worker = ChildGuard::new(&mut cluster.worker(&rig));
+    CommandOutput::of(&mut cluster.submitter(&rig, &flags)).fails(1, &["Check the model's name"]);
 }
 
 #[cfg(target_os = "linux")]

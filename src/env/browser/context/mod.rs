@@ -223,9 +223,14 @@ impl BrowserContext {
         let policy = &self.interceptor.address_policy;
         if failed_address.is_some() && !policy.is_offline {
             policy.network.check_connectivity(failed_address).await.map_err(BrowserError::Machine)?;
-            policy.network.require_any_site().await.map_err(BrowserError::NoNetwork)?;
         }
         Ok(())
+    }
+
+    /// Fails, with the evidence, if this machine seems to have had no network since the run began.
+    pub async fn require_a_reachable_site(&self) -> Result<(), String> {
+        let policy = &self.interceptor.address_policy;
+        if policy.is_offline { Ok(()) } else { policy.network.require_a_reachable_site().await }
     }
 
     /// Notes that a task's start page has loaded, so that its site can later show whether the network works.

@@ -1,5 +1,5 @@
 //! Finds processes that this machine keeps from running. To the protocol, such a renderer looks like a page with a
-//! frozen script, so the kernel is asked. Only Linux answers.
+//! frozen script, so the kernel is asked. This works only on Linux.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};

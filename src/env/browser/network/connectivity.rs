@@ -38,7 +38,7 @@ impl NetworkRules {
     }
 
     /// Fails if no site has been reached so far, and none of the tasks' sites can be reached now.
-    pub async fn require_any_site(self: &Arc<Self>) -> Result<(), String> {
+    pub async fn require_a_reachable_site(self: &Arc<Self>) -> Result<(), String> {
         if self.reached.lock().is_empty() { self.try_task_sites().await } else { Ok(()) }
     }
 
