@@ -47,6 +47,7 @@ class Faults:
         if has_browser:
             deck |= {f"kill a {name}": partial(self.kill_in_browser, name) for name in BROWSER_PROCESSES}
             deck["stall a browser"] = lambda: self.stall_family(self.find_in_browser("browser"))
+            deck["stall the pages"] = self.stall_renderers
             deck["stall everything"] = lambda: self.stall_family(self.player().process.pid)
         else:
             deck["search outage"] = partial(self.outage, "search", list(FAILURES))
@@ -81,6 +82,10 @@ class Faults:
 
     def stall_family(self, root: int) -> None:
         stall(list(family(root)), self.rng.choice(self.stalls))
+
+    def stall_renderers(self) -> None:
+        processes = family(self.find_in_browser("browser")).items()
+        stall([pid for pid, line in processes if BROWSER_PROCESSES["renderer"] in line], self.rng.choice(self.stalls))
 
     def outage(self, service: str, failures: list[str]) -> None:
         self.servers.outages[service] = self.rng.choice(failures)
