@@ -1,5 +1,6 @@
 //! Waits for a server that is down, and tells the user when it is tried next. It does not know what the server does.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, ZonedDateTime};
@@ -32,16 +33,22 @@ pub struct OutageGate {
     name: String,
     /// The caller that tries the server holds this.
     turn: Mutex<()>,
+    waits_begun: AtomicUsize,
 }
 
 impl OutageGate {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), turn: Mutex::default() }
+        Self { name: name.to_owned(), turn: Mutex::default(), waits_begun: AtomicUsize::new(0) }
     }
 
     /// Returns when no caller is waiting for the server.
     pub async fn pass(&self) {
         drop(self.turn.lock().await);
+    }
+
+    /// This number grows whenever a caller finds the server down.
+    pub(super) fn waits_begun(&self) -> usize {
+        self.waits_begun.load(Ordering::Relaxed)
     }
 
     /// Makes the call, and repeats it for as long as it fails with a transient error. It gives up with a fatal error
@@ -64,6 +71,7 @@ impl OutageGate {
         mut error: RemoteError,
         call: impl Fn() -> Call,
     ) -> Result<T, RemoteError> {
+        self.waits_begun.fetch_add(1, Ordering::Relaxed);
         let max_outage = policy.max_wait;
         let began = Instant::now();
         let mut failed_at = began;

@@ -79,6 +79,7 @@ impl OutageGate {
         Call: Future<Output = Result<T, RemoteError>>,
         Probe: Future<Output = Result<(), RemoteError>>,
     {
+        let mut earlier_waits = self.waits_begun();
         let mut result = retry(&call, policy.retries, failures).await;
         let mut outages = 0;
         let mut was_up_just_before = false;
@@ -87,35 +88,37 @@ impl OutageGate {
                 Err(error) if needs_probe(&error, policy) => error,
                 done => return done,
             };
-            let is_down = self.wait_if_down(policy, &probe).await?;
-            outages += usize::from(is_down);
-            if (was_up_just_before && !is_down) || outages > MAX_OUTAGES_IN_ONE_CALL {
+            self.wait_if_down(policy, &probe).await?;
+            // Another caller may have waited for the outage that used up this request's retries.
+            let was_down = self.waits_begun() > earlier_waits;
+            earlier_waits = self.waits_begun();
+            outages += usize::from(was_down);
+            if (was_up_just_before && !was_down) || outages > MAX_OUTAGES_IN_ONE_CALL {
                 let evidence =
-                    if is_down { "It went down after each try of this request" } else { "Other requests work" };
+                    if was_down { "It went down after each try of this request" } else { "Other requests work" };
                 return Err(of_one_request(&error, evidence));
             }
             failures.push(error.message);
             // An outage may have ended just before the probe. So a request is blamed only if it fails between two
             // probes that pass.
-            was_up_just_before = !is_down;
-            result = retry(&call, if is_down { policy.retries } else { 0 }, failures).await;
+            was_up_just_before = !was_down;
+            result = retry(&call, if was_down { policy.retries } else { 0 }, failures).await;
         }
     }
 
-    /// Returns when the provider is up, and says whether it was down.
+    /// Returns when the provider is up.
     async fn wait_if_down<Probe: Future<Output = Result<(), RemoteError>>>(
         &self,
         policy: &RetryPolicy,
         probe: impl Fn() -> Probe,
-    ) -> Result<bool, RemoteError> {
+    ) -> Result<(), RemoteError> {
         let probe = || async { read_probe(probe().await) };
         match probe().await {
             Err(outage) if outage.is_transient() => {
                 let outage_policy = if policy.retries == 0 { &OutagePolicy::default() } else { &policy.outage };
-                self.wait_out(outage_policy, outage, probe).await?;
-                Ok(true)
+                self.wait_out(outage_policy, outage, probe).await
             }
-            other => other.map(|()| false),
+            other => other,
         }
     }
 }
@@ -137,4 +140,30 @@ fn read_probe(result: Result<(), RemoteError>) -> Result<(), RemoteError> {
 fn of_one_request(error: &RemoteError, evidence: &str) -> RemoteError {
     let kind = if error.is_transient() { error.kind } else { RemoteErrorKind::Rejected };
     RemoteError { kind, message: format!("{error}. {evidence}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// Fails the first `count` times that it is called with this counter.
+    async fn fail_at_first(count: usize, calls: &Cell<usize>) -> Result<(), RemoteError> {
+        calls.set(calls.get() + 1);
+        if calls.get() <= count { Err(RemoteError::transient("busy")) } else { Ok(()) }
+    }
+
+    #[tokio::test]
+    async fn a_request_gets_new_retries_after_an_outage_that_another_caller_waited_for() {
+        let gate = OutageGate::new("the model");
+        let policy = RetryPolicy::new(1, 60);
+        let [request_calls, other_calls] = [Cell::new(0), Cell::new(0)];
+        let mut log = RetryLog::default();
+        let (request, other) = tokio::join!(
+            gate.call_provider(&policy, || fail_at_first(3, &request_calls), async || Ok(()), &mut log),
+            gate.outlast(&policy.outage, || fail_at_first(1, &other_calls)),
+        );
+        assert!(request.is_ok() && other.is_ok(), "{request:?}");
+    }
 }
