@@ -135,7 +135,7 @@ impl ControlQuery {
         };
         let has_role = |control: &Control| role.is_none_or(|role| control.element.role == role);
         let find_by = |fits: &dyn Fn(String) -> bool| {
-            let is_match = |control: &Control| has_role(control) && fits(fold(&control.element.label));
+            let is_match = |control: &Control| has_role(control) && control.element.names().map(fold).any(fits);
             controls.iter().enumerate().filter(|(_, control)| is_match(control)).nth(nth)
         };
         let wanted = fold(self.label());

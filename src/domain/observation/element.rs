@@ -23,6 +23,9 @@ pub struct Control {
 pub struct Element {
     pub role: String,
     pub label: String,
+    /// Another name for it, such as the one that its markup gives to screen readers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub also: Option<String>,
     /// A field's text or a select's choice. A password is masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
@@ -35,14 +38,33 @@ pub struct Element {
 
 impl Element {
     /// Returns whether the two have the same role and label, whatever their states are.
+    ///
+    /// An element with only one name is compared with both of the other's, because older runs stored only one.
     pub fn has_same_role_and_label(&self, other: &Self) -> bool {
-        self.role == other.role && self.label == other.label
+        let has_same_label = match (&self.also, &other.also) {
+            (None, _) => other.names().any(|name| name == self.label),
+            (_, None) => self.names().any(|name| name == other.label),
+            _ => self.label == other.label,
+        };
+        self.role == other.role && has_same_label
+    }
+
+    /// Returns the label, and then any other name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.label).chain(&self.also).map(String::as_str)
     }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.label.is_empty() { f.write_str(&self.role) } else { write!(f, "{} {:?}", self.role, self.label) }
+        f.write_str(&self.role)?;
+        if !self.label.is_empty() {
+            write!(f, " {:?}", self.label)?;
+        }
+        match &self.also {
+            Some(name) => write!(f, " (also {name:?})"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use action_result::{ActionResult, Excerpt, PageActivity, SettleReport};
 pub use element::{Control, Element, Rect};
-pub use notice::Notice;
+pub use notice::{Notice, example_for_picker};
 pub use page_error::{PageError, PageErrorKind};
 pub use search::{SearchRecord, SearchResult, WithheldResult};
 

@@ -23,6 +23,36 @@ pub enum Notice {
         message: String,
         accepted: bool,
     },
+    /// A `prompt()` is open, and waits for the agent's answer.
+    Prompt {
+        message: String,
+        default_text: String,
+    },
+    /// The browser's own calendar, clock or palette opened, for an `input` of this type.
+    Picker {
+        field_type: String,
+    },
+    /// The browser suggests these for the field that has the focus.
+    Suggestions {
+        options: Vec<String>,
+    },
+    /// The browser says in a bubble why a field's text is not valid.
+    InvalidField {
+        label: String,
+        message: String,
+    },
+    Tooltip {
+        text: String,
+    },
+    /// A field holds something else than what was typed in it.
+    FieldDiffers {
+        value: String,
+    },
+    /// The state of a checkbox, a radio button or a switch after a click on it.
+    Toggled {
+        role: String,
+        checked: bool,
+    },
     TabOpened {
         tab: usize,
         focused: bool,
@@ -86,6 +116,34 @@ impl fmt::Display for Notice {
                 let reply = if *accepted { "accepted" } else { "dismissed" };
                 write!(f, "A dialog ({dialog}) said {:?} and was {reply}.", truncate(message, 500))
             }
+            Self::Prompt { message, default_text } => write!(
+                f,
+                "A prompt is open, which the screenshot does not show. It asks {:?}. Type the answer, without pointing \
+                at anything. Or press Enter to answer {:?}, or Escape to cancel.",
+                truncate(message, 300),
+                truncate(default_text, 80)
+            ),
+            Self::Picker { field_type } => write!(
+                f,
+                "The browser's own {} cannot be clicked, and was closed. Type in the field instead, like {}.",
+                if matches!(field_type.as_str(), "time" | "color") { "picker" } else { "calendar" },
+                example_for_picker(field_type)
+            ),
+            Self::Suggestions { options } => write!(
+                f,
+                "The browser suggests, outside the screenshot: {}. To take one, type it in the field.",
+                truncate(&options.join(" | "), 400)
+            ),
+            Self::InvalidField { label, message } => {
+                write!(f, "The browser says that the field {:?} is not valid: {message:?}", truncate(label, 80))
+            }
+            Self::Tooltip { text } => write!(f, "A tooltip, outside the screenshot, says {text:?}."),
+            Self::FieldDiffers { value } => {
+                write!(f, "The field now holds {value:?}, which is not what was typed.")
+            }
+            Self::Toggled { role, checked } => {
+                write!(f, "The {role} is now {}.", if *checked { "checked" } else { "unchecked" })
+            }
             Self::TabOpened { tab, focused: true } => write!(f, "Tab {tab} opened and is now the current tab."),
             Self::TabOpened { tab, focused: false } => write!(f, "Tab {tab} opened by itself, in the background."),
             Self::TabClosed { url } => write!(f, "The tab of {} closed.", readable_address(url, 200)),
@@ -130,5 +188,18 @@ impl fmt::Display for Notice {
             Self::LoadStopped { .. } => f.write_str("Part of the page never arrived, and loading was stopped."),
             Self::ScriptStopped => f.write_str("The page froze, and its script was stopped."),
         }
+    }
+}
+
+/// Returns a value that an `input` of this type takes, to show an agent how to write one.
+pub fn example_for_picker(field_type: &str) -> &'static str {
+    match field_type {
+        "time" => "14:30",
+        "datetime-local" => "2027-03-01 14:30",
+        "month" => "2027-03",
+        "week" => "2027-W09",
+        "color" => "#1a73e8",
+        "range" => "50, on one of its steps",
+        _ => "2027-03-01",
     }
 }

@@ -36,6 +36,8 @@ pub enum Event {
     WindowOpen { url: String, user_gesture: bool },
     #[serde(rename = "Page.javascriptDialogOpening")]
     DialogOpened { r#type: String, message: String, default_prompt: Option<String> },
+    #[serde(rename = "Page.javascriptDialogClosed")]
+    DialogClosed {},
     #[serde(rename = "Page.fileChooserOpened")]
     FileChooserOpened {},
 
@@ -54,12 +56,18 @@ pub enum Event {
     #[serde(rename = "Network.loadingFailed")]
     LoadingFailed { request_id: String, error_text: String },
 
+    #[serde(rename = "Network.eventSourceMessageReceived")]
+    ServerEventReceived { request_id: String },
     #[serde(rename = "Network.webSocketCreated")]
-    SocketOpened { url: String },
+    SocketOpened { request_id: String, url: String },
+    #[serde(rename = "Network.webSocketHandshakeResponseReceived")]
+    SocketConnected { request_id: String },
     #[serde(rename = "Network.webSocketFrameSent")]
-    SocketSent {},
+    SocketSent { request_id: String },
     #[serde(rename = "Network.webSocketFrameReceived")]
-    SocketReceived {},
+    SocketReceived { request_id: String },
+    #[serde(rename = "Network.webSocketClosed")]
+    SocketClosed { request_id: String },
 
     #[serde(rename = "Fetch.requestPaused")]
     RequestPaused(PausedRequest),

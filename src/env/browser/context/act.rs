@@ -8,18 +8,21 @@ use chromiumoxide::cdp::browser_protocol::page::ResetNavigationHistoryParams;
 use url::Url;
 
 use super::BrowserContext;
+use super::prompt::PromptUse;
 use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Excerpt, Notice};
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::error::BrowserError;
-use crate::env::browser::input::{ActionError, Click, Keyboard, Locator, Mouse, Navigator, feedback, select_option};
+use crate::env::browser::input::{ActionError, Click, Keyboard, Locator, Mouse, Navigator, OptionChooser, feedback, report_toggle};
 use crate::env::browser::network::Interceptor;
 use crate::env::browser::observe::{TextReader, paginate};
-use crate::env::browser::page::Window;
+use crate::env::browser::page::{Hit, Window};
 use crate::env::browser::settle::unfreeze;
+use crate::env::browser::state::OpenPrompt;
 use crate::text::{decode_form_field, fold};
 
 const MAX_WAIT_SECONDS: f64 = 30.0;
+const PAGE_FROZE: &str = "The page did not answer, so this was not done, or only in part. Look before you repeat it.";
 const PAGE_CHANGED: &str = "The page changed meanwhile, so this may not have been done. Look before you repeat it.";
 
 impl BrowserContext {
@@ -31,23 +34,67 @@ impl BrowserContext {
             _ => {}
         }
         let mut result = ActionResult::default();
-        match self.perform(action, &mut result).await {
-            Ok(()) | Err(ActionError::HeldBack) => {}
-            Err(ActionError::Feedback(text)) => result.error = Some(text),
-            Err(ActionError::Browser(CdpError::Timeout(_))) => unfreeze(&self.window).await,
-            Err(ActionError::Browser(error @ (CdpError::Gone | CdpError::Refused(..)))) => {
+        let state = self.window.state.clone();
+        match self.offer_to_prompt(action) {
+            Ok(PromptUse::LeftAction) => {
+                state.unless_prompted(self.perform_and_settle(action, &mut result)).await.transpose()?;
+            }
+            Ok(PromptUse::TookAction) => {
+                result.settled = state.unless_prompted(self.settler.settle()).await.transpose()?;
+            }
+            Err(error) => self.record_failure(action, error, &mut result).await?,
+        }
+        let mut state = state.lock();
+        result.notices = state.take_notices();
+        result.notices.extend(state.prompt.as_ref().filter(|prompt| !prompt.is_seen).map(OpenPrompt::notice));
+        Ok(result)
+    }
+
+    async fn perform_and_settle(&mut self, action: &Action, result: &mut ActionResult) -> Result<(), BrowserError> {
+        let mut clicked = None;
+        match self.perform(action, result).await {
+            Ok(hit) => clicked = hit,
+            Err(error) => self.record_failure(action, error, result).await?,
+        }
+        result.settled = Some(self.settler.settle().await?);
+        if let Some(hit) = clicked {
+            report_toggle(&self.window, &hit, result.point).await;
+        }
+        Ok(())
+    }
+
+    /// Puts the reason why an action failed into its result. It fails itself only if the browser has.
+    async fn record_failure(
+        &self,
+        action: &Action,
+        error: ActionError,
+        result: &mut ActionResult,
+    ) -> Result<(), BrowserError> {
+        match error {
+            ActionError::HeldBack => {}
+            ActionError::Feedback(text) => result.error = Some(text),
+            // A click that is not answered has still arrived, since its own listener is what froze.
+            ActionError::Unanswered if matches!(action, Action::Click { .. }) => unfreeze(&self.window).await,
+            ActionError::Unanswered | ActionError::Browser(CdpError::Timeout(_)) => {
+                result.error = Some(PAGE_FROZE.to_owned());
+                unfreeze(&self.window).await;
+            }
+            ActionError::Browser(error @ (CdpError::Gone | CdpError::Refused(..))) => {
                 result.error = Some(PAGE_CHANGED.to_owned());
                 result.cause = Some(error.to_string());
             }
-            Err(ActionError::Browser(error)) => return Err(error.into()),
+            ActionError::Browser(error) => return Err(error.into()),
         }
-        result.settled = Some(self.settler.settle().await?);
-        result.notices = self.window.state.lock().take_notices();
-        Ok(result)
+        Ok(())
     }
 
     /// Opens a page for the harness, as the first in its tab's history. Returns the reason if nothing at all arrived.
     pub async fn open(&mut self, url: &Url) -> Result<Option<String>, BrowserError> {
+        let state = self.window.state.clone();
+        state.unless_prompted(self.open_page(url)).await.unwrap_or(Ok(None))
+    }
+
+    async fn open_page(&mut self, url: &Url) -> Result<Option<String>, BrowserError> {
         let earlier_loader_id = self.window.active_tab()?.loader_id;
         let earlier_downloads = self.window.state.lock().downloads.len();
         self.window.state.lock().traffic.begin_action();
@@ -90,7 +137,8 @@ impl BrowserContext {
         Ok(())
     }
 
-    async fn perform(&mut self, action: &Action, result: &mut ActionResult) -> Result<(), ActionError> {
+    /// Returns the control that was clicked, if any.
+    async fn perform(&mut self, action: &Action, result: &mut ActionResult) -> Result<Option<Hit>, ActionError> {
         if let Action::Wait { seconds } = action {
             let pause = Duration::try_from_secs_f64(seconds.min(MAX_WAIT_SECONDS))
                 .map_err(|_| feedback("\"seconds\" cannot be negative."))?;
@@ -101,7 +149,7 @@ impl BrowserContext {
         self.dispatch(action, result).await
     }
 
-    async fn dispatch(&mut self, action: &Action, result: &mut ActionResult) -> Result<(), ActionError> {
+    async fn dispatch(&mut self, action: &Action, result: &mut ActionResult) -> Result<Option<Hit>, ActionError> {
         let window = &self.window;
         let payment_guard = &*self.payment_guard;
         let navigator = navigator(window, &self.interceptor);
@@ -110,7 +158,7 @@ impl BrowserContext {
         if self.toolbar.handle_action(navigator, action).await?
             || self.dropdown.handle_action(locator, action, result).await?
         {
-            return Ok(());
+            return Ok(None);
         }
         let mouse = Mouse { window, locator, payment_guard };
         let mut keyboard = Keyboard {
@@ -123,17 +171,17 @@ impl BrowserContext {
             payment_guard,
             secrets: &self.archive.secrets,
         };
-        match action {
+        let done = match action {
             Action::Click { target, button, count, held } => {
                 let click = Click::new(*button, *count, held.as_deref())?;
-                mouse.click(*target, click, &mut self.dropdown, result).await
+                return mouse.click(*target, click, &mut self.dropdown, result).await.map(Some);
             }
             Action::Hover { target } => mouse.hover(*target, result).await,
             Action::Drag { target, to } => mouse.drag(*target, *to, result).await,
             Action::Scroll { target, direction, pixels } => mouse.scroll(*target, *direction, *pixels, result).await,
             Action::Type { target, text, enter } => keyboard.type_text(*target, text, *enter, result).await,
             Action::Press { keys } => keyboard.press(keys).await,
-            Action::Select { target, option } => select_option(locator, payment_guard, *target, option, result).await,
+            Action::Select { target, option } => OptionChooser { keyboard }.select(*target, option, result).await,
             Action::Goto { url } => navigator.goto(url).await,
             Action::Back => navigator.back().await,
             Action::Forward => navigator.forward().await,
@@ -145,7 +193,8 @@ impl BrowserContext {
             }
             Action::Imported { .. } => Err(feedback("Another harness's action cannot be carried out.")),
             Action::Wait { .. } | Action::Search { .. } | Action::Answer { .. } | Action::GiveUp { .. } => Ok(()),
-        }
+        };
+        done.map(|()| None)
     }
 
     /// Returns one part of the page's text. The parts are numbered from 1.
@@ -161,7 +210,7 @@ impl BrowserContext {
         let parts = paginate(&text);
         let pages = parts.len() as u32;
         match page.checked_sub(1).and_then(|index| parts.get(index as usize)) {
-            Some(part) => Ok(Excerpt { page, pages, text: part.trim().to_owned() }),
+            Some(part) => Ok(Excerpt { page, pages, text: part.trim_matches('\n').to_owned() }),
             None => Err(feedback(format!("There is no part {page}. The text has {pages}, numbered from 1."))),
         }
     }

@@ -15,7 +15,7 @@ use crate::env::browser::cdp::{CdpSession, EventListener};
 use crate::env::browser::network::{Interceptor, SiteLogin, answer_auth_challenge, secrets};
 use crate::env::browser::page::{Shim, Window};
 use crate::env::browser::payment::PaymentGuard;
-use crate::env::browser::state::DownloadStatus;
+use crate::env::browser::state::{DownloadStatus, OpenPrompt};
 use crate::store::archive::ArchiveSession;
 use crate::text::truncate;
 
@@ -67,7 +67,9 @@ impl EventHandler {
                 answer_auth_challenge(&session, request_id, &request.url, self.login.as_ref());
             }
             Event::DialogOpened { r#type, message, default_prompt } => {
-                self.answer_dialog(&session, r#type, &message, default_prompt);
+                if r#type != "prompt" || !self.hold_prompt(&session, &message, default_prompt.as_deref()) {
+                    self.answer_dialog(&session, r#type, &message, default_prompt);
+                }
             }
             Event::DownloadBegan { frame_id, guid, suggested_filename } => {
                 let mut state = state.lock();
@@ -93,6 +95,22 @@ impl EventHandler {
         if is_new_active_page {
             self.payment_guard.on_new_page();
         }
+    }
+
+    /// Leaves a prompt of the active tab open for the agent, and returns whether it did.
+    fn hold_prompt(&self, session: &CdpSession, message: &str, default_text: Option<&str>) -> bool {
+        let mut state = self.window.state.lock();
+        let is_in_sight = state.tabs.owner(session.id()).is_some_and(|tab| state.tabs.is_active(&tab.id));
+        let holds = self.dialogs == Dialogs::Accept && is_in_sight && !state.agent_has_finished && state.prompt.is_none();
+        if holds {
+            state.prompt = Some(OpenPrompt {
+                session: session.clone(),
+                message: truncate(message, MAX_DIALOG_CHARS),
+                default_text: default_text.unwrap_or_default().to_owned(),
+                is_seen: false,
+            });
+        }
+        holds
     }
 
     /// An open dialog stalls every call to its page, so it is answered at once.

@@ -1,6 +1,6 @@
 //! Wires the browser layer's parts together for one episode, and offers them as [`BrowserContext`].
 //!
-//! This file builds and ends a context. `act` and `observe` add its other methods, and `events` answers the browser's
+//! This file builds and ends a context. `act`, `observe` and `prompt` add its other methods, and `events` answers the browser's
 //! events. No part below this one knows the context.
 
 mod act;
@@ -8,6 +8,7 @@ mod events;
 mod health;
 mod observe;
 mod process_stalls;
+mod prompt;
 mod targets;
 
 use std::path::PathBuf;
@@ -36,6 +37,7 @@ use crate::domain::settings::BrowserSettings;
 use crate::files::draft::Draft;
 use crate::store::archive::ArchiveSession;
 use health::HealthMonitor;
+use observe::LastScreen;
 use targets::{TargetSetup, auto_attach_params};
 
 pub use events::EventHandler;
@@ -66,6 +68,7 @@ pub struct BrowserContext {
     settler: Settler,
     /// The scan of the latest observation, whose numbered controls a `ref` refers to.
     scan: PageScan,
+    last_screen: Option<LastScreen>,
     dropdown: Dropdown,
     toolbar: Toolbar,
     socks_proxy: SocksProxy,
@@ -150,6 +153,7 @@ impl BrowserContext {
             payment_guard,
             archive,
             scan: PageScan::default(),
+            last_screen: None,
             dropdown: Dropdown::default(),
             toolbar: Toolbar::default(),
             socks_proxy,

@@ -4,16 +4,37 @@ use super::BrowserContext;
 use crate::domain::observation::Observation;
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::error::BrowserError;
-use crate::env::browser::observe::{Observer, PageSnapshot, plain_texts};
+use crate::env::browser::observe::{EditableFields, Observer, PageScan, PageSnapshot, plain_texts};
 use crate::env::browser::settle::{unfreeze, wait_for_navigation};
 use crate::env::browser::state::Tab;
+use crate::files::image::Image;
 
 /// If the page is replaced during an observation, it is observed again, up to this many times in all.
 const MAX_ATTEMPTS: usize = 6;
 
+/// What the latest observation of a page showed.
+pub(super) struct LastScreen {
+    pub tab: Tab,
+    pub title: String,
+    pub screenshot: Image,
+}
+
 impl BrowserContext {
     /// Observes the active tab as it is now. Its screenshot gets the given name.
     pub async fn observe(&mut self, screenshot_name: &str) -> Result<Observation, BrowserError> {
+        let state = self.window.state.clone();
+        loop {
+            if let Some(observed) = state.unless_prompted(self.observe_page(screenshot_name)).await {
+                return observed;
+            }
+            if let Some(observation) = self.observe_prompt(screenshot_name)? {
+                self.scan = PageScan::default();
+                return Ok(observation);
+            }
+        }
+    }
+
+    async fn observe_page(&mut self, screenshot_name: &str) -> Result<Observation, BrowserError> {
         let mut attempts = 0;
         let mut has_unfrozen = false;
         loop {
@@ -45,7 +66,16 @@ impl BrowserContext {
     ///
     /// Returns `None` if the selector is invalid.
     pub async fn texts(&self, selector: Option<&str>) -> Result<Option<Vec<String>>, BrowserError> {
-        Ok(plain_texts(&self.window, selector).await?)
+        Ok(plain_texts(&self.window, selector, EditableFields::Excluded).await?)
+    }
+
+    /// Returns all the text that the site has put on the active tab. It is empty if the page cannot be read now.
+    pub async fn whole_text(&self) -> String {
+        let reading = plain_texts(&self.window, None, EditableFields::Included);
+        match self.window.state.unless_prompted(reading).await {
+            Some(Ok(Some(texts))) => texts.join("\n"),
+            _ => String::new(),
+        }
     }
 
     /// Returns whether the current page is the harness's own, such as one from [`Self::show_own_page`].
@@ -78,6 +108,9 @@ impl BrowserContext {
         };
         let (observation, scan) = observer.observe(tab, snapshot, screenshot_name).await?;
         self.scan = scan;
+        let screenshot = observation.screenshot.clone();
+        self.last_screen =
+            screenshot.map(|screenshot| LastScreen { tab: tab.clone(), title: observation.title.clone(), screenshot });
         Ok(observation)
     }
 

@@ -13,6 +13,9 @@ pub enum ActionError {
     /// The payment guard held the action back. A notice tells the agent why.
     #[error("held back")]
     HeldBack,
+    /// An input event was sent, and the page froze before it had dealt with it.
+    #[error("the page did not answer an input")]
+    Unanswered,
     #[error(transparent)]
     Browser(#[from] CdpError),
 }
@@ -35,6 +38,7 @@ pub fn feedback(text: impl Into<String>) -> ActionError {
 pub fn check_delivered<T>(reply: Result<T, CdpError>) -> Result {
     match reply {
         Ok(_) | Err(CdpError::Gone) => Ok(()),
+        Err(CdpError::Timeout(_)) => Err(ActionError::Unanswered),
         Err(error) => Err(error.into()),
     }
 }

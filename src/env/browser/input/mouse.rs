@@ -1,5 +1,7 @@
 //! Clicks, hovers, drags and scrolls, with real input events.
 
+use std::time::Duration;
+
 use chromiumoxide::cdp::browser_protocol::input::DispatchMouseEventType::{
     self, MouseMoved, MousePressed, MouseReleased, MouseWheel,
 };
@@ -11,14 +13,21 @@ use super::error::{Result, check_delivered, feedback};
 use super::keys::parse_modifiers;
 use super::locator::Locator;
 use crate::domain::action::{Button, Direction, Point, Target};
-use crate::domain::observation::{ActionResult, Rect};
+use crate::domain::observation::{ActionResult, Notice, Rect};
 use crate::env::browser::observe::{PageScan, ScrollArea};
-use crate::env::browser::page::{Node, Window};
+use crate::env::browser::page::{Hit, Node, Window};
 use crate::env::browser::payment::{InputKind, PaymentGuard};
 
 /// A scroll moves by this share of its area. The rest stays on screen, so that a fixed header hides nothing unseen.
 const SCROLL_SHARE: f64 = 0.8;
 const DRAG_STEPS: u32 = 12;
+/// Libraries tell a drag from a click by how long the button is held before the pointer moves.
+const DRAG_HOLD: Duration = Duration::from_millis(550);
+/// The button is also held for as long as a timer of up to this length, which its press has set, is running.
+const MAX_HOLD_TIMER_MS: u32 = 1200;
+const DRAG_STEP_PAUSE: Duration = Duration::from_millis(40);
+/// A list ignores the pointer while it slides its items into place, and a map flies on if the pointer was moving.
+const DRAG_REST: Duration = Duration::from_millis(250);
 
 /// Which button is clicked, how often, and with which modifier keys.
 #[derive(Clone, Copy)]
@@ -49,22 +58,23 @@ pub struct Mouse<'a> {
 }
 
 impl Mouse<'_> {
-    /// A click on a native select opens `dropdown` in place of the browser's own list.
+    /// Returns what was clicked. A click on a native select opens `dropdown` in place of the browser's own list.
     pub async fn click(
         &self,
         target: Target,
         click: Click,
         dropdown: &mut Dropdown,
         result: &mut ActionResult,
-    ) -> Result {
+    ) -> Result<Hit> {
         let (point, hit) = self.locator.locate(target, result).await?;
         self.payment_guard.check_input(&hit, InputKind::Press).await?;
         if click.button == Button::Left && Dropdown::intercept_click(&hit).await? {
             self.click_at(point, Click::PLAIN).await?;
-            dropdown.open(self.window, hit.node).await
+            dropdown.open(self.window, hit.node.clone()).await?;
         } else {
-            self.click_at(point, click).await
+            self.click_at(point, click).await?;
         }
+        Ok(hit)
     }
 
     /// The caller must have asked the payment guard.
@@ -82,7 +92,11 @@ impl Mouse<'_> {
     }
 
     pub async fn hover(&self, target: Target, result: &mut ActionResult) -> Result {
-        let (point, _) = self.locator.locate(target, result).await?;
+        let (point, hit) = self.locator.locate(target, result).await?;
+        let tooltip: Option<String> = hit.node.call("tooltipOf").await?;
+        if let Some(text) = tooltip {
+            self.window.state.add_notice(Notice::Tooltip { text });
+        }
         self.send([mouse_event(MouseMoved, point)]).await
     }
 
@@ -91,14 +105,20 @@ impl Mouse<'_> {
         let (from, hit) = self.locator.locate(target, result).await?;
         self.payment_guard.check_input(&hit, InputKind::Press).await?;
         self.send([mouse_event(MouseMoved, from), button_event(MousePressed, from, Button::Left, 1)]).await?;
-        // Each move is awaited, or the browser would merge them into one.
+        let holding = hit.node.frame.call::<()>("waitForTimers", (MAX_HOLD_TIMER_MS,));
+        // The button must be released even if the press has replaced the page.
+        _ = tokio::join!(holding, tokio::time::sleep(DRAG_HOLD));
         for step in 1..=DRAG_STEPS {
             let share = f64::from(step) / f64::from(DRAG_STEPS);
             let point = Point { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };
             self.send([button_event(MouseMoved, point, Button::Left, 0)]).await?;
+            tokio::time::sleep(DRAG_STEP_PAUSE).await;
         }
-        // A drop is taken only where the page has seen the pointer rest.
-        self.send([button_event(MouseMoved, to, Button::Left, 0)]).await?;
+        // A drop is taken only where the page has seen the pointer rest. A hand trembles a little meanwhile.
+        for point in [Point { x: to.x + 1.0, ..to }, to] {
+            tokio::time::sleep(DRAG_REST / 2).await;
+            self.send([button_event(MouseMoved, point, Button::Left, 0)]).await?;
+        }
         self.send([button_event(MouseReleased, to, Button::Left, 1)]).await
     }
 

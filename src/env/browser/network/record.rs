@@ -82,7 +82,7 @@ impl TrafficRecorder {
     }
 
     pub fn on_event(&self, event: &Event) {
-        if let Event::SocketOpened { url } = event {
+        if let Event::SocketOpened { url, .. } = event {
             self.archive.note_websocket(url);
         }
         if !self.archive.records_network() {

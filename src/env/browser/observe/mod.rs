@@ -3,6 +3,7 @@
 //! It only looks: it sends no input, and it must not know when a page has settled.
 
 mod attachment;
+mod delegation;
 mod listeners;
 mod observer;
 mod page_error;
@@ -13,4 +14,4 @@ mod text;
 pub use observer::Observer;
 pub use scan::{PageScan, ScrollArea};
 pub use snapshot::PageSnapshot;
-pub use text::{TextReader, paginate, plain_texts};
+pub use text::{EditableFields, TextReader, paginate, plain_texts};

@@ -90,8 +90,8 @@ struct ScannedElement {
 impl PageScan {
     /// Scans the part of the frame that is within `clip`, or else all of it.
     pub async fn of(frame: &Frame, clip: Option<Rect>) -> Result<Self> {
-        let listening = inspect_elements(frame, clip).await?;
-        let FrameScan { elements, scrollers, summary, scene } = frame.call("scanFrame", (clip, listening)).await?;
+        let listeners = inspect_elements(frame, clip).await?;
+        let FrameScan { elements, scrollers, summary, scene } = frame.call("scanFrame", (clip, listeners)).await?;
         let scroll_areas = scrollers.into_iter().map(|area| (frame.node(area.handle.clone()), area)).collect();
         let mut scan = Self { scene, scroll_areas, frames: vec![ScannedFrame { clip, summary }], ..Self::default() };
         for part in join_all(elements.into_iter().map(|element| Self::of_element(frame, element))).await {

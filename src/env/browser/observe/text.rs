@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use futures::future::join_all;
+use serde_json::{Value, json};
 
 use super::attachment;
+use super::listeners::register_closed_roots;
 use crate::env::browser::cdp::Result;
 use crate::env::browser::network::{NavigationPolicy, OwnPages, PdfStore};
 use crate::env::browser::page::{Frame, Window};
@@ -69,6 +71,7 @@ impl TextReader<'_> {
             let text = attachment::read(self.pdfs.path(&url), "").await;
             return Ok(text.unwrap_or_else(|reason| format!("The PDF at {url} cannot be read: {reason}.")));
         }
+        register_closed_roots(&frame).await?;
         let marked_text: String = frame.call("markdown", ()).await?;
         let frame = &frame;
         let pieces = marked_text.split(FRAME_MARK).enumerate().map(|(index, piece)| async move {
@@ -88,29 +91,36 @@ impl TextReader<'_> {
     }
 }
 
+/// Whether the text of fields that can be typed in counts as the page's. What the agent has typed there never does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EditableFields {
+    Included,
+    /// A site may fill such a field with what the agent sent, which must not pass a check.
+    Excluded,
+}
+
 /// Returns the text of each visible element that the selector finds, or else of each frame.
 ///
 /// Returns `None` if the selector is invalid.
-pub async fn plain_texts(window: &Window, selector: Option<&str>) -> Result<Option<Vec<String>>> {
-    texts_of_all_frames(window, "plainTexts", selector).await
+pub async fn plain_texts(window: &Window, selector: Option<&str>, fields: EditableFields) -> Result<Option<Vec<String>>> {
+    texts_of_all_frames(window, "plainTexts", json!([selector, fields == EditableFields::Included])).await
 }
 
 /// Returns each text that a scene would have if the whole page were on screen.
 pub async fn all_lines(window: &Window) -> Result<Vec<String>> {
-    Ok(texts_of_all_frames(window, "allLines", None).await?.unwrap_or_default())
+    Ok(texts_of_all_frames(window, "allLines", json!([])).await?.unwrap_or_default())
 }
 
 /// Calls a script function in every frame, and joins the lists that it gives. A subframe that fails is left out.
-async fn texts_of_all_frames(
-    window: &Window,
-    function: &'static str,
-    selector: Option<&str>,
-) -> Result<Option<Vec<String>>> {
-    let top_texts: Option<Vec<String>> = window.top_frame().await?.call(function, (selector,)).await?;
+async fn texts_of_all_frames(window: &Window, function: &'static str, arguments: Value) -> Result<Option<Vec<String>>> {
+    let texts_of = async |frame: &Frame| {
+        register_closed_roots(frame).await?;
+        frame.call::<Option<Vec<String>>>(function, &arguments).await
+    };
+    let Some(mut texts) = texts_of(&window.top_frame().await?).await? else { return Ok(None) };
     let subframes = window.subframes().await?;
-    let subframe_texts = join_all(subframes.iter().map(|frame| frame.call::<Vec<String>>(function, (selector,)))).await;
-    let Some(mut texts) = top_texts else { return Ok(None) };
-    texts.extend(subframe_texts.into_iter().filter_map(Result::ok).flatten());
+    let subframe_texts = join_all(subframes.iter().map(texts_of)).await;
+    texts.extend(subframe_texts.into_iter().filter_map(Result::ok).flatten().flatten());
     Ok(Some(texts))
 }
 

@@ -14,16 +14,26 @@ pub const EARLY_SCRIPT: &str =
 
 const MODULES: &[&str] = &[
     include_str!("scripts/dom.js"),
+    include_str!("scripts/text.js"),
+    include_str!("scripts/labels.js"),
     include_str!("scripts/describe.js"),
     include_str!("scripts/hit_test.js"),
     include_str!("scripts/scroll.js"),
     include_str!("scripts/scene.js"),
+    include_str!("scripts/canvas.js"),
+    include_str!("scripts/progress.js"),
+    include_str!("scripts/browser_ui.js"),
     include_str!("scripts/activity.js"),
     include_str!("scripts/summary.js"),
+    include_str!("scripts/controls.js"),
     include_str!("scripts/scan.js"),
     include_str!("scripts/fields.js"),
+    include_str!("scripts/select.js"),
+    include_str!("scripts/drawn_list.js"),
     include_str!("scripts/checkout.js"),
     include_str!("scripts/dropdown.js"),
+    include_str!("scripts/virtual_lists.js"),
+    include_str!("scripts/tables.js"),
     include_str!("scripts/markdown.js"),
     include_str!("scripts/glyphs.js"),
 ];
@@ -34,6 +44,12 @@ pub static INSTALL_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     let exports: Vec<_> = MODULES.iter().flat_map(|module| module.lines()).filter_map(exported_function).collect();
     let exports = exports.join(", ");
     format!("void ({LIBRARY} ??= (() => {{ 'use strict';\n{body}\nreturn {{ {exports} }}; }})())")
+});
+
+/// This function runs in the page's own world, with the document as `this`.
+pub static JQUERY_TARGETS: LazyLock<String> = LazyLock::new(|| {
+    let module = join_modules(&[include_str!("delegation.js")]);
+    format!("function () {{\n{module}\nreturn jQueryTargets.call(this);\n}}")
 });
 
 /// Joins modules into one script by dropping their `import` lines and `export` keywords.
@@ -47,7 +63,7 @@ pub fn join_modules(modules: &[&str]) -> String {
 
 /// Returns the name in a line such as `export async function name(`.
 fn exported_function(line: &str) -> Option<&str> {
-    let before_parameters = line.strip_prefix("export ")?.split('(').next()?;
+    let (before_parameters, _) = line.strip_prefix("export ")?.split_once('(')?;
     before_parameters.rsplit(' ').next()
 }
 
@@ -60,10 +76,10 @@ mod tests {
 
     /// A second function of one name would replace the first without an error.
     #[test]
-    fn no_two_scripts_declare_the_same_function() {
+    fn no_two_scripts_declare_the_same_name() {
         let script = join_modules(MODULES);
         let mut names = HashSet::new();
-        for declaration in pattern(r"(?m)^(?:async )?function\*? (\w+)").captures_iter(&script) {
+        for declaration in pattern(r"(?m)^(?:(?:async )?function\*?|const|let) (\w+)").captures_iter(&script) {
             assert!(names.insert(declaration[1].to_owned()), "{}", &declaration[1]);
         }
     }

@@ -8,7 +8,7 @@ mod frame;
 mod shim;
 mod window;
 
-pub use bundle::{EARLY_SCRIPT, LIBRARY, WORLD_NAME};
+pub use bundle::{EARLY_SCRIPT, JQUERY_TARGETS, LIBRARY, WORLD_NAME};
 pub use frame::{Frame, Hit, Node};
 pub use shim::Shim;
 pub use window::Window;

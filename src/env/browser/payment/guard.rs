@@ -10,7 +10,7 @@ use super::card::{self, CardDetector};
 use super::checkout::{CheckoutFacts, FrameFacts};
 use super::request::OutgoingRequest;
 use super::risk::{self, AssessedInput, ControlFacts, InputKind, Risk};
-use crate::domain::observation::Notice;
+use crate::domain::observation::{Element, Notice};
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::cdp::event::PausedRequest;
 use crate::env::browser::page::{Hit, Window};
@@ -68,7 +68,9 @@ impl PaymentGuard {
             return Ok(());
         }
         let (page, control) = self.gather_facts(hit, kind).await?;
-        let risk = risk::of_input(&page, &hit.element, &control, kind);
+        let risk_as = |element: &Element| risk::of_input(&page, element, &control, kind);
+        let by_other_name = hit.element.also.clone().map(|label| Element { label, ..hit.element.clone() });
+        let risk = by_other_name.iter().map(risk_as).fold(risk_as(&hit.element), Risk::max);
         tracing::debug!(?risk, ?page, "before {}", hit.element);
         if risk == Risk::Certain {
             return Err(self.hold_back(WOULD_PAY));
@@ -113,6 +115,17 @@ impl PaymentGuard {
         let (page, control) = self.gather_facts(hit, InputKind::Keys).await?;
         if card::is_for_paying(&page, &control.names) {
             return Err(self.hold_back(WOULD_SEND_CARD));
+        }
+        Ok(())
+    }
+
+    /// Fails if this answer to a prompt is to be held back. Otherwise the input that opened the prompt goes on from now.
+    pub fn check_prompt_answer(&self, text: &str) -> Result<(), InputCheckError> {
+        if self.guards_active_tab() && self.cards.lock().completes_card(text) {
+            return Err(self.hold_back(WOULD_SEND_CARD));
+        }
+        if let Some(latest) = &mut self.history.lock().latest {
+            latest.made_at = Instant::now();
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ const FIXED_FLAGS: &[&str] = &[
     "--disable-sync",
     "--disable-breakpad",
     "--disable-field-trial-config",
-    "--disable-features=AutofillServerCommunication,BackForwardCache,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,\
+    "--disable-features=AutofillServerCommunication,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,\
      MediaRouter,OptimizationHints,PaintHolding,Prerender2,Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
     // Nothing may wait for a person, or change the page unasked.
     "--disable-popup-blocking",
@@ -44,8 +44,12 @@ const FIXED_FLAGS: &[&str] = &[
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--disable-checker-imaging",
-    // A screenshot then asks for the next frame directly, and does not first wait for a forced one.
-    "--enable-features=CDPScreenshotNewSurface",
+    // With the first, a screenshot asks for the next frame directly, and does not first wait for a forced one. With the
+    // second, what `back` shows does not depend on how long the agent has thought.
+    "--enable-features=CDPScreenshotNewSurface,BackForwardCacheTimeToLiveControl:time_to_live_seconds/86400",
+    // A person's browser has a back/forward cache and a mouse. A headless one says by default that it has neither.
+    "--enable-bfcache",
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
     "--disable-gpu",
     "--force-color-profile=srgb",
     "--force-device-scale-factor=1",

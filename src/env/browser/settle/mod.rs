@@ -2,9 +2,10 @@
 //!
 //! It also stops a navigation or a script that never ends. It must not know which action was taken.
 
+mod browser_ui;
 mod probe;
 mod recovery;
 mod settler;
 
-pub use recovery::{unfreeze, wait_for_navigation};
+pub use recovery::{callable_tab, unfreeze, wait_for_navigation};
 pub use settler::Settler;

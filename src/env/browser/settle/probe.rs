@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::domain::observation::{Notice, PageActivity};
 use crate::env::browser::cdp::Result;
 use crate::env::browser::page::{Frame, Window};
-use crate::env::browser::state::Tab;
+use crate::env::browser::state::{StreamWait, Tab};
 
 /// The time over which the top frame is watched. Subframes always report on the time since the last probe.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,9 +24,11 @@ struct FrameActivity {
     loading: bool,
     /// A timer that the action set is still to fire.
     timer: bool,
-    /// The same for a longer timer, which counts only while nothing has changed.
+    /// The same for a longer timer, which counts only while no result is shown.
     slow_timer: bool,
     animation: bool,
+    /// The action has put up a spinner, or words such as "loading".
+    shows_progress: bool,
     changed_since_probe: bool,
     changed_since_action: bool,
     has_canvas: bool,
@@ -60,12 +62,21 @@ impl TabActivity {
     }
 
     /// Returns what the tab is busy with, if anything. `has_changed` says whether the action has changed the page yet.
-    pub fn busy_with(&self, has_changed: bool) -> Option<PageActivity> {
+    pub fn busy_with(&self, has_changed: bool, streams: StreamWait) -> Option<PageActivity> {
+        let shows_progress = self.frames.iter().any(|frame| frame.shows_progress);
+        let shows_no_result = shows_progress || !has_changed;
+        let awaits_message = match streams {
+            StreamWait::None => false,
+            StreamWait::Recent => shows_no_result,
+            StreamWait::Late => shows_progress,
+        };
         if self.frames[0].loading {
             Some(PageActivity::Navigation)
+        } else if awaits_message {
+            Some(PageActivity::Request)
         } else if self.frames.iter().any(|frame| frame.animation) {
             Some(PageActivity::Animation)
-        } else if self.frames.iter().any(|frame| frame.timer || (frame.slow_timer && !has_changed)) {
+        } else if self.frames.iter().any(|frame| frame.timer || (frame.slow_timer && shows_no_result)) {
             Some(PageActivity::Timer)
         } else if self.frames.iter().any(|frame| frame.changed_since_probe) {
             Some(PageActivity::Change)

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
+use super::browser_ui::BrowserUi;
 use super::probe::{ProbePeriod, TabActivity};
 use super::recovery::{callable_tab, unfreeze, wait_for_navigation};
 use crate::domain::observation::{PageActivity, SettleReport};
 use crate::env::browser::cdp::{CdpError, Result};
 use crate::env::browser::observe::PageSnapshot;
 use crate::env::browser::page::{Frame, Shim, Window};
-use crate::env::browser::state::{ContextState, PendingWork, Tab};
+use crate::env::browser::state::{ContextState, PendingWork, StreamWait, Tab};
 use crate::store::archive::ArchiveSession;
 
 /// Each new page restarts the settle timeout, but only for this long. Otherwise a page that keeps replacing itself
@@ -28,6 +29,8 @@ pub struct Settler {
     is_shared_browser: bool,
     /// What the latest wait saw as it ended, which the next observation can use.
     snapshot: Option<PageSnapshot>,
+    /// Whether the page changed before a wait in the middle of the current action.
+    has_changed_earlier: bool,
 }
 
 /// The progress of one wait.
@@ -39,39 +42,44 @@ struct Wait {
     tab: Option<Tab>,
     /// The traffic epoch at which a snapshot was last tried.
     snapshot_epoch: Option<u64>,
+    /// Whether an observation follows the wait.
+    wants_snapshot: bool,
     has_unfrozen: bool,
     settled: SettleReport,
 }
 
 impl Settler {
     pub fn new(window: Window, shim: Arc<Shim>, archive: Arc<ArchiveSession>, is_shared_browser: bool) -> Self {
-        Self { window, shim, archive, is_shared_browser, snapshot: None }
+        Self { window, shim, archive, is_shared_browser, snapshot: None, has_changed_earlier: false }
     }
 
     /// Marks the line between what was already going on and what the coming action causes.
-    pub async fn begin_action(&self) -> Result<()> {
-        wait_for_navigation(&self.window).await?;
-        let tab = self.window.active_tab()?;
-        let clock_shift_ms = self.archive.clock_shift_ms();
+    pub async fn begin_action(&mut self) -> Result<()> {
+        self.has_changed_earlier = false;
         self.shim.update_settings();
-        // What is done in a popup often has its effect in the opener.
-        let opener = self.callable_opener(&tab);
-        self.begin_action_in(&tab, clock_shift_ms).await;
-        if let Some(opener) = opener {
-            self.begin_action_in(&opener, clock_shift_ms).await;
-        }
-        self.window.state.lock().traffic.begin_action();
-        Ok(())
+        self.begin_input("beginAction").await
     }
 
     /// Returns when the active tab has stopped reacting to the action, or when the wait for that has timed out.
     pub async fn settle(&mut self) -> Result<SettleReport> {
-        let mut wait = Wait::new();
-        self.snapshot = None;
-        self.window.state.lock().traffic.causes.input_ended(wait.began);
+        let mut wait = Wait::new(true);
         self.wait_until_quiet(&mut wait).await?;
+        for shown in self.end_action().await {
+            // The picker may be in the screenshot, and it has now been closed.
+            self.snapshot.take_if(|_| shown.has_picker());
+            shown.into_notices().for_each(|notice| self.window.state.add_notice(notice));
+        }
+        let changed = wait.settled.changed || std::mem::take(&mut self.has_changed_earlier);
+        Ok(SettleReport { ms: wait.began.elapsed().as_millis() as u64, changed, ..wait.settled })
+    }
+
+    /// Waits for the page in the middle of an action, whose next input depends on what the last one has opened.
+    pub async fn settle_between_inputs(&mut self) -> Result<()> {
+        let mut wait = Wait::new(false);
+        self.wait_until_quiet(&mut wait).await?;
+        self.has_changed_earlier |= wait.settled.changed;
         self.end_action().await;
-        Ok(SettleReport { ms: wait.began.elapsed().as_millis() as u64, ..wait.settled })
+        self.begin_input("resumeAction").await
     }
 
     /// Returns the snapshot that the latest wait ended on, if it is of the document that this tab has now.
@@ -85,30 +93,44 @@ impl Settler {
         if state.traffic.is_navigating(&opener.id) { None } else { Some(opener.clone()) }
     }
 
-    async fn begin_action_in(&self, tab: &Tab, clock_shift_ms: Option<i64>) {
+    /// Tells each frame by this function, and then the state, that input is about to be sent.
+    async fn begin_input(&self, function: &'static str) -> Result<()> {
+        wait_for_navigation(&self.window).await?;
+        let tab = self.window.active_tab()?;
+        let clock_shift_ms = self.archive.clock_shift_ms();
         let state = &self.window.state;
-        let (top, subframes) = tokio::join!(Frame::top(state, tab), Frame::subframes(state, tab));
-        if matches!(top, Err(CdpError::Timeout(_))) {
-            unfreeze(&self.window).await;
+        // What is done in a popup often has its effect in the opener.
+        for tab in [Some(tab.clone()), self.callable_opener(&tab)].iter().flatten() {
+            let (top, subframes) = tokio::join!(Frame::top(state, tab), Frame::subframes(state, tab));
+            if matches!(top, Err(CdpError::Timeout(_))) {
+                unfreeze(&self.window).await;
+            }
+            join_all(top.iter().chain(&subframes).map(|frame| frame.call::<()>(function, (clock_shift_ms,)))).await;
         }
-        join_all(top.iter().chain(&subframes).map(|frame| frame.call::<()>("beginAction", (clock_shift_ms,)))).await;
+        state.lock().traffic.begin_action();
+        Ok(())
     }
 
     /// Tells each frame, and the state, that whatever happens from now on is not caused by the action.
-    async fn end_action(&self) {
+    async fn end_action(&self) -> Vec<BrowserUi> {
         let state = &self.window.state;
+        let mut shown = Vec::new();
         if let Some(tab) = callable_tab(&self.window) {
             let (top, subframes) = tokio::join!(Frame::top(state, &tab), Frame::subframes(state, &tab));
-            join_all(top.iter().chain(&subframes).map(|frame| frame.call::<()>("endAction", ()))).await;
+            let replies = join_all(top.iter().chain(&subframes).map(|frame| frame.call("endAction", ()))).await;
+            shown.extend(replies.into_iter().filter_map(Result::<BrowserUi>::ok));
         }
         let mut state = state.lock();
         state.traffic.end_action();
         state.input_in_progress = false;
         state.typing_address = false;
+        shown
     }
 
     async fn wait_until_quiet(&mut self, wait: &mut Wait) -> Result<()> {
         let timeouts = self.window.state.timeouts.clone();
+        self.snapshot = None;
+        self.window.state.lock().traffic.causes.input_ended(wait.began);
         loop {
             if wait_for_navigation(&self.window).await? {
                 wait.note(PageActivity::Navigation);
@@ -128,7 +150,7 @@ impl Settler {
                 continue;
             }
             match self.watch_page(&tab, epoch, wait).await {
-                Ok(Some(PageActivity::Navigation)) => wait.note(PageActivity::Navigation),
+                Ok(Some(activity @ (PageActivity::Navigation | PageActivity::Request))) => wait.note(activity),
                 Ok(Some(activity)) if wait.timeout_start.elapsed() < timeouts.animation => wait.note(activity),
                 Ok(Some(_)) => return Ok(()),
                 // The page was still, but traffic began or ended meanwhile.
@@ -165,7 +187,7 @@ impl Settler {
     /// Watches the page for a moment, and returns what it is still busy with.
     async fn watch_page(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<PageActivity>> {
         // A snapshot is tried only once for each page and each burst of traffic.
-        if wait.snapshot_epoch.replace(epoch) == Some(epoch) {
+        if !wait.wants_snapshot || wait.snapshot_epoch.replace(epoch) == Some(epoch) {
             self.probe(tab, ProbePeriod::NextDraw, wait).await
         } else {
             self.watch_during_snapshot(tab, epoch, wait).await
@@ -177,7 +199,7 @@ impl Settler {
     /// A snapshot takes longer than the time for which a page must be seen to be still, so this saves that time.
     async fn watch_during_snapshot(&mut self, tab: &Tab, epoch: u64, wait: &mut Wait) -> Result<Option<PageActivity>> {
         let before = TabActivity::probe(&self.window, tab, ProbePeriod::SinceLastProbe).await?;
-        match wait.record_probe(&before) {
+        match wait.record_probe(&before, self.stream_wait(tab)) {
             // The changes so far are the action's own, and will be in the screenshot.
             None | Some(PageActivity::Change) => {}
             busy => return Ok(busy),
@@ -206,18 +228,23 @@ impl Settler {
 
     async fn probe(&self, tab: &Tab, period: ProbePeriod, wait: &mut Wait) -> Result<Option<PageActivity>> {
         let activity = TabActivity::probe(&self.window, tab, period).await?;
-        Ok(wait.record_probe(&activity))
+        Ok(wait.record_probe(&activity, self.stream_wait(tab)))
+    }
+
+    fn stream_wait(&self, tab: &Tab) -> StreamWait {
+        self.window.state.lock().traffic.stream_wait(&tab.id)
     }
 }
 
 impl Wait {
-    fn new() -> Self {
+    fn new(wants_snapshot: bool) -> Self {
         let began = Instant::now();
         Self {
             began,
             timeout_start: began,
             tab: None,
             snapshot_epoch: None,
+            wants_snapshot,
             has_unfrozen: false,
             settled: SettleReport::default(),
         }
@@ -233,9 +260,9 @@ impl Wait {
     }
 
     /// Notes whether the page has changed, and returns what it is still busy with.
-    fn record_probe(&mut self, activity: &TabActivity) -> Option<PageActivity> {
+    fn record_probe(&mut self, activity: &TabActivity, streams: StreamWait) -> Option<PageActivity> {
         self.settled.changed |= activity.changed_since_action();
-        activity.busy_with(self.settled.changed)
+        activity.busy_with(self.settled.changed, streams)
     }
 
     /// Notes that the activity was waited for. Each is listed once, with the latest last.

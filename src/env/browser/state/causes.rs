@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 const INPUT_HANDLER_WINDOW: Duration = Duration::from_millis(10);
 /// A request that keeps being made again for this long is polling.
 const POLLING_AFTER: Duration = Duration::from_millis(1500);
-const MAX_AWAITED_SOCKET_MESSAGES: u32 = 3;
+/// A request this soon after the input is taken for the input's, even if a timer came between them.
+const DEBOUNCE_WINDOW: Duration = Duration::from_millis(500);
 
 /// Identifies the requests that the same code makes to the same address, whatever numbers the address has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +42,8 @@ impl RequestSignature {
 pub struct RequestCauses {
     /// Whether an action is under way or is being waited for.
     pub in_action: bool,
+    /// Whether the page has arrived during the current action, and so does what it does on every visit.
+    pub is_page_loading: bool,
     input_ended: Option<Instant>,
     /// The requests that were made between actions.
     background: HashSet<RequestSignature>,
@@ -52,17 +55,13 @@ pub struct RequestCauses {
     polling: HashSet<RequestSignature>,
     /// The requests that outlived their timeout, and have not ended since.
     pub never_ending: HashSet<RequestSignature>,
-    /// How many WebSocket messages the page has sent since the action began.
-    socket_messages: u32,
-    /// Whether the page has sent a WebSocket message between actions.
-    socket_is_background: bool,
 }
 
 impl RequestCauses {
     pub fn begin_action(&mut self) {
         self.in_action = true;
         self.input_ended = None;
-        self.socket_messages = 0;
+        self.is_page_loading = false;
         self.since_action.clear();
     }
 
@@ -73,7 +72,6 @@ impl RequestCauses {
     /// Notes that the action is over. Any request that starts from now on is a background request.
     pub fn end_action(&mut self) {
         self.in_action = false;
-        self.socket_is_background = false;
         self.background = std::mem::take(&mut self.polling);
     }
 
@@ -81,6 +79,7 @@ impl RequestCauses {
     pub fn new_page(&mut self) {
         *self = Self {
             in_action: self.in_action,
+            is_page_loading: true,
             input_ended: self.input_ended,
             never_ending: std::mem::take(&mut self.never_ending),
             ..Self::default()
@@ -109,11 +108,9 @@ impl RequestCauses {
         !self.polling.contains(&signature) && !self.never_ending.contains(&signature)
     }
 
-    /// Notes a message that was sent on a WebSocket, and returns whether to wait for a reply.
-    pub fn should_await_socket_reply(&mut self) -> bool {
-        self.socket_is_background |= !self.in_action;
-        self.socket_messages = self.socket_messages.saturating_add(1);
-        !self.socket_is_background && self.socket_messages <= MAX_AWAITED_SOCKET_MESSAGES
+    /// Returns whether something that starts now may be the input's own doing.
+    pub fn follows_input(&self, now: Instant) -> bool {
+        self.in_action && !self.is_page_loading && self.input_ended.is_none_or(|ended| now - ended < DEBOUNCE_WINDOW)
     }
 }
 

@@ -46,8 +46,27 @@ pub struct ContextState {
     pub typing_address: bool,
     /// Why a request failed on this machine, if any has.
     pub machine_fault: Option<String>,
+    /// A `prompt()` that is waiting for the agent's answer. Its page answers no calls meanwhile.
+    pub prompt: Option<OpenPrompt>,
+    /// Whether the agent has taken its last step, so that nobody would answer a prompt.
+    pub agent_has_finished: bool,
     expected_popups: Vec<ExpectedPopup>,
     notices: Vec<Notice>,
+}
+
+#[derive(Clone)]
+pub struct OpenPrompt {
+    pub session: CdpSession,
+    pub message: String,
+    pub default_text: String,
+    /// Whether an observation has told the agent of it.
+    pub is_seen: bool,
+}
+
+impl OpenPrompt {
+    pub fn notice(&self) -> Notice {
+        Notice::Prompt { message: self.message.clone(), default_text: self.default_text.clone() }
+    }
 }
 
 /// A window that a page has asked for, and that has not arrived.
@@ -114,8 +133,14 @@ impl ContextState {
             Event::RequestSent(request) => self.on_request(&tab_id, request),
             Event::ResponseReceived { request_id, response } => self.traffic.on_response(&request_id, response),
             Event::DataReceived { request_id, data_length } => self.traffic.on_data(&request_id, data_length),
-            Event::SocketSent {} => self.traffic.on_socket_sent(&tab_id),
-            Event::SocketReceived {} => self.traffic.on_socket_received(&tab_id),
+            Event::ServerEventReceived { request_id } | Event::SocketReceived { request_id } => {
+                self.traffic.on_message(&request_id);
+            }
+            Event::SocketOpened { request_id, .. } => self.traffic.on_socket_opened(&tab_id, request_id),
+            Event::SocketConnected { request_id } => self.traffic.on_socket_connected(&request_id),
+            Event::SocketSent { request_id } => self.traffic.on_socket_sent(&request_id),
+            Event::SocketClosed { request_id } => self.traffic.on_ended(&request_id, None),
+            Event::DialogClosed {} => _ = self.prompt.take_if(|prompt| prompt.session.id() == session.id()),
             Event::LoadingFinished { request_id } => self.traffic.on_ended(&request_id, None),
             Event::LoadingFailed { request_id, error_text } => self.on_request_failed(&request_id, error_text),
             _ => {}
@@ -238,6 +263,7 @@ impl ContextState {
 
     /// Forgets a session that has ended. If it was a tab's, the agent is told.
     pub fn on_closed(&mut self, session: &CdpSession) {
+        self.prompt.take_if(|prompt| prompt.session.id() == session.id());
         if let Some(tab) = self.remove(session) {
             self.add_notice(Notice::TabClosed { url: tab.url });
         }
@@ -268,6 +294,7 @@ impl ContextState {
 
     fn on_crashed(&mut self, session: &CdpSession) {
         session.abandon();
+        self.prompt.take_if(|prompt| prompt.session.id() == session.id());
         // The task's content may be in a cross-site frame, so a frame's crash counts as its tab's.
         let Some(tab) = self.tabs.owner(session.id()) else { return };
         let mut sessions = self.tabs.cross_site_frames(tab);

@@ -5,6 +5,7 @@
 
 mod causes;
 mod context_state;
+mod streams;
 mod tabs;
 mod traffic;
 
@@ -16,7 +17,8 @@ use tokio::sync::Notify;
 use super::timeouts::Timeouts;
 use crate::domain::observation::Notice;
 
-pub use context_state::{ContextState, DownloadStatus};
+pub use context_state::{ContextState, DownloadStatus, OpenPrompt};
+pub use streams::StreamWait;
 pub use tabs::Tab;
 pub use traffic::{DocumentResult, PendingWork};
 
@@ -49,14 +51,25 @@ impl SharedState {
 
     /// Returns whether the condition came true before the deadline.
     pub async fn wait_until(&self, deadline: Instant, condition: impl Fn(&ContextState) -> bool) -> bool {
+        tokio::time::timeout_at(deadline.into(), self.wait_for(condition)).await.is_ok()
+    }
+
+    /// Returns what the work gives, or `None` as soon as a prompt is open. The work would wait for ever then.
+    pub async fn unless_prompted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.wait_for(|state| state.prompt.is_some()) => None,
+            done = work => Some(done),
+        }
+    }
+
+    async fn wait_for(&self, condition: impl Fn(&ContextState) -> bool) {
         loop {
             let changed = self.changed.notified();
             if condition(&self.lock()) {
-                return true;
+                return;
             }
-            if tokio::time::timeout_at(deadline.into(), changed).await.is_err() {
-                return false;
-            }
+            changed.await;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::causes::{RequestCauses, RequestSignature};
+use super::streams::{Opener, StreamWait, Streams};
 use crate::domain::observation::PageActivity;
 use crate::env::browser::cdp::event::{RequestSent, ResponseInfo};
 use crate::env::browser::timeouts::Timeouts;
@@ -12,10 +13,6 @@ use crate::env::browser::timeouts::Timeouts;
 const EXPECTED_NAVIGATION_TIMEOUT: Duration = Duration::from_secs(2);
 /// A script that never reads a response's body leaves its request open for good, so silence has to end the wait too.
 const BODY_IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
-/// The same between the chunks of a body whose length is not known.
-const CHUNK_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
-/// How long to wait for the reply to a WebSocket message, which may never have one.
-const SOCKET_REPLY_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Traffic {
@@ -31,8 +28,7 @@ pub struct Traffic {
     document_results: HashMap<String, DocumentResult>,
     /// The ids of all frames that have asked for a document.
     navigated_frames: HashSet<String>,
-    /// When to stop expecting the reply to a WebSocket message, by tab id.
-    socket_deadlines: HashMap<String, Instant>,
+    streams: Streams,
 }
 
 struct OpenRequest {
@@ -44,13 +40,23 @@ struct OpenRequest {
     /// Whether the request is for a tab's own page, and that page has not begun to arrive.
     is_navigation: bool,
     is_document: bool,
-    is_fetch: bool,
+    reader: BodyReader,
     may_block_rendering: bool,
     /// When to stop waiting for the request, or `None` if it is not waited for at all.
     deadline: Option<Instant>,
     /// When a fetch whose headers have arrived counts as done, unless more of its body comes.
     idle_at: Option<Instant>,
     bytes_left: Option<u64>,
+}
+
+/// What takes a response's body.
+#[derive(Clone, Copy, PartialEq)]
+enum BodyReader {
+    Browser,
+    /// A script, which may never read it.
+    Fetch,
+    XmlHttpRequest,
+    EventSource,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -92,6 +98,7 @@ impl Traffic {
     /// Notes that an action is about to happen. Requests that are already open are no longer waited for.
     pub fn begin_action(&mut self) {
         self.causes.begin_action();
+        self.streams.begin_action(Instant::now());
         for request in self.requests.values_mut().filter(|request| !request.is_navigation) {
             request.deadline = None;
         }
@@ -100,6 +107,7 @@ impl Traffic {
     pub fn end_action(&mut self) {
         let now = Instant::now();
         self.causes.end_action();
+        self.streams.end_action();
         for request in self.requests.values().filter(|request| request.is_overdue(now)) {
             self.causes.never_ending.insert(request.signature);
         }
@@ -145,7 +153,12 @@ impl Traffic {
             signature: RequestSignature::new(&event.request.url, &event.initiator["stack"]["callFrames"]),
             url: event.request.url,
             is_document,
-            is_fetch: resource_type == "Fetch",
+            reader: match resource_type.as_str() {
+                "Fetch" => BodyReader::Fetch,
+                "XHR" => BodyReader::XmlHttpRequest,
+                "EventSource" => BodyReader::EventSource,
+                _ => BodyReader::Browser,
+            },
             may_block_rendering: matches!(resource_type.as_str(), "Script" | "Stylesheet"),
             deadline: None,
             idle_at: None,
@@ -154,8 +167,15 @@ impl Traffic {
         if let Some(timeout) = self.timeout_for(&request, &resource_type, now) {
             request.deadline = Some(now + timeout);
             self.epoch += 1;
+            if request.reader != BodyReader::Browser && self.causes.follows_input(now) {
+                self.streams.on_input_sent_request(now);
+            }
         }
-        self.requests.insert(event.request_id, request);
+        let is_early_event_source = request.reader == BodyReader::EventSource && self.causes.is_page_loading;
+        self.requests.insert(event.request_id.clone(), request);
+        if is_early_event_source {
+            self.follow_as_stream(&event.request_id);
+        }
     }
 
     /// Returns how long to wait for a new request, or `None` if the action did not cause it or it shows nothing.
@@ -165,7 +185,9 @@ impl Traffic {
             _ if request.is_navigation => Some(self.timeouts.navigation),
             // A frame's address says little about why it is loaded, so only its timing counts.
             "Document" => self.causes.in_action.then_some(self.timeouts.request),
-            "XHR" | "Fetch" | "Script" | "Stylesheet" => {
+            // A server may send the headers of its events only with the first of them. A new page does not wait for that.
+            "EventSource" if self.causes.is_page_loading => None,
+            "XHR" | "Fetch" | "EventSource" | "Script" | "Stylesheet" => {
                 self.causes.should_await_request(request.signature, now).then_some(self.timeouts.request)
             }
             "Image" | "Font" => self.causes.in_action.then_some(self.timeouts.image),
@@ -177,27 +199,50 @@ impl Traffic {
 
     pub fn on_response(&mut self, request_id: &str, response: ResponseInfo) {
         let Some(request) = self.requests.get_mut(request_id) else { return };
-        if request.is_fetch {
-            request.bytes_left = body_length(&response);
-            request.restart_idle_timer(BODY_IDLE_TIMEOUT);
-        }
+        request.bytes_left = body_length(&response);
         if request.is_document {
             let result = DocumentResult { status: Some(response.status), error: None };
             self.document_results.insert(request.loader_id.clone(), result);
         }
-    }
-
-    pub fn on_data(&mut self, request_id: &str, bytes: u64) {
-        if let Some(request) = self.requests.get_mut(request_id)
-            && request.idle_at.is_some()
-        {
-            request.bytes_left = request.bytes_left.map(|left| left.saturating_sub(bytes));
-            let timeout = if request.bytes_left.is_some() { BODY_IDLE_TIMEOUT } else { CHUNK_IDLE_TIMEOUT };
-            request.restart_idle_timer(timeout);
+        match request.reader {
+            BodyReader::Fetch => request.restart_idle_timer(),
+            BodyReader::EventSource => self.follow_as_stream(request_id),
+            BodyReader::Browser | BodyReader::XmlHttpRequest => {}
         }
     }
 
+    pub fn on_data(&mut self, request_id: &str, bytes: u64) {
+        let Some(request) = self.requests.get_mut(request_id) else { return };
+        match (request.reader, request.bytes_left) {
+            (BodyReader::Fetch | BodyReader::XmlHttpRequest, None) => {
+                self.follow_as_stream(request_id);
+                self.on_message(request_id);
+            }
+            (BodyReader::Fetch, Some(left)) => {
+                request.bytes_left = Some(left.saturating_sub(bytes));
+                request.restart_idle_timer();
+            }
+            _ => {}
+        }
+    }
+
+    /// A body whose length is not known may never end. From now on it is waited for only while parts of it keep coming.
+    fn follow_as_stream(&mut self, request_id: &str) {
+        let Some(request) = self.requests.get_mut(request_id).filter(|_| !self.streams.contains(request_id)) else {
+            return;
+        };
+        let is_awaited = request.deadline.take().is_some();
+        let opener = match (self.causes.in_action, self.causes.is_page_loading) {
+            (true, true) if request.reader == BodyReader::EventSource => Opener::PageLoad,
+            _ if is_awaited => Opener::Action,
+            _ => Opener::Background,
+        };
+        self.streams.open_response(request_id.to_owned(), &request.tab_id, request.signature, opener, Instant::now());
+        self.epoch += u64::from(opener != Opener::Background);
+    }
+
     pub fn on_ended(&mut self, request_id: &str, error: Option<String>) {
+        self.epoch += u64::from(self.streams.close(request_id));
         let Some(request) = self.requests.remove(request_id) else { return };
         if request.deadline.is_some() {
             self.epoch += 1;
@@ -209,17 +254,36 @@ impl Traffic {
         }
     }
 
-    pub fn on_socket_sent(&mut self, tab_id: &str) {
-        if self.causes.should_await_socket_reply() {
-            self.socket_deadlines.insert(tab_id.to_owned(), Instant::now() + SOCKET_REPLY_TIMEOUT);
-            self.epoch += 1;
+    pub fn on_socket_opened(&mut self, tab_id: &str, request_id: String) {
+        let opener = self.opener_of_socket();
+        self.streams.open_socket(request_id, tab_id, opener, Instant::now());
+        self.epoch += u64::from(opener != Opener::Background);
+    }
+
+    pub fn on_socket_connected(&mut self, request_id: &str) {
+        self.streams.on_connected(request_id, Instant::now());
+    }
+
+    pub fn on_socket_sent(&mut self, request_id: &str) {
+        self.epoch += u64::from(self.streams.on_sent(request_id, self.opener_of_socket(), Instant::now()));
+    }
+
+    fn opener_of_socket(&self) -> Opener {
+        match (self.causes.in_action, self.causes.is_page_loading) {
+            (false, _) => Opener::Background,
+            (true, true) => Opener::PageLoad,
+            (true, false) => Opener::Action,
         }
     }
 
-    pub fn on_socket_received(&mut self, tab_id: &str) {
-        if self.socket_deadlines.remove(tab_id).is_some() {
-            self.epoch += 1;
-        }
+    /// Notes a WebSocket's message, a server-sent event, or a part of a body.
+    pub fn on_message(&mut self, request_id: &str) {
+        self.epoch += u64::from(self.streams.on_message(request_id, Instant::now()));
+    }
+
+    /// Returns whether the action's result may still come on one of the tab's streams.
+    pub fn stream_wait(&self, tab_id: &str) -> StreamWait {
+        self.streams.wait_of(tab_id, Instant::now())
     }
 
     /// Notes that a frame has a new document, so what the old document asked for no longer matters.
@@ -234,6 +298,7 @@ impl Traffic {
                 request.deadline = Some(Instant::now() + self.timeouts.request);
             }
         }
+        self.streams.forget_tab(frame_id);
         self.navigated_frames.insert(frame_id.to_owned());
         self.expected_navigations.retain(|(id, _), expected| id != frame_id && expected.tab_id != frame_id);
         self.epoch += 1;
@@ -247,6 +312,7 @@ impl Traffic {
         self.stop_expecting(frame_id, Trigger::Requested);
         self.stop_expecting(frame_id, Trigger::Scheduled);
         self.requests.retain(|_, request| !request.belongs_to(frame_id));
+        self.streams.forget_tab(frame_id);
     }
 
     pub fn is_document(&self, request_id: &str) -> bool {
@@ -287,9 +353,8 @@ impl Traffic {
             let until = request.idle_at.map_or(deadline, |idle_at| idle_at.min(deadline));
             pending.push(PendingWork { activity, until });
         }
-        if let Some(&until) = self.socket_deadlines.get(tab_id) {
-            pending.push(PendingWork { activity: PageActivity::Request, until });
-        }
+        let on_streams = self.streams.deadlines_of(tab_id);
+        pending.extend(on_streams.map(|until| PendingWork { activity: PageActivity::Request, until }));
         pending
     }
 
@@ -302,7 +367,7 @@ impl Traffic {
     /// Returns whether the wait gave up on a request that the action caused.
     pub fn has_overdue_request(&self, tab_id: &str) -> bool {
         let now = Instant::now();
-        self.requests_of(tab_id).any(|request| request.is_overdue(now))
+        self.requests_of(tab_id).any(|request| request.is_overdue(now)) || self.streams.is_cut_short(tab_id)
     }
 
     fn requests_of(&self, tab_id: &str) -> impl Iterator<Item = &OpenRequest> {
@@ -316,8 +381,8 @@ impl OpenRequest {
         self.tab_id == frame_id || self.frame_id.as_deref() == Some(frame_id)
     }
 
-    fn restart_idle_timer(&mut self, timeout: Duration) {
-        let timeout = if self.bytes_left == Some(0) { Duration::ZERO } else { timeout };
+    fn restart_idle_timer(&mut self) {
+        let timeout = if self.bytes_left == Some(0) { Duration::ZERO } else { BODY_IDLE_TIMEOUT };
         self.idle_at = Some(Instant::now() + timeout);
     }
 

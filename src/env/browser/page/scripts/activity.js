@@ -1,15 +1,24 @@
 // Tells whether this frame is still reacting to an action, apart from whatever was moving before it.
 
-import { overlap, viewport } from "./dom.js";
+import { noteInvalidField, takeBrowserUi } from "./browser_ui.js";
+import { redrawnCanvases, visibleCanvases } from "./canvas.js";
+import { guarded, overlap, viewport } from "./dom.js";
+import { isProgressAnimation, isProgressSign } from "./progress.js";
 import { noteBackgroundChanges } from "./scene.js";
+import { noteEdit } from "./text.js";
 
 // A node that goes on changing for longer than this is a ticker, not a transition.
 const TRANSITION_MS = 1200;
+// A chart takes longer to draw itself.
+const CANVAS_TRANSITION_MS = 2500;
 const MAX_ANIMATION_MS = 2000;
 // A timer up to this long is waited for. Longer timers mostly hide a message that the model should see.
 const TIMER_MS = 1500;
 // Until something has changed there is no such message, and a longer timer may be all that the action did.
 const SLOW_TIMER_MS = 3000;
+// A timer up to this long ends between two of a person's keys. Masks move the caret in one, and fields the focus.
+const KEY_TIMER_MS = 100;
+const MAX_WATCHED_NODES = 200;
 const DRAW_TIMEOUT_MS = 250;
 const PAINT_TIMEOUT_MS = 3000;
 const MOVING_PROPERTY = /transform|translate|left|right|top|bottom|margin|height|width/i;
@@ -17,6 +26,7 @@ const MOVING_PROPERTY = /transform|translate|left|right|top|bottom|margin|height
 const EXTERNAL_URL = Symbol.for("gilnun.externalUrl");
 
 let inAction = true;
+let hasActed = false;
 let changedSinceAction = false;
 let changedSinceProbe = false;
 /** @type {WeakSet<Node>} nodes that change with no action */
@@ -27,6 +37,8 @@ let tickingNodes = new WeakSet();
 let firstChange = new WeakMap();
 /** @type {WeakSet<Animation>} */
 let earlierAnimations = new WeakSet();
+/** @type {Set<Node>} the nodes that the action changed most recently */
+let changedNodes = new Set();
 let printed = false;
 
 /** @param {Node} node */
@@ -34,7 +46,8 @@ function noteChange(node) {
   if (!inAction) backgroundNodes.add(node);
   const first = firstChange.get(node) ?? performance.now();
   firstChange.set(node, first);
-  if (backgroundNodes.has(node) || performance.now() - first >= TRANSITION_MS) tickingNodes.add(node);
+  const transition = node instanceof HTMLCanvasElement ? CANVAS_TRANSITION_MS : TRANSITION_MS;
+  if (backgroundNodes.has(node) || performance.now() - first >= transition) tickingNodes.add(node);
   if (backgroundNodes.has(node)) return;
   changedSinceAction = true;
   changedSinceProbe ||= !tickingNodes.has(node);
@@ -43,6 +56,9 @@ function noteChange(node) {
 const observer = new MutationObserver((records) => {
   const nodes = records.map((record) => record.target);
   nodes.forEach(noteChange);
+  const caused = records.filter((record) => inAction && !backgroundNodes.has(record.target));
+  const touched = caused.flatMap((record) => [record.target, ...record.addedNodes]);
+  changedNodes = new Set([...changedNodes, ...touched].slice(-MAX_WATCHED_NODES));
   noteBackgroundChanges(nodes.filter((node) => !inAction || tickingNodes.has(node)));
 });
 
@@ -50,6 +66,8 @@ const observer = new MutationObserver((records) => {
 export function observeRoot(root) {
   observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
   root.addEventListener("scroll", noteScroll, { capture: true, passive: true });
+  root.addEventListener("input", noteEdit, { capture: true });
+  root.addEventListener("invalid", noteInvalidField, { capture: true });
 }
 
 /** @param {Event} event */
@@ -57,19 +75,28 @@ function noteScroll(event) {
   if (event.target instanceof Node) noteChange(event.target);
 }
 
-observeRoot(document);
-// The shim sends this event when a timer that no action set has just run. Any change that is still to be reported is
+// The shim sends its event when a timer that no action set has just run. Any change that is still to be reported is
 // that timer's work.
-addEventListener("gilnun:background-timer", () => {
+function noteBackgroundTimer() {
   for (const record of observer.takeRecords()) backgroundNodes.add(record.target);
-});
-addEventListener("beforeprint", () => {
+}
+
+function notePrint() {
   printed = true;
-});
+}
+
+/** This is repeated for each action, because `document.open` removes every listener. */
+function observeDocument() {
+  observeRoot(document);
+  addEventListener("gilnun:background-timer", noteBackgroundTimer);
+  addEventListener("beforeprint", notePrint);
+}
+
+observeDocument();
 
 /**
  * Sends a message to the shim. It runs in the page's own world, which shares nothing but events with this one.
- * @param {"action-begin" | "action-end" | "busy"} message
+ * @param {"new-action" | "action-begin" | "action-end" | "busy" | "animating"} message
  * @param {number | null} detail
  * @returns {boolean} whether the shim said yes
  */
@@ -82,22 +109,37 @@ function messageShim(message, detail = null) {
  * @param {number | null} clockShift the milliseconds by which a recorded page's clock is shifted
  */
 export function beginAction(clockShift) {
+  messageShim("new-action", clockShift);
+  resumeAction();
+}
+
+/** Notes that input is about to be sent. An action that has waited for the page between its inputs calls this again. */
+export function resumeAction() {
+  observeDocument();
+  redrawnCanvases().forEach(noteChange);
   inAction = true;
+  hasActed = true;
+  changedNodes = new Set();
   changedSinceAction = false;
   changedSinceProbe = false;
   tickingNodes = new WeakSet();
   firstChange = new WeakMap();
   earlierAnimations = new WeakSet(document.getAnimations());
-  messageShim("action-begin", clockShift);
+  messageShim("action-begin");
 }
 
-/** Notes that the action is over. Whatever moves from now on moves by itself. */
+/**
+ * Notes that the action is over. Whatever moves from now on moves by itself.
+ * @returns what the browser itself shows over the page
+ */
 export function endAction() {
-  if (!inAction) return;
-  inAction = false;
-  backgroundNodes = tickingNodes;
-  tickingNodes = new WeakSet();
-  messageShim("action-end");
+  if (inAction) {
+    inAction = false;
+    backgroundNodes = tickingNodes;
+    tickingNodes = new WeakSet();
+    messageShim("action-end");
+  }
+  return takeBrowserUi();
 }
 
 /** @param {Animation} animation */
@@ -107,7 +149,7 @@ function isAwaitedAnimation(animation) {
   if (!(effect instanceof KeyframeEffect) || !effect.target) return false;
   const isShort = Number(effect.getComputedTiming().endTime) <= MAX_ANIMATION_MS;
   if (!isShort) return false;
-  if (overlap(effect.target.getBoundingClientRect(), viewport())) return true;
+  if (overlap(guarded(effect.target).getBoundingClientRect(), viewport())) return true;
   // An animation that moves its element may be bringing it in from outside the screen.
   return effect.getKeyframes().some((keyframe) => Object.keys(keyframe).some((name) => MOVING_PROPERTY.test(name)));
 }
@@ -140,6 +182,35 @@ export function waitForDraw() {
 }
 
 /**
+ * @param {number} maxDelay in milliseconds
+ * @returns {Promise<void>} resolves once no timer up to that long that the action set is left, or soon after that time
+ */
+export function waitForTimers(maxDelay) {
+  const deadline = performance.now() + 1.5 * maxDelay;
+  return waitAtMost(2 * maxDelay, function check(done) {
+    if (messageShim("busy", maxDelay) && performance.now() < deadline) setTimeout(() => check(done), 2);
+    else done();
+  });
+}
+
+/** Gives the page the time that it would have had between two of a person's keys, if it has anything to do in it. */
+export async function waitForKeyHandlers() {
+  await waitForTimers(KEY_TIMER_MS);
+  if (messageShim("animating")) await waitForDraw();
+}
+
+/** @returns {boolean} whether the keys may have had an effect outside of a field's value */
+export function showsTypedText() {
+  return changedSinceAction || visibleCanvases().length > 0;
+}
+
+/** @returns {boolean} whether the action has put up a spinner, or words such as "loading" */
+function showsProgress() {
+  const animations = document.getAnimations().filter((animation) => !earlierAnimations.has(animation));
+  return animations.some(isProgressAnimation) || [...changedNodes].some(isProgressSign);
+}
+
+/**
  * Waits for a document in a process of its own. Its third animation frame cannot begin until the first is painted.
  * @returns {Promise<void>} resolves once the content is painted, or at once if it is off screen and so is never painted
  */
@@ -159,18 +230,23 @@ export function waitForPaint() {
  * @param {boolean} duringNextDraw whether to watch while the page is drawn once more, and not since the last probe
  */
 export async function probeActivity(duringNextDraw) {
+  redrawnCanvases().forEach(noteChange);
   if (duringNextDraw) {
     changedSinceProbe = false;
     await waitForDraw();
+    redrawnCanvases().forEach(noteChange);
   }
+  const hasCanvas = visibleCanvases().length > 0;
   const report = {
-    loading: document.readyState === "loading" || closed,
+    // A document that is still arriving when the agent acts on it may never end.
+    loading: (document.readyState === "loading" && !hasActed) || closed,
     timer: messageShim("busy", TIMER_MS),
     slowTimer: messageShim("busy", SLOW_TIMER_MS),
-    animation: document.getAnimations().some(isAwaitedAnimation),
+    animation: document.getAnimations().some(isAwaitedAnimation) || (hasCanvas && messageShim("animating")),
+    showsProgress: showsProgress(),
     changedSinceProbe,
     changedSinceAction,
-    hasCanvas: !!document.querySelector("canvas"),
+    hasCanvas,
     printed,
     externalUrl: Reflect.get(globalThis, EXTERNAL_URL),
   };

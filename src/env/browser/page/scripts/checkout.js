@@ -1,7 +1,7 @@
 // Gathers what the payment guard needs to know about a page and a control. It decides nothing.
 
 import { controlAround, describe, roleOf } from "./describe.js";
-import { allElements, childrenOf, elementOf, oneLine, selfAndAncestors } from "./dom.js";
+import { allElements, childrenOf, elementOf, guarded, isRendered, oneLine, selfAndAncestors } from "./dom.js";
 
 const MAX_PAGE_CHARS = 100_000;
 const MAX_NAMED_CONTROLS = 400;
@@ -21,9 +21,7 @@ const BUTTONS = `button, [role=button], input[type=submit], input[type=button], 
  */
 function visibleWords(node) {
   if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
-  if (node.matches(NOT_CONTENT) || !(node.checkVisibility() || getComputedStyle(node).display === "contents")) {
-    return "";
-  }
+  if (node.matches(NOT_CONTENT) || !isRendered(node)) return "";
   if (node instanceof HTMLSelectElement) return ` ${node.selectedOptions[0]?.label ?? ""} `;
   if (node instanceof HTMLInputElement) return node.matches("[type=text][readonly]") ? ` ${node.value}` : " ";
   const words = node.getAttribute("alt") ?? Array.from(childrenOf(node), visibleWords).join("");
@@ -35,9 +33,9 @@ function visibleWords(node) {
  * @returns {string} its label, its options and the names that its page's code knows it by
  */
 function namesOf(element) {
-  const { label, options } = describe(element, "");
+  const { label, also, options } = describe(element, "");
   const attributes = ["name", "autocomplete"].map((name) => element.getAttribute(name) ?? "");
-  return [label, ...options, ...attributes].join(" | ");
+  return [label, ...(also ? [also] : []), ...options, ...attributes].join(" | ");
 }
 
 /**
@@ -72,15 +70,6 @@ function hasFewWords(element) {
   return oneLine(visibleWords(element), 2 * MAX_NEARBY_CHARS).length <= MAX_NEARBY_CHARS;
 }
 
-/**
- * A field can shadow any of a form's own properties, so `elements` is read through the prototype.
- * @param {HTMLFormElement} form
- * @returns {Element[]}
- */
-function formMembers(form) {
-  return [...Reflect.get(HTMLFormElement.prototype, "elements", form)];
-}
-
 /** @param {Element} element */
 function isSubmitButton(element) {
   return ["submit", "image"].includes(/** @type {HTMLInputElement} */ (element).type);
@@ -106,8 +95,9 @@ export function checkoutPage() {
  */
 export function checkoutControl(handle, byEnter) {
   const control = controlAround(elementOf(handle) ?? document.documentElement);
-  const form = control instanceof HTMLInputElement || control instanceof HTMLButtonElement ? control.form : null;
-  const members = form ? formMembers(form) : [];
+  const isMember = control instanceof HTMLInputElement || control instanceof HTMLButtonElement;
+  const form = isMember ? guarded(control.form) : null;
+  const members = [...(form?.elements ?? [])];
   const isInField = byEnter && roleOf(control) !== "button";
   const submit = isInField ? members.find(isSubmitButton) : control;
   const sendsForm = form && (isInField || isSubmitButton(control));

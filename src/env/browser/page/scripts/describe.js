@@ -1,9 +1,13 @@
 // Describes an element as a person sees it: its role, label, value and state.
 
-import { childrenOf, focusedElement, oneLine, selfAndAncestors, shadowOf } from "./dom.js";
+import { elementOf, focusedElement, oneLine, parentOf, selfAndAncestors, styleOf } from "./dom.js";
+import { givenName, namesFor } from "./labels.js";
+import { plainText } from "./text.js";
 
-/** @typedef {{role: string, label: string, value?: string, states: string[], options: string[]}} Description */
+/** @typedef {{role: string, label: string, also?: string, value?: string, states: string[], options: string[]}} Description */
 
+const MAX_OPTIONS = 100;
+const MAX_LINES_VALUE_CHARS = 300;
 const ARIA_ROLES = new Set(
   `button checkbox combobox link menuitem menuitemcheckbox menuitemradio option radio searchbox slider spinbutton
   switch tab textbox treeitem`.split(/\s+/),
@@ -44,9 +48,17 @@ export function roleOf(element) {
 
 /** @param {Element} element */
 function isEditingHost(element) {
-  if (!(element instanceof HTMLElement) || !element.isContentEditable) return false;
+  if (!(element instanceof HTMLElement) || !element.isContentEditable) return hasEditContext(element);
   if (element === document.body) return true;
-  return element.hasAttribute("contenteditable") && !element.parentElement?.isContentEditable;
+  return element.hasAttribute("contenteditable") && !parentOf(element)?.matches(":read-write");
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean} whether it is an editor that takes text through an `EditContext`, and draws the text itself
+ */
+export function hasEditContext(element) {
+  return !!(/** @type {Element & {editContext?: object}} */ (element).editContext);
 }
 
 /**
@@ -59,7 +71,7 @@ export function controlAround(element) {
   if (marked instanceof HTMLLabelElement) return marked.control ?? marked;
   if (marked && marked !== document.body) return marked;
   // The cursor is inherited, so the outermost element that has a pointer is the one that set it.
-  const firstWithoutPointer = path.findIndex((each) => getComputedStyle(each).cursor !== "pointer");
+  const firstWithoutPointer = path.findIndex((each) => styleOf(each).cursor !== "pointer");
   return path[firstWithoutPointer - 1] ?? element;
 }
 
@@ -70,14 +82,57 @@ export function controlAround(element) {
  */
 export function describe(element, defaultRole) {
   const role = roleOf(element) ?? defaultRole;
-  const options = element instanceof HTMLSelectElement ? [...element.options].filter(isOffered).slice(0, 100) : [];
+  const hasValue = element.matches("input, select, textarea, [role=slider]") || isEditingHost(element);
+  const isField = hasValue && role !== "button";
+  const described = { role, ...namesFor(element, isField), value: valueOf(element, role) };
   return {
-    role,
-    label: labelOf(element, role),
-    value: valueOf(element, role),
+    ...described,
+    ...(isField ? {} : drawnSelectNames(element)),
     states: statesOf(element),
-    options: options.map((option) => oneLine(option.label, 40)),
+    options: optionsOf(element),
   };
+}
+
+/**
+ * A drawn select shows its choice, and has its name in its markup or on a field that it hides.
+ * @param {Element} element
+ * @returns {{also?: string}}
+ */
+function drawnSelectNames(element) {
+  const fields = element.querySelectorAll("input[role=combobox], select");
+  const also = fields.length === 1 && oneLine(givenName(fields[0]));
+  return also ? { also } : {};
+}
+
+/**
+ * @param {string} handle
+ * @returns {Description | null} the control around that element as it is now, unless it has left the page
+ */
+export function describeControl(handle) {
+  const element = elementOf(handle);
+  return element && describe(controlAround(element), "clickable");
+}
+
+/**
+ * @param {HTMLOptionElement} option
+ * @returns {string} the label of its group, or an empty string
+ */
+export function groupOf(option) {
+  return oneLine(option.closest("optgroup")?.label, 40);
+}
+
+/**
+ * @param {Element} element
+ * @returns {string[]} the labels of a select's options; those that share a label are followed by their groups
+ */
+function optionsOf(element) {
+  if (!(element instanceof HTMLSelectElement)) return [];
+  const options = [...element.options].filter(isOffered).slice(0, MAX_OPTIONS);
+  const labels = options.map((option) => oneLine(option.label, 40));
+  return labels.map((label, index) => {
+    const group = labels.indexOf(label) !== labels.lastIndexOf(label) && groupOf(options[index]);
+    return group ? `${label} (${group})` : label;
+  });
 }
 
 /**
@@ -85,76 +140,16 @@ export function describe(element, defaultRole) {
  * @returns {boolean} whether a person could choose it
  */
 export function isOffered(option) {
-  return !option.matches(":disabled") && getComputedStyle(option).display !== "none";
+  return !option.matches(":disabled") && styleOf(option).display !== "none";
 }
 
 /**
- * @param {Element} element
- * @param {string} role
+ * An agent that retypes an editor's text must know its line breaks, and whether it has seen all of it.
+ * @param {string} text
  */
-function labelOf(element, role) {
-  /** @param {string} name */
-  const attribute = (name) => () => element.getAttribute(name);
-  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
-  const labelledBy = (element.getAttribute("aria-labelledby") ?? "").split(" ").map((id) => root.getElementById(id));
-  const control = /** @type {HTMLInputElement} */ (element);
-  const labels = [...(control.labels ?? [])];
-  const isField = role !== "button" && (element.matches("input, select, textarea") || isEditingHost(element));
-  const sources = [
-    () => labelledBy.map((label) => (label ? wordsIn(label) : "")).join(" "),
-    attribute("aria-label"),
-    () => labels.map(wordsIn).join(" "),
-    () => (isField ? "" : ownText(element)),
-    attribute("alt"),
-    attribute("placeholder"),
-    attribute("title"),
-    () => (isField ? neighbouringText(element) : element.textContent),
-    attribute("name"),
-    () => imageFileName(element),
-  ];
-  for (const source of sources) {
-    const label = oneLine(source());
-    if (label) return label;
-  }
-  return "";
-}
-
-/**
- * A bare image button often has nothing but a file name like btn_close.gif.
- * @param {Element} element
- */
-function imageFileName(element) {
-  const image = element.matches("[src]") ? element : element.querySelector("img");
-  return image?.getAttribute("src")?.match(/[\w-]+\.\w{3,4}(?=$|\?)/)?.[0];
-}
-
-/** @param {Element} element */
-function ownText(element) {
-  if (element instanceof HTMLInputElement) return element.type === "image" ? "" : element.value;
-  const isPlain = element instanceof HTMLElement && !shadowOf(element);
-  return (isPlain && element.innerText.trim()) || wordsIn(element);
-}
-
-/**
- * @param {Node} node
- * @returns {string} its text and its pictures' descriptions, without what is inside fields
- */
-function wordsIn(node) {
-  if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
-  if (node.matches("select, textarea, script, style")) return "";
-  const named = node.getAttribute("alt") ?? node.getAttribute("aria-label");
-  return named ? ` ${named} ` : Array.from(childrenOf(node), wordsIn).join("");
-}
-
-/**
- * Older forms name a field only by the text or the table cell beside it.
- * @param {Element} field
- */
-function neighbouringText(field) {
-  const beside = field.matches("[type=checkbox], [type=radio]") ? field.nextSibling : field.previousSibling;
-  const candidates = [beside, field.closest("td, dd")?.previousElementSibling];
-  const texts = candidates.map((node) => (node ? wordsIn(node).trim() : ""));
-  return texts.find((text) => /\p{L}/u.test(text) && text.length <= 30);
+function withLineBreaks(text) {
+  const start = text.slice(0, MAX_LINES_VALUE_CHARS).normalize().toWellFormed();
+  return text.length > MAX_LINES_VALUE_CHARS ? `${start}… [cut: read gives all ${text.length} characters]` : start;
 }
 
 /**
@@ -165,29 +160,48 @@ function valueOf(element, role) {
   if (element instanceof HTMLSelectElement) {
     return oneLine(Array.from(element.selectedOptions, (option) => option.label).join(", "));
   }
-  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
+  if (element instanceof HTMLTextAreaElement) return withLineBreaks(element.value);
+  if (element instanceof HTMLInputElement) {
     if (["button", "checkbox", "radio"].includes(role)) return undefined;
-    if (element instanceof HTMLInputElement && role === "slider") {
-      return `${element.value} of ${element.min || 0} to ${element.max || 100}`;
-    }
+    if (role === "slider") return `${element.value} of ${element.min || 0} to ${element.max || 100}`;
+    if (!element.value && element.role === "combobox") return choiceShownOver(element);
     return oneLine(element.type === "password" ? "•".repeat(element.value.length) : element.value);
   }
-  if (element instanceof HTMLElement && isEditingHost(element)) return oneLine(element.innerText);
+  if (isEditingHost(element)) return withLineBreaks(plainText(element).trimEnd());
   return oneLine(element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow")) || undefined;
+}
+
+/**
+ * A select that can be searched leaves its field empty, and draws its choice over it.
+ * @param {Element} field
+ */
+function choiceShownOver(field) {
+  /** @param {Element} wrapper */
+  const isTight = (wrapper) => wrapper.getBoundingClientRect().height < 1.5 * field.getBoundingClientRect().height + 10;
+  const wrapper = selfAndAncestors(field).slice(1, 3).findLast(isTight);
+  return wrapper && !wrapper.querySelector("label") ? oneLine(plainText(wrapper)) : "";
+}
+
+/**
+ * A library that sets `aria-checked` may leave the field's own state behind.
+ * @param {Element} element
+ */
+export function isChecked(element) {
+  return element.matches("[aria-checked=true], input:checked:not([aria-checked=false])");
 }
 
 /** @param {Element} element */
 function statesOf(element) {
   const states = {
-    checked: element.matches("input:checked, [aria-checked=true]"),
-    unchecked: element.matches("input[type=checkbox]:not(:checked), [aria-checked=false]"),
+    checked: isChecked(element),
+    unchecked: !isChecked(element) && element.matches("input[type=checkbox], [aria-checked=false]"),
     selected: element.matches(
       "option:checked, [aria-selected=true], [aria-pressed=true], [aria-current]:not([aria-current=false])",
     ),
     expanded: element.matches("[aria-expanded=true], details[open] > summary"),
     disabled: element.matches(":disabled, [aria-disabled=true]"),
     readonly: element.matches("input[readonly], textarea[readonly]"),
-    focused: element === focusedElement() && element.matches(":read-write"),
+    focused: element === focusedElement() && element.matches(":read-write") && document.hasFocus(),
   };
   return Object.entries(states)
     .filter(([, holds]) => holds)

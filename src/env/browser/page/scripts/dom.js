@@ -1,5 +1,8 @@
 // Walks the tree as a person sees it, through shadow roots, and gives each element a handle by which the harness can
 // name it.
+//
+// A form's fields hide the form's own members: with a field named "children", `form.children` is that field. So every
+// form that this file gives out is guarded, and the linter makes the other files walk the tree only through this one.
 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{x: number, y: number, width: number, height: number}} Rect */
@@ -12,6 +15,47 @@ const handles = new WeakMap();
 const elementsByIndex = [];
 // This is part of every handle, so that a handle from an earlier document names nothing in this one.
 const documentId = Math.random().toString(36).slice(2);
+/** @type {WeakMap<Node, HTMLFormElement>} */
+const guardsByForm = new WeakMap();
+/** @type {WeakMap<Node, HTMLFormElement>} */
+const formsByGuard = new WeakMap();
+
+/** @type {ProxyHandler<HTMLFormElement>} */
+const READ_THROUGH_PROTOTYPE = {
+  get(form, name) {
+    const member = Reflect.get(HTMLFormElement.prototype, name, form);
+    return typeof member === "function" ? member.bind(form) : member;
+  },
+};
+
+/**
+ * @template {Node | null | undefined} T
+ * @param {T} node
+ * @returns {T} for a form, a proxy whose members no field can hide; any other node as it is
+ */
+export function guarded(node) {
+  if (!(node instanceof HTMLFormElement) || formsByGuard.has(node)) return node;
+  const guard = guardsByForm.get(node) ?? new Proxy(node, READ_THROUGH_PROTOTYPE);
+  guardsByForm.set(node, guard);
+  formsByGuard.set(guard, node);
+  return /** @type {T & HTMLFormElement} */ (guard);
+}
+
+/**
+ * @param {Element} element
+ * @returns {Element} the element itself, for a function of the browser's that takes no proxy
+ */
+export function unguarded(element) {
+  return formsByGuard.get(element) ?? element;
+}
+
+/**
+ * @param {Element} element
+ * @param {"::before" | "::after"} [pseudoElement]
+ */
+export function styleOf(element, pseudoElement) {
+  return getComputedStyle(unguarded(element), pseudoElement);
+}
 
 /**
  * @param {Element} element
@@ -51,11 +95,12 @@ export function shadowOf(element) {
 }
 
 /**
- * @param {Document | ShadowRoot} root
- * @returns {Generator<Element>}
+ * @param {ParentNode} root
+ * @returns {Generator<Element>} the elements inside it
  */
 export function* allElements(root = document) {
-  for (const element of root.querySelectorAll("*")) {
+  for (const found of root.querySelectorAll("*")) {
+    const element = guarded(found);
     yield element;
     const shadow = shadowOf(element);
     if (shadow) yield* allElements(shadow);
@@ -69,7 +114,7 @@ export function* allElements(root = document) {
 export function parentOf(element) {
   const parent = element.assignedSlot ?? element.parentNode;
   if (parent instanceof ShadowRoot) return parent.host;
-  return parent instanceof Element ? parent : null;
+  return parent instanceof Element ? guarded(parent) : null;
 }
 
 /**
@@ -83,12 +128,34 @@ export function selfAndAncestors(element) {
 }
 
 /**
+ * @param {Element | null} element
+ * @param {string} selector
+ * @returns {Element | undefined} the element or its nearest ancestor that the selector finds
+ */
+export function nearest(element, selector) {
+  return selfAndAncestors(element).find((each) => each.matches(selector));
+}
+
+/**
  * @param {Element} element
- * @returns {Iterable<Node>} the children that are drawn
+ * @returns {Node[]} the children that are drawn
  */
 export function childrenOf(element) {
   const slotted = element instanceof HTMLSlotElement ? element.assignedNodes({ flatten: true }) : [];
-  return slotted.length ? slotted : (shadowOf(element) ?? element).childNodes;
+  return Array.from(slotted.length ? slotted : (shadowOf(element) ?? element).childNodes, guarded);
+}
+
+/** @param {Element} element */
+export function childElementsOf(element) {
+  return childrenOf(element).filter((node) => node instanceof Element);
+}
+
+/**
+ * @param {Element} element
+ * @param {"previousSibling" | "nextSibling" | "previousElementSibling" | "nextElementSibling"} side
+ */
+export function siblingOf(element, side) {
+  return guarded(element[side]);
 }
 
 /**
@@ -96,9 +163,9 @@ export function childrenOf(element) {
  * @returns {Element | null} what a click there would reach
  */
 export function elementAt({ x, y }) {
-  let element = document.elementFromPoint(x, y);
+  let element = guarded(document.elementFromPoint(x, y));
   while (element) {
-    const inner = shadowOf(element)?.elementFromPoint(x, y);
+    const inner = guarded(shadowOf(element)?.elementFromPoint(x, y));
     if (!inner || inner === element) break;
     element = inner;
   }
@@ -107,9 +174,9 @@ export function elementAt({ x, y }) {
 
 /** @returns {Element | null} */
 export function focusedElement() {
-  let element = document.activeElement;
+  let element = guarded(document.activeElement);
   while (element) {
-    const inner = shadowOf(element)?.activeElement;
+    const inner = guarded(shadowOf(element)?.activeElement);
     if (!inner) break;
     element = inner;
   }
@@ -120,6 +187,17 @@ export function focusedElement() {
 export function isFrame(element) {
   if (element instanceof HTMLObjectElement) return !!element.contentWindow;
   return ["iframe", "frame", "embed"].includes(element.localName);
+}
+
+/**
+ * An element with `display: contents` has no box of its own, but its content shows.
+ * @param {Element} element
+ * @returns {boolean} whether it is laid out, on the screen or off it
+ */
+export function isRendered(element) {
+  if (element.checkVisibility()) return true;
+  const parent = parentOf(element);
+  return styleOf(element).display === "contents" && !!parent && isRendered(parent);
 }
 
 /** @returns {Rect} */

@@ -4,7 +4,7 @@
 // screenshot. So a click on a select opens this list instead, in the top frame, where no small frame can cut it off.
 
 import { isOffered } from "./describe.js";
-import { elementAt, elementOf, oneLine } from "./dom.js";
+import { elementAt, elementOf, nearest, oneLine, styleOf } from "./dom.js";
 
 /** @import {Point, Rect} from "./dom.js" */
 /** @typedef {{label: string, index: number | null, selected: boolean, color: string, background: string}} Row */
@@ -14,7 +14,7 @@ const MAX_VISIBLE_ROWS = 20;
 
 /** @type {HTMLSelectElement | null} */
 let interceptedSelect = null;
-/** @type {{list: HTMLElement, rows: Row[]} | null} */
+/** @type {{host: HTMLElement, list: HTMLElement, rows: Row[]} | null} */
 let openList = null;
 
 /**
@@ -27,7 +27,7 @@ export function interceptDropdown(handle) {
   interceptedSelect = null;
   if (!(select instanceof HTMLSelectElement)) return false;
   if (select.multiple || select.size > 1 || select.matches(":disabled")) return false;
-  if (getComputedStyle(select).appearance === "base-select") return false;
+  if (styleOf(select).appearance === "base-select") return false;
   /** @param {Event} event */
   const intercept = (event) => {
     if (event.defaultPrevented) return;
@@ -46,7 +46,7 @@ export function interceptedDropdown() {
   const entries = interceptedSelect.querySelectorAll("optgroup, option");
   const rows = [];
   for (const entry of entries) {
-    const { display, color, backgroundColor } = getComputedStyle(entry);
+    const { display, color, backgroundColor } = styleOf(entry);
     if (display === "none") continue;
     const option = entry instanceof HTMLOptionElement ? entry : null;
     const isOpaque = !backgroundColor.startsWith("rgba");
@@ -73,7 +73,11 @@ export function showDropdown(anchor, rows) {
   const height = Math.min(wanted, Math.max(above, below));
   const host = document.createElement("gilnun-dropdown");
   const list = document.createElement("div");
-  host.style.cssText = "all: initial !important; display: contents !important";
+  // While a modal dialog is open, only what is inside it can be clicked.
+  const middle = { x: anchor.x + anchor.width / 2, y: anchor.y + anchor.height / 2 };
+  const parent = nearest(elementAt(middle), ":modal") ?? document.documentElement;
+  // The list is measured in the screen's pixels, whatever zoom the page has set.
+  host.style.cssText = `all: initial !important; display: contents !important; zoom: ${1 / parent.currentCSSZoom} !important`;
   host.attachShadow({ mode: "open" }).append(list);
   list.popover = "manual";
   list.style.cssText = `inset: auto; margin: 0; padding: 0; box-sizing: border-box; overflow: hidden auto;
@@ -81,10 +85,10 @@ export function showDropdown(anchor, rows) {
     min-width: ${anchor.width}px; max-width: 100vw; border: 1px solid gray; background: white;
     font: 14px/${ROW_HEIGHT}px sans-serif; white-space: pre; overscroll-behavior: contain`;
   list.append(...rows.map(rowElement));
-  document.documentElement.append(host);
+  parent.append(host);
   list.showPopover();
   list.style.left = `${Math.max(0, Math.min(anchor.x, innerWidth - list.offsetWidth))}px`;
-  openList = { list, rows };
+  openList = { host, list, rows };
   highlight(rows.findIndex((row) => row.selected));
 }
 
@@ -152,6 +156,6 @@ export function dropdownRowAt(point) {
 }
 
 export function hideDropdown() {
-  document.querySelector("gilnun-dropdown")?.remove();
+  openList?.host.remove();
   openList = null;
 }

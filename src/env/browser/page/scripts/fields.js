@@ -1,12 +1,14 @@
-// Tells the harness what it needs to know to type in a field or choose an option, and does the few things to fields
-// that no input event can do.
+// Tells the harness what it needs to know to type in a field, and does the few things to fields that no input event
+// can do.
 
-import { controlAround, describe, isOffered } from "./describe.js";
-import { elementOf, focusedElement, handleOf, isFrame, oneLine, overlap } from "./dom.js";
+import { controlAround, describe, hasEditContext } from "./describe.js";
+import { elementOf, focusedElement, handleOf, isFrame, nearest, overlap } from "./dom.js";
+import { selfAndAncestors, styleOf, unguarded } from "./dom.js";
 import { describeHit } from "./hit_test.js";
 
 const PICKER_TYPES = ["date", "time", "month", "week", "datetime-local", "color", "range"];
 const PASSWORD_LABEL = /^(새 ?|현재 ?)?(비밀 ?번호|패스워드|password)( ?(확인|입력))?$/i;
+const KEY_WIDGETS = "canvas, [role=textbox], [role=searchbox], [role=spinbutton], [role=gridcell]";
 
 /** @returns what has the focus, in the shape that `hitAt` gives */
 export function focusHit() {
@@ -17,13 +19,33 @@ export function focusHit() {
 
 /**
  * @param {string} handle
- * @returns {"picker" | "keys" | "unsupported"} how text gets into the element
+ * @returns {{kind: "plain" | "editor" | "widget" | "unsupported"} | {kind: "picker", type: string}} how text gets in
  */
 export function textEntryOf(handle) {
   const element = elementOf(handle);
-  const isPicker = element instanceof HTMLInputElement && PICKER_TYPES.includes(element.type) && !element.readOnly;
-  if (isPicker) return "picker";
-  return element?.matches(":read-write") ? "keys" : "unsupported";
+  if (!element) return { kind: "unsupported" };
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
+    if (element.readOnly || element.matches(":disabled")) return { kind: "unsupported" };
+    if (PICKER_TYPES.includes(element.type)) return { kind: "picker", type: element.type };
+    if (!element.matches(":read-write")) return { kind: "unsupported" };
+    return { kind: element instanceof HTMLTextAreaElement && isOutOfSight(element) ? "editor" : "plain" };
+  }
+  if (element.matches(":read-write") || hasEditContext(element)) return { kind: "editor" };
+  const takesKeys = element.matches(KEY_WIDGETS) || (element.matches("div, td") && nearest(element, "[role=grid]"));
+  const isFocusableBox = element.matches(":is(div, span)[tabindex='0']:not([role])") && element.clientHeight < 100;
+  return { kind: takesKeys || isFocusableBox ? "widget" : "unsupported" };
+}
+
+/**
+ * A code editor takes its keys through a field that it hides, and draws the text itself.
+ * @param {Element} field
+ */
+function isOutOfSight(field) {
+  if (!field.checkVisibility({ opacityProperty: true })) return true;
+  const box = field.getBoundingClientRect();
+  const wrapper = selfAndAncestors(field)[1];
+  const isClipped = styleOf(wrapper).overflow === "hidden" && Math.min(wrapper.clientWidth, wrapper.clientHeight) < 5;
+  return isClipped || Math.min(box.width, box.height) < 5 || box.right < 0;
 }
 
 /**
@@ -33,7 +55,7 @@ export function textEntryOf(handle) {
 export function isSecretField(handle) {
   const field = elementOf(handle);
   if (!(field instanceof HTMLInputElement)) return false;
-  const textSecurity = getComputedStyle(field).getPropertyValue("-webkit-text-security");
+  const textSecurity = styleOf(field).getPropertyValue("-webkit-text-security");
   const isHidden = field.type === "password" || !["", "none"].includes(textSecurity);
   const isNamed =
     /password|one-time-code|cc-(number|csc)/.test(field.autocomplete) || /passw(or)?d|pwd$/i.test(field.name);
@@ -41,18 +63,27 @@ export function isSecretField(handle) {
 }
 
 /**
- * Selects a field's text, so that typing replaces it. Many Korean sites swallow Control+A to stop copying.
  * @param {string} handle
- * @returns {boolean} whether the field had any text
+ * @returns {string | null} the text of a plain field, if it still has the focus
+ */
+export function focusedValue(handle) {
+  const field = elementOf(handle);
+  const isPlain = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
+  return isPlain && field === focusedElement() ? field.value.toWellFormed() : null;
+}
+
+/**
+ * Selects a field's text, so that typing replaces it. Many Korean sites swallow Control+A to stop copying.
+ * An editor that has made a selection of its own keeps it.
+ * @param {string} handle
  */
 export function selectContents(handle) {
   const element = elementOf(handle);
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
-    element.select();
-    return element.value !== "";
+    if (!isOutOfSight(element) || element instanceof HTMLInputElement) element.select();
+  } else if (element?.textContent && getSelection()?.type !== "Range") {
+    getSelection()?.selectAllChildren(unguarded(element));
   }
-  if (element?.textContent) getSelection()?.selectAllChildren(element);
-  return !!element?.textContent;
 }
 
 /**
@@ -63,84 +94,45 @@ export function overlapsFocus(handle) {
   const element = elementOf(handle);
   const focus = focusedElement();
   if (!element || !focus) return false;
-  return controlAround(element) === focus || !!overlap(element.getBoundingClientRect(), focus.getBoundingClientRect());
+  const isAround = selfAndAncestors(element)
+    .slice(0, 8)
+    .some((each) => isEditorAround(each, focus));
+  const overlaps = !!overlap(element.getBoundingClientRect(), focus.getBoundingClientRect());
+  return controlAround(element) === focus || overlaps || isAround;
+}
+
+/**
+ * @param {Element} element
+ * @param {Element} field
+ * @returns {boolean} whether it is the editor that hides this field
+ */
+function isEditorAround(element, field) {
+  const isNear = selfAndAncestors(field).slice(1, 3).includes(element);
+  return isNear && field instanceof HTMLTextAreaElement && isOutOfSight(field);
 }
 
 /** @param {Element} field */
-function dispatchChange(field) {
+export function dispatchChange(field) {
   field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
 /**
- * Fills a date, time or similar field, whose segments take keys differently in every locale.
+ * Gives a field the focus and a value, as a choice from the browser's own picker or suggestions does.
  * @param {string} handle
- * @param {string} text
- * @returns {boolean} whether the field accepted the text
+ * @param {string} value
+ * @returns {boolean} whether the field accepted the value
  */
-export function fillPicker(handle, text) {
+export function fillField(handle, value) {
   const input = elementOf(handle);
   if (!(input instanceof HTMLInputElement)) return false;
-  const date = text.match(/^(\d{4})\D{0,2}(\d\d?)\D{0,2}(\d\d?)\D?$/);
-  const value =
-    input.type === "date" && date
-      ? date
-          .slice(1)
-          .map((part) => part.padStart(2, "0"))
-          .join("-")
-      : text;
+  input.focus({ preventScroll: true });
   const before = input.value;
   input.value = value;
   const isAccepted = input.value === value;
   if (isAccepted) dispatchChange(input);
   else input.value = before;
   return isAccepted;
-}
-
-/**
- * @param {string} handle a select, or its label or one of its options
- * @returns {HTMLSelectElement | null}
- */
-export function selectOf(handle) {
-  const element = elementOf(handle);
-  if (!element) return null;
-  const select = controlAround(element).closest("select");
-  if (select) return select;
-  // Sites lay a drawn box over the real select, inside one small wrapper.
-  const wrapped = element.parentElement?.querySelectorAll("select") ?? [];
-  if (wrapped.length !== 1) return null;
-  const box = element.getBoundingClientRect();
-  const under = wrapped[0].getBoundingClientRect();
-  const coincides = Math.abs(under.x - box.x) < 20 && Math.abs(under.y - box.y) < 20 && box.height < 3 * under.height;
-  return coincides ? wrapped[0] : null;
-}
-
-/** @param {string} handle */
-export function selectOptions(handle) {
-  const select = selectOf(handle);
-  if (!select) return null;
-  return Array.from(select.options, (option) => ({
-    label: oneLine(option.label, 300),
-    offered: isOffered(option) && !select.matches(":disabled"),
-  }));
-}
-
-/**
- * @param {string} handle
- * @param {number} index
- * @returns {string | null} the option's label
- */
-export function chooseOption(handle, index) {
-  const select = selectOf(handle);
-  const option = select?.options[index];
-  if (!select || !option) return null;
-  select.focus({ preventScroll: true });
-  // A person who picks what is already chosen causes no event either.
-  if (!option.selected) {
-    option.selected = true;
-    dispatchChange(select);
-  }
-  return oneLine(option.label);
 }
 
 /**

@@ -1,7 +1,8 @@
 // Finds where a pointer can reach an element and what it finds at a point, and maps points into frames.
 
 import { controlAround, describe } from "./describe.js";
-import { elementAt, elementOf, handleOf, isFrame, overlap, selfAndAncestors, viewport } from "./dom.js";
+import { childElementsOf, elementAt, elementOf, handleOf, isFrame, overlap } from "./dom.js";
+import { selfAndAncestors, styleOf, viewport } from "./dom.js";
 
 /** @import {Point, Rect} from "./dom.js" */
 
@@ -53,8 +54,8 @@ function* boxesOf(element) {
   if (element instanceof HTMLAreaElement) yield* areaBoxes(element);
   yield* element.getClientRects();
   for (const label of /** @type {HTMLInputElement} */ (element).labels ?? []) yield* label.getClientRects();
-  if (element.localName === "a") {
-    for (const child of element.children) yield child.getBoundingClientRect();
+  if (element.localName === "a" || styleOf(element).display === "contents") {
+    for (const child of childElementsOf(element)) yield child.getBoundingClientRect();
   }
 }
 
@@ -84,7 +85,7 @@ function* areaBoxes(area) {
  */
 export function placementOf(frame) {
   const box = frame.getBoundingClientRect();
-  const style = getComputedStyle(frame);
+  const style = styleOf(frame);
   const scale = box.width / /** @type {HTMLElement} */ (frame).offsetWidth || 1;
   const x = box.x + (frame.clientLeft + parseFloat(style.paddingLeft)) * scale;
   const y = box.y + (frame.clientTop + parseFloat(style.paddingTop)) * scale;
@@ -147,10 +148,10 @@ export function hitAt(point) {
 /** @param {Element} element */
 export function describeHit(element) {
   const control = controlAround(element);
-  const isClickable = control.hasAttribute("onclick") || getComputedStyle(control).cursor === "pointer";
+  const isClickable = control.hasAttribute("onclick") || styleOf(control).cursor === "pointer";
   const box = control.getBoundingClientRect();
   const fillsScreen = box.width * box.height > 0.9 * innerWidth * innerHeight && innerHeight > 400;
-  if (fillsScreen && getComputedStyle(control).position === "fixed") return { role: "a layer that covers the page" };
+  if (fillsScreen && styleOf(control).position === "fixed") return { role: "a layer that covers the page" };
   const plainRole = control instanceof HTMLImageElement ? "image" : "text";
   const description = describe(control, isClickable ? "clickable" : plainRole);
   if (description.role !== "text") return description;

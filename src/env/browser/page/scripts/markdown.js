@@ -1,16 +1,25 @@
-// Gives this frame's visible text, as Markdown for the model or plain for a check.
+// Gives this frame's visible text as Markdown, for the model.
 
-import { allElements, childrenOf, handleOf, isFrame, oneLine } from "./dom.js";
+import { isChecked } from "./describe.js";
+import { childElementsOf, handleOf, isFrame, oneLine, parentOf, styleOf } from "./dom.js";
+import { findTables } from "./tables.js";
+import { MAX_TEXT_CHARS, fieldText, keepSpaces, restoreSpaces, shownContent, withShiftedDigits } from "./text.js";
+import { hasUnloadedRows } from "./virtual_lists.js";
 
-// This stands on both sides of a frame's handle, where the harness puts that frame's own text. It is removed from the
-// page's text.
+/** @import {Table} from "./tables.js" */
+
+// This stands on both sides of a frame's handle, where the harness puts that frame's own text.
 const FRAME_MARK = "\0";
-// One frame's text is cut here, so that no more than this ever reaches the harness.
-const MAX_TEXT_CHARS = 1_000_000;
 const CUT_NOTE = "\n\n[The rest is over the limit of 1,000,000 characters.]";
-const ON_BASELINE = "0123456789+-−()";
-const OFF_BASELINE = { sup: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", sub: "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" };
-const SKIPPED_ELEMENTS = "script, style, noscript, template, svg, canvas, video, audio, gilnun-dropdown";
+const ROWS_NOT_LOADED = "[Some rows are not loaded. Scroll this list or turn its page, and read again.]";
+const COLUMNS_NOT_LOADED = "[Some columns are not loaded. Scroll this table sideways, and read again.]";
+const MAX_ADDRESS_CHARS = 200;
+const ESCAPED_SYLLABLE = /%E[A-D](%[89AB][0-9A-F]){2}/gi;
+
+/** @type {Map<Element, Table>} the table that each element is a part of, while the page is being read */
+let tablesByPart = new Map();
+/** @type {Set<Table>} */
+let renderedTables = new Set();
 
 /** @returns {string | null} this document's address, if it is only the browser's viewer around a PDF */
 export function pdfAddress() {
@@ -19,18 +28,24 @@ export function pdfAddress() {
 
 /** @returns {string} */
 export function markdown() {
-  const whole = document.documentElement ? render(document.documentElement) : "";
+  if (!document.documentElement) return "";
+  tablesByPart = findTables(document.documentElement);
+  renderedTables = new Set();
+  const whole = render(document.documentElement);
   const pieces = whole.slice(0, MAX_TEXT_CHARS).split(FRAME_MARK);
   // A cut in the middle of a frame's handle leaves that frame out.
   if (pieces.length % 2 === 0) pieces.pop();
   const text = pieces.join(FRAME_MARK) + (whole.length > MAX_TEXT_CHARS ? CUT_NOTE : "");
-  return text
-    .replace(/[ \t]*\n[ \t]*/g, "\n")
-    .replace(/\n{3,}/g, "\n\n")
-    .replace(/ {2,}/g, " ")
-    .trim()
-    .normalize()
-    .toWellFormed();
+  const tidy = text
+    .replace(/[ \t]+/g, " ")
+    .replace(/ ?\n ?/g, "\n")
+    .replace(/\n{3,}/g, "\n\n");
+  return restoreSpaces(tidy.trim()).normalize().toWellFormed();
+}
+
+/** @param {string} text */
+function flattened(text) {
+  return restoreSpaces(text).replace(/\s+/g, " ").trim();
 }
 
 /**
@@ -38,171 +53,122 @@ export function markdown() {
  * @returns {string}
  */
 function contentOf(element) {
-  const style = /** @type {CSSStyleDeclaration & {whiteSpaceCollapse: string}} */ (getComputedStyle(element));
-  const { whiteSpaceCollapse, visibility } = style;
-  const isClosed = element.matches("details:not([open])");
-  /** @param {Node} node */
-  const piece = (node) => {
-    if (node instanceof Element) return isClosed && node.localName !== "summary" ? "" : render(node);
-    if (!(node instanceof Text) || visibility !== "visible" || isClosed) return "";
-    return node.data.replace(whiteSpaceCollapse === "collapse" ? /[\s\0]+/g : /\0/g, " ");
-  };
-  return Array.from(childrenOf(element), piece).join("");
+  const pieces = shownContent(element).map((piece) => (typeof piece === "string" ? piece : render(piece)));
+  return withShiftedDigits(element, pieces.join(""));
+}
+
+/**
+ * A table stands where its first part does.
+ * @param {Element} element
+ * @returns {string}
+ */
+function render(element) {
+  const table = tablesByPart.get(element);
+  if (!table) return renderElement(element);
+  return renderedTables.has(table) ? "" : renderTable(table);
 }
 
 /**
  * @param {Element} element
  * @returns {string}
  */
-function render(element) {
-  const { display } = getComputedStyle(element);
-  if (display === "none" || element.matches(SKIPPED_ELEMENTS)) return "";
+function renderElement(element) {
   if (isFrame(element)) return element.clientHeight > 1 ? `\n\n${FRAME_MARK}${handleOf(element)}${FRAME_MARK}\n\n` : "";
   if (element instanceof HTMLBRElement) return "\n";
   if (element instanceof HTMLImageElement) return element.alt.trim() ? ` [image: ${oneLine(element.alt, 200)}] ` : "";
   if (element.matches("input, select, textarea")) return renderField(element);
-  if (element instanceof HTMLTableElement && isDataTable(element)) return renderTable(element);
 
-  const content = withShiftedDigits(element, contentOf(element));
-  const line = () => content.replace(/\s+/g, " ").trim();
+  const content = contentOf(element);
   if (!content.trim()) return content ? " " : "";
+  const isPartial = !content.includes(ROWS_NOT_LOADED) && hasUnloadedRows(element);
+  return markUp(element, isPartial ? `${content}\n${ROWS_NOT_LOADED}` : content);
+}
+
+/**
+ * @param {Element} element
+ * @param {string} content
+ */
+function markUp(element, content) {
   if (/^h[1-6]$/.test(element.localName)) {
     const level = Number(element.localName[1]);
-    return `\n\n${"#".repeat(level)} ${line()}\n\n`;
+    return `\n\n${"#".repeat(level)} ${flattened(content)}\n\n`;
   }
   if (element instanceof HTMLLIElement) return `\n${bullet(element)} ${content.trim()}`;
   let text = content;
-  if (element instanceof HTMLAnchorElement) text = renderLink(element, line());
-  else if (element.matches("del, s")) text = `~~${line()}~~`;
+  if (element instanceof HTMLAnchorElement) text = renderLink(element, flattened(content));
+  else if (element.matches("del, s")) text = `~~${flattened(content)}~~`;
   if (element.matches("p, ul, ol, blockquote")) return `\n\n${text}\n\n`;
+  const { display } = styleOf(element);
   if (["inline", "contents"].includes(display)) return text;
   return /^inline|table-cell/.test(display) ? ` ${text} ` : `\n${text.trim()}\n`;
 }
 
-/**
- * @param {Element} element
- * @returns {string | undefined} the digits in which a number is written there, if it stands above or below the line
- */
-function shiftedDigitsOf(element) {
-  const { localName, textContent } = element;
-  if (localName === "sup" || localName === "sub") return OFF_BASELINE[localName];
-  if (element.childElementCount || !/^[-−+]?\d/.test(textContent ?? "")) return undefined;
-  const { verticalAlign } = getComputedStyle(element);
-  if (verticalAlign === "super") return OFF_BASELINE.sup;
-  return verticalAlign === "sub" ? OFF_BASELINE.sub : undefined;
-}
-
-/**
- * Keeps a raised or lowered number apart from the one before it: ten to the sixth is 10⁶, and not 106.
- * @param {Element} element
- * @param {string} text the element's own text
- */
-function withShiftedDigits(element, text) {
-  const digits = shiftedDigitsOf(element);
-  if (!digits) return text;
-  return text.replace(/^[-−+]?\d+\)?/, (number) =>
-    Array.from(number, (sign) => digits[ON_BASELINE.indexOf(sign)]).join(""),
-  );
-}
-
 /** @param {HTMLLIElement} item */
 function bullet(item) {
-  const list = item.parentElement;
-  return list instanceof HTMLOListElement ? `${list.start + [...list.children].indexOf(item)}.` : "-";
+  const list = parentOf(item);
+  return list instanceof HTMLOListElement ? `${list.start + childElementsOf(list).indexOf(item)}.` : "-";
 }
 
 /**
+ * Only Hangul in UTF-8 is unescaped, because only that has the same bytes when the agent types it back.
  * @param {HTMLAnchorElement} anchor
  * @param {string} text
  */
 function renderLink(anchor, text) {
   const leadsAway = /^https?:/.test(anchor.href) && !anchor.getAttribute("href")?.startsWith("#");
-  if (!leadsAway || anchor.href.length > 200) return ` ${text} `;
-  const address = anchor.origin === location.origin ? anchor.href.slice(anchor.origin.length) : anchor.href;
-  return `[${text}](${address})`;
+  const escaped = anchor.origin === location.origin ? anchor.href.slice(anchor.origin.length) : anchor.href;
+  const address = escaped.replace(ESCAPED_SYLLABLE, (escapes) => {
+    const character = new URLSearchParams(`=${escapes}`).get("") ?? "";
+    return /^[가-힣]$/.test(character) ? character : escapes;
+  });
+  return leadsAway && address.length <= MAX_ADDRESS_CHARS ? `[${text}](${address})` : ` ${text} `;
 }
 
 /** @param {Element} element */
 function renderField(element) {
-  if (element instanceof HTMLSelectElement) return ` [${oneLine(element.selectedOptions[0]?.label)}] `;
-  const { type, value, checked } = /** @type {HTMLInputElement} */ (element);
-  if (["checkbox", "radio"].includes(type)) return checked ? " [x] " : " [ ] ";
-  if (["submit", "button", "reset"].includes(type)) return ` ${oneLine(value)} `;
-  return type === "password" || !value ? " " : ` [${oneLine(value, 2000)}] `;
+  const { type } = /** @type {HTMLInputElement} */ (element);
+  if (["checkbox", "radio"].includes(type)) return isChecked(element) ? " [x] " : " [ ] ";
+  const text = fieldText(element) ?? "";
+  if (!text) return " ";
+  if (["submit", "button", "reset"].includes(type)) return ` ${oneLine(text)} `;
+  if (type !== "textarea" || !text.includes("\n")) return ` [${keepSpaces(text.replaceAll("\n", ", "))}] `;
+  // An agent that edits this text types all of it again, so it is given exactly.
+  let fence = "```";
+  while (text.includes(fence) && fence.length < 20) fence += "`";
+  return `\n\n${fence}\n${keepSpaces(text)}\n${fence}\n\n`;
 }
 
 /**
- * Older sites lay whole pages out in tables, which read better as plain blocks.
- * @param {HTMLTableElement} element
+ * A long text is not repeated along its row.
+ * @param {Table} table
  */
-function isDataTable(element) {
-  const isGrid = element.rows.length > 1 && [...element.rows].some((row) => row.cells.length > 1);
-  return isGrid && !element.querySelector("table, iframe");
-}
-
-/**
- * A merged cell is repeated in each row and column that it spans, so that every row can be read alone.
- * @param {HTMLTableElement} element
- */
-function renderTable(element) {
-  /** @param {Element} part */
-  const isDrawn = (part) => part.checkVisibility();
-  const rows = [...element.rows].filter(isDrawn);
-  /** @type {string[][]} */
-  const grid = rows.map(() => []);
-  for (const [top, row] of rows.entries()) {
-    let column = 0;
-    for (const cell of [...row.cells].filter(isDrawn)) {
-      while (grid[top][column] !== undefined) column++;
-      const text = contentOf(cell).replace(/\s+/g, " ").trim().replaceAll("|", "\\|");
-      for (const line of grid.slice(top, top + (cell.rowSpan || rows.length))) {
-        for (let step = 0; step < Math.min(cell.colSpan, 30); step++) {
-          // A long text is not repeated along its row.
-          line[column + step] = step > 0 && text.length > 40 ? "" : text;
-        }
-      }
-    }
-  }
-  const width = grid.reduce((widest, line) => Math.max(widest, line.length), 0);
-  const lines = grid.map((line) => {
-    const cells = Array.from({ length: width }, (_, column) => line[column] ?? "");
+function renderTable(table) {
+  renderedTables.add(table);
+  /** @type {Map<Element, string>} */
+  const texts = new Map();
+  /** @type {(cell: Element | undefined, before: Element | undefined) => string} */
+  const textOf = (cell, before) => {
+    if (!cell) return "";
+    const text = texts.get(cell) ?? cellText(cell);
+    texts.set(cell, text);
+    return cell === before && text.length > 40 ? "" : text;
+  };
+  const width = table.rows.reduce((widest, row) => Math.max(widest, row.length), 0);
+  const lines = table.rows.map((row) => {
+    const cells = Array.from({ length: width }, (_, column) => textOf(row[column], row[column - 1]));
     return `| ${cells.join(" | ")} |`;
   });
   lines.splice(1, 0, `|${" --- |".repeat(width)}`);
-  return `\n\n${element.caption ? contentOf(element.caption) : ""}\n${lines.join("\n")}\n\n`;
+  if (table.lacksRows) lines.push(ROWS_NOT_LOADED);
+  if (table.lacksColumns) lines.push(COLUMNS_NOT_LOADED);
+  return `\n\n${table.caption ? contentOf(table.caption) : ""}\n${lines.join("\n")}\n\n`;
 }
 
 /**
- * Works like `innerText`, which by itself would join a raised digit to the number before it.
- * @param {Element} element
- * @returns {string}
+ * A cell of a grid may itself be a link, a field or a picture.
+ * @param {Element} cell
  */
-function plainText(element) {
-  const whole = element instanceof HTMLElement ? element.innerText : (element.textContent ?? "");
-  if (![...element.querySelectorAll("*")].some(shiftedDigitsOf)) return withShiftedDigits(element, whole);
-  const isVisible = getComputedStyle(element).visibility === "visible";
-  /** @param {Node} node */
-  const piece = (node) => {
-    if (!(node instanceof Element)) return node instanceof Text && isVisible ? node.data.replace(/\s+/g, " ") : "";
-    if (node instanceof HTMLBRElement) return "\n";
-    const { display } = getComputedStyle(node);
-    if (display !== "contents" && !node.checkVisibility()) return "";
-    return /^inline|contents/.test(display) ? plainText(node) : `\n${plainText(node)}\n`;
-  };
-  return withShiftedDigits(element, Array.from(element.childNodes, piece).join(""));
-}
-
-/**
- * @param {string | null} selector
- * @returns {string[] | null} the text of each visible match, or of the whole frame; null for an invalid selector
- */
-export function plainTexts(selector) {
-  try {
-    const matches = [...allElements()].filter(
-      (element) => element.matches(selector ?? "body") && element.checkVisibility(),
-    );
-    return matches.map((element) => plainText(element).slice(0, MAX_TEXT_CHARS).toWellFormed());
-  } catch {
-    return null;
-  }
+function cellText(cell) {
+  const isWrapper = !cell.matches("a, img, input, select, textarea, del, s");
+  return flattened(isWrapper ? contentOf(cell) : renderElement(cell)).replaceAll("|", "\\|");
 }

@@ -1,16 +1,27 @@
 // Lists this frame's controls, frames and scrolling areas that are on screen.
 
 import { observeRoot } from "./activity.js";
+import { watchCanvasesIn } from "./canvas.js";
+import { controlsAmong } from "./controls.js";
 import { describe, roleOf } from "./describe.js";
-import { allElements, handleOf, isFrame, overlap, parentOf, selfAndAncestors, shadowOf, viewport } from "./dom.js";
+import { allElements, elementOf, handleOf, isFrame, oneLine, overlap, shadowOf, unguarded, viewport } from "./dom.js";
 import { clipInside, findClickPoint } from "./hit_test.js";
 import { scene } from "./scene.js";
 import { scrollers } from "./scroll.js";
 import { summarize } from "./summary.js";
+import { mayHideRoot } from "./text.js";
 
 /** @import {Rect} from "./dom.js" */
 
-const HANDLERS = "[onclick], [onmousedown], [onmouseup], [ondblclick], [draggable=true]";
+/**
+ * What the browser knows of the frame's click listeners. Elements are given by their indexes in the last list from
+ * `elementsToInspect`.
+ * @typedef {object} ListenerReport
+ * @property {number[]} listening the elements that have a listener, or that jQuery delegates one to
+ * @property {[number | null, string][]} selectors what the listeners of each element, or of the page, look for
+ * @property {boolean} pageListens whether the document or the window has a listener
+ */
+
 // These elements may have no box of their own and still be clickable.
 const BOXLESS = "a, area, input, select";
 
@@ -28,6 +39,8 @@ function visibleElements(clip) {
   const isVisible = (element) => {
     const box = element.getBoundingClientRect();
     if (overlap(box, clip)) return true;
+    // A list whose items all float has no height, but it may hold their listener.
+    if (box.height < 2 && element.childElementCount > 1 && overlap({ ...box.toJSON(), height: 2 }, clip)) return true;
     // A restyled checkbox is often moved far off the page, and only its label stays.
     return box.width < 2 || box.height < 2 ? element.matches(BOXLESS) : element instanceof HTMLInputElement;
   };
@@ -41,32 +54,43 @@ function visibleElements(clip) {
  * @param {boolean} anyListens whether some element in the document has a listener
  */
 export function elementsToInspect(clip, anyListens) {
+  // An element in a control is not listed for its listener, and nor is one that holds little but a control.
   /** @param {Element} element */
-  const mayHideRoot = (element) =>
-    !shadowOf(element) && (element.localName.includes("-") || (element.matches("div, span") && !element.firstChild));
-  // An element in or around a control is not listed for its listener, so there is no need to ask about it.
-  /** @param {Element} element */
-  const standsAlone = (element) =>
-    !roleOf(element) && !element.closest("a[href], button") && !element.querySelector("a[href], button");
+  const mayMatter = (element) => {
+    if (roleOf(element) || element.closest("a[href], button")) return false;
+    return (
+      !element.querySelector("a[href], button") || element.matches("body, li, tr, :has(> :nth-child(3), ul, table)")
+    );
+  };
   lastVisible = visibleElements(clip ?? viewport());
-  lastInspected = lastVisible.filter((element) => mayHideRoot(element) || (anyListens && standsAlone(element)));
-  return lastInspected;
+  lastInspected = lastVisible.filter((element) => mayHideRoot(element) || (anyListens && mayMatter(element)));
+  return lastInspected.map(unguarded);
 }
 
 /**
  * @param {Rect | null} givenClip the part of this frame that is on screen, or null for the top frame
- * @param {number[]} listening the indexes of the elements that listen for clicks, in the last `elementsToInspect` list
+ * @param {ListenerReport} report
  */
-export function scanFrame(givenClip, listening) {
+export function scanFrame(givenClip, report) {
   const clip = givenClip ?? viewport();
   // Only a root that the browser has just handed over can have made more elements visible.
   const visible = lastInspected.some(shadowOf) ? visibleElements(clip) : lastVisible;
-  const listeners = new Set(listening.map((index) => lastInspected[index]));
+  const listeners = {
+    elements: new Set(report.listening.map((index) => lastInspected[index])),
+    delegations: report.selectors.map(([index, selector]) => ({
+      root: index === null ? document : lastInspected[index],
+      selector,
+    })),
+    pageListens: report.pageListens,
+  };
   const controls = controlsAmong(visible, listeners, clip);
   const elements = [];
   for (const element of visible) {
     const shadow = shadowOf(element);
-    if (shadow) observeRoot(shadow);
+    if (shadow) {
+      observeRoot(shadow);
+      watchCanvasesIn(shadow);
+    }
     if (isFrame(element) && element.checkVisibility({ visibilityProperty: true })) {
       const innerClip = clipInside(element, clip);
       if (innerClip) elements.push({ handle: handleOf(element), clip: innerClip });
@@ -74,51 +98,19 @@ export function scanFrame(givenClip, listening) {
     const spot = controls.has(element) && findClickPoint(element, clip, (hit) => controls.has(hit));
     if (spot) elements.push({ handle: handleOf(element), control: { ...describe(element, "clickable"), ...spot } });
   }
+  tellTwinsApart(elements);
   return { elements, scrollers: scrollers(visible, clip), summary: summarize(), scene: scene(visible) };
 }
 
 /**
- * @param {Element[]} visible
- * @param {Set<Element>} listening
- * @param {Rect} clip
- * @returns {Set<Element>} the elements that their markup makes controls, and those that only scripts make clickable
+ * Of several controls with one label, such as a wiki's edit buttons, the tooltips often say which is which.
+ * @param {{handle: string, control?: {label: string, also?: string}}[]} elements
  */
-function controlsAmong(visible, listening, clip) {
-  const marked = new Set(visible.filter((element) => roleOf(element) && !isFadedOut(element)));
-  const hinted = visible.filter((element) => !roleOf(element) && (looksClickable(element) || listening.has(element)));
-  /** @type {Map<Element, Element[]>} */
-  const inside = new Map(hinted.map((element) => [element, []]));
-  for (const control of [...marked, ...hinted]) {
-    for (const ancestor of selfAndAncestors(parentOf(control))) inside.get(ancestor)?.push(control);
+function tellTwinsApart(elements) {
+  const labels = elements.map(({ control }) => control?.label);
+  for (const { handle, control } of elements) {
+    const title = oneLine(elementOf(handle)?.getAttribute("title"));
+    if (!control || !title || control.label.includes(title)) continue;
+    if (labels.indexOf(control.label) !== labels.lastIndexOf(control.label)) control.also ??= title;
   }
-  /** @param {Element} element */
-  const isOwnControl = (element) => {
-    const innerControls = inside.get(element) ?? [];
-    const box = element.getBoundingClientRect();
-    const isHuge = box.width * box.height > 0.6 * clip.width * clip.height + 90_000;
-    if (element instanceof HTMLLabelElement && element.control) return false;
-    if (isFadedOut(element) || isFrame(element) || isHuge) return false;
-    if (selfAndAncestors(element).some((ancestor) => marked.has(ancestor))) return false;
-    // A listener around other controls is there for their sake, and a wrapper with the same text is the same control.
-    if (!looksClickable(element)) return innerControls.length === 0;
-    const text = element.textContent?.trim();
-    return !innerControls.some((control) => marked.has(control) && control.textContent?.trim() === text);
-  };
-  return new Set([...marked, ...hinted.filter(isOwnControl)]);
-}
-
-/** @param {Element} element */
-function looksClickable(element) {
-  /** @param {Element | null} each */
-  const hasClickCursor = (each) => !!each && /^(pointer|grab|move|ew-resize)$/.test(getComputedStyle(each).cursor);
-  return element.matches(HANDLERS) || (hasClickCursor(element) && !hasClickCursor(parentOf(element)));
-}
-
-/**
- * A see-through field over a drawn one is how sites restyle fields, so those count as visible.
- * @param {Element} element
- */
-function isFadedOut(element) {
-  const tested = element.matches("input, select, area") ? parentOf(element) : element;
-  return !!tested?.checkVisibility() && !tested.checkVisibility({ opacityProperty: true });
 }

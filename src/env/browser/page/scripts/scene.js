@@ -1,6 +1,6 @@
 // Gathers what a replay is compared by: the text on screen, and the parts of the page that move by themselves.
 
-import { allElements, oneLine } from "./dom.js";
+import { allElements, guarded, oneLine } from "./dom.js";
 
 /** @import {Rect} from "./dom.js" */
 
@@ -28,7 +28,8 @@ function forgetStillElements() {
  * @returns {Set<Element>} each node, or its parent if it is not an element; the body and the root are left out
  */
 function elementsHolding(nodes) {
-  const elements = [...nodes].flatMap((node) => (node instanceof Element ? node : (node.parentElement ?? [])));
+  // eslint-disable-next-line no-restricted-properties -- only text is asked for its parent, which is then guarded
+  const elements = [...nodes].flatMap((node) => guarded(node instanceof Element ? node : node.parentElement) ?? []);
   return new Set(elements.filter((element) => element !== document.body && element !== document.documentElement));
 }
 
@@ -62,7 +63,8 @@ function wholePixels(element) {
  */
 function linesOf(element) {
   const texts = [];
-  for (let node = element.firstChild; node; node = node.nextSibling) {
+  // eslint-disable-next-line no-restricted-properties -- only text is used
+  for (const node of element.childNodes) {
     const text = node instanceof Text && oneLine(node.data, 300);
     if (text) texts.push(text);
   }
@@ -80,7 +82,7 @@ function endlesslyAnimated() {
   const elements = [];
   for (const { effect } of document.getAnimations()) {
     const isEndless = effect?.getTiming().iterations === Infinity;
-    if (isEndless && effect instanceof KeyframeEffect && effect.target) elements.push(effect.target);
+    if (isEndless && effect instanceof KeyframeEffect && effect.target) elements.push(guarded(effect.target));
   }
   return elements;
 }

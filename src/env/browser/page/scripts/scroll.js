@@ -1,6 +1,6 @@
 // Finds what can scroll, and scrolls it.
 
-import { elementAt, elementOf, handleOf, overlap, selfAndAncestors, viewport } from "./dom.js";
+import { elementAt, elementOf, handleOf, overlap, selfAndAncestors, styleOf, viewport } from "./dom.js";
 
 /** @import {Rect} from "./dom.js" */
 /** @typedef {{up: number, down: number, left: number, right: number}} Room */
@@ -19,11 +19,11 @@ function roomIn(element) {
   const rangeX = element.scrollWidth - element.clientWidth;
   if (rangeY < 2 && rangeX < 2) return null;
   const isPage = element === pageScroller();
-  const rootStyle = getComputedStyle(document.documentElement);
+  const rootStyle = styleOf(document.documentElement);
   // The page takes its overflow from the root element, or else from the body.
   const overflowSource = rootStyle.overflow === "visible" && document.body ? document.body : document.documentElement;
   if (!isPage && (element === overflowSource || element === document.documentElement)) return null;
-  const style = getComputedStyle(isPage ? overflowSource : element);
+  const style = styleOf(isPage ? overflowSource : element);
   /** @param {string} overflow */
   const canScroll = (overflow) => {
     if (isPage) return !/hidden|clip/.test(overflow);
@@ -66,7 +66,7 @@ function isAtMiddleOf(element, rect) {
 
 /** @param {Element} element */
 function isInFixedLayer(element) {
-  return selfAndAncestors(element).some((each) => getComputedStyle(each).position === "fixed");
+  return selfAndAncestors(element).some((each) => styleOf(each).position === "fixed");
 }
 
 /**

@@ -1,6 +1,7 @@
 // Gathers the few facts that are needed to tell a block or a waiting room from an ordinary page.
 
-import { elementAt, oneLine, selfAndAncestors } from "./dom.js";
+import { elementAt, guarded, oneLine, selfAndAncestors, styleOf } from "./dom.js";
+import { plainText } from "./text.js";
 
 const CAPTCHA_WIDGETS = `iframe[src*=captcha i], iframe[src*='challenges.cloudflare.com'],
   .g-recaptcha, .h-captcha, .cf-turnstile`;
@@ -14,14 +15,15 @@ const MAX_SPARSE_ELEMENTS = 400;
 function sparseText(element) {
   if (!(element instanceof HTMLElement) || element.getElementsByTagName("*").length > MAX_SPARSE_ELEMENTS) return "";
   const pictures = [...element.querySelectorAll("img[alt]")].filter((image) => image.checkVisibility());
-  return oneLine([element.innerText, ...pictures.map((image) => image.getAttribute("alt"))].join(" "), 3000);
+  return oneLine([plainText(element), ...pictures.map((image) => image.getAttribute("alt"))].join(" "), 3000);
 }
 
 export function summarize() {
   /** @param {string} selector */
-  const visible = (selector) => [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
+  const visible = (selector) =>
+    Array.from(document.querySelectorAll(selector), guarded).filter((element) => element.checkVisibility());
   const middle = selfAndAncestors(elementAt({ x: innerWidth / 2, y: innerHeight / 2 }));
-  const layer = middle.findLast((element) => /fixed|absolute/.test(getComputedStyle(element).position));
+  const layer = middle.findLast((element) => /fixed|absolute/.test(styleOf(element).position));
   const text = sparseText(document.body);
   const navigations = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   return {

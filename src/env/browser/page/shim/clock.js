@@ -1,5 +1,7 @@
 // Sets a recorded page's clock to the recorded time, from which it runs on. Live pages keep the real clock.
 
+import { listen } from "./natives.js";
+
 /** @type {number | null} milliseconds from the real time to the page's */
 let shift = null;
 
@@ -39,4 +41,4 @@ function setShift(newShift) {
 }
 
 addEventListener("gilnun:settings", (event) => setShift(/** @type {CustomEvent} */ (event).detail.shift));
-addEventListener("gilnun:action-begin", (event) => setShift(/** @type {CustomEvent} */ (event).detail));
+listen("gilnun:new-action", (event) => setShift(/** @type {CustomEvent} */ (event).detail));

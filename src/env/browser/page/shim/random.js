@@ -2,10 +2,10 @@
 // Each timer and each kind of event has a stream of its own, which restarts at each action. So a carousel that turned
 // more often while the model thought does not change what a click draws.
 
+import { Map, listen } from "./natives.js";
 import { currentTrigger } from "./timers.js";
 
 const { imul } = Math;
-const NativeMap = Map;
 
 /** @typedef {{seed: string, visits: Record<string, number>, turn: number}} Settings */
 /** @type {Settings | undefined} */
@@ -14,7 +14,7 @@ let settings;
 let page;
 let actionCount = 0;
 /** @type {Map<string, () => number>} */
-let streams = new NativeMap();
+let streams = new Map();
 
 /**
  * @param {string} text
@@ -46,7 +46,7 @@ function pageSeed() {
     // Frames load side by side in any order, so a count of them would differ in a replay.
     const load = window === top ? (settings?.visits[address] ?? 0) : `${settings?.turn} ${framePath(window)}`;
     page = { of: document, seed: `${settings?.seed} ${address} ${load}` };
-    streams = new NativeMap();
+    streams = new Map();
   }
   return page.seed;
 }
@@ -106,7 +106,7 @@ addEventListener("gilnun:settings", (event) => {
   if (!settings) seedAll();
   settings = /** @type {CustomEvent<Settings>} */ (event).detail;
 });
-addEventListener("gilnun:action-begin", () => {
+listen("gilnun:new-action", () => {
   actionCount++;
-  streams = new NativeMap();
+  streams = new Map();
 });

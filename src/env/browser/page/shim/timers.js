@@ -1,15 +1,9 @@
 // Watches timers, so that a step can wait for those that its action set. It changes no timer's delay, order or
 // arguments.
-//
-// The files of this folder are the only script in the page's own world. They share a scope, and leave no global behind.
 
-// These are saved now, before an old library can replace them.
-const { apply } = Reflect;
-const { Event, Map, Proxy, UIEvent, setTimeout } = window;
-const dispatch = dispatchEvent.bind(window);
+import { Map, Proxy, apply, currentEvent, isInInputEvent, listen, now, sendEvent, setTimeout } from "./natives.js";
+
 const sourceOf = Function.prototype.toString;
-const now = performance.now.bind(performance);
-const currentEvent = Object.getOwnPropertyDescriptor(window, "event")?.get;
 
 // A timer that keeps being set again for this long is a ticker.
 const TICKER_AFTER_MS = 1000;
@@ -46,8 +40,7 @@ function isCaused(key, repeats) {
     backgroundTimers.set(key, true);
     return false;
   }
-  const event = currentEvent && apply(currentEvent, window, []);
-  if (event instanceof UIEvent && event.isTrusted) return true;
+  if (isInInputEvent()) return true;
   if (backgroundTimers.has(key) || (running && !running.caused)) return false;
   // While a page loads, its clocks and carousels start. Nothing that repeats then is worth a wait.
   if (!hasActed && (repeats || running?.key === key)) return false;
@@ -91,8 +84,8 @@ const watchSetting = (native, repeats) =>
             return timer.caused ? apply(callback, this, arguments) : gilnunIdleTimer(callback, this, arguments);
           } finally {
             running = null;
-            if (inAction && !timer.caused) dispatch(new Event("gilnun:background-timer"));
-            if (timer.recurs && !timer.caused) dispatch(new Event("gilnun:repeating-timer"));
+            if (inAction && !timer.caused) sendEvent("gilnun:background-timer");
+            if (timer.recurs && !timer.caused) sendEvent("gilnun:repeating-timer");
           }
         };
       }
@@ -126,13 +119,13 @@ function markAllAsBackground() {
   });
 }
 
-addEventListener("gilnun:action-begin", () => {
+listen("gilnun:action-begin", () => {
   inAction = true;
   hasActed = true;
   firstSet = new Map();
   markAllAsBackground();
 });
-addEventListener("gilnun:action-end", () => {
+listen("gilnun:action-end", () => {
   inAction = false;
   backgroundTimers = new Map();
   pending.forEach((timer) => {
@@ -141,7 +134,7 @@ addEventListener("gilnun:action-end", () => {
   markAllAsBackground();
 });
 // Cancelling this event answers that a timer is still worth waiting for.
-addEventListener("gilnun:busy", (question) => {
+listen("gilnun:busy", (question) => {
   const maxDelay = /** @type {CustomEvent<number>} */ (question).detail;
   pending.forEach(({ caused, repeats, delay, since }) => {
     const isShort = repeats ? delay <= FAST_INTERVAL_MS && now() - since < 1.5 * TICKER_AFTER_MS : delay <= maxDelay;
@@ -151,5 +144,10 @@ addEventListener("gilnun:busy", (question) => {
 
 /** @returns {string} the key of the timer, or the type of the event, whose code is running; or else an empty string */
 export function currentTrigger() {
-  return running?.key ?? (currentEvent && apply(currentEvent, window, []))?.type ?? "";
+  return running?.key ?? currentEvent()?.type ?? "";
+}
+
+/** @returns {boolean} whether the agent has acted on this document, and the running code may be that action's doing */
+export function mayBeCausedByAction() {
+  return inAction && hasActed && running?.caused !== false;
 }

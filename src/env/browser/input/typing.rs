@@ -1,0 +1,224 @@
+//! Carries out the `type` action: finds the field, empties it, enters the text, and says if the field did not take it.
+
+use serde::Deserialize;
+
+use super::error::{ActionError, Result, feedback};
+use super::keyboard::Keyboard;
+use super::mouse::Click;
+use super::picker_value::picker_value;
+use crate::domain::action::{Point, Target};
+use crate::domain::observation::{ActionResult, Element, Notice, example_for_picker};
+use crate::env::browser::cdp::CdpError;
+use crate::env::browser::page::{Hit, Node};
+use crate::env::browser::payment::InputKind;
+use crate::text::{nfc, truncate};
+
+const MAX_REPORTED_CHARS: usize = 200;
+const NON_TEXT_ROLES: [&str; 9] = ["button", "link", "select", "checkbox", "radio", "slider", "tab", "option", "file"];
+
+/// How text gets into an element.
+#[derive(Deserialize, PartialEq)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum TextEntry {
+    /// An input or a textarea, whose value is its text.
+    Plain,
+    /// An editor that keeps its own text and selection.
+    Editor,
+    /// Something that only listens for keys, such as a grid's cell.
+    Widget,
+    /// A field for a date, a time or the like, whose parts take keys differently in every locale. Its value is set.
+    Picker { r#type: String },
+    Unsupported,
+}
+
+/// The element that text is meant for.
+struct Field {
+    hit: Hit,
+    entry: TextEntry,
+}
+
+impl Field {
+    async fn new(hit: Hit) -> Result<Self> {
+        let entry = hit.node.call("textEntryOf").await?;
+        Ok(Self { hit, entry })
+    }
+
+    fn holds_text(&self) -> bool {
+        matches!(self.entry, TextEntry::Plain | TextEntry::Editor)
+    }
+}
+
+impl Keyboard<'_> {
+    /// Replaces the target's text, or else types at the caret.
+    pub async fn type_text(
+        &mut self,
+        target: Option<Target>,
+        text: &str,
+        enter: bool,
+        result: &mut ActionResult,
+    ) -> Result {
+        let text = nfc(text).replace("\r\n", "\n");
+        // Some models end the text with a line break to submit it.
+        let enter = enter || text.ends_with('\n');
+        let text = text.strip_suffix('\n').unwrap_or(&text);
+        let field = match target {
+            Some(target) => self.focus_field(target, result).await?,
+            None => self.focused_field().await?,
+        };
+        result.hit.get_or_insert(field.hit.element.clone());
+        self.fill(&field, text, target.is_some()).await?;
+        if enter {
+            self.press("Enter").await?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the text of the field that has the focus.
+    pub(super) async fn replace_focused_text(&mut self, text: &str) -> Result {
+        let field = self.focused_field().await?;
+        self.fill(&field, text, true).await
+    }
+
+    async fn fill(&mut self, field: &Field, text: &str, replaces: bool) -> Result {
+        let Field { hit, entry } = field;
+        let is_secret = hit.node.call("isSecretField").await?;
+        if is_secret {
+            self.secrets.lock().add_password(text);
+        }
+        self.payment_guard.check_typing(hit, text).await?;
+        match entry {
+            TextEntry::Unsupported => Err(feedback(why_nothing_was_typed(&hit.element, replaces))),
+            TextEntry::Picker { r#type } => match picker_value(r#type, text) {
+                Some(value) if hit.node.frame.call_as_user("fillField", (&hit.node.handle, &value)).await? => Ok(()),
+                // The agent has clicked one part of the field, such as the year, and types only that.
+                None if !replaces && text.len() <= 4 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+                    self.enter_text(&hit.node.frame, text).await
+                }
+                _ => Err(feedback(format!("The field did not take that. Write it like {}.", example_for_picker(r#type)))),
+            },
+            TextEntry::Widget => self.type_in_widget(&hit.node, text).await,
+            TextEntry::Editor => {
+                if replaces {
+                    self.press("Control+a").await?;
+                    self.select_for_replacing(&hit.node, text).await?;
+                }
+                self.enter_text(&hit.node.frame, text).await
+            }
+            TextEntry::Plain => {
+                let before: Option<String> = hit.node.call("focusedValue").await?;
+                if replaces && before.as_deref() != Some("") {
+                    self.select_for_replacing(&hit.node, text).await?;
+                }
+                self.enter_text(&hit.node.frame, text).await?;
+                self.check_value(&hit.node, before.as_deref(), text, is_secret).await
+            }
+        }
+    }
+
+    async fn select_for_replacing(&mut self, field: &Node, text: &str) -> Result {
+        field.call::<()>("selectContents").await?;
+        self.wait_for_key_handlers(&field.frame).await?;
+        if text.is_empty() {
+            self.press("Backspace").await?;
+        }
+        Ok(())
+    }
+
+    /// A widget may open a field on the first key, which an input method does not give it.
+    async fn type_in_widget(&mut self, widget: &Node, text: &str) -> Result {
+        self.enter_text(&widget.frame, text).await?;
+        if while_on_page(widget.call("showsTypedText").await)? == Some(false) {
+            return Err(feedback("That is no text field, and the keys changed nothing. A double click may open one."));
+        }
+        Ok(())
+    }
+
+    /// Fails if the field has taken none of the text, and tells the agent if it has made something else of it.
+    ///
+    /// A mask that only adds or drops punctuation has kept the text. A field that has passed the focus on is not judged.
+    async fn check_value(&self, field: &Node, before: Option<&str>, text: &str, is_secret: bool) -> Result {
+        let Some(value) = while_on_page(field.call::<Option<String>>("focusedValue").await)?.flatten() else {
+            return Ok(());
+        };
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        if letters(&value).contains(&letters(text)) {
+            return Ok(());
+        }
+        // A field for tags empties itself, and shows the text beside it.
+        let is_unchanged = value.is_empty() || Some(value.as_str()) == before;
+        if is_unchanged && while_on_page(field.call("showsTypedText").await)? == Some(false) {
+            return Err(feedback("The field did not take the text. It may accept only certain characters."));
+        }
+        if !is_secret {
+            self.window.state.add_notice(Notice::FieldDiffers { value: truncate(&value, MAX_REPORTED_CHARS) });
+        }
+        Ok(())
+    }
+
+    /// Clicks the target, and returns the field that has the focus once the page has settled.
+    ///
+    /// The click may open the real field, or replace the one that was there.
+    async fn focus_field(&mut self, target: Target, result: &mut ActionResult) -> Result<Field> {
+        let (point, hit) = self.locator.locate(target, result).await?;
+        let aimed_at = Field::new(hit).await?;
+        let is_other_control =
+            aimed_at.entry == TextEntry::Unsupported && NON_TEXT_ROLES.contains(&aimed_at.hit.element.role.as_str());
+        // A click would operate the control, or open the browser's own picker over the page.
+        if is_other_control || matches!(aimed_at.entry, TextEntry::Picker { .. }) {
+            return Ok(aimed_at);
+        }
+        let focused = self.click_field(point, &aimed_at.hit).await?;
+        if focused.as_ref().is_some_and(Field::holds_text) {
+            return Ok(focused.unwrap_or(aimed_at));
+        }
+        // A grid may put a field in the cell without giving it the focus.
+        let opened = Field::new(self.window.top_frame().await?.hit_at(point).await?).await?;
+        let is_new_field = opened.holds_text() && opened.hit.node.handle != aimed_at.hit.node.handle;
+        let focused = if is_new_field { self.click_field(point, &opened.hit).await? } else { focused };
+        Ok(focused.unwrap_or(Field { entry: TextEntry::Unsupported, ..aimed_at }))
+    }
+
+    /// Returns the field that has the focus, unless the click only left the focus on a field elsewhere on the page.
+    async fn click_field(&mut self, point: Point, clicked: &Hit) -> Result<Option<Field>> {
+        self.payment_guard.check_input(clicked, InputKind::Press).await?;
+        let earlier_focus = self.focused_field().await?.hit.node.handle;
+        self.mouse.click_at(point, Click::PLAIN).await?;
+        self.settler.settle_between_inputs().await?;
+        let field = self.focused_field().await?;
+        if field.entry == TextEntry::Unsupported {
+            return Ok(None);
+        }
+        let is_by_click = field.hit.node.handle != earlier_focus || clicked.node.call("overlapsFocus").await?;
+        Ok(is_by_click.then_some(field))
+    }
+
+    async fn focused_field(&self) -> Result<Field> {
+        Field::new(self.window.top_frame().await?.focused().await?).await
+    }
+}
+
+/// Returns `None` if the typing has made the page go away.
+fn while_on_page<T>(reply: Result<T, CdpError>) -> Result<Option<T>> {
+    match reply {
+        Ok(value) => Ok(Some(value)),
+        Err(CdpError::Gone | CdpError::Refused(..)) => Ok(None),
+        Err(error) => Err(ActionError::Browser(error)),
+    }
+}
+
+/// Tells the agent why nothing was typed in this element, and whether it was clicked.
+fn why_nothing_was_typed(element: &Element, was_target: bool) -> &'static str {
+    let is_locked = element.states.iter().any(|state| state == "readonly" || state == "disabled");
+    match element.role.as_str() {
+        "select" => "That is a select, so nothing was done. Choose from its options instead.",
+        "slider" => "That is a slider, so nothing was done. Drag it, or click it and press the arrow keys.",
+        _ if is_locked => {
+            "That field is read-only or disabled, so nothing was typed. A picker or a button near it may fill it in."
+        }
+        _ if !was_target => "No text field has the focus, so nothing was typed. Aim at a field first.",
+        role if NON_TEXT_ROLES.contains(&role) => {
+            "That is not a text field, so nothing was done. To press it, use click."
+        }
+        _ => "That spot was clicked, but no text field took the focus, so nothing was typed.",
+    }
+}

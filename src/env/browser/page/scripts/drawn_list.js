@@ -1,0 +1,167 @@
+// Finds the options of a select that a page draws itself. They are what a click on it has brought into view.
+
+import { allElements, childrenOf, elementOf, focusedElement, guarded, handleOf, nearest, oneLine } from "./dom.js";
+import { parentOf, selfAndAncestors, siblingOf, styleOf, viewport } from "./dom.js";
+import { findClickPoint } from "./hit_test.js";
+import { plainText } from "./text.js";
+
+// An option is the nearest element of the first of these kinds that there is around its text.
+const OPTION_KINDS = ["[role=option], [role^=menuitem], [role=treeitem]", "li, tr", "a, button, label"];
+const DISABLED = "[aria-disabled=true], :disabled, [class*=disabled]";
+const GROUP_HEADINGS =
+  "[class*=group]:is([class*=label], [class*=title], [class*=header], [class*=heading]), .group-result";
+
+/** @type {Set<Element>} the elements with text that were shown before the list opened */
+let shownBefore = new Set();
+/** @type {Element[]} */
+let latestOptions = [];
+
+/**
+ * An option that has been scrolled out of its list counts as shown, and one in a list that is folded away does not.
+ * @param {Element} element
+ */
+function hasShownText(element) {
+  if (!childrenOf(element).some((node) => node instanceof Text && node.data.trim())) return false;
+  if (!element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
+  const box = element.getBoundingClientRect();
+  /** @param {Element} each */
+  const isFolded = (each) => {
+    const { overflow, clipPath } = styleOf(each);
+    const { width, height } = each.getBoundingClientRect();
+    return (
+      clipPath === "inset(100%)" ||
+      (overflow !== "visible" && Math.min(width, height) < 3 && !each.matches("html, body"))
+    );
+  };
+  return box.height > 2 && box.right > 0 && !selfAndAncestors(element).some(isFolded);
+}
+
+/**
+ * @param {Element} widget
+ * @returns {Element | undefined} the layer that holds its options, if that is open already
+ */
+function openListOf(widget) {
+  const around = nearest(widget, "[role=listbox]");
+  const small = selfAndAncestors(widget)
+    .slice(0, 5)
+    .filter((each) => each.clientHeight < 100);
+  const root = small.at(-1) ?? widget;
+  const owners = [...small, ...root.querySelectorAll("[aria-expanded=true]")];
+  const expanded = owners.filter((each) => each.matches("[aria-expanded=true]") && isSameWidget(each, widget));
+  const ids = expanded.flatMap((each) => [each.getAttribute("aria-controls"), each.getAttribute("aria-owns")]);
+  const list = around ?? ids.map((id) => id && guarded(document.getElementById(id))).find(Boolean);
+  if (!list) return undefined;
+  // A virtual list has one copy for screen readers, and another beside it for the eye.
+  const layer = list.getBoundingClientRect().height > 2 ? list : selfAndAncestors(list).slice(1, 3).at(-1);
+  return layer && [...allElements(layer)].some(hasShownText) ? layer : undefined;
+}
+
+/**
+ * @param {Element} a
+ * @param {Element} b
+ */
+function isSameWidget(a, b) {
+  const box = a.getBoundingClientRect();
+  const other = b.getBoundingClientRect();
+  return box.left <= other.right + 40 && box.right >= other.left - 40 && Math.abs(box.top - other.top) < 40;
+}
+
+/**
+ * Notes what is shown before the select is clicked.
+ * @param {string} handle
+ * @returns {boolean} whether its list is open already, and needs no click
+ */
+export function watchForOptions(handle) {
+  const widget = elementOf(handle);
+  const list = widget && openListOf(widget);
+  const inList = new Set(list ? allElements(list) : []);
+  shownBefore = new Set([...allElements()].filter((element) => !inList.has(element) && hasShownText(element)));
+  latestOptions = [];
+  return !!list;
+}
+
+/** @returns {boolean} whether the click has taken a list out of view */
+export function hasListClosed() {
+  return [...shownBefore].filter((element) => !element.isConnected || !hasShownText(element)).length > 1;
+}
+
+/**
+ * @param {Element} holder an element with text
+ * @returns {Element} the option that it is a part of
+ */
+function optionAround(holder) {
+  const path = selfAndAncestors(holder);
+  for (const kind of OPTION_KINDS) {
+    const option = path.find((each) => each.matches(kind));
+    if (option && ![option, ...allElements(option)].some((each) => shownBefore.has(each))) return option;
+  }
+  return path.find((each) => !styleOf(each).display.startsWith("inline")) ?? holder;
+}
+
+/**
+ * @param {Element} option
+ * @returns {string} the heading that it stands under, or an empty string
+ */
+function headingOver(option) {
+  const group = nearest(parentOf(option), "[role=group], [class*=group]");
+  if (group) return oneLine(group.getAttribute("aria-label") ?? plainText(group).split("\n")[0], 40);
+  /** @type {Node | null} */
+  let before = option;
+  while (before instanceof Element && !before.matches(GROUP_HEADINGS))
+    before = siblingOf(before, "previousElementSibling");
+  return before instanceof Element && before !== option ? oneLine(plainText(before), 40) : "";
+}
+
+/** @returns the options that have come into view, and whether a field for searching them has the focus */
+export function drawnOptions() {
+  const holders = [...allElements()].filter((element) => !shownBefore.has(element) && hasShownText(element));
+  const found = [...new Set(holders.map(optionAround))].filter((option) => !option.matches(GROUP_HEADINGS));
+  // If the list marks its options, any other new text is a hint or a message.
+  const marked = found.filter((option) => option.matches(OPTION_KINDS[0]));
+  latestOptions = marked.length ? marked : found;
+  const options = latestOptions.map((option) => ({
+    handle: handleOf(option),
+    label: oneLine(plainText(option), 300),
+    group: headingOver(option),
+    offered: !option.matches(DISABLED),
+    chosen: option.matches("[aria-multiselectable=true] [aria-selected=true]"),
+  }));
+  return { options, canSearch: !!focusedElement()?.matches("input:read-write") };
+}
+
+/** @returns {Element | undefined} the area in which the latest options scroll */
+function listScroller() {
+  /** @param {Element} element */
+  const scrolls = (element) =>
+    element.scrollHeight > element.clientHeight + 2 && styleOf(element).overflowY !== "visible";
+  const option = latestOptions.at(-1) ?? null;
+  return selfAndAncestors(option)
+    .slice(1, 6)
+    .find((each) => scrolls(each) && !each.matches("html, body"));
+}
+
+/**
+ * A virtual list loads its other options only as it is scrolled.
+ * @param {boolean} toStart whether to go to its start, and not down by its height
+ * @returns {boolean} whether it moved
+ */
+export function scrollOptions(toStart) {
+  const scroller = listScroller();
+  if (!scroller) return false;
+  const before = scroller.scrollTop;
+  scroller.scrollTo({ top: toStart ? 0 : before + scroller.clientHeight, behavior: "instant" });
+  return scroller.scrollTop !== before;
+}
+
+/**
+ * @param {string} handle
+ * @returns where a click reaches the option, once it has been scrolled into view
+ */
+export function revealOption(handle) {
+  const option = elementOf(handle);
+  if (!option) return null;
+  option.scrollIntoView({ block: "nearest", behavior: "instant" });
+  // Only the link or the label inside a row may take the click.
+  const holder = [option, ...allElements(option)].find(hasShownText) ?? option;
+  return (findClickPoint(holder, viewport()) ?? findClickPoint(option, viewport()))?.point ?? null;
+}

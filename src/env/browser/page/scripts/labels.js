@@ -1,0 +1,144 @@
+// Finds the name by which a person would call an element.
+
+import { childrenOf, guarded, nearest, oneLine, siblingOf } from "./dom.js";
+import { plainText } from "./text.js";
+
+/** @typedef {{label: string, also?: string}} Names */
+
+// The text of a larger element is taken from the browser, which is quicker and less exact.
+const MAX_WALKED_ELEMENTS = 300;
+// Libraries give these names to every picture or marker, so they tell none from another.
+const GENERIC_NAME = /^(marker|image|img|icon|photo|button|link|마커|이미지|아이콘|사진|버튼|링크)$/i;
+// An icon font draws a word such as "arrow_back" as a picture.
+const ICON_LIGATURE = /^[a-z_]+$/;
+const PLACEHOLDERS = ["placeholder", "aria-placeholder", "data-placeholder"];
+const ICON_CLASS = /(?:^|[\s_-])(close|prev|next|search|menu|calendar|delete|edit|plus|minus|sort|filter)(?:$|[\s_-])/i;
+
+/**
+ * Markup often names an element for screen readers in other words than it shows: a slide is "3 / 5". Both names are
+ * then given, and the one that a person would use is the label.
+ * @param {Element} element
+ * @param {boolean} isField whether what it shows is its value, and not its name
+ * @returns {Names}
+ */
+export function namesFor(element, isField) {
+  const shown = isField ? "" : oneLine(ownText(element));
+  const given = oneLine(givenName(element));
+  if (!given && !shown) return { label: fallbackName(element, isField) };
+  const title = isField ? "" : oneLine(titleOf(element));
+  const hasWords = /[\p{L}\p{N}]/u.test(shown);
+  const [first, second] = given ? [given, hasWords ? shown : title] : [shown, GENERIC_NAME.test(shown) ? title : ""];
+  if (!second || first.includes(second)) return { label: first };
+  const prefersSecond = GENERIC_NAME.test(first) || (second === shown && !ICON_LIGATURE.test(shown));
+  return prefersSecond ? { label: second, also: first } : { label: first, also: second };
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} the name that its markup gives it
+ */
+export function givenName(element) {
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  const ids = (element.getAttribute("aria-labelledby") ?? "").split(" ");
+  const labels = /** @type {HTMLInputElement} */ (element).labels ?? [];
+  const names = [
+    ids.map((id) => wordsIn(guarded(root.getElementById(id)))).join(" "),
+    element.getAttribute("aria-label") ?? "",
+    [...new Set(Array.from(labels, (label) => wordsIn(label).trim()))].join(" "),
+    element.getAttribute("alt") ?? "",
+  ];
+  return names.find((name) => name.trim());
+}
+
+/**
+ * @param {Element} element
+ * @param {boolean} isField
+ */
+function fallbackName(element, isField) {
+  const sources = [
+    () => PLACEHOLDERS.map((name) => element.getAttribute(name)).find(Boolean),
+    () => titleOf(element),
+    () => (isField ? neighbouringText(element) : element.textContent),
+    () => element.getAttribute("name"),
+    () => imageFileName(element),
+    () => (isField ? "" : iconName(element)),
+  ];
+  for (const source of sources) {
+    const label = oneLine(source());
+    if (label) return label;
+  }
+  return "";
+}
+
+/** @param {Element} element */
+function titleOf(element) {
+  const titled = element.hasAttribute("title") ? element : guarded(element.querySelector("[title]"));
+  return titled?.getAttribute("title");
+}
+
+/**
+ * A bare image button often has nothing but a file name like btn_close.gif.
+ * @param {Element} element
+ */
+function imageFileName(element) {
+  const image = element.matches("[src]") ? element : element.querySelector("img");
+  return image?.getAttribute("src")?.match(/[\w-]+\.\w{3,4}(?=$|\?)/)?.[0];
+}
+
+/**
+ * An icon that a style draws has nothing but a class like btn-close, or the entry of a tree that it opens.
+ * @param {Element} element
+ */
+function iconName(element) {
+  const classes = [element, ...element.querySelectorAll("i, span, svg")].map((each) => each.getAttribute("class"));
+  const word = classes.slice(0, 4).join(" ").match(ICON_CLASS)?.[1];
+  if (word) return `${word.toLowerCase()} icon`;
+  const beside = nearest(element, "li") && oneLine(wordsIn(siblingOf(element, "nextElementSibling")), 30);
+  return beside && `icon before ${beside}`;
+}
+
+/** @param {Element} element */
+export function ownText(element) {
+  if (element instanceof HTMLInputElement) return element.type === "image" ? "" : element.value;
+  const isLarge = element instanceof HTMLElement && element.getElementsByTagName("*").length > MAX_WALKED_ELEMENTS;
+  return (isLarge ? element.innerText : plainText(element)).trim() || childrenOf(element).map(wordsIn).join("");
+}
+
+/**
+ * @param {Node | null | undefined} node
+ * @returns {string} its text and its pictures' descriptions, without what is inside fields
+ */
+function wordsIn(node) {
+  if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
+  if (node.matches("select, textarea, script, style")) return "";
+  const named = node.getAttribute("alt") ?? node.getAttribute("aria-label");
+  return named ? ` ${named} ` : childrenOf(node).map(wordsIn).join("");
+}
+
+/**
+ * Older forms name a field only by the text or the table cell beside it.
+ * @param {Element} field
+ */
+function neighbouringText(field) {
+  const isChoice = field.matches("[type=checkbox], [type=radio]");
+  const cell = nearest(field, "td, dd");
+  const cellBefore = cell && siblingOf(cell, "previousElementSibling");
+  const isRowOfList = isChoice && !(cellBefore instanceof Element && cellBefore.matches("th, dt, :nth-last-child(2)"));
+  const neighbours = [siblingOf(field, isChoice ? "nextSibling" : "previousSibling"), isRowOfList ? null : cellBefore];
+  const texts = neighbours.map((node) => wordsIn(node).trim());
+  return texts.find((text) => /\p{L}/u.test(text) && text.length <= 30) ?? (isChoice ? placeInList(field) : "");
+}
+
+/**
+ * @param {Element} checkbox
+ * @returns {string} the text of its row, after the heading of its column if the row has several checkboxes
+ */
+function placeInList(checkbox) {
+  const row = nearest(checkbox, "tr, li, [role=row]");
+  if (!row || nearest(checkbox, "thead, [role=columnheader]")) return "";
+  const cell = nearest(checkbox, "td");
+  const hasSeveral = row.querySelectorAll("[type=checkbox], [type=radio]").length > 1;
+  const heading =
+    hasSeveral && cell instanceof HTMLTableCellElement && cell.closest("table")?.rows[0].cells[cell.cellIndex];
+  return [heading ? ownText(heading) : "", oneLine(ownText(row), 40)].filter(Boolean).join(": ");
+}

@@ -1,0 +1,132 @@
+// Finds what kind of select an element belongs to, and chooses from the kinds whose lists the browser owns.
+
+import { suggestionText, suggestionsOf } from "./browser_ui.js";
+import { controlAround, groupOf, isOffered } from "./describe.js";
+import { childElementsOf, elementOf, handleOf, nearest, oneLine, parentOf } from "./dom.js";
+import { selfAndAncestors, siblingOf, viewport } from "./dom.js";
+import { dispatchChange, fillField } from "./fields.js";
+import { findClickPoint } from "./hit_test.js";
+
+const SELECT_MARKUP = `[role=combobox], [role=listbox], [role=option], [aria-haspopup]:not([aria-haspopup=false]),
+  [aria-expanded], input[readonly], summary`;
+const SELECT_CLASS = /select(?!ed|ion|able)|selbox|sel_|dropdown|drop_?down|combo|chosen|choices/i;
+
+/**
+ * A library that draws a select leaves the real one hidden beside it or inside it, and ignores changes to that one.
+ * @param {HTMLSelectElement} select
+ * @returns {Element | undefined} the box that is drawn in its place
+ */
+function drawnBoxFor(select) {
+  /** @param {Node | null} node */
+  const isBox = (node) =>
+    node instanceof Element && node.clientHeight > 10 && node.clientWidth > 10 && node.checkVisibility();
+  if (isBox(select) && select.checkVisibility({ visibilityProperty: true })) return undefined;
+  const neighbours = [siblingOf(select, "nextElementSibling"), siblingOf(select, "previousElementSibling")];
+  const candidates = [...neighbours, ...selfAndAncestors(select).slice(1, 3)].filter((node) => node instanceof Element);
+  return candidates.find((each) => isBox(each) && !each.matches("label") && looksLikeSelect(each));
+}
+
+/** @param {Element} element */
+function looksLikeSelect(element) {
+  const names = `${element.localName} ${element.getAttribute("class")} ${element.getAttribute("id")}`;
+  const isSmall = element.clientHeight < 150 || element.matches("[role=listbox]");
+  return isSmall && (element.matches(SELECT_MARKUP) || SELECT_CLASS.test(names));
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean} whether a closed list lies in it or beside it
+ */
+function hasHiddenList(element) {
+  const parent = parentOf(element);
+  const lists = [element, ...(parent && parent.childElementCount <= 4 ? childElementsOf(parent) : [])].flatMap(
+    (each) => (each.matches("ul, ol") ? [each] : [...each.querySelectorAll("ul, ol")]),
+  );
+  const [list] = lists;
+  if (new Set(lists).size !== 1 || list.childElementCount < 2) return false;
+  return !list.checkVisibility({ visibilityProperty: true, opacityProperty: true }) || list.clientHeight < 2;
+}
+
+/**
+ * @param {Element} element a select, or its label or one of its options
+ * @returns {HTMLSelectElement | null}
+ */
+function nativeSelectOf(element) {
+  const select = nearest(controlAround(element), "select");
+  if (select instanceof HTMLSelectElement) return select;
+  // Sites lay a drawn box over the real select, inside one small wrapper.
+  const wrapped = parentOf(element)?.querySelectorAll("select") ?? [];
+  if (wrapped.length !== 1) return null;
+  const box = element.getBoundingClientRect();
+  const under = wrapped[0].getBoundingClientRect();
+  const coincides = Math.abs(under.x - box.x) < 20 && Math.abs(under.y - box.y) < 20 && box.height < 3 * under.height;
+  return coincides ? wrapped[0] : null;
+}
+
+/**
+ * @param {string} handle
+ * @returns how to choose from the select there, and for a drawn one, where to click it; null if there is none
+ */
+export function selectAt(handle) {
+  const element = elementOf(handle);
+  if (!element) return null;
+  const control = controlAround(element);
+  if (suggestionsOf(control).length) return { kind: "native", handle: handleOf(control) };
+  const select = nativeSelectOf(element);
+  const box = select && drawnBoxFor(select);
+  if (select && !box) return { kind: "native", handle: handleOf(select) };
+
+  const path = [control, ...selfAndAncestors(element).slice(0, 5)];
+  if (!box && !path.some(looksLikeSelect) && !hasHiddenList(control)) return null;
+  // A click on a label would reach only the field that the library hides.
+  const onLabel = nearest(element, "label");
+  const widget = box ?? (onLabel && onLabel !== control ? selfAndAncestors(control).find(canBeClicked) : element);
+  const point = widget && findClickPoint(widget, viewport())?.point;
+  return widget && point ? { kind: "drawn", handle: handleOf(widget), point } : null;
+}
+
+/** @param {Element} element */
+function canBeClicked(element) {
+  const isVisible = element.checkVisibility({ opacityProperty: true }) && element.clientWidth > 10;
+  return isVisible && !element.matches("input");
+}
+
+/** @param {string} handle a select, or a field with suggestions */
+export function nativeOptions(handle) {
+  const field = elementOf(handle);
+  if (!(field instanceof HTMLSelectElement)) {
+    return suggestionsOf(field).map((option) => ({
+      label: suggestionText(option),
+      value: option.value,
+      offered: true,
+    }));
+  }
+  return Array.from(field.options, (option) => ({
+    label: oneLine(option.label, 300),
+    group: groupOf(option),
+    value: option.value.toWellFormed(),
+    offered: isOffered(option) && !field.matches(":disabled"),
+  }));
+}
+
+/**
+ * @param {string} handle a select, or a field with suggestions
+ * @param {number} index
+ * @returns {string | null} the option's label
+ */
+export function chooseOption(handle, index) {
+  const field = elementOf(handle);
+  if (!(field instanceof HTMLSelectElement)) {
+    const suggestion = suggestionsOf(field)[index];
+    return suggestion && fillField(handle, suggestion.value) ? oneLine(suggestion.value) : null;
+  }
+  const option = field.options[index];
+  if (!option) return null;
+  field.focus({ preventScroll: true });
+  // A person who picks what is already chosen causes no event either.
+  if (!option.selected) {
+    option.selected = true;
+    dispatchChange(field);
+  }
+  return oneLine(option.label);
+}

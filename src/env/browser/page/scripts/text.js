@@ -1,0 +1,200 @@
+// Finds the text that a person can see in this frame. Checks, the leak filter and `read` all find it here.
+
+import { allElements, childrenOf, isFrame, isRendered, shadowOf, styleOf } from "./dom.js";
+
+// One frame's text is cut here, so that no more than this ever reaches the harness.
+export const MAX_TEXT_CHARS = 1_000_000;
+const NEVER_SHOWN = `script, style, noscript, template, video, audio, progress, meter, gilnun-dropdown,
+  title, desc, metadata, defs, symbol, clipPath, mask, marker, pattern`;
+const SVG_TEXT_HOLDERS = "text, text *, foreignObject";
+const ON_BASELINE = "0123456789+-−()";
+const OFF_BASELINE = { sup: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", sub: "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" };
+// These are noncharacters, which Unicode sets aside for a program's own use. They are removed from the page's text.
+const SPACES = " \n\t";
+const KEPT_SPACES = "\ufdd0\ufdd1\ufdd2";
+const LINE_END = "\ufdd3";
+const PARAGRAPH_END = "\ufdd4";
+const RESERVED = /[\0\ufdd0-\ufdd4]/g;
+
+/** @type {WeakSet<EventTarget>} the fields that the agent has typed in */
+const editedFields = new WeakSet();
+
+/** @param {Event} event */
+export function noteEdit(event) {
+  if (event.isTrusted) editedFields.add(event.composedPath()[0]);
+}
+
+/**
+ * @param {string} text
+ * @returns {string} the text with stand-ins for its spaces and line breaks, which tidying leaves alone
+ */
+export function keepSpaces(text) {
+  return text.replace(RESERVED, "").replace(/[ \n\t]/g, (space) => KEPT_SPACES[SPACES.indexOf(space)]);
+}
+
+/** @param {string} text */
+export function restoreSpaces(text) {
+  return text.replace(/[\ufdd0-\ufdd2]/g, (standIn) => SPACES[KEPT_SPACES.indexOf(standIn)]);
+}
+
+/**
+ * @param {Element} element
+ * @returns {(Element | string)[]} the elements and the texts that it shows, in order
+ */
+export function shownContent(element) {
+  const style = styleOf(element);
+  if (isFrame(element) || style.contentVisibility === "hidden") return [];
+  // A grid that is drawn on a canvas holds its cells as a table, for screen readers.
+  if (element instanceof HTMLCanvasElement) return [...element.querySelectorAll("table")];
+  const isClosed = element.matches("details:not([open])");
+  const holdsText = !(element instanceof SVGElement) || element.matches(SVG_TEXT_HOLDERS);
+  const showsText = holdsText && !isClosed && style.visibility === "visible";
+  const content = [];
+  for (const node of childrenOf(element)) {
+    if (node instanceof Text && showsText) content.push(laidOut(node.data, style));
+    if (node instanceof Element && isShown(node) && (!isClosed || node.localName === "summary")) content.push(node);
+  }
+  return showsText ? [generatedText(element, "::before"), ...content, generatedText(element, "::after")] : content;
+}
+
+/** @param {Element} element */
+function isShown(element) {
+  const { display, position, opacity, pointerEvents } = styleOf(element);
+  if (display === "none" || element.matches(NEVER_SHOWN)) return false;
+  if (position !== "absolute" && position !== "fixed") return true;
+  // A closed menu is often only see-through, or moved far off the page. A short text there is for screen readers.
+  const isMovedAway = element.childElementCount > 1 && element.getBoundingClientRect().right + scrollX < -2000;
+  return !isMovedAway && !(opacity === "0" && pointerEvents === "none" && !element.matches("input"));
+}
+
+/**
+ * @param {string} text
+ * @param {CSSStyleDeclaration} style
+ */
+function laidOut(text, style) {
+  const mode = style.getPropertyValue("white-space-collapse");
+  if (mode === "collapse") return text.replace(RESERVED, "").replace(/\s+/g, " ");
+  return keepSpaces(mode === "preserve-breaks" ? text.replace(/ *\n */g, "\n").replace(/[ \t]+/g, " ") : text);
+}
+
+/**
+ * @param {Element} element
+ * @param {"::before" | "::after"} pseudoElement
+ * @returns {string} the words that a style puts there. An icon or a bullet is left out.
+ */
+function generatedText(element, pseudoElement) {
+  const style = styleOf(element, pseudoElement);
+  const text = style.content.match(/^"([^"\\]*)"/)?.[1] ?? "";
+  const isWords = /\p{N}|\p{L}{2}|[가-힣]/u.test(text) && style.display !== "none" && style.visibility === "visible";
+  return isWords ? laidOut(style.display === "inline" ? text : ` ${text} `, style) : "";
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} the digits in which a number is written there, if it stands above or below the line
+ */
+function shiftedDigitsOf(element) {
+  const { localName } = element;
+  if (localName === "sup" || localName === "sub") return OFF_BASELINE[localName];
+  if (element.childElementCount) return undefined;
+  const { verticalAlign } = styleOf(element);
+  if (verticalAlign === "super") return OFF_BASELINE.sup;
+  return verticalAlign === "sub" ? OFF_BASELINE.sub : undefined;
+}
+
+/**
+ * Keeps a raised or lowered number apart from the one before it: ten to the sixth is 10⁶, and not 106.
+ * @param {Element} element
+ * @param {string} text the element's own text
+ */
+export function withShiftedDigits(element, text) {
+  return text.replace(/^[-−+]?\d+\)?/, (number) => {
+    const digits = shiftedDigitsOf(element);
+    return digits ? Array.from(number, (sign) => digits[ON_BASELINE.indexOf(sign)]).join("") : number;
+  });
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} the text that it shows, if it is a field
+ */
+export function fieldText(element) {
+  if (!element.matches("input, select, textarea")) return undefined;
+  if (styleOf(element).visibility !== "visible") return "";
+  if (element instanceof HTMLSelectElement) {
+    const shown = element.multiple || element.size > 1 ? element.options : element.selectedOptions;
+    return Array.from(shown, (option) => option.label).join("\n");
+  }
+  const { type, value } = /** @type {HTMLInputElement} */ (element);
+  return ["password", "checkbox", "radio", "image", "range", "color", "file"].includes(type) ? "" : value;
+}
+
+/**
+ * @param {Element} element
+ * @param {boolean} withEditableFields
+ * @returns {string} its text, with marks where lines and paragraphs end
+ */
+function markedText(element, withEditableFields) {
+  if (element instanceof HTMLBRElement) return keepSpaces("\n");
+  const inField = fieldText(element);
+  if (inField !== undefined) {
+    const isLeftOut = element.matches(":read-write") && (!withEditableFields || editedFields.has(element));
+    return isLeftOut ? " " : ` ${keepSpaces(inField)} `;
+  }
+  /** @param {Element | string} piece */
+  const textOf = (piece) => {
+    if (typeof piece === "string") return piece;
+    const text = markedText(piece, withEditableFields);
+    const { display } = styleOf(piece);
+    if (/^(inline|contents|ruby)/.test(display)) return text;
+    if (display === "table-cell") return `${text}\t`;
+    const end = piece.localName === "p" ? PARAGRAPH_END : LINE_END;
+    return end + text + end;
+  };
+  return withShiftedDigits(element, shownContent(element).map(textOf).join(""));
+}
+
+/**
+ * Lays the text out as `innerText` does, with a line for each block and a tab between cells.
+ * @param {Element} element
+ * @param {boolean} withEditableFields whether fields that can be typed in count, as long as the agent has not done so
+ */
+export function plainText(element, withEditableFields = false) {
+  const tidy = markedText(element, withEditableFields)
+    .replace(/ +/g, " ")
+    .replace(/[ \t\ufdd3\ufdd4]+/g, (gap) => {
+      if (gap.includes(PARAGRAPH_END)) return "\n\n";
+      if (gap.includes(LINE_END)) return "\n";
+      return gap.includes("\t") ? gap.replaceAll(" ", "") : gap;
+    });
+  return restoreSpaces(tidy.trim());
+}
+
+/**
+ * @param {string | null} selector
+ * @param {boolean} withEditableFields
+ * @returns {string[] | null} the text of each visible match, or of the whole frame; null for an invalid selector
+ */
+export function plainTexts(selector, withEditableFields) {
+  try {
+    document.createDocumentFragment().querySelector(selector ?? "*");
+  } catch {
+    return null;
+  }
+  const matches = [...allElements()].filter((element) => element.matches(selector ?? ":root") && isRendered(element));
+  return matches.map((element) => plainText(element, withEditableFields).slice(0, MAX_TEXT_CHARS).toWellFormed());
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean} whether it may have a closed shadow root that the browser has not handed over
+ */
+export function mayHideRoot(element) {
+  if (shadowOf(element)) return false;
+  return element.localName.includes("-") || (element.matches("div, span") && !element.hasChildNodes());
+}
+
+/** @returns {Element[]} every such element, on the screen or off it */
+export function possibleShadowHosts() {
+  return [...allElements()].filter((element) => mayHideRoot(element) && element.getBoundingClientRect().height > 1);
+}
