@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::browser::Browser;
+use super::browser::{Browser, DESCRIPTION_VERSION};
 use super::{Ending, Env, State, check};
 use crate::domain::observation::Observation;
 use crate::domain::verdict::Verdict;
@@ -42,6 +42,7 @@ impl Env {
             totals: Totals { searching: self.config.search.usage(), ..self.totals },
             started: self.started,
             browser: self.browser.as_ref().map(|browser| browser.version.clone()),
+            description_version: self.browser.as_ref().map(|_| DESCRIPTION_VERSION),
             served_model: self.history.iter().find_map(|step| step.turn.served_model()),
             last,
             ..Episode::new(self.config.task, ending.outcome)

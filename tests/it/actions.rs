@@ -120,7 +120,7 @@ fn an_action_that_cannot_be_done_is_feedback_and_the_loop_goes_on() {
         (json!({"action": "click", "ref": 99}), "There is no control 99"),
         (json!({"action": "type", "text": "가"}), "No text field has the focus"),
         (json!({"action": "select", "on": "지역", "option": "대구"}), "There are: 서울 | 부산"),
-        (json!({"action": "select", "on": "단추", "option": "대구"}), "not a native select"),
+        (json!({"action": "select", "on": "단추", "option": "대구"}), "not a select"),
         (type_in("단추", "가"), "not a text field, so nothing was done"),
         (type_in("주소", "가"), "read-only"),
         (press("Hyper+q"), "is not a key"),

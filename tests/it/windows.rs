@@ -68,11 +68,11 @@ fn no_dialog_hangs_a_step_and_each_one_is_told() {
             <button onclick='for (let n = 0; n < 99; n++) alert(n)'>연발</button>
         <form action=done method=post onsubmit=\"return confirm('신청할까요?')\"><button name=v value=1>신청</button></form>";
     let rig = Rig::chromium()
-        .one_task(page, json!([click("틀"), click("묻기"), click("연발"), click("신청")]))
+        .one_task(page, json!([click("틀"), click("묻기"), press("Enter"), click("연발"), click("신청")]))
         .page("/inner", "<button onclick=\"alert('필수 항목입니다')\">틀</button>");
     rig.solve();
     assert_has(&rig.prompts()[0], &["불러올 때"]);
-    assert_has(&rig.prompts()[4], &["필수 항목입니다", "이름은?", "신청할까요?", "(beforeunload)"]);
+    assert_has(&rig.prompts()[5], &["필수 항목입니다", "이름은?", "신청할까요?", "(beforeunload)"]);
     assert_eq!(rig.received(), ["홍길동", "v=1"]);
 }
 

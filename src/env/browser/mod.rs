@@ -47,6 +47,7 @@ use process::{BrowserProcess, remote, version};
 pub use context::BrowserContext;
 pub use error::BrowserError;
 pub use network::{NavigationPolicy, NetworkRules, UpstreamProxy};
+pub use observe::DESCRIPTION_VERSION;
 pub use process::find_program;
 pub use timeouts::Timeouts;
 

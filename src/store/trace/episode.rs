@@ -31,6 +31,9 @@ pub struct Episode {
     pub ended: Timestamp,
     /// The browser's name and version, if there was one.
     pub browser: Option<String>,
+    /// The version of the rules by which its pages' controls were labelled and their text was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description_version: Option<u32>,
     /// The model that the server said had answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub served_model: Option<String>,
@@ -85,6 +88,7 @@ impl Episode {
             started: now,
             ended: now,
             browser: None,
+            description_version: None,
             served_model: None,
             seed: None,
             clock: None,

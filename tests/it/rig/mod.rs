@@ -33,7 +33,7 @@ use tempfile::TempDir;
 
 pub use browser::{Browser, start_browser};
 pub use model::{APIS, Call, KEY, Model, NEWER_GPT};
-pub use moves::{act, answer, click, goto, press, search, submit, type_in};
+pub use moves::{act, answer, click, goto, press, search, select, submit, type_in};
 pub use output::CommandOutput;
 pub use pictures::{centre_of, png, screen};
 pub use ports::{ClosedPort, ReservedPort, dropping_port};

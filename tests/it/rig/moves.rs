@@ -21,6 +21,10 @@ pub fn submit(label: &str, text: &str) -> Value {
     json!({"action": "type", "on": label, "text": text, "enter": true})
 }
 
+pub fn select(label: &str, option: &str) -> Value {
+    json!({"action": "select", "on": label, "option": option})
+}
+
 pub fn press(keys: &str) -> Value {
     json!({"action": "press", "keys": keys})
 }

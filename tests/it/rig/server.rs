@@ -50,6 +50,10 @@ pub struct Page {
     /// The time between the headers and the body.
     body_delay: Duration,
     body_signal: Option<Arc<Notify>>,
+    /// Further parts of the body, each with the milliseconds before it.
+    later_parts: Vec<(u64, String)>,
+    /// A `Location` that is not UTF-8.
+    raw_location: Option<Vec<u8>>,
     ends: bool,
 }
 
@@ -69,6 +73,8 @@ impl Page {
             delay: Duration::ZERO,
             body_delay: Duration::ZERO,
             body_signal: None,
+            later_parts: Vec::new(),
+            raw_location: None,
             ends: true,
         }
     }
@@ -79,6 +85,16 @@ impl Page {
 
     pub fn redirect(to: &str) -> Self {
         Self::from("").status(302).header("location", to)
+    }
+
+    pub fn redirect_with_bytes(to: &[u8]) -> Self {
+        Self { raw_location: Some(to.to_vec()), ..Self::from("").status(302) }
+    }
+
+    /// Sends one more part of the body, this long after the one before.
+    pub fn then_after(mut self, milliseconds: u64, part: &str) -> Self {
+        self.later_parts.push((milliseconds, part.to_owned()));
+        self
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -113,7 +129,7 @@ impl Page {
     }
 
     fn into_body(self) -> Body {
-        if self.body_delay.is_zero() && self.body_signal.is_none() && self.ends {
+        if self.body_delay.is_zero() && self.body_signal.is_none() && self.later_parts.is_empty() && self.ends {
             return self.body.into();
         }
         let content = stream::once(async move {
@@ -123,6 +139,10 @@ impl Page {
             }
             std::io::Result::Ok(self.body)
         });
+        let content = content.chain(stream::iter(self.later_parts).then(|(milliseconds, part)| async move {
+            tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+            Ok(part.into_bytes())
+        }));
         if self.ends { Body::from_stream(content) } else { Body::from_stream(content.chain(stream::pending())) }
     }
 
@@ -204,6 +224,9 @@ async fn respond(state: Arc<Mutex<State>>, method: Method, uri: Uri, headers: He
     let mut response = Response::builder().status(page.status);
     for (name, value) in &page.headers {
         response = response.header(*name, value);
+    }
+    if let Some(location) = &page.raw_location {
+        response = response.header("location", location.as_slice());
     }
     response.body(page.into_body()).unwrap()
 }

@@ -40,6 +40,11 @@ impl Trace {
         &self.steps[step]["actions"][0]["result"]
     }
 
+    /// Returns the text that this step's `read` gave.
+    pub fn read_text(&self, step: usize) -> &str {
+        self.result(step)["read"]["text"].as_str().unwrap()
+    }
+
     /// Returns the errors of the actions that failed, and then those of the replies that could not be read.
     pub fn errors(&self) -> Vec<&str> {
         let failed = (0..self.steps.len()).filter_map(|step| self.result(step)["error"].as_str());

@@ -121,6 +121,13 @@ pub struct RequestSent {
     pub r#type: Option<String>,
     pub initiator: Value,
     pub has_user_gesture: Option<bool>,
+    /// The response that sent the browser here, if the request follows a redirect.
+    pub redirect_response: Option<RedirectInfo>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct RedirectInfo {
+    pub url: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -128,6 +135,7 @@ pub struct RequestSent {
 pub struct RequestInfo {
     pub method: String,
     pub url: String,
+    pub url_fragment: Option<String>,
     pub headers: Map<String, Value>,
     #[serde(default)]
     post_data_entries: Vec<Value>,

@@ -13,7 +13,9 @@ use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Excerpt, Notice};
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::error::BrowserError;
-use crate::env::browser::input::{ActionError, Click, Keyboard, Locator, Mouse, Navigator, OptionChooser, feedback, report_toggle};
+use crate::env::browser::input::{
+    ActionError, Click, Keyboard, Locator, Mouse, Navigator, OptionChooser, feedback, report_toggle,
+};
 use crate::env::browser::network::Interceptor;
 use crate::env::browser::observe::{TextReader, paginate};
 use crate::env::browser::page::{Hit, Window};

@@ -101,7 +101,8 @@ impl EventHandler {
     fn hold_prompt(&self, session: &CdpSession, message: &str, default_text: Option<&str>) -> bool {
         let mut state = self.window.state.lock();
         let is_in_sight = state.tabs.owner(session.id()).is_some_and(|tab| state.tabs.is_active(&tab.id));
-        let holds = self.dialogs == Dialogs::Accept && is_in_sight && !state.agent_has_finished && state.prompt.is_none();
+        let holds =
+            self.dialogs == Dialogs::Accept && is_in_sight && !state.agent_has_finished && state.prompt.is_none();
         if holds {
             state.prompt = Some(OpenPrompt {
                 session: session.clone(),

@@ -4,7 +4,7 @@ use super::BrowserContext;
 use crate::domain::observation::Observation;
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::error::BrowserError;
-use crate::env::browser::observe::{EditableFields, Observer, PageScan, PageSnapshot, plain_texts};
+use crate::env::browser::observe::{Observer, PageScan, PageSnapshot, plain_texts, whole_text};
 use crate::env::browser::settle::{unfreeze, wait_for_navigation};
 use crate::env::browser::state::Tab;
 use crate::files::image::Image;
@@ -66,16 +66,13 @@ impl BrowserContext {
     ///
     /// Returns `None` if the selector is invalid.
     pub async fn texts(&self, selector: Option<&str>) -> Result<Option<Vec<String>>, BrowserError> {
-        Ok(plain_texts(&self.window, selector, EditableFields::Excluded).await?)
+        Ok(plain_texts(&self.window, selector).await?)
     }
 
     /// Returns all the text that the site has put on the active tab. It is empty if the page cannot be read now.
     pub async fn whole_text(&self) -> String {
-        let reading = plain_texts(&self.window, None, EditableFields::Included);
-        match self.window.state.unless_prompted(reading).await {
-            Some(Ok(Some(texts))) => texts.join("\n"),
-            _ => String::new(),
-        }
+        let reading = whole_text(&self.window, &self.typed_text);
+        self.window.state.unless_prompted(reading).await.and_then(Result::ok).unwrap_or_default()
     }
 
     /// Returns whether the current page is the harness's own, such as one from [`Self::show_own_page`].

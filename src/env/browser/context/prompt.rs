@@ -32,7 +32,11 @@ impl BrowserContext {
     pub(super) fn offer_to_prompt(&mut self, action: &Action) -> Result<PromptUse, ActionError> {
         let Some(prompt) = self.window.state.lock().prompt.clone() else { return Ok(PromptUse::LeftAction) };
         match action {
-            Action::Goto { .. } | Action::Back | Action::Forward | Action::SwitchTab { .. } | Action::CloseTab { .. } => {
+            Action::Goto { .. }
+            | Action::Back
+            | Action::Forward
+            | Action::SwitchTab { .. }
+            | Action::CloseTab { .. } => {
                 self.close_prompt(None);
                 return Ok(PromptUse::LeftAction);
             }

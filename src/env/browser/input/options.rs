@@ -28,7 +28,8 @@ impl SelectOption {
         let label = fold(&self.label);
         let group = fold(&self.group);
         let beside_label = wanted.strip_prefix(&label).or(wanted.strip_suffix(&label));
-        let is_group = |text: &str| !group.is_empty() && text.trim_matches(['(', ')', '>', '/', '-', ',', ':']) == group;
+        let is_group =
+            |text: &str| !group.is_empty() && text.trim_matches(['(', ')', '>', '/', '-', ',', ':']) == group;
         label == wanted || beside_label.is_some_and(is_group)
     }
 
@@ -49,7 +50,8 @@ pub fn wanted_label(label: &str) -> String {
 /// Anything looser would choose for the model. The error is in words for the agent.
 pub fn find_option(options: &[SelectOption], label: &str) -> Result<usize, String> {
     let wanted = wanted_label(label);
-    let indexes_of = |fits: &dyn Fn(&SelectOption) -> bool| Vec::from_iter((0..options.len()).filter(|i| fits(&options[*i])));
+    let indexes_of =
+        |fits: &dyn Fn(&SelectOption) -> bool| Vec::from_iter((0..options.len()).filter(|i| fits(&options[*i])));
     let mut matches = indexes_of(&|option| option.is_named(&wanted));
     if matches.is_empty() {
         matches = indexes_of(&|option| option.starts_with(&wanted));
@@ -101,8 +103,12 @@ mod tests {
 
     #[test]
     fn options_with_one_label_are_told_apart_by_their_groups() {
-        let options =
-            [option("중구", "서울", "11"), option("중구", "부산", "26"), option("강남구", "인기", "12"), option("강남구", "서울", "12")];
+        let options = [
+            option("중구", "서울", "11"),
+            option("중구", "부산", "26"),
+            option("강남구", "인기", "12"),
+            option("강남구", "서울", "12"),
+        ];
         assert!(find_option(&options, "중구").unwrap_err().contains("중구 (서울) | 중구 (부산). Name one"));
         for label in ["중구 (부산)", "부산 중구", "부산 > 중구"] {
             assert_eq!(find_option(&options, label), Ok(1));

@@ -46,7 +46,9 @@ fn read_date(text: &str) -> Option<Date> {
         (Some(month), [year, day] | [day, year]) if year.len() == 4 => date_of(year, &month, day),
         (None, [digits]) if digits.len() == 8 => date_of(&digits[..4], &digits[4..6], &digits[6..])
             .or_else(|| date_of(&digits[4..], &digits[..2], &digits[2..4])),
-        (None, [month, day, year]) if year.len() == 4 => date_of(year, month, day).or_else(|| date_of(year, day, month)),
+        (None, [month, day, year]) if year.len() == 4 => {
+            date_of(year, month, day).or_else(|| date_of(year, day, month))
+        }
         (None, [year, month, day]) if year.len() == 4 => date_of(year, month, day),
         _ => None,
     }
@@ -114,7 +116,11 @@ mod tests {
         ("time", "14:30", "14:30; 1430; 2:30 PM; 2:30 p.m.; 오후 2시 30분; 오후 02:30; 14시 반; 오후 14:30; 낮 2시 반"),
         ("time", "00:05", "0:05; 12:05 AM; 오전 12시 5분; 밤 12시 5분"),
         ("time", "09:00", "9:00; 900; 9시; 9am; 09:00:00"),
-        ("datetime-local", "2027-03-01T14:30", "2027-03-01T14:30; 2027년 3월 1일 오후 2시 30분; 3/1/2027 2:30 PM; 202703011430"),
+        (
+            "datetime-local",
+            "2027-03-01T14:30",
+            "2027-03-01T14:30; 2027년 3월 1일 오후 2시 30분; 3/1/2027 2:30 PM; 202703011430",
+        ),
         ("month", "2027-03", "2027-03; 2027년 3월; 202703; March 2027; 3/2027; 2027-03-15"),
         ("week", "2027-W09", "2027-W09; 2027년 9주; 2027-03-01"),
     ];

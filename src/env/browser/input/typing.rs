@@ -27,7 +27,9 @@ enum TextEntry {
     /// Something that only listens for keys, such as a grid's cell.
     Widget,
     /// A field for a date, a time or the like, whose parts take keys differently in every locale. Its value is set.
-    Picker { r#type: String },
+    Picker {
+        r#type: String,
+    },
     Unsupported,
 }
 
@@ -94,11 +96,14 @@ impl Keyboard<'_> {
                 None if !replaces && text.len() <= 4 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
                     self.enter_text(&hit.node.frame, text).await
                 }
-                _ => Err(feedback(format!("The field did not take that. Write it like {}.", example_for_picker(r#type)))),
+                _ => {
+                    Err(feedback(format!("The field did not take that. Write it like {}.", example_for_picker(r#type))))
+                }
             },
             TextEntry::Widget => self.type_in_widget(&hit.node, text).await,
             TextEntry::Editor => {
-                if replaces {
+                // An empty editor may have been set to bold or the like, which a new selection would undo.
+                if replaces && !hit.node.call::<bool>("isEmptyEditor").await? {
                     self.press("Control+a").await?;
                     self.select_for_replacing(&hit.node, text).await?;
                 }

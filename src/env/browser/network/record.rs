@@ -16,6 +16,7 @@ use serde::Deserialize;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use url::Url;
 
 use super::pdf::{PdfStore, is_shown_pdf};
 use crate::env::browser::cdp::CdpSession;
@@ -49,8 +50,10 @@ pub struct TrafficRecorder {
 #[derive(Default)]
 struct InFlight {
     unanswered: HashMap<String, UnansweredRequest>,
-    /// The `Set-Cookie` headers. They are also keyed by `Location`, which tells the hops of a redirect apart.
-    cookies: HashMap<(String, Option<String>), Vec<Headers>>,
+    /// The `Set-Cookie` headers of each response, with its `Location`, which tells the hops of a redirect apart.
+    cookies: HashMap<String, Vec<(Option<String>, Headers)>>,
+    /// Where the browser went after each redirect. They are also keyed by the address that redirected.
+    redirect_targets: HashMap<(String, String), Vec<String>>,
     /// Each sender is dropped when its request's body ends.
     body_end_signals: HashMap<String, oneshot::Sender<()>>,
 }
@@ -97,13 +100,18 @@ impl TrafficRecorder {
                     request: sent.request.to_http_request(),
                 };
                 in_flight.unanswered.insert(sent.request_id.clone(), unanswered);
+                if let Some(redirect) = &sent.redirect_response {
+                    let target = sent.request.url.clone() + sent.request.url_fragment.as_deref().unwrap_or_default();
+                    let key = (sent.request_id.clone(), redirect.url.clone());
+                    in_flight.redirect_targets.entry(key).or_default().push(target);
+                }
             }
             Event::RawResponseHeaders { request_id, headers } => {
                 let mut headers = parse_headers(headers);
-                let key = cookie_key(request_id, &headers);
+                let location = headers.get("location").map(str::to_owned);
                 headers.remove(|name| name != "set-cookie");
                 if !headers.0.is_empty() {
-                    in_flight.cookies.entry(key).or_default().push(headers);
+                    in_flight.cookies.entry(request_id.clone()).or_default().push((location, headers));
                 }
             }
             Event::LoadingFinished { request_id } => {
@@ -142,6 +150,7 @@ impl TrafficRecorder {
         }
         if let Ok(response) = &mut answer {
             self.add_cookies(&request_id, &mut response.headers).await;
+            self.mend_location(&request_id, &paused.request.url, &mut response.headers);
         }
         self.archive.record(HttpExchange { timing: when, request: paused.request.to_http_request(), response: answer });
     }
@@ -159,17 +168,39 @@ impl TrafficRecorder {
     /// Adds the `Set-Cookie` headers, which the browser leaves out of a paused response.
     async fn add_cookies(&self, request_id: &str, headers: &mut Headers) {
         self.episode_end.run_until_cancelled(tokio::time::sleep(COOKIE_DELAY)).await;
-        if let Some(queue) = self.in_flight.lock().cookies.get_mut(&cookie_key(request_id, headers))
-            && !queue.is_empty()
+        if let Some(queue) = self.in_flight.lock().cookies.get_mut(request_id)
+            && let Some(index) =
+                queue.iter().position(|(raw, _)| is_same_location(raw.as_deref(), headers.get("location")))
         {
             headers.remove(|name| name == "set-cookie");
-            headers.0.extend(queue.remove(0).0);
+            headers.0.extend(queue.remove(index).1.0);
+        }
+    }
+
+    /// The protocol drops the bytes of a header that are not UTF-8, and older Korean servers redirect with raw
+    /// EUC-KR. Such a `Location` is replaced with the address that the browser went to, in which those bytes are escaped.
+    fn mend_location(&self, request_id: &str, url: &str, headers: &mut Headers) {
+        let mut in_flight = self.in_flight.lock();
+        let key = (request_id.to_owned(), url.to_owned());
+        let Some(targets) = in_flight.redirect_targets.get_mut(&key).filter(|targets| !targets.is_empty()) else {
+            return;
+        };
+        let Some(location) = headers.get("location") else { return };
+        let target = targets.remove(0);
+        let stated = Url::parse(url).and_then(|base| base.join(location));
+        if !stated.is_ok_and(|stated| stated.as_str() == target) {
+            headers.remove(|name| name == "location");
+            headers.add("Location", target);
         }
     }
 }
 
-fn cookie_key(request_id: &str, headers: &Headers) -> (String, Option<String>) {
-    (request_id.to_owned(), headers.get("location").map(str::to_owned))
+/// The raw headers and the paused response agree on a `Location` only up to its first byte that is not ASCII.
+fn is_same_location(raw: Option<&str>, paused: Option<&str>) -> bool {
+    match raw.and_then(|raw| raw.split_once(|c: char| !c.is_ascii())) {
+        Some((ascii_start, _)) => paused.is_some_and(|paused| paused.starts_with(ascii_start)),
+        None => raw == paused,
+    }
 }
 
 /// Reads the body of one paused response. Whichever way it does so, it resumes the response exactly once.

@@ -14,4 +14,8 @@ mod text;
 pub use observer::Observer;
 pub use scan::{PageScan, ScrollArea};
 pub use snapshot::PageSnapshot;
-pub use text::{EditableFields, TextReader, paginate, plain_texts};
+pub use text::{TextReader, paginate, plain_texts, whole_text};
+
+/// Raise this when a change gives the same page other labels, values or text for `read`. A replay compares those only
+/// with a recording of the same version.
+pub const DESCRIPTION_VERSION: u32 = 1;

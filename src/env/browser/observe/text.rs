@@ -91,19 +91,17 @@ impl TextReader<'_> {
     }
 }
 
-/// Whether the text of fields that can be typed in counts as the page's. What the agent has typed there never does.
-#[derive(Clone, Copy, PartialEq)]
-pub enum EditableFields {
-    Included,
-    /// A site may fill such a field with what the agent sent, which must not pass a check.
-    Excluded,
-}
-
 /// Returns the text of each visible element that the selector finds, or else of each frame.
 ///
-/// Returns `None` if the selector is invalid.
-pub async fn plain_texts(window: &Window, selector: Option<&str>, fields: EditableFields) -> Result<Option<Vec<String>>> {
-    texts_of_all_frames(window, "plainTexts", json!([selector, fields == EditableFields::Included])).await
+/// Fields that can be typed in are left out, because a site may fill them with what the agent has sent. Returns `None`
+/// if the selector is invalid.
+pub async fn plain_texts(window: &Window, selector: Option<&str>) -> Result<Option<Vec<String>>> {
+    texts_of_all_frames(window, "plainTexts", json!([selector, null])).await
+}
+
+/// Returns the text of all frames, with that of every field whose text is not a part of the folded `typed_text`.
+pub async fn whole_text(window: &Window, typed_text: &str) -> Result<String> {
+    Ok(texts_of_all_frames(window, "plainTexts", json!([null, typed_text])).await?.unwrap_or_default().join("\n"))
 }
 
 /// Returns each text that a scene would have if the whole page were on screen.

@@ -113,11 +113,19 @@ impl Streams {
         self.open.contains_key(id)
     }
 
-    pub fn open_response(&mut self, id: String, tab_id: &str, signature: RequestSignature, opener: Opener, now: Instant) {
+    pub fn open_response(
+        &mut self,
+        id: String,
+        tab_id: &str,
+        signature: RequestSignature,
+        opener: Opener,
+        now: Instant,
+    ) {
         let may_end = opener == Opener::Action && !self.left_open.contains(&signature);
         let timeout = if may_end { REPLY_TIMEOUT } else { FOLLOW_UP_TIMEOUT };
         let reply = Reply::new(opener, timeout, timeout, now);
-        self.open.insert(id, Stream { tab_id: tab_id.to_owned(), signature: Some(signature), reply, ..Stream::default() });
+        self.open
+            .insert(id, Stream { tab_id: tab_id.to_owned(), signature: Some(signature), reply, ..Stream::default() });
     }
 
     pub fn open_socket(&mut self, id: String, tab_id: &str, opener: Opener, now: Instant) {

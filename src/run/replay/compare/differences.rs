@@ -43,10 +43,11 @@ pub fn screen_text_difference(
     replayed: &Observation,
     moving: &[Rect],
     is_live: bool,
+    with_values: bool,
 ) -> Option<String> {
     let mut lost = Vec::new();
-    let mut gained = still_texts(replayed, moving, is_live);
-    for text in still_texts(recorded, moving, is_live) {
+    let mut gained = still_texts(replayed, moving, with_values);
+    for text in still_texts(recorded, moving, with_values) {
         if let Some(index) = gained.iter().position(|other| *other == text) {
             gained.remove(index);
         } else {
@@ -63,11 +64,11 @@ pub fn screen_text_difference(
     describe_change(lost.first(), gained.first())
 }
 
-/// Returns the screen's texts, except those that lie at least half inside a moving area. The values of controls count
-/// as texts, but not on the live web.
-fn still_texts(observation: &Observation, moving: &[Rect], is_live: bool) -> Vec<String> {
+/// Returns the screen's texts, except those that lie at least half inside a moving area. The values of controls may
+/// count as texts.
+fn still_texts(observation: &Observation, moving: &[Rect], with_values: bool) -> Vec<String> {
     let mut texts: Vec<_> = observation.scene.lines.iter().map(|line| (&line.text, line.rect)).collect();
-    if !is_live {
+    if with_values {
         let controls = observation.controls.iter();
         texts.extend(controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect))));
     }

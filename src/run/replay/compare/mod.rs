@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 
 use super::OriginalEpisode;
 use super::screenshot_diff::{CellState, ScreenshotDiff};
-use crate::domain::observation::{Observation, PageErrorKind, Rect};
+use crate::domain::observation::{ActionResult, Observation, PageErrorKind, Rect};
 use crate::domain::verdict::{CHECK, Verdict};
 use crate::files::image::Image;
 use crate::store::archive::RequestNormalizer;
@@ -120,9 +120,23 @@ impl<'a> ReplayComparison<'a> {
             .actions
             .iter()
             .zip(&replayed.actions)
-            .filter_map(|(recorded, replayed)| action_difference(&recorded.result, &replayed.result, has_moving_parts))
+            .map(|(recorded, replayed)| {
+                [&recorded.result, &replayed.result].map(|result| self.comparable_result(result))
+            })
+            .filter_map(|[recorded, replayed]| action_difference(&recorded, &replayed, has_moving_parts))
             .collect();
         self.compare_screens(recorded.index, &recorded.observation, &replayed.observation, in_actions)
+    }
+
+    /// Returns whether both episodes described pages by the same rules. If not, the same page may have other labels,
+    /// values and text for `read`, and only the rest is compared.
+    fn has_same_descriptions(&self) -> bool {
+        self.original.episode.description_version == self.episode.description_version
+    }
+
+    fn comparable_result(&self, result: &ActionResult) -> ActionResult {
+        let result = result.clone();
+        if self.has_same_descriptions() { result } else { ActionResult { hit: None, read: None, ..result } }
     }
 
     /// Adds the differences between the two screens before a step, and then `others`, which were found at that step.
@@ -145,7 +159,9 @@ impl<'a> ReplayComparison<'a> {
         let is_live = self.original.settings.live;
         let mut moving = moving_areas(recorded, replayed);
         moving.extend(self.original.areas_moving_later(step, recorded));
-        if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &moving, is_live) {
+        let with_values = !is_live && self.has_same_descriptions();
+        if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &moving, is_live, with_values)
+        {
             differences.push(Difference { aspect: DivergenceKind::Text, detail });
         }
 

@@ -5,7 +5,6 @@ import { redrawnCanvases, visibleCanvases } from "./canvas.js";
 import { guarded, overlap, viewport } from "./dom.js";
 import { isProgressAnimation, isProgressSign } from "./progress.js";
 import { noteBackgroundChanges } from "./scene.js";
-import { noteEdit } from "./text.js";
 
 // A node that goes on changing for longer than this is a ticker, not a transition.
 const TRANSITION_MS = 1200;
@@ -66,7 +65,6 @@ const observer = new MutationObserver((records) => {
 export function observeRoot(root) {
   observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
   root.addEventListener("scroll", noteScroll, { capture: true, passive: true });
-  root.addEventListener("input", noteEdit, { capture: true });
   root.addEventListener("invalid", noteInvalidField, { capture: true });
 }
 

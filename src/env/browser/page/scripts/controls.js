@@ -2,6 +2,7 @@
 
 import { roleOf } from "./describe.js";
 import { childElementsOf, guarded, isFrame, oneLine, parentOf, selfAndAncestors, styleOf } from "./dom.js";
+import { plainText } from "./text.js";
 
 /** @import {Rect} from "./dom.js" */
 
@@ -65,7 +66,7 @@ export function controlsAmong(visible, listeners, clip) {
     // A listener around other controls is there for their sake. But a row can have a checkbox and be clicked itself.
     const isRow = items.has(element) || element.matches("li, tr, th, [role=columnheader]");
     /** @param {Element} control */
-    const isSmallPart = (control) => (control.textContent ?? "").trim().length < (text ?? "").length / 3;
+    const isSmallPart = (control) => plainText(control).length < plainText(element).length / 3;
     return innerControls.every((control) => isRow && marked.has(control) && isSmallPart(control));
   };
   return new Set([...marked, ...hinted.filter(isOwnControl)]);
@@ -150,7 +151,7 @@ function itemsOfListeners(candidates, handled, pageListens, isHuge) {
   for (const element of candidates) {
     const ancestors = selfAndAncestors(parentOf(element));
     const listener = ancestors.find((ancestor) => handled.has(ancestor));
-    const isForList = listener && !isHuge(listener) && !listener.matches("html, body, tr") && !isRepeated(listener);
+    const isForList = listener && !isHuge(listener) && mayServeItems(listener);
     const hasData = element.getAttributeNames().some((name) => ITEM_DATA.test(name));
     if (!(isForList || (hasData && (listener || pageListens))) || !isItem(element)) continue;
     const isInItem = ancestors.some((ancestor) => items.has(ancestor));
@@ -159,11 +160,20 @@ function itemsOfListeners(candidates, handled, pageListens, isHuge) {
   return items;
 }
 
+/**
+ * A listener on one of many rows or cards is for that one as a whole.
+ * @param {Element} listener
+ */
+function mayServeItems(listener) {
+  return listener.matches("ul, ol, table, tbody") || !(listener.matches("html, body, tr") || isRepeated(listener));
+}
+
 /** @param {Element} element */
 function isItem(element) {
   const text = oneLine(element.textContent, MAX_ITEM_CHARS);
   const hasContent = text ? text.length <= MAX_ITEM_CHARS : !!element.querySelector("img");
-  if (!hasContent || element.matches("thead *, th") || (element.matches("td") && !isDay(element))) return false;
+  if (!hasContent || element.matches("thead *, th, tr:not(:has(td))") || (element.matches("td") && !isDay(element)))
+    return false;
   return element.matches("li") || isRepeated(element);
 }
 

@@ -1,7 +1,7 @@
 // Finds the options of a select that a page draws itself. They are what a click on it has brought into view.
 
 import { allElements, childrenOf, elementOf, focusedElement, guarded, handleOf, nearest, oneLine } from "./dom.js";
-import { parentOf, selfAndAncestors, siblingOf, styleOf, viewport } from "./dom.js";
+import { childElementsOf, parentOf, selfAndAncestors, siblingOf, styleOf, unguarded, viewport } from "./dom.js";
 import { findClickPoint } from "./hit_test.js";
 import { plainText } from "./text.js";
 
@@ -15,6 +15,8 @@ const GROUP_HEADINGS =
 let shownBefore = new Set();
 /** @type {Element[]} */
 let latestOptions = [];
+/** @type {Element | null} */
+let latestSelect = null;
 
 /**
  * An option that has been scrolled out of its list counts as shown, and one in a list that is folded away does not.
@@ -38,6 +40,46 @@ function hasShownText(element) {
 
 /**
  * @param {Element} widget
+ * @returns {Element | undefined} the one list that lies in it or right beside it, as in a select without any markup
+ */
+function listNear(widget) {
+  const parent = parentOf(widget);
+  const scope = parent && parent.childElementCount <= 4 && !widget.querySelector("ul, ol") ? parent : widget;
+  const lists = scope.querySelectorAll("ul, ol");
+  return lists.length === 1 && lists[0].childElementCount > 1 && !lists[0].contains(unguarded(widget))
+    ? lists[0]
+    : undefined;
+}
+
+/** @param {Element} list */
+function isOpen(list) {
+  return [...allElements(list)].some(hasShownText);
+}
+
+/**
+ * @param {Element} widget
+ * @returns {boolean} whether it has a list that is closed, that floats over the page, or that it was seen to open
+ */
+export function hasListNear(widget) {
+  const list = listNear(widget);
+  if (!list) return false;
+  const floats = selfAndAncestors(list)
+    .slice(0, 2)
+    .some((each) => styleOf(each).position === "absolute");
+  return !isOpen(list) || floats || !!latestSelect?.contains(unguarded(widget)) || widget.contains(latestSelect);
+}
+
+/**
+ * The choices of a select that takes several are a list too, but they stand side by side.
+ * @param {Element} list
+ */
+function isColumn(list) {
+  const [first, second] = childElementsOf(list).map((item) => item.getBoundingClientRect());
+  return second.top >= first.bottom - 2 && first.width > list.clientWidth / 2;
+}
+
+/**
+ * @param {Element} widget
  * @returns {Element | undefined} the layer that holds its options, if that is open already
  */
 function openListOf(widget) {
@@ -50,10 +92,10 @@ function openListOf(widget) {
   const expanded = owners.filter((each) => each.matches("[aria-expanded=true]") && isSameWidget(each, widget));
   const ids = expanded.flatMap((each) => [each.getAttribute("aria-controls"), each.getAttribute("aria-owns")]);
   const list = around ?? ids.map((id) => id && guarded(document.getElementById(id))).find(Boolean);
-  if (!list) return undefined;
+  if (!list) return [listNear(widget)].find((near) => near && isOpen(near) && isColumn(near));
   // A virtual list has one copy for screen readers, and another beside it for the eye.
   const layer = list.getBoundingClientRect().height > 2 ? list : selfAndAncestors(list).slice(1, 3).at(-1);
-  return layer && [...allElements(layer)].some(hasShownText) ? layer : undefined;
+  return layer && isOpen(layer) ? layer : undefined;
 }
 
 /**
@@ -77,6 +119,7 @@ export function watchForOptions(handle) {
   const inList = new Set(list ? allElements(list) : []);
   shownBefore = new Set([...allElements()].filter((element) => !inList.has(element) && hasShownText(element)));
   latestOptions = [];
+  latestSelect = widget && unguarded(widget);
   return !!list;
 }
 

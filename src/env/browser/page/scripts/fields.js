@@ -2,7 +2,7 @@
 // can do.
 
 import { controlAround, describe, hasEditContext } from "./describe.js";
-import { elementOf, focusedElement, handleOf, isFrame, nearest, overlap } from "./dom.js";
+import { elementOf, focusedElement, handleOf, isFrame, nearest, oneLine, overlap } from "./dom.js";
 import { selfAndAncestors, styleOf, unguarded } from "./dom.js";
 import { describeHit } from "./hit_test.js";
 
@@ -70,6 +70,12 @@ export function focusedValue(handle) {
   const field = elementOf(handle);
   const isPlain = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
   return isPlain && field === focusedElement() ? field.value.toWellFormed() : null;
+}
+
+/** @param {string} handle */
+export function isEmptyEditor(handle) {
+  const editor = elementOf(handle);
+  return !!editor?.matches(":read-write:not(textarea)") && !oneLine(editor.textContent) && !editor.querySelector("img");
 }
 
 /**

@@ -1,6 +1,6 @@
 // Finds the name by which a person would call an element.
 
-import { childrenOf, guarded, nearest, oneLine, siblingOf } from "./dom.js";
+import { childrenOf, guarded, nearest, oneLine, selfAndAncestors, siblingOf } from "./dom.js";
 import { plainText } from "./text.js";
 
 /** @typedef {{label: string, also?: string}} Names */
@@ -123,10 +123,26 @@ function neighbouringText(field) {
   const isChoice = field.matches("[type=checkbox], [type=radio]");
   const cell = nearest(field, "td, dd");
   const cellBefore = cell && siblingOf(cell, "previousElementSibling");
-  const isRowOfList = isChoice && !(cellBefore instanceof Element && cellBefore.matches("th, dt, :nth-last-child(2)"));
+  const isRowOfList =
+    isChoice && !(cellBefore instanceof Element && cellBefore.matches("th, dt, :first-child:nth-last-child(2)"));
   const neighbours = [siblingOf(field, isChoice ? "nextSibling" : "previousSibling"), isRowOfList ? null : cellBefore];
   const texts = neighbours.map((node) => wordsIn(node).trim());
-  return texts.find((text) => /\p{L}/u.test(text) && text.length <= 30) ?? (isChoice ? placeInList(field) : "");
+  return (
+    texts.find((text) => /\p{L}/u.test(text) && text.length <= 30) ??
+    (isChoice ? placeInList(field) : loneLabelNear(field))
+  );
+}
+
+/**
+ * @param {Element} field
+ * @returns {string} the text of a label that is tied to no field, if it shares a wrapper with this field alone
+ */
+function loneLabelNear(field) {
+  const wrappers = selfAndAncestors(field).slice(1, 6);
+  const wrapper = wrappers.find((each) => each.querySelector("label"));
+  const labels = wrapper?.querySelectorAll("label") ?? [];
+  const fields = wrapper?.querySelectorAll("input:not([type=hidden]), select, textarea") ?? [];
+  return labels.length === 1 && !labels[0].control && fields.length <= 1 ? wordsIn(labels[0]) : "";
 }
 
 /**

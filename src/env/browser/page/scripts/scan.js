@@ -5,13 +5,14 @@ import { watchCanvasesIn } from "./canvas.js";
 import { controlsAmong } from "./controls.js";
 import { describe, roleOf } from "./describe.js";
 import { allElements, elementOf, handleOf, isFrame, oneLine, overlap, shadowOf, unguarded, viewport } from "./dom.js";
+import { selfAndAncestors } from "./dom.js";
 import { clipInside, findClickPoint } from "./hit_test.js";
 import { scene } from "./scene.js";
 import { scrollers } from "./scroll.js";
 import { summarize } from "./summary.js";
 import { mayHideRoot } from "./text.js";
 
-/** @import {Rect} from "./dom.js" */
+/** @import {Point, Rect} from "./dom.js" */
 
 /**
  * What the browser knows of the frame's click listeners. Elements are given by their indexes in the last list from
@@ -24,6 +25,8 @@ import { mayHideRoot } from "./text.js";
 
 // These elements may have no box of their own and still be clickable.
 const BOXLESS = "a, area, input, select";
+const MIN_LIST_WIDTH = 300;
+const MAX_ROW_HEIGHT = 100;
 
 /** @type {Element[]} */
 let lastVisible = [];
@@ -98,19 +101,39 @@ export function scanFrame(givenClip, report) {
     const spot = controls.has(element) && findClickPoint(element, clip, (hit) => controls.has(hit));
     if (spot) elements.push({ handle: handleOf(element), control: { ...describe(element, "clickable"), ...spot } });
   }
-  tellTwinsApart(elements);
-  return { elements, scrollers: scrollers(visible, clip), summary: summarize(), scene: scene(visible) };
+  const content = scene(visible);
+  tellTwinsApart(elements, content.lines);
+  return { elements, scrollers: scrollers(visible, clip), summary: summarize(), scene: content };
 }
 
 /**
- * Of several controls with one label, such as a wiki's edit buttons, the tooltips often say which is which.
- * @param {{handle: string, control?: {label: string, also?: string}}[]} elements
+ * Of several controls with one label, a tooltip often says which is which. A checkbox is known by the text in its row.
+ * @param {{handle: string, control?: {role: string, label: string, also?: string, point: Point}}[]} elements
+ * @param {{text: string, rect: Rect}[]} lines the texts on screen
  */
-function tellTwinsApart(elements) {
+function tellTwinsApart(elements, lines) {
   const labels = elements.map(({ control }) => control?.label);
   for (const { handle, control } of elements) {
-    const title = oneLine(elementOf(handle)?.getAttribute("title"));
-    if (!control || !title || control.label.includes(title)) continue;
-    if (labels.indexOf(control.label) !== labels.lastIndexOf(control.label)) control.also ??= title;
+    const element = elementOf(handle);
+    if (!control || !element || labels.indexOf(control.label) === labels.lastIndexOf(control.label)) continue;
+    const name = oneLine(
+      control.role === "checkbox" ? rowText(element, control.point, lines) : element.getAttribute("title"),
+    );
+    if (name && !control.label.includes(name)) control.also ??= name;
   }
+}
+
+/**
+ * A grid may keep its checkboxes in another table than its other cells, so the row is found by its place.
+ * @param {Element} checkbox
+ * @param {Point} point
+ * @param {{text: string, rect: Rect}[]} lines
+ */
+function rowText(checkbox, point, lines) {
+  const boxes = selfAndAncestors(checkbox).map((each) => each.getBoundingClientRect());
+  const list = boxes.find((box) => box.width > MIN_LIST_WIDTH);
+  const strip = list && { x: list.x, y: point.y - 2, width: list.width, height: 4 };
+  const inRow = lines.filter(({ rect }) => strip && rect.height < MAX_ROW_HEIGHT && overlap(rect, strip));
+  const texts = inRow.sort((a, b) => a.rect.x - b.rect.x).map(({ text }) => text);
+  return oneLine(texts.join(" "), 40);
 }

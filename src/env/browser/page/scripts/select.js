@@ -2,8 +2,9 @@
 
 import { suggestionText, suggestionsOf } from "./browser_ui.js";
 import { controlAround, groupOf, isOffered } from "./describe.js";
-import { childElementsOf, elementOf, handleOf, nearest, oneLine, parentOf } from "./dom.js";
+import { elementOf, handleOf, nearest, oneLine, parentOf } from "./dom.js";
 import { selfAndAncestors, siblingOf, viewport } from "./dom.js";
+import { hasListNear } from "./drawn_list.js";
 import { dispatchChange, fillField } from "./fields.js";
 import { findClickPoint } from "./hit_test.js";
 
@@ -31,20 +32,6 @@ function looksLikeSelect(element) {
   const names = `${element.localName} ${element.getAttribute("class")} ${element.getAttribute("id")}`;
   const isSmall = element.clientHeight < 150 || element.matches("[role=listbox]");
   return isSmall && (element.matches(SELECT_MARKUP) || SELECT_CLASS.test(names));
-}
-
-/**
- * @param {Element} element
- * @returns {boolean} whether a closed list lies in it or beside it
- */
-function hasHiddenList(element) {
-  const parent = parentOf(element);
-  const lists = [element, ...(parent && parent.childElementCount <= 4 ? childElementsOf(parent) : [])].flatMap(
-    (each) => (each.matches("ul, ol") ? [each] : [...each.querySelectorAll("ul, ol")]),
-  );
-  const [list] = lists;
-  if (new Set(lists).size !== 1 || list.childElementCount < 2) return false;
-  return !list.checkVisibility({ visibilityProperty: true, opacityProperty: true }) || list.clientHeight < 2;
 }
 
 /**
@@ -77,7 +64,7 @@ export function selectAt(handle) {
   if (select && !box) return { kind: "native", handle: handleOf(select) };
 
   const path = [control, ...selfAndAncestors(element).slice(0, 5)];
-  if (!box && !path.some(looksLikeSelect) && !hasHiddenList(control)) return null;
+  if (!box && !path.some(looksLikeSelect) && !hasListNear(control)) return null;
   // A click on a label would reach only the field that the library hides.
   const onLabel = nearest(element, "label");
   const widget = box ?? (onLabel && onLabel !== control ? selfAndAncestors(control).find(canBeClicked) : element);

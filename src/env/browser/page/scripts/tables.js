@@ -139,8 +139,9 @@ function withColumnsBeside(left, right) {
   const hasSameRows =
     left.rows.length === right.rows.length &&
     left.rows.every((row, index) => Math.abs(bottomOf(row) - bottomOf(right.rows[index])) <= ALIGNED_WITHIN);
-  const leftEdge = Math.max(...left.parts.map((part) => frameBoxOf(part).right));
-  const touches = Math.abs(frameBoxOf(right.parts[0]).left - leftEdge) <= ALIGNED_WITHIN;
+  // The fixed part often hides its scrollbar under the other.
+  const gap = frameBoxOf(right.parts[0]).left - frameBoxOf(left.parts[0]).right;
+  const touches = gap <= ALIGNED_WITHIN && gap > -20;
   return hasSameRows && touches ? left.rows.map((row, index) => [...row, ...right.rows[index]]) : null;
 }
 

@@ -16,14 +16,6 @@ const LINE_END = "\ufdd3";
 const PARAGRAPH_END = "\ufdd4";
 const RESERVED = /[\0\ufdd0-\ufdd4]/g;
 
-/** @type {WeakSet<EventTarget>} the fields that the agent has typed in */
-const editedFields = new WeakSet();
-
-/** @param {Event} event */
-export function noteEdit(event) {
-  if (event.isTrusted) editedFields.add(event.composedPath()[0]);
-}
-
 /**
  * @param {string} text
  * @returns {string} the text with stand-ins for its spaces and line breaks, which tidying leaves alone
@@ -131,23 +123,23 @@ export function fieldText(element) {
 
 /**
  * @param {Element} element
- * @param {boolean} withEditableFields
+ * @param {(text: string) => boolean} keepsEditable
  * @returns {string} its text, with marks where lines and paragraphs end
  */
-function markedText(element, withEditableFields) {
+function markedText(element, keepsEditable) {
   if (element instanceof HTMLBRElement) return keepSpaces("\n");
   const inField = fieldText(element);
   if (inField !== undefined) {
-    const isLeftOut = element.matches(":read-write") && (!withEditableFields || editedFields.has(element));
+    const isLeftOut = element.matches(":read-write") && !keepsEditable(inField);
     return isLeftOut ? " " : ` ${keepSpaces(inField)} `;
   }
   /** @param {Element | string} piece */
   const textOf = (piece) => {
     if (typeof piece === "string") return piece;
-    const text = markedText(piece, withEditableFields);
+    const text = markedText(piece, keepsEditable);
     const { display } = styleOf(piece);
+    if (display === "table-cell" || piece.matches("[role=cell], [role=gridcell]")) return `${text}\t`;
     if (/^(inline|contents|ruby)/.test(display)) return text;
-    if (display === "table-cell") return `${text}\t`;
     const end = piece.localName === "p" ? PARAGRAPH_END : LINE_END;
     return end + text + end;
   };
@@ -157,10 +149,10 @@ function markedText(element, withEditableFields) {
 /**
  * Lays the text out as `innerText` does, with a line for each block and a tab between cells.
  * @param {Element} element
- * @param {boolean} withEditableFields whether fields that can be typed in count, as long as the agent has not done so
+ * @param {(text: string) => boolean} keepsEditable whether this text counts, though it is in a field that can be typed in
  */
-export function plainText(element, withEditableFields = false) {
-  const tidy = markedText(element, withEditableFields)
+export function plainText(element, keepsEditable = () => false) {
+  const tidy = markedText(element, keepsEditable)
     .replace(/ +/g, " ")
     .replace(/[ \t\ufdd3\ufdd4]+/g, (gap) => {
       if (gap.includes(PARAGRAPH_END)) return "\n\n";
@@ -172,17 +164,19 @@ export function plainText(element, withEditableFields = false) {
 
 /**
  * @param {string | null} selector
- * @param {boolean} withEditableFields
+ * @param {string | null} typedText if given, fields that can be typed in count, unless their text is a part of this
  * @returns {string[] | null} the text of each visible match, or of the whole frame; null for an invalid selector
  */
-export function plainTexts(selector, withEditableFields) {
+export function plainTexts(selector, typedText) {
   try {
     document.createDocumentFragment().querySelector(selector ?? "*");
   } catch {
     return null;
   }
+  /** @param {string} text */
+  const isFromSite = (text) => typedText?.includes(text.normalize("NFKC").replace(/\s/g, "").toLowerCase()) === false;
   const matches = [...allElements()].filter((element) => element.matches(selector ?? ":root") && isRendered(element));
-  return matches.map((element) => plainText(element, withEditableFields).slice(0, MAX_TEXT_CHARS).toWellFormed());
+  return matches.map((element) => plainText(element, isFromSite).slice(0, MAX_TEXT_CHARS).toWellFormed());
 }
 
 /**

@@ -17,7 +17,13 @@ use crate::env::browser::cdp::CdpSession;
 use crate::store::archive::ArchiveSession;
 
 static SHIM_SCRIPT: LazyLock<String> = LazyLock::new(|| {
-    let modules = [include_str!("natives.js"), include_str!("timers.js"), include_str!("frames.js"), include_str!("random.js"), include_str!("clock.js")];
+    let modules = [
+        include_str!("natives.js"),
+        include_str!("timers.js"),
+        include_str!("frames.js"),
+        include_str!("random.js"),
+        include_str!("clock.js"),
+    ];
     format!("(() => {{\n{}\n}})()", join_modules(&modules))
 });
 

@@ -1,0 +1,62 @@
+//! Tests the `select` action on the lists that pages draw themselves, and on options that share a label.
+
+use serde_json::json;
+
+use crate::rig::*;
+
+#[test]
+fn a_list_that_the_page_draws_is_opened_and_clicked() {
+    let page = "<label for=s>지역</label><select id=s hidden><option>서울<option>부산</select>
+        <div class=nice-select style='width:200px' onclick='list.hidden = !list.hidden'><span id=now>서울</span><ul id=list hidden
+            onclick=\"fetch('done?' + (now.textContent = event.target.textContent))\"><li>서울<li>부산<li>대구</ul></div>
+        <div><a href=# onclick='sorts.hidden = !sorts.hidden'>정렬</a><ul id=sorts hidden>
+            <li><a href=# onclick=\"fetch('done?낮은')\">낮은 가격순</a><li><a href=#>높은 가격순</a></ul></div>";
+    let moves = json!([
+        select("지역", "부산"),
+        click("부산"),
+        select("지역", "대구"),
+        select("정렬", "가격"),
+        select("정렬", "낮은"),
+    ]);
+    let rig = Rig::chromium().one_task(page, moves);
+    let trace = rig.play("");
+    assert_eq!(trace.errors(), ["No single option is labelled \"가격\". There are: 낮은 가격순 | 높은 가격순"]);
+    assert_eq!(rig.received(), ["부산", "대구", "낮은"]);
+}
+
+#[test]
+fn an_option_that_is_not_loaded_is_reached_by_searching_or_by_scrolling() {
+    let page = "<input role=combobox title=역 oninput=search(value)><div id=found></div>
+        <button aria-haspopup=listbox onclick='years.hidden = false; draw()'>연도</button>
+        <div id=years hidden onscroll=draw() style=height:100px;overflow:auto><div id=rows style=box-sizing:border-box;height:1000px></div></div>
+        <script>const option = text => `<div role=option style=height:20px onclick=\"fetch('done?${text}')\">${text}</div>`;
+        const search = async text => { await fetch('slow'); found.innerHTML = option(text + '역') + option('신' + text + '역') };
+        const draw = () => { const first = Math.floor(years.scrollTop / 20); rows.style.paddingTop = first * 20 + 'px';
+            rows.innerHTML = [0, 1, 2, 3, 4].map(n => option(1980 + first + n + '년')).join('') }</script>";
+    let rig = Rig::chromium().one_task(page, json!([select("역", "경주"), select("연도", "1997")]));
+    let rig = rig.page("/slow", Page::from("").delayed(100));
+    rig.solve();
+    assert_eq!(rig.received(), ["경주역", "1997년"]);
+}
+
+#[test]
+fn a_label_that_fits_two_options_chooses_neither() {
+    let page = "<select title=구 onchange=\"fetch('done?' + value)\"><option>선택<optgroup label=서울><option value=11>중구</optgroup>
+        <optgroup label=부산><option value=26>중구</optgroup></select>";
+    let rig = Rig::chromium().one_task(page, json!([select("구", "중구"), select("구", "중구 (부산)")]));
+    assert_has(&rig.play("").errors().concat(), &["2 options are labelled \"중구\": 중구 (서울) | 중구 (부산)"]);
+    assert_has(&rig.prompts()[0], &["options: 선택 | 중구 (서울) | 중구 (부산)"]);
+    assert_eq!(rig.received(), ["26"]);
+}
+
+#[test]
+fn a_selects_list_works_in_a_modal_dialog_on_a_zoomed_page() {
+    let page = "<html style=zoom:1.5><style>:not(:defined), [popover] { display: none !important }</style>
+        <dialog id=d style=overflow:hidden;transform:scale(1)><select title=지역 onchange=\"fetch('done?' + value)\">
+        <option>서울<option style=background:#f0f;color:#f0f>부산</select></dialog><script>d.showModal()</script>";
+    let rig = Rig::chromium().one_task(page, json!([click("지역"), {"action": "click", "at": "magenta"}]));
+    let trace = rig.solve();
+    assert_eq!(rig.received(), ["부산"]);
+    let x_of = |step: usize| trace.result(step)["point"]["x"].as_f64().unwrap();
+    assert!((x_of(0) - x_of(1)).abs() < 20.0, "the list is under its select");
+}
