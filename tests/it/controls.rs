@@ -122,6 +122,7 @@ fn replaced_built_ins_strict_policies_and_sandboxes_break_nothing() {
             Element.prototype.getBoundingClientRect = () => {{ throw 1 }};
         Object.prototype.toJSON = Function.prototype.apply = \
             Function.prototype.call = Function.prototype.toString = null;
+        Object.prototype.get = Map.prototype.set = Map.prototype.forEach = 1; requestAnimationFrame(() => 0); setTimeout.name;
         Map = Promise = Event = Symbol = Reflect = Proxy = {{}}; \
         document.querySelectorAll = document.elementFromPoint = null;
         setTimeout(() => document.body.insertAdjacentHTML('beforeend', '{form}'), 200)</script><body>"

@@ -37,7 +37,7 @@ fn read_and_checks_find_the_same_text_and_miss_what_is_hidden() {
 #[test]
 fn a_leak_is_found_wherever_it_shows_but_not_in_what_the_agent_typed() {
     let mut rig = Rig::chromium().page("/form", "<input title=검색>");
-    let mut moves = vec![goto("{other}/form"), type_in("검색", "K-BrowseComp")];
+    let mut moves = vec![goto("{other}/form"), type_in("검색", "BrowseComp란")];
     let drawing = "<svg xmlns='http://www.w3.org/2000/svg'><text y='20'>K-BrowseComp</text></svg>";
     let in_html =
         PLACES.iter().chain(&["<textarea>{}</textarea>"]).map(|place| place.replace("{}", "K-BrowseComp").into());

@@ -60,3 +60,18 @@ fn a_selects_list_works_in_a_modal_dialog_on_a_zoomed_page() {
     let x_of = |step: usize| trace.result(step)["point"]["x"].as_f64().unwrap();
     assert!((x_of(0) - x_of(1)).abs() < 20.0, "the list is under its select");
 }
+
+#[test]
+fn a_list_that_a_key_or_a_script_opens_takes_a_click() {
+    let select = |name: &str| {
+        format!(
+            "<select id={name} autofocus onchange=\"fetch('done?{name}')\">
+            <option>서울<option style=background:#f0f;color:#f0f>부산</select>"
+        )
+    };
+    let page = format!("{}{}<button onclick=b.showPicker()>열기</button>", select("a"), select("b"));
+    let choose = json!({"action": "click", "at": "magenta"});
+    let rig = Rig::chromium().one_task(page, json!([press("Space"), choose, click("열기"), choose]));
+    rig.solve();
+    assert_eq!(rig.received(), ["a", "b"]);
+}

@@ -59,6 +59,11 @@ impl BrowserContext {
             Err(error) => self.record_failure(action, error, result).await?,
         }
         result.settled = Some(self.settler.settle().await?);
+        if let Some(select) = self.settler.take_opened_select()
+            && self.dropdown.open(&self.window, select).await.is_ok()
+        {
+            self.settler.settle().await?;
+        }
         if let Some(hit) = clicked {
             report_toggle(&self.window, &hit, result.point).await;
         }

@@ -33,14 +33,14 @@ impl Dropdown {
         Ok(hit.element.role == "select" && hit.node.call("interceptDropdown").await?)
     }
 
-    /// Shows the list that the intercepted click on this select would have opened.
-    pub(super) async fn open(&mut self, window: &Window, select: Node) -> Result {
+    /// Shows the list that the browser would show for this select.
+    pub async fn open(&mut self, window: &Window, select: Node) -> Result {
         #[derive(Deserialize)]
-        struct InterceptedList {
+        struct NativeList {
             rect: Rect,
             rows: Value,
         }
-        let Some(InterceptedList { rect, rows }) = select.frame.call("interceptedDropdown", ()).await? else {
+        let Some(NativeList { rect, rows }) = select.call("dropdownOf").await? else {
             return Ok(());
         };
         let anchor = select.frame.rect_on_screen(rect).await?;

@@ -70,7 +70,9 @@ impl Mouse<'_> {
         self.payment_guard.check_input(&hit, InputKind::Press).await?;
         if click.button == Button::Left && Dropdown::intercept_click(&hit).await? {
             self.click_at(point, Click::PLAIN).await?;
-            dropdown.open(self.window, hit.node.clone()).await?;
+            if hit.node.frame.call("hasInterceptedClick", ()).await? {
+                dropdown.open(self.window, hit.node.clone()).await?;
+            }
         } else {
             self.click_at(point, click).await?;
         }

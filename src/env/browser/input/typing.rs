@@ -11,6 +11,7 @@ use crate::domain::observation::{ActionResult, Element, Notice, example_for_pick
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::page::{Hit, Node};
 use crate::env::browser::payment::InputKind;
+use crate::env::browser::settle::callable_tab;
 use crate::text::{nfc, truncate};
 
 const MAX_REPORTED_CHARS: usize = 200;
@@ -142,6 +143,9 @@ impl Keyboard<'_> {
     ///
     /// A mask that only adds or drops punctuation has kept the text. A field that has passed the focus on is not judged.
     async fn check_value(&self, field: &Node, before: Option<&str>, text: &str, is_secret: bool) -> Result {
+        if callable_tab(self.window).is_none() {
+            return Ok(());
+        }
         let Some(value) = while_on_page(field.call::<Option<String>>("focusedValue").await)?.flatten() else {
             return Ok(());
         };
@@ -172,14 +176,12 @@ impl Keyboard<'_> {
         if is_other_control || matches!(aimed_at.entry, TextEntry::Picker { .. }) {
             return Ok(aimed_at);
         }
-        let focused = self.click_field(point, &aimed_at.hit).await?;
-        if focused.as_ref().is_some_and(Field::holds_text) {
-            return Ok(focused.unwrap_or(aimed_at));
+        let mut focused = self.click_field(point, &aimed_at.hit).await?;
+        // A grid may put a field in the cell without giving it the focus, and a timer may take the focus away.
+        let at_point = Field::new(self.window.top_frame().await?.hit_at(point).await?).await?;
+        if at_point.holds_text() && !at_point.hit.node.call::<bool>("overlapsFocus").await? {
+            focused = self.click_field(point, &at_point.hit).await?;
         }
-        // A grid may put a field in the cell without giving it the focus.
-        let opened = Field::new(self.window.top_frame().await?.hit_at(point).await?).await?;
-        let is_new_field = opened.holds_text() && opened.hit.node.handle != aimed_at.hit.node.handle;
-        let focused = if is_new_field { self.click_field(point, &opened.hit).await? } else { focused };
         Ok(focused.unwrap_or(Field { entry: TextEntry::Unsupported, ..aimed_at }))
     }
 

@@ -6,12 +6,15 @@ use crate::domain::observation::Notice;
 
 /// What the browser shows over one frame when an action has ended.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct BrowserUi {
     validation: Option<ValidationBubble>,
     /// The entries of the focused field's datalist that fit its text.
     suggestions: Vec<String>,
     /// The type of the field whose picker was open.
     picker: Option<String>,
+    /// The handle of the select whose own list was open.
+    pub open_select: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -26,7 +29,7 @@ impl BrowserUi {
     }
 
     pub fn into_notices(self) -> impl Iterator<Item = Notice> {
-        let Self { validation, suggestions, picker } = self;
+        let Self { validation, suggestions, picker, .. } = self;
         let notices = [
             validation.map(|ValidationBubble { label, message }| Notice::InvalidField { label, message }),
             (!suggestions.is_empty()).then_some(Notice::Suggestions { options: suggestions }),

@@ -11,7 +11,7 @@ use super::recovery::{callable_tab, unfreeze, wait_for_navigation};
 use crate::domain::observation::{PageActivity, SettleReport};
 use crate::env::browser::cdp::{CdpError, Result};
 use crate::env::browser::observe::PageSnapshot;
-use crate::env::browser::page::{Frame, Shim, Window};
+use crate::env::browser::page::{Frame, Node, Shim, Window};
 use crate::env::browser::state::{ContextState, PendingWork, StreamWait, Tab};
 use crate::store::archive::ArchiveSession;
 
@@ -31,6 +31,8 @@ pub struct Settler {
     snapshot: Option<PageSnapshot>,
     /// Whether the page changed before a wait in the middle of the current action.
     has_changed_earlier: bool,
+    /// The select whose own list the latest action opened, with a key or through a script. That list is closed again.
+    opened_select: Option<Node>,
 }
 
 /// The progress of one wait.
@@ -50,7 +52,15 @@ struct Wait {
 
 impl Settler {
     pub fn new(window: Window, shim: Arc<Shim>, archive: Arc<ArchiveSession>, is_shared_browser: bool) -> Self {
-        Self { window, shim, archive, is_shared_browser, snapshot: None, has_changed_earlier: false }
+        Self {
+            window,
+            shim,
+            archive,
+            is_shared_browser,
+            snapshot: None,
+            has_changed_earlier: false,
+            opened_select: None,
+        }
     }
 
     /// Marks the line between what was already going on and what the coming action causes.
@@ -64,7 +74,10 @@ impl Settler {
     pub async fn settle(&mut self) -> Result<SettleReport> {
         let mut wait = Wait::new(true);
         self.wait_until_quiet(&mut wait).await?;
-        for shown in self.end_action().await {
+        for (frame, mut shown) in self.end_action().await {
+            if let Some(handle) = shown.open_select.take() {
+                self.opened_select = Some(frame.node(handle));
+            }
             // The picker may be in the screenshot, and it has now been closed.
             self.snapshot.take_if(|_| shown.has_picker());
             shown.into_notices().for_each(|notice| self.window.state.add_notice(notice));
@@ -80,6 +93,10 @@ impl Settler {
         self.has_changed_earlier |= wait.settled.changed;
         self.end_action().await;
         self.begin_input("resumeAction").await
+    }
+
+    pub fn take_opened_select(&mut self) -> Option<Node> {
+        self.opened_select.take()
     }
 
     /// Returns the snapshot that the latest wait ended on, if it is of the document that this tab has now.
@@ -112,13 +129,14 @@ impl Settler {
     }
 
     /// Tells each frame, and the state, that whatever happens from now on is not caused by the action.
-    async fn end_action(&self) -> Vec<BrowserUi> {
+    async fn end_action(&self) -> Vec<(Frame, BrowserUi)> {
         let state = &self.window.state;
         let mut shown = Vec::new();
         if let Some(tab) = callable_tab(&self.window) {
             let (top, subframes) = tokio::join!(Frame::top(state, &tab), Frame::subframes(state, &tab));
-            let replies = join_all(top.iter().chain(&subframes).map(|frame| frame.call("endAction", ()))).await;
-            shown.extend(replies.into_iter().filter_map(Result::<BrowserUi>::ok));
+            let frames: Vec<_> = top.into_iter().chain(subframes).collect();
+            let replies = join_all(frames.iter().map(|frame| frame.call("endAction", ()))).await;
+            shown.extend(frames.into_iter().zip(replies).filter_map(|(frame, reply)| Some((frame, reply.ok()?))));
         }
         let mut state = state.lock();
         state.traffic.end_action();

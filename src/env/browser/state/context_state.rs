@@ -136,10 +136,10 @@ impl ContextState {
             Event::ServerEventReceived { request_id } | Event::SocketReceived { request_id } => {
                 self.traffic.on_message(&request_id);
             }
-            Event::SocketOpened { request_id, .. } => self.traffic.on_socket_opened(&tab_id, request_id),
+            Event::SocketOpened { request_id, url } => self.traffic.on_socket_opened(&tab_id, request_id, &url),
             Event::SocketConnected { request_id } => self.traffic.on_socket_connected(&request_id),
             Event::SocketSent { request_id } => self.traffic.on_socket_sent(&request_id),
-            Event::SocketClosed { request_id } => self.traffic.on_ended(&request_id, None),
+            Event::SocketClosed { request_id } => self.traffic.on_socket_closed(&request_id),
             Event::DialogClosed {} => _ = self.prompt.take_if(|prompt| prompt.session.id() == session.id()),
             Event::LoadingFinished { request_id } => self.traffic.on_ended(&request_id, None),
             Event::LoadingFailed { request_id, error_text } => self.on_request_failed(&request_id, error_text),

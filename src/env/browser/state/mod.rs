@@ -5,6 +5,7 @@
 
 mod causes;
 mod context_state;
+mod request;
 mod streams;
 mod tabs;
 mod traffic;

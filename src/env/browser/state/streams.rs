@@ -3,7 +3,7 @@
 //! A stream may stay open for good, and nothing marks the last message of a reply. So it is waited for only while an
 //! action has given it something to answer and its messages keep coming. This file knows only when things happened.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::causes::RequestSignature;
@@ -48,15 +48,20 @@ pub struct Streams {
     open: HashMap<String, Stream>,
     /// When the current action first sent a request or a message.
     first_sent: Option<Instant>,
-    /// The requests whose responses have outlasted an action before.
-    left_open: HashSet<RequestSignature>,
+    /// The streams that were open when an action ended, and have not closed since.
+    left_open: HashMap<RequestSignature, LeftOpen>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, PartialEq)]
+enum LeftOpen {
+    Silent,
+    /// Messages were still coming when the time for them was up.
+    Ticking,
+}
+
 struct Stream {
     tab_id: String,
-    /// A WebSocket has none.
-    signature: Option<RequestSignature>,
+    signature: RequestSignature,
     /// The reply that is being followed.
     reply: Option<Reply>,
     last_unprompted_message: Option<Instant>,
@@ -85,6 +90,25 @@ impl Reply {
         };
         Some(Self { opener, limit, silent_at: now + first_timeout, timeout })
     }
+
+    fn first_messages_only(now: Instant) -> Self {
+        let limit = now + FOLLOW_UP_TIMEOUT;
+        Self { opener: Opener::PageLoad, limit, silent_at: limit, timeout: FOLLOW_UP_TIMEOUT }
+    }
+}
+
+impl Stream {
+    fn new(tab_id: &str, signature: RequestSignature, reply: Option<Reply>) -> Self {
+        Self {
+            tab_id: tab_id.to_owned(),
+            signature,
+            reply,
+            last_unprompted_message: None,
+            is_ticker: false,
+            sends_by_itself: false,
+            messages_sent: 0,
+        }
+    }
 }
 
 impl Streams {
@@ -103,9 +127,10 @@ impl Streams {
             // Messages were still coming when the wait ended.
             if let Some(reply) = stream.reply.take().filter(|reply| reply.silent_at > reply.limit) {
                 stream.last_unprompted_message = Some(reply.limit);
+                self.left_open.insert(stream.signature, LeftOpen::Ticking);
             }
             stream.sends_by_itself = false;
-            self.left_open.extend(stream.signature);
+            self.left_open.entry(stream.signature).or_insert(LeftOpen::Silent);
         }
     }
 
@@ -113,6 +138,7 @@ impl Streams {
         self.open.contains_key(id)
     }
 
+    /// A response is waited for less if one like it has stayed open before.
     pub fn open_response(
         &mut self,
         id: String,
@@ -121,19 +147,23 @@ impl Streams {
         opener: Opener,
         now: Instant,
     ) {
-        let may_end = opener == Opener::Action && !self.left_open.contains(&signature);
-        let timeout = if may_end { REPLY_TIMEOUT } else { FOLLOW_UP_TIMEOUT };
-        let reply = Reply::new(opener, timeout, timeout, now);
-        self.open
-            .insert(id, Stream { tab_id: tab_id.to_owned(), signature: Some(signature), reply, ..Stream::default() });
+        let reply = match (opener, self.left_open.get(&signature)) {
+            (Opener::Background, _) => None,
+            (_, Some(LeftOpen::Ticking)) => Some(Reply::first_messages_only(now)),
+            (Opener::PageLoad, Some(LeftOpen::Silent)) => Reply::new(opener, GREETING_TIMEOUT, GREETING_TIMEOUT, now),
+            (Opener::Action, None) => Reply::new(opener, REPLY_TIMEOUT, REPLY_TIMEOUT, now),
+            _ => Reply::new(opener, FOLLOW_UP_TIMEOUT, FOLLOW_UP_TIMEOUT, now),
+        };
+        self.open.insert(id, Stream::new(tab_id, signature, reply));
     }
 
-    pub fn open_socket(&mut self, id: String, tab_id: &str, opener: Opener, now: Instant) {
+    pub fn open_socket(&mut self, id: String, tab_id: &str, signature: RequestSignature, opener: Opener, now: Instant) {
         if opener == Opener::Action {
             self.first_sent.get_or_insert(now);
         }
         let reply = Reply::new(opener, REPLY_TIMEOUT, FOLLOW_UP_TIMEOUT, now);
-        self.open.insert(id, Stream { tab_id: tab_id.to_owned(), reply, ..Stream::default() });
+        let is_ticker = self.left_open.get(&signature) == Some(&LeftOpen::Ticking);
+        self.open.insert(id, Stream { is_ticker, ..Stream::new(tab_id, signature, reply) });
     }
 
     pub fn on_connected(&mut self, id: &str, now: Instant) {
@@ -144,8 +174,12 @@ impl Streams {
     }
 
     /// Returns whether the stream was being waited for.
-    pub fn close(&mut self, id: &str) -> bool {
-        self.open.remove(id).is_some_and(|stream| stream.reply.is_some())
+    pub fn close(&mut self, id: &str, has_ended_by_itself: bool) -> bool {
+        let Some(stream) = self.open.remove(id) else { return false };
+        if has_ended_by_itself {
+            self.left_open.remove(&stream.signature);
+        }
+        stream.reply.is_some()
     }
 
     /// Forgets the streams of a tab that has closed or has a new page.
@@ -167,9 +201,7 @@ impl Streams {
             return false;
         }
         self.first_sent.get_or_insert(now);
-        // On a ticker, the next message ends the wait, and the page then shows whether it was the reply.
-        let timeout = if stream.is_ticker { Duration::ZERO } else { FOLLOW_UP_TIMEOUT };
-        stream.reply = Reply::new(opener, REPLY_TIMEOUT, timeout, now);
+        stream.reply = Reply::new(opener, REPLY_TIMEOUT, FOLLOW_UP_TIMEOUT, now);
         true
     }
 
@@ -184,7 +216,8 @@ impl Streams {
             return false;
         };
         reply.silent_at = now + reply.timeout;
-        if reply.timeout.is_zero() {
+        // A ticker's next message ends the wait, and the page then shows whether it was the reply.
+        if stream.is_ticker {
             stream.reply = None;
             stream.last_unprompted_message = Some(now);
         }
@@ -222,7 +255,8 @@ mod tests {
     fn with_socket() -> (Streams, impl Fn(u64) -> Instant) {
         let began = Instant::now();
         let mut streams = Streams::default();
-        streams.open_socket("socket".to_owned(), "tab", Opener::Background, began);
+        let signature = RequestSignature::new("ws://a.kr/", &serde_json::Value::Null);
+        streams.open_socket("socket".to_owned(), "tab", signature, Opener::Background, began);
         (streams, move |ms| began + Duration::from_millis(ms))
     }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::causes::{RequestCauses, RequestSignature};
+use super::request::{BodyReader, OpenRequest, body_length};
 use super::streams::{Opener, StreamWait, Streams};
 use crate::domain::observation::PageActivity;
 use crate::env::browser::cdp::event::{RequestSent, ResponseInfo};
@@ -11,8 +12,6 @@ use crate::env::browser::timeouts::Timeouts;
 
 /// How long to wait for the request after a page has said that it will navigate.
 const EXPECTED_NAVIGATION_TIMEOUT: Duration = Duration::from_secs(2);
-/// A script that never reads a response's body leaves its request open for good, so silence has to end the wait too.
-const BODY_IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Traffic {
@@ -29,34 +28,6 @@ pub struct Traffic {
     /// The ids of all frames that have asked for a document.
     navigated_frames: HashSet<String>,
     streams: Streams,
-}
-
-struct OpenRequest {
-    tab_id: String,
-    frame_id: Option<String>,
-    loader_id: String,
-    url: String,
-    signature: RequestSignature,
-    /// Whether the request is for a tab's own page, and that page has not begun to arrive.
-    is_navigation: bool,
-    is_document: bool,
-    reader: BodyReader,
-    may_block_rendering: bool,
-    /// When to stop waiting for the request, or `None` if it is not waited for at all.
-    deadline: Option<Instant>,
-    /// When a fetch whose headers have arrived counts as done, unless more of its body comes.
-    idle_at: Option<Instant>,
-    bytes_left: Option<u64>,
-}
-
-/// What takes a response's body.
-#[derive(Clone, Copy, PartialEq)]
-enum BodyReader {
-    Browser,
-    /// A script, which may never read it.
-    Fetch,
-    XmlHttpRequest,
-    EventSource,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -242,7 +213,7 @@ impl Traffic {
     }
 
     pub fn on_ended(&mut self, request_id: &str, error: Option<String>) {
-        self.epoch += u64::from(self.streams.close(request_id));
+        self.epoch += u64::from(self.streams.close(request_id, error.is_none()));
         let Some(request) = self.requests.remove(request_id) else { return };
         if request.deadline.is_some() {
             self.epoch += 1;
@@ -254,14 +225,20 @@ impl Traffic {
         }
     }
 
-    pub fn on_socket_opened(&mut self, tab_id: &str, request_id: String) {
+    pub fn on_socket_opened(&mut self, tab_id: &str, request_id: String, url: &str) {
+        let signature = RequestSignature::new(url, &serde_json::Value::Null);
         let opener = self.opener_of_socket();
-        self.streams.open_socket(request_id, tab_id, opener, Instant::now());
+        self.streams.open_socket(request_id, tab_id, signature, opener, Instant::now());
         self.epoch += u64::from(opener != Opener::Background);
     }
 
     pub fn on_socket_connected(&mut self, request_id: &str) {
         self.streams.on_connected(request_id, Instant::now());
+    }
+
+    /// A WebSocket never ends by itself in the way that a response does.
+    pub fn on_socket_closed(&mut self, request_id: &str) {
+        self.epoch += u64::from(self.streams.close(request_id, false));
     }
 
     pub fn on_socket_sent(&mut self, request_id: &str) {
@@ -372,37 +349,5 @@ impl Traffic {
 
     fn requests_of(&self, tab_id: &str) -> impl Iterator<Item = &OpenRequest> {
         self.requests.values().filter(move |request| request.tab_id == tab_id)
-    }
-}
-
-impl OpenRequest {
-    /// A tab's top frame has the tab's id, so all the tab's requests belong to it.
-    fn belongs_to(&self, frame_id: &str) -> bool {
-        self.tab_id == frame_id || self.frame_id.as_deref() == Some(frame_id)
-    }
-
-    fn restart_idle_timer(&mut self) {
-        let timeout = if self.bytes_left == Some(0) { Duration::ZERO } else { BODY_IDLE_TIMEOUT };
-        self.idle_at = Some(Instant::now() + timeout);
-    }
-
-    fn is_overdue(&self, now: Instant) -> bool {
-        let Some(deadline) = self.deadline else { return false };
-        deadline <= now && self.idle_at.is_none_or(|idle_at| idle_at >= deadline)
-    }
-}
-
-/// Returns the length of the decoded body, if the headers tell it.
-fn body_length(response: &ResponseInfo) -> Option<u64> {
-    let header = |wanted: &str| {
-        let (_, value) = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
-        value.as_str()
-    };
-    if response.status == 204 {
-        Some(0)
-    } else if header("content-encoding").is_some() {
-        None
-    } else {
-        header("content-length")?.parse().ok()
     }
 }

@@ -10,6 +10,8 @@ import { noteBackgroundChanges } from "./scene.js";
 const TRANSITION_MS = 1200;
 // A chart takes longer to draw itself.
 const CANVAS_TRANSITION_MS = 2500;
+// A canvas that was drawn on this recently may be between two steps of a slow animation.
+const CANVAS_FRAME_MS = 200;
 const MAX_ANIMATION_MS = 2000;
 // A timer up to this long is waited for. Longer timers mostly hide a message that the model should see.
 const TIMER_MS = 1500;
@@ -38,6 +40,7 @@ let firstChange = new WeakMap();
 let earlierAnimations = new WeakSet();
 /** @type {Set<Node>} the nodes that the action changed most recently */
 let changedNodes = new Set();
+let canvasChangedAt = -Infinity;
 let printed = false;
 
 /** @param {Node} node */
@@ -49,7 +52,9 @@ function noteChange(node) {
   if (backgroundNodes.has(node) || performance.now() - first >= transition) tickingNodes.add(node);
   if (backgroundNodes.has(node)) return;
   changedSinceAction = true;
-  changedSinceProbe ||= !tickingNodes.has(node);
+  if (tickingNodes.has(node)) return;
+  changedSinceProbe = true;
+  if (node instanceof HTMLCanvasElement) canvasChangedAt = performance.now();
 }
 
 const observer = new MutationObserver((records) => {
@@ -235,12 +240,13 @@ export async function probeActivity(duringNextDraw) {
     redrawnCanvases().forEach(noteChange);
   }
   const hasCanvas = visibleCanvases().length > 0;
+  const isDrawing = hasCanvas && (performance.now() - canvasChangedAt < CANVAS_FRAME_MS || messageShim("animating"));
   const report = {
     // A document that is still arriving when the agent acts on it may never end.
     loading: (document.readyState === "loading" && !hasActed) || closed,
     timer: messageShim("busy", TIMER_MS),
     slowTimer: messageShim("busy", SLOW_TIMER_MS),
-    animation: document.getAnimations().some(isAwaitedAnimation) || (hasCanvas && messageShim("animating")),
+    animation: document.getAnimations().some(isAwaitedAnimation) || isDrawing,
     showsProgress: showsProgress(),
     changedSinceProbe,
     changedSinceAction,

@@ -2,7 +2,7 @@
 // its suggestions, the bubble that says why a form was not sent, and a tooltip.
 
 import { describe } from "./describe.js";
-import { elementOf, focusedElement, oneLine, selfAndAncestors } from "./dom.js";
+import { elementOf, focusedElement, handleOf, oneLine, selfAndAncestors, styleOf } from "./dom.js";
 
 const MAX_SUGGESTIONS = 20;
 
@@ -55,26 +55,31 @@ function suggestionsShownFor(field) {
 }
 
 /**
- * A picker takes no synthetic click, and on some systems it is in no screenshot. It closes when its field is left.
+ * A window of the browser's takes no synthetic click, and on some systems it is in no screenshot. It closes when its
+ * field is left.
  * @param {Element | null} focused
- * @returns {string | null} the type of the field whose picker was open
+ * @param {string} selector finds the fields whose windows are open
+ * @returns {HTMLElement | null} the field whose window was closed
  */
-function closePicker(focused) {
-  const field = focused?.matches("input:open") ? focused : document.querySelector("input:open");
-  if (!(field instanceof HTMLInputElement) || field.list) return null;
+function closeWindowOf(focused, selector) {
+  const field = focused?.matches(selector) ? focused : document.querySelector(selector);
+  if (!(field instanceof HTMLElement) || styleOf(field).appearance === "base-select") return null;
   field.focus({ preventScroll: true });
   field.blur();
   field.focus({ preventScroll: true });
-  return field.type;
+  return field;
 }
 
 /** @returns what the browser shows now, or has shown since this was last called */
 export function takeBrowserUi() {
   const focused = document.hasFocus() ? focusedElement() : null;
+  const withPicker = closeWindowOf(focused, "input:open:not([list])");
+  const select = closeWindowOf(focused, "select:open");
   const report = {
     validation: validationBubbleOf(focused),
     suggestions: suggestionsShownFor(focused),
-    picker: closePicker(focused),
+    picker: withPicker?.getAttribute("type")?.toLowerCase(),
+    openSelect: select && handleOf(select),
   };
   invalidEvents = [];
   return report;

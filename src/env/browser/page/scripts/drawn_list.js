@@ -62,7 +62,10 @@ function isOpen(list) {
  */
 export function hasListNear(widget) {
   const list = listNear(widget);
-  if (!list) return false;
+  if (!list) {
+    const next = siblingOf(widget, "nextElementSibling");
+    return next instanceof Element && next.childElementCount > 1 && !!next.textContent?.trim() && !isOpen(next);
+  }
   const floats = selfAndAncestors(list)
     .slice(0, 2)
     .some((each) => styleOf(each).position === "absolute");

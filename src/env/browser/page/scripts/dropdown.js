@@ -39,11 +39,20 @@ export function interceptDropdown(handle) {
   return true;
 }
 
-/** @returns {{rect: Rect, rows: Row[]} | null} what the browser's own list would have shown */
-export function interceptedDropdown() {
-  if (!interceptedSelect) return null;
+/** @returns {boolean} whether the click reached the select, and would have opened its list */
+export function hasInterceptedClick() {
+  return interceptedSelect !== null;
+}
+
+/**
+ * @param {string} handle
+ * @returns {{rect: Rect, rows: Row[]} | null} what the browser's own list would show
+ */
+export function dropdownOf(handle) {
+  const select = elementOf(handle);
+  if (!select) return null;
   /** @type {NodeListOf<HTMLOptionElement | HTMLOptGroupElement>} */
-  const entries = interceptedSelect.querySelectorAll("optgroup, option");
+  const entries = select.querySelectorAll("optgroup, option");
   const rows = [];
   for (const entry of entries) {
     const { display, color, backgroundColor } = styleOf(entry);
@@ -58,7 +67,7 @@ export function interceptedDropdown() {
       background: isOpaque ? backgroundColor : "white",
     });
   }
-  const { x, y, width, height } = interceptedSelect.getBoundingClientRect();
+  const { x, y, width, height } = select.getBoundingClientRect();
   return { rect: { x, y, width, height }, rows };
 }
 

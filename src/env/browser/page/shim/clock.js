@@ -1,6 +1,6 @@
 // Sets a recorded page's clock to the recorded time, from which it runs on. Live pages keep the real clock.
 
-import { listen } from "./natives.js";
+import { listen, wrap } from "./natives.js";
 
 /** @type {number | null} milliseconds from the real time to the page's */
 let shift = null;
@@ -10,8 +10,8 @@ function shiftClock() {
   const RealDate = Date;
   const { now: realNow, parse } = RealDate;
   const pageNow = () => realNow() + (shift ?? 0);
-  RealDate.now = new Proxy(realNow, { apply: pageNow });
-  const ShiftedDate = new Proxy(RealDate, {
+  RealDate.now = wrap(realNow, { apply: pageNow });
+  const ShiftedDate = wrap(RealDate, {
     apply: () => String(new RealDate(pageNow())),
     construct: (target, args, kind) => construct(target, args.length ? args : [pageNow()], kind),
   });
@@ -21,7 +21,7 @@ function shiftClock() {
   // The browser keeps cookies by the real date, on which "do not show this again today" would be long past.
   const cookieProperty = Object.getOwnPropertyDescriptor(Document.prototype, "cookie");
   if (!cookieProperty?.set) return;
-  const set = new Proxy(cookieProperty.set, {
+  const set = wrap(cookieProperty.set, {
     apply(target, self, [cookie]) {
       const hasMaxAge = /;\s*max-age=/i.test(cookie);
       const expires = hasMaxAge ? NaN : parse(/;\s*expires=([^;]*)/i.exec(cookie)?.[1] ?? "");

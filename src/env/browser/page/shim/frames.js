@@ -1,6 +1,6 @@
 // Watches animation frames, so that a step can wait for a drawing that its action began. It changes no frame's timing.
 
-import { Map, Proxy, apply, isInInputEvent, listen, now } from "./natives.js";
+import { Map, apply, isInInputEvent, listen, now, wrap } from "./natives.js";
 import { mayBeCausedByAction } from "./timers.js";
 
 // Frames that keep being asked for this long after the action belong to a loop that never ends.
@@ -22,7 +22,7 @@ function isFrameCaused() {
   return isRunningFrameCaused ?? (isInInputEvent() || !animatesByItself);
 }
 
-window.requestAnimationFrame = new Proxy(requestAnimationFrame, {
+window.requestAnimationFrame = wrap(requestAnimationFrame, {
   apply(target, self, args) {
     const callback = args[0];
     if (typeof callback !== "function") return apply(target, self, args);
@@ -41,7 +41,7 @@ window.requestAnimationFrame = new Proxy(requestAnimationFrame, {
   },
 });
 
-window.cancelAnimationFrame = new Proxy(cancelAnimationFrame, {
+window.cancelAnimationFrame = wrap(cancelAnimationFrame, {
   apply(target, self, args) {
     pendingFrames.delete(args[0]);
     return apply(target, self, args);

@@ -4,12 +4,31 @@
 // global behind.
 
 export const { apply } = Reflect;
-export const { Map, Proxy, setTimeout } = window;
+export const { setTimeout } = window;
 export const now = performance.now.bind(performance);
-const { Event, UIEvent } = window;
+const { Event, Proxy, UIEvent } = window;
+const { setPrototypeOf } = Object;
 const dispatch = dispatchEvent.bind(window);
 const addListener = addEventListener.bind(window);
 const eventGetter = Object.getOwnPropertyDescriptor(window, "event")?.get;
+
+/**
+ * Older libraries add their own `get` and `size` to `Map.prototype`, so this class has copies of the browser's.
+ * @template K, V
+ * @extends {globalThis.Map<K, V>}
+ */
+export class Map extends window.Map {}
+Object.defineProperties(Map.prototype, Object.getOwnPropertyDescriptors(window.Map.prototype));
+
+/**
+ * @template {object} T
+ * @param {T} native
+ * @param {ProxyHandler<T>} traps they lose their prototype, since a page may add a `get` or a `has` to every object
+ * @returns {T} a function that looks like the browser's own
+ */
+export function wrap(native, traps) {
+  return new Proxy(native, setPrototypeOf(traps, null));
+}
 
 /** @type {Map<(event: Event) => void, string>} the type of event that each of the shim's listeners is for */
 const listeners = new Map();

@@ -2,7 +2,7 @@
 // Each timer and each kind of event has a stream of its own, which restarts at each action. So a carousel that turned
 // more often while the model thought does not change what a click draws.
 
-import { Map, listen } from "./natives.js";
+import { Map, listen, wrap } from "./natives.js";
 import { currentTrigger } from "./timers.js";
 
 const { imul } = Math;
@@ -70,7 +70,7 @@ function seedFunction(owner, name, redraw) {
   const call = Reflect.apply;
   const native = Reflect.get(owner, name);
   if (!native) return;
-  const seeded = new Proxy(native, {
+  const seeded = wrap(native, {
     apply: (target, self, args) => redraw(call(target, self, args), currentStream()),
   });
   Reflect.set(owner, name, seeded);

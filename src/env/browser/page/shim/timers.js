@@ -1,7 +1,7 @@
 // Watches timers, so that a step can wait for those that its action set. It changes no timer's delay, order or
 // arguments.
 
-import { Map, Proxy, apply, currentEvent, isInInputEvent, listen, now, sendEvent, setTimeout } from "./natives.js";
+import { Map, apply, currentEvent, isInInputEvent, listen, now, sendEvent, setTimeout, wrap } from "./natives.js";
 
 const sourceOf = Function.prototype.toString;
 
@@ -64,7 +64,7 @@ function gilnunIdleTimer(callback, self, args) {
  * @param {boolean} repeats
  */
 const watchSetting = (native, repeats) =>
-  new Proxy(native, {
+  wrap(native, {
     apply(target, self, args) {
       const callback = args[0];
       const delay = (typeof args[1] === "object" ? 0 : +args[1]) || 0;
@@ -99,7 +99,7 @@ const watchSetting = (native, repeats) =>
 
 /** @param {Function} native */
 const watchClearing = (native) =>
-  new Proxy(native, {
+  wrap(native, {
     apply(target, self, args) {
       pending.delete(args[0]);
       return apply(target, self, args);
