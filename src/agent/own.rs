@@ -36,12 +36,17 @@ pub struct Sight {
     pub last: Value,
     /// `None` if the run has no search.
     pub searches_left: Option<usize>,
+    /// A JPEG of the scanned page or the picture that the previous step's `read` gave, if it gave one.
+    pub picture: Option<Vec<u8>>,
+    /// The names of the task's files, which `upload` takes.
+    pub files: Vec<String>,
 }
 
 impl View<'_> {
     /// The view as plain data.
     pub fn sight(self) -> Sight {
         let last = self.steps.last().map(|step| json!({"actions": step.actions, "unreadable": step.turn.unreadable}));
+        let picture = self.steps.last().and_then(|step| step.actions.last()?.result.picture());
         Sight {
             instruction: self.brief.instruction.clone(),
             step: self.steps.len(),
@@ -49,6 +54,8 @@ impl View<'_> {
             observation: json!(self.screen),
             last: json!(last),
             searches_left: self.searches_left,
+            picture: picture.map(|image| image.data.to_vec()),
+            files: self.brief.file_names.clone(),
         }
     }
 }
@@ -57,7 +64,9 @@ impl Decision {
     /// Reads an action of the `json` dialect, chosen from this view. One that cannot be read costs its step, and the
     /// next [`Sight::last`] says why.
     pub fn from_json(action: &Value, view: View) -> Self {
-        let ParsedReply { thought, actions } = dialect::read_json(&action.to_string(), view.searches_left.is_some());
+        let has_files = !view.brief.file_names.is_empty();
+        let ParsedReply { thought, actions } =
+            dialect::read_json(&action.to_string(), view.searches_left.is_some(), has_files);
         let turn = Turn { thought, unreadable: actions.as_ref().err().cloned(), ..Turn::default() };
         Self { turn, actions: actions.unwrap_or_default(), ..Self::default() }
     }

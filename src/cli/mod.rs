@@ -5,6 +5,7 @@ mod audit;
 mod config;
 mod doctor;
 mod export;
+mod file_reader;
 mod flags;
 mod import;
 mod judge;

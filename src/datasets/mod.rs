@@ -12,6 +12,7 @@ pub mod protocol;
 pub mod records;
 mod suite;
 mod task_fields;
+mod task_files;
 mod task_record;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::digest_of_tasks;
 use super::line_error::{LineError, at_line};
 use super::media::MediaStore;
+use super::task_files::TaskFileFinder;
 use super::{records, task_fields, task_record};
 use crate::domain::settings::BoxFormat;
 use crate::domain::task::item::ItemKind;
@@ -57,7 +58,7 @@ impl Suite {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = limit::read_table(path).with_context(|| format!("cannot read the task file {}", path.display()))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&name, &path.display().to_string(), &bytes)
+        Self::parse_beside(Some(path), &name, &path.display().to_string(), &bytes)
     }
 
     /// Returns a suite of one task. It is named after its content, so that the same command finds the same run.
@@ -71,12 +72,18 @@ impl Suite {
         Ok(Self { source: SuiteSource { name, sha256, revision: None }, tasks: vec![task], items: None })
     }
 
-    /// Reads the bytes of a task file. An error calls the file `shown_as`.
+    /// Reads the bytes of a task file that is in no folder. An error calls the file `shown_as`.
     pub(super) fn parse(name: &str, shown_as: &str, bytes: &[u8]) -> Result<Self> {
+        Self::parse_beside(None, name, shown_as, bytes)
+    }
+
+    fn parse_beside(path: Option<&Path>, name: &str, shown_as: &str, bytes: &[u8]) -> Result<Self> {
         let unit = if records::parquet::is_parquet(bytes) { "row" } else { "line" };
-        let tasks = parse_tasks(bytes, unit).map_err(|error| match error.downcast::<LineError>() {
-            Ok(LineError { line, cause }) => anyhow!("{shown_as}, {unit} {line}: {cause}"),
-            Err(error) => error.context(shown_as.to_owned()),
+        let tasks = parse_tasks(bytes, unit, TaskFileFinder::beside(path)).map_err(|error| {
+            match error.downcast::<LineError>() {
+                Ok(LineError { line, cause }) => anyhow!("{shown_as}, {unit} {line}: {cause}"),
+                Err(error) => error.context(shown_as.to_owned()),
+            }
         })?;
         let source = SuiteSource { name: text::nfc(name), sha256: text::digest(bytes), revision: None };
         Ok(Self { source, tasks, items: None })
@@ -98,14 +105,14 @@ impl Suite {
 }
 
 /// `unit` is the word for a position in this file: "line" or "row".
-fn parse_tasks(bytes: &[u8], unit: &str) -> Result<Vec<Task>> {
+fn parse_tasks(bytes: &[u8], unit: &str, mut files: TaskFileFinder) -> Result<Vec<Task>> {
     let records = records::read(bytes, task_fields::SCHEMA)?;
     ensure!(!records.is_empty(), "it holds no tasks");
     let mut line_by_id = HashMap::new();
     let mut tasks: Vec<Task> = Vec::new();
     for record in records {
         let line = record.line;
-        let task = task_record::to_task(record).map_err(|cause| at_line(line, cause))?;
+        let task = task_record::to_task(record, &mut files).map_err(|cause| at_line(line, cause))?;
         if let Some(first_line) = line_by_id.insert(task.id.clone(), line) {
             let is_copy = tasks.iter().any(|earlier| earlier.id == task.id && earlier.brief == task.brief);
             let cause = if is_copy && task.is_question() {

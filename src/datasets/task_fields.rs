@@ -31,6 +31,7 @@ pub enum TaskField {
     Today,
     Check,
     Solution,
+    Files,
     Problem,
     Answer,
     Category,
@@ -41,7 +42,7 @@ pub enum TaskField {
 }
 
 /// The names of each field. The first is Ko-Bench's, and errors use it.
-const NAMES: [(TaskField, &[&str]); 16] = [
+const NAMES: [(TaskField, &[&str]); 17] = [
     (TaskField::Id, &["task_id", "id"]),
     (TaskField::Instruction, &["instruction", "confirmed_task"]),
     (TaskField::StartUrl, &["start_url", "website"]),
@@ -51,6 +52,7 @@ const NAMES: [(TaskField, &[&str]); 16] = [
     (TaskField::Today, &["today"]),
     (TaskField::Check, &["check"]),
     (TaskField::Solution, &["solution"]),
+    (TaskField::Files, &["files"]),
     (TaskField::Problem, &["problem", "question"]),
     (TaskField::Answer, &["answer"]),
     (TaskField::Category, &["category"]),
@@ -134,8 +136,8 @@ impl TaskFields {
         Ok(Some(text::one_line(&normalised).to_lowercase()))
     }
 
-    /// Reads notes of any shape: a list, JSON in a cell, or lines of text. Notes are never a reason to refuse a file.
-    pub fn take_notes(&mut self, field: TaskField) -> Vec<Value> {
+    /// Reads a list of any shape: a list, JSON in a cell, or lines of text. It never fails.
+    pub fn take_list(&mut self, field: TaskField) -> Vec<Value> {
         let Some(value) = self.known.remove(&field) else { return Vec::new() };
         let json_in_cell = value.as_str().and_then(|cell| serde_json::from_str::<Value>(cell).ok());
         match json_in_cell.filter(|json| json.is_array() || json.is_object()).unwrap_or(value) {

@@ -11,12 +11,13 @@ use url::Url;
 
 use super::records::{Record, require_unrounded};
 use super::task_fields::{TaskField, TaskFields};
+use super::task_files::TaskFileFinder;
 use super::unknown_fields;
 use crate::domain::task::check::Condition;
 use crate::domain::task::{Brief, Rubric, Task};
 use crate::text;
 
-pub fn to_task(record: Record) -> Result<Task> {
+pub fn to_task(record: Record, files: &mut TaskFileFinder) -> Result<Task> {
     let mut fields = TaskFields::of(record)?;
     let has_start_url = fields.has(TaskField::StartUrl);
     let has_problem = fields.has(TaskField::Problem);
@@ -45,6 +46,11 @@ pub fn to_task(record: Record) -> Result<Task> {
     let category = fields.take_text(TaskField::Category);
     task.category = if is_question { category? } else { category.unwrap_or_default() };
     task.rubric.solution = fields.take_objects(TaskField::Solution)?;
+    ensure!(
+        !is_question || !fields.has(TaskField::Files),
+        "a question has no site to upload to; remove or rename files"
+    );
+    task.files = files.find_all(&fields.take_list(TaskField::Files))?;
     Ok(task)
 }
 
@@ -74,14 +80,14 @@ fn question(fields: &mut TaskFields) -> Result<Task> {
     let instruction = fields.take_required_text(text_field)?;
     let rubric = Rubric {
         answer: Some(fields.take_required_text(TaskField::Answer)?),
-        expected_chain: fields.take_notes(TaskField::ExpectedChain),
-        checklist: fields.take_notes(TaskField::Checklist),
+        expected_chain: fields.take_list(TaskField::ExpectedChain),
+        checklist: fields.take_list(TaskField::Checklist),
         ..Rubric::default()
     };
     let id = fields.take_text(TaskField::Id)?.unwrap_or_else(|| question_id(&instruction));
     let brief = Brief { instruction, ..Brief::default() };
     // Other files have a plain yes or no under this name. That names no model, so it is ignored.
-    let origin = fields.take_notes(TaskField::ModelWritten).pop().filter(Value::is_object);
+    let origin = fields.take_list(TaskField::ModelWritten).pop().filter(Value::is_object);
     let model_written = origin.map(serde_json::from_value).transpose().context("cannot read model_written")?;
     let split = fields.take_keyword(TaskField::Split)?;
     Ok(Task { id, brief, model_written, split, rubric, ..Task::default() })

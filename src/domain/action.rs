@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::nfc;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Action {
@@ -66,6 +68,12 @@ pub enum Action {
         #[serde(default = "one")]
         page: u32,
     },
+    /// Gives some of the task's files to a file chooser: the one that a click on the target opens, or else the one that
+    /// is open.
+    Upload {
+        target: Option<Target>,
+        file: FileNames,
+    },
     /// Searches the web, which costs one search of the budget.
     Search {
         query: String,
@@ -87,6 +95,25 @@ pub enum Action {
 
 fn one() -> u32 {
     1
+}
+
+/// The name of one of the task's files, or of several.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "\"file\" is a name, or a list of names")]
+pub enum FileNames {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl FileNames {
+    /// Returns the names in the form that a task's files have them.
+    pub fn names(&self) -> Vec<String> {
+        let written = match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        };
+        written.iter().map(|name| nfc(name.trim())).collect()
+    }
 }
 
 /// Where a pointer action goes.
@@ -156,7 +183,7 @@ impl Action {
             | Self::Hover { target }
             | Self::Select { target, .. }
             | Self::Drag { target, .. } => Some(target),
-            Self::Type { target, .. } | Self::Scroll { target, .. } => target.as_mut(),
+            Self::Type { target, .. } | Self::Scroll { target, .. } | Self::Upload { target, .. } => target.as_mut(),
             _ => None,
         }
     }

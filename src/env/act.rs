@@ -22,6 +22,7 @@ impl Env {
             let is_search = matches!(action, Action::Search { .. });
             let acted = match &action {
                 Action::Search { query } => self.search(query).await,
+                Action::Upload { file, .. } => self.upload(&action, &file.names()).await,
                 _ => self.browse(&action).await,
             };
             let result = acted.as_ref().map_or_else(ActionResult::failed, ActionResult::clone);
@@ -46,7 +47,7 @@ impl Env {
         }
     }
 
-    async fn browse(&mut self, action: &Action) -> Result<ActionResult, StepError> {
+    pub(super) async fn browse(&mut self, action: &Action) -> Result<ActionResult, StepError> {
         let Some(browser) = &mut self.context else { return Ok(ActionResult::failed("There is no browser.")) };
         if let Some(address) = rate_limit::address_visited_by(action, browser.url()) {
             self.timings.pace_ms += millis(self.config.rate_limiter.wait_for(&address).await);

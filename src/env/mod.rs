@@ -13,6 +13,7 @@ mod observe;
 mod rate_limit;
 mod site_faults;
 mod stall;
+mod upload;
 mod view;
 
 use std::path::Path;
@@ -146,7 +147,7 @@ enum StepError {
 impl Env {
     /// Opens a fresh context in the browser. If that fails, the episode is over before its first step.
     pub(crate) async fn open(config: EnvConfig, browser: Option<Browser>) -> Self {
-        let brief = config.task.brief.without_login();
+        let brief = config.task.brief_for_agent();
         let mut env = Self {
             site_faults: SiteFaults::new(brief.start_url.as_ref()),
             brief,
@@ -164,7 +165,7 @@ impl Env {
         if let Some(browser) = &mut env.browser {
             let EnvConfig { task, search, archive, .. } = &env.config;
             match browser.new_context(task.brief.start_url.as_ref(), Some(search.clone()), archive.clone()).await {
-                Ok(context) => env.context = Some(context),
+                Ok(context) => env.context = Some(context.with_uploads(!task.files.is_empty())),
                 Err(error) => env.state = Ending::from(error).into(),
             }
         }
@@ -329,6 +330,11 @@ impl Env {
         self.history.push(step.into());
         if let Some(older) = self.history.iter_mut().nth_back(self.config.screenshots_kept) {
             older.drop_screenshot_data();
+        }
+        // What was read is shown with the next screenshot, and again after each unreadable reply.
+        let pictures_kept = self.config.screenshots_kept.saturating_add(MAX_UNREADABLE_REPLIES);
+        if let Some(older) = self.history.iter_mut().nth_back(pictures_kept) {
+            older.drop_read_picture_data();
         }
         Ok(())
     }

@@ -103,6 +103,13 @@ impl From<ActionRecord> for PastAction {
 }
 
 impl PastStep {
+    /// Frees the bytes of the pictures that it read, which are on disk too.
+    pub(super) fn drop_read_picture_data(&mut self) {
+        for picture in self.actions.iter_mut().filter_map(|past| past.result.read.as_mut()?.picture.as_mut()) {
+            picture.data = Default::default();
+        }
+    }
+
     /// Frees the screenshot's bytes, which are on disk. Its name and hash stay.
     pub(super) fn drop_screenshot_data(&mut self) {
         if let Some(screenshot) = &mut self.screen.screenshot {

@@ -53,6 +53,18 @@ pub const MAX_SEARCH_PAGE_DEPTH: usize = 5000;
 /// The largest other file that the browser may get from that folder, such as a PDF.
 pub const MAX_SERVED_FILE_BYTES: u64 = 256 << 20;
 
+/// The largest file that `read` opens, also inside a zip.
+pub const MAX_DOCUMENT_BYTES: u64 = 100 << 20;
+/// The most text that `read` gives of one file.
+pub const MAX_DOCUMENT_CHARS: usize = 1_000_000;
+/// The memory of the process that parses such a file.
+pub const MAX_READER_MEMORY_BYTES: u64 = 1 << 30;
+/// The most that `read` unpacks of a zip, with the zips inside it.
+pub const MAX_ZIP_BYTES: u64 = 256 << 20;
+/// The most files that it unpacks.
+pub const MAX_ZIP_ENTRIES: usize = 200;
+/// The most zips that a file may lie inside.
+pub const MAX_ZIP_DEPTH: usize = 3;
 /// The largest reply from a model or a search provider.
 pub const MAX_REPLY_BYTES: u64 = 16 << 20;
 /// The most actions in one reply.

@@ -1,7 +1,8 @@
-//! Reads and writes files: text, archives, spreadsheets, pictures and video. It knows no tasks and no runs.
+//! Reads and writes files: text, documents, archives, spreadsheets, pictures and video. It knows no tasks and no runs.
 
 pub mod canvas;
 pub mod descriptors;
+pub mod document;
 pub mod draft;
 pub mod image;
 pub mod limit;

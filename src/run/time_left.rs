@@ -51,7 +51,7 @@ impl TimeLeft {
 
     fn worked_until(&self, now: Timestamp) -> Duration {
         match self.state {
-            State::Working { since } => self.worked + now.duration_since(since).try_into().unwrap_or_default(),
+            State::Working { since } => self.worked + Duration::try_from(now.duration_since(since)).unwrap_or_default(),
             State::Waiting { .. } => self.worked,
         }
     }

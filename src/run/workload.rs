@@ -1,5 +1,6 @@
 //! Finds the tasks that a spec chooses, and lists the episodes to play.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use crate::domain::task::{Task, origin};
 use crate::files::limit;
 use crate::files::video::{self, FrameSelection};
 use crate::store::trace::{Run, Status};
+use crate::text::printable;
 
 /// The episodes that each agent of a spec plays, and the suite that their tasks are from.
 pub struct Workload {
@@ -40,6 +42,11 @@ impl Workload {
             if let Some(warning) = origin::bias_warning(&agent.model.name, tasks.iter().map(Arc::as_ref)) {
                 tracing::warn!("{warning}");
             }
+        }
+        let uploads = BTreeSet::from_iter(tasks.iter().flat_map(|task| &task.files).map(|file| file.path.as_str()));
+        if !uploads.is_empty() {
+            let paths = printable(&Vec::from_iter(uploads).join(", "), 1000);
+            host.say(format!("The tasks may upload these files from their folder: {paths}."));
         }
         // Every task comes before any repeat, so that a run that is cut short still covers the suite.
         let mut jobs = Vec::new();

@@ -21,4 +21,4 @@ pub use digest::{digest, digest_of_files, digest_of_json};
 pub use money::dollars;
 pub use pattern::pattern;
 pub use terminal::{escape_controls, printable};
-pub use unicode::{fold, nfc, one_line, truncate};
+pub use unicode::{even_share, fold, nfc, one_line, truncate};

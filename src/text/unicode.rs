@@ -29,9 +29,29 @@ pub fn truncate(text: &str, limit: usize) -> String {
     }
 }
 
+/// Returns the length to which long texts must be cut, so that all fit. The room that short texts do not use goes to the
+/// long ones.
+pub fn even_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+    lengths.sort_unstable();
+    for (index, length) in lengths.iter().enumerate() {
+        let share = room / (lengths.len() - index);
+        if *length > share {
+            return share;
+        }
+        room -= length;
+    }
+    usize::MAX
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn long_texts_share_what_short_ones_leave() {
+        assert_eq!(even_share(vec![900, 100, 5000], 1000), 450);
+        assert_eq!(even_share(vec![900, 100], 1000), usize::MAX);
+    }
 
     #[test]
     fn labels_match_across_forms_and_spacing() {

@@ -159,7 +159,7 @@ fn an_attachment_is_told_once_and_named_when_it_cannot_be_read() {
     let page = "<a href=hwp target=_blank>공고문</a><a href=csv>표</a><a href=pdf>깨짐</a>";
     let rig = Rig::chromium()
         .one_task(page, json!([click("공고문"), click("표"), click("깨짐"), act("read")]))
-        .page("/hwp", file("%EA%B3%B5%EA%B3%A0%EB%AC%B8.hwp", b"HWP Document"))
+        .page("/hwp", file("%EA%B3%B5%EA%B3%A0%EB%AC%B8.hwp", b"\0\0 DRM file\0"))
         .page("/csv", file("a.csv", &encoding_rs::EUC_KR.encode("품목,수수료").0))
         .page("/pdf", file("b.pdf", b"%PDF-1.7 cut short"));
     let trace = rig.solve();
@@ -167,7 +167,7 @@ fn an_attachment_is_told_once_and_named_when_it_cannot_be_read() {
     assert_eq!(trace.paths(), ["/"; 5]);
     assert_has(
         &rig.prompts()[4],
-        &["공고문.hwp cannot be read: only PDF and plain text", "품목,수수료", "b.pdf cannot be read"],
+        &["공고문.hwp cannot be read: it is not an HWP, Office", "품목,수수료", "b.pdf cannot be read"],
     );
 }
 

@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::domain::action::{Direction, Point};
+use crate::domain::action::{Direction, FileNames, Point};
 use crate::text::truncate;
 
 /// The error is a sentence that tells the model what is wrong.
@@ -55,6 +55,14 @@ impl Fields<'_> {
             return Ok(Some(keys.join("+")));
         }
         self.text(name)
+    }
+
+    /// Reads one name, or a list of names.
+    pub fn file_names(&self, name: &str) -> ParseResult<Option<FileNames>> {
+        self.field(name, "a file's name, or a list of names", |value| {
+            let listed = serde_json::from_value(decoded(value)).map(FileNames::Several);
+            listed.ok().or_else(|| Some(FileNames::One(value.as_str()?.to_owned())))
+        })
     }
 
     pub fn number(&self, name: &str) -> ParseResult<Option<f64>> {

@@ -12,6 +12,7 @@ use regex::Regex;
 use crate::domain::action::Point;
 use crate::domain::settings::{CoordinateSpace, Settings, Viewport};
 use crate::files::canvas::Canvas;
+use crate::files::document::MAX_SIDE;
 use crate::files::image::Image;
 use crate::text::pattern;
 
@@ -22,6 +23,8 @@ pub struct CoordinateMapper {
     viewport: Viewport,
     /// The size of the picture that the model gets.
     pub picture_size: Viewport,
+    /// The most pixels in any other picture that the model gets.
+    max_pixels: u32,
     /// The units in which the model gives points.
     pub space: CoordinateSpace,
     /// The resized screenshots, newest first, each with the SHA-256 of its original.
@@ -42,18 +45,21 @@ impl CoordinateMapper {
     pub fn new(settings: &Settings, sizing: Sizing, default_space: CoordinateSpace) -> Self {
         let agent = &settings.agent;
         let viewport = settings.browser.viewport;
+        let fits = |size: Viewport| {
+            let is_within_setting = agent.max_pixels.is_none_or(|max| size.width * size.height <= max);
+            is_within_setting && provider_keeps_size(&agent.model, size)
+        };
+        let largest_page = largest_fitting(Viewport { width: MAX_SIDE * 3 / 4, height: MAX_SIDE }, fits);
         let picture = match sizing {
             Sizing::PatchMultiple { patch, min_pixels } => {
                 to_patch_multiples(viewport, patch, min_pixels, agent.max_pixels)
             }
-            Sizing::ProviderLimits => largest_fitting(viewport, |size| {
-                let is_within_setting = agent.max_pixels.is_none_or(|max| size.width * size.height <= max);
-                is_within_setting && provider_keeps_size(&agent.model, size)
-            }),
+            Sizing::ProviderLimits => largest_fitting(viewport, fits),
         };
         Self {
             viewport,
             picture_size: picture,
+            max_pixels: largest_page.width * largest_page.height,
             space: agent.coordinates.unwrap_or(default_space),
             resized: Mutex::default(),
         }
@@ -125,19 +131,28 @@ impl CoordinateMapper {
 
     /// Returns the screenshot at the size that the model gets.
     pub fn resize_for_model(&self, screenshot: &Image) -> Result<Image> {
-        let Viewport { width, height } = self.picture_size;
-        if (screenshot.width, screenshot.height) == (width, height) {
-            return Ok(screenshot.clone());
+        self.resize(screenshot, self.picture_size)
+    }
+
+    /// Returns a picture that is not a screenshot, made smaller if the model would not take it whole.
+    pub fn shrink_for_model(&self, picture: &Image) -> Result<Image> {
+        let size = Viewport { width: picture.width, height: picture.height };
+        self.resize(picture, largest_fitting(size, |size| size.width * size.height <= self.max_pixels))
+    }
+
+    fn resize(&self, picture: &Image, Viewport { width, height }: Viewport) -> Result<Image> {
+        if (picture.width, picture.height) == (width, height) {
+            return Ok(picture.clone());
         }
-        let name = format!("resized/{}", screenshot.name.rsplit('/').next().unwrap_or_default());
-        if let Some((_, cached)) = self.resized.lock().iter().find(|(original, _)| *original == screenshot.sha256) {
+        let name = format!("resized/{}", picture.name.rsplit('/').next().unwrap_or_default());
+        if let Some((_, cached)) = self.resized.lock().iter().find(|(original, _)| *original == picture.sha256) {
             return Ok(Image { name, ..cached.clone() });
         }
-        let original = DynamicImage::from(Canvas::decode(&screenshot.data)?.0);
+        let original = DynamicImage::from(Canvas::decode(&picture.data)?.0);
         let image = Canvas(original.resize_exact(width, height, FilterType::CatmullRom).into_rgb8()).into_jpeg(name)?;
         let mut resized = self.resized.lock();
         resized.truncate(MAX_CACHED_IMAGES - 1);
-        resized.push_front((screenshot.sha256.clone(), image.clone()));
+        resized.push_front((picture.sha256.clone(), image.clone()));
         Ok(image)
     }
 }

@@ -1,6 +1,7 @@
 //! A dialect decides how a model is prompted and how its reply is read. Dialects are pure: they use no browser, no
 //! network and no clock.
 
+mod by_task;
 mod conclusion;
 mod confidence;
 mod fields;
@@ -22,12 +23,14 @@ pub use mapper::{CoordinateMapper, Sizing};
 pub use native::{DIALECTS, DialectSpec};
 
 use crate::domain::action::Action;
-use crate::domain::chat::{ChatReply, ChatRequest, ToolCall};
+use crate::domain::chat::{ChatReply, ChatRequest, MessagePart, ToolCall};
 use crate::domain::observation::{Excerpt, SearchResult};
 use crate::domain::settings::{QuestionMode, Settings};
 use crate::env::{PastStep, ShownSearch, View};
+use crate::files::image::Image;
 use crate::model::prompt::Prompts;
 use crate::text::{one_line, readable_address, truncate};
+use by_task::ByTask;
 use json::JsonDialect;
 use native::NativeDialect;
 use search_only::SearchOnlyDialect;
@@ -40,6 +43,8 @@ const SNIPPET_CHARS_PER_SEARCH: usize = 12_000;
 const DEFAULT_MAX_TRUNCATION_LEVEL: u32 = 3;
 /// The key, among a dialect's digests, for its tools or its schema. They are part of the prompt, but in no template.
 const DEFINITIONS_KEY: &str = "(action definitions)";
+/// From this truncation level on, a picture that was read takes the screenshot's place. Some servers take only one.
+const ONE_PICTURE_LEVEL: u32 = 2;
 const CUT_OFF_ERROR: &str = "it was cut off at the output limit. Be brief.";
 
 pub trait Dialect: Send + Sync {
@@ -83,9 +88,17 @@ pub fn from_settings(settings: &Settings, prompts: Arc<Prompts>) -> Result<Arc<d
         return Ok(Arc::new(SearchOnlyDialect::new(settings, &prompts)?));
     }
     Ok(match DialectSpec::named(&settings.agent.dialect.0) {
-        Some(spec) => Arc::new(NativeDialect::new(spec, settings, prompts)?),
-        None => Arc::new(JsonDialect::new(settings, prompts)?),
+        Some(spec) => Arc::new(ByTask::new(|upload| NativeDialect::new(spec, settings, prompts.clone(), upload))?),
+        None => Arc::new(ByTask::new(|upload| JsonDialect::new(settings, prompts.clone(), upload))?),
     })
+}
+
+/// Returns a picture that was read, after a line that tells it from a screenshot.
+fn read_picture_parts(picture: &Image, mapper: &CoordinateMapper, truncation_level: u32) -> Result<[MessagePart; 2]> {
+    let what_follows =
+        if truncation_level < ONE_PICTURE_LEVEL { "" } else { " There is no room for the screenshot this time." };
+    let caption = format!("This picture is from the file that you read. It is not the screen.{what_follows}\n");
+    Ok([MessagePart::Text(caption), MessagePart::Image(mapper.shrink_for_model(picture)?)])
 }
 
 /// Returns a search's results as template values.
@@ -103,7 +116,7 @@ fn truncated(text: &str, truncation_level: u32) -> String {
 }
 
 fn truncated_excerpt(excerpt: &Excerpt, truncation_level: u32) -> Excerpt {
-    Excerpt { text: truncated(&excerpt.text, truncation_level), ..*excerpt }
+    Excerpt { text: truncated(&excerpt.text, truncation_level), picture: None, ..*excerpt }
 }
 
 /// Returns the call's own id, or makes one if it came with none. Some servers accept only nine letters and digits.

@@ -6,6 +6,7 @@ use super::element::Element;
 use super::notice::Notice;
 use super::search::SearchRecord;
 use crate::domain::action::Point;
+use crate::files::image::Image;
 
 /// What one action did. `Search` is the whole record of a search, or in an agent's view only the results.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -40,12 +41,22 @@ impl ActionResult {
     }
 }
 
+impl<Search> ActionResult<Search> {
+    /// Returns the picture that a `read` gave.
+    pub fn picture(&self) -> Option<&Image> {
+        self.read.as_ref()?.picture.as_ref()
+    }
+}
+
 /// One page of a tab's text.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Excerpt {
     pub page: u32,
     pub pages: u32,
     pub text: String,
+    /// The scanned page or the picture that this page of the text stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picture: Option<Image>,
 }
 
 /// How the wait after an action ended.

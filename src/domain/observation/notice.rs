@@ -72,7 +72,17 @@ pub enum Notice {
         text: String,
         found: bool,
     },
-    FilePicker,
+    FilePicker {
+        /// The task has files, so the agent can answer with `upload`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        can_upload: bool,
+        /// The chooser takes several files at once.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        multiple: bool,
+    },
+    Uploaded {
+        names: Vec<String>,
+    },
     /// The address rules stopped a navigation.
     Refused {
         url: String,
@@ -148,11 +158,7 @@ impl fmt::Display for Notice {
             Self::TabOpened { tab, focused: false } => write!(f, "Tab {tab} opened by itself, in the background."),
             Self::TabClosed { url } => write!(f, "The tab of {} closed.", readable_address(url, 200)),
             Self::Download { name, bytes: Some(bytes) } => {
-                write!(
-                    f,
-                    "The file {:?} ({bytes} bytes) was downloaded. If it is a PDF or text, read gives it.",
-                    truncate(name, 200)
-                )
+                write!(f, "The file {:?} ({bytes} bytes) was downloaded. Use read to open it.", truncate(name, 200))
             }
             Self::Download { name, bytes: None } => write!(f, "The download of {:?} failed.", truncate(name, 200)),
             Self::Print => f.write_str("The page asked to be printed. There is no printer."),
@@ -172,7 +178,14 @@ impl fmt::Display for Notice {
             Self::Found { text, found: false } => {
                 write!(f, "The page does not have the text {:?}.", truncate(text, 80))
             }
-            Self::FilePicker => f.write_str("The page asked for a file to upload. There is none to give."),
+            Self::FilePicker { can_upload: false, .. } => {
+                f.write_str("The page asked for a file to upload. There is none to give.")
+            }
+            Self::FilePicker { multiple, .. } => {
+                let count = if *multiple { "one or more" } else { "one" };
+                write!(f, "A file chooser is open. Give it {count} of the task's files with upload, and no target.")
+            }
+            Self::Uploaded { names } => write!(f, "The file chooser was given {:?}.", truncate(&names.join(", "), 500)),
             Self::Refused { url, reason } => write!(f, "{} was not opened: {reason}.", readable_address(url, 200)),
             Self::SearchCharged { .. } => f.write_str("Using that search engine cost one of your searches."),
             Self::Leak { .. } => {

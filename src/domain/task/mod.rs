@@ -1,6 +1,7 @@
 //! What an agent is asked to do. This is plain data: `datasets` reads it from files.
 
 pub mod check;
+mod file;
 pub mod item;
 pub mod operation;
 pub mod origin;
@@ -14,6 +15,7 @@ use url::Url;
 use crate::net::site::Site;
 use crate::text;
 use check::Condition;
+pub use file::TaskFile;
 use item::{AnswerKey, Gold, ItemInput, ItemSet};
 pub use origin::QuestionOrigin;
 pub use shard::Shard;
@@ -34,6 +36,9 @@ pub struct Task {
     pub split: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_written: Option<Box<QuestionOrigin>>,
+    /// The files that the agent may upload.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<TaskFile>,
     #[serde(flatten)]
     pub rubric: Rubric,
 }
@@ -51,9 +56,21 @@ pub struct Brief {
     /// An item's picture or video.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exhibit: Option<Box<ItemInput>>,
+    /// The names of the task's files. They are set only in the brief that an agent receives.
+    #[serde(skip)]
+    pub file_names: Vec<String>,
 }
 
 impl Task {
+    /// Returns the brief as the agent receives it. It has no login, which the browser gives to the site when asked.
+    pub fn brief_for_agent(&self) -> Brief {
+        Brief {
+            start_url: self.brief.start_url.as_ref().map(text::without_login),
+            file_names: self.files.iter().map(TaskFile::name).collect(),
+            ..self.brief.clone()
+        }
+    }
+
     pub fn is_question(&self) -> bool {
         self.rubric.answer.is_some()
     }
@@ -74,11 +91,6 @@ impl Task {
 }
 
 impl Brief {
-    /// Returns the brief as the agent receives it. The browser gives the login to the site when the site asks for it.
-    pub fn without_login(&self) -> Self {
-        Self { start_url: self.start_url.as_ref().map(text::without_login), ..self.clone() }
-    }
-
     pub fn site(&self) -> Option<Site> {
         Site::of(self.start_url.as_ref()?.as_str())
     }

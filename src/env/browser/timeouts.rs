@@ -32,6 +32,8 @@ pub struct Timeouts {
     pub stall: Duration,
     /// How long an outage or a stall may leave a live site's pages idle. Sites end a session after 10 to 30 minutes.
     pub idle: Duration,
+    /// The processor time for parsing one file.
+    pub file: Duration,
 }
 
 impl Default for Timeouts {
@@ -47,6 +49,7 @@ impl Default for Timeouts {
             animation: Duration::from_secs(4),
             stall: Duration::from_secs(5),
             idle: Duration::from_secs(300),
+            file: Duration::from_secs(15),
         }
     }
 }
@@ -77,9 +80,10 @@ impl Timeouts {
             "animation" => &mut self.animation,
             "stall" => &mut self.stall,
             "idle" => &mut self.idle,
+            "file" => &mut self.file,
             _ => bail!(
                 "no timeout is named {name:?}; \
-                 use navigation, call, frame_call, liveness, request, image, settle, animation, stall or idle"
+                 use navigation, call, frame_call, liveness, request, image, settle, animation, stall, idle or file"
             ),
         })
     }

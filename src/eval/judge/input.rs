@@ -32,6 +32,8 @@ pub struct JudgeInput<'a> {
 pub struct NumberedScreenshot<'a> {
     pub number: usize,
     image: &'a Image,
+    /// It is a picture from a file that the previous step read, which the agent saw together with that screen.
+    is_from_file: bool,
 }
 
 impl<'a> JudgeInput<'a> {
@@ -48,13 +50,15 @@ impl<'a> JudgeInput<'a> {
         self.steps.iter().flat_map(|step| &step.actions)
     }
 
-    /// Returns the screenshots in order. One that was seen several times is listed only where it was last seen.
+    /// Returns the screenshots and the pictures that were read, in order. One that was seen several times is listed only where it was last seen.
     pub(super) fn screenshots(&self) -> Vec<NumberedScreenshot<'_>> {
         let mut screenshots: Vec<NumberedScreenshot> = Vec::new();
         for (number, observation) in self.observations() {
-            if let Some(image) = &observation.screenshot {
+            let previous_step = number.checked_sub(1).map(|index| &self.steps[index]);
+            let read = previous_step.into_iter().flat_map(Step::pictures_read).map(|image| (image, true));
+            for (image, is_from_file) in read.chain(observation.screenshot.iter().map(|image| (image, false))) {
                 screenshots.retain(|earlier| earlier.image.sha256 != image.sha256);
-                screenshots.push(NumberedScreenshot { number, image });
+                screenshots.push(NumberedScreenshot { number, image, is_from_file });
             }
         }
         screenshots
@@ -101,7 +105,8 @@ impl<'a> JudgeInput<'a> {
     ) -> Result<Vec<MessagePart>, JudgeError> {
         let mut parts = Vec::new();
         for screenshot in screenshots {
-            parts.push(MessagePart::Text(format!("Screen {}:", screenshot.number)));
+            let origin = if screenshot.is_from_file { ", a picture from the file that the agent read" } else { "" };
+            parts.push(MessagePart::Text(format!("Screen {}{origin}:", screenshot.number)));
             parts.push(self.image_part(screenshot)?);
         }
         Ok(parts)

@@ -97,13 +97,16 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// On recorded pages, the agent is told the date on which they were recorded.
+    /// On recorded pages, the agent is told the date on which they were recorded. A replay uploads the original's copies of the files.
     fn task(&self) -> Task {
         let settings = self.context.settings();
         let mut task = Task::clone(&self.job.task);
         if let Some(OriginalEpisode { episode, .. }) = self.original.filter(|_| settings.archive.is_offline()) {
             let recorded_on = episode.task.brief.today.unwrap_or(settings.browser.region.date_at(episode.started));
             task.brief.today.get_or_insert(recorded_on);
+        }
+        if let Some(original) = self.original.filter(|_| settings.archive.replay) {
+            task.files = task.files.iter().map(|file| original.uploaded_copy(file)).collect();
         }
         task
     }

@@ -104,7 +104,7 @@ impl PredictedStep {
         let (operation, value) = match action.clone() {
             Action::Click { button: Button::Right, .. } => (Operation::RightClick, None),
             Action::Click { count: 2, .. } => (Operation::DoubleClick, None),
-            Action::Click { .. } => (Operation::Click, None),
+            Action::Click { .. } | Action::Upload { .. } => (Operation::Click, None),
             Action::Hover { .. } => (Operation::Hover, None),
             Action::Drag { .. } => (Operation::Drag, None),
             Action::Type { text, .. } => (Operation::Type, Some(text)),

@@ -5,7 +5,9 @@ mod screenshot_diff;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use crate::domain::action::Action;
 use crate::domain::settings::ArchiveSettings;
+use crate::domain::task::TaskFile;
 use crate::net::site;
 use crate::store::archive::{ArchiveSession, ReplayIndex};
 use crate::store::trace::{Episode, EpisodeId, Run, Step};
@@ -48,7 +50,32 @@ impl<'a> OriginalEpisode<'a> {
             "{name} has only {} steps, counted from 0; give a lower --from-step, or choose tasks with --only",
             steps.len()
         );
-        Ok(Self { run, settings, episode, steps })
+        let original = Self { run, settings, episode, steps };
+        original.require_uploads()?;
+        Ok(original)
+    }
+
+    /// Returns the file as a replay finds it: in this episode's own folder.
+    pub fn uploaded_copy(&self, file: &TaskFile) -> TaskFile {
+        self.run.uploaded_copy(&self.episode.id(), file)
+    }
+
+    /// A replay has no task file, so it needs a whole copy of each file that was uploaded.
+    fn require_uploads(&self) -> Result<()> {
+        let records = self.steps.iter().flat_map(|step| &step.actions).filter(|_| self.settings.replay);
+        for record in records {
+            let Action::Upload { file, .. } = &record.action else { continue };
+            let names = file.names();
+            for file in self.episode.task.files.iter().filter(|file| names.contains(&file.name())) {
+                self.uploaded_copy(file).read().with_context(|| {
+                    format!(
+                        "{} uploaded a file that the run no longer has; choose other tasks with --only",
+                        self.episode.id().name()
+                    )
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns whether the files that a job needs of its earlier episode are whole, and names those that are not.

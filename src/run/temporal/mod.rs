@@ -12,6 +12,7 @@ mod order;
 mod secrets;
 mod store;
 mod submit;
+mod task_files;
 mod upload;
 mod wait_relay;
 mod worker;

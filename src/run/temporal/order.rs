@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! orders/NUMBER              the order
+//! files/SHA256               a file that a task uploads
 //! ID/parcels/ITEM/UPLOAD/    what a worker wrote for one item: a run folder with one episode
 //! ID/leases/ITEM             present while a worker is playing the item
 //! ID/done/ITEM               the name of the upload that is final

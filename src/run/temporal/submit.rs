@@ -13,6 +13,7 @@ use super::collect::Collector;
 use super::order::{Order, OrderItem};
 use super::secrets::require_no_secret;
 use super::store::Store;
+use super::task_files;
 use super::wait_relay::WaitReader;
 use super::workflow::WorkflowState;
 use crate::run::credentials::KeyPolicy;
@@ -176,6 +177,7 @@ impl Submitter<'_> {
         let order = Order { id, spec: Some(spec.clone()), suite: workload.suite.clone(), manifests, spent, items };
         let jobs = spec.execution.jobs.unwrap_or(defaults::JOBS_ON_WORKERS).min(MAX_JOBS);
         let state = WorkflowState::new(self.store, number, &order, concurrency(spec, jobs), services.budget.cap)?;
+        task_files::send(&order, self.store).await?;
         order.place(self.store, number).await?;
         self.temporal.start(self.store, state).await?;
         let count = order.items.len();

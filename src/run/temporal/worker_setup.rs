@@ -11,6 +11,7 @@ use super::evidence::learn_from_finished;
 use super::order::Order;
 use super::secrets::require_no_key_in_files;
 use super::store::Store;
+use super::task_files;
 use super::wait_relay::publish_waits;
 use crate::env::RateLimiter;
 use crate::files::draft::Draft;
@@ -36,7 +37,7 @@ pub struct WorkerSetup {
 
 impl WorkerSetup {
     pub async fn new(store: Store, order_number: usize, host: &Host) -> Result<Self> {
-        let order = Order::read(&store, order_number).await?;
+        let mut order = Order::read(&store, order_number).await?;
         if let Some(other) = order.manifests.iter().find(|manifest| manifest.gilnun != VERSION) {
             bail!("this is gilnun {VERSION}, and the run is for {}; install the same on every machine", other.gilnun);
         }
@@ -49,6 +50,7 @@ impl WorkerSetup {
         spec.validate()?;
         require_no_key_in_files(&spec, &host.credentials)?;
 
+        task_files::fetch(&mut order, &store, scratch.path()).await?;
         let jobs = (0..order.items.len()).map(|item| order.job(item)).collect::<Result<Vec<_>>>()?;
         let workload = Workload { suite: order.suite.clone(), jobs: jobs.iter().map(|(_, job)| job.clone()).collect() };
         let resumed = order.manifests.iter().map(|manifest| manifest.settings.clone()).collect();

@@ -25,7 +25,7 @@ use super::spec::AgentKind;
 use crate::agent::dialect::Dialect;
 use crate::agent::{ModelAgent, Reference};
 use crate::domain::settings::Settings;
-use crate::env::browser::NetworkRules;
+use crate::env::browser::{BrowserSource, NetworkRules};
 use crate::eval::judge::Judge;
 use crate::store::trace::RunWriter;
 
@@ -119,7 +119,16 @@ fn browser_setup(inputs: RunInputs, settings: &Settings) -> Result<Option<Browse
     let proxy = proxy.filter(|_| settings.browser.proxy.is_some());
     let network = NetworkRules::new(&settings.browser, proxy, inputs.services.practice_routes());
     network.choose_task_sites(inputs.workload.tasks().flat_map(|task| &task.brief.start_url));
-    Ok(Some(BrowserSetup { source: inputs.host.browser_source()?, network, timeouts: inputs.host.browser_timeouts()? }))
+    let source = inputs.host.browser_source()?;
+    if let Some(task) = inputs.workload.tasks().find(|task| !task.files.is_empty()) {
+        ensure!(
+            matches!(source, BrowserSource::Program(_)),
+            "the task {} has files, which a browser that is already running may be unable to read; \
+            give --browser a program",
+            task.id
+        );
+    }
+    Ok(Some(BrowserSetup { source, network, timeouts: inputs.host.browser_timeouts()? }))
 }
 
 fn judges(inputs: RunInputs, plan: &RunPlan) -> Result<Vec<Judge>> {

@@ -38,6 +38,9 @@ impl<Search> ActionRecord<Search> {
             Action::CloseTab { .. } => "close a tab".to_owned(),
             Action::Wait { seconds } => format!("wait {seconds} s"),
             Action::Read { .. } => "read the page's text".to_owned(),
+            Action::Upload { file, .. } => {
+                format!("upload {:?}{}", truncate(&file.names().join(", "), MAX_TEXT_CHARS), target(" through"))
+            }
             Action::Search { query } => format!("search the web for {:?}", truncate(query, MAX_TEXT_CHARS)),
             Action::Imported { text, .. } if text.trim_start().starts_with(Action::IMPORTED_ANSWER_PREFIX) => {
                 return None;

@@ -30,6 +30,7 @@ pub const STEPS_FILE: &str = "steps.jsonl";
 pub const ARCHIVE_FILE: &str = "network.warc.gz";
 pub const SECRETS: &str = "secrets.json";
 pub const SCREENSHOTS: &str = "screenshots";
+pub const UPLOADS: &str = "uploads";
 pub const VERDICTS: &str = "verdicts";
 
 /// The default name of a shard's folder begins with this.

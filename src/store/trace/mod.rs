@@ -30,6 +30,7 @@ mod shards;
 mod step;
 mod steps_file;
 mod totals;
+mod uploads;
 mod verdicts;
 mod withholding;
 mod writer;

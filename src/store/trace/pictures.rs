@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::damage::Remedy;
 use super::layout::{self, SCREENSHOTS};
 use super::{Episode, EpisodeId, Run};
+use crate::files::document::PICTURES_READ;
 use crate::files::image::Image;
 use crate::text::digest;
 
@@ -66,15 +67,18 @@ impl Run {
         Ok(damaged)
     }
 
-    /// Returns whether the screenshots are whole. Their copies for a model do not matter here.
+    /// Returns whether the screenshots and the pictures that were read are whole. Their copies for a model do not matter here.
     pub fn has_whole_screenshots(&self, episode: &Episode) -> Result<bool> {
-        Ok(!self.damaged_pictures(episode)?.iter().any(|name| Path::new(name).starts_with(SCREENSHOTS)))
+        let is_original =
+            |name: &String| [SCREENSHOTS, PICTURES_READ].iter().any(|top| Path::new(name).starts_with(top));
+        Ok(!self.damaged_pictures(episode)?.iter().any(is_original))
     }
 }
 
-/// Returns a step's screenshot, and the images of the messages that are stored with it.
+/// Returns a step's screenshot, the pictures that it read, and the images of the messages that are stored with it.
 fn images_in(step: &Value) -> impl Iterator<Item = Image> {
     let messages = step["request"]["messages"].as_array().into_iter().flatten();
     let sent = messages.filter_map(|message| message["parts"].as_array()).flatten().map(|part| &part["image"]);
-    sent.chain([&step["observation"]["screenshot"]]).filter_map(|image| Image::deserialize(image).ok())
+    let read = step["actions"].as_array().into_iter().flatten().map(|record| &record["result"]["read"]["picture"]);
+    sent.chain(read).chain([&step["observation"]["screenshot"]]).filter_map(|image| Image::deserialize(image).ok())
 }

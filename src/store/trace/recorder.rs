@@ -41,7 +41,7 @@ impl Recorder {
         if let Some(screenshot) = &step.observation.screenshot {
             self.save_image(screenshot)?;
         }
-        for image in step.turn.request.iter().flat_map(ChatRequest::images) {
+        for image in step.turn.request.iter().flat_map(ChatRequest::images).chain(step.pictures_read()) {
             if !self.folder.join(&image.name).exists() {
                 self.save_image(image)?;
             }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::action::Action;
 use crate::domain::chat::{ChatReply, ChatRequest};
 use crate::domain::observation::{ActionResult, Observation, SearchRecord};
+use crate::files::image::Image;
 
 /// One turn of the agent: what it saw, what it said, and what came of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -101,6 +102,11 @@ pub struct Timings {
 }
 
 impl Step {
+    /// Returns the pictures that the step's `read` actions gave.
+    pub fn pictures_read(&self) -> impl Iterator<Item = &Image> {
+        self.actions.iter().filter_map(|record| record.result.picture())
+    }
+
     /// Returns the time at which the action began, by the page's clock.
     pub fn page_time(&self) -> Option<Timestamp> {
         let until_action = self.pause().saturating_add(Duration::from_millis(self.timings.observe_ms));

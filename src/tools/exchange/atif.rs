@@ -10,6 +10,7 @@ use super::file_io::{write_file, write_json};
 use super::notes;
 use crate::domain::observation::Observation;
 use crate::domain::settings::REFERENCE;
+use crate::files::image::Image;
 use crate::store::trace::{ActionRecord, AnswerSealer, Episode, Manifest, Run, Step, Totals, WITHHELD};
 
 pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
@@ -19,8 +20,9 @@ pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
         let steps = run.steps(episode_id)?;
         let folder = out.join(episode_id.name());
         let observations: Vec<&Observation> = steps.iter().map(|step| &step.observation).chain(&episode.last).collect();
-        for screenshot in observations.iter().filter_map(|observation| observation.screenshot.as_ref()) {
-            write_file(&folder.join(&screenshot.name), run.picture(episode_id, &screenshot.name)?)?;
+        let screenshots = observations.iter().filter_map(|observation| observation.screenshot.as_ref());
+        for picture in screenshots.chain(steps.iter().flat_map(Step::pictures_read)) {
+            write_file(&folder.join(&picture.name), run.picture(episode_id, &picture.name)?)?;
         }
         write_json(&folder.join("trajectory.json"), &trajectory(run, &episode, &steps, &observations)?)?;
         written += 1;
@@ -33,7 +35,7 @@ pub fn write(run: &Run, out: &Path) -> Result<Vec<String>> {
 fn trajectory(run: &Run, episode: &Episode, steps: &[Step], observations: &[&Observation]) -> Result<Value> {
     let episode_id = episode.id();
     // ATIF numbers its steps from 1, and the first is the user's instruction.
-    let instruction = content(&episode.task.brief.instruction, observations.first().copied());
+    let instruction = content(&episode.task.brief.instruction, None, observations.first().copied());
     let mut atif_steps = vec![json!({"step_id": 1, "source": "user", "message": instruction})];
     let has_real_times = run.manifest.imported.is_none();
     for (index, step) in steps.iter().enumerate() {
@@ -100,11 +102,11 @@ fn agent_step(step_id: usize, step: &Step, after: Option<&Observation>, has_real
         let name = arguments.as_object_mut().and_then(|fields| fields.shift_remove("action"));
         tool_calls.push(json!({"tool_call_id": call_id, "function_name": name, "arguments": arguments}));
         let is_last = index + 1 == step.actions.len();
-        let result = content(&result_text(record), if is_last { after } else { None });
+        let result = content(&result_text(record), record.result.picture(), if is_last { after } else { None });
         results.push(json!({"source_call_id": call_id, "content": result}));
     }
     if step.actions.is_empty() {
-        results.push(json!({"content": content(step.turn.unreadable.as_deref().unwrap_or_default(), after)}));
+        results.push(json!({"content": content(step.turn.unreadable.as_deref().unwrap_or_default(), None, after)}));
     }
     let reply = step.turn.reply.as_ref();
     let metrics = reply.and_then(|reply| reply.usage).map(|usage| {
@@ -140,16 +142,19 @@ fn result_text(record: &ActionRecord) -> String {
     lines.join("\n")
 }
 
-/// Returns ATIF content: the plain text, or a list of parts if the observation has a screenshot.
-fn content(text: &str, observation: Option<&Observation>) -> Value {
-    let Some(screenshot) = observation.and_then(|observation| observation.screenshot.as_ref()) else {
+/// Returns ATIF content: the plain text, or a list of parts if there is a picture that was read, or a screenshot.
+fn content(text: &str, read: Option<&Image>, observation: Option<&Observation>) -> Value {
+    let screenshot = observation.and_then(|observation| observation.screenshot.as_ref());
+    if read.is_none() && screenshot.is_none() {
         return json!(text);
-    };
+    }
     let mut parts = Vec::new();
     if !text.is_empty() {
         parts.push(json!({"type": "text", "text": text}));
     }
-    let media_type = mime_guess::from_path(&screenshot.name).first_raw();
-    parts.push(json!({"type": "image", "source": {"media_type": media_type, "path": screenshot.name}}));
+    for picture in read.into_iter().chain(screenshot) {
+        let media_type = mime_guess::from_path(&picture.name).first_raw();
+        parts.push(json!({"type": "image", "source": {"media_type": media_type, "path": picture.name}}));
+    }
     Value::Array(parts)
 }

@@ -19,6 +19,7 @@ use crate::domain::verdict::Verdict;
 use crate::files::FileAccess;
 use crate::store::archive;
 use crate::store::trace::{AnswerSealer, EPISODE_FILE, Episode, LabelStore, Run, STEPS_FILE, Step, Turn, withhold};
+use crate::text::secret::MaskScope;
 
 pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let withholds_content = options.without_content || options.without_answers;
@@ -92,10 +93,29 @@ impl EpisodeCopier<'_> {
                 write_file(&to.join(&name), run.picture(episode_id, &name)?)?;
             }
         }
+        self.copy_uploads(episode)?;
         let archive_path = run.archive_path(episode_id);
         if run.has_whole_archive(episode)? && archive_path.exists() {
             archive::copy_masked(&archive_path, &bundle.archive_path(episode_id), &run.mask(episode_id)?)
                 .with_context(|| format!("cannot copy {}", archive_path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// A file that is damaged or that holds a secret is left out, since a masked file would be another file.
+    fn copy_uploads(&self, episode: &Episode) -> Result<()> {
+        for (file, content) in self.run.uploads(episode) {
+            let mask = self.run.mask(&episode.id())?;
+            match content {
+                Ok(content) if *mask.bytes(&content, MaskScope::Page) == *content => {
+                    write_file(&self.bundle.uploaded_copy(&episode.id(), &file).source, content)?;
+                }
+                _ => tracing::warn!(
+                    "the upload {} of {} is left out, because it holds a secret or is damaged",
+                    file.name(),
+                    episode.id().name()
+                ),
+            }
         }
         Ok(())
     }

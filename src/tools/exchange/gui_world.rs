@@ -68,6 +68,7 @@ fn write_frames(run: &Run, episode: &Episode, folder: &Path) -> Result<Vec<Value
 fn keyframe(frame: usize, actions: &[ActionRecord]) -> Value {
     let mouse = actions.iter().find_map(|record| match record.action {
         Action::Click { .. } | Action::Select { .. } | Action::Type { target: Some(_), .. } => Some("click"),
+        Action::Upload { target: Some(_), .. } => Some("click"),
         Action::Hover { .. } => Some("hover"),
         Action::Scroll { .. } => Some("scroll"),
         Action::Drag { .. } => Some("drag"),

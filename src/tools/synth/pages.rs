@@ -34,7 +34,7 @@ pub fn read_in<'a>(run: &Run, ids: impl Iterator<Item = &'a String>, max_chars: 
     }
     pages.drain(..pages.len().saturating_sub(MAX_PAGES));
     let lengths = pages.iter().map(|page| page.text.chars().count()).collect();
-    let max_page_chars = max_chars_per_page(lengths, max_chars);
+    let max_page_chars = text::even_share(lengths, max_chars);
     for (page, number) in pages.iter_mut().zip(1..) {
         page.number = number;
         page.text = text::truncate(&page.text, max_page_chars);
@@ -77,29 +77,5 @@ fn add_if_new(pages: &mut Vec<EvidencePage>, new: EvidencePage) {
     if pages.iter().all(|page| !page.text.contains(&new.text)) {
         pages.retain(|page| !new.text.contains(&page.text));
         pages.push(new);
-    }
-}
-
-/// Returns the length to which long pages must be cut. The room that short pages do not use goes to the long ones.
-fn max_chars_per_page(mut lengths: Vec<usize>, mut chars_left: usize) -> usize {
-    lengths.sort_unstable();
-    for (index, length) in lengths.iter().enumerate() {
-        let even_share = chars_left / (lengths.len() - index);
-        if *length > even_share {
-            return even_share;
-        }
-        chars_left -= length;
-    }
-    usize::MAX
-}
-
-#[cfg(test)]
-mod tests {
-    use super::max_chars_per_page;
-
-    #[test]
-    fn long_pages_share_what_short_ones_leave() {
-        assert_eq!(max_chars_per_page(vec![900, 100, 5000], 1000), 450);
-        assert_eq!(max_chars_per_page(vec![900, 100], 1000), usize::MAX);
     }
 }

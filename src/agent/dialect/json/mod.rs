@@ -15,13 +15,14 @@ use serde_json::{Value, json};
 
 use super::mapper::{CoordinateMapper, Sizing};
 use super::{
-    CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, MAX_NOTICES, ParsedReply, marks, search_result_values, truncated_excerpt,
+    CUT_OFF_ERROR, DEFINITIONS_KEY, Dialect, MAX_NOTICES, ONE_PICTURE_LEVEL, ParsedReply, marks, read_picture_parts,
+    search_result_values, truncated_excerpt,
 };
 use crate::domain::action::Action;
 use crate::domain::chat::{ChatReply, ChatRequest, Message, MessagePart, Role};
-use crate::domain::observation::Control;
+use crate::domain::observation::{ActionResult, Control};
 use crate::domain::settings::{CoordinateSpace, Dialogs, Observe, Settings};
-use crate::env::{Screen, View};
+use crate::env::{Screen, ShownSearch, View};
 use crate::model::prompt::Prompts;
 use crate::text::{digest, one_line, readable_address, truncate};
 
@@ -44,6 +45,7 @@ struct Features {
     search: bool,
     /// A question has no `give_up` action. The model answers that it does not know, with a confidence.
     give_up: bool,
+    upload: bool,
 }
 
 pub struct JsonDialect {
@@ -60,13 +62,14 @@ pub struct JsonDialect {
 }
 
 impl JsonDialect {
-    pub fn new(settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
+    pub fn new(settings: &Settings, prompts: Arc<Prompts>, upload: bool) -> Result<Self> {
         let observe = settings.agent.observe;
         let mapper = mapper_for(settings);
         let features = Features {
             refs: observe != Observe::Screenshot,
             search: settings.search.search_budget > 0,
             give_up: settings.search.mode.is_none(),
+            upload,
         };
         let variables = json!({
             "list": features.refs,
@@ -76,6 +79,7 @@ impl JsonDialect {
             "accept_dialogs": settings.browser.dialogs == Dialogs::Accept,
             "search_budget": settings.search.search_budget,
             "question": settings.search.mode.is_some(),
+            "upload": upload,
             "notes_chars": history::MAX_NOTES_CHARS,
         });
         let mut system_prompt = prompts.render("json-system.md", &variables)?;
@@ -102,8 +106,7 @@ impl JsonDialect {
     fn step_text(&self, view: View, listed: &[Control], truncation_level: u32) -> Result<String> {
         let screen = view.screen;
         let history = history::render(&self.prompts, &self.mapper, view, self.history_chars, truncation_level)?;
-        // Steps without an action are skipped, so that an unreadable reply does not cost the model what it had read.
-        let last_result = view.steps.iter().rev().find_map(|step| step.actions.last()).map(|past| &past.result);
+        let last_result = last_result(view);
         let excerpt = last_result.and_then(|result| result.read.as_ref());
         let is_loading = last_result.and_then(|result| result.settled.as_ref()).is_some_and(|settled| !settled.quiet);
         let past_actions = view.steps.iter().flat_map(|step| &step.actions);
@@ -116,6 +119,7 @@ impl JsonDialect {
         let variables = json!({
             "instruction": view.brief.instruction,
             "start_url": view.brief.start_url.as_ref().map(|url| readable_address(url.as_str(), 500)),
+            "files": view.brief.file_names,
             "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
             "place": self.place,
             "step": view.steps.len() + 1,
@@ -145,8 +149,15 @@ impl Dialect for JsonDialect {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest> {
         let controls = &view.screen.controls;
         let listed = &controls[..controls.len().min(MAX_CONTROLS >> truncation_level)];
-        let mut parts = vec![MessagePart::Text(self.step_text(view, listed, truncation_level)?)];
-        if let Some(screenshot) = &view.screen.screenshot {
+        let picture = last_result(view).and_then(ActionResult::picture);
+        let mut parts = Vec::new();
+        if let Some(picture) = picture {
+            parts.extend(read_picture_parts(picture, &self.mapper, truncation_level)?);
+        }
+        parts.push(MessagePart::Text(self.step_text(view, listed, truncation_level)?));
+        if let Some(screenshot) = &view.screen.screenshot
+            && (picture.is_none() || truncation_level < ONE_PICTURE_LEVEL)
+        {
             let shown = if self.observe == Observe::Marks { &marks::draw(screenshot, listed)? } else { screenshot };
             parts.push(MessagePart::Image(self.mapper.resize_for_model(shown)?));
         }
@@ -179,8 +190,13 @@ impl Dialect for JsonDialect {
 }
 
 /// Reads an action from an agent that was sent no prompt, and whose points are already in the page's pixels.
-pub fn read_json(text: &str, has_search: bool) -> ParsedReply {
-    reply::parse(text, Features { refs: true, search: has_search, give_up: true })
+pub fn read_json(text: &str, has_search: bool, has_files: bool) -> ParsedReply {
+    reply::parse(text, Features { refs: true, search: has_search, give_up: true, upload: has_files })
+}
+
+/// Steps without an action are skipped, so that an unreadable reply does not cost the model what it had read.
+fn last_result(view: View<'_>) -> Option<&ActionResult<ShownSearch>> {
+    view.steps.iter().rev().find_map(|step| step.actions.last()).map(|past| &past.result)
 }
 
 fn mapper_for(settings: &Settings) -> CoordinateMapper {

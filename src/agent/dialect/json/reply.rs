@@ -66,6 +66,10 @@ fn read_action(fields: Fields, features: Features) -> ParseResult<Action> {
         "close_tab" => Action::CloseTab { tab: fields.whole_number("tab")?.map(|tab| tab as usize) },
         "wait" => Action::Wait { seconds: fields.number("seconds")?.unwrap_or(1.0) },
         "read" => Action::Read { page: fields.whole_number("page")?.unwrap_or(1) },
+        "upload" if features.upload => Action::Upload {
+            target: read_target(fields, features)?,
+            file: fields.required("file", Fields::file_names)?,
+        },
         "search" if features.search => Action::Search { query: text("query")? },
         "answer" => Action::Answer { text: text("text")?, confidence },
         "give_up" => Action::GiveUp { text: fields.text("text")?.unwrap_or_default(), confidence },
@@ -121,7 +125,9 @@ mod tests {
     use super::*;
 
     fn only_action(text: &str) -> Result<Action, String> {
-        parse(text, Features { refs: true, search: false, give_up: true }).actions.map(|mut actions| actions.remove(0))
+        parse(text, Features { refs: true, search: false, give_up: true, upload: false })
+            .actions
+            .map(|mut actions| actions.remove(0))
     }
 
     #[test]
@@ -166,7 +172,7 @@ mod tests {
         ] {
             assert!(only_action(text).unwrap_err().contains(problem), "{text}: {:?}", only_action(text));
         }
-        let without_refs = Features { refs: false, search: false, give_up: true };
+        let without_refs = Features { refs: false, search: false, give_up: true, upload: false };
         assert!(parse(r#"{"action": "click", "ref": 1}"#, without_refs).actions.is_err());
     }
 }

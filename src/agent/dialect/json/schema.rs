@@ -37,6 +37,7 @@ const ACTIONS: &[ActionShape] = &[
     ActionShape { name: "close_tab", target: TargetRule::None, required: &[], optional: &["tab"] },
     ActionShape { name: "wait", target: TargetRule::None, required: &["seconds"], optional: &[] },
     ActionShape { name: "read", target: TargetRule::None, required: &[], optional: &["page"] },
+    ActionShape { name: "upload", target: TargetRule::Optional, required: &["file"], optional: &[] },
     ActionShape { name: "search", target: TargetRule::None, required: &["query"], optional: &[] },
     ActionShape { name: "answer", target: TargetRule::None, required: &["text", "confidence"], optional: &[] },
     ActionShape { name: "give_up", target: TargetRule::None, required: &["text"], optional: &[] },
@@ -45,6 +46,7 @@ const ACTIONS: &[ActionShape] = &[
 fn available_actions(features: Features) -> impl Iterator<Item = &'static ActionShape> {
     ACTIONS.iter().filter(move |action| match action.name {
         "search" => features.search,
+        "upload" => features.upload,
         "give_up" => features.give_up,
         _ => true,
     })
@@ -87,6 +89,7 @@ fn field_schema(field: &str, action: &str, mapper: &CoordinateMapper) -> Value {
         "button" => json!({"type": "string", "enum": ["left", "right", "middle"]}),
         "direction" => json!({"type": "string", "enum": ["up", "down", "left", "right"]}),
         "enter" => json!({"type": "boolean"}),
+        "file" => json!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
         "seconds" => json!({"type": "number"}),
         "confidence" | "tab" => between(0, 100),
         "count" => between(1, 3),

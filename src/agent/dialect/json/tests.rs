@@ -6,7 +6,7 @@ use super::{Features, mapper_for, reply, schema};
 use crate::domain::settings::Settings;
 use crate::model;
 
-const ALL_FEATURES: Features = Features { refs: true, search: true, give_up: true };
+const ALL_FEATURES: Features = Features { refs: true, search: true, give_up: true, upload: true };
 
 fn full_schema() -> Value {
     schema::reply_schema(ALL_FEATURES, &mapper_for(&Settings::default()), "notes")

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::args::{CallArgs, ParsedActions};
 use crate::agent::dialect::CoordinateMapper;
+use crate::agent::dialect::fields::Fields;
 use crate::domain::action::Action;
 use crate::domain::chat::Tool;
 use crate::domain::settings::SearchSettings;
@@ -68,6 +69,15 @@ pub const GIVE_UP: &[ActionSpec] =
     &[action("give_up", "reason", "Ends the task when it cannot be done.", |args| args.give_up("reason"))
         .only(Availability::SiteTasks)];
 
+/// Every dialect gets this in a task that has files.
+pub const UPLOAD: ActionSpec = action(
+    "upload",
+    "file",
+    "Gives one of the task's files, by name, to the file chooser that your last click opened. \
+    For several at once, give a JSON list of names.",
+    |args| Ok(vec![Action::Upload { target: None, file: args.required("file", Fields::file_names)? }]),
+);
+
 impl ActionSpec {
     const fn only(self, availability: Availability) -> Self {
         Self { availability, ..self }
@@ -86,8 +96,9 @@ impl ActionSpec {
         !self.description.is_empty()
     }
 
-    pub fn is_for_searching(&self) -> bool {
-        matches!(self.availability, Availability::WithSearch | Availability::Questions)
+    /// Whether the action is added to the tools that a model was trained with.
+    pub fn is_added(&self) -> bool {
+        matches!(self.availability, Availability::WithSearch | Availability::Questions) || self.name == UPLOAD.name
     }
 
     /// Describes the action as a function that a model can call.

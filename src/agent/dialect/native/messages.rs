@@ -30,6 +30,7 @@ impl NativeDialect {
             "instruction": view.brief.instruction,
             "start_url": view.brief.start_url.as_ref().map(|url| readable_address(url.as_str(), 500)),
             "date": view.date.strftime("%Y-%m-%d (%A)").to_string(),
+            "files": view.brief.file_names,
             "omitted": omitted_steps,
         });
         self.render_template("task.md", variables)

@@ -39,7 +39,7 @@ use crate::domain::settings::{Dialogs, Settings};
 use crate::env::View;
 use crate::model::prompt::{Prompts, TRAINED_PROMPT_FILES};
 use crate::text::{digest, truncate};
-use action_spec::ActionSpec;
+use action_spec::{ActionSpec, UPLOAD};
 use args::{CallArgs, MouseState};
 use call_format::{CalledAction, SplitReply, called_actions, single_function_schema};
 use spec::ScreenshotHistory;
@@ -85,10 +85,10 @@ struct Instructions {
 }
 
 impl NativeDialect {
-    pub fn new(spec: &'static DialectSpec, settings: &Settings, prompts: Arc<Prompts>) -> Result<Self> {
+    pub fn new(spec: &'static DialectSpec, settings: &Settings, prompts: Arc<Prompts>, upload: bool) -> Result<Self> {
         let format = &spec.call_format;
         let mapper = CoordinateMapper::new(settings, spec.sizing, spec.space);
-        let actions = available_actions(spec, settings);
+        let actions = available_actions(spec, settings, upload);
         let shared_variables = shared_variables(spec, settings, &mapper);
         let Instructions { system_prompt, tools, mut digests } =
             Instructions::new(spec, &actions, &mapper, &prompts, &shared_variables)?;
@@ -218,7 +218,9 @@ impl Instructions {
                 digests.insert(name.to_owned(), digest(text));
             }
             let mut tools = parse_trained_tools(tools_json)?;
-            tools.extend(listed.filter(|action| action.is_for_searching()).map(|action| action.tool(mapper)));
+            let added: Vec<_> = listed.filter(|action| action.is_added()).map(|action| action.tool(mapper)).collect();
+            tools.retain(|trained| added.iter().all(|tool| tool.name != trained.name));
+            tools.extend(added);
             return Ok(Self { system_prompt: system_prompt.clone(), tools, digests });
         }
 
@@ -235,8 +237,8 @@ impl Instructions {
     }
 }
 
-fn available_actions(spec: &DialectSpec, settings: &Settings) -> Vec<&'static ActionSpec> {
-    let mut available = Vec::<&ActionSpec>::new();
+fn available_actions(spec: &DialectSpec, settings: &Settings, upload: bool) -> Vec<&'static ActionSpec> {
+    let mut available = Vec::from_iter(upload.then_some(&UPLOAD));
     for action in spec.actions.iter().copied().flatten() {
         if action.is_available(&settings.search) && available.iter().all(|earlier| earlier.name != action.name) {
             available.push(action);

@@ -12,7 +12,8 @@ fn dialect(name: &str, mode: Option<QuestionMode>) -> NativeDialect {
     settings.agent.dialect = DialectName(name.to_owned());
     settings.search.mode = mode;
     settings.search.search_budget = mode.map_or(0, |_| 10);
-    NativeDialect::new(DialectSpec::named(name).unwrap(), &settings, Arc::new(Prompts::load(None).unwrap())).unwrap()
+    NativeDialect::new(DialectSpec::named(name).unwrap(), &settings, Arc::new(Prompts::load(None).unwrap()), false)
+        .unwrap()
 }
 
 /// Returns what a reply means, as one line with the values of each action's fields.
@@ -293,7 +294,7 @@ fn a_damaged_reply_is_unreadable_or_gives_actions_that_a_trace_can_hold() {
         ["kormo-web", "qwen3-vl", "fara-1.5", "ui-tars-1.5"].map(|name| dialect(name, Some(QuestionMode::Browse)));
     let mut count = 0;
     for damaged in fuzz::damaged(&samples, 5000) {
-        let mut actions = read_json(&damaged, true).actions.unwrap_or_default();
+        let mut actions = read_json(&damaged, true, true).actions.unwrap_or_default();
         for dialect in &dialects {
             let split = dialect.spec.call_format.read(&text(&damaged));
             actions.extend(dialect.actions_by_call(&split, MouseState::default()).unwrap_or_default().concat());

@@ -11,7 +11,7 @@ use super::call_format::ProviderTool;
 use super::messages::{LeadText, screen_before};
 use super::own_turn::{CallOutcome, OwnTurn};
 use super::spec::ScreenshotHistory;
-use crate::agent::dialect::DEFAULT_MAX_TRUNCATION_LEVEL;
+use crate::agent::dialect::{DEFAULT_MAX_TRUNCATION_LEVEL, ONE_PICTURE_LEVEL, read_picture_parts};
 use crate::domain::chat::{Message, MessagePart, Role, ToolOutput};
 use crate::env::{PastAction, PastStep, View};
 
@@ -68,12 +68,19 @@ impl NativeDialect {
             .collect::<Result<Vec<_>>>()?;
         let has_own_message = message.is_some();
         let mut messages = Vec::from_iter(message);
+        // A picture that was read stays for as long as the screenshot after it.
+        let pictures = outcomes
+            .iter()
+            .map(|outcome| if with_screenshot { self.pictures_read(outcome, truncation_level) } else { Ok(Vec::new()) })
+            .collect::<Result<Vec<_>>>()?;
+        let has_room = truncation_level < ONE_PICTURE_LEVEL || pictures.iter().all(Vec::is_empty);
+        let with_screenshot = with_screenshot && has_room;
 
         if let Some(tool) = format.provider_tool
             && outcomes.iter().all(|outcome| outcome.call.is_some())
         {
             let screen = self.screen_parts(view, index + 1, with_screenshot, None)?;
-            messages.extend(tool_outputs(tool, &outcomes, &results, &screen, &screen_after.url));
+            messages.extend(tool_outputs(tool, &outcomes, &results, &pictures, &screen, &screen_after.url));
             return Ok(messages);
         }
 
@@ -85,10 +92,19 @@ impl NativeDialect {
         {
             parts[0] = MessagePart::Output(ToolOutput { text: mem::take(text), ..ToolOutput::default() });
         }
+        parts.extend(pictures.concat());
         if !parts.is_empty() {
             messages.push(Message::new(role, parts));
         }
         Ok(messages)
+    }
+
+    fn pictures_read(&self, outcome: &CallOutcome, truncation_level: u32) -> Result<Vec<MessagePart>> {
+        let mut parts = Vec::new();
+        for picture in outcome.actions.iter().filter_map(|past| past.result.picture()) {
+            parts.extend(read_picture_parts(picture, &self.mapper, truncation_level)?);
+        }
+        Ok(parts)
     }
 }
 
@@ -105,6 +121,7 @@ fn tool_outputs(
     tool: ProviderTool,
     outcomes: &[CallOutcome],
     results: &[String],
+    pictures: &[Vec<MessagePart>],
     screen: &[MessagePart],
     url: &str,
 ) -> Vec<Message> {
@@ -122,6 +139,7 @@ fn tool_outputs(
         } else if tool.screenshot_in_every_output {
             parts.extend(screen.iter().filter(|part| matches!(part, MessagePart::Image(_))).cloned());
         }
+        parts.extend_from_slice(&pictures[index]);
         messages.push(Message::new(Role::Tool, parts));
     }
     messages

@@ -39,7 +39,10 @@ pub enum Event {
     #[serde(rename = "Page.javascriptDialogClosed")]
     DialogClosed {},
     #[serde(rename = "Page.fileChooserOpened")]
-    FileChooserOpened {},
+    FileChooserOpened { backend_node_id: Option<i64>, mode: String },
+    /// The payload is the address of a blob, a space, and its content as a `data:` address. There is no other binding.
+    #[serde(rename = "Runtime.bindingCalled")]
+    PdfMade { payload: String },
 
     #[serde(rename = "Network.requestWillBeSent")]
     RequestSent(RequestSent),
@@ -75,7 +78,7 @@ pub enum Event {
     AuthRequired { request_id: String, request: RequestInfo },
 
     #[serde(rename = "Browser.downloadWillBegin")]
-    DownloadBegan { frame_id: String, guid: String, suggested_filename: String },
+    DownloadBegan { frame_id: String, guid: String, url: String, suggested_filename: String },
     #[serde(rename = "Browser.downloadProgress")]
     DownloadProgress { guid: String, received_bytes: f64, state: String },
 }

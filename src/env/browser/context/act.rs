@@ -10,14 +10,13 @@ use url::Url;
 use super::BrowserContext;
 use super::prompt::PromptUse;
 use crate::domain::action::Action;
-use crate::domain::observation::{ActionResult, Excerpt, Notice};
+use crate::domain::observation::{ActionResult, Notice};
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::error::BrowserError;
 use crate::env::browser::input::{
     ActionError, Click, Keyboard, Locator, Mouse, Navigator, OptionChooser, feedback, report_toggle,
 };
 use crate::env::browser::network::Interceptor;
-use crate::env::browser::observe::{TextReader, paginate};
 use crate::env::browser::page::{Hit, Window};
 use crate::env::browser::settle::unfreeze;
 use crate::env::browser::state::OpenPrompt;
@@ -151,6 +150,7 @@ impl BrowserContext {
                 .map_err(|_| feedback("\"seconds\" cannot be negative."))?;
             tokio::time::sleep(pause).await;
         }
+        self.window.state.lock().file_chooser.begin_action(action);
         self.window.ensure_tab().await?;
         self.settler.begin_action().await?;
         self.dispatch(action, result).await
@@ -198,28 +198,11 @@ impl BrowserContext {
                 result.read = Some(self.read(*page).await?);
                 Ok(())
             }
+            Action::Upload { target, file } => self.upload(*target, file.names(), result).await,
             Action::Imported { .. } => Err(feedback("Another harness's action cannot be carried out.")),
             Action::Wait { .. } | Action::Search { .. } | Action::Answer { .. } | Action::GiveUp { .. } => Ok(()),
         };
         done.map(|()| None)
-    }
-
-    /// Returns one part of the page's text. The parts are numbered from 1.
-    async fn read(&self, page: u32) -> Result<Excerpt, ActionError> {
-        let reader = TextReader {
-            window: &self.window,
-            downloads_folder: self.downloads.path(),
-            pdfs: &self.interceptor.pdfs,
-            own_pages: &self.interceptor.own_pages,
-            navigation_policy: self.interceptor.navigation_policy.as_deref(),
-        };
-        let text = reader.read().await?;
-        let parts = paginate(&text);
-        let pages = parts.len() as u32;
-        match page.checked_sub(1).and_then(|index| parts.get(index as usize)) {
-            Some(part) => Ok(Excerpt { page, pages, text: part.trim_matches('\n').to_owned() }),
-            None => Err(feedback(format!("There is no part {page}. The text has {pages}, numbered from 1."))),
-        }
     }
 }
 

@@ -38,6 +38,7 @@ impl EventListener for EventHandler {
     fn on_event(&self, session: CdpSession, event: Event) {
         secrets::collect_from_event(&event, &self.archive.secrets);
         self.interceptor.recorder.on_event(&event);
+        self.window.state.lock().download_names.on_event(&event);
         self.dispatch(session, event);
         self.window.state.notify_changed();
     }
@@ -71,13 +72,15 @@ impl EventHandler {
                     self.answer_dialog(&session, r#type, &message, default_prompt);
                 }
             }
-            Event::DownloadBegan { frame_id, guid, suggested_filename } => {
+            Event::DownloadBegan { frame_id, guid, url, suggested_filename } => {
                 let mut state = state.lock();
                 // A shared browser also reports the downloads of other episodes.
                 if !self.is_shared_browser || state.traffic.has_navigated(&frame_id) {
-                    state.on_download_began(&frame_id, guid, &suggested_filename);
+                    let name = state.download_names.name_download(&url, &suggested_filename);
+                    state.on_download_began(&frame_id, guid, &name);
                 }
             }
+            Event::PdfMade { payload } => self.interceptor.pdfs.save_blob(&payload),
             Event::DownloadProgress { guid, received_bytes, state: progress } => {
                 self.on_download_progress(&session, guid, received_bytes as u64, &progress);
             }

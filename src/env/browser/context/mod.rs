@@ -9,7 +9,9 @@ mod health;
 mod observe;
 mod process_stalls;
 mod prompt;
+mod read;
 mod targets;
+mod upload;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,6 +36,7 @@ use super::settle::Settler;
 use super::state::SharedState;
 use super::timeouts::Timeouts;
 use crate::domain::settings::BrowserSettings;
+use crate::files::document::DocumentReader;
 use crate::files::draft::Draft;
 use crate::store::archive::ArchiveSession;
 use health::HealthMonitor;
@@ -73,6 +76,7 @@ pub struct BrowserContext {
     toolbar: Toolbar,
     socks_proxy: SocksProxy,
     downloads: Draft,
+    documents: DocumentReader,
     health: HealthMonitor,
     /// All that the agent has typed, in folded form. A page may only be repeating it.
     typed_text: String,
@@ -146,6 +150,7 @@ impl BrowserContext {
         Self {
             settler: Settler::new(window.clone(), shim, archive.clone(), options.is_shared_browser),
             health: HealthMonitor::start(&window, options.is_shared_browser),
+            documents: DocumentReader::new(downloads.path().to_owned(), options.timeouts.file),
             typed_text: String::new(),
             window,
             event_handler,

@@ -5,6 +5,7 @@
 
 mod address_policy;
 mod connectivity;
+mod download_name;
 mod interceptor;
 mod login;
 mod navigation_policy;

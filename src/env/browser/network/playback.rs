@@ -25,7 +25,7 @@ impl Playback<'_> {
         let error = match self.archive.replay(paused.request.to_http_request()).await {
             Ok((response, recorded_at)) => {
                 if is_shown_pdf(&paused, &response.headers) {
-                    self.pdfs.save(url, &response.body).await;
+                    self.pdfs.save(url, &response.body);
                 }
                 if session.call(fulfill(&paused, response, recorded_at)).await.is_ok() {
                     return;

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+use super::download_name::keep_download_name;
 use super::pdf::{PdfStore, is_shown_pdf};
 use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::{Event, PausedRequest, content_length, parse_headers};
@@ -151,6 +152,7 @@ impl TrafficRecorder {
         if let Ok(response) = &mut answer {
             self.add_cookies(&request_id, &mut response.headers).await;
             self.mend_location(&request_id, &paused.request.url, &mut response.headers);
+            keep_download_name(&self.state, &paused, &mut response.headers).await;
         }
         self.archive.record(HttpExchange { timing: when, request: paused.request.to_http_request(), response: answer });
     }
@@ -263,7 +265,7 @@ impl BodyReader<'_> {
             None => Err(ResponseGap::Unanswered),
         };
         if is_pdf && let Ok(body) = &body {
-            self.recorder.pdfs.save(&self.paused.request.url, body).await;
+            self.recorder.pdfs.save(&self.paused.request.url, body);
         }
         self.resume();
         body

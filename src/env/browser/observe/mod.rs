@@ -7,14 +7,17 @@ mod delegation;
 mod listeners;
 mod observer;
 mod page_error;
+mod parts;
 mod scan;
 mod snapshot;
 mod text;
 
+pub use attachment::Attachment;
 pub use observer::Observer;
+pub use parts::{Part, to_parts};
 pub use scan::{PageScan, ScrollArea};
 pub use snapshot::PageSnapshot;
-pub use text::{TextReader, paginate, plain_texts, whole_text};
+pub use text::{TextReader, plain_texts, whole_text};
 
 /// Raise this when a change gives the same page other labels, values or text for `read`. A replay compares those only
 /// with a recording of the same version.

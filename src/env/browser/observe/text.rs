@@ -1,75 +1,38 @@
 //! Reads the text of the active tab, frames included: as Markdown for the agent, and plain for a task's check.
 
-use std::path::{Path, PathBuf};
-
 use futures::future::join_all;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::attachment;
+use super::attachment::Attachment;
 use super::listeners::register_closed_roots;
 use crate::env::browser::cdp::Result;
-use crate::env::browser::network::{NavigationPolicy, OwnPages, PdfStore};
 use crate::env::browser::page::{Frame, Window};
-use crate::env::browser::state::DownloadStatus;
 
-/// One part of a long text has this many characters, which is about 5,000 tokens of Korean.
-const PART_CHARS: usize = 6000;
-const MAX_DOWNLOADS_READ: usize = 3;
 /// `markdown.js` leaves each frame's handle between two of these, where that frame's text belongs.
 const FRAME_MARK: char = '\0';
 
-/// Gives the text for the `read` action.
-pub struct TextReader<'a> {
-    pub window: &'a Window,
-    pub downloads_folder: &'a Path,
-    pub pdfs: &'a PdfStore,
-    pub own_pages: &'a OwnPages,
-    pub navigation_policy: Option<&'a dyn NavigationPolicy>,
+/// Gives the page's text for the `read` action.
+pub struct TextReader {
+    shown_pdfs: Mutex<Vec<Attachment>>,
 }
 
-impl TextReader<'_> {
-    /// Returns the text of the files that were downloaded from the page, and then the page's own text.
-    pub async fn read(&self) -> Result<String> {
-        let mut sections = Vec::new();
-        for (path, name) in self.latest_downloads() {
-            match attachment::read(path, &name).await {
-                Ok(text) if self.withholds(&name, &text) => {}
-                Ok(text) => sections.push(format!("# The downloaded file {name}\n\n{text}")),
-                Err(reason) => sections.push(format!("The downloaded file {name} cannot be read: {reason}.")),
-            }
-        }
-        let page_text = self.markdown(self.window.top_frame().await?).await?;
-        let url = self.window.url();
-        if self.own_pages.contains(&url) || !self.withholds(&url, &page_text) {
-            sections.push(page_text);
-        }
-        Ok(sections.join("\n\n---\n\n"))
-    }
-
-    /// Returns whether the navigation policy withholds this text. If it does, the agent is told.
-    ///
-    /// The text is judged whole, so that the agent cannot get a later part of a withheld text.
-    fn withholds(&self, source: &str, text: &str) -> bool {
-        let Some(notice) = self.navigation_policy.and_then(|policy| policy.check_text(source, text)) else {
-            return false;
-        };
-        self.window.state.add_notice(notice);
-        true
-    }
-
-    /// Returns the path and name of the latest files that were downloaded from the current page, the newest first.
-    fn latest_downloads(&self) -> Vec<(PathBuf, String)> {
-        let state = self.window.state.lock();
-        let loader_id = state.tabs.active().and_then(|tab| tab.loader_id.as_ref());
-        let completed = state.downloads.iter().rev().filter(|file| file.status == DownloadStatus::Completed);
-        let latest = completed.filter(|file| file.loader_id.as_ref() == loader_id).take(MAX_DOWNLOADS_READ);
-        latest.map(|file| (self.downloads_folder.join(&file.guid), file.name.clone())).collect()
+impl TextReader {
+    /// Returns the page's Markdown, and the PDFs that the tab or its frames show.
+    pub async fn read(window: &Window) -> Result<(String, Vec<Attachment>)> {
+        let reader = Self { shown_pdfs: Mutex::default() };
+        let text = reader.markdown(window.top_frame().await?).await?;
+        let mut shown_pdfs = reader.shown_pdfs.into_inner();
+        shown_pdfs.sort_by_cached_key(|pdf| text.find(&pdf.placeholder()));
+        Ok((text, shown_pdfs))
     }
 
     async fn markdown(&self, frame: Frame) -> Result<String> {
         if let Some(url) = frame.call::<Option<String>>("pdfAddress", ()).await? {
-            let text = attachment::read(self.pdfs.path(&url), "").await;
-            return Ok(text.unwrap_or_else(|reason| format!("The PDF at {url} cannot be read: {reason}.")));
+            let pdf = Attachment::ShownPdf { url };
+            let placeholder = pdf.placeholder();
+            self.shown_pdfs.lock().push(pdf);
+            return Ok(placeholder);
         }
         register_closed_roots(&frame).await?;
         let marked_text: String = frame.call("markdown", ()).await?;
@@ -120,31 +83,4 @@ async fn texts_of_all_frames(window: &Window, function: &'static str, arguments:
     let subframe_texts = join_all(subframes.iter().map(texts_of)).await;
     texts.extend(subframe_texts.into_iter().filter_map(Result::ok).flatten().flatten());
     Ok(Some(texts))
-}
-
-/// Splits a text into parts, at line ends where it can. An empty text has one part.
-pub fn paginate(mut text: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
-    while let Some((limit, _)) = text.char_indices().nth(PART_CHARS) {
-        let end = text[..limit].rfind('\n').filter(|end| *end > limit / 2).unwrap_or(limit);
-        let (part, rest) = text.split_at(end);
-        parts.push(part);
-        text = rest;
-    }
-    parts.push(text);
-    parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parts_hold_all_the_text_and_cut_no_character() {
-        for text in [format!("a{}", "가".repeat(20_000)), "한 줄입니다\n".repeat(3000), String::new()] {
-            let parts = paginate(&text);
-            assert_eq!(parts.concat(), text);
-            assert!(!parts.is_empty() && parts.iter().all(|part| part.chars().count() <= PART_CHARS));
-        }
-    }
 }

@@ -31,6 +31,8 @@ const FIXED_FLAGS: &[&str] = &[
     // Nothing may wait for a person, or change the page unasked.
     "--disable-popup-blocking",
     "--deny-permission-prompts",
+    // Pages then ask for a file through a file input, which is the only chooser that can be answered.
+    "--disable-blink-features=FileSystemAccessLocal",
     "--disable-hang-monitor",
     "--disable-prompt-on-repost",
     "--disable-auto-reload",

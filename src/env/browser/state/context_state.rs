@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 
+use super::download_names::DownloadNames;
+use super::file_chooser::FileChooser;
 use super::tabs::{Tab, Tabs};
 use super::traffic::{PendingWork, Traffic};
 use crate::domain::observation::{Notice, PageActivity};
@@ -40,6 +42,8 @@ pub struct ContextState {
     pub tabs: Tabs,
     pub traffic: Traffic,
     pub downloads: Vec<Download>,
+    pub download_names: DownloadNames,
+    pub file_chooser: FileChooser,
     /// Whether the agent's input is at work on the page that it saw. A window that opens now is then the agent's doing.
     pub input_in_progress: bool,
     /// Whether the navigation under way is to an address that the agent typed.
@@ -129,7 +133,11 @@ impl ContextState {
                 Some("swap") => self.traffic.on_frame_stopped(&frame_id),
                 _ => self.traffic.on_frame_removed(&frame_id),
             },
-            Event::FileChooserOpened {} => self.add_notice(Notice::FilePicker),
+            Event::FileChooserOpened { backend_node_id, mode } => {
+                if let Some(notice) = self.file_chooser.on_opened(session, backend_node_id, mode == "selectMultiple") {
+                    self.add_notice(notice);
+                }
+            }
             Event::RequestSent(request) => self.on_request(&tab_id, request),
             Event::ResponseReceived { request_id, response } => self.traffic.on_response(&request_id, response),
             Event::DataReceived { request_id, data_length } => self.traffic.on_data(&request_id, data_length),

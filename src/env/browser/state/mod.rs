@@ -6,6 +6,8 @@
 mod causes;
 mod context_state;
 mod request;
+mod download_names;
+mod file_chooser;
 mod streams;
 mod tabs;
 mod traffic;

@@ -124,7 +124,8 @@ fn read_lines(result: &ActionResult) -> Vec<String> {
     static LINK_ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\]\([^)]*\)"));
     let Some(excerpt) = &result.read else { return Vec::new() };
     let text = without_clocks(&LINK_ADDRESS.replace_all(&excerpt.text, "]"));
-    text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    let picture = excerpt.picture.as_ref().map(|picture| format!("the picture {}", picture.name));
+    text.lines().filter(|line| !line.is_empty()).map(str::to_owned).chain(picture).collect()
 }
 
 /// Names the first line that is gone and the first that is new, if more lines differ than `tolerated_share` allows.

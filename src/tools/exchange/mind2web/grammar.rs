@@ -26,7 +26,7 @@ impl ActionLine {
         let verb = match &record.action {
             Action::Imported { text, status } => return Some(Self::imported(text, status.as_deref())),
             Action::Answer { .. } | Action::GiveUp { .. } => return None,
-            Action::Click { .. } | Action::Drag { .. } => "CLICK",
+            Action::Click { .. } | Action::Drag { .. } | Action::Upload { .. } => "CLICK",
             Action::Hover { .. } => "HOVER",
             Action::Type { .. } => "TYPE",
             Action::Select { .. } => "SELECT",

@@ -13,7 +13,8 @@ const TRANSLATED_NOTICES = ["navigated", "reloaded", "tab_closed", "chose", "sea
 
 /** @param {ActionRecord} record */
 export function actionLine({ action, hit, error }) {
-  const argument = action.text ?? action.option ?? action.keys ?? action.url ?? action.query ?? action.tab;
+  const files = action.file && [action.file].flat().join(", ");
+  const argument = action.text ?? action.option ?? files ?? action.keys ?? action.url ?? action.query ?? action.tab;
   const parts = [
     h("b", {}, t(`action.${action.action}`), action.direction && ` ${t(`direction.${action.direction}`)}`),
     action.seconds !== undefined && t("seconds", action.seconds),
@@ -67,7 +68,7 @@ export function stepDetails(step, path, episode, index) {
     section(t("thought"), thought && h("p", "thought", thought)),
     section(t("unreadable"), unreadable && h("p", "error", unreadable)),
     section(t("action"), actionLines),
-    ...actions.flatMap((record) => resultSections(record, episode.gold)),
+    ...actions.flatMap((record, number) => resultSections(record, episode.gold, `${path}/actions/${number}`)),
     h("p", "faint", joinWithDots(costs)),
     index < episode.steps.length && promptDetails(path),
   ];
@@ -85,8 +86,10 @@ function section(title, ...content) {
 /**
  * @param {ActionRecord} record
  * @param {string | null} gold
+ * @param {string} path the action's own route
  */
-function resultSections({ error, notices, read, results }, gold) {
+function resultSections({ error, notices, read, results }, gold, path) {
+  const picture = read?.picture && h("img", { src: `/api/${path}/picture`, alt: "" });
   const lines = notices.map((notice) => h("li", {}, noticeLine(notice)));
   if (error) lines.unshift(h("li", "error", error));
   const searchResults = results?.map(({ title, url, snippet }) =>
@@ -95,7 +98,7 @@ function resultSections({ error, notices, read, results }, gold) {
   return [
     section(t("result"), lines.length > 0 && h("ul", {}, lines)),
     searchResults && section(t("search_results", searchResults.length), h("ol", "results", searchResults)),
-    read && section(t("text_read", read.page, read.pages), h("pre", {}, highlightGold(read.text, gold))),
+    read && section(t("text_read", read.page, read.pages), h("pre", {}, highlightGold(read.text, gold)), picture),
   ];
 }
 

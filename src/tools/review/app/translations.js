@@ -178,6 +178,7 @@ export const TRANSLATIONS = {
   "action.switch_tab": ["Switch tab", "탭 전환"],
   "action.close_tab": ["Close tab", "탭 닫기"],
   "action.wait": ["Wait", "대기"],
+  "action.upload": ["Upload", "파일 첨부"],
   "action.read": ["Read", "읽기"],
   "action.search": ["Search", "검색"],
   "action.answer": ["Answer", "답변"],

@@ -80,6 +80,7 @@ export type Notice = {
   url?: string;
   name?: string;
   option?: string;
+  file?: string | string[];
 };
 export type Screen = {
   url: string;
@@ -107,7 +108,7 @@ export type ActionRecord = {
   hit: { role: string; label: string } | null;
   error: string | null;
   notices: Notice[];
-  read: { page: number; pages: number; text: string } | null;
+  read: { page: number; pages: number; text: string; picture?: object } | null;
   results: { title: string; url: string; snippet: string }[] | null;
 };
 export type Step = {

@@ -176,6 +176,17 @@ pub async fn screenshot(
     })
 }
 
+/// Serves the picture that a `read` action gave.
+pub async fn picture_read(
+    State(review): ReviewState,
+    viewer: Viewer,
+    Path((id, step, action)): Path<(String, usize, usize)>,
+) -> RouteResult<Response> {
+    picture(&review, &viewer, &id, |EpisodeHandle { run, id, .. }| {
+        Ok(run.step(id, step)?.and_then(|step| Some(step.actions.get(action)?.result.picture()?.name.clone())))
+    })
+}
+
 /// Serves an image that was sent to the model.
 pub async fn prompt_image(
     State(review): ReviewState,

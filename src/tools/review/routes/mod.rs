@@ -53,6 +53,7 @@ pub fn router(review: Arc<ReviewServer>) -> Router {
         .route("/api/episodes/{id}/difference", get(episodes::replay_difference))
         .route("/api/episodes/{id}/steps/{step}", get(episodes::model_call))
         .route("/api/episodes/{id}/steps/{step}/screenshot", get(episodes::screenshot))
+        .route("/api/episodes/{id}/steps/{step}/actions/{action}/picture", get(episodes::picture_read))
         .route("/api/episodes/{id}/steps/{step}/images/{number}", get(episodes::prompt_image))
         .fallback(get(app_file))
         .layer(DefaultBodyLimit::max(limit::MAX_REQUEST_BYTES))

@@ -9,6 +9,7 @@ use chromiumoxide::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams as AddScript, RemoveScriptToEvaluateOnNewDocumentParams as RemoveScript,
     ScriptIdentifier,
 };
+use chromiumoxide::cdp::js_protocol::runtime::AddBindingParams;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -26,6 +27,9 @@ static SHIM_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     ];
     format!("(() => {{\n{}\n}})()", join_modules(&modules))
 });
+
+/// `pdf_blobs.js` calls the function of this name, which arrives as `Event::PdfMade`.
+const KEEP_PDF_BINDING: &str = "gilnunKeepPdf";
 
 pub struct Shim {
     archive: Arc<ArchiveSession>,
@@ -55,6 +59,8 @@ impl Shim {
 
     pub fn install(&self, session: &CdpSession) {
         session.send(AddScript::new(SHIM_SCRIPT.as_str()));
+        session.send(AddBindingParams::new(KEEP_PDF_BINDING));
+        session.send(AddScript::new(include_str!("pdf_blobs.js")));
         let shimmed = ShimmedSession { session: session.clone(), settings_script: None, scripts_sent: 0 };
         self.sessions.lock().insert(session.id().to_owned(), shimmed);
         self.update_settings();
