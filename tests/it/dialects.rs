@@ -12,15 +12,15 @@ const CORNERS: &str = "<body style='margin:0'>\
         % 4] };
     place(); t.onclick = () => { fetch('/done?' + n++); place() }</script>";
 
-fn call(name: &str, arguments: Value) -> Value {
+pub fn call(name: &str, arguments: Value) -> Value {
     json!({"name": name, "arguments": arguments})
 }
 
-fn json_tool_call(arguments: Value) -> String {
+pub fn json_tool_call(arguments: Value) -> String {
     format!("누른다.\n<tool_call>\n{}\n</tool_call>", call("computer_use", arguments))
 }
 
-fn xml_tool_call(name: &str, fields: Value) -> String {
+pub fn xml_tool_call(name: &str, fields: Value) -> String {
     let field = |(name, value): (&String, &Value)| {
         format!("<parameter={name}>\n{}\n</parameter>\n", value.as_str().map_or(value.to_string(), str::to_owned))
     };

@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::{CoordinateMapper, DEFINITIONS_KEY, Dialect, ParsedReply};
 use crate::domain::chat::{ChatReply, ChatRequest};
 use crate::env::View;
-use crate::text::digest;
+
+const UPLOAD_DEFINITIONS_KEY: &str = "(action definitions, with upload)";
 
 /// Two forms of one dialect, which differ only in `upload`.
 pub struct ByTask<D> {
@@ -37,8 +38,9 @@ impl<D: Dialect> Dialect for ByTask<D> {
 
     fn digests(&self) -> BTreeMap<String, String> {
         let mut digests = self.plain.digests();
-        let definitions = [&digests, &self.with_upload.digests()].map(|all| all.get(DEFINITIONS_KEY).cloned());
-        digests.insert(DEFINITIONS_KEY.to_owned(), digest(String::from_iter(definitions.into_iter().flatten())));
+        if let Some(definitions) = self.with_upload.digests().remove(DEFINITIONS_KEY) {
+            digests.insert(UPLOAD_DEFINITIONS_KEY.to_owned(), definitions);
+        }
         digests
     }
 

@@ -124,7 +124,7 @@ fn browser_setup(inputs: RunInputs, settings: &Settings) -> Result<Option<Browse
         ensure!(
             matches!(source, BrowserSource::Program(_)),
             "the task {} has files, which a browser that is already running may be unable to read; \
-            give --browser a program",
+            leave out --cdp-url",
             task.id
         );
     }

@@ -10,6 +10,7 @@
 //!
 //! This file builds a rig and reads its folder. `commands.rs` runs gilnun, and `model/` is the stand-in model.
 
+mod attachments;
 mod browser;
 mod commands;
 mod model;
@@ -31,6 +32,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub use attachments::{attachment, download, endless_pdf, hwp, zip_of};
 pub use browser::{Browser, start_browser};
 pub use model::{APIS, Call, KEY, Model, NEWER_GPT};
 pub use moves::{act, answer, click, goto, press, search, select, submit, type_in};

@@ -44,7 +44,7 @@ impl HttpRequest {
 #[derive(Clone)]
 pub struct Page {
     status: u16,
-    headers: HashMap<&'static str, String>,
+    headers: HashMap<&'static str, Vec<u8>>,
     body: Vec<u8>,
     delay: Duration,
     /// The time between the headers and the body.
@@ -65,7 +65,7 @@ impl<T: AsRef<str>> From<T> for Page {
 
 impl Page {
     pub fn bytes(kind: &str, body: impl Into<Vec<u8>>) -> Self {
-        let headers = HashMap::from([("content-type", kind.to_owned()), ("cache-control", "no-store".to_owned())]);
+        let headers = HashMap::from([("content-type", kind.into()), ("cache-control", "no-store".into())]);
         Self {
             status: 200,
             headers,
@@ -101,8 +101,8 @@ impl Page {
         Self { status, ..self }
     }
 
-    pub fn header(mut self, name: &'static str, value: &str) -> Self {
-        self.headers.insert(name, value.to_owned());
+    pub fn header(mut self, name: &'static str, value: impl AsRef<[u8]>) -> Self {
+        self.headers.insert(name, value.as_ref().to_vec());
         self
     }
 
@@ -147,11 +147,12 @@ impl Page {
     }
 
     pub(super) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
-        for value in self.headers.values_mut() {
-            *value = change(value);
+        for bytes in self.headers.values_mut().chain([&mut self.body]) {
+            if let Ok(text) = str::from_utf8(bytes) {
+                *bytes = change(text).into();
+            }
         }
-        let body = String::from_utf8(self.body).map_or_else(|error| error.into_bytes(), |text| change(&text).into());
-        Self { body, ..self }
+        self
     }
 }
 
@@ -223,7 +224,7 @@ async fn respond(state: Arc<Mutex<State>>, method: Method, uri: Uri, headers: He
     }
     let mut response = Response::builder().status(page.status);
     for (name, value) in &page.headers {
-        response = response.header(*name, value);
+        response = response.header(*name, value.as_slice());
     }
     if let Some(location) = &page.raw_location {
         response = response.header("location", location.as_slice());

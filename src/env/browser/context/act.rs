@@ -36,6 +36,7 @@ impl BrowserContext {
         }
         let mut result = ActionResult::default();
         let state = self.window.state.clone();
+        let earlier_downloads = state.lock().downloads.len();
         match self.offer_to_prompt(action) {
             Ok(PromptUse::LeftAction) => {
                 state.unless_prompted(self.perform_and_settle(action, &mut result)).await.transpose()?;
@@ -46,6 +47,7 @@ impl BrowserContext {
             Err(error) => self.record_failure(action, error, &mut result).await?,
         }
         let mut state = state.lock();
+        state.give_downloads_to_current_page(earlier_downloads);
         result.notices = state.take_notices();
         result.notices.extend(state.prompt.as_ref().filter(|prompt| !prompt.is_seen).map(OpenPrompt::notice));
         Ok(result)

@@ -22,7 +22,7 @@ pub async fn keep_download_name(state: &SharedState, paused: &PausedRequest, hea
         state.wait_until(deadline, |state| state.download_names.latest_from(url).is_some()).await;
     }
     let Some(name) = state.lock().download_names.latest_from(url).cloned() else { return };
-    if !name.is_ascii() && !percent_decode_str(header).decode_utf8_lossy().contains(&name) {
+    if !percent_decode_str(header).decode_utf8_lossy().contains(&name) {
         headers.remove(|name| name == HEADER);
         let escaped = utf8_percent_encode(&name, NON_ALPHANUMERIC);
         headers.add("Content-Disposition", format!("attachment; filename*=UTF-8''{escaped}"));

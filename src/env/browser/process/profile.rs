@@ -10,13 +10,11 @@ const PREFIX: &str = "gilnun-profile-";
 
 /// An address for another program would start that program, or raise a question over the page that takes all further
 /// input. `external_links.js` drops most such links, and this policy catches those in new frames and windows.
-///
-/// The character set is that of a Korean Chrome, which reads a download's name with it.
 const PREFERENCES: &str = r#"{"policy": {
     "url_blocklist": ["*"],
     "url_allowlist": ["http://*", "https://*", "about://*", "blob://*", "data://*", "javascript://*",
         "chrome://*", "chrome-extension://*", "chrome-untrusted://*"]
-}, "intl": {"charset_default": "windows-949"}}"#;
+}}"#;
 
 /// A profile folder, which is locked while it is in use and removed when this is dropped.
 ///

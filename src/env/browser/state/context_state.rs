@@ -269,6 +269,13 @@ impl ContextState {
         });
     }
 
+    /// Lets `read` find the downloads from this index on, although the window that began them has closed or moved on.
+    pub fn give_downloads_to_current_page(&mut self, first: usize) {
+        for download in &mut self.downloads[first..] {
+            download.loader_id = self.tabs.active().and_then(|tab| tab.loader_id.clone());
+        }
+    }
+
     /// Forgets a session that has ended. If it was a tab's, the agent is told.
     pub fn on_closed(&mut self, session: &CdpSession) {
         self.prompt.take_if(|prompt| prompt.session.id() == session.id());

@@ -1,6 +1,7 @@
 //! Writes a cell's number as Korean Excel shows it. `ssfmt` applies the format, and this module adds what is Korean.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -28,12 +29,19 @@ impl NumberFormatter {
     /// show is given plain.
     pub fn format(&mut self, number: f64, id: u32, code: Option<&str>) -> String {
         let code = code.or_else(|| built_in_code(id)).unwrap_or("General");
-        let parsed = self.formats.entry(code.to_owned()).or_insert_with(|| parse(code, self.date_system));
+        let parsed =
+            self.formats.entry(code.to_owned()).or_insert_with(|| unless_panic(|| parse(code, self.date_system)));
         // Excel keeps 15 digits, so that 0.1 + 0.2 is 0.3.
         let number = format!("{number:.14e}").parse().unwrap_or(number);
-        let shown = parsed.as_ref().and_then(|(format, options)| format.try_format(nudged(number, code), options).ok());
+        let apply = |(format, options): &(NumberFormat, _)| format.try_format(nudged(number, code), options).ok();
+        let shown = unless_panic(|| parsed.as_ref().and_then(apply));
         shown.map_or_else(|| number.to_string(), |shown| without_negative_zero(one_line(&shown)))
     }
+}
+
+/// `ssfmt` panics on some odd codes, and one cell's format must not cost the whole workbook.
+fn unless_panic<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok().flatten()
 }
 
 /// Moves a number away from zero by less than Excel can show. `ssfmt` would otherwise round 1.005 down, as its binary

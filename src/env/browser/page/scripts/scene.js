@@ -110,5 +110,8 @@ export function scene(visible) {
   const movingMedia = visible.filter(isMovingMedia);
   const movingElements = new Set([...lastMoved.keys(), ...changedByTimers, ...endlesslyAnimated(), ...movingMedia]);
   const moving = [...movingElements].map(wholePixels).filter(canBeLeftOut);
+  // The PDF viewer's bar shows the address of a blob, which is random.
+  const showsBlobPdf = document.contentType === "application/pdf" && location.protocol === "blob:";
+  if (showsBlobPdf) moving.push({ x: 0, y: 0, width: innerWidth, height: 56 });
   return { lines: lines.slice(0, MAX_LINES), moving: moving.slice(0, MAX_MOVING_ELEMENTS) };
 }
