@@ -15,7 +15,7 @@ fn full_schema() -> Value {
 #[test]
 fn every_shape_is_in_the_prompt_and_is_read_back() {
     let prompt = include_str!("../../../../prompts/json-system.md");
-    let sample = |field: &Value| match field["type"].as_str().unwrap() {
+    let sample = |field: &Value| match field["anyOf"].get(0).unwrap_or(field)["type"].as_str().unwrap() {
         "string" => field["enum"].get(0).cloned().unwrap_or(json!("가")),
         "boolean" => json!(true),
         _ => json!(2),

@@ -35,7 +35,7 @@ impl BrowserContext {
             return Ok(pieces);
         }
         let is_only_pdf = shown_pdfs.first().is_some_and(|pdf| pdf.placeholder() == text);
-        if !is_only_pdf {
+        if !is_only_pdf && !text.is_empty() {
             pieces.extend((!pieces.is_empty()).then(|| Piece::Title("The page".to_owned())));
             pieces.push(Piece::Text(text));
         }

@@ -23,6 +23,8 @@ use marks::PageMarks;
 const FEW_LETTERS: usize = 200;
 /// Such a page is also given as a picture if pictures cover this share of it.
 const LARGE_PICTURE_SHARE: f64 = 0.25;
+/// Pictures that cover this share of a page of text may be a table or a map, and not only a logo.
+const FIGURE_SHARE: f64 = 0.08;
 /// Letters that were turned into outlines are many shapes, and a frame or a background is few.
 const MANY_SHAPES: usize = 200;
 /// The height of the tallest page that is drawn, in pixels.
@@ -32,6 +34,7 @@ pub fn parse(bytes: Vec<u8>, file: &Path) -> Result<Vec<Piece>, Unreadable> {
     let pdf = open(bytes)?;
     let cache = InterpreterCache::new();
     let mut pieces = Vec::new();
+    let mut illustrated_pages = Vec::new();
     let mut length = 0;
     for (index, page) in pdf.pages().iter().enumerate() {
         let label = format!("page {}", index + 1);
@@ -45,9 +48,17 @@ pub fn parse(bytes: Vec<u8>, file: &Path) -> Result<Vec<Piece>, Unreadable> {
             length += text.chars().count();
             pieces.push(Piece::Text(format!("[{label}]\n{text}")));
         }
+        let as_picture = picture::pieces(&label, drawn_size(page).1, file, Some(index));
         if needs_picture(&marks, &text) {
-            pieces.extend(picture::pieces(&label, drawn_size(page).1, file, Some(index)));
+            pieces.extend(as_picture);
+        } else if marks.picture_share >= FIGURE_SHARE {
+            pieces.push(Piece::Text(format!("[{label} has pictures, and is also given as one after the text]")));
+            illustrated_pages.extend(as_picture);
         }
+    }
+    if !illustrated_pages.is_empty() {
+        pieces.push(Piece::Title("Its pages that have pictures".to_owned()));
+        pieces.extend(illustrated_pages);
     }
     Ok(pieces)
 }
