@@ -29,8 +29,8 @@ pub fn truncate(text: &str, limit: usize) -> String {
     }
 }
 
-/// Returns the length to which long texts must be cut, so that all fit. The room that short texts do not use goes to the
-/// long ones.
+/// Returns the length to which long texts must be cut, so that all fit. The room that short texts do not use goes to
+/// the long ones.
 pub fn even_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
     lengths.sort_unstable();
     for (index, length) in lengths.iter().enumerate() {

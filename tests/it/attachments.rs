@@ -72,8 +72,10 @@ fn a_scanned_page_reaches_the_model_the_judge_the_review_app_and_a_bundle() {
 fn a_download_keeps_its_name_in_euc_kr_also_in_a_replay() {
     let raw = [b"attachment; filename=\"", &*encoding_rs::EUC_KR.encode("똠 공고.txt").0, b"\""].concat();
     let escaped = b"attachment; filename=%8C%63%20%B0%F8%B0%ED.txt";
-    let file = |header: &[u8]| Page::bytes("application/octet-stream", "본문").header("content-disposition", header);
-    let page = "<a href=raw>하나</a> <a href=raw target=_blank>둘</a> <a href=escaped>셋</a> <a href=%8C%63%20%B0%F8%B0%ED.txt>넷</a>";
+    let file =
+        |header: &[u8]| Page::bytes("application/octet-stream", "본문").raw_header("content-disposition", header);
+    let page = "<a href=raw>하나</a> <a href=raw target=_blank>둘</a>
+        <a href=escaped>셋</a> <a href=%8C%63%20%B0%F8%B0%ED.txt>넷</a>";
     let rig = Rig::chromium()
         .one_task(page, json!([click("하나"), click("둘"), click("셋"), click("넷")]))
         .page("/raw", file(&raw))

@@ -50,7 +50,8 @@ impl<'a> JudgeInput<'a> {
         self.steps.iter().flat_map(|step| &step.actions)
     }
 
-    /// Returns the screenshots and the pictures that were read, in order. One that was seen several times is listed only where it was last seen.
+    /// Returns the screenshots and the pictures that were read, in order. One that was seen several times is listed
+    /// only where it was last seen.
     pub(super) fn screenshots(&self) -> Vec<NumberedScreenshot<'_>> {
         let mut screenshots: Vec<NumberedScreenshot> = Vec::new();
         for (number, observation) in self.observations() {

@@ -97,7 +97,8 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// On recorded pages, the agent is told the date on which they were recorded. A replay uploads the original's copies of the files.
+    /// On recorded pages, the agent is told the date on which they were recorded. A replay uploads the
+    /// original's copies of the files.
     fn task(&self) -> Task {
         let settings = self.context.settings();
         let mut task = Task::clone(&self.job.task);

@@ -67,7 +67,8 @@ impl Run {
         Ok(damaged)
     }
 
-    /// Returns whether the screenshots and the pictures that were read are whole. Their copies for a model do not matter here.
+    /// Returns whether the screenshots and the pictures that were read are whole. Their copies for a model do not
+    /// matter here.
     pub fn has_whole_screenshots(&self, episode: &Episode) -> Result<bool> {
         let is_original =
             |name: &String| [SCREENSHOTS, PICTURES_READ].iter().any(|top| Path::new(name).starts_with(top));

@@ -101,8 +101,12 @@ impl Page {
         Self { status, ..self }
     }
 
-    pub fn header(mut self, name: &'static str, value: impl AsRef<[u8]>) -> Self {
-        self.headers.insert(name, value.as_ref().to_vec());
+    pub fn header(self, name: &'static str, value: &str) -> Self {
+        self.raw_header(name, value.as_bytes())
+    }
+
+    pub fn raw_header(mut self, name: &'static str, value: &[u8]) -> Self {
+        self.headers.insert(name, value.to_vec());
         self
     }
 

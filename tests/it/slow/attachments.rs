@@ -182,7 +182,8 @@ fn a_users_own_program_reads_files() {
 
 /// A task that uploads a file and then reads a scan.
 fn uploading_and_reading() -> Rig {
-    let page = "<input type=file title=첨부 onchange=\"fetch('done', {method: 'POST', body: files[0]})\"><a href=file>받기</a>";
+    let page = "<input type=file title=첨부 onchange=\"fetch('done', {method: 'POST', body: files[0]})\">
+        <a href=file>받기</a>";
     let moves =
         json!([{"action": "upload", "on": "첨부", "file": "사진.png"}, click("받기"), act("read"), answer("끝", 90)]);
     let rig = Rig::headless_shell().one_task(page, moves.clone()).with_field("solution", moves);

@@ -1,5 +1,5 @@
-//! Makes a recorded download keep its name. The browser drops the bytes of a header that are not UTF-8 before it reports
-//! a response, so a name in EUC-KR cannot be recorded as it was sent.
+//! Makes a recorded download keep its name. The browser drops the bytes of a header that are not UTF-8 before it
+//! reports a response, so a name in EUC-KR cannot be recorded as it was sent.
 
 use std::time::{Duration, Instant};
 

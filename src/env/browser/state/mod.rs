@@ -5,9 +5,9 @@
 
 mod causes;
 mod context_state;
-mod request;
 mod download_names;
 mod file_chooser;
+mod request;
 mod streams;
 mod tabs;
 mod traffic;

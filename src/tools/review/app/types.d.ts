@@ -80,7 +80,6 @@ export type Notice = {
   url?: string;
   name?: string;
   option?: string;
-  file?: string | string[];
 };
 export type Screen = {
   url: string;
@@ -96,6 +95,7 @@ export type ActionRecord = {
     text?: string;
     option?: string;
     keys?: string;
+    file?: string | string[];
     url?: string;
     query?: string;
     direction?: string;
