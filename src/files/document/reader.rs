@@ -19,8 +19,8 @@ use crate::text::digest;
 
 /// The folder in the name of each picture.
 pub const PICTURES_READ: &str = "read";
-/// The files of a zip may together take this many times as long as one file.
-const ZIP_TIME_FACTOR: u32 = 4;
+/// No further file of a zip is begun after this time. It is longer than any one file can take.
+const ZIP_TIME: Duration = Duration::from_secs(90);
 /// The files of a zip share the limit of text, but each gets at least this much.
 const MIN_ENTRY_CHARS: usize = 20_000;
 
@@ -51,7 +51,7 @@ impl DocumentReader {
         if let Some(known) = self.readings.lock().get(file) {
             return Ok(known.clone());
         }
-        let mut budget = Budget { zip: ZipBudget::WHOLE, deadline: Instant::now() + self.cpu_time * ZIP_TIME_FACTOR };
+        let mut budget = Budget { zip: ZipBudget::WHOLE, deadline: Instant::now() + ZIP_TIME };
         let reading = split(self.pieces(file, &[], MAX_DOCUMENT_CHARS, &mut budget).await)?.map(Arc::from);
         self.readings.lock().insert(file.to_owned(), reading.clone());
         Ok(reading)
