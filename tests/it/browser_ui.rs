@@ -89,7 +89,8 @@ fn a_drag_is_held_for_a_library_that_waits() {
 
 #[test]
 fn a_redirect_in_raw_euc_kr_keeps_its_bytes_and_its_cookie_in_a_replay() {
-    let redirect = Page::redirect_with_bytes(b"/list?city=\xbc\xad\xbf\xef#top").header("set-cookie", "seen=1");
+    let redirect =
+        Page::redirect("").raw_header("location", b"/list?city=\xbc\xad\xbf\xef#top").header("set-cookie", "seen=1");
     let rig = Rig::chromium().one_task("<a href=go>목록</a>", json!([click("목록")])).page("/go", redirect);
     let rig = rig.page("/list", "<script>document.write(document.cookie)</script>");
     rig.solve();

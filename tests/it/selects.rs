@@ -20,7 +20,10 @@ fn a_list_that_the_page_draws_is_opened_and_clicked() {
     ]);
     let rig = Rig::chromium().one_task(page, moves);
     let trace = rig.play("");
-    assert_eq!(trace.errors(), ["No single option is labelled \"가격\". There are: 낮은 가격순 | 높은 가격순"]);
+    assert_eq!(
+        trace.errors(),
+        ["The list is open now. No single option is labelled \"가격\". There are: 낮은 가격순 | 높은 가격순"]
+    );
     assert_eq!(rig.received(), ["부산", "대구", "낮은"]);
 }
 

@@ -52,8 +52,6 @@ pub struct Page {
     body_signal: Option<Arc<Notify>>,
     /// Further parts of the body, each with the milliseconds before it.
     later_parts: Vec<(u64, String)>,
-    /// A `Location` that is not UTF-8.
-    raw_location: Option<Vec<u8>>,
     ends: bool,
 }
 
@@ -74,7 +72,6 @@ impl Page {
             body_delay: Duration::ZERO,
             body_signal: None,
             later_parts: Vec::new(),
-            raw_location: None,
             ends: true,
         }
     }
@@ -85,10 +82,6 @@ impl Page {
 
     pub fn redirect(to: &str) -> Self {
         Self::from("").status(302).header("location", to)
-    }
-
-    pub fn redirect_with_bytes(to: &[u8]) -> Self {
-        Self { raw_location: Some(to.to_vec()), ..Self::from("").status(302) }
     }
 
     /// Sends one more part of the body, this long after the one before.
@@ -229,9 +222,6 @@ async fn respond(state: Arc<Mutex<State>>, method: Method, uri: Uri, headers: He
     let mut response = Response::builder().status(page.status);
     for (name, value) in &page.headers {
         response = response.header(*name, value.as_slice());
-    }
-    if let Some(location) = &page.raw_location {
-        response = response.header("location", location.as_slice());
     }
     response.body(page.into_body()).unwrap()
 }

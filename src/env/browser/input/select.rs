@@ -11,6 +11,7 @@ use crate::domain::action::{Point, Target};
 use crate::domain::observation::{ActionResult, Notice};
 use crate::env::browser::page::{Frame, Node};
 use crate::env::browser::payment::InputKind;
+use crate::text::fold;
 
 /// A virtual list is scrolled by its own height up to this many times.
 const MAX_LIST_SCROLLS: usize = 40;
@@ -74,15 +75,14 @@ impl OptionChooser<'_> {
         let frame = &select.frame;
         let mut list = self.open_list(select, point).await?;
         if !list.has(label) && list.can_search {
-            self.keyboard.replace_focused_text(label).await?;
-            list = self.settled_list(frame).await?;
+            list = self.search_for_option(frame, label).await?;
         } else if !list.has(label) {
             list = self.scroll_to_option(frame, list, label).await?;
         }
         if list.options.is_empty() {
             return Err(feedback("It was clicked, but showed no such option. Look at what it shows now."));
         }
-        let index = find_option(&list.plain_options(), label).map_err(feedback)?;
+        let index = find_in_open_list(&list.plain_options(), label)?;
         let DrawnOption { handle, chosen, option } = list.options.swap_remove(index);
         if !chosen {
             self.click(frame, frame.node(handle).call("revealOption").await?).await?;
@@ -104,6 +104,18 @@ impl OptionChooser<'_> {
         select.call::<bool>("watchForOptions").await?;
         self.click(&select.frame, Some(point)).await?;
         self.settled_list(&select.frame).await
+    }
+
+    /// Returns the options that the search has left. If the label fits none of them, the search is emptied again.
+    async fn search_for_option(&mut self, frame: &Frame, label: &str) -> Result<DrawnList> {
+        self.keyboard.replace_focused_text(label).await?;
+        let found = self.settled_list(frame).await?;
+        let wanted = wanted_label(label);
+        if found.options.iter().any(|drawn| fold(&drawn.option.label).contains(&wanted)) {
+            return Ok(found);
+        }
+        self.keyboard.replace_focused_text("").await?;
+        self.settled_list(frame).await
     }
 
     /// Goes through a virtual list from its start, and returns the part of it that has the option.
@@ -131,7 +143,7 @@ impl OptionChooser<'_> {
             return Ok(list);
         }
         // The label may still be the start of just one option, which has gone out of the list again.
-        let whole_label = &seen[find_option(&seen, label).map_err(feedback)?].label;
+        let whole_label = &seen[find_in_open_list(&seen, label)?].label;
         if whole_label == label { Ok(list) } else { Box::pin(self.scroll_to_option(frame, list, whole_label)).await }
     }
 
@@ -150,4 +162,8 @@ impl OptionChooser<'_> {
         self.keyboard.payment_guard.check_input(&hit, InputKind::Press).await?;
         self.keyboard.mouse.click_at(point, Click::PLAIN).await
     }
+}
+
+fn find_in_open_list(options: &[SelectOption], label: &str) -> Result<usize> {
+    find_option(options, label).map_err(|reason| feedback(format!("The list is open now. {reason}")))
 }

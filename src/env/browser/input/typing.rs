@@ -71,6 +71,12 @@ impl Keyboard<'_> {
         result.hit.get_or_insert(field.hit.element.clone());
         self.fill(&field, text, target.is_some()).await?;
         if enter {
+            // Otherwise Enter would take the match for the earlier text.
+            if callable_tab(self.window).is_some()
+                && while_on_page(field.hit.node.call("isCombobox").await)? == Some(true)
+            {
+                self.settler.settle_between_inputs().await?;
+            }
             self.press("Enter").await?;
         }
         Ok(())
@@ -113,6 +119,10 @@ impl Keyboard<'_> {
             TextEntry::Plain => {
                 let before: Option<String> = hit.node.call("focusedValue").await?;
                 if replaces && before.as_deref() != Some("") {
+                    // A field that keeps track of its own selection hears of a new one only through the key.
+                    if hit.node.call("hasPartSelected").await? {
+                        self.press("Control+a").await?;
+                    }
                     self.select_for_replacing(&hit.node, text).await?;
                 }
                 self.enter_text(&hit.node.frame, text).await?;
@@ -182,7 +192,13 @@ impl Keyboard<'_> {
         if at_point.holds_text() && !at_point.hit.node.call::<bool>("overlapsFocus").await? {
             focused = self.click_field(point, &at_point.hit).await?;
         }
-        Ok(focused.unwrap_or(Field { entry: TextEntry::Unsupported, ..aimed_at }))
+        match focused {
+            Some(field) if field.entry == TextEntry::Editor && at_point.hit.node.call("isSheetCell").await? => {
+                Ok(Field { entry: TextEntry::Widget, ..field })
+            }
+            Some(field) => Ok(field),
+            None => Ok(Field { entry: TextEntry::Unsupported, ..aimed_at }),
+        }
     }
 
     /// Returns the field that has the focus, unless the click only left the focus on a field elsewhere on the page.
@@ -195,7 +211,9 @@ impl Keyboard<'_> {
         if field.entry == TextEntry::Unsupported {
             return Ok(None);
         }
-        let is_by_click = field.hit.node.handle != earlier_focus || clicked.node.call("overlapsFocus").await?;
+        let is_by_click = field.hit.node.handle != earlier_focus
+            || clicked.node.call("overlapsFocus").await?
+            || (field.entry == TextEntry::Editor && clicked.node.call("isSheetCell").await?);
         Ok(is_by_click.then_some(field))
     }
 

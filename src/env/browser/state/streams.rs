@@ -15,7 +15,7 @@ const FOLLOW_UP_TIMEOUT: Duration = Duration::from_millis(1000);
 /// A page that talks on its new WebSocket, or is greeted on it, does so within this time.
 const GREETING_TIMEOUT: Duration = Duration::from_millis(300);
 /// Messages that keep coming for this long after an action are no longer followed.
-const MAX_REPLY_TIME: Duration = Duration::from_secs(5);
+const MAX_REPLY_TIME: Duration = Duration::from_millis(6500);
 /// The same after a page has loaded, when they are more often a ticker.
 const MAX_GREETING_TIME: Duration = Duration::from_secs(2);
 /// A stream that had a message of its own accord this shortly before an action is a ticker during that action.
@@ -138,6 +138,10 @@ impl Streams {
         self.open.contains_key(id)
     }
 
+    pub fn has_stayed_open(&self, signature: RequestSignature) -> bool {
+        self.left_open.contains_key(&signature)
+    }
+
     /// A response is waited for less if one like it has stayed open before.
     pub fn open_response(
         &mut self,
@@ -149,9 +153,9 @@ impl Streams {
     ) {
         let reply = match (opener, self.left_open.get(&signature)) {
             (Opener::Background, _) => None,
-            (_, Some(LeftOpen::Ticking)) => Some(Reply::first_messages_only(now)),
+            (Opener::PageLoad, Some(LeftOpen::Ticking)) => Some(Reply::first_messages_only(now)),
             (Opener::PageLoad, Some(LeftOpen::Silent)) => Reply::new(opener, GREETING_TIMEOUT, GREETING_TIMEOUT, now),
-            (Opener::Action, None) => Reply::new(opener, REPLY_TIMEOUT, REPLY_TIMEOUT, now),
+            (Opener::Action, None | Some(LeftOpen::Ticking)) => Reply::new(opener, REPLY_TIMEOUT, REPLY_TIMEOUT, now),
             _ => Reply::new(opener, FOLLOW_UP_TIMEOUT, FOLLOW_UP_TIMEOUT, now),
         };
         self.open.insert(id, Stream::new(tab_id, signature, reply));
@@ -269,8 +273,8 @@ mod tests {
         streams.on_message("socket", at(900));
         assert_eq!(streams.deadlines_of("tab").next(), Some(at(1900)));
         assert!(!streams.is_cut_short("tab"));
-        streams.on_message("socket", at(4900));
-        assert_eq!(streams.deadlines_of("tab").next(), Some(at(5000)));
+        streams.on_message("socket", at(6400));
+        assert_eq!(streams.deadlines_of("tab").next(), Some(at(6500)));
         assert!(streams.is_cut_short("tab"));
     }
 

@@ -203,8 +203,9 @@ impl Traffic {
             return;
         };
         let is_awaited = request.deadline.take().is_some();
+        let stays_open = request.reader == BodyReader::EventSource || self.streams.has_stayed_open(request.signature);
         let opener = match (self.causes.in_action, self.causes.is_page_loading) {
-            (true, true) if request.reader == BodyReader::EventSource => Opener::PageLoad,
+            (true, true) if stays_open => Opener::PageLoad,
             _ if is_awaited => Opener::Action,
             _ => Opener::Background,
         };

@@ -8,6 +8,8 @@ import { plainText } from "./text.js";
 
 const MAX_OPTIONS = 100;
 const MAX_LINES_VALUE_CHARS = 300;
+// These draw their text themselves, and have no markup that says so.
+const CODE_EDITORS = ".CodeMirror, .ace_editor";
 const ARIA_ROLES = new Set(
   `button checkbox combobox link menuitem menuitemcheckbox menuitemradio option radio searchbox slider spinbutton
   switch tab textbox treeitem`.split(/\s+/),
@@ -48,6 +50,7 @@ export function roleOf(element) {
 
 /** @param {Element} element */
 function isEditingHost(element) {
+  if (element.matches(CODE_EDITORS)) return true;
   if (!(element instanceof HTMLElement) || !element.isContentEditable) return hasEditContext(element);
   if (element === document.body) return true;
   return element.hasAttribute("contenteditable") && !parentOf(element)?.matches(":read-write");
@@ -81,6 +84,9 @@ export function controlAround(element) {
  * @returns {Description}
  */
 export function describe(element, defaultRole) {
+  // A slider's drawn knob hides the real one.
+  const hiddenSlider = element.clientWidth < 60 && element.querySelector(":scope > input[type=range]");
+  if (hiddenSlider) return describe(hiddenSlider, defaultRole);
   const role = roleOf(element) ?? defaultRole;
   const hasValue = element.matches("input, select, textarea, [role=slider]") || isEditingHost(element);
   const isField = hasValue && role !== "button";
@@ -192,9 +198,11 @@ export function isChecked(element) {
 
 /** @param {Element} element */
 function statesOf(element) {
+  const isMixed = element.matches("[type=checkbox]:indeterminate, [aria-checked=mixed], [data-indeterminate=true]");
   const states = {
-    checked: isChecked(element),
-    unchecked: !isChecked(element) && element.matches("input[type=checkbox], [aria-checked=false]"),
+    checked: !isMixed && isChecked(element),
+    mixed: isMixed,
+    unchecked: !isMixed && !isChecked(element) && element.matches("input[type=checkbox], [aria-checked=false]"),
     selected: element.matches(
       "option:checked, [aria-selected=true], [aria-pressed=true], [aria-current]:not([aria-current=false])",
     ),

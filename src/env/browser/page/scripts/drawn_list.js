@@ -93,12 +93,15 @@ function openListOf(widget) {
   const root = small.at(-1) ?? widget;
   const owners = [...small, ...root.querySelectorAll("[aria-expanded=true]")];
   const expanded = owners.filter((each) => each.matches("[aria-expanded=true]") && isSameWidget(each, widget));
-  const ids = expanded.flatMap((each) => [each.getAttribute("aria-controls"), each.getAttribute("aria-owns")]);
-  const list = around ?? ids.map((id) => id && guarded(document.getElementById(id))).find(Boolean);
-  if (!list) return [listNear(widget)].find((near) => near && isOpen(near) && isColumn(near));
+  const ids = [...expanded, widget].flatMap((each) => [
+    each.getAttribute("aria-controls"),
+    each.getAttribute("aria-owns"),
+  ]);
+  const list = around ?? ids.map((id) => guarded(document.getElementById(id ?? ""))).find(Boolean);
+  if (!list?.checkVisibility()) return [listNear(widget)].find((near) => near && isOpen(near) && isColumn(near));
   // A virtual list has one copy for screen readers, and another beside it for the eye.
   const layer = list.getBoundingClientRect().height > 2 ? list : selfAndAncestors(list).slice(1, 3).at(-1);
-  return layer && isOpen(layer) ? layer : undefined;
+  return layer && (around || !selfAndAncestors(widget).includes(layer)) && isOpen(layer) ? layer : undefined;
 }
 
 /**

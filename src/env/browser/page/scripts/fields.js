@@ -31,7 +31,8 @@ export function textEntryOf(handle) {
     return { kind: element instanceof HTMLTextAreaElement && isOutOfSight(element) ? "editor" : "plain" };
   }
   if (element.matches(":read-write") || hasEditContext(element)) return { kind: "editor" };
-  const takesKeys = element.matches(KEY_WIDGETS) || (element.matches("div, td") && nearest(element, "[role=grid]"));
+  const isInCell = nearest(element, "a, button, label, td, [role=gridcell]")?.matches("td, [role=gridcell]");
+  const takesKeys = element.matches(KEY_WIDGETS) || (isInCell && nearest(element, "[role=grid]"));
   const isFocusableBox = element.matches(":is(div, span)[tabindex='0']:not([role])") && element.clientHeight < 100;
   return { kind: takesKeys || isFocusableBox ? "widget" : "unsupported" };
 }
@@ -70,6 +71,37 @@ export function focusedValue(handle) {
   const field = elementOf(handle);
   const isPlain = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
   return isPlain && field === focusedElement() ? field.value.toWellFormed() : null;
+}
+
+/**
+ * A spreadsheet takes its keys through one hidden field. There Control+A selects all cells, and typing replaces a cell
+ * anyway.
+ * @param {string} handle
+ * @returns {boolean} whether it is in a cell that has left the focus to such a field
+ */
+export function isSheetCell(handle) {
+  const cell = nearest(elementOf(handle), "td, [role=gridcell]");
+  const focus = focusedElement();
+  const isHiddenField = focus instanceof HTMLTextAreaElement && isOutOfSight(focus);
+  return !!cell && isHiddenField && !selfAndAncestors(focus).includes(cell);
+}
+
+/**
+ * @param {string} handle
+ * @returns {boolean} whether the page has selected one part of the field, as it does with the year of a date
+ */
+export function hasPartSelected(handle) {
+  const { selectionStart, selectionEnd, value } = /** @type {HTMLInputElement} */ (elementOf(handle) ?? {});
+  const length = (selectionEnd ?? 0) - (selectionStart ?? 0);
+  return length > 0 && length < value.length;
+}
+
+/**
+ * @param {string} handle
+ * @returns {boolean} whether it lists matches for its text, of which Enter takes the first
+ */
+export function isCombobox(handle) {
+  return !!elementOf(handle)?.matches("[role=combobox], [aria-autocomplete], [role=combobox] *");
 }
 
 /** @param {string} handle */

@@ -78,7 +78,8 @@ function renderElement(element) {
   if (element instanceof HTMLImageElement) return element.alt.trim() ? ` [image: ${oneLine(element.alt, 200)}] ` : "";
   if (element.matches("input, select, textarea")) return renderField(element);
 
-  const content = contentOf(element);
+  const isDrawnChoice = element.hasAttribute("aria-checked") && !element.querySelector("input");
+  const content = (isDrawnChoice ? checkMark(element) : "") + contentOf(element);
   if (!content.trim()) return content ? " " : "";
   const isPartial = !content.includes(ROWS_NOT_LOADED) && hasUnloadedRows(element);
   return markUp(element, isPartial ? `${content}\n${ROWS_NOT_LOADED}` : content);
@@ -99,7 +100,8 @@ function markUp(element, content) {
   else if (element.matches("del, s")) text = `~~${flattened(content)}~~`;
   if (element.matches("p, ul, ol, blockquote")) return `\n\n${text}\n\n`;
   const { display } = styleOf(element);
-  if (["inline", "contents"].includes(display)) return text;
+  // Editors and text effects put each letter in a box of its own.
+  if (["inline", "contents"].includes(display) || (display === "inline-block" && /^\p{L}$/u.test(text))) return text;
   return /^inline|table-cell/.test(display) ? ` ${text} ` : `\n${text.trim()}\n`;
 }
 
@@ -125,9 +127,14 @@ function renderLink(anchor, text) {
 }
 
 /** @param {Element} element */
+function checkMark(element) {
+  return isChecked(element) ? " [x] " : " [ ] ";
+}
+
+/** @param {Element} element */
 function renderField(element) {
   const { type } = /** @type {HTMLInputElement} */ (element);
-  if (["checkbox", "radio"].includes(type)) return isChecked(element) ? " [x] " : " [ ] ";
+  if (["checkbox", "radio"].includes(type)) return checkMark(element);
   const text = fieldText(element) ?? "";
   if (!text) return " ";
   if (["submit", "button", "reset"].includes(type)) return ` ${oneLine(text)} `;

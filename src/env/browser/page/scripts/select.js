@@ -9,7 +9,7 @@ import { dispatchChange, fillField } from "./fields.js";
 import { findClickPoint } from "./hit_test.js";
 
 const SELECT_MARKUP = `[role=combobox], [role=listbox], [role=option], [aria-haspopup]:not([aria-haspopup=false]),
-  [aria-expanded], input[readonly], summary`;
+  [aria-expanded], input[readonly], summary, :has(> input[role=combobox])`;
 const SELECT_CLASS = /select(?!ed|ion|able)|selbox|sel_|dropdown|drop_?down|combo|chosen|choices/i;
 
 /**

@@ -1,7 +1,8 @@
 // Finds what a person sees as one table: a table element, several that are joined, an ARIA grid, or aligned boxes.
 
 import { allElements, childElementsOf, childrenOf, isRendered, nearest, oneLine, parentOf } from "./dom.js";
-import { selfAndAncestors, siblingOf, styleOf } from "./dom.js";
+import { overlap, selfAndAncestors, siblingOf, styleOf } from "./dom.js";
+import { isShown } from "./text.js";
 import { hasUnloadedRows } from "./virtual_lists.js";
 
 /**
@@ -33,14 +34,17 @@ export function findTables(root) {
   const others = [];
   /** @param {Element} element */
   const visit = (element) => {
-    if (styleOf(element).display === "none") return;
+    if (!isShown(element)) return;
     if (element instanceof HTMLTableElement && !isLayoutTable(element)) return void pieces.push(nativeTable(element));
     const table = ariaGrid(element) ?? alignedRows(element) ?? cssGrid(element);
     if (table) others.push(table);
     else childElementsOf(element).forEach(visit);
   };
   visit(root);
-  const joined = joinNeighbours(joinNeighbours(pieces, withBodyBelow), withColumnsBeside);
+  const joined = [withCopyOnTop, withBodyBelow, withColumnsBeside].reduce(
+    joinNeighbours,
+    pieces.filter(({ rows }) => rows.flat().length > 0),
+  );
   const tables = [...joined, ...others].filter(({ rows }) => rows.length > 1 && rows.some((row) => row.length > 1));
   tables.forEach(noteWhatIsNotLoaded);
   return new Map(tables.flatMap((table) => table.parts.map((part) => [part, table])));
@@ -52,7 +56,7 @@ export function findTables(root) {
  */
 function isLayoutTable(element) {
   const hasLines = [...element.querySelectorAll("textarea")].some((field) => field.value.includes("\n"));
-  return hasLines || !!element.querySelector("table, iframe");
+  return hasLines || !!element.querySelector("table, :is(td, th) iframe:not([aria-hidden=true])");
 }
 
 /**
@@ -93,7 +97,7 @@ function joinNeighbours(tables, joinRows) {
   const joined = [];
   for (const table of tables) {
     const previous = joined.at(-1);
-    const rows = previous?.rows.length && table.rows.length ? joinRows(previous, table) : null;
+    const rows = previous ? joinRows(previous, table) : null;
     if (previous && rows) Object.assign(previous, { rows, parts: [...previous.parts, ...table.parts] });
     else joined.push(table);
   }
@@ -109,6 +113,19 @@ function frameBoxOf(part) {
   const frame = clipping.find((each) => styleOf(each).overflow !== "visible" && !each.matches("html, body"));
   const isShared = frame && frame.querySelectorAll("table").length > 1;
   return (frame && !isShared ? frame : part).getBoundingClientRect();
+}
+
+/**
+ * A spreadsheet lays copies of its first rows and columns over itself, and may hide the originals.
+ * @param {Table} sheet
+ * @param {Table} copy
+ */
+function withCopyOnTop(sheet, copy) {
+  if (!overlap(sheet.parts[0].getBoundingClientRect(), copy.parts[0].getBoundingClientRect())) return null;
+  const isCopy = copy.rows.every((row, top) =>
+    row.every((cell, column) => cell.textContent === sheet.rows[top]?.[column]?.textContent),
+  );
+  return isCopy ? sheet.rows.map((row, top) => row.map((cell, column) => copy.rows[top]?.[column] ?? cell)) : null;
 }
 
 /**

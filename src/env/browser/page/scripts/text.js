@@ -6,6 +6,8 @@ import { allElements, childrenOf, isFrame, isRendered, shadowOf, styleOf } from 
 export const MAX_TEXT_CHARS = 1_000_000;
 const NEVER_SHOWN = `script, style, noscript, template, video, audio, progress, meter, gilnun-dropdown,
   title, desc, metadata, defs, symbol, clipPath, mask, marker, pattern`;
+// A carousel that loops has copies of its slides.
+const COPIES = ".slick-cloned, .swiper-slide-duplicate, .bx-clone, .owl-item.cloned";
 const SVG_TEXT_HOLDERS = "text, text *, foreignObject";
 const ON_BASELINE = "0123456789+-−()";
 const OFF_BASELINE = { sup: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", sub: "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" };
@@ -50,13 +52,14 @@ export function shownContent(element) {
 }
 
 /** @param {Element} element */
-function isShown(element) {
+export function isShown(element) {
   const { display, position, opacity, pointerEvents } = styleOf(element);
-  if (display === "none" || element.matches(NEVER_SHOWN)) return false;
+  if (display === "none" || element.matches(NEVER_SHOWN) || element.matches(COPIES)) return false;
   if (position !== "absolute" && position !== "fixed") return true;
   // A closed menu is often only see-through, or moved far off the page. A short text there is for screen readers.
   const isMovedAway = element.childElementCount > 1 && element.getBoundingClientRect().right + scrollX < -2000;
-  return !isMovedAway && !(opacity === "0" && pointerEvents === "none" && !element.matches("input"));
+  const isOutOfUse = pointerEvents === "none" || element.matches("textarea, [aria-hidden=true]");
+  return !isMovedAway && !(opacity === "0" && isOutOfUse && !element.matches("input"));
 }
 
 /**

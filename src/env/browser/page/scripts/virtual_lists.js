@@ -11,12 +11,13 @@ const MIN_EMPTY_PIXELS = 300;
  * @returns {boolean} whether it is such a list, or the area that scrolls one
  */
 export function hasUnloadedRows(element) {
-  if (element.scrollHeight < MIN_EMPTY_PIXELS || element.matches("html, body")) return false;
+  if (element.scrollHeight < MIN_EMPTY_PIXELS || element.matches("html, body") || element.scrollWidth > 100_000)
+    return false;
   const scrolls = element.scrollHeight > element.clientHeight + 100 && styleOf(element).overflowY !== "visible";
   if (!scrolls && !reservesSpace(element)) return false;
   const boxes = [...allElements(element)].filter(showsSomething).map((each) => each.getBoundingClientRect());
   const filled = boxes.filter((box) => box.height > 0);
-  if (filled.length < MIN_ROWS) return false;
+  if (new Set(filled.map((box) => Math.round(box.top / 10))).size < MIN_ROWS) return false;
   const top = filled.reduce((highest, box) => Math.min(highest, box.top), Infinity);
   const bottom = filled.reduce((lowest, box) => Math.max(lowest, box.bottom), -Infinity);
   const screenful = Math.min(element.clientHeight, innerHeight);
