@@ -81,14 +81,19 @@ fn next_scroll(now: &Observation, earlier: &[Direction]) -> Option<Direction> {
 
 /// The same action on the same control. The control's number may have changed, and on the live web its place too.
 /// The error is a control that is not in sight.
-fn aim(record: &ActionRecord, then: &Observation, now: &Observation, is_live: bool) -> Result<Action, Element> {
+fn aim<'a>(
+    record: &ActionRecord,
+    then: &'a Observation,
+    now: &Observation,
+    is_live: bool,
+) -> Result<Action, &'a Element> {
     let mut action = record.action.clone();
     let Some(target) = action.target_mut() else { return Ok(action) };
     let may_have_changed = is_live || matches!(target, Target::Ref { .. });
     let Some(old) = control_at(*target, record, then).filter(|_| may_have_changed) else { return Ok(action) };
     let Some((index, new)) = counterpart(old, then, now) else {
         *target = Target::Point(record.result.point.unwrap_or(old.point));
-        return if is_live { Err(old.element.clone()) } else { Ok(action) };
+        return if is_live { Err(&old.element) } else { Ok(action) };
     };
     let moved = |at: Point| Point { x: at.x + new.rect.x - old.rect.x, y: at.y + new.rect.y - old.rect.y };
     *target = match *target {

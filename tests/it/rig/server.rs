@@ -46,12 +46,13 @@ pub struct Page {
     status: u16,
     headers: HashMap<&'static str, Vec<u8>>,
     body: Vec<u8>,
-    delay: Duration,
-    /// The time between the headers and the body.
-    body_delay: Duration,
+    /// The milliseconds before the headers.
+    delay: u64,
+    /// The milliseconds between the headers and the body.
+    body_delay: u64,
     body_signal: Option<Arc<Notify>>,
     /// Further parts of the body, each with the milliseconds before it.
-    later_parts: Vec<(u64, String)>,
+    later_parts: Box<[(u64, String)]>,
     ends: bool,
 }
 
@@ -68,10 +69,10 @@ impl Page {
             status: 200,
             headers,
             body: body.into(),
-            delay: Duration::ZERO,
-            body_delay: Duration::ZERO,
+            delay: 0,
+            body_delay: 0,
             body_signal: None,
-            later_parts: Vec::new(),
+            later_parts: Box::default(),
             ends: true,
         }
     }
@@ -85,9 +86,9 @@ impl Page {
     }
 
     /// Sends one more part of the body, this long after the one before.
-    pub fn then_after(mut self, milliseconds: u64, part: &str) -> Self {
-        self.later_parts.push((milliseconds, part.to_owned()));
-        self
+    pub fn then_after(self, milliseconds: u64, part: &str) -> Self {
+        let later_parts = self.later_parts.into_iter().chain([(milliseconds, part.to_owned())]).collect();
+        Self { later_parts, ..self }
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -104,11 +105,11 @@ impl Page {
     }
 
     pub fn delayed(self, milliseconds: u64) -> Self {
-        Self { delay: Duration::from_millis(milliseconds), ..self }
+        Self { delay: milliseconds, ..self }
     }
 
     pub fn body_delayed(self, milliseconds: u64) -> Self {
-        Self { body_delay: Duration::from_millis(milliseconds), ..self }
+        Self { body_delay: milliseconds, ..self }
     }
 
     /// Sends the headers at once, and the body only when the signal is given.
@@ -126,11 +127,11 @@ impl Page {
     }
 
     fn into_body(self) -> Body {
-        if self.body_delay.is_zero() && self.body_signal.is_none() && self.later_parts.is_empty() && self.ends {
+        if self.body_delay == 0 && self.body_signal.is_none() && self.later_parts.is_empty() && self.ends {
             return self.body.into();
         }
         let content = stream::once(async move {
-            tokio::time::sleep(self.body_delay).await;
+            tokio::time::sleep(Duration::from_millis(self.body_delay)).await;
             if let Some(signal) = self.body_signal {
                 signal.notified().await;
             }
@@ -216,8 +217,8 @@ async fn respond(state: Arc<Mutex<State>>, method: Method, uri: Uri, headers: He
     state.lock().requests.push(request.clone());
     let page = route
         .map_or_else(|| Page::from("없는 페이지").status(404), |route| tokio::task::block_in_place(|| route(&request)));
-    if !page.delay.is_zero() {
-        tokio::time::sleep(page.delay).await;
+    if page.delay > 0 {
+        tokio::time::sleep(Duration::from_millis(page.delay)).await;
     }
     let mut response = Response::builder().status(page.status);
     for (name, value) in &page.headers {

@@ -56,7 +56,7 @@ export function findTables(root) {
  */
 function isLayoutTable(element) {
   const hasLines = [...element.querySelectorAll("textarea")].some((field) => field.value.includes("\n"));
-  return hasLines || !!element.querySelector("table, :is(td, th) iframe:not([aria-hidden=true])");
+  return hasLines || !!element.querySelector(":scope > tbody :is(table, iframe:not([aria-hidden=true]))");
 }
 
 /**
@@ -136,13 +136,15 @@ function withCopyOnTop(sheet, copy) {
 function withBodyBelow(header, body) {
   /** @param {Table} table */
   const isHeader = ({ rows }) => rows.flat().every((cell) => cell.matches("th, thead *"));
-  const hasSameColumns = header.rows.at(-1)?.length === body.rows[0].length;
+  const width = body.rows[0].length;
+  // The header may have an empty cell over the scrollbar.
+  const hasSameColumns = header.rows.every((row) => row.length >= width && !row[width + 1] && !row[width]?.textContent);
   if (!hasSameColumns || !(isHeader(header) || header.rows.length === 1)) return null;
   if (isHeader({ ...body, rows: body.rows.slice(0, 1) })) return null;
   const above = frameBoxOf(header.parts[0]);
   const below = frameBoxOf(body.parts[0]);
   const touches = Math.abs(below.top - above.bottom) < 20 && Math.abs(below.left - above.left) < 20;
-  return touches ? [...header.rows, ...body.rows] : null;
+  return touches ? [...header.rows.map((row) => row.slice(0, width)), ...body.rows] : null;
 }
 
 /**
