@@ -53,7 +53,7 @@ pub struct BrowsingFlags {
     /// The User-Agent header that sites get [default: the browser's own]
     #[arg(long, value_name = "TEXT")]
     user_agent: Option<String>,
-    /// How alerts and confirmations are answered
+    /// How alerts and confirmations are answered. With dismiss, prompts are cancelled too
     #[arg(long, default_value_t, value_name = "REPLY", value_parser = choice::<Dialogs>())]
     dialogs: Dialogs,
     /// Do not watch pages' timers. Some screenshots will then come too early
