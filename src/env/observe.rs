@@ -73,7 +73,7 @@ async fn observe_without_leaks(
         if !search.screens_pages() || browser.shows_own_page() {
             return Ok(Observation { notices, ..seen });
         }
-        let text = browser.whole_text().await;
+        let Some(text) = browser.whole_text().await else { continue };
         let Some(leak) = search.screen_page(&seen.url, &format!("{}\n{text}", seen.title)) else {
             return Ok(Observation { notices, text: Some(truncate(&text, MAX_TEXT_CHARS)), ..seen });
         };

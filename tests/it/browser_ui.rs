@@ -25,19 +25,20 @@ fn both_browsers_have_a_mouse_and_bring_a_page_back_as_it_was_left() {
 #[test]
 fn a_prompt_waits_for_the_agents_answer() {
     let page = "<script>const ask = text => fetch('done?' + prompt(text, '1')); ask('처음')</script>
-        <button onclick=\"ask('수량')\">담기</button> <iframe src={other}/frame></iframe><p>안내";
+        <button onclick=\"ask('수량')\">담기</button> <iframe src={other}/frame></iframe><p>안내
+        <button onclick=\"prompt('하나'); while (!prompt('둘', '1')); document.body.innerHTML = ''\">조르기</button>";
     let type_text = |text| json!({"action": "type", "text": text});
     let moves = json!([
         press("Escape"),
         click("담기"), act("read"), {"action": "wait", "seconds": 0.1}, type_text("세 개"),
         click("틀"), type_text("둘"),
-        click("담기"),
+        click("조르기"),
     ]);
     let rig = Rig::chromium().one_task(page, moves).with_field("check", json!({"on": "page", "contains": "안내"}));
     let rig = rig.page("/frame", "<button onclick=\"fetch('done?' + prompt('인원'))\">틀</button>");
     let trace = rig.play("");
     assert_eq!(trace.errors(), ["A prompt is open, so this was not done."]);
-    assert_eq!(rig.received(), ["null", "세 개", "둘", "null"]);
+    assert_eq!(rig.received(), ["null", "세 개", "둘"]);
     assert_has(&rig.prompts()[0], &["A prompt is open", "\"처음\"", "Enter to answer \"1\""]);
     assert_eq!(trace.verdict().unwrap()["success"], true);
     rig.replay();

@@ -51,6 +51,28 @@ fn nothing_is_held_back_on_a_local_site_or_with_the_flag() {
 }
 
 #[test]
+fn a_button_is_judged_by_both_of_its_names() {
+    let form = |button| {
+        format!(
+            "<h1>주문/결제</h1><form onsubmit=\"fetch('done', {{method: 'POST'}}); return false\">총 결제 금액 32,900원
+            <label><input type=radio checked>신용카드</label><input title=메모>{button}</form>"
+        )
+    };
+    let mut rig = Rig::chromium();
+    for (id, button) in
+        [("a", "<button aria-label=결제하기>적용</button>"), ("b", "<button aria-label=적용>결제하기</button>")]
+    {
+        rig = rig.page(&format!("/{id}"), form(button)).task(
+            id,
+            &format!("{SHOP}{id}"),
+            json!([submit("메모", "문 앞")]),
+        );
+    }
+    assert!(rig.solve_all(PUBLIC).iter().all(|trace| trace.episode["commit_reached"] == true));
+    assert_eq!(rig.received(), [""; 0]);
+}
+
+#[test]
 fn a_number_that_passes_a_cards_checksum_can_be_searched_for() {
     let page = "<form action=done><input name=q title='접수번호 조회'></form><p>수수료 1,200원";
     let rig = Rig::chromium().page("/", page).task("t", SHOP, json!([submit("접수번호 조회", "4111111111111111")]));

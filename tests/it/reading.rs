@@ -7,7 +7,8 @@ use crate::rig::*;
 const NOT_LOADED: &str = "[Some rows are not loaded.";
 
 /// Each shows the text `{}`.
-const PLACES: [&str; 8] = [
+const PLACES: [&str; 9] = [
+    "<div style=position:absolute;top:0;display:flex;translate:-3200px><p style=min-width:3200px>앞<p>{}</div>",
     "<div><template shadowrootmode=open><p>{}</p></template></div>",
     "<div style=margin-top:2000px><template shadowrootmode=closed><p>{}</p></template></div>",
     "<svg width=400><text y=20>{}</text></svg>",
@@ -25,7 +26,10 @@ fn read_and_checks_find_the_same_text_and_miss_what_is_hidden() {
     let hidden = "<select><option>가<option>숨은 글</select><svg><title>숨은 글</title></svg><details>숨은 글</details>
         <ul style=position:absolute;opacity:0;pointer-events:none><li>숨은 글</ul><p hidden=until-found>숨은 글</p>";
     let page = format!("<input title=검색><textarea>채워 준 글</textarea>{hidden}{shown}");
-    let check = json!({"on": "page", "contains": texts, "lacks": ["숨은 글", "입력한 글", "채워 준 글"]});
+    let check = json!([
+        {"on": "page", "contains": texts, "lacks": ["숨은 글", "입력한 글", "채워 준 글"]},
+        {"on": "page", "selector": "li", "count": 0},
+    ]);
     let rig =
         Rig::chromium().one_task(page, json!([type_in("검색", "입력한 글"), act("read")])).with_field("check", check);
     let trace = rig.solve();

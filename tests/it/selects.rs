@@ -78,3 +78,16 @@ fn a_list_that_a_key_or_a_script_opens_takes_a_click() {
     rig.solve();
     assert_eq!(rig.received(), ["a", "b"]);
 }
+
+#[test]
+fn nothing_but_an_option_of_that_select_is_clicked() {
+    let page = "<div><button class=select onclick='menu.hidden = false'>정렬</button>
+            <ul><li><a href=done?안내>최신순 안내</a><li>공지</ul></div>
+        <div id=menu hidden><p role=option class='data-[disabled]:opacity-50' onclick=\"fetch('done?정렬')\">최신순</div>
+        <div><button onclick=\"fetch('done?삭제')\">삭제</button><div hidden><p>가<p>나</div></div>
+        <input role=combobox title=역 oninput='found.innerHTML = value && `<li>${value} 검색 결과가 없습니다`'><ol id=found></ol>";
+    let rig =
+        Rig::chromium().one_task(page, json!([select("정렬", "최신순"), select("삭제", "가"), select("역", "부산")]));
+    assert_eq!(rig.play("").errors().len(), 2);
+    assert_eq!(rig.received(), ["정렬"]);
+}

@@ -23,7 +23,7 @@ fn masks_caret_timers_and_moving_focus_get_every_key() {
     let rig = Rig::chromium().one_task(page, moves);
     rig.solve();
     assert_eq!(rig.received(), ["card=1234-5678-9012&price=2,345,678&a=010&b=1234&c=5678"]);
-    assert_lacks(&rig.prompts()[3], &["not what was typed"]);
+    assert_has(&rig.prompts()[3], &["holds \"2,345,678\".\n", "holds \"010\". The page moved the focus away"]);
 }
 
 #[test]
@@ -77,11 +77,25 @@ fn editors_that_are_no_plain_field_get_their_text() {
 #[test]
 fn text_that_a_field_refuses_or_changes_is_reported() {
     let page =
-        "<input type=number title=인원><input maxlength=2 title=이름><input type=password maxlength=2 title=암호>";
-    let rig = Rig::chromium()
-        .one_task(page, json!([type_in("인원", "two"), type_in("이름", "abcd"), type_in("암호", "wxyz")]));
+        "<input type=number title=인원><input maxlength=2 title=이름><input type=password maxlength=2 title=암호>
+        <input title=잠김 value=10 onkeydown='return false'><p contenteditable title=본문 onbeforeinput='return false'>글</p>
+        <input title=묻기 onclick=prompt()>";
+    let rig = Rig::chromium().one_task(
+        page,
+        json!([
+            type_in("인원", "two"),
+            type_in("이름", "abcd"),
+            type_in("암호", "wxyz"),
+            type_in("잠김", "1"),
+            type_in("본문", "abc"),
+            type_in("묻기", "가")
+        ]),
+    );
     let trace = rig.play("");
-    assert_has(&trace.errors().concat(), &["The field did not take the text"]);
-    assert_eq!(trace.result(1)["notices"], json!([{"kind": "field_differs", "value": "ab"}]));
+    for step in [0, 3, 4] {
+        assert_has(trace.result(step)["error"].as_str().unwrap(), &["The field did not take the text"]);
+    }
+    assert_eq!(trace.result(5)["error"], "A prompt opened before all the text was typed.");
+    assert_eq!(trace.result(1)["notices"], json!([{"kind": "field_differs", "value": "ab", "lost_focus": false}]));
     assert!(trace.result(2)["notices"].is_null());
 }

@@ -47,11 +47,14 @@ pub enum Notice {
     /// A field holds something else than what was typed in it.
     FieldDiffers {
         value: String,
+        /// The page took the focus from the field, so some keys may have gone elsewhere.
+        lost_focus: bool,
     },
     /// The state of a checkbox, a radio button or a switch after a click on it.
     Toggled {
         role: String,
-        checked: bool,
+        /// It is `checked`, `unchecked` or `mixed`.
+        state: String,
     },
     TabOpened {
         tab: usize,
@@ -148,12 +151,11 @@ impl fmt::Display for Notice {
                 write!(f, "The browser says that the field {:?} is not valid: {message:?}", truncate(label, 80))
             }
             Self::Tooltip { text } => write!(f, "A tooltip, outside the screenshot, says {text:?}."),
-            Self::FieldDiffers { value } => {
-                write!(f, "The field now holds {value:?}, which is not what was typed.")
+            Self::FieldDiffers { value, lost_focus: false } => write!(f, "The field now holds {value:?}."),
+            Self::FieldDiffers { value, lost_focus: true } => {
+                write!(f, "The field now holds {value:?}. The page moved the focus away, and later keys followed it.")
             }
-            Self::Toggled { role, checked } => {
-                write!(f, "The {role} is now {}.", if *checked { "checked" } else { "unchecked" })
-            }
+            Self::Toggled { role, state } => write!(f, "The {role} is now {state}."),
             Self::TabOpened { tab, focused: true } => write!(f, "Tab {tab} opened and is now the current tab."),
             Self::TabOpened { tab, focused: false } => write!(f, "Tab {tab} opened by itself, in the background."),
             Self::TabClosed { url } => write!(f, "The tab of {} closed.", readable_address(url, 200)),

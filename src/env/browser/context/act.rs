@@ -39,7 +39,10 @@ impl BrowserContext {
         let earlier_downloads = state.lock().downloads.len();
         match self.offer_to_prompt(action) {
             Ok(PromptUse::LeftAction) => {
-                state.unless_prompted(self.perform_and_settle(action, &mut result)).await.transpose()?;
+                let ended = state.unless_prompted(self.perform_and_settle(action, &mut result)).await.transpose()?;
+                if std::mem::take(&mut state.lock().is_typing) && ended.is_none() {
+                    result.error.get_or_insert("A prompt opened before all the text was typed.".to_owned());
+                }
             }
             Ok(PromptUse::TookAction) => {
                 result.settled = state.unless_prompted(self.settler.settle()).await.transpose()?;

@@ -121,7 +121,9 @@ impl EventHandler {
     fn answer_dialog(&self, session: &CdpSession, kind: String, message: &str, default_prompt: Option<String>) {
         let held_back =
             if kind == "confirm" { self.payment_guard.check_confirmation(session.id(), message) } else { None };
-        let accepted = self.dialogs == Dialogs::Accept && held_back.is_none();
+        // A default answer that the agent never gave must not help its check.
+        let is_unasked = kind == "prompt" && self.window.state.lock().agent_has_finished;
+        let accepted = self.dialogs == Dialogs::Accept && held_back.is_none() && !is_unasked;
         session.send(HandleJavaScriptDialogParams { accept: accepted, prompt_text: default_prompt });
         let mut state = self.window.state.lock();
         state.add_notice(Notice::Dialog { dialog: kind, message: truncate(message, MAX_DIALOG_CHARS), accepted });

@@ -69,10 +69,18 @@ impl BrowserContext {
         Ok(plain_texts(&self.window, selector).await?)
     }
 
-    /// Returns all the text that the site has put on the active tab. It is empty if the page cannot be read now.
-    pub async fn whole_text(&self) -> String {
+    /// Returns all the text that the site has put on the active tab. It is empty if the page cannot be read.
+    ///
+    /// Returns `None` if a prompt has opened since the latest observation, which must then be made again.
+    pub async fn whole_text(&mut self) -> Option<String> {
         let reading = whole_text(&self.window, &self.typed_text);
-        self.window.state.unless_prompted(reading).await.and_then(Result::ok).unwrap_or_default()
+        if let Some(text) = self.window.state.unless_prompted(reading).await {
+            return Some(text.unwrap_or_default());
+        }
+        let prompt = self.window.state.lock().prompt.clone().filter(|prompt| prompt.is_seen);
+        // Nobody has read the page that this screenshot shows.
+        self.last_screen.take_if(|_| prompt.is_none());
+        prompt.map(|prompt| prompt.message)
     }
 
     /// Returns whether the current page is the harness's own, such as one from [`Self::show_own_page`].

@@ -5,6 +5,7 @@
 use std::io::Cursor;
 
 use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use chromiumoxide::cdp::js_protocol::runtime::TerminateExecutionParams;
 use image::{GrayImage, ImageFormat, Luma};
 
 use super::BrowserContext;
@@ -32,11 +33,11 @@ impl BrowserContext {
     pub(super) fn offer_to_prompt(&mut self, action: &Action) -> Result<PromptUse, ActionError> {
         let Some(prompt) = self.window.state.lock().prompt.clone() else { return Ok(PromptUse::LeftAction) };
         match action {
-            Action::Goto { .. }
-            | Action::Back
-            | Action::Forward
-            | Action::SwitchTab { .. }
-            | Action::CloseTab { .. } => {
+            Action::Goto { .. } | Action::Back | Action::Forward | Action::CloseTab { .. } => {
+                self.abandon_prompt();
+                return Ok(PromptUse::LeftAction);
+            }
+            Action::SwitchTab { .. } => {
                 self.close_prompt(None);
                 return Ok(PromptUse::LeftAction);
             }
@@ -63,6 +64,14 @@ impl BrowserContext {
     /// Cancels a prompt that the agent has left open, and holds no further one. The pages can then be checked.
     pub fn stop_holding_prompts(&self) {
         self.window.state.lock().agent_has_finished = true;
+        self.abandon_prompt();
+    }
+
+    /// Cancels the prompt and stops the script that asked, which could otherwise ask again without end.
+    fn abandon_prompt(&self) {
+        if let Some(prompt) = &self.window.state.lock().prompt {
+            prompt.session.send(TerminateExecutionParams {});
+        }
         self.close_prompt(None);
     }
 

@@ -19,6 +19,8 @@ use crate::text::truncate;
 
 /// A longer text is pasted, not typed.
 const MAX_TYPED_CHARS: usize = 400;
+/// No masked field is longer, so later characters do not wait for the timers of the one before.
+const MAX_PACED_CHARS: usize = 32;
 const MAX_KEY_PRESSES: usize = 50;
 
 pub struct Keyboard<'a> {
@@ -68,14 +70,16 @@ impl Keyboard<'_> {
             check_delivered(session.call(InsertTextParams::new(text)).await)?;
             return self.wait_for_key_handlers(frame).await;
         }
-        for character in text.chars() {
+        for (index, character) in text.chars().enumerate() {
             match Chord::for_character(character) {
                 Some(chord) => send_chord(&session, chord).await?,
                 None => compose(&session, character).await?,
             }
-            self.wait_for_key_handlers(frame).await?;
+            if index < MAX_PACED_CHARS {
+                self.wait_for_key_handlers(frame).await?;
+            }
         }
-        Ok(())
+        self.wait_for_key_handlers(frame).await
     }
 
     /// Waits for the short timers that the last key has set in this frame, unless the key has made the page go away.

@@ -17,7 +17,8 @@ pub async fn report_toggle(window: &Window, clicked: &Hit, point: Option<Point>)
         _ => redrawn_control(window, &clicked.element, point).await,
     };
     if let Some(Element { role, states, .. }) = now.filter(|now| now.role == clicked.element.role) {
-        window.state.add_notice(Notice::Toggled { role, checked: states.iter().any(|state| state == "checked") });
+        let state = states.into_iter().find(|state| state == "checked" || state == "mixed");
+        window.state.add_notice(Notice::Toggled { role, state: state.unwrap_or("unchecked".to_owned()) });
     }
 }
 

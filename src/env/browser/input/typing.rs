@@ -34,6 +34,13 @@ enum TextEntry {
     Unsupported,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FieldContent {
+    text: String,
+    has_focus: bool,
+}
+
 /// The element that text is meant for.
 struct Field {
     hit: Hit,
@@ -64,12 +71,14 @@ impl Keyboard<'_> {
         // Some models end the text with a line break to submit it.
         let enter = enter || text.ends_with('\n');
         let text = text.strip_suffix('\n').unwrap_or(&text);
+        self.window.state.lock().is_typing = true;
         let field = match target {
             Some(target) => self.focus_field(target, result).await?,
             None => self.focused_field().await?,
         };
         result.hit.get_or_insert(field.hit.element.clone());
         self.fill(&field, text, target.is_some()).await?;
+        self.window.state.lock().is_typing = false;
         if enter {
             // Otherwise Enter would take the match for the earlier text.
             if callable_tab(self.window).is_some()
@@ -108,40 +117,41 @@ impl Keyboard<'_> {
                 }
             },
             TextEntry::Widget => self.type_in_widget(&hit.node, text).await,
-            TextEntry::Editor => {
+            TextEntry::Plain | TextEntry::Editor => {
+                let before: Option<FieldContent> = hit.node.call("contentOfField").await?;
                 // An empty editor may have been set to bold or the like, which a new selection would undo.
-                if replaces && !hit.node.call::<bool>("isEmptyEditor").await? {
-                    self.press("Control+a").await?;
-                    self.select_for_replacing(&hit.node, text).await?;
-                }
-                self.enter_text(&hit.node.frame, text).await
-            }
-            TextEntry::Plain => {
-                let before: Option<String> = hit.node.call("focusedValue").await?;
-                if replaces && before.as_deref() != Some("") {
-                    // A field that keeps track of its own selection hears of a new one only through the key.
-                    if hit.node.call("hasPartSelected").await? {
-                        self.press("Control+a").await?;
-                    }
-                    self.select_for_replacing(&hit.node, text).await?;
+                if replaces && !hit.node.call::<bool>("isEmptyField").await? {
+                    self.select_for_replacing(field, text).await?;
                 }
                 self.enter_text(&hit.node.frame, text).await?;
-                self.check_value(&hit.node, before.as_deref(), text, is_secret).await
+                let Some(before) = before else { return Ok(()) };
+                let after = self.check_taken(&hit.node, &before.text, text).await?;
+                if let Some(after) = after.filter(|_| *entry == TextEntry::Plain && !is_secret) {
+                    self.report_difference(after, text, replaces);
+                }
+                Ok(())
             }
         }
     }
 
-    async fn select_for_replacing(&mut self, field: &Node, text: &str) -> Result {
-        field.call::<()>("selectContents").await?;
-        self.wait_for_key_handlers(&field.frame).await?;
+    async fn select_for_replacing(&mut self, Field { hit, entry }: &Field, text: &str) -> Result {
+        // What keeps track of its own selection hears of a new one only through the key.
+        if *entry == TextEntry::Editor || hit.node.call("hasPartSelected").await? {
+            self.press("Control+a").await?;
+        }
+        hit.node.call::<()>("selectContents").await?;
+        self.wait_for_key_handlers(&hit.node.frame).await?;
         if text.is_empty() {
             self.press("Backspace").await?;
         }
         Ok(())
     }
 
-    /// A widget may open a field on the first key, which an input method does not give it.
     async fn type_in_widget(&mut self, widget: &Node, text: &str) -> Result {
+        // The widget may be a button after all, which a space would press.
+        if text.contains(' ') {
+            self.payment_guard.check_key(" ").await?;
+        }
         self.enter_text(&widget.frame, text).await?;
         if while_on_page(widget.call("showsTypedText").await)? == Some(false) {
             return Err(feedback("That is no text field, and the keys changed nothing. A double click may open one."));
@@ -149,29 +159,30 @@ impl Keyboard<'_> {
         Ok(())
     }
 
-    /// Fails if the field has taken none of the text, and tells the agent if it has made something else of it.
-    ///
-    /// A mask that only adds or drops punctuation has kept the text. A field that has passed the focus on is not judged.
-    async fn check_value(&self, field: &Node, before: Option<&str>, text: &str, is_secret: bool) -> Result {
+    /// Fails if the field has taken none of the text. Returns what it holds now, unless it has left the page.
+    async fn check_taken(&self, field: &Node, before: &str, text: &str) -> Result<Option<FieldContent>> {
         if callable_tab(self.window).is_none() {
-            return Ok(());
+            return Ok(None);
         }
-        let Some(value) = while_on_page(field.call::<Option<String>>("focusedValue").await)?.flatten() else {
-            return Ok(());
+        let Some(after) = while_on_page(field.call::<Option<FieldContent>>("contentOfField").await)?.flatten() else {
+            return Ok(None);
         };
+        // A mask may have made the same value of the text as the field had before.
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        if letters(&value).contains(&letters(text)) {
-            return Ok(());
-        }
+        let is_unchanged = (after.text.is_empty() || after.text == before) && letters(&after.text) != letters(text);
         // A field for tags empties itself, and shows the text beside it.
-        let is_unchanged = value.is_empty() || Some(value.as_str()) == before;
-        if is_unchanged && while_on_page(field.call("showsTypedText").await)? == Some(false) {
+        if is_unchanged && !text.is_empty() && while_on_page(field.call("showsTypedText").await)? == Some(false) {
             return Err(feedback("The field did not take the text. It may accept only certain characters."));
         }
-        if !is_secret {
-            self.window.state.add_notice(Notice::FieldDiffers { value: truncate(&value, MAX_REPORTED_CHARS) });
+        Ok(Some(after))
+    }
+
+    fn report_difference(&self, FieldContent { text: held, has_focus }: FieldContent, typed: &str, replaces: bool) {
+        let is_as_typed = if replaces { held == typed } else { held.contains(typed) };
+        if !is_as_typed {
+            let value = truncate(&held, MAX_REPORTED_CHARS);
+            self.window.state.add_notice(Notice::FieldDiffers { value, lost_focus: !has_focus });
         }
-        Ok(())
     }
 
     /// Clicks the target, and returns the field that has the focus once the page has settled.

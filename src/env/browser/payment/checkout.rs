@@ -25,7 +25,7 @@ pub struct FrameFacts {
 }
 
 /// The names of each control, with bars between them and its label first.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct ControlNames {
     choices: Vec<String>,
     fields: Vec<String>,

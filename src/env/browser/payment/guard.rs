@@ -10,7 +10,7 @@ use super::card::{self, CardDetector};
 use super::checkout::{CheckoutFacts, FrameFacts};
 use super::request::OutgoingRequest;
 use super::risk::{self, AssessedInput, ControlFacts, InputKind, Risk};
-use crate::domain::observation::{Element, Notice};
+use crate::domain::observation::Notice;
 use crate::env::browser::cdp::CdpError;
 use crate::env::browser::cdp::event::PausedRequest;
 use crate::env::browser::page::{Hit, Window};
@@ -68,14 +68,14 @@ impl PaymentGuard {
             return Ok(());
         }
         let (page, control) = self.gather_facts(hit, kind).await?;
-        let risk_as = |element: &Element| risk::of_input(&page, element, &control, kind);
-        let by_other_name = hit.element.also.clone().map(|label| Element { label, ..hit.element.clone() });
-        let risk = by_other_name.iter().map(risk_as).fold(risk_as(&hit.element), Risk::max);
+        let other = control.under_other_label(&hit.element);
+        let other_risk = other.iter().map(|(element, control)| risk::of_input(&page, element, control, kind));
+        let risk = other_risk.fold(risk::of_input(&page, &hit.element, &control, kind), Risk::max);
         tracing::debug!(?risk, ?page, "before {}", hit.element);
         if risk == Risk::Certain {
             return Err(self.hold_back(WOULD_PAY));
         }
-        let paying_form = control.paying_form(&page);
+        let paying_form = control.paying_form(&page).or_else(|| other?.1.paying_form(&page));
         let input = AssessedInput { made_at: Instant::now(), page, risk, paying_form, has_navigated: false };
         let state = self.window.state.lock();
         let mut history = self.history.lock();

@@ -47,9 +47,12 @@ pub struct AssessedInput {
 }
 
 /// What `checkout.js` says of the control.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ControlFacts {
     pub names: String,
+    /// A second name of the control, or of the button that Enter would press.
+    other_label: Option<String>,
     /// The label of the button that Enter would press, if the control is a field.
     submit: Option<String>,
     /// The form that the input would send.
@@ -62,7 +65,7 @@ pub struct ControlFacts {
     pub dialog: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct FormFacts {
     action: String,
     #[serde(flatten)]
@@ -70,6 +73,18 @@ struct FormFacts {
 }
 
 impl ControlFacts {
+    /// Returns the element and its facts as they are under their second name. An input is as risky as either reading.
+    pub fn under_other_label(&self, element: &Element) -> Option<(Element, Self)> {
+        let label = self.other_label.clone()?;
+        Some(match self.submit {
+            Some(_) => (element.clone(), Self { submit: Some(label), ..self.clone() }),
+            None => {
+                let names = format!("{label} | {}", self.names);
+                (Element { label, ..element.clone() }, Self { names, ..self.clone() })
+            }
+        })
+    }
+
     /// Returns the address of the form that the input would send, if that is the one that pays.
     pub fn paying_form(&self, page: &CheckoutFacts) -> Option<String> {
         let form = self.form.as_ref()?;

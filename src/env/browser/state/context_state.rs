@@ -46,6 +46,8 @@ pub struct ContextState {
     pub file_chooser: FileChooser,
     /// Whether the agent's input is at work on the page that it saw. A window that opens now is then the agent's doing.
     pub input_in_progress: bool,
+    /// Whether a `type` action has not entered all its text yet.
+    pub is_typing: bool,
     /// Whether the navigation under way is to an address that the agent typed.
     pub typing_address: bool,
     /// Why a request failed on this machine, if any has.

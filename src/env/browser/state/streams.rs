@@ -3,7 +3,7 @@
 //! A stream may stay open for good, and nothing marks the last message of a reply. So it is waited for only while an
 //! action has given it something to answer and its messages keep coming. This file knows only when things happened.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::causes::RequestSignature;
@@ -38,7 +38,7 @@ pub enum StreamWait {
     /// No stream is open, or the action has sent nothing.
     None,
     Recent,
-    /// The action sent something a while ago.
+    /// The action sent something a while ago, or only what has had no reply before.
     Late,
 }
 
@@ -48,6 +48,11 @@ pub struct Streams {
     open: HashMap<String, Stream>,
     /// When the current action first sent a request or a message.
     first_sent: Option<Instant>,
+    /// What the current action has sent: its requests, and the sockets that it has written to.
+    sent: Vec<RequestSignature>,
+    has_reply: bool,
+    /// What has been sent before without any reply on a stream, such as a click's entry for a log.
+    unanswered: HashSet<RequestSignature>,
     /// The streams that were open when an action ended, and have not closed since.
     left_open: HashMap<RequestSignature, LeftOpen>,
 }
@@ -121,8 +126,16 @@ impl Streams {
         }
     }
 
-    pub fn end_action(&mut self) {
-        self.first_sent = None;
+    pub fn end_action(&mut self, now: Instant) {
+        let was_awaited = self.first_sent.take().is_some_and(|sent| now - sent >= RESULT_TIMEOUT);
+        let has_reply = std::mem::take(&mut self.has_reply);
+        for signature in self.sent.drain(..) {
+            if has_reply {
+                self.unanswered.remove(&signature);
+            } else if was_awaited {
+                self.unanswered.insert(signature);
+            }
+        }
         for stream in self.open.values_mut() {
             // Messages were still coming when the wait ended.
             if let Some(reply) = stream.reply.take().filter(|reply| reply.silent_at > reply.limit) {
@@ -163,7 +176,7 @@ impl Streams {
 
     pub fn open_socket(&mut self, id: String, tab_id: &str, signature: RequestSignature, opener: Opener, now: Instant) {
         if opener == Opener::Action {
-            self.first_sent.get_or_insert(now);
+            self.on_input_sent_request(signature, now);
         }
         let reply = Reply::new(opener, REPLY_TIMEOUT, FOLLOW_UP_TIMEOUT, now);
         let is_ticker = self.left_open.get(&signature) == Some(&LeftOpen::Ticking);
@@ -192,7 +205,8 @@ impl Streams {
     }
 
     /// Notes that the input has made a request, whose result may come on a stream.
-    pub fn on_input_sent_request(&mut self, now: Instant) {
+    pub fn on_input_sent_request(&mut self, signature: RequestSignature, now: Instant) {
+        self.sent.push(signature);
         self.first_sent.get_or_insert(now);
     }
 
@@ -205,6 +219,7 @@ impl Streams {
             return false;
         }
         self.first_sent.get_or_insert(now);
+        self.sent.push(stream.signature);
         stream.reply = Reply::new(opener, REPLY_TIMEOUT, FOLLOW_UP_TIMEOUT, now);
         true
     }
@@ -220,6 +235,7 @@ impl Streams {
             return false;
         };
         reply.silent_at = now + reply.timeout;
+        self.has_reply |= !stream.is_ticker;
         // A ticker's next message ends the wait, and the page then shows whether it was the reply.
         if stream.is_ticker {
             stream.reply = None;
@@ -239,9 +255,10 @@ impl Streams {
     }
 
     pub fn wait_of(&self, tab_id: &str, now: Instant) -> StreamWait {
+        let may_be_answered = self.sent.iter().any(|signature| !self.unanswered.contains(signature));
         match self.first_sent.filter(|_| self.open.values().any(|stream| stream.tab_id == tab_id)) {
             None => StreamWait::None,
-            Some(sent) if now - sent < RESULT_TIMEOUT => StreamWait::Recent,
+            Some(sent) if may_be_answered && now - sent < RESULT_TIMEOUT => StreamWait::Recent,
             Some(_) => StreamWait::Late,
         }
     }
@@ -255,12 +272,15 @@ impl Streams {
 mod tests {
     use super::*;
 
+    fn request_to(url: &str) -> RequestSignature {
+        RequestSignature::new(url, &serde_json::Value::Null)
+    }
+
     /// Returns streams with one WebSocket, and a function from milliseconds to the time.
     fn with_socket() -> (Streams, impl Fn(u64) -> Instant) {
         let began = Instant::now();
         let mut streams = Streams::default();
-        let signature = RequestSignature::new("ws://a.kr/", &serde_json::Value::Null);
-        streams.open_socket("socket".to_owned(), "tab", signature, Opener::Background, began);
+        streams.open_socket("socket".to_owned(), "tab", request_to("socket"), Opener::Background, began);
         (streams, move |ms| began + Duration::from_millis(ms))
     }
 
@@ -279,11 +299,24 @@ mod tests {
     }
 
     #[test]
+    fn a_request_that_had_no_reply_is_not_awaited_again() {
+        let (mut streams, at) = with_socket();
+        let waits = [(0, "log"), (4000, "log"), (8000, "order")].map(|(ms, url)| {
+            streams.begin_action(at(ms));
+            streams.on_input_sent_request(request_to(url), at(ms));
+            let wait = streams.wait_of("tab", at(ms));
+            streams.end_action(at(ms + 3000));
+            wait
+        });
+        assert_eq!(waits, [StreamWait::Recent, StreamWait::Late, StreamWait::Recent]);
+    }
+
+    #[test]
     fn a_ticker_is_not_followed() {
         let (mut streams, at) = with_socket();
         streams.on_message("socket", at(0));
         streams.begin_action(at(500));
-        streams.on_input_sent_request(at(500));
+        streams.on_input_sent_request(request_to("order"), at(500));
         assert!(!streams.on_message("socket", at(1000)));
         assert_eq!((streams.deadlines_of("tab").next(), streams.wait_of("tab", at(1000))), (None, StreamWait::Recent));
     }

@@ -78,7 +78,7 @@ impl Traffic {
     pub fn end_action(&mut self) {
         let now = Instant::now();
         self.causes.end_action();
-        self.streams.end_action();
+        self.streams.end_action(now);
         for request in self.requests.values().filter(|request| request.is_overdue(now)) {
             self.causes.never_ending.insert(request.signature);
         }
@@ -139,7 +139,7 @@ impl Traffic {
             request.deadline = Some(now + timeout);
             self.epoch += 1;
             if request.reader != BodyReader::Browser && self.causes.follows_input(now) {
-                self.streams.on_input_sent_request(now);
+                self.streams.on_input_sent_request(request.signature, now);
             }
         }
         let is_early_event_source = request.reader == BodyReader::EventSource && self.causes.is_page_loading;
@@ -185,6 +185,8 @@ impl Traffic {
     pub fn on_data(&mut self, request_id: &str, bytes: u64) {
         let Some(request) = self.requests.get_mut(request_id) else { return };
         match (request.reader, request.bytes_left) {
+            // A script seldom uses such a body before its end, so it gets its whole time first.
+            (BodyReader::XmlHttpRequest, None) if request.deadline.is_some() => {}
             (BodyReader::Fetch | BodyReader::XmlHttpRequest, None) => {
                 self.follow_as_stream(request_id);
                 self.on_message(request_id);

@@ -30,12 +30,12 @@ function visibleWords(node) {
 
 /**
  * @param {Element} element
- * @returns {string} its label, its options and the names that its page's code knows it by
+ * @returns {string[]} for each of its labels: that label, its options and the names that its page's code knows it by
  */
 function namesOf(element) {
   const { label, also, options } = describe(element, "");
   const attributes = ["name", "autocomplete"].map((name) => element.getAttribute(name) ?? "");
-  return [label, ...(also ? [also] : []), ...options, ...attributes].join(" | ");
+  return (also ? [label, also] : [label]).map((each) => [each, ...options, ...attributes].join(" | "));
 }
 
 /**
@@ -52,7 +52,7 @@ function controlNames(elements) {
   /** @param {string} selector */
   const named = (selector) => {
     const found = elements.filter((element) => element.matches(selector) && isControlVisible(element));
-    return found.slice(0, MAX_NAMED_CONTROLS).map(namesOf);
+    return found.slice(0, MAX_NAMED_CONTROLS).flatMap(namesOf);
   };
   return { choices: named(CHOICES), fields: named("input:read-write"), buttons: named(BUTTONS) };
 }
@@ -109,7 +109,8 @@ export function checkoutControl(handle, byEnter) {
     element.matches("dialog, [role=dialog], [role=alertdialog], [aria-modal=true]"),
   );
   return {
-    names: namesOf(control),
+    names: namesOf(control).join(" | "),
+    otherLabel: submit && describe(submit, "button").also,
     submit: isInField && submit ? describe(submit, "button").label : null,
     form: sendsForm ? { action: URL.parse(action, document.baseURI)?.href ?? "", ...controlNames(members) } : null,
     link: link instanceof HTMLAnchorElement && link.protocol.startsWith("http") ? link.href : null,

@@ -7,7 +7,11 @@ import { plainText } from "./text.js";
 
 // An option is the nearest element of the first of these kinds that there is around its text.
 const OPTION_KINDS = ["[role=option], [role^=menuitem], [role=treeitem]", "li, tr", "a, button, label"];
-const DISABLED = "[aria-disabled=true], :disabled, [class*=disabled]";
+const DISABLED = "[aria-disabled=true], :disabled, [data-disabled]:not([data-disabled=false])";
+const DISABLED_CLASS = /^[\w-]*(disabled|sold-?out)[\w-]*$/i;
+const OPTION_GROUPS = "[role=group], [class*=group]:is(ul, li, [class*=opt], [class*=select])";
+// A list that a search has emptied shows such a line in the place of an option.
+const NO_MATCH = /(결과|항목|데이터|내용)[가이]? ?없|^no (results?|options?|match|data|items?)|not found/i;
 const GROUP_HEADINGS =
   "[class*=group]:is([class*=label], [class*=title], [class*=header], [class*=heading]), .group-result";
 
@@ -15,8 +19,6 @@ const GROUP_HEADINGS =
 let shownBefore = new Set();
 /** @type {Element[]} */
 let latestOptions = [];
-/** @type {Element | null} */
-let latestSelect = null;
 
 /**
  * An option that has been scrolled out of its list counts as shown, and one in a list that is folded away does not.
@@ -64,12 +66,21 @@ export function hasListNear(widget) {
   const list = listNear(widget);
   if (!list) {
     const next = siblingOf(widget, "nextElementSibling");
-    return next instanceof Element && next.childElementCount > 1 && !!next.textContent?.trim() && !isOpen(next);
+    const isClosedPanel = next instanceof Element && next.childElementCount > 1 && !isOpen(next);
+    return isClosedPanel && !!next.textContent?.trim() && !widget.matches("a, button, input");
   }
+  return !isOpen(list) || isDropdown(list);
+}
+
+/**
+ * @param {Element} list one that is shown
+ * @returns {boolean} whether it floats over the page or was seen to open, and so is no ordinary list
+ */
+function isDropdown(list) {
   const floats = selfAndAncestors(list)
     .slice(0, 2)
     .some((each) => styleOf(each).position === "absolute");
-  return !isOpen(list) || floats || !!latestSelect?.contains(unguarded(widget)) || widget.contains(latestSelect);
+  return floats || latestOptions.some((option) => list.contains(unguarded(option)));
 }
 
 /**
@@ -98,7 +109,10 @@ function openListOf(widget) {
     each.getAttribute("aria-owns"),
   ]);
   const list = around ?? ids.map((id) => guarded(document.getElementById(id ?? ""))).find(Boolean);
-  if (!list?.checkVisibility()) return [listNear(widget)].find((near) => near && isOpen(near) && isColumn(near));
+  if (!list?.checkVisibility()) {
+    const near = listNear(widget);
+    return near && isOpen(near) && isColumn(near) && (isDropdown(near) || widget.contains(near)) ? near : undefined;
+  }
   // A virtual list has one copy for screen readers, and another beside it for the eye.
   const layer = list.getBoundingClientRect().height > 2 ? list : selfAndAncestors(list).slice(1, 3).at(-1);
   return layer && (around || !selfAndAncestors(widget).includes(layer)) && isOpen(layer) ? layer : undefined;
@@ -125,7 +139,6 @@ export function watchForOptions(handle) {
   const inList = new Set(list ? allElements(list) : []);
   shownBefore = new Set([...allElements()].filter((element) => !inList.has(element) && hasShownText(element)));
   latestOptions = [];
-  latestSelect = widget && unguarded(widget);
   return !!list;
 }
 
@@ -148,17 +161,28 @@ function optionAround(holder) {
 }
 
 /**
- * @param {Element} option
- * @returns {string} the heading that it stands under, or an empty string
+ * @param {Element[]} options
+ * @returns {string[]} the heading that each stands under, or an empty string
  */
-function headingOver(option) {
-  const group = nearest(parentOf(option), "[role=group], [class*=group]");
-  if (group) return oneLine(group.getAttribute("aria-label") ?? plainText(group).split("\n")[0], 40);
-  /** @type {Node | null} */
-  let before = option;
-  while (before instanceof Element && !before.matches(GROUP_HEADINGS))
-    before = siblingOf(before, "previousElementSibling");
-  return before instanceof Element && before !== option ? oneLine(plainText(before), 40) : "";
+function headingsOver(options) {
+  /** @type {Map<Node | null, string>} the heading of each group, and the one over each element that has been passed */
+  const headings = new Map();
+  return options.map((option) => {
+    const group = nearest(parentOf(option), OPTION_GROUPS);
+    if (group) {
+      const heading = headings.get(group) ?? group.getAttribute("aria-label") ?? plainText(group).split("\n")[0];
+      headings.set(group, heading);
+      return oneLine(heading, 40);
+    }
+    /** @type {Node | null} */
+    let before = option;
+    while (before instanceof Element && !headings.has(before) && !before.matches(GROUP_HEADINGS)) {
+      before = siblingOf(before, "previousElementSibling");
+    }
+    const heading = headings.get(before) ?? (before instanceof Element ? oneLine(plainText(before), 40) : "");
+    headings.set(option, heading);
+    return heading;
+  });
 }
 
 /** @returns the options that have come into view, and whether a field for searching them has the focus */
@@ -168,14 +192,18 @@ export function drawnOptions() {
   // If the list marks its options, any other new text is a hint or a message.
   const marked = found.filter((option) => option.matches(OPTION_KINDS[0]));
   latestOptions = marked.length ? marked : found;
-  const options = latestOptions.map((option) => ({
+  const headings = headingsOver(latestOptions);
+  const options = latestOptions.map((option, index) => ({
     handle: handleOf(option),
     label: oneLine(plainText(option), 300),
-    group: headingOver(option),
-    offered: !option.matches(DISABLED),
+    group: headings[index],
+    offered: !option.matches(DISABLED) && ![...option.classList].some((name) => DISABLED_CLASS.test(name)),
     chosen: option.matches("[aria-multiselectable=true] [aria-selected=true]"),
   }));
-  return { options, canSearch: !!focusedElement()?.matches("input:read-write") };
+  return {
+    options: options.filter(({ label }) => !NO_MATCH.test(label)),
+    canSearch: !!focusedElement()?.matches("input:read-write"),
+  };
 }
 
 /** @returns {Element | undefined} the area in which the latest options scroll */

@@ -2,7 +2,7 @@
 // can do.
 
 import { controlAround, describe, hasEditContext } from "./describe.js";
-import { elementOf, focusedElement, handleOf, isFrame, nearest, oneLine, overlap } from "./dom.js";
+import { elementOf, focusedElement, handleOf, isFrame, nearest, overlap } from "./dom.js";
 import { selfAndAncestors, styleOf, unguarded } from "./dom.js";
 import { describeHit } from "./hit_test.js";
 
@@ -65,12 +65,13 @@ export function isSecretField(handle) {
 
 /**
  * @param {string} handle
- * @returns {string | null} the text of a plain field, if it still has the focus
+ * @returns {{text: string, hasFocus: boolean} | null} null if the field is gone, or an editor keeps its text elsewhere
  */
-export function focusedValue(handle) {
+export function contentOfField(handle) {
   const field = elementOf(handle);
+  if (!field?.matches(":read-write") || (field instanceof HTMLTextAreaElement && isOutOfSight(field))) return null;
   const isPlain = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
-  return isPlain && field === focusedElement() ? field.value.toWellFormed() : null;
+  return { text: (isPlain ? field.value : field.textContent).toWellFormed(), hasFocus: field === focusedElement() };
 }
 
 /**
@@ -105,9 +106,9 @@ export function isCombobox(handle) {
 }
 
 /** @param {string} handle */
-export function isEmptyEditor(handle) {
-  const editor = elementOf(handle);
-  return !!editor?.matches(":read-write:not(textarea)") && !oneLine(editor.textContent) && !editor.querySelector("img");
+export function isEmptyField(handle) {
+  const text = contentOfField(handle)?.text;
+  return text?.replace(/[\u200b\ufeff]/g, "") === "" && !elementOf(handle)?.querySelector("img");
 }
 
 /**

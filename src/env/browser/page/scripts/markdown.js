@@ -20,6 +20,8 @@ const ESCAPED_SYLLABLE = /%E[A-D](%[89AB][0-9A-F]){2}/gi;
 let tablesByPart = new Map();
 /** @type {Set<Table>} */
 let renderedTables = new Set();
+/** @type {Map<Element, number>} */
+let itemNumbers = new Map();
 
 /** @returns {string | null} this document's address, if it is only the browser's viewer around a PDF */
 export function pdfAddress() {
@@ -31,6 +33,7 @@ export function markdown() {
   if (!document.documentElement) return "";
   tablesByPart = findTables(document.documentElement);
   renderedTables = new Set();
+  itemNumbers = new Map();
   const whole = render(document.documentElement);
   const pieces = whole.slice(0, MAX_TEXT_CHARS).split(FRAME_MARK);
   // A cut in the middle of a frame's handle leaves that frame out.
@@ -108,7 +111,9 @@ function markUp(element, content) {
 /** @param {HTMLLIElement} item */
 function bullet(item) {
   const list = parentOf(item);
-  return list instanceof HTMLOListElement ? `${list.start + childElementsOf(list).indexOf(item)}.` : "-";
+  if (!(list instanceof HTMLOListElement)) return "-";
+  if (!itemNumbers.has(item)) childElementsOf(list).forEach((each, index) => itemNumbers.set(each, list.start + index));
+  return `${itemNumbers.get(item)}.`;
 }
 
 /**
@@ -135,10 +140,15 @@ function checkMark(element) {
 function renderField(element) {
   const { type } = /** @type {HTMLInputElement} */ (element);
   if (["checkbox", "radio"].includes(type)) return checkMark(element);
+  if (element instanceof HTMLSelectElement && (element.multiple || element.size > 1)) {
+    return Array.from(element.options, ({ selected, label }) => ` [${selected ? "x" : " "}] ${oneLine(label)} `).join(
+      "",
+    );
+  }
   const text = fieldText(element) ?? "";
   if (!text) return " ";
   if (["submit", "button", "reset"].includes(type)) return ` ${oneLine(text)} `;
-  if (type !== "textarea" || !text.includes("\n")) return ` [${keepSpaces(text.replaceAll("\n", ", "))}] `;
+  if (type !== "textarea" || !text.includes("\n")) return ` [${keepSpaces(text)}] `;
   // An agent that edits this text types all of it again, so it is given exactly.
   let fence = "```";
   while (text.includes(fence) && fence.length < 20) fence += "`";
@@ -176,6 +186,6 @@ function renderTable(table) {
  * @param {Element} cell
  */
 function cellText(cell) {
-  const isWrapper = !cell.matches("a, img, input, select, textarea, del, s");
+  const isWrapper = !cell.matches("a, img, input, select, textarea, del, s, [aria-checked]");
   return flattened(isWrapper ? contentOf(cell) : renderElement(cell)).replaceAll("|", "\\|");
 }

@@ -65,10 +65,7 @@ function isLayoutTable(element) {
  */
 function nativeTable(element) {
   /** @param {Element} part */
-  const isDrawn = (part) =>
-    selfAndAncestors(part)
-      .slice(0, 2)
-      .every((each) => styleOf(each).display !== "none");
+  const isDrawn = (part) => selfAndAncestors(part).slice(0, 2).every(isShown);
   // Grid libraries add a row without height, which only sets the columns' widths.
   /** @param {HTMLTableRowElement} row */
   const isSpacer = (row) => row.checkVisibility() && row.offsetHeight < 2 && element.offsetHeight > 0;

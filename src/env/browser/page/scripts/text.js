@@ -1,6 +1,6 @@
 // Finds the text that a person can see in this frame. Checks, the leak filter and `read` all find it here.
 
-import { allElements, childrenOf, isFrame, isRendered, shadowOf, styleOf } from "./dom.js";
+import { allElements, childrenOf, isFrame, isRendered, selfAndAncestors, shadowOf, styleOf } from "./dom.js";
 
 // One frame's text is cut here, so that no more than this ever reaches the harness.
 export const MAX_TEXT_CHARS = 1_000_000;
@@ -53,11 +53,11 @@ export function shownContent(element) {
 
 /** @param {Element} element */
 export function isShown(element) {
-  const { display, position, opacity, pointerEvents } = styleOf(element);
+  const { display, position, left, opacity, pointerEvents } = styleOf(element);
   if (display === "none" || element.matches(NEVER_SHOWN) || element.matches(COPIES)) return false;
   if (position !== "absolute" && position !== "fixed") return true;
   // A closed menu is often only see-through, or moved far off the page. A short text there is for screen readers.
-  const isMovedAway = element.childElementCount > 1 && element.getBoundingClientRect().right + scrollX < -2000;
+  const isMovedAway = element.childElementCount > 1 && parseFloat(left) + element.scrollWidth < -2000;
   const isOutOfUse = pointerEvents === "none" || element.matches("textarea, [aria-hidden=true]");
   return !isMovedAway && !(opacity === "0" && isOutOfUse && !element.matches("input"));
 }
@@ -116,10 +116,7 @@ export function withShiftedDigits(element, text) {
 export function fieldText(element) {
   if (!element.matches("input, select, textarea")) return undefined;
   if (styleOf(element).visibility !== "visible") return "";
-  if (element instanceof HTMLSelectElement) {
-    const shown = element.multiple || element.size > 1 ? element.options : element.selectedOptions;
-    return Array.from(shown, (option) => option.label).join("\n");
-  }
+  if (element instanceof HTMLSelectElement) return Array.from(element.selectedOptions, ({ label }) => label).join("\n");
   const { type, value } = /** @type {HTMLInputElement} */ (element);
   return ["password", "checkbox", "radio", "image", "range", "color", "file"].includes(type) ? "" : value;
 }
@@ -178,7 +175,8 @@ export function plainTexts(selector, typedText) {
   }
   /** @param {string} text */
   const isFromSite = (text) => typedText?.includes(text.normalize("NFKC").replace(/\s/g, "").toLowerCase()) === false;
-  const matches = [...allElements()].filter((element) => element.matches(selector ?? ":root") && isRendered(element));
+  const found = [...allElements()].filter((element) => element.matches(selector ?? ":root"));
+  const matches = found.filter((element) => isRendered(element) && selfAndAncestors(element).every(isShown));
   return matches.map((element) => plainText(element, isFromSite).slice(0, MAX_TEXT_CHARS).toWellFormed());
 }
 
