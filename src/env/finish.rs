@@ -54,7 +54,7 @@ impl Env {
         let mut browser_is_healthy = false;
         if let Some(mut browser) = self.context {
             archive.set_steps_begun(episode.totals.steps + 1);
-            browser.stop_holding_prompts();
+            browser.abandon_prompts();
             match check::apply(&episode, &mut browser, &self.config.rate_limiter).await.map_err(Ending::from) {
                 Ok(found) => verdict = found,
                 Err(lost) => {

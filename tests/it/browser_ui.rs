@@ -26,7 +26,7 @@ fn both_browsers_have_a_mouse_and_bring_a_page_back_as_it_was_left() {
 fn a_prompt_waits_for_the_agents_answer() {
     let page = "<script>const ask = text => fetch('done?' + prompt(text, '1')); ask('처음')</script>
         <button onclick=\"ask('수량')\">담기</button> <iframe src={other}/frame></iframe><p>안내
-        <button onclick=\"prompt('하나'); while (!prompt('둘', '1')); document.body.innerHTML = ''\">조르기</button>";
+        <button onclick=\"prompt('하나'); if (prompt('둘', '1')) document.body.innerHTML = ''\">조르기</button>";
     let type_text = |text| json!({"action": "type", "text": text});
     let moves = json!([
         press("Escape"),

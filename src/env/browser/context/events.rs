@@ -104,8 +104,7 @@ impl EventHandler {
     fn hold_prompt(&self, session: &CdpSession, message: &str, default_text: Option<&str>) -> bool {
         let mut state = self.window.state.lock();
         let is_in_sight = state.tabs.owner(session.id()).is_some_and(|tab| state.tabs.is_active(&tab.id));
-        let holds =
-            self.dialogs == Dialogs::Accept && is_in_sight && !state.agent_has_finished && state.prompt.is_none();
+        let holds = self.dialogs == Dialogs::Accept && is_in_sight && !state.cancels_prompts && state.prompt.is_none();
         if holds {
             state.prompt = Some(OpenPrompt {
                 session: session.clone(),
@@ -122,7 +121,7 @@ impl EventHandler {
         let held_back =
             if kind == "confirm" { self.payment_guard.check_confirmation(session.id(), message) } else { None };
         // A default answer that the agent never gave must not help its check.
-        let is_unasked = kind == "prompt" && self.window.state.lock().agent_has_finished;
+        let is_unasked = kind == "prompt" && self.window.state.lock().cancels_prompts;
         let accepted = self.dialogs == Dialogs::Accept && held_back.is_none() && !is_unasked;
         session.send(HandleJavaScriptDialogParams { accept: accepted, prompt_text: default_prompt });
         let mut state = self.window.state.lock();

@@ -31,10 +31,11 @@ pub(super) enum PromptUse {
 impl BrowserContext {
     /// Offers the action to the prompt, if one is open. Leaving the page or the tab cancels the prompt.
     pub(super) fn offer_to_prompt(&mut self, action: &Action) -> Result<PromptUse, ActionError> {
+        self.window.state.lock().cancels_prompts = false;
         let Some(prompt) = self.window.state.lock().prompt.clone() else { return Ok(PromptUse::LeftAction) };
         match action {
             Action::Goto { .. } | Action::Back | Action::Forward | Action::CloseTab { .. } => {
-                self.abandon_prompt();
+                self.abandon_prompts();
                 return Ok(PromptUse::LeftAction);
             }
             Action::SwitchTab { .. } => {
@@ -61,14 +62,10 @@ impl BrowserContext {
         Ok(PromptUse::TookAction)
     }
 
-    /// Cancels a prompt that the agent has left open, and holds no further one. The pages can then be checked.
-    pub fn stop_holding_prompts(&self) {
-        self.window.state.lock().agent_has_finished = true;
-        self.abandon_prompt();
-    }
-
-    /// Cancels the prompt and stops the script that asked, which could otherwise ask again without end.
-    fn abandon_prompt(&self) {
+    /// Cancels a prompt that is open, and any that follow before the next action. It also stops the script that asked,
+    /// which could otherwise ask again without end.
+    pub fn abandon_prompts(&self) {
+        self.window.state.lock().cancels_prompts = true;
         if let Some(prompt) = &self.window.state.lock().prompt {
             prompt.session.send(TerminateExecutionParams {});
         }

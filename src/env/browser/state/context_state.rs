@@ -54,8 +54,8 @@ pub struct ContextState {
     pub machine_fault: Option<String>,
     /// A `prompt()` that is waiting for the agent's answer. Its page answers no calls meanwhile.
     pub prompt: Option<OpenPrompt>,
-    /// Whether the agent has taken its last step, so that nobody would answer a prompt.
-    pub agent_has_finished: bool,
+    /// Whether the agent has left a prompt unanswered, by finishing or by leaving the page. Further ones are cancelled.
+    pub cancels_prompts: bool,
     expected_popups: Vec<ExpectedPopup>,
     notices: Vec<Notice>,
 }
