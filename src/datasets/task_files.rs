@@ -2,6 +2,8 @@
 //! names is sent to its own site. So it can name only what lies in its own folder.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -42,11 +44,17 @@ impl TaskFileFinder {
         Ok(files)
     }
 
+    /// Returns whether a field's value, or the first in its list, is the path of a file that could be uploaded.
+    pub fn can_find(&mut self, value: &Value) -> bool {
+        let first = value.get(0).unwrap_or(value).as_str().and_then(|paths| paths.lines().next());
+        first.is_some_and(|path| self.find(path.trim()).is_ok())
+    }
+
     fn find(&mut self, written: &str) -> Result<TaskFile> {
         let remedy = "save the tasks in a folder together with their files";
         let folder = self.folder.as_ref().with_context(|| format!("these tasks have no folder; {remedy}"))?;
         let relative = safe_relative_path(written)?;
-        let source = folder.join(&relative).canonicalize().with_context(|| {
+        let source = as_on_disk(folder, &relative).canonicalize().with_context(|| {
             format!("cannot find it in {}. A path is relative to the task file's folder", folder.display())
         })?;
         let Ok(inside) = source.strip_prefix(folder) else {
@@ -60,4 +68,18 @@ impl TaskFileFinder {
         }
         Ok(TaskFile { path: relative.to_string_lossy().into_owned(), sha256: self.digests[&source].clone(), source })
     }
+}
+
+/// Joins the paths. A name from macOS may have its Hangul decomposed, and Linux takes that for another name.
+fn as_on_disk(folder: &Path, relative: &Path) -> PathBuf {
+    let composed = |name: &OsStr| text::nfc(&name.to_string_lossy());
+    let mut path = folder.to_owned();
+    for name in relative {
+        let exact = path.join(name);
+        let mut entries = fs::read_dir(&path).into_iter().flatten().flatten();
+        let same =
+            if exact.exists() { None } else { entries.find(|entry| composed(&entry.file_name()) == composed(name)) };
+        path = same.map_or(exact, |entry| entry.path());
+    }
+    path
 }

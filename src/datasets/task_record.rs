@@ -18,6 +18,9 @@ use crate::domain::task::{Brief, Rubric, Task};
 use crate::text;
 
 pub fn to_task(record: Record, files: &mut TaskFileFinder) -> Result<Task> {
+    let upload_field =
+        record.fields.iter().find(|(name, value)| unknown_fields::is_upload(name) && files.can_find(value));
+    let upload_name = upload_field.map(|(name, _)| text::printable(name, 60));
     let mut fields = TaskFields::of(record)?;
     let has_start_url = fields.has(TaskField::StartUrl);
     let has_problem = fields.has(TaskField::Problem);
@@ -50,6 +53,11 @@ pub fn to_task(record: Record, files: &mut TaskFileFinder) -> Result<Task> {
         !is_question || !fields.has(TaskField::Files),
         "a question has no site to upload to; remove or rename files"
     );
+    if let Some(name) = upload_name.filter(|_| !is_question && !fields.has(TaskField::Files)) {
+        bail!(
+            "{name} names a file, but the agent could not upload it. Rename it files, or note if it is not for upload"
+        );
+    }
     task.files = files.find_all(&fields.take_list(TaskField::Files))?;
     Ok(task)
 }

@@ -16,6 +16,8 @@ pub const USE_A_CHECK: &str = concat!(
 
 const ADDRESS_NAMES: [&str; 11] =
     ["url", "link", "site", "web", "domain", "starturl", "startingurl", "weburl", "siteurl", "주소", "사이트"];
+const UPLOAD_NAMES: [&str; 9] =
+    ["file", "attachment", "attachments", "upload", "uploads", "uploadfile", "uploadfiles", "파일", "첨부파일"];
 /// A field with one of these words in its name scores a task of any kind, or gives more correct answers.
 const SCORING_WORDS: [&str; 14] = [
     "check", "checks", "eval", "evals", "rubric", "rubrics", "answer", "answers", "aliases", "gold", "golden", "truth",
@@ -75,6 +77,11 @@ const NOTE_ENDINGS: [&str; 17] = [
 /// Returns whether a field with this name probably holds a web address.
 pub fn is_address(name: &str) -> bool {
     ADDRESS_NAMES.contains(&words(name).concat().as_str())
+}
+
+/// Returns whether a field with this name may be meant as `files`.
+pub fn is_upload(name: &str) -> bool {
+    UPLOAD_NAMES.contains(&words(name).concat().as_str())
 }
 
 /// Refuses a task if ignoring one of its unknown fields would change its score.

@@ -28,6 +28,7 @@ fn every_kind_of_chooser_gets_the_tasks_files_and_no_other() {
         <label for=a style=cursor:pointer>라벨</label><input id=a type=file multiple hidden onchange=send(this)>
         <button onclick=\"setTimeout(() => Object.assign(document.createElement('input'), \
             {{type: 'file', onchange: event => send(event.target)}}).click(), 100)\">늦은단추</button>
+        <input type=file webkitdirectory title=폴더칸>
         <iframe src={{other}}/frame></iframe>{SEND}"
     );
     let frame =
@@ -39,6 +40,7 @@ fn every_kind_of_chooser_gets_the_tasks_files_and_no_other() {
         {"action": "upload", "file": "../other.txt"},
         {"action": "upload", "file": ["신청서.txt", "사진.png"]},
         {"action": "upload", "file": "사진.png"},
+        upload(json!("신청서.txt"), "폴더칸"),
         upload(json!("신청서.txt"), "틀안"),
         upload(json!("신청서.txt"), "보이는칸"),
         click("제출"),
@@ -49,7 +51,8 @@ fn every_kind_of_chooser_gets_the_tasks_files_and_no_other() {
     let received = rig.received();
     assert_eq!(received[..3], ["신청서.txt:가,사진.png:나", "사진.png:나", "신청서.txt:가"]);
     assert_has(&received[3], &["filename=\"신청서.txt\"", "\r\n\r\n가\r\n"]);
-    assert_eq!(trace.errors().len(), 3);
+    assert_eq!(trace.errors().len(), 4);
+    assert_has(trace.errors()[3], &["takes a folder"]);
     assert_has(&trace.errors().concat(), &["No file chooser is open", "no file \"../other.txt\"", "only one file"]);
 
     let prompts = |trace: &Trace| String::from_iter(rig.calls_for(trace).iter().map(|call| call.body.to_string()));
@@ -61,7 +64,7 @@ fn every_kind_of_chooser_gets_the_tasks_files_and_no_other() {
     rig.write("사진.png", "바뀜");
     rig.run("").fails(2, &["the tasks differ"]);
     rig.exec("export run --format bundle --out shared").exits(0);
-    assert_has(&rig.exec("replay shared --only t").exits(0).stdout, &["10 of 10 steps"]);
+    assert_has(&rig.exec("replay shared --only t").exits(0).stdout, &["11 of 11 steps"]);
     std::fs::remove_dir_all(trace.folder.join("uploads")).unwrap();
     rig.exec("replay run").fails(2, &["uploaded a file that the run no longer has"]);
 }
@@ -96,4 +99,18 @@ fn a_task_file_can_name_only_what_lies_in_its_folder() {
     let written = list(json!("b/a.txt")).json();
     assert_eq!(written[0]["files"][0]["path"], "b/a.txt");
     assert_eq!(list(written[0]["files"].clone()).json(), written);
+}
+
+#[test]
+fn a_decomposed_name_is_found_and_a_misnamed_field_is_pointed_out() {
+    let rig = Rig::without_browser();
+    rig.write("\u{1100}\u{1161}/\u{1102}\u{1161}.txt", "다");
+    let list = |field: &str, path: &str| {
+        let task = json!({"id": "t", "instruction": "낸다", "start_url": "a.test", field: path});
+        rig.write("tasks.json", task.to_string());
+        rig.exec("tasks tasks.json --json")
+    };
+    assert_eq!(list("files", "가/나.txt").json()[0]["files"][0]["path"], "가/나.txt");
+    list("attachments", "가/나.txt").fails(2, &["attachments names a file", "Rename it files"]);
+    list("file", "elsewhere.txt").exits(0);
 }

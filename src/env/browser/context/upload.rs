@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use chromiumoxide::cdp::browser_protocol::dom::SetFileInputFilesParams;
+use chromiumoxide::cdp::browser_protocol::dom::{DescribeNodeParams, SetFileInputFilesParams};
+use serde_json::Value;
 
 use super::BrowserContext;
 use crate::domain::action::Target;
@@ -46,6 +47,12 @@ impl BrowserContext {
         }
         let chooser = self.window.state.lock().file_chooser.open.clone();
         let chooser = chooser.ok_or_else(|| feedback("No file chooser is open. Click the control that opens one."))?;
+        let input = DescribeNodeParams { backend_node_id: Some(chooser.input), ..Default::default() };
+        if takes_folder(&chooser.session.call_as(input).await?) {
+            return Err(feedback(
+                "This chooser takes a folder, and only files can be uploaded. Nothing was given to it.",
+            ));
+        }
         if names.len() > 1 && !chooser.takes_several {
             return Err(feedback("This file chooser takes only one file. It is still open."));
         }
@@ -72,4 +79,10 @@ impl BrowserContext {
     fn uploads_folder(&self) -> PathBuf {
         self.downloads.path().join("uploads")
     }
+}
+
+/// The browser accepts files for such an input, and then gives the page none.
+fn takes_folder(description: &Value) -> bool {
+    let names_and_values = description["node"]["attributes"].as_array();
+    names_and_values.into_iter().flatten().step_by(2).any(|name| name == "webkitdirectory")
 }
