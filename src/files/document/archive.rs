@@ -38,7 +38,9 @@ impl ZipBudget {
 
 pub fn unpack(bytes: &[u8], folder: &Path, mut budget: ZipBudget) -> Result<Vec<ZipEntry>, ParseError> {
     let mut zip = ZipArchive::new(Cursor::new(bytes)).or(Err(Unreadable::Damaged))?;
-    let files: Vec<_> = (0..zip.len()).filter_map(|index| Some((index, file_name(&mut zip, index)?))).collect();
+    let raw_names: Vec<_> = (0..zip.len()).map(|index| raw_name(&mut zip, index)).collect();
+    let names = decode_names(&raw_names).into_iter().enumerate();
+    let files: Vec<_> = names.filter_map(|(index, name)| Some((index, file_name(&name)?))).collect();
     if files.is_empty() {
         return Err(Unreadable::Empty.into());
     }
@@ -60,10 +62,26 @@ pub fn unpack(bytes: &[u8], folder: &Path, mut budget: ZipBudget) -> Result<Vec<
     Ok(entries)
 }
 
-/// Returns `None` for a folder or a system's own file. Korean programs write names in CP949, and do not say so.
-fn file_name(zip: &mut Zip, index: usize) -> Option<String> {
-    let Ok(entry) = zip.by_index_raw(index) else { return Some(format!("file {}", index + 1)) };
-    let name = text::nfc(&text::decode(entry.name_raw())).replace('\\', "/");
+fn raw_name(zip: &mut Zip, index: usize) -> Vec<u8> {
+    zip.by_index_raw(index).map_or_else(|_| format!("file {}", index + 1).into(), |entry| entry.name_raw().to_vec())
+}
+
+/// Korean programs write names in CP949, and do not say so. One name is too short to tell its encoding, so they are
+/// decoded together. A name that is clearly UTF-8 is decoded alone, as another program may have added it.
+fn decode_names(raw_names: &[Vec<u8>]) -> Vec<String> {
+    let clear_name =
+        |raw: &[u8]| str::from_utf8(raw).ok().filter(|name| name.chars().any(|c| c.len_utf8() > 2)).map(str::to_owned);
+    let unclear = raw_names.iter().filter(|raw| clear_name(raw).is_none());
+    let lines = unclear.flat_map(|raw| raw.iter().copied().filter(|byte| *byte != b'\n').chain([b'\n']));
+    let decoded = text::decode(&Vec::from_iter(lines));
+    let mut decoded_names = decoded.split('\n');
+    let name = |raw: &Vec<u8>| clear_name(raw).unwrap_or_else(|| decoded_names.next().unwrap_or_default().to_owned());
+    raw_names.iter().map(name).collect()
+}
+
+/// Returns `None` for a folder or a system's own file.
+fn file_name(written: &str) -> Option<String> {
+    let name = text::nfc(written).replace('\\', "/");
     let is_wanted = !name.ends_with('/') && !name.split('/').any(|part| SYSTEM_FILES.contains(&part));
     is_wanted.then(|| text::printable(&name, 200))
 }
@@ -86,4 +104,17 @@ fn write_entry(folder: &Path, index: usize, content: &[u8]) -> io::Result<PathBu
     let path = folder.join(format!("entry-{index}"));
     fs::write(&path, content)?;
     Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_has_the_encoding_of_the_others() {
+        let cp949 = |name| encoding_rs::EUC_KR.encode(name).0.into_owned();
+        let raw_names = [cp949("책.txt"), "서식.hwp".into(), cp949("명단.csv")];
+        assert_eq!(decode_names(&raw_names), ["책.txt", "서식.hwp", "명단.csv"]);
+        assert_eq!(decode_names(&["café.txt".into()]), ["café.txt"]);
+    }
 }

@@ -31,6 +31,14 @@ pub fn append_text(blocks: &mut Vec<Block>, text: &str) {
     }
 }
 
+/// Puts a mark, such as a number in a list, before the first paragraph.
+pub fn prefixed(prefix: &str, mut blocks: Vec<Block>) -> Vec<Block> {
+    if let Some(Block::Paragraph(first)) = blocks.first_mut() {
+        *first = format!("{prefix}{}", first.trim_start());
+    }
+    blocks
+}
+
 /// Those styles of a text that change its meaning.
 #[derive(Default)]
 pub struct TextStyle {

@@ -2,6 +2,8 @@
 
 use std::io::{Cursor, Read};
 
+use image::ImageFormat;
+use image::codecs::bmp::BmpDecoder;
 use office_oxide::DocumentFormat;
 use zip::ZipArchive;
 
@@ -32,12 +34,12 @@ impl FileKind {
             Self::of_compound_file(bytes)
         } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06") {
             Self::of_zip(bytes)
+        } else if is_picture(bytes) {
+            Ok(Self::Picture)
         } else if memchr::memmem::find(start, b"%PDF-").is_some_and(|offset| offset < 1024) {
             Ok(Self::Pdf)
         } else if is_text(start) {
             Ok(Self::Text)
-        } else if image::guess_format(start).is_ok_and(|format| format.reading_enabled()) {
-            Ok(Self::Picture)
         } else {
             Err(Unreadable::UnknownKind)
         }
@@ -79,9 +81,38 @@ impl FileKind {
     }
 }
 
+/// A picture's first bytes can look like text. A BMP's mark is only `BM`, so its header must decode too.
+fn is_picture(bytes: &[u8]) -> bool {
+    match image::guess_format(bytes) {
+        Ok(ImageFormat::Bmp) => BmpDecoder::new(Cursor::new(bytes)).is_ok(),
+        Ok(format) => format.reading_enabled(),
+        Err(_) => false,
+    }
+}
+
 fn is_text(start: &[u8]) -> bool {
     let is_binary = |byte: &&u8| **byte < b' ' && !b"\t\n\x0b\x0c\r\x1a\x1b".contains(byte);
     let starts_with_any = |marks: &[&[u8]]| marks.iter().any(|mark| start.starts_with(mark));
     starts_with_any(&BYTE_ORDER_MARKS)
         || (!starts_with_any(&OTHER_FORMATS) && start.iter().filter(is_binary).count() * 100 <= start.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use image::{Rgb, RgbImage};
+
+    use super::*;
+
+    #[test]
+    fn a_picture_that_starts_like_text_is_a_picture() {
+        let white = |format| {
+            let mut file = Cursor::new(Vec::new());
+            RgbImage::from_pixel(100, 100, Rgb([255; 3])).write_to(&mut file, format).unwrap();
+            file.into_inner()
+        };
+        let with_metadata = [b"\xff\xd8\xff\xe1\x10\x02", &[b' '; 4096][..], &white(ImageFormat::Jpeg)[2..]].concat();
+        assert_eq!(FileKind::of(&with_metadata), Ok(FileKind::Picture));
+        assert_eq!(FileKind::of(&white(ImageFormat::Bmp)), Ok(FileKind::Picture));
+        assert_eq!(FileKind::of("BMI,이름\n22.5,김철수\n23.1,이영희\n".as_bytes()), Ok(FileKind::Text));
+    }
 }

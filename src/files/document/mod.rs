@@ -4,8 +4,10 @@
 
 mod archive;
 mod blocks;
+mod charts;
 mod child;
 mod content;
+mod continuation;
 mod hwp;
 mod hwpx;
 mod kind;
@@ -15,10 +17,12 @@ mod parse;
 mod pdf;
 mod picture;
 mod reader;
+mod shorten;
 mod table;
 mod workbook;
 
 pub use child::{JOB_VARIABLE, serve};
 pub use content::{PictureSource, Piece};
+pub use continuation::continue_table;
 pub use picture::MAX_SIDE;
 pub use reader::{DocumentReader, PICTURES_READ};

@@ -10,7 +10,7 @@ use office_oxide::{Document, DocumentFormat, OfficeError};
 use regex::{Captures, Regex};
 use unhwp::model::NumberShape;
 
-use super::blocks::{self, Block, TextStyle};
+use super::blocks::{self, Block, TextStyle, prefixed};
 use super::content::{Piece, Unreadable};
 use super::picture::EmbeddedPictures;
 use super::table::TableBuilder;
@@ -26,7 +26,7 @@ pub fn parse(
         _ => Unreadable::Damaged,
     })?;
     let has_slides = matches!(format, DocumentFormat::Pptx | DocumentFormat::Ppt);
-    let mut writer = OfficeWriter { pictures };
+    let mut writer = OfficeWriter { pictures, format, has_numbered_list: false };
     let mut blocks = Vec::new();
     for (section, number) in document.to_ir().sections.iter().zip(1..) {
         if has_slides {
@@ -43,6 +43,8 @@ pub fn parse(
 
 struct OfficeWriter<'a> {
     pictures: &'a mut EmbeddedPictures,
+    format: DocumentFormat,
+    has_numbered_list: bool,
 }
 
 impl OfficeWriter<'_> {
@@ -68,7 +70,7 @@ impl OfficeWriter<'_> {
     fn element(&mut self, element: &Element) -> Vec<Block> {
         let text = match element {
             Element::Table(table) => return self.table(table),
-            Element::List(list) => return self.list(list, &[]),
+            Element::List(list) => return self.outer_list(list),
             Element::TextBox(text_box) => return self.elements(&text_box.content),
             Element::Footnote(note) => return self.note("note", note),
             Element::Endnote(note) if note.author.is_some() => return self.note("comment", note),
@@ -84,6 +86,14 @@ impl OfficeWriter<'_> {
 
     fn note(&mut self, kind: &str, note: &Note) -> Vec<Block> {
         prefixed(&format!("[{kind} {}]: ", note.id), self.elements(&note.content))
+    }
+
+    /// `office_oxide` does not say whether a DOC file's list goes on with an earlier one. So only the numbers of the
+    /// first are known.
+    fn outer_list(&mut self, list: &List) -> Vec<Block> {
+        let is_number_known = self.format != DocumentFormat::Doc || !self.has_numbered_list;
+        self.has_numbered_list |= list.ordered;
+        if is_number_known { self.list(list, &[]) } else { self.list(&List { ordered: false, ..list.clone() }, &[]) }
     }
 
     /// `outer_numbers` has the current number of each list around this one.
@@ -136,13 +146,6 @@ fn marker(list: &List, numbers: &[String]) -> String {
     LEVEL.replace_all(written, number_at).into_owned()
 }
 
-fn prefixed(prefix: &str, mut blocks: Vec<Block>) -> Vec<Block> {
-    if let Some(Block::Paragraph(first)) = blocks.first_mut() {
-        *first = format!("{prefix}{}", first.trim_start());
-    }
-    blocks
-}
-
 fn inline(contents: &[InlineContent]) -> String {
     let text = |content: &InlineContent| match content {
         InlineContent::Text(span) => {
@@ -160,4 +163,23 @@ fn inline(contents: &[InlineContent]) -> String {
         _ => String::new(),
     };
     contents.iter().map(text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use office_oxide::ir::{CodeBlock, ListItem};
+
+    use super::*;
+
+    #[test]
+    fn a_number_that_a_doc_file_may_not_have_is_not_given() {
+        let content = vec![Element::CodeBlock(CodeBlock { content: "가".to_owned(), ..Default::default() })];
+        let items = vec![ListItem { content, ..Default::default() }];
+        let lists = vec![Element::List(List { ordered: true, items, ..Default::default() }); 2];
+        for (format, text) in [(DocumentFormat::Doc, "1. 가\n- 가"), (DocumentFormat::Docx, "1. 가\n1. 가")] {
+            let mut writer =
+                OfficeWriter { pictures: &mut EmbeddedPictures::default(), format, has_numbered_list: false };
+            assert_eq!(blocks::to_markdown(&writer.elements(&lists)), text);
+        }
+    }
 }

@@ -8,20 +8,21 @@ use office_oxide::DocumentFormat;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{self, ZipBudget};
+use super::charts::with_labelled_values;
 use super::content::{Content, ParseError, PictureSource, Piece, Unreadable};
 use super::kind::FileKind;
 use super::picture::{self, EmbeddedPictures};
+use super::shorten::shorten;
 use super::{hwp, hwpx, markup, office, pdf, workbook};
-use crate::files::limit::{self, MAX_DOCUMENT_BYTES};
+use crate::files::limit::{self, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHARS};
 use crate::text;
 
 /// The name of the JPEG that [`Job::Draw`] writes.
 pub const PICTURE_FILE: &str = "picture.jpg";
-const CUT_NOTE: &str = "[The rest of this file is left out, because it is too long.]";
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    Parse { file: PathBuf, max_chars: usize, zip_budget: ZipBudget },
+    Parse { file: PathBuf, zip_budget: ZipBudget },
     Draw(PictureSource),
 }
 
@@ -29,10 +30,7 @@ impl Job {
     /// Any file that the job makes is put in `folder`.
     pub fn run(self, folder: &Path) -> Result<Content, ParseError> {
         match self {
-            Self::Parse { file, max_chars, zip_budget } => Ok(match parse(&file, folder, zip_budget)? {
-                Content::Pieces(pieces) => Content::Pieces(shortened(pieces, max_chars)),
-                entries => entries,
-            }),
+            Self::Parse { file, zip_budget } => parse(&file, folder, zip_budget),
             Self::Draw(PictureSource { file, page, strip }) => {
                 let whole = match page {
                     Some(index) => pdf::draw(read(&file)?, index)?,
@@ -52,9 +50,9 @@ fn parse(file: &Path, folder: &Path, zip_budget: ZipBudget) -> Result<Content, P
         FileKind::Zip => return Ok(Content::Entries(archive::unpack(&bytes, folder, zip_budget)?)),
         FileKind::Hwp => hwp::parse(&bytes, &mut pictures)?,
         FileKind::Hwpx => hwpx::parse(&bytes, &mut pictures)?,
-        FileKind::Office(DocumentFormat::Xlsx) => workbook::parse_xlsx(&bytes, &mut pictures)?,
+        FileKind::Office(DocumentFormat::Xlsx) => workbook::parse_xlsx(&with_labelled_values(bytes), &mut pictures)?,
         FileKind::Office(DocumentFormat::Xls) => workbook::parse_xls(&bytes, &mut pictures)?,
-        FileKind::Office(format) => office::parse(bytes, format, &mut pictures)?,
+        FileKind::Office(format) => office::parse(with_labelled_values(bytes), format, &mut pictures)?,
         FileKind::Pdf => pdf::parse(bytes, file)?,
         FileKind::Picture => picture::pieces("picture", picture::size(&bytes)?, file, None),
         FileKind::Text => vec![Piece::Text(markup::to_markdown(text::decode(&bytes)))],
@@ -63,6 +61,12 @@ fn parse(file: &Path, folder: &Path, zip_budget: ZipBudget) -> Result<Content, P
     pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.trim().is_empty()));
     if pieces.is_empty() {
         return Err(Unreadable::Empty.into());
+    }
+    shorten(&mut pieces, MAX_DOCUMENT_CHARS);
+    for piece in &mut pieces {
+        if let Piece::Text(text) | Piece::Title(text) = piece {
+            *text = text::nfc(text);
+        }
     }
     Ok(Content::Pieces(pieces))
 }
@@ -73,20 +77,4 @@ fn read(file: &Path) -> Result<Vec<u8>, ParseError> {
         ErrorKind::FileTooLarge => Unreadable::TooLarge.into(),
         _ => error.into(),
     })
-}
-
-/// Composes Hangul, and cuts the text to `max_chars`. Short texts stay whole, so one long sheet hides no other.
-fn shortened(mut pieces: Vec<Piece>, max_chars: usize) -> Vec<Piece> {
-    let length = |piece: &Piece| if let Piece::Text(text) = piece { text.chars().count() } else { 0 };
-    let max_each = text::even_share(pieces.iter().map(length).collect(), max_chars);
-    for piece in &mut pieces {
-        let (Piece::Text(text) | Piece::Title(text)) = piece else { continue };
-        if let Some((end, _)) = text.char_indices().nth(max_each) {
-            // Half a line could be half a number.
-            let end = text[..end].rfind('\n').unwrap_or(end);
-            *text = format!("{}\n\n{CUT_NOTE}", &text[..end]);
-        }
-        *text = text::nfc(text);
-    }
-    pieces
 }

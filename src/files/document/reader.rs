@@ -13,16 +13,15 @@ use super::archive::ZipBudget;
 use super::child;
 use super::content::{Content, ParseError, PictureSource, Piece, Unreadable, ZipEntry};
 use super::parse::{Job, PICTURE_FILE};
+use super::shorten::shorten_files;
 use crate::files::image::{Image, size_within_limits};
-use crate::files::limit::{MAX_DOCUMENT_CHARS, MAX_ZIP_DEPTH};
+use crate::files::limit::MAX_ZIP_DEPTH;
 use crate::text::digest;
 
 /// The folder in the name of each picture.
 pub const PICTURES_READ: &str = "read";
 /// No further file of a zip is begun after this time. It is longer than any one file can take.
 const ZIP_TIME: Duration = Duration::from_secs(90);
-/// The files of a zip share the limit of text, but each gets at least this much.
-const MIN_ENTRY_CHARS: usize = 20_000;
 
 type Reading = Result<Arc<[Piece]>, Unreadable>;
 
@@ -52,7 +51,7 @@ impl DocumentReader {
             return Ok(known.clone());
         }
         let mut budget = Budget { zip: ZipBudget::WHOLE, deadline: Instant::now() + ZIP_TIME };
-        let reading = split(self.pieces(file, &[], MAX_DOCUMENT_CHARS, &mut budget).await)?.map(Arc::from);
+        let reading = split(self.pieces(file, &[], &mut budget).await)?.map(Arc::from);
         self.readings.lock().insert(file.to_owned(), reading.clone());
         Ok(reading)
     }
@@ -74,24 +73,18 @@ impl DocumentReader {
     }
 
     /// `names` is the file's name in its zip, after the names of the zips that lead to it.
-    async fn pieces(
-        &self,
-        file: &Path,
-        names: &[&str],
-        max_chars: usize,
-        budget: &mut Budget,
-    ) -> Result<Vec<Piece>, ParseError> {
+    async fn pieces(&self, file: &Path, names: &[&str], budget: &mut Budget) -> Result<Vec<Piece>, ParseError> {
         if Instant::now() > budget.deadline {
             return Err(Unreadable::OutOfTime.into());
         }
-        match self.run(Job::Parse { file: file.to_owned(), max_chars, zip_budget: budget.zip }).await?.0 {
+        match self.run(Job::Parse { file: file.to_owned(), zip_budget: budget.zip }).await?.0 {
             Content::Pieces(pieces) => Ok(pieces),
             Content::Entries(entries) => {
                 budget.zip.charge(&entries)?;
                 if names.len() >= MAX_ZIP_DEPTH {
                     return Err(Unreadable::TooDeep.into());
                 }
-                Box::pin(self.pieces_of_zip(&entries, names, max_chars, budget)).await
+                Box::pin(self.pieces_of_zip(&entries, names, budget)).await
             }
         }
     }
@@ -101,24 +94,24 @@ impl DocumentReader {
         &self,
         entries: &[ZipEntry],
         zip_names: &[&str],
-        max_chars: usize,
         budget: &mut Budget,
     ) -> Result<Vec<Piece>, ParseError> {
-        let max_chars = MIN_ENTRY_CHARS.max(max_chars / entries.len().max(1));
-        let mut pieces = Vec::new();
+        let mut files = Vec::new();
         for ZipEntry { name, file } in entries {
             let names = [zip_names, &[name.as_str()]].concat();
-            pieces.push(Piece::Title(format!("In the zip: {}", names.join("/"))));
+            let mut pieces = vec![Piece::Title(format!("In the zip: {}", names.join("/")))];
             let reading = match file {
-                Ok(file) => split(self.pieces(file, &names, max_chars, budget).await)?,
+                Ok(file) => split(self.pieces(file, &names, budget).await)?,
                 Err(reason) => Err(*reason),
             };
             match reading {
                 Ok(inner) => pieces.extend(inner),
                 Err(reason) => pieces.push(Piece::Text(format!("This cannot be read: {reason}."))),
             }
+            files.push(pieces);
+            shorten_files(&mut files);
         }
-        Ok(pieces)
+        Ok(files.concat())
     }
 
     /// Returns the child's reply, and the folder with the files that it made.

@@ -10,6 +10,7 @@ use crate::files::limit::MAX_DOCUMENT_CHARS;
 
 /// A merged cell with a longer text is written once, and its other places refer to that one.
 const MAX_REPEATED_CHARS: usize = 60;
+pub const AS_ABOVE: &str = "(as above)";
 /// HTML allows no wider cell.
 const MAX_COLUMN_SPAN: usize = 1000;
 /// No more of a table's text could be used, and a sheet of a few cells can be billions of places.
@@ -34,15 +35,22 @@ pub struct TableBuilder {
 
 impl TableBuilder {
     pub fn add(&mut self, row_span: usize, column_span: usize, content: Vec<Block>) {
-        while self.first_free_row.get(self.column).is_some_and(|free| *free > self.row) {
-            self.column += 1;
-        }
+        self.column = self.next_column();
         let rows = self.row..self.row.saturating_add(row_span.max(1));
         let columns = self.column..self.column + column_span.clamp(1, MAX_COLUMN_SPAN);
         self.first_free_row.resize(self.first_free_row.len().max(columns.end), 0);
         self.first_free_row[columns.clone()].fill(rows.end);
         self.column = columns.end;
         self.cells.push(Cell { rows, columns, content });
+    }
+
+    /// Returns the column that the next cell will take.
+    pub fn next_column(&self) -> usize {
+        self.column + self.first_free_row.iter().skip(self.column).take_while(|free| **free > self.row).count()
+    }
+
+    pub fn skip_to_row(&mut self, row: usize) {
+        self.row = self.row.max(row);
     }
 
     pub fn skip_to_column(&mut self, column: usize) {
@@ -137,7 +145,7 @@ fn markdown(cells: &[Cell], texts: &[String], columns: &[usize]) -> String {
         for (cell, text) in &in_row {
             let covered = positions(columns, &cell.columns);
             let is_long = text.chars().nth(MAX_REPEATED_CHARS).is_some();
-            let first = if is_long && row > cell.rows.start { "(as above)" } else { text.as_str() };
+            let first = if is_long && row > cell.rows.start { AS_ABOVE } else { text.as_str() };
             let others = if in_row.len() == 1 && covered.len() == columns.len() {
                 ""
             } else if is_long {

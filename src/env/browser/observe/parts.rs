@@ -1,13 +1,11 @@
 //! Splits what `read` has to give into parts that each fit in one step. It does not know where the content came from.
 
-use crate::files::document::{PictureSource, Piece};
+use crate::files::document::{PictureSource, Piece, continue_table};
 
 /// One part of a long text has this many characters, which is about 5,000 tokens of Korean.
 const PART_CHARS: usize = 6000;
 /// The list of contents names this many titles.
 const MAX_TITLES: usize = 60;
-/// A table's header is repeated in its later parts if it is no longer than this.
-const MAX_HEADER_CHARS: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Part {
@@ -35,14 +33,14 @@ pub fn to_parts(pieces: &[Piece]) -> Vec<Part> {
             }
         }
         let mut start = 0;
-        let mut header = None;
         let mut chunks = paginate(text.trim_end()).into_iter().peekable();
         while let Some(chunk) = chunks.next() {
             let here = titles.iter().filter(|(offset, _)| (start..start + chunk.len()).contains(offset));
             contents.extend(here.map(|(_, title)| (parts.len() + 1, *title)));
+            // A model no longer sees the previous part.
+            let continued = continue_table(&text[..start], chunk);
             start += chunk.len();
-            let text = with_header(header.take(), chunk);
-            header = open_table_header(&text);
+            let text = continued.trim_start_matches('\n').to_owned();
             parts.push(Part { text, picture: picture.take_if(|_| chunks.peek().is_none()) });
         }
     }
@@ -52,6 +50,9 @@ pub fn to_parts(pieces: &[Piece]) -> Vec<Part> {
     if contents.iter().any(|(number, _)| *number > 1) {
         let lines = contents.iter().take(MAX_TITLES).map(|(number, title)| format!("\n- part {number}: {title}"));
         parts[0].text += &format!("\n\nContents:{}", String::from_iter(lines));
+        if let Some((number, _)) = contents.get(MAX_TITLES) {
+            parts[0].text += &format!("\n- from part {number} on: {} more titles", contents.len() - MAX_TITLES);
+        }
     }
     parts
 }
@@ -67,20 +68,6 @@ fn paginate(mut text: &str) -> Vec<&str> {
     }
     parts.push(text);
     parts
-}
-
-/// A model no longer sees the previous part, so rows without their header would mean nothing to it.
-fn with_header(header: Option<String>, chunk: &str) -> String {
-    let is_row_next = chunk.starts_with("\n|") && !chunk.starts_with("\n| ---");
-    format!("{}{chunk}", header.filter(|_| is_row_next).unwrap_or_default()).trim_start_matches('\n').to_owned()
-}
-
-/// Returns the first two lines of the table with which the text ends.
-fn open_table_header(text: &str) -> Option<String> {
-    let rows: Vec<_> = text.split('\n').rev().take_while(|line| line.starts_with('|')).collect();
-    let [.., rule, names] = rows[..] else { return None };
-    let is_header = rule.starts_with("| ---") && names.chars().count() <= MAX_HEADER_CHARS;
-    is_header.then(|| format!("{names}\n{rule}"))
 }
 
 #[cfg(test)]
@@ -109,5 +96,11 @@ mod tests {
         assert_eq!(parts.iter().map(|part| part.text.matches("| 서울 | 500 |").count()).sum::<usize>(), 1000);
         assert!(parts[0].text.ends_with("Contents:\n- part 4: 끝"));
         assert_eq!(Vec::from_iter(parts.into_iter().map(|part| part.picture)), [None, None, Some(picture), None]);
+    }
+
+    #[test]
+    fn the_contents_say_how_many_titles_they_leave_out() {
+        let parts = to_parts(&vec![Piece::Title("가".repeat(95)); 70]);
+        assert!(parts[0].text.ends_with("\n- from part 2 on: 10 more titles"));
     }
 }

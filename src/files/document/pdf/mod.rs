@@ -12,6 +12,7 @@ use hayro_interpret::hayro_syntax::page::Page;
 use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
 use hayro_interpret::{InterpreterCache, InterpreterSettings};
 use image::{DynamicImage, RgbaImage};
+use memchr::memmem;
 
 use super::blocks;
 use super::content::{Piece, Unreadable};
@@ -31,6 +32,7 @@ const MANY_SHAPES: usize = 200;
 const MAX_HEIGHT: f32 = 30_000.0;
 
 pub fn parse(bytes: Vec<u8>, file: &Path) -> Result<Vec<Piece>, Unreadable> {
+    let is_cut_off = is_cut_off(&bytes);
     let pdf = open(bytes)?;
     let cache = InterpreterCache::new();
     let mut pieces = Vec::new();
@@ -55,6 +57,12 @@ pub fn parse(bytes: Vec<u8>, file: &Path) -> Result<Vec<Piece>, Unreadable> {
             pieces.push(Piece::Text(format!("[{label} has pictures, and is also given as one after the text]")));
             illustrated_pages.extend(as_picture);
         }
+    }
+    if is_cut_off {
+        if pieces.is_empty() {
+            return Err(Unreadable::Damaged);
+        }
+        pieces.push(Piece::Text("[The end of this file is missing, so part of it may be left out.]".to_owned()));
     }
     if !illustrated_pages.is_empty() {
         pieces.push(Piece::Title("Its pages that have pictures".to_owned()));
@@ -86,6 +94,11 @@ fn open(bytes: Vec<u8>) -> Result<Pdf, Unreadable> {
     })
 }
 
+/// A whole file has an end mark after its last object. `hayro` opens one without it, and gives what it finds.
+fn is_cut_off(bytes: &[u8]) -> bool {
+    memmem::rfind(bytes, b"%%EOF") <= memmem::rfind(bytes, b"endobj")
+}
+
 /// Returns whether the page shows something important that its text does not give.
 fn needs_picture(marks: &PageMarks, text: &str) -> bool {
     let letters = text.chars().filter(|c| c.is_alphanumeric()).count();
@@ -101,4 +114,19 @@ fn drawn_size(page: &Page) -> (f32, (u32, u32)) {
     let (width, height) = page.render_dimensions();
     let scale = (MAX_SIDE as f32 / width.max(height.min(width * 1.75))).min(MAX_HEIGHT / height);
     (scale, ((width * scale) as u32, (height * scale) as u32))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_cut_off_is_damaged_and_not_empty() {
+        let start = "%PDF-1.4\n1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj\n\
+            2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj\n\
+            3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]>> endobj\n";
+        assert_eq!(parse(start.into(), Path::new("")), Err(Unreadable::Damaged));
+        let whole = format!("{start}trailer <</Root 1 0 R>>\n%%EOF\n");
+        assert_eq!(parse(whole.into(), Path::new("")), Ok(Vec::new()));
+    }
 }

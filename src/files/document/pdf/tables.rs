@@ -11,8 +11,9 @@ use crate::files::document::table::{self, Cell};
 
 /// A page with more lines than this is a drawing, and comparing them all would be slow.
 const MAX_LINES: usize = 10_000;
-/// A cell with this many numbers, one under another, is really that many rows with no lines between them.
+/// A cell with this many numbers, one under another, may be that many rows with no lines between them.
 const STACKED_NUMBERS: usize = 3;
+const RANGE_MARKS: [char; 4] = ['~', '∼', '～', '〜'];
 
 /// Returns the page's text, with each table in the place of its first glyph.
 pub fn to_blocks(marks: &PageMarks) -> Vec<Block> {
@@ -81,15 +82,23 @@ impl Grid {
         Self { horizontals, verticals, bounds, xs, ys }
     }
 
-    /// Adds a line above each number that is stacked under another in one cell.
+    /// Adds a line above each number that is stacked under another in one cell, if each has a label beside it.
     fn with_unruled_rows(self, glyphs: &[&Glyph]) -> Self {
+        let cells = self.filled_cells(glyphs);
         let mut tops = Vec::new();
-        for (_, inside) in self.filled_cells(glyphs) {
-            let mut firsts: Vec<_> = inside.iter().filter(|glyph| !glyph.text.trim().is_empty()).collect();
-            firsts.dedup_by(|glyph, first| (glyph.start.y - first.start.y).abs() < first.em.hypot() / 2.0);
-            let is_numbers = !inside.iter().any(|glyph| glyph.text.contains(char::is_alphabetic));
-            if is_numbers && firsts.len() >= STACKED_NUMBERS {
-                tops.extend(firsts[1..].iter().map(|glyph| glyph.start.y - glyph.em.hypot()));
+        for (cell, inside) in &cells {
+            let starts = line_starts(inside);
+            if has_letters(inside) || starts.len() < STACKED_NUMBERS || has_wrapped_range(inside) {
+                continue;
+            }
+            let is_label = |(other, labels): &(Cell, Vec<&Glyph>)| {
+                let is_beside = other.rows == cell.rows && other.columns != cell.columns;
+                is_beside
+                    && (other.columns.start == 0 || has_letters(labels))
+                    && are_level(&starts, &line_starts(labels))
+            };
+            if cells.iter().any(is_label) {
+                tops.extend(starts[1..].iter().map(|glyph| glyph.start.y - glyph.em.hypot()));
             }
         }
         let added = tops.into_iter().map(|y| Rect::new(self.bounds.x0, y, self.bounds.x1, y)).collect();
@@ -130,6 +139,30 @@ impl Grid {
         }
         cells
     }
+}
+
+/// Returns the first glyph of each line of text.
+fn line_starts<'a>(glyphs: &[&'a Glyph]) -> Vec<&'a Glyph> {
+    let mut starts: Vec<_> = glyphs.iter().copied().filter(|glyph| !glyph.text.trim().is_empty()).collect();
+    starts.dedup_by(|glyph, first| share_baseline(first, glyph));
+    starts
+}
+
+fn share_baseline(first: &Glyph, second: &Glyph) -> bool {
+    (first.start.y - second.start.y).abs() < first.em.hypot() / 2.0
+}
+
+fn are_level(left: &[&Glyph], right: &[&Glyph]) -> bool {
+    left.len() == right.len() && left.iter().zip(right).all(|(left, right)| share_baseline(left, right))
+}
+
+fn has_letters(glyphs: &[&Glyph]) -> bool {
+    glyphs.iter().any(|glyph| glyph.text.contains(char::is_alphabetic))
+}
+
+/// A line that is only `~` joins the lines around it into one value.
+fn has_wrapped_range(glyphs: &[&Glyph]) -> bool {
+    to_text(glyphs.iter().copied()).lines().any(|line| line.trim().strip_prefix(RANGE_MARKS) == Some(""))
 }
 
 /// Sorts positions, and keeps one of those that are close together, as the two of a double line are.
@@ -187,6 +220,22 @@ mod tests {
             let lines = (0..16).map(line).collect();
             let text = page(lines, (0..20).map(|number| (position(), position(), format!("<{number}>"))));
             assert!((0..20).all(|number| text.contains(&format!("<{number}>"))), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_cell_of_several_lines_does_not_split_its_ruled_row() {
+        let mut lines = Vec::from([0.0, 20.0, 80.0].map(|y| Rect::new(0.0, y, 100.0, y)));
+        lines.push(Rect::new(50.0, 0.0, 50.0, 80.0));
+        for (labels, values, row) in [
+            (["", "민원과", ""], ["111", "222", "333"], "| 민원과 | 111<br>222<br>333 |"),
+            (["일반", "전형", "접수"], ["3.1.", "~", "3.9."], "| 일반<br>전형<br>접수 | 3.1.<br>~<br>3.9. |"),
+        ] {
+            let mut texts = vec![(5.0, 15.0, "구분".to_owned()), (55.0, 15.0, "값".to_owned())];
+            for (x, column) in [(5.0, labels), (55.0, values)] {
+                texts.extend([35.0, 55.0, 75.0].into_iter().zip(column).map(|(y, text)| (x, y, text.to_owned())));
+            }
+            assert_eq!(page(lines.clone(), texts), format!("| 구분 | 값 |\n| --- | --- |\n{row}"));
         }
     }
 }

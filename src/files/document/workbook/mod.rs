@@ -6,5 +6,6 @@ mod xls;
 mod xls_records;
 mod xlsx;
 
+pub use number_format::NumberFormatter;
 pub use xls::parse_xls;
 pub use xlsx::parse_xlsx;

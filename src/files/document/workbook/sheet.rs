@@ -29,6 +29,12 @@ impl Sheet {
         self.merges.insert(first, (last.0.max(first.0), last.1.max(first.1)));
     }
 
+    pub fn add_link(&mut self, place: Place, url: &str) {
+        if let Some(text) = self.texts.get_mut(&place) {
+            *text = blocks::link(text, url);
+        }
+    }
+
     pub fn add_note(&mut self, place: Place, note: &str) {
         self.texts.entry(place).or_default().push_str(&format!(" [note: {}]", note.trim()));
     }

@@ -52,6 +52,9 @@ fn read_sheet(source: &xls::Sheet, extras: &XlsExtras, formatter: &mut NumberFor
     for &(first_row, last_row, first_column, last_column) in &source.merged_cells {
         sheet.merge((first_row.into(), first_column.into()), (last_row.into(), last_column.into()));
     }
+    for link in &source.hyperlinks {
+        sheet.add_link((link.row_first.into(), link.col_first.into()), &link.target);
+    }
     for comment in &source.comments {
         sheet.add_note((comment.row.into(), comment.col.into()), &comment.text);
     }

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use office_oxide::xlsx::{Cell, CellRef, CellValue, SheetState, Worksheet, XlsxDocument};
+use office_oxide::xlsx::{Cell, CellRef, CellValue, HyperlinkTarget, SheetState, Worksheet, XlsxDocument};
 
 use super::number_format::NumberFormatter;
 use super::sheet::{Place, Sheet, boolean_text};
@@ -51,6 +51,13 @@ fn add_extras(worksheet: &Worksheet, sheet: &mut Sheet, pictures: &mut EmbeddedP
             sheet.merge(first, last);
         }
     }
+    for link in &worksheet.hyperlinks {
+        if let HyperlinkTarget::External(url) = &link.target
+            && let Some(first) = link.cell_ref.split(':').next().and_then(named)
+        {
+            sheet.add_link(first, url);
+        }
+    }
     for comment in worksheet.comments.iter() {
         sheet.add_note(named(&comment.cell_ref).unwrap_or_default(), &comment.text);
     }
@@ -67,4 +74,17 @@ fn add_extras(worksheet: &Worksheet, sheet: &mut Sheet, pictures: &mut EmbeddedP
 
 fn place(reference: &CellRef) -> Place {
     (reference.row as usize, reference.col as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_keeps_its_address() {
+        let mut workbook = rust_xlsxwriter::Workbook::new();
+        workbook.add_worksheet().write_url_with_text(0, 0, "https://a.test/apply", "신청").unwrap();
+        let pieces = parse_xlsx(&workbook.save_to_buffer().unwrap(), &mut EmbeddedPictures::default()).unwrap();
+        assert_eq!(pieces[1].text(), Some("[신청](https://a.test/apply)"));
+    }
 }
