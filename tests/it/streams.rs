@@ -54,6 +54,10 @@ fn a_result_that_comes_late_or_in_parts_is_waited_for() {
             "",
             "for await (const data of (await fetch('parts')).body.pipeThrough(new TextDecoderStream())) receive({data})",
         ),
+        (
+            "",
+            "const request = new XMLHttpRequest(); request.open('GET', 'paused'); request.onload = show; request.send()",
+        ),
         ("", "new EventSource('events').onmessage = receive"),
         (connect.as_str(), "socket.send('0:하나 500:둘 500:끝')"),
         (&connect, "socket.send('0:조회중… 2200:끝')"),
@@ -66,6 +70,7 @@ fn a_result_that_comes_late_or_in_parts_is_waited_for() {
         ),
     ];
     let mut rig = Rig::chromium()
+        .page("/paused", Page::bytes("application/json", "[1, ").then_after(2200, "2]"))
         .page("/parts", Page::bytes("text/x-parts", "하나").then_after(900, "둘").then_after(900, "끝"))
         .page(
             "/events",
