@@ -46,8 +46,8 @@ settings.configure(
 django.setup()
 
 # These can be imported only once Django is set up.
-from django.contrib import admin  # noqa: E402
-from django.contrib.auth.models import Group, User  # noqa: E402
+from django.contrib import admin
+from django.contrib.auth.models import Group, User
 
 
 class Product(models.Model):
