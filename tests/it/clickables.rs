@@ -68,3 +68,26 @@ fn no_name_that_a_page_uses_breaks_an_action() {
     assert_has(trace.read_text(4), &["안내 글 [도서관] [부산] [x] 동의"]);
     assert_eq!(rig.received(), ["q=도서관&s=부산"]);
 }
+
+#[test]
+fn controls_without_a_name_do_not_crowd_out_the_others() {
+    let cells = "<i style=display:inline-block;width:12px;height:12px;cursor:pointer></i>".repeat(365);
+    let page = format!(
+        "{cells}<a href=#>최근 활동</a>
+        <div onclick=file.click()>파일 올리기<input id=file type=file style=opacity:0.01;pointer-events:none></div>"
+    );
+    let rig = Rig::chromium().one_task(page, json!([]));
+    rig.solve();
+    assert_has(&rig.prompts()[0], &["link \"최근 활동\"", "clickable \"파일 올리기\"", "127 more are not listed"]);
+}
+
+#[test]
+fn a_checkbox_whose_markup_has_no_state_is_given_none() {
+    let page = "<b role=checkbox onclick='classList.toggle(\"on\")'>총무과</b>
+        <b role=checkbox aria-checked=false onclick='ariaChecked = true'>교통과</b>";
+    let rig = Rig::chromium().one_task(page, json!([click("총무과"), click("교통과")]));
+    rig.solve();
+    let prompts = rig.prompts();
+    assert_lacks(&prompts[1], &["is now"]);
+    assert_has(&prompts[2], &["is now checked"]);
+}

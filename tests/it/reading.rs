@@ -7,7 +7,10 @@ use crate::rig::*;
 const NOT_LOADED: &str = "[Some rows are not loaded.";
 
 /// Each shows the text `{}`.
-const PLACES: [&str; 9] = [
+const PLACES: [&str; 12] = [
+    "<div style='display:contents;position:absolute;transform:translate(-50%)'>{}</div>",
+    "<pre class=CodeMirror>{}</pre>",
+    "<div style=position:absolute;width:0;height:0;overflow:hidden><p style=position:fixed;right:0>{}</div>",
     "<div style=position:absolute;top:0;display:flex;translate:-3200px><p style=min-width:3200px>앞<p>{}</div>",
     "<div><template shadowrootmode=open><p>{}</p></template></div>",
     "<div style=margin-top:2000px><template shadowrootmode=closed><p>{}</p></template></div>",
@@ -24,7 +27,9 @@ fn read_and_checks_find_the_same_text_and_miss_what_is_hidden() {
     let texts = numbered("보이는 글 ", PLACES.len());
     let shown: String = PLACES.iter().zip(&texts).map(|(place, text)| place.replace("{}", text)).collect();
     let hidden = "<select><option>가<option>숨은 글</select><svg><title>숨은 글</title></svg><details>숨은 글</details>
-        <ul style=position:absolute;opacity:0;pointer-events:none><li>숨은 글</ul><p hidden=until-found>숨은 글</p>";
+        <ul style=position:absolute;opacity:0;pointer-events:none><li>숨은 글</ul><p hidden=until-found>숨은 글</p>
+        <ul style=position:absolute;transform:scaleY(0)><li>숨은 글</ul>
+        <div style=position:absolute;width:0;height:0;overflow:hidden><span>숨은 글</span></div>";
     let page = format!("<input title=검색><textarea>채워 준 글</textarea>{hidden}{shown}");
     let check = json!([
         {"on": "page", "contains": texts, "lacks": ["숨은 글", "입력한 글", "채워 준 글"]},
@@ -100,4 +105,26 @@ fn an_editors_text_is_given_exactly_and_links_show_hangul() {
         &rig.prompts()[0],
         &[r#"= "== 역사 ==\n\n\n  * 둘째  단계\t|\n긴 글"#, "[cut: read gives all 2426 characters]"],
     );
+}
+
+#[test]
+fn code_keeps_its_indentation_and_order_and_icons_and_switches_are_marked() {
+    let line = |left: u32, top: u32, text: &str| {
+        format!("<div style=position:absolute;left:{left}px;top:{top}px>{text}</div>")
+    };
+    let page = format!(
+        "<table style=white-space:pre-wrap><tr><td>1<td>if a:<tr><td>2<td>    b()</table>
+        <div style=position:relative;height:90px;font-family:monospace>{}</div>
+        <div style=position:relative;height:90px>{}</div>
+        <p><i style='font-family:Material Icons'>delete</i> <b role=switch aria-checked=true><input type=checkbox hidden>알림</b>",
+        [line(0, 60, "e()"), line(0, 0, "if c:"), line(0, 30, "&nbsp;&nbsp;d()")].concat(), [line(0, 0, "왼쪽 위"), line(0, 30, "왼쪽 아래"), line(200, 0, "오른쪽")].concat()
+    );
+    let check = json!({"on": "page", "contains": "알림", "lacks": "delete"});
+    let rig = Rig::chromium().one_task(page, json!([act("read")])).with_field("check", check);
+    let trace = rig.solve();
+    assert_has(
+        trace.read_text(0),
+        &["왼쪽 아래\n\n오른쪽", "| 2 |     b() |", "if c:\n\n  d()\n\ne()", "[icon: delete] [x] 알림"],
+    );
+    assert_eq!(trace.verdict().unwrap()["success"], true);
 }

@@ -91,3 +91,29 @@ fn nothing_but_an_option_of_that_select_is_clicked() {
     assert_eq!(rig.play("").errors().len(), 2);
     assert_eq!(rig.received(), ["정렬"]);
 }
+
+#[test]
+fn an_option_that_is_chosen_among_several_is_not_clicked_away() {
+    let marks = ["<li class=checked>서울", "<li><input type=checkbox checked>서울", "<li>서울"];
+    let hidden_selects = ["", "", "<select multiple hidden><option selected>서울<option>부산</select>"];
+    let mut rig = Rig::chromium();
+    for (chosen, hidden_select) in marks.into_iter().zip(hidden_selects) {
+        let page = format!(
+            "<div>{hidden_select}<div class=dropdown style=width:200px><b onclick='list.hidden = false'>지역</b><ul id=list hidden
+            onclick=\"fetch('done?' + event.target.textContent)\">{chosen}<li>부산</ul></div></div>"
+        );
+        rig = rig.case(page, json!([select("지역", "서울"), select("지역", "부산")]));
+    }
+    rig.solve_all("");
+    assert_eq!(rig.received(), ["부산"; 3]);
+}
+
+#[test]
+fn a_select_in_a_popup_leaves_the_popup_open() {
+    let page = "<input title=날짜 onfocus='popup.hidden = false' onblur='popup.hidden = !window.pressed'>
+        <div id=popup hidden onmousedown='pressed = true'><select title=달><option>5월<option>6월</select>
+        <button onclick=\"fetch('done?' + previousElementSibling.value)\">15</button></div>";
+    let rig = Rig::chromium().one_task(page, json!([click("날짜"), select("달", "6월"), click("15")]));
+    rig.solve();
+    assert_eq!(rig.received(), ["6월"]);
+}

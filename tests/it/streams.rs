@@ -61,6 +61,7 @@ fn a_result_that_comes_late_or_in_parts_is_waited_for() {
         ("", "new EventSource('events').onmessage = receive"),
         (connect.as_str(), "socket.send('0:하나 500:둘 500:끝')"),
         (&connect, "socket.send('0:조회중… 2200:끝')"),
+        (&connect, "socket.send('0:끝'); note.insertAdjacentHTML('afterend', '<p>준비됨<i hidden>처리 중…</i></p>')"),
         (&connect, "await fetch('done'); setTimeout(() => socket.send('1800:끝'))"),
         (
             "const pen = document.body.appendChild(document.createElement('canvas')).getContext('2d'); let began;

@@ -99,3 +99,15 @@ fn text_that_a_field_refuses_or_changes_is_reported() {
     assert_eq!(trace.result(1)["notices"], json!([{"kind": "field_differs", "value": "ab", "lost_focus": false}]));
     assert!(trace.result(2)["notices"].is_null());
 }
+
+#[test]
+fn several_lines_reach_an_editor_as_a_paste_unless_it_forbids_that() {
+    let page = "<div contenteditable id=blocks title=문단 onbeforeinput='return !event.data'>옛 글</div>
+        <div contenteditable id=guarded title=보호 onpaste='return false'>옛 글</div>
+        <button onclick=\"fetch('done?' + encodeURIComponent([blocks.innerText, guarded.innerText]))\">저장</button>
+        <script>blocks.onpaste = event => { blocks.textContent += event.clipboardData.getData('text').replace('\\n', '/'); return false }</script>";
+    let moves = json!([type_in("문단", "하나\n둘"), type_in("보호", "셋\n넷"), click("저장")]);
+    let rig = Rig::chromium().one_task(page, moves);
+    rig.solve();
+    assert_eq!(rig.received(), ["하나/둘,셋\n넷"]);
+}

@@ -17,6 +17,11 @@ pub struct Control {
     pub rect: Rect,
 }
 
+impl Control {
+    /// A prompt lists no more controls than this.
+    pub const MAX_LISTED: usize = 240;
+}
+
 /// An element as a person would describe it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -26,8 +26,6 @@ use crate::env::{Screen, ShownSearch, View};
 use crate::model::prompt::Prompts;
 use crate::text::{digest, one_line, readable_address, truncate};
 
-/// How many of a page's controls are listed.
-const MAX_CONTROLS: usize = 240;
 /// How many options of one control are listed.
 const MAX_OPTIONS: usize = 32;
 /// This template is added to the system prompt's rules when coordinates are not pixels.
@@ -148,7 +146,7 @@ impl JsonDialect {
 impl Dialect for JsonDialect {
     fn render(&self, view: View, truncation_level: u32) -> Result<ChatRequest> {
         let controls = &view.screen.controls;
-        let listed = &controls[..controls.len().min(MAX_CONTROLS >> truncation_level)];
+        let listed = &controls[..controls.len().min(Control::MAX_LISTED >> truncation_level)];
         let picture = last_result(view).and_then(ActionResult::picture);
         let mut parts = Vec::new();
         if let Some(picture) = picture {

@@ -3,8 +3,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Features, MAX_CONTROLS};
+use super::Features;
 use crate::agent::dialect::CoordinateMapper;
+use crate::domain::observation::Control;
 
 /// Whether an action takes a target, which is `ref` or both `x` and `y`.
 #[derive(Clone, Copy)]
@@ -94,7 +95,7 @@ fn field_schema(field: &str, action: &str, mapper: &CoordinateMapper) -> Value {
         "confidence" | "tab" => between(0, 100),
         "count" => between(1, 3),
         "page" => between(1, 999),
-        "ref" => between(1, MAX_CONTROLS),
+        "ref" => between(1, Control::MAX_LISTED),
         "x" | "to_x" | "y" | "to_y" if mapper.needs_decimals() => json!({"type": "number"}),
         "x" | "to_x" => between(0, mapper.extent().width as usize - 1),
         "y" | "to_y" => between(0, mapper.extent().height as usize - 1),

@@ -62,11 +62,9 @@ impl Keyboard<'_> {
     }
 
     /// Enters the text wherever the focus is, which is in this frame to begin with.
-    ///
-    /// A text of several lines is pasted, because editors answer Enter with indentation or a new bullet, and chats send.
     pub(super) async fn enter_text(&self, frame: &Frame, text: &str) -> Result {
         let session = self.window.active_tab()?.session;
-        if text.chars().count() > MAX_TYPED_CHARS || text.contains('\n') {
+        if is_pasted(text) {
             check_delivered(session.call(InsertTextParams::new(text)).await)?;
             return self.wait_for_key_handlers(frame).await;
         }
@@ -92,6 +90,11 @@ impl Keyboard<'_> {
             Err(error) => Err(ActionError::Browser(error)),
         }
     }
+}
+
+/// A text of several lines is pasted, because editors answer Enter with indentation or a new bullet, and chats send.
+pub(super) fn is_pasted(text: &str) -> bool {
+    text.chars().count() > MAX_TYPED_CHARS || text.contains('\n')
 }
 
 async fn send_chord(session: &CdpSession, chord: Chord) -> Result {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::error::{ActionError, Result, feedback};
-use super::keyboard::Keyboard;
+use super::keyboard::{Keyboard, is_pasted};
 use super::mouse::Click;
 use super::picker_value::picker_value;
 use crate::domain::action::{Point, Target};
@@ -123,6 +123,10 @@ impl Keyboard<'_> {
                 if replaces && !hit.node.call::<bool>("isEmptyField").await? {
                     self.select_for_replacing(field, text).await?;
                 }
+                // An editor would indent the lines, or run them together, if it did not know that they are pasted.
+                if *entry == TextEntry::Editor && is_pasted(text) && hit.node.frame.call("offerPaste", (text,)).await? {
+                    return self.wait_for_key_handlers(&hit.node.frame).await;
+                }
                 self.enter_text(&hit.node.frame, text).await?;
                 let Some(before) = before else { return Ok(()) };
                 let after = self.check_taken(&hit.node, &before.text, text).await?;
@@ -141,8 +145,10 @@ impl Keyboard<'_> {
         }
         hit.node.call::<()>("selectContents").await?;
         self.wait_for_key_handlers(&hit.node.frame).await?;
-        if text.is_empty() {
+        // Some editors add a pasted text after what is selected.
+        if text.is_empty() || (*entry == TextEntry::Editor && is_pasted(text)) {
             self.press("Backspace").await?;
+            self.wait_for_key_handlers(&hit.node.frame).await?;
         }
         Ok(())
     }

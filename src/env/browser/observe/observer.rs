@@ -35,7 +35,8 @@ impl Observer<'_> {
         screenshot_name: &str,
     ) -> Result<(Observation, PageScan)> {
         snapshot.wait_for_pdf(self.window).await?;
-        let PageSnapshot { scan, screenshot, targets, .. } = snapshot;
+        let PageSnapshot { mut scan, screenshot, targets, .. } = snapshot;
+        scan.keep_named_controls_listed();
         let viewport = self.window.viewport;
         let main_frames = scan.main_frames((viewport.width * viewport.height).into());
         let page_error = self.page_error(tab, &main_frames);

@@ -149,6 +149,13 @@ impl PageScan {
         self.scene.moving.extend(other.scene.moving);
     }
 
+    /// Moves the controls without a name, such as a heat map's cells, to the end, if a prompt has no room for all.
+    pub fn keep_named_controls_listed(&mut self) {
+        if self.controls.len() > Control::MAX_LISTED {
+            self.controls.sort_by_key(|scanned| scanned.control.element.label.is_empty());
+        }
+    }
+
     /// Returns what "scroll the page" moves: a dialog over the page, or else the largest main area that can still move.
     pub fn main_scroll_area(&self, direction: Direction) -> Option<&(Node, ScrollArea)> {
         let largest = self.scroll_areas.iter().map(|(_, area)| area.rect.area()).fold(0.0, f64::max);

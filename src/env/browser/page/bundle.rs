@@ -14,7 +14,9 @@ pub const EARLY_SCRIPT: &str =
 
 const MODULES: &[&str] = &[
     include_str!("scripts/dom.js"),
+    include_str!("scripts/code_editors.js"),
     include_str!("scripts/text.js"),
+    include_str!("scripts/replaced_fields.js"),
     include_str!("scripts/labels.js"),
     include_str!("scripts/describe.js"),
     include_str!("scripts/hit_test.js"),

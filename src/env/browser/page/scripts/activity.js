@@ -162,7 +162,7 @@ function isAwaitedAnimation(animation) {
  * @param {(done: () => void) => void} wait
  * @returns {Promise<void>}
  */
-function waitAtMost(limit, wait) {
+export function waitAtMost(limit, wait) {
   // No callback ever runs in a sandboxed document.
   if (matchMedia("(scripting: none)").matches) return Promise.resolve();
   return new Promise((resolve) => {

@@ -1,7 +1,8 @@
 // Decides which of the elements on screen a person would click.
 
 import { roleOf } from "./describe.js";
-import { childElementsOf, guarded, isFrame, oneLine, parentOf, selfAndAncestors, styleOf } from "./dom.js";
+import { childElementsOf, guarded, isFrame, oneLine, overlap, parentOf, selfAndAncestors, styleOf } from "./dom.js";
+import { fieldReplacedBy } from "./replaced_fields.js";
 import { plainText } from "./text.js";
 
 /** @import {Rect} from "./dom.js" */
@@ -14,9 +15,11 @@ import { plainText } from "./text.js";
  */
 
 const HANDLERS = "[onclick], [onmousedown], [onmouseup], [ondblclick], [draggable=true]";
+const SORTING_HEADERS = ":is(th, [role=columnheader]):is([aria-sort], [class*=sortable]):not([class*=unsortable])";
 const CLICK_CURSOR = /^(pointer|grab|move|ew-resize|zoom-in)$/;
 // A listener that serves many items reads from such an attribute which of them was clicked.
 const ITEM_DATA = /^data-(id|idx|index|no|seq|key|code|value|val|date|day|url|href|link|action|tab|target)$/;
+const DRAWN_CHECKBOXES = "span[class*=checkbox]:empty:not(label *, input ~ *)";
 const MAX_ITEM_CHARS = 150;
 const MIN_UNNAMED_WIDTH = 8;
 
@@ -36,16 +39,23 @@ export function controlsAmong(visible, listeners, clip) {
     return box.width * box.height > 0.6 * clip.width * clip.height + 90_000;
   };
   const marked = new Set(visible.filter((element) => roleOf(element) && !isFadedOut(element)));
+  for (const editor of [...marked].filter((element) => roleOf(element) === "textbox")) {
+    const replaced = fieldReplacedBy(editor);
+    if (replaced) marked.delete(replaced);
+  }
   const unmarked = visible.filter((element) => !roleOf(element));
   const handled = new Set([...listeners.elements, ...delegatedTo(listeners)]);
   const items = itemsOfListeners(unmarked, handled, listeners.pageListens, isHuge);
   const handOnHover = new Set(findAll(document, hoverCursorSelectors().join(", ")));
   const inviting = new Set(unmarked.filter((element) => looksClickable(element) || handOnHover.has(element)));
-  const hinted = unmarked.filter((element) => inviting.has(element) || handled.has(element) || items.has(element));
+  /** @param {Element} element */
+  const isHinted = (element) => inviting.has(element) || handled.has(element) || items.has(element);
+  const hinted = unmarked.filter((element) => isHinted(element) && !isResizer(element));
 
   /** @type {Map<Element, Element[]>} */
   const inside = new Map(hinted.map((element) => [element, []]));
-  for (const control of [...marked, ...hinted]) {
+  // An area for uploads has a field that no click reaches, and opens that field's chooser itself.
+  for (const control of [...marked, ...hinted].filter((each) => styleOf(each).pointerEvents !== "none")) {
     for (const ancestor of selfAndAncestors(parentOf(control))) inside.get(ancestor)?.push(control);
   }
   /** @param {Element} element */
@@ -54,11 +64,8 @@ export function controlsAmong(visible, listeners, clip) {
     if (isFadedOut(element) || isFrame(element) || isHuge(element)) return false;
     const innerControls = inside.get(element) ?? [];
     const text = element.textContent?.trim();
-    // A thin strip without a name is there to resize a column.
-    if (!text && element.getBoundingClientRect().width < MIN_UNNAMED_WIDTH) return false;
-    // What is inside a control is a part of it, except the icon that opens a branch of a tree.
     const outer = selfAndAncestors(element).find((ancestor) => marked.has(ancestor));
-    if (outer && !(outer.matches("li[role=treeitem]") && !text)) return false;
+    if (outer && isPartOf(element, outer)) return false;
     /** @param {Element} control */
     const hasSameText = (control) => control.textContent?.trim() === text;
     // A wrapper with the same text is the same control.
@@ -73,11 +80,30 @@ export function controlsAmong(visible, listeners, clip) {
 }
 
 /**
+ * A thin strip without a name is there to resize a column.
+ * @param {Element} element
+ */
+function isResizer(element) {
+  return element.getBoundingClientRect().width < MIN_UNNAMED_WIDTH && !element.textContent?.trim();
+}
+
+/**
+ * What is inside a control is a part of it, except the icon that opens a branch of a tree, and a list that it has opened.
+ * @param {Element} element
+ * @param {Element} control
+ */
+function isPartOf(element, control) {
+  if (control.matches("li[role=treeitem]")) return !!element.textContent?.trim();
+  const hasOpenList = control.matches("[aria-expanded=true]");
+  return !hasOpenList || !!overlap(element.getBoundingClientRect(), control.getBoundingClientRect());
+}
+
+/**
  * The cursor is inherited, so it counts only where it differs from the parent's: a hand on a map that can be grabbed.
  * @param {Element} element
  */
 function looksClickable(element) {
-  if (element.matches(HANDLERS)) return true;
+  if (element.matches(HANDLERS) || element.matches(SORTING_HEADERS)) return true;
   const { cursor } = styleOf(element);
   const parent = parentOf(element);
   return CLICK_CURSOR.test(cursor) && !(parent && styleOf(parent).cursor === cursor);
@@ -151,6 +177,7 @@ function itemsOfListeners(candidates, handled, pageListens, isHuge) {
   for (const element of candidates) {
     const ancestors = selfAndAncestors(parentOf(element));
     const listener = ancestors.find((ancestor) => handled.has(ancestor));
+    if (listener && element.matches(DRAWN_CHECKBOXES)) items.add(element);
     const isForList = listener && !isHuge(listener) && mayServeItems(listener);
     const hasData = element.getAttributeNames().some((name) => ITEM_DATA.test(name));
     if (!(isForList || (hasData && (listener || pageListens))) || !isItem(element)) continue;

@@ -1,5 +1,6 @@
 // Describes an element as a person sees it: its role, label, value and state.
 
+import { isCodeEditor } from "./code_editors.js";
 import { elementOf, focusedElement, oneLine, parentOf, selfAndAncestors, styleOf } from "./dom.js";
 import { givenName, namesFor } from "./labels.js";
 import { plainText } from "./text.js";
@@ -8,8 +9,6 @@ import { plainText } from "./text.js";
 
 const MAX_OPTIONS = 100;
 const MAX_LINES_VALUE_CHARS = 300;
-// These draw their text themselves, and have no markup that says so.
-const CODE_EDITORS = ".CodeMirror, .ace_editor";
 const ARIA_ROLES = new Set(
   `button checkbox combobox link menuitem menuitemcheckbox menuitemradio option radio searchbox slider spinbutton
   switch tab textbox treeitem`.split(/\s+/),
@@ -50,7 +49,7 @@ export function roleOf(element) {
 
 /** @param {Element} element */
 function isEditingHost(element) {
-  if (element.matches(CODE_EDITORS)) return true;
+  if (isCodeEditor(element)) return true;
   if (!(element instanceof HTMLElement) || !element.isContentEditable) return hasEditContext(element);
   if (element === document.body) return true;
   return element.hasAttribute("contenteditable") && !parentOf(element)?.matches(":read-write");
@@ -111,15 +110,6 @@ function drawnSelectNames(element) {
 }
 
 /**
- * @param {string} handle
- * @returns {Description | null} the control around that element as it is now, unless it has left the page
- */
-export function describeControl(handle) {
-  const element = elementOf(handle);
-  return element && describe(controlAround(element), "clickable");
-}
-
-/**
  * @param {HTMLOptionElement} option
  * @returns {string} the label of its group, or an empty string
  */
@@ -173,7 +163,8 @@ function valueOf(element, role) {
     if (!element.value && element.role === "combobox") return choiceShownOver(element);
     return oneLine(element.type === "password" ? "•".repeat(element.value.length) : element.value);
   }
-  if (isEditingHost(element)) return withLineBreaks(plainText(element).trimEnd());
+  // What an empty editor shows is its placeholder.
+  if (isEditingHost(element)) return element.textContent?.trim() ? withLineBreaks(plainText(element).trimEnd()) : "";
   return oneLine(element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow")) || undefined;
 }
 
@@ -191,24 +182,37 @@ function choiceShownOver(field) {
 /**
  * A library that sets `aria-checked` may leave the field's own state behind.
  * @param {Element} element
+ * @returns {"checked" | "unchecked" | "mixed" | undefined} its state, if it has one and its markup tells it
  */
-export function isChecked(element) {
-  return element.matches("[aria-checked=true], input:checked:not([aria-checked=false])");
+export function checkStateOf(element) {
+  if (element.matches("[type=checkbox]:indeterminate, [aria-checked=mixed], [data-indeterminate=true]")) return "mixed";
+  if (element.matches("[aria-checked=true], input:checked:not([aria-checked=false])")) return "checked";
+  if (element.matches("[aria-checked=false], input[type=checkbox], input[type=radio]")) return "unchecked";
+  return undefined;
+}
+
+/**
+ * @param {string} handle
+ * @returns {string | null} the state of the control around that element as it is now, if that is known
+ */
+export function checkStateAt(handle) {
+  const element = elementOf(handle);
+  return (element && checkStateOf(controlAround(element))) ?? null;
 }
 
 /** @param {Element} element */
 function statesOf(element) {
-  const isMixed = element.matches("[type=checkbox]:indeterminate, [aria-checked=mixed], [data-indeterminate=true]");
+  const checkState = checkStateOf(element);
   const states = {
-    checked: !isMixed && isChecked(element),
-    mixed: isMixed,
-    unchecked: !isMixed && !isChecked(element) && element.matches("input[type=checkbox], [aria-checked=false]"),
+    checked: checkState === "checked",
+    mixed: checkState === "mixed",
+    unchecked: checkState === "unchecked" && !element.matches("input[type=radio]"),
     selected: element.matches(
       "option:checked, [aria-selected=true], [aria-pressed=true], [aria-current]:not([aria-current=false])",
     ),
     expanded: element.matches("[aria-expanded=true], details[open] > summary"),
     disabled: element.matches(":disabled, [aria-disabled=true]"),
-    readonly: element.matches("input[readonly], textarea[readonly]"),
+    readonly: element.matches("input[readonly]:not([type=checkbox], [type=radio]), textarea[readonly]"),
     focused: element === focusedElement() && element.matches(":read-write") && document.hasFocus(),
   };
   return Object.entries(states)

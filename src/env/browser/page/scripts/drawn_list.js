@@ -3,11 +3,13 @@
 import { allElements, childrenOf, elementOf, focusedElement, guarded, handleOf, nearest, oneLine } from "./dom.js";
 import { childElementsOf, parentOf, selfAndAncestors, siblingOf, styleOf, unguarded, viewport } from "./dom.js";
 import { findClickPoint } from "./hit_test.js";
+import { drawnBoxFor } from "./replaced_fields.js";
 import { plainText } from "./text.js";
 
 // An option is the nearest element of the first of these kinds that there is around its text.
 const OPTION_KINDS = ["[role=option], [role^=menuitem], [role=treeitem]", "li, tr", "a, button, label"];
 const DISABLED = "[aria-disabled=true], :disabled, [data-disabled]:not([data-disabled=false])";
+const CHOSEN = "[aria-multiselectable=true] [aria-selected=true], [role$=checkbox][aria-checked=true], .checked";
 const DISABLED_CLASS = /^[\w-]*(disabled|sold-?out)[\w-]*$/i;
 const OPTION_GROUPS = "[role=group], [class*=group]:is(ul, li, [class*=opt], [class*=select])";
 // A list that a search has emptied shows such a line in the place of an option.
@@ -19,6 +21,10 @@ const GROUP_HEADINGS =
 let shownBefore = new Set();
 /** @type {Element[]} */
 let latestOptions = [];
+/** @type {Element | null} the select whose list is being used */
+let watchedWidget = null;
+/** @type {Element | null} what had the focus before that list opened */
+let focusBefore = null;
 
 /**
  * An option that has been scrolled out of its list counts as shown, and one in a list that is folded away does not.
@@ -88,8 +94,8 @@ function isDropdown(list) {
  * @param {Element} list
  */
 function isColumn(list) {
-  const [first, second] = childElementsOf(list).map((item) => item.getBoundingClientRect());
-  return second.top >= first.bottom - 2 && first.width > list.clientWidth / 2;
+  const [first, second] = childElementsOf(list);
+  return isAbove(first, second) && first.getBoundingClientRect().width > list.clientWidth / 2;
 }
 
 /**
@@ -111,11 +117,52 @@ function openListOf(widget) {
   const list = around ?? ids.map((id) => guarded(document.getElementById(id ?? ""))).find(Boolean);
   if (!list?.checkVisibility()) {
     const near = listNear(widget);
-    return near && isOpen(near) && isColumn(near) && (isDropdown(near) || widget.contains(near)) ? near : undefined;
+    const isNearOpen = near && isOpen(near) && isColumn(near) && (isDropdown(near) || widget.contains(near));
+    return isNearOpen ? near : floatingListAt(small);
   }
   // A virtual list has one copy for screen readers, and another beside it for the eye.
   const layer = list.getBoundingClientRect().height > 2 ? list : selfAndAncestors(list).slice(1, 3).at(-1);
   return layer && (around || !selfAndAncestors(widget).includes(layer)) && isOpen(layer) ? layer : undefined;
+}
+
+/**
+ * @param {Element[]} boxes a select, and the small wrappers around it
+ * @returns {Element | undefined} a layer of like rows that hangs from one of them. It is in them, or was seen to open.
+ */
+function floatingListAt(boxes) {
+  const inside = boxes.length ? allElements(boxes[boxes.length - 1]) : [];
+  const aroundEarlier = latestOptions.slice(-1).flatMap(selfAndAncestors);
+  /** @param {Element} layer */
+  const floats = (layer) => ["absolute", "fixed"].includes(styleOf(layer).position) && !boxes.includes(layer);
+  /** @param {Element} each */
+  const hasRows = (each) => {
+    const rows = childElementsOf(each).filter((row) => [row, ...allElements(row)].some(hasShownText));
+    return rows.length > 1 && rows[0].classList[0] === rows[1].classList[0] && isAbove(rows[0], rows[1]);
+  };
+  const layers = [...inside, ...aroundEarlier].filter(floats);
+  return layers.find(
+    (layer) => boxes.some((box) => hangsFrom(layer, box)) && [layer, ...allElements(layer)].some(hasRows),
+  );
+}
+
+/**
+ * @param {Element} upper
+ * @param {Element} lower
+ */
+function isAbove(upper, lower) {
+  return lower.getBoundingClientRect().top >= upper.getBoundingClientRect().bottom - 2;
+}
+
+/**
+ * @param {Element} layer
+ * @param {Element} anchor
+ * @returns {boolean} whether it lies right under the anchor or right over it, in line with one of its sides
+ */
+function hangsFrom(layer, anchor) {
+  const list = layer.getBoundingClientRect();
+  const box = anchor.getBoundingClientRect();
+  const gap = Math.min(Math.abs(list.top - box.bottom), Math.abs(box.top - list.bottom));
+  return gap < 12 && Math.min(Math.abs(list.left - box.left), Math.abs(list.right - box.right)) < 12;
 }
 
 /**
@@ -139,6 +186,8 @@ export function watchForOptions(handle) {
   const inList = new Set(list ? allElements(list) : []);
   shownBefore = new Set([...allElements()].filter((element) => !inList.has(element) && hasShownText(element)));
   latestOptions = [];
+  watchedWidget = widget;
+  focusBefore = list ? null : focusedElement();
   return !!list;
 }
 
@@ -193,17 +242,40 @@ export function drawnOptions() {
   const marked = found.filter((option) => option.matches(OPTION_KINDS[0]));
   latestOptions = marked.length ? marked : found;
   const headings = headingsOver(latestOptions);
+  const choices = choicesInHiddenSelect();
   const options = latestOptions.map((option, index) => ({
     handle: handleOf(option),
     label: oneLine(plainText(option), 300),
     group: headings[index],
     offered: !option.matches(DISABLED) && ![...option.classList].some((name) => DISABLED_CLASS.test(name)),
-    chosen: option.matches("[aria-multiselectable=true] [aria-selected=true]"),
+    chosen: isMarkedAsChosen(option) || choices.includes(oneLine(plainText(option), 300)),
   }));
   return {
     options: options.filter(({ label }) => !NO_MATCH.test(label)),
-    canSearch: !!focusedElement()?.matches("input:read-write"),
+    canSearch: hasSearchFocus(),
   };
+}
+
+/** @param {Element} option */
+function isMarkedAsChosen(option) {
+  return option.matches(CHOSEN) || !!option.querySelector("input[type=checkbox]")?.matches(":checked");
+}
+
+/** @returns {string[]} the labels that are chosen in the real select, if it takes several */
+function choicesInHiddenSelect() {
+  const wrappers = selfAndAncestors(watchedWidget).slice(0, 5);
+  const selects = wrappers.map((each) => each.querySelectorAll("select")).find(({ length }) => length > 0) ?? [];
+  const [select] = selects;
+  const isOwn = selects.length === 1 && select.multiple && wrappers.some((each) => each === drawnBoxFor(select));
+  return isOwn ? Array.from(select.selectedOptions, ({ label }) => oneLine(label, 300)) : [];
+}
+
+/** A toolbar's select leaves the focus where it was, and a search must not replace the text there. */
+function hasSearchFocus() {
+  const focus = focusedElement();
+  if (!focus?.matches(":read-write") || !watchedWidget) return false;
+  const isInWidget = isSameWidget(focus, watchedWidget) && focus.clientHeight < 60;
+  return isInWidget || (focus.matches("input") && focus !== focusBefore);
 }
 
 /** @returns {Element | undefined} the area in which the latest options scroll */

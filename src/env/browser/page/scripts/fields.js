@@ -1,14 +1,17 @@
 // Tells the harness what it needs to know to type in a field, and does the few things to fields that no input event
 // can do.
 
+import { waitAtMost } from "./activity.js";
 import { controlAround, describe, hasEditContext } from "./describe.js";
 import { elementOf, focusedElement, handleOf, isFrame, nearest, overlap } from "./dom.js";
 import { selfAndAncestors, styleOf, unguarded } from "./dom.js";
 import { describeHit } from "./hit_test.js";
+import { isOutOfSight } from "./replaced_fields.js";
 
 const PICKER_TYPES = ["date", "time", "month", "week", "datetime-local", "color", "range"];
 const PASSWORD_LABEL = /^(새 ?|현재 ?)?(비밀 ?번호|패스워드|password)( ?(확인|입력))?$/i;
 const KEY_WIDGETS = "canvas, [role=textbox], [role=searchbox], [role=spinbutton], [role=gridcell]";
+const PASTE_TIMEOUT_MS = 1000;
 
 /** @returns what has the focus, in the shape that `hitAt` gives */
 export function focusHit() {
@@ -28,25 +31,15 @@ export function textEntryOf(handle) {
     if (element.readOnly || element.matches(":disabled")) return { kind: "unsupported" };
     if (PICKER_TYPES.includes(element.type)) return { kind: "picker", type: element.type };
     if (!element.matches(":read-write")) return { kind: "unsupported" };
+    // A code editor takes its keys through a field that it hides, and draws the text itself.
     return { kind: element instanceof HTMLTextAreaElement && isOutOfSight(element) ? "editor" : "plain" };
   }
   if (element.matches(":read-write") || hasEditContext(element)) return { kind: "editor" };
   const isInCell = nearest(element, "a, button, label, td, [role=gridcell]")?.matches("td, [role=gridcell]");
   const takesKeys = element.matches(KEY_WIDGETS) || (isInCell && nearest(element, "[role=grid]"));
   const isFocusableBox = element.matches(":is(div, span)[tabindex='0']:not([role])") && element.clientHeight < 100;
-  return { kind: takesKeys || isFocusableBox ? "widget" : "unsupported" };
-}
-
-/**
- * A code editor takes its keys through a field that it hides, and draws the text itself.
- * @param {Element} field
- */
-function isOutOfSight(field) {
-  if (!field.checkVisibility({ opacityProperty: true })) return true;
-  const box = field.getBoundingClientRect();
-  const wrapper = selfAndAncestors(field)[1];
-  const isClipped = styleOf(wrapper).overflow === "hidden" && Math.min(wrapper.clientWidth, wrapper.clientHeight) < 5;
-  return isClipped || Math.min(box.width, box.height) < 5 || box.right < 0;
+  const isSheet = element.matches("div[tabindex]:not([tabindex^='-'], [role]):has(td)");
+  return { kind: takesKeys || isFocusableBox || isSheet ? "widget" : "unsupported" };
 }
 
 /**
@@ -148,6 +141,32 @@ export function overlapsFocus(handle) {
 function isEditorAround(element, field) {
   const isNear = selfAndAncestors(field).slice(1, 3).includes(element);
   return isNear && field instanceof HTMLTextAreaElement && isOutOfSight(field);
+}
+
+/**
+ * Offers the text to the editor that has the focus, as a paste does. The real clipboard is left alone, since all of a
+ * browser's episodes share it.
+ * @param {string} text
+ * @returns {Promise<boolean>} whether the editor took the text. Some leave that to the browser, and some forbid pasting.
+ */
+export async function offerPaste(text) {
+  const editor = focusedElement();
+  // An editor of HTML paragraphs would paste all lines into one. The browser's own insertion gives it one for each.
+  if (!editor || editor.querySelector(":scope > p")) return false;
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", text);
+  const paste = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
+  let hasChanged = false;
+  await waitAtMost(PASTE_TIMEOUT_MS, (done) => {
+    const changes = new MutationObserver(() => {
+      changes.disconnect();
+      hasChanged = true;
+      done();
+    });
+    changes.observe(editor.getRootNode(), { subtree: true, childList: true, characterData: true });
+    if (editor.dispatchEvent(paste)) done();
+  });
+  return paste.defaultPrevented && hasChanged;
 }
 
 /** @param {Element} field */

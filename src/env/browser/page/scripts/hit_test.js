@@ -3,6 +3,7 @@
 import { controlAround, describe } from "./describe.js";
 import { childElementsOf, elementAt, elementOf, handleOf, isFrame, overlap } from "./dom.js";
 import { selfAndAncestors, styleOf, viewport } from "./dom.js";
+import { drawnBoxFor } from "./replaced_fields.js";
 
 /** @import {Point, Rect} from "./dom.js" */
 
@@ -26,6 +27,9 @@ const CANDIDATE_POINTS = [
  * @returns {{point: Point, rect: Rect} | null} the point and its box, or null if the element is off screen or covered
  */
 export function findClickPoint(element, clip, isOtherControl = () => false) {
+  // A click on the label of a hidden select would not open the list that is drawn in its place.
+  const drawnBox = element instanceof HTMLSelectElement && element.labels.length > 0 && drawnBoxFor(element);
+  if (drawnBox) return findClickPoint(drawnBox, clip, (hit) => hit.matches("ul, ol, [role=listbox]"));
   /** @param {Element} each */
   const isElementOrItsLabel = (each) =>
     each === element || (each instanceof HTMLLabelElement && each.control === element);

@@ -1,18 +1,21 @@
 // Finds the name by which a person would call an element.
 
-import { childrenOf, guarded, nearest, oneLine, selfAndAncestors, siblingOf } from "./dom.js";
+import { allElements, childrenOf, guarded, nearest, oneLine, selfAndAncestors, siblingOf, styleOf } from "./dom.js";
+import { fieldReplacedBy, isOutOfSight } from "./replaced_fields.js";
 import { plainText } from "./text.js";
 
 /** @typedef {{label: string, also?: string}} Names */
 
 // The text of a larger element is taken from the browser, which is quicker and less exact.
 const MAX_WALKED_ELEMENTS = 300;
+const MIN_LIST_LINES = 3;
 // Libraries give these names to every picture or marker, so they tell none from another.
 const GENERIC_NAME = /^(marker|image|img|icon|photo|button|link|마커|이미지|아이콘|사진|버튼|링크)$/i;
 // An icon font draws a word such as "arrow_back" as a picture.
 const ICON_LIGATURE = /^[a-z_]+$/;
 const PLACEHOLDERS = ["placeholder", "aria-placeholder", "data-placeholder"];
-const ICON_CLASS = /(?:^|[\s_-])(close|prev|next|search|menu|calendar|delete|edit|plus|minus|sort|filter)(?:$|[\s_-])/i;
+const ICON_WORDS = "close|prev|next|search|menu|calendar|delete|edit|plus|minus|sort|filter|switch|expander|checkbox";
+const ICON_CLASS = new RegExp(`(?:^|[\\s_-])(${ICON_WORDS})(?:$|[\\s_-])`, "i");
 
 /**
  * Markup often names an element for screen readers in other words than it shows: a slide is "3 / 5". Both names are
@@ -22,8 +25,9 @@ const ICON_CLASS = /(?:^|[\s_-])(close|prev|next|search|menu|calendar|delete|edi
  * @returns {Names}
  */
 export function namesFor(element, isField) {
-  const shown = isField ? "" : oneLine(ownText(element));
-  const given = oneLine(givenName(element));
+  const named = isField ? namedFieldOf(element) : element;
+  const shown = oneLine(isField ? labelText(named) : captionOf(element));
+  const given = oneLine(givenName(named));
   if (!given && !shown) return { label: fallbackName(element, isField) };
   const title = isField ? "" : oneLine(titleOf(element));
   const hasWords = /[\p{L}\p{N}]/u.test(shown);
@@ -34,20 +38,48 @@ export function namesFor(element, isField) {
 }
 
 /**
+ * @param {Element} control
+ * @returns {string} the text that it shows, without that of a list which it has opened
+ */
+function captionOf(control) {
+  const text = control.role === "combobox" ? plainText(control) : ownText(control);
+  if (text.split("\n", MIN_LIST_LINES).length < MIN_LIST_LINES) return text;
+  const box = control.getBoundingClientRect();
+  /** @param {Element} each */
+  const isOpenList = (each) =>
+    each.clientHeight > 0 && styleOf(each).position === "absolute" && each.getBoundingClientRect().top > box.bottom - 5;
+  const list = [...allElements(control)].slice(0, MAX_WALKED_ELEMENTS).find(isOpenList);
+  return (list && text.replace(plainText(list), "").trim()) || text;
+}
+
+/**
+ * An editor's name is on the field that it replaces, or on the hidden one through which it takes its keys.
+ * @param {Element} field
+ */
+function namedFieldOf(field) {
+  return fieldReplacedBy(field) ?? guarded(field.querySelector("textarea[aria-label]")) ?? field;
+}
+
+/**
  * @param {Element} element
  * @returns {string | undefined} the name that its markup gives it
  */
 export function givenName(element) {
   const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
   const ids = (element.getAttribute("aria-labelledby") ?? "").split(" ");
-  const labels = /** @type {HTMLInputElement} */ (element).labels ?? [];
   const names = [
     ids.map((id) => wordsIn(guarded(root.getElementById(id)))).join(" "),
     element.getAttribute("aria-label") ?? "",
-    [...new Set(Array.from(labels, (label) => wordsIn(label).trim()))].join(" "),
+    labelText(element),
     element.getAttribute("alt") ?? "",
   ];
   return names.find((name) => name.trim());
+}
+
+/** @param {Element} field */
+function labelText(field) {
+  const labels = /** @type {HTMLInputElement} */ (field).labels ?? [];
+  return [...new Set(Array.from(labels, (label) => wordsIn(label).trim()))].join(" ");
 }
 
 /**
@@ -57,7 +89,8 @@ export function givenName(element) {
 function fallbackName(element, isField) {
   const sources = [
     () => PLACEHOLDERS.map((name) => element.getAttribute(name)).find(Boolean),
-    () => titleOf(element),
+    () => (element.matches("[contenteditable]") && !element.textContent?.trim() ? plainText(element) : ""),
+    () => (isField ? element.getAttribute("title") : titleOf(element)),
     () => (isField ? neighbouringText(element) : element.textContent),
     () => element.getAttribute("name"),
     () => imageFileName(element),
@@ -92,9 +125,19 @@ function imageFileName(element) {
 function iconName(element) {
   const classes = [element, ...element.querySelectorAll("i, span, svg")].map((each) => each.getAttribute("class"));
   const word = classes.slice(0, 4).join(" ").match(ICON_CLASS)?.[1];
-  if (word) return `${word.toLowerCase()} icon`;
-  const beside = nearest(element, "li") && oneLine(wordsIn(siblingOf(element, "nextElementSibling")), 30);
-  return beside && `icon before ${beside}`;
+  const icon = word ? `${word.toLowerCase()} icon` : "icon";
+  const entry = nearest(element, "li") && oneLine(wordsAfter(element), 30);
+  return entry ? `${icon} before ${entry}` : word && icon;
+}
+
+/**
+ * @param {Element} icon
+ * @returns {string} the words that follow it, also if another icon comes first
+ */
+function wordsAfter(icon) {
+  const next = siblingOf(icon, "nextElementSibling");
+  if (!(next instanceof Element)) return "";
+  return wordsIn(next).trim() || wordsIn(siblingOf(next, "nextElementSibling"));
 }
 
 /** @param {Element} element */
@@ -141,8 +184,9 @@ function loneLabelNear(field) {
   const wrappers = selfAndAncestors(field).slice(1, 6);
   const wrapper = wrappers.find((each) => each.querySelector("label"));
   const labels = wrapper?.querySelectorAll("label") ?? [];
-  const fields = wrapper?.querySelectorAll("input:not([type=hidden]), select, textarea") ?? [];
-  return labels.length === 1 && !labels[0].control && fields.length <= 1 ? wordsIn(labels[0]) : "";
+  const fields = [...(wrapper?.querySelectorAll("input:not([type=hidden]), select, textarea") ?? [])];
+  const isAlone = fields.every((each) => each === field || isOutOfSight(each));
+  return labels.length === 1 && !labels[0].control && isAlone ? wordsIn(labels[0]) : "";
 }
 
 /**

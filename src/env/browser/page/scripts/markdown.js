@@ -1,9 +1,11 @@
 // Gives this frame's visible text as Markdown, for the model.
 
-import { isChecked } from "./describe.js";
-import { childElementsOf, handleOf, isFrame, oneLine, parentOf, styleOf } from "./dom.js";
+import { codeOf, isCodeEditor } from "./code_editors.js";
+import { checkStateOf } from "./describe.js";
+import { allElements, childElementsOf, handleOf, isFrame, oneLine, parentOf, styleOf } from "./dom.js";
 import { findTables } from "./tables.js";
-import { MAX_TEXT_CHARS, fieldText, keepSpaces, restoreSpaces, shownContent, withShiftedDigits } from "./text.js";
+import { MAX_TEXT_CHARS, fieldText, iconWordOf, indentOf, isShown, keepSpaces, restoreSpaces } from "./text.js";
+import { shownContent, withShiftedDigits } from "./text.js";
 import { hasUnloadedRows } from "./virtual_lists.js";
 
 /** @import {Table} from "./tables.js" */
@@ -80,9 +82,11 @@ function renderElement(element) {
   if (element instanceof HTMLBRElement) return "\n";
   if (element instanceof HTMLImageElement) return element.alt.trim() ? ` [image: ${oneLine(element.alt, 200)}] ` : "";
   if (element.matches("input, select, textarea")) return renderField(element);
+  if (isCodeEditor(element)) return renderCodeEditor(element);
+  const iconWord = iconWordOf(element);
+  if (iconWord) return ` [icon: ${iconWord}] `;
 
-  const isDrawnChoice = element.hasAttribute("aria-checked") && !element.querySelector("input");
-  const content = (isDrawnChoice ? checkMark(element) : "") + contentOf(element);
+  const content = (isDrawnChoice(element) ? checkMark(element) : "") + contentOf(element);
   if (!content.trim()) return content ? " " : "";
   const isPartial = !content.includes(ROWS_NOT_LOADED) && hasUnloadedRows(element);
   return markUp(element, isPartial ? `${content}\n${ROWS_NOT_LOADED}` : content);
@@ -131,9 +135,18 @@ function renderLink(anchor, text) {
   return leadsAway && address.length <= MAX_ADDRESS_CHARS ? `[${text}](${address})` : ` ${text} `;
 }
 
+/**
+ * @param {Element} element
+ * @returns {boolean} whether it has a state, and no field inside it that is read with that state
+ */
+function isDrawnChoice(element) {
+  if (!element.hasAttribute("aria-checked")) return false;
+  return ![...element.querySelectorAll("input[type=checkbox], input[type=radio]")].some(isShown);
+}
+
 /** @param {Element} element */
 function checkMark(element) {
-  return isChecked(element) ? " [x] " : " [ ] ";
+  return checkStateOf(element) === "checked" ? " [x] " : " [ ] ";
 }
 
 /** @param {Element} element */
@@ -148,8 +161,20 @@ function renderField(element) {
   const text = fieldText(element) ?? "";
   if (!text) return " ";
   if (["submit", "button", "reset"].includes(type)) return ` ${oneLine(text)} `;
-  if (type !== "textarea" || !text.includes("\n")) return ` [${keepSpaces(text)}] `;
-  // An agent that edits this text types all of it again, so it is given exactly.
+  return type === "textarea" && text.includes("\n") ? fenced(text) : ` [${keepSpaces(text)}] `;
+}
+
+/** @param {Element} editor */
+function renderCodeEditor(editor) {
+  const isPartial = [editor, ...allElements(editor)].some(hasUnloadedRows);
+  return fenced(codeOf(editor)) + (isPartial ? `${ROWS_NOT_LOADED}\n\n` : "");
+}
+
+/**
+ * An agent that edits a text types all of it again, so it is given exactly.
+ * @param {string} text
+ */
+function fenced(text) {
   let fence = "```";
   while (text.includes(fence) && fence.length < 20) fence += "`";
   return `\n\n${fence}\n${keepSpaces(text)}\n${fence}\n\n`;
@@ -182,10 +207,11 @@ function renderTable(table) {
 }
 
 /**
- * A cell of a grid may itself be a link, a field or a picture.
+ * A cell of a grid may itself be a link, a field or a picture. One that holds a line of code keeps its indentation.
  * @param {Element} cell
  */
 function cellText(cell) {
   const isWrapper = !cell.matches("a, img, input, select, textarea, del, s, [aria-checked]");
-  return flattened(isWrapper ? contentOf(cell) : renderElement(cell)).replaceAll("|", "\\|");
+  const content = isWrapper ? contentOf(cell) : renderElement(cell);
+  return indentOf(content) + flattened(content).replaceAll("|", "\\|");
 }

@@ -1,6 +1,7 @@
 // Recognises the signs by which a page says that a result is still to come.
 
 import { guarded, oneLine, overlap, parentOf, viewport } from "./dom.js";
+import { plainText } from "./text.js";
 
 const PROGRESS_MARKUP = "[aria-busy=true], progress:indeterminate, [role=progressbar]:not([aria-valuenow])";
 const PROGRESS_CLASS = /spinner|loading|loader|skeleton/i;
@@ -32,6 +33,8 @@ export function isProgressSign(changed) {
   const element = guarded(changed instanceof Text ? changed.parentElement : changed);
   if (!(element instanceof Element) || !parentOf(element)) return false;
   const text = element.childElementCount < 4 ? oneLine(element.textContent, MAX_PROGRESS_CHARS + 1) : "";
-  const saysSo = text.length <= MAX_PROGRESS_CHARS && PROGRESS_WORDS.test(text);
+  // A button may hold such words at all times, and show them only while it works.
+  const saysSo =
+    text.length <= MAX_PROGRESS_CHARS && PROGRESS_WORDS.test(text) && PROGRESS_WORDS.test(plainText(element));
   return (saysSo || element.matches(PROGRESS_MARKUP)) && isInSight(element);
 }

@@ -107,15 +107,16 @@ export function scanFrame(givenClip, report) {
 }
 
 /**
- * Of several controls with one label, a tooltip often says which is which. A checkbox is known by the text in its row.
+ * Of several controls with one role and label, a tooltip often says which is which. A checkbox is known by the text in
+ * its row.
  * @param {{handle: string, control?: {role: string, label: string, also?: string, point: Point}}[]} elements
  * @param {{text: string, rect: Rect}[]} lines the texts on screen
  */
 function tellTwinsApart(elements, lines) {
-  const labels = elements.map(({ control }) => control?.label);
-  for (const { handle, control } of elements) {
+  const names = elements.map(({ control }) => `${control?.role} ${control?.label}`);
+  for (const [index, { handle, control }] of elements.entries()) {
     const element = elementOf(handle);
-    if (!control || !element || labels.indexOf(control.label) === labels.lastIndexOf(control.label)) continue;
+    if (!control || !element || names.indexOf(names[index]) === names.lastIndexOf(names[index])) continue;
     const name = oneLine(
       control.role === "checkbox" ? rowText(element, control.point, lines) : element.getAttribute("title"),
     );

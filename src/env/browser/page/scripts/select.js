@@ -2,37 +2,11 @@
 
 import { suggestionText, suggestionsOf } from "./browser_ui.js";
 import { controlAround, groupOf, isOffered } from "./describe.js";
-import { elementOf, handleOf, nearest, oneLine, parentOf } from "./dom.js";
-import { selfAndAncestors, siblingOf, viewport } from "./dom.js";
+import { elementOf, focusedElement, handleOf, nearest, oneLine, parentOf, selfAndAncestors, viewport } from "./dom.js";
 import { hasListNear } from "./drawn_list.js";
 import { dispatchChange, fillField } from "./fields.js";
 import { findClickPoint } from "./hit_test.js";
-
-const SELECT_MARKUP = `[role=combobox], [role=listbox], [role=option], [aria-haspopup]:not([aria-haspopup=false]),
-  [aria-expanded], input[readonly], summary, :has(> input[role=combobox])`;
-const SELECT_CLASS = /select(?!ed|ion|able)|selbox|sel_|dropdown|drop_?down|combo|chosen|choices/i;
-
-/**
- * A library that draws a select leaves the real one hidden beside it or inside it, and ignores changes to that one.
- * @param {HTMLSelectElement} select
- * @returns {Element | undefined} the box that is drawn in its place
- */
-function drawnBoxFor(select) {
-  /** @param {Node | null} node */
-  const isBox = (node) =>
-    node instanceof Element && node.clientHeight > 10 && node.clientWidth > 10 && node.checkVisibility();
-  if (isBox(select) && select.checkVisibility({ visibilityProperty: true })) return undefined;
-  const neighbours = [siblingOf(select, "nextElementSibling"), siblingOf(select, "previousElementSibling")];
-  const candidates = [...neighbours, ...selfAndAncestors(select).slice(1, 3)].filter((node) => node instanceof Element);
-  return candidates.find((each) => isBox(each) && !each.matches("label") && looksLikeSelect(each));
-}
-
-/** @param {Element} element */
-function looksLikeSelect(element) {
-  const names = `${element.localName} ${element.getAttribute("class")} ${element.getAttribute("id")}`;
-  const isSmall = element.clientHeight < 150 || element.matches("[role=listbox]");
-  return isSmall && (element.matches(SELECT_MARKUP) || SELECT_CLASS.test(names));
-}
+import { drawnBoxFor, looksLikeSelect } from "./replaced_fields.js";
 
 /**
  * @param {Element} element a select, or its label or one of its options
@@ -75,7 +49,7 @@ export function selectAt(handle) {
 /** @param {Element} element */
 function canBeClicked(element) {
   const isVisible = element.checkVisibility({ opacityProperty: true }) && element.clientWidth > 10;
-  return isVisible && !element.matches("input");
+  return isVisible && !element.matches("input") && !!findClickPoint(element, viewport());
 }
 
 /** @param {string} handle a select, or a field with suggestions */
@@ -109,7 +83,12 @@ export function chooseOption(handle, index) {
   }
   const option = field.options[index];
   if (!option) return null;
-  field.focus({ preventScroll: true });
+  if (field !== focusedElement()) {
+    // A popup, such as a calendar, closes when its field loses the focus, unless the button was pressed inside it.
+    field.dispatchEvent(new MouseEvent("mousedown", { bubbles: true, composed: true }));
+    field.focus({ preventScroll: true });
+    field.dispatchEvent(new MouseEvent("mouseup", { bubbles: true, composed: true }));
+  }
   // A person who picks what is already chosen causes no event either.
   if (!option.selected) {
     option.selected = true;

@@ -18,6 +18,9 @@ const GRIDS = "[role=grid], [role=table], [role=treegrid]";
 const GRID_CELLS = "[role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
 const MAX_SPAN = 30;
 const MAX_COLUMNS = 200;
+// A grid with fixed rows and columns consists of up to this many tables.
+const MAX_PARTS = 9;
+const MAX_HEADER_ROWS = 3;
 // Edges that are no more pixels apart than this are in line.
 const ALIGNED_WITHIN = 3;
 const MIN_BOX_ROWS = 3;
@@ -45,6 +48,7 @@ export function findTables(root) {
     joinNeighbours,
     pieces.filter(({ rows }) => rows.flat().length > 0),
   );
+  joined.filter(({ parts }) => parts.length > 1).forEach(dropFillerColumns);
   const tables = [...joined, ...others].filter(({ rows }) => rows.length > 1 && rows.some((row) => row.length > 1));
   tables.forEach(noteWhatIsNotLoaded);
   return new Map(tables.flatMap((table) => table.parts.map((part) => [part, table])));
@@ -87,29 +91,49 @@ function nativeTable(element) {
 /**
  * @param {Table[]} tables
  * @param {(first: Table, second: Table) => Element[][] | null} joinRows
- * @returns {Table[]} the same tables, where each that continues the one before has become a part of it
+ * @returns {Table[]} the same tables, where those that continue each other, in either order, have become one
  */
 function joinNeighbours(tables, joinRows) {
   /** @type {Table[]} */
   const joined = [];
   for (const table of tables) {
-    const previous = joined.at(-1);
-    const rows = previous ? joinRows(previous, table) : null;
-    if (previous && rows) Object.assign(previous, { rows, parts: [...previous.parts, ...table.parts] });
-    else joined.push(table);
+    /** @type {(earlier: Table, first: Table, second: Table) => boolean} */
+    const join = (earlier, first, second) => {
+      const rows = joinRows(first, second);
+      if (rows) Object.assign(earlier, { rows, parts: [...first.parts, ...second.parts] });
+      return !!rows;
+    };
+    const nearby = joined.slice(-MAX_PARTS).reverse();
+    const isJoined = nearby.some((earlier) => join(earlier, earlier, table) || join(earlier, table, earlier));
+    if (!isJoined) joined.push(table);
   }
   return joined;
 }
 
 /**
- * @param {Element} part
- * @returns {DOMRect} the box of the nearest area that clips it, or else its own
+ * The parts of a grid have columns that only fill a gap.
+ * @param {Table} table
  */
-function frameBoxOf(part) {
+function dropFillerColumns(table) {
+  /** @param {Element | undefined} cell */
+  const isEmpty = (cell) => !cell?.textContent?.trim() && !cell?.querySelector("input, img, [class]");
+  const isFiller = table.rows[0].map((_, column) => table.rows.every((row) => isEmpty(row[column])));
+  table.rows = table.rows.map((row) => Array.from(row).filter((_, column) => !isFiller[column]));
+}
+
+/**
+ * @param {Element} part
+ * @returns {Element | undefined} the nearest area that clips it, unless that has other tables too
+ */
+function frameOf(part) {
   const clipping = selfAndAncestors(parentOf(part)).slice(0, 4);
   const frame = clipping.find((each) => styleOf(each).overflow !== "visible" && !each.matches("html, body"));
-  const isShared = frame && frame.querySelectorAll("table").length > 1;
-  return (frame && !isShared ? frame : part).getBoundingClientRect();
+  return frame && frame.querySelectorAll("table").length <= 1 ? frame : undefined;
+}
+
+/** @param {Element} part */
+function frameBoxOf(part) {
+  return (frameOf(part) ?? part).getBoundingClientRect();
 }
 
 /**
@@ -136,7 +160,8 @@ function withBodyBelow(header, body) {
   const width = body.rows[0].length;
   // The header may have an empty cell over the scrollbar.
   const hasSameColumns = header.rows.every((row) => row.length >= width && !row[width + 1] && !row[width]?.textContent);
-  if (!hasSameColumns || !(isHeader(header) || header.rows.length === 1)) return null;
+  const isFixedRows = header.rows.length <= (frameOf(header.parts[0]) ? MAX_HEADER_ROWS : 1);
+  if (!hasSameColumns || !(isHeader(header) || isFixedRows)) return null;
   if (isHeader({ ...body, rows: body.rows.slice(0, 1) })) return null;
   const above = frameBoxOf(header.parts[0]);
   const below = frameBoxOf(body.parts[0]);
@@ -156,7 +181,7 @@ function withColumnsBeside(left, right) {
     left.rows.length === right.rows.length &&
     left.rows.every((row, index) => Math.abs(bottomOf(row) - bottomOf(right.rows[index])) <= ALIGNED_WITHIN);
   // The fixed part often hides its scrollbar under the other.
-  const gap = frameBoxOf(right.parts[0]).left - frameBoxOf(left.parts[0]).right;
+  const gap = frameBoxOf(right.parts[0]).left - Math.max(...left.parts.map((part) => frameBoxOf(part).right));
   const touches = gap <= ALIGNED_WITHIN && gap > -20;
   return hasSameRows && touches ? left.rows.map((row, index) => [...row, ...right.rows[index]]) : null;
 }

@@ -1,6 +1,8 @@
 // Finds the text that a person can see in this frame. Checks, the leak filter and `read` all find it here.
 
+import { codeOf, isCodeEditor } from "./code_editors.js";
 import { allElements, childrenOf, isFrame, isRendered, selfAndAncestors, shadowOf, styleOf } from "./dom.js";
+import { drawnBoxFor } from "./replaced_fields.js";
 
 // One frame's text is cut here, so that no more than this ever reaches the harness.
 export const MAX_TEXT_CHARS = 1_000_000;
@@ -9,6 +11,8 @@ const NEVER_SHOWN = `script, style, noscript, template, video, audio, progress, 
 // A carousel that loops has copies of its slides.
 const COPIES = ".slick-cloned, .swiper-slide-duplicate, .bx-clone, .owl-item.cloned";
 const SVG_TEXT_HOLDERS = "text, text *, foreignObject";
+const ICON_FONT = /^"?Material (Icons|Symbols)/;
+const ICON_WORD = /^\s*[a-z\d_]{2,40}\s*$/;
 const ON_BASELINE = "0123456789+-−()";
 const OFF_BASELINE = { sup: "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", sub: "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎" };
 // These are noncharacters, which Unicode sets aside for a program's own use. They are removed from the page's text.
@@ -32,6 +36,14 @@ export function restoreSpaces(text) {
 }
 
 /**
+ * @param {string} text
+ * @returns {string} the stand-ins for the spaces and tabs with which its first line begins
+ */
+export function indentOf(text) {
+  return text.trimStart().match(/^[\ufdd0\ufdd2]+(?=[^\ufdd0-\ufdd2])/)?.[0] ?? "";
+}
+
+/**
  * @param {Element} element
  * @returns {(Element | string)[]} the elements and the texts that it shows, in order
  */
@@ -46,9 +58,11 @@ export function shownContent(element) {
   const content = [];
   for (const node of childrenOf(element)) {
     if (node instanceof Text && showsText) content.push(laidOut(node.data, style));
-    if (node instanceof Element && isShown(node) && (!isClosed || node.localName === "summary")) content.push(node);
+    if (!(node instanceof Element) || (isClosed && node.localName !== "summary")) continue;
+    if (isShown(node) && !drawnBoxFor(node)) content.push(node);
   }
-  return showsText ? [generatedText(element, "::before"), ...content, generatedText(element, "::after")] : content;
+  const inOrder = fromTopDown(content);
+  return showsText ? [generatedText(element, "::before"), ...inOrder, generatedText(element, "::after")] : inOrder;
 }
 
 /** @param {Element} element */
@@ -56,10 +70,57 @@ export function isShown(element) {
   const { display, position, left, opacity, pointerEvents } = styleOf(element);
   if (display === "none" || element.matches(NEVER_SHOWN) || element.matches(COPIES)) return false;
   if (position !== "absolute" && position !== "fixed") return true;
+  if (isShrunkAway(element)) return false;
   // A closed menu is often only see-through, or moved far off the page. A short text there is for screen readers.
   const isMovedAway = element.childElementCount > 1 && parseFloat(left) + element.scrollWidth < -2000;
   const isOutOfUse = pointerEvents === "none" || element.matches("textarea, [aria-hidden=true]");
   return !isMovedAway && !(opacity === "0" && isOutOfUse && !element.matches("input"));
+}
+
+/**
+ * A menu may be closed by scaling it to nothing, and a code editor takes its keys through a tiny field.
+ * @param {Element} element
+ */
+function isShrunkAway(element) {
+  // The transform of an element without a box is not resolved to a matrix.
+  const { transform } = styleOf(element);
+  const { a, b, c, d } = new DOMMatrix(transform.startsWith("matrix") ? transform : "none");
+  return a * d === b * c || (element.matches("textarea") && element.clientWidth < 5) || clipsAllChildren(element);
+}
+
+/**
+ * A field that grows with its text measures a copy of it in such a box. Only a fixed layer can show outside the box.
+ * @param {Element} element
+ */
+function clipsAllChildren(element) {
+  if (!element.childElementCount || styleOf(element).overflow !== "hidden") return false;
+  if (element.clientWidth > 0 || element.clientHeight > 0) return false;
+  return ![...allElements(element)].some((each) => styleOf(each).position === "fixed");
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} its text, if an icon font draws that word as a picture
+ */
+export function iconWordOf(element) {
+  if (element.childElementCount || !ICON_WORD.test(element.textContent ?? "")) return undefined;
+  return ICON_FONT.test(styleOf(element).fontFamily) ? element.textContent?.trim() : undefined;
+}
+
+/**
+ * A virtual list reuses its rows, so that only their places tell their order.
+ * @param {(Element | string)[]} content
+ */
+function fromTopDown(content) {
+  const rows = content.filter((piece) => piece instanceof Element);
+  /** @param {Element} row */
+  const isPlacedRow = (row) => styleOf(row).position === "absolute" && row.classList[0] === rows[0].classList[0];
+  const hasOwnText = content.some((piece) => typeof piece === "string" && piece.trim());
+  if (rows.length < 3 || hasOwnText || !rows.every(isPlacedRow)) return content;
+  const placed = rows.map((row) => ({ row, box: row.getBoundingClientRect() }));
+  // The lines of a converted document are placed too, and may stand in several columns.
+  if (placed.some(({ box }) => box.left !== placed[0].box.left)) return content;
+  return placed.sort((upper, lower) => upper.box.top - lower.box.top).map(({ row }) => row);
 }
 
 /**
@@ -68,7 +129,12 @@ export function isShown(element) {
  */
 function laidOut(text, style) {
   const mode = style.getPropertyValue("white-space-collapse");
-  if (mode === "collapse") return text.replace(RESERVED, "").replace(/\s+/g, " ");
+  // Code is often indented with no-break spaces.
+  const isIndentedCode = text.includes("\u00a0") && style.fontFamily.includes("monospace");
+  if (mode === "collapse") {
+    const whole = text.replace(RESERVED, "");
+    return (isIndentedCode ? whole.replaceAll("\u00a0", keepSpaces(" ")) : whole).replace(/\s+/g, " ");
+  }
   return keepSpaces(mode === "preserve-breaks" ? text.replace(/ *\n */g, "\n").replace(/[ \t]+/g, " ") : text);
 }
 
@@ -128,6 +194,8 @@ export function fieldText(element) {
  */
 function markedText(element, keepsEditable) {
   if (element instanceof HTMLBRElement) return keepSpaces("\n");
+  if (iconWordOf(element)) return " ";
+  if (isCodeEditor(element)) return keepSpaces(codeOf(element));
   const inField = fieldText(element);
   if (inField !== undefined) {
     const isLeftOut = element.matches(":read-write") && !keepsEditable(inField);
