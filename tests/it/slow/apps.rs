@@ -85,3 +85,10 @@ fn a_streamlit_dashboard_shows_its_late_results() {
     let arguments = ["-m", "streamlit", "run", script.to_str().unwrap()].into_iter().chain(flags.split(' '));
     play(&Rig::chromium(), "streamlit", &Vec::from_iter(arguments));
 }
+
+#[test]
+fn a_shiny_task_button_is_waited_for_only_while_it_works() {
+    let script = in_repository("tests/apps/shiny_orders.py");
+    let arguments = ["-B", "-m", "shiny", "run", "--host", "127.0.0.1", "--port", "{port}", script.to_str().unwrap()];
+    play(&Rig::chromium(), "shiny", &arguments);
+}
