@@ -18,7 +18,7 @@ pub struct Args {
     /// What to export
     #[arg(long, value_name = "NAME", value_parser = choice::<ExportFormat>())]
     format: ExportFormat,
-    /// A new folder or a .zip file. It may also be a .gif for one episode, or .xlsx, .csv or .jsonl for labels
+    /// A new folder or a .zip file. It may also be a .gif for one episode, a .har, a .wacz, or .xlsx, .csv or .jsonl for labels
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// For a submission: which repeat of each task to use
@@ -30,7 +30,7 @@ pub struct Args {
     /// For a submission: the reference length of tasks that have none [default: the lowest of the task's level]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     reference_length: Option<u32>,
-    /// For gif: only the task with this id (may be repeated)
+    /// For bundle, gif, har and wacz: only the task with this id (may be repeated)
     #[arg(long, value_name = "ID")]
     only: Vec<String>,
     /// For bundle: leave out the content of pages and replies, and keep the actions and rulings
@@ -43,11 +43,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let Args { run, format, out, repeat, partial, reference_length, only, without_content, without_answers } = args;
-    let has_misplaced_only = !only.is_empty() && format != ExportFormat::Gif;
+    let has_misplaced_only = !only.is_empty() && !format.can_choose_tasks();
     let has_misplaced_without = (without_content || without_answers) && format != ExportFormat::Bundle;
     if has_misplaced_only || has_misplaced_without {
         return Err(bad_input(anyhow!(
-            "--only is for --format gif, and --without-content and --without-answers for bundle"
+            "--only is for --format bundle, gif, har and wacz, and --without-content and --without-answers for bundle"
         )));
     }
     let run = if format == ExportFormat::Labels { Run::open(&run) } else { Run::open_with_content(&run) }

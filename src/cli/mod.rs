@@ -19,6 +19,7 @@ mod stderr;
 mod synth;
 mod tasks;
 mod terminal;
+mod verify;
 mod worker;
 
 use std::ffi::OsString;
@@ -61,11 +62,13 @@ enum Command {
     Audit(audit::Args),
     /// Repeat a run's actions on its recorded pages, with no model and no network, and compare each step
     Replay(replay::Args),
+    /// Verify a bundle: check its hashes, replay it offline, apply its checks again, and confirm its figures
+    Verify(verify::Args),
     /// Serve a web app in which people review episodes and label them
     Review(review::Args),
     /// Show the results of runs, and compare them
     Report(report::Args),
-    /// Export a run as a leaderboard submission, Harbor trajectories, animations, a bundle to share, or its labels
+    /// Export a run as a leaderboard submission, Harbor trajectories, animations, a bundle to share, its traffic, or its labels
     Export(export::Args),
     /// Import another agent's Online-Mind2Web submission, that benchmark's human labels, or labels for a run
     Import(import::Args),
@@ -117,7 +120,11 @@ fn start(arguments: Vec<OsString>, host: Host) -> ExitCode {
         return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
     }
     stderr::fail(&error);
-    ExitCode::from(if error.is::<InputError>() { 2 } else { 1 })
+    ExitCode::from(match error {
+        _ if error.is::<InputError>() => 2,
+        _ if error.is::<verify::NotAllChecked>() => 3,
+        _ => 1,
+    })
 }
 
 fn parse_and_execute(arguments: Vec<OsString>, host: Host) -> Result<()> {
@@ -146,6 +153,7 @@ async fn execute(command: Command, config: &Config, host: Host) -> Result<()> {
         Command::Judge(args) => judge::run(&args, config, &host).await,
         Command::Audit(args) => audit::run(args, config, host).await,
         Command::Replay(args) => replay::run(args, host).await,
+        Command::Verify(args) => verify::run(args, host).await,
         Command::Review(args) => review::run(args, host).await,
         Command::Report(args) => report::run(args, &host),
         Command::Export(args) => export::run(args).await,

@@ -23,20 +23,25 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 }
 
 /// Who may read a new file.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub enum FileAccess {
     Owner,
     /// Anyone whom the user's umask allows.
     Umask,
 }
 
+impl FileAccess {
+    pub fn mode(self) -> u32 {
+        match self {
+            Self::Owner => OWNER_ONLY,
+            Self::Umask => SHARED,
+        }
+    }
+}
+
 /// Writes a file atomically. A reader sees either the old file or the whole new one.
 pub fn write_atomically(path: &Path, content: &[u8], readers: FileAccess) -> io::Result<()> {
-    let mode = match readers {
-        FileAccess::Owner => OWNER_ONLY,
-        FileAccess::Umask => SHARED,
-    };
-    let draft = Draft::file_beside(path, mode)?;
+    let draft = Draft::file_beside(path, readers.mode())?;
     draft.file().write_all(content)?;
     draft.file().sync_all()?;
     draft.persist(path)

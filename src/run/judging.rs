@@ -122,6 +122,7 @@ fn episodes_to_judge(judges: &[Judge], run: &Run, only: &[String]) -> Result<Vec
             judge.expect_same_model(&verdicts)?;
         }
         if let Some(episode) = run.episode(id)?
+            && !run.is_diverged_replay(&episode)
             && judges.iter().any(|judge| judge.is_needed(&episode, &verdicts))
         {
             waiting.push(episode);

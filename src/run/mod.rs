@@ -15,7 +15,7 @@ mod offline;
 mod pool;
 pub mod preflight;
 mod replay;
-mod rescore;
+pub mod rescore;
 pub mod session;
 pub mod signals;
 pub mod spec;

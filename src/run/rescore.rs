@@ -51,7 +51,8 @@ fn restore(damaged: &Verdict, Episode { inventory, .. }: Episode) -> Option<Verd
     })
 }
 
-fn score(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {
+/// Scores the episode by the current rules for matching. Returns `None` if they do not apply to it.
+pub fn score(run: &Run, mut episode: Episode) -> Result<Option<Verdict>> {
     if let Some(gold) = episode.task.gold() {
         let records = run.steps(&episode.id())?.into_iter().flat_map(|step| step.actions);
         let actions: Vec<Action> = records.map(|record| record.action).collect();

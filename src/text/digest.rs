@@ -12,6 +12,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Returns whether the text has the form that [`digest`] gives.
+pub fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
 /// Returns the SHA-256 of the files' contents, joined in this order.
 pub fn digest_of_files(paths: &[PathBuf]) -> io::Result<String> {
     digest_of_written(|writer| {

@@ -17,8 +17,8 @@ pub mod value;
 
 pub use address::{decode_form_field, parse_address, percent_decode, readable_address, without_login};
 pub use decode::{EncodingError, decode, decode_strict};
-pub use digest::{digest, digest_of_files, digest_of_json};
+pub use digest::{digest, digest_of_files, digest_of_json, is_digest};
 pub use money::dollars;
-pub use pattern::pattern;
+pub use pattern::{byte_pattern, pattern};
 pub use terminal::{escape_controls, printable};
 pub use unicode::{even_share, fold, nfc, one_line, truncate};

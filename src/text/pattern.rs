@@ -6,3 +6,8 @@ use regex::Regex;
 pub fn pattern(source: &'static str) -> Regex {
     Regex::new(source).expect("patterns in the source are valid")
 }
+
+/// Like [`pattern`], for searching bytes that need not be text.
+pub fn byte_pattern(source: &'static str) -> regex::bytes::Regex {
+    regex::bytes::Regex::new(source).expect("patterns in the source are valid")
+}

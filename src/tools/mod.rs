@@ -8,3 +8,4 @@ pub mod probe;
 pub mod report_file;
 pub mod review;
 pub mod synth;
+pub mod verify;

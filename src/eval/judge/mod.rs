@@ -230,7 +230,7 @@ fn judge_name(method: Method, model: &str, setup: &JudgeSetup, prompts: &Prompts
 pub async fn judge_episode(judges: &[Judge], run: &Run, episode: &Episode) -> Result<Vec<JudgeResult>> {
     let mut results = Vec::new();
     for judge in judges {
-        if judge.is_needed(episode, &run.verdicts(&episode.id())?) {
+        if !run.is_diverged_replay(episode) && judge.is_needed(episode, &run.verdicts(&episode.id())?) {
             results.extend(run.skip_damaged(judge.rule(run, episode).await)?);
         }
     }

@@ -20,7 +20,7 @@ mod scored;
 mod sections;
 mod stats;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 use strum::{Display, EnumMessage, VariantArray};
@@ -31,7 +31,7 @@ pub use render::plain_table;
 pub use scored::{ScoredEpisode, ScoredRun, verdict_ruling};
 
 use crate::domain::verdict::JudgeId;
-use crate::store::trace::{Run, add_local_folders};
+use crate::store::trace::{EpisodeId, Run, add_local_folders};
 use crate::text::escape_controls;
 use crate::text::secret::{MaskScope, SecretMask};
 use figures::comparison::compare_runs;
@@ -79,17 +79,32 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn of(runs: &'a [Run], choice: JudgeChoice) -> Result<Self> {
-        Self::new(runs, choice, false)
+        Self::new(runs, choice, false, &HashMap::new())
     }
 
     /// Returns a report that also lists each episode.
     pub fn with_episodes(runs: &'a [Run], choice: JudgeChoice) -> Result<Self> {
-        Self::new(runs, choice, true)
+        Self::new(runs, choice, true, &HashMap::new())
     }
 
-    fn new(runs: &'a [Run], choice: JudgeChoice, lists_episodes: bool) -> Result<Self> {
+    /// Returns the report that the runs would have if these episodes had these rulings.
+    pub fn with_rulings(runs: &'a [Run], rulings: &HashMap<EpisodeId, bool>) -> Result<Self> {
+        Self::new(runs, JudgeChoice::default(), false, rulings)
+    }
+
+    fn new(
+        runs: &'a [Run],
+        choice: JudgeChoice,
+        lists_episodes: bool,
+        rulings: &HashMap<EpisodeId, bool>,
+    ) -> Result<Self> {
         let load = |run| LoadedRun::read(run, runs, lists_episodes).with_context(|| cannot_report(run));
         let mut runs = runs.iter().map(load).collect::<Result<Vec<_>>>()?;
+        for scored in runs.iter_mut().flat_map(|run| &mut run.scored.episodes) {
+            if let Some(success) = rulings.get(&scored.episode.id()) {
+                scored.replace_rulings(*success);
+            }
+        }
         pairing::fill_in_instructions(&mut runs);
         choose_verdicts(&mut runs, choice)?;
 

@@ -145,6 +145,13 @@ impl ScoredEpisode {
         }))
     }
 
+    /// Gives this ruling to each verdict that has one. The verdict that counts must be chosen again afterwards.
+    pub(super) fn replace_rulings(&mut self, success: bool) {
+        for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.success.is_some() || verdict.damaged) {
+            verdict.success = Some(success);
+        }
+    }
+
     /// Whether people are asked to label the episode. A label on a lost episode would change no rate.
     pub fn needs_label(&self) -> bool {
         !self.episode.outcome.is_lost()

@@ -15,7 +15,6 @@ use crate::env::{Env, EnvConfig, EnvResult, StepListener};
 use crate::eval::judge;
 use crate::run::replay::OriginalEpisode;
 use crate::store::archive::ArchiveSession;
-use crate::store::trace::Recorder;
 
 pub struct Attempt<'a> {
     context: &'a RunContext,
@@ -75,6 +74,9 @@ impl<'a> Attempt<'a> {
             result.episode.replay = fidelity;
         }
         result.verdict = result.verdict.or_else(|| judge::verdict_by_matching(&result.episode));
+        if let Some(fidelity) = result.episode.replay.as_ref().filter(|_| self.context.settings().archive.replay) {
+            result.verdict = result.verdict.map(|verdict| fidelity.own_verdict(verdict));
+        }
         Ok(result)
     }
 
@@ -91,7 +93,7 @@ impl<'a> Attempt<'a> {
             screenshots_kept,
             search: Arc::new(search.replaying(self.original.map_or(&[], OriginalEpisode::repeated))),
             rate_limiter: self.context.rate_limiter.clone(),
-            archive: Arc::new(self.archive_session(&recorder)?),
+            archive: Arc::new(self.archive_session()?),
             recorder,
             on_step,
         })
@@ -121,11 +123,16 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn archive_session(&self, recorder: &Recorder) -> Result<ArchiveSession> {
+    fn archive_session(&self) -> Result<ArchiveSession> {
         let settings = self.context.settings();
-        let path = (!settings.archive.no_record && settings.search.needs_browser()).then(|| recorder.archive_path());
+        let mut archive = self.context.run().archive(&self.job.episode_id());
+        if let Some(original) = self.original {
+            archive.bodies = archive.bodies.sharing_with(&original.archive().bodies);
+            self.context.writer.pictures.offer(&original.folder());
+        }
+        let is_recorded = !settings.archive.no_record && settings.search.needs_browser();
         let seed = self.original.and_then(|original| original.episode.seed.clone());
-        let session = ArchiveSession::new(path.as_deref(), seed)?;
+        let session = ArchiveSession::new(is_recorded.then_some(archive), seed)?;
         let task = &self.job.task;
         let opened_by_check = task.rubric.check.iter().flat_map(|condition| &condition.open);
         for address in task.brief.start_url.iter().chain(opened_by_check) {

@@ -3,13 +3,15 @@
 mod compare;
 mod screenshot_diff;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::domain::action::Action;
 use crate::domain::settings::ArchiveSettings;
 use crate::domain::task::TaskFile;
 use crate::net::site;
-use crate::store::archive::{ArchiveSession, ReplayIndex};
+use crate::store::archive::{Archive, ArchiveSession, Playback, ReplayOptions};
 use crate::store::trace::{Episode, EpisodeId, Run, Step};
 
 /// The earlier episode.
@@ -92,6 +94,14 @@ impl<'a> OriginalEpisode<'a> {
             && run.secrets(&episode.id())?.is_complete)
     }
 
+    pub fn folder(&self) -> PathBuf {
+        self.run.episode_folder(&self.episode.id())
+    }
+
+    pub fn archive(&self) -> Archive {
+        self.run.archive(&self.episode.id())
+    }
+
     /// The steps whose actions are repeated.
     pub fn repeated(&self) -> &[Step] {
         if self.settings.replay { &self.steps } else { &self.steps[..self.settings.from_step.unwrap_or(0)] }
@@ -100,18 +110,25 @@ impl<'a> OriginalEpisode<'a> {
     /// Makes the session answer requests from this episode's archive, unless the actions are repeated live.
     pub fn serve(&self, session: ArchiveSession, is_paced: bool) -> Result<ArchiveSession> {
         // The repeated steps may quote this episode's secrets.
-        session.secrets.lock().extend(&self.run.secrets(&self.episode.id())?.found);
+        let secrets = self.run.secrets(&self.episode.id())?.found;
+        session.secrets.lock().extend(&secrets);
         if self.settings.live {
             return Ok(session.for_live_replay());
         }
         if self.episode.browser.is_none() {
             return Ok(session);
         }
-        let path = self.run.archive_path(&self.episode.id());
-        let started = self.episode.page_time();
-        let index =
-            ReplayIndex::open(&path, started).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
-        Ok(session.served_from(index, started, is_paced))
+        let options = ReplayOptions {
+            started: self.episode.page_time(),
+            is_paced,
+            replays_timers: self.settings.replay && !is_paced,
+            is_masked: self.run.manifest.masked,
+            drawn: secrets.drawn,
+        };
+        let archive = self.archive();
+        let playback = Playback::open(&archive, options)
+            .map_err(|error| anyhow!("cannot read {}: {error}", archive.path.display()))?;
+        Ok(session.served_from(playback))
     }
 
     /// Whether any page that the repeated steps were on, or led to, is on a public site.

@@ -40,8 +40,8 @@ struct Cell {
 pub enum CellState {
     Same,
     Different,
-    /// The cell is in or near an area that moves by itself, so it is not compared.
-    Moving,
+    /// The cell is in or near an area that moves by itself and differs, so it is not compared.
+    Masked,
 }
 
 impl Cell {
@@ -62,7 +62,7 @@ impl Cell {
 }
 
 impl ScreenshotDiff {
-    pub fn new(recorded: &[u8], replayed: &[u8], moving_areas: &[Rect]) -> Result<Self> {
+    pub fn new(recorded: &[u8], replayed: &[u8]) -> Result<Self> {
         // Most screenshots of a faithful replay are the same bytes, so their pixels need no comparison.
         let is_identical = recorded == replayed;
         let recorded = Canvas::decode(recorded)?.0;
@@ -75,17 +75,22 @@ impl ScreenshotDiff {
         for top in (0..recorded.height()).step_by(CELL_SIDE as usize) {
             for left in (0..recorded.width()).step_by(CELL_SIDE as usize) {
                 let cell = Cell { left, top };
-                let state = if cell.is_near(moving_areas) {
-                    CellState::Moving
-                } else if !is_identical && cell.pixels().any(differs) {
-                    CellState::Different
-                } else {
-                    CellState::Same
-                };
+                let state =
+                    if !is_identical && cell.pixels().any(differs) { CellState::Different } else { CellState::Same };
                 cells.push((cell, state));
             }
         }
         Ok(Self { recorded, replayed, cells })
+    }
+
+    pub fn differs_near(&self, area: Rect) -> bool {
+        self.cells.iter().any(|(cell, state)| *state == CellState::Different && cell.is_near(&[area]))
+    }
+
+    pub fn mask(&mut self, areas: &[Rect]) {
+        for (_, state) in self.cells.iter_mut().filter(|(cell, _)| cell.is_near(areas)) {
+            *state = CellState::Masked;
+        }
     }
 
     /// Returns the share of the cells, from 0 to 1, that are in this state.
@@ -118,7 +123,7 @@ impl ScreenshotDiff {
             let (tint, percent) = match state {
                 CellState::Same => ([255, 255, 255], 70),
                 CellState::Different => ([255, 0, 40], 45),
-                CellState::Moving => ([60, 130, 255], 35),
+                CellState::Masked => ([60, 130, 255], 35),
             };
             for (x, y) in cell.pixels() {
                 let Some(pixel) = tinted.get_pixel_mut_checked(x, y) else { continue };

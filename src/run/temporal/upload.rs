@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 use uuid::Uuid;
 use walkdir::{DirEntry, WalkDir};
 
 use super::store::Store;
-use crate::store::trace::{ARCHIVE_FILE, EPISODE_FILE, OPEN_CALLS, SPENDING_FILE, STEPS_FILE};
+use crate::store::trace::{ARCHIVE_FILE, BODIES, EPISODE_FILE, OPEN_CALLS, SPENDING_FILE, STEPS_FILE};
 
 /// The file of steps is sent whole each time. At this rate, a long episode's traffic grows only with its time.
 const STEP_BYTES_PER_SECOND: f64 = 250_000.0;
+const BODIES_AT_ONCE: usize = 8;
 
 #[derive(Debug)]
 pub struct EpisodeUpload {
@@ -61,7 +63,7 @@ impl EpisodeUpload {
     pub async fn send_steps(&self) -> Result<Duration> {
         self.send_ledger().await?;
         let mut sent = self.sent_trace.lock().await;
-        let is_for_the_end = |name: &str| name.ends_with(ARCHIVE_FILE) || name.ends_with(EPISODE_FILE);
+        let is_for_the_end = |name: &str| is_body(name) || name.ends_with(ARCHIVE_FILE) || name.ends_with(EPISODE_FILE);
         self.send(&mut sent, |name| !is_of_ledger(name) && !is_for_the_end(name)).await?;
         let sizes = sent.iter().filter(|(name, _)| name.ends_with(STEPS_FILE)).map(|(_, version)| version.size);
         Ok(Duration::from_secs_f64(sizes.max().unwrap_or_default() as f64 / STEP_BYTES_PER_SECOND))
@@ -78,6 +80,16 @@ impl EpisodeUpload {
         let gone: Vec<String> = sent.keys().filter(|name| !self.folder.join(name).exists()).cloned().collect();
         let mut files = self.files()?;
         files.retain(|(name, version)| is_wanted(name) && sent.get(name) != Some(version));
+        // A page has hundreds of small bodies, which never move and need no order among themselves.
+        let bodies = Vec::from_iter(files.extract_if(.., |(name, _)| is_body(name)));
+        let send_body = async |(name, version): (String, FileVersion)| -> Result<_> {
+            self.store.upload(&self.key(&name), &self.folder.join(&name)).await??;
+            Ok((name, version))
+        };
+        let mut uploads = stream::iter(bodies).map(send_body).buffer_unordered(BODIES_AT_ONCE).boxed();
+        while let Some((name, version)) = uploads.try_next().await? {
+            sent.insert(name, version);
+        }
         // Pictures go before the lines that name them. `episode.json` goes last, since it marks a whole episode.
         files.sort_by_key(|(name, _)| (name.ends_with(EPISODE_FILE), name.ends_with(".jsonl")));
         for (name, version) in files {
@@ -116,6 +128,10 @@ impl EpisodeUpload {
         }
         Ok(files)
     }
+}
+
+fn is_body(name: &str) -> bool {
+    Path::new(name).starts_with(BODIES)
 }
 
 fn is_of_ledger(name: &str) -> bool {

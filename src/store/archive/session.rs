@@ -2,35 +2,34 @@
 //! pages' random seed and clock. It knows no browser.
 
 use std::io;
-use std::path::Path;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use super::replay_index::{ArchiveUsage, ReplayIndex, ReplayMatch};
+use super::replay::{Answer, ArchiveUsage, Playback, StreamPlayer};
+use super::timeline::{Checkpoint, CheckpointKind, Tick, Timeline};
 use super::warc::WarcWriter;
-use super::{HttpExchange, HttpRequest, HttpResponse, RequestTiming, ResponseGap};
+use super::{Archive, HttpExchange, HttpRequest, RequestTiming, ResponseGap};
+use crate::files;
 use crate::text::secret::Secrets;
 
-/// A request that took longer than this was a long poll. If it were answered at once, the page would repeat it forever.
-const LONG_POLL: Duration = Duration::from_secs(5);
+/// If the pages' timers run more often than this, none is kept, and a replay lets them run by themselves.
+const MAX_TICKS: usize = 100_000;
 
-#[derive(Default)]
 pub struct ArchiveSession {
-    /// The seed of the pages' random numbers. Without a seed, the pages keep their own random numbers.
+    /// The seed of the pages' `Math.random`. Without a seed, the pages keep their own random numbers.
     pub seed: Option<String>,
     /// The episode is a replay on the live web, where what was visible may have moved anywhere on its page.
     pub is_live_replay: bool,
     /// The secrets that have been seen in the traffic so far, whether or not it is recorded.
     pub secrets: Mutex<Secrets>,
-    /// Each replayed response takes as long as the recorded one did.
-    is_paced: bool,
     /// Present if the pages are served from an archive.
-    replay_index: Option<Mutex<ReplayIndex>>,
+    pub playback: Option<Arc<Playback>>,
+    began: Instant,
     /// Present while the traffic is recorded.
     writer: Mutex<Option<BackgroundWriter>>,
     state: Mutex<SessionState>,
@@ -41,27 +40,45 @@ struct SessionState {
     request_count: u64,
     /// See [`RequestTiming::steps_begun`].
     steps_begun: usize,
-    /// The agent is repeating the recorded actions.
-    follows_recording: bool,
     /// The pages' time minus the real time.
     clock_shift_ms: Option<i64>,
+    timeline: Timeline,
+}
+
+impl Default for ArchiveSession {
+    fn default() -> Self {
+        Self {
+            seed: None,
+            is_live_replay: false,
+            secrets: Mutex::default(),
+            playback: None,
+            began: Instant::now(),
+            writer: Mutex::default(),
+            state: Mutex::default(),
+        }
+    }
 }
 
 impl ArchiveSession {
-    /// Starts a session on the live network. Its traffic is recorded at `path`, if that is given.
-    pub fn new(path: Option<&Path>, seed: Option<String>) -> io::Result<Self> {
-        let Some(path) = path else { return Ok(Self { seed, ..Self::default() }) };
+    /// Starts a session on the live network. Its traffic is recorded in `archive`, if that is given.
+    pub fn new(archive: Option<Archive>, seed: Option<String>) -> io::Result<Self> {
+        let Some(Archive { path, bodies }) = archive else { return Ok(Self { seed, ..Self::default() }) };
         // A recording always has a seed, so that its replay gets the same random numbers.
-        let seed = seed.unwrap_or_else(|| Uuid::new_v4().simple().to_string());
-        let writer = BackgroundWriter::start(WarcWriter::create(path)?);
-        Ok(Self { seed: Some(seed), writer: Mutex::new(Some(writer)), ..Self::default() })
+        let seed = seed.unwrap_or_else(new_seed);
+        // The archive holds the session's cookies.
+        let writer = BackgroundWriter::start(WarcWriter::new(files::create_private(&path)?, bodies)?);
+        let session = Self { seed: Some(seed), writer: Mutex::new(Some(writer)), ..Self::default() };
+        session.state.lock().timeline.ticks = Some(Vec::new());
+        Ok(session)
     }
 
-    /// Serves the pages from an archive in place of the network. Their clock starts at `time`.
-    pub fn served_from(self, replay_index: ReplayIndex, time: Timestamp, is_paced: bool) -> Self {
-        let session = Self { replay_index: Some(Mutex::new(replay_index)), is_paced, ..self };
-        session.state.lock().follows_recording = true;
-        session.set_clock(time);
+    /// Serves the pages from an archive in place of the network.
+    pub fn served_from(self, playback: Playback) -> Self {
+        let started = playback.options.started;
+        // A bundle may have no seed. The pages get their clock only together with one.
+        let seed = Some(self.seed.clone().unwrap_or_else(new_seed));
+        let session = Self { seed, playback: Some(Arc::new(playback)), ..self };
+        session.set_clock(started);
         session
     }
 
@@ -71,7 +88,7 @@ impl ArchiveSession {
     }
 
     pub fn is_offline(&self) -> bool {
-        self.replay_index.is_some()
+        self.playback.is_some()
     }
 
     pub fn records_network(&self) -> bool {
@@ -90,7 +107,9 @@ impl ArchiveSession {
 
     /// Notes that the agent no longer repeats the recorded actions, and chooses its own from now on.
     pub fn stop_following_recording(&self) {
-        self.state.lock().follows_recording = false;
+        if let Some(playback) = &self.playback {
+            playback.stop_following_recording();
+        }
     }
 
     /// Moves the pages' clock forward to `time`. The clock never goes back, and on the live web it stays the real one.
@@ -107,6 +126,39 @@ impl ArchiveSession {
         self.state.lock().clock_shift_ms
     }
 
+    /// Returns the time since the episode began.
+    pub fn elapsed_ms(&self) -> u64 {
+        self.began.elapsed().as_millis() as u64
+    }
+
+    /// In a replay, makes everything due that preceded the next checkpoint of this kind in the recording. Returns the
+    /// playback if there is such a checkpoint.
+    pub fn approach(&self, kind: CheckpointKind) -> Option<&Playback> {
+        self.playback.as_deref().filter(|playback| playback.approach(kind, self.steps_begun()))
+    }
+
+    /// Notes that an action began, or that a screenshot was taken, at this time.
+    pub fn pass(&self, kind: CheckpointKind, time: Instant) {
+        let mut state = self.state.lock();
+        let steps_begun = state.steps_begun;
+        let checkpoints = &mut state.timeline.checkpoints;
+        let at_ms = time.saturating_duration_since(self.began).as_millis() as u64;
+        let at_ms = at_ms.max(checkpoints.last().map_or(0, |last| last.at_ms));
+        checkpoints.push(Checkpoint { at_ms, steps_begun, kind });
+        drop(state);
+        if let Some(playback) = &self.playback {
+            playback.pass(kind, steps_begun);
+        }
+    }
+
+    pub fn note_tick(&self, tick: Tick) {
+        let ticks = &mut self.state.lock().timeline.ticks;
+        ticks.take_if(|ticks| ticks.len() >= MAX_TICKS);
+        if let Some(ticks) = ticks {
+            ticks.push(Tick { at_ms: self.elapsed_ms(), ..tick });
+        }
+    }
+
     /// Numbers and dates a request that is being made now.
     pub fn begin_request(&self) -> RequestTiming {
         let mut state = self.state.lock();
@@ -115,6 +167,7 @@ impl ArchiveSession {
             date: Timestamp::now(),
             order: state.request_count,
             steps_begun: state.steps_begun,
+            sent_ms: self.elapsed_ms(),
             waited: Duration::ZERO,
         }
     }
@@ -128,62 +181,50 @@ impl ArchiveSession {
         }
     }
 
-    /// Records a WebSocket as a gap. Its messages cannot be intercepted, so they are neither recorded nor replayed.
-    pub fn note_websocket(&self, url: &str) {
-        let request = HttpRequest { method: "GET".to_owned(), url: url.to_owned(), ..HttpRequest::default() };
-        self.note_miss(&request);
-        self.record(HttpExchange { timing: self.begin_request(), request, response: Err(ResponseGap::Stream) });
-    }
-
-    /// Waits until the recorded response is due, and returns it with the time at which it was recorded.
-    pub async fn replay(&self, request: HttpRequest) -> Result<(HttpResponse, Timestamp), ResponseGap> {
-        let when = self.begin_request();
-        let steps_begun = self.state.lock().follows_recording.then_some(when.steps_begun);
-        let found = self.replay_index.as_ref().and_then(|index| index.lock().take(&request, steps_begun));
-        let is_repeat = found.as_ref().is_some_and(|found| found.is_repeat);
-        let (recorded, answer) = match found {
-            Some(ReplayMatch { exchange, .. }) => (exchange.timing, exchange.response),
-            None => (when, Err(ResponseGap::Missed)),
+    /// Waits until the recorded response is due, and returns it.
+    pub async fn replay(self: &Arc<Self>, request: HttpRequest) -> Answer {
+        let Some(playback) = &self.playback else { return Answer::Gap(ResponseGap::Missed) };
+        let mut timing = self.begin_request();
+        let (recorded, response) = match playback.exchange_for(&request, timing.steps_begun).await {
+            Some(exchange) => (exchange.timing, exchange.response),
+            None => (timing, Err(ResponseGap::Missed)),
         };
-        // The browser asks for icons at unpredictable times, and no page shows them.
-        let is_icon = request.url.ends_with("/favicon.ico");
-        if matches!(answer, Err(ResponseGap::Missed | ResponseGap::Large | ResponseGap::Stream)) && !is_icon {
-            self.note_miss(&request);
-        }
-        self.record(HttpExchange {
-            timing: RequestTiming { date: recorded.date, waited: recorded.waited, ..when },
-            request,
-            response: answer.clone(),
-        });
-        // Without this wait, a page that asks again as soon as it is answered would loop at full speed.
-        if answer.is_ok() && (self.is_paced || is_repeat || recorded.waited > LONG_POLL) {
-            tokio::time::sleep(recorded.waited).await;
-        }
-        Ok((answer?, recorded.date))
-    }
-
-    fn note_miss(&self, request: &HttpRequest) {
-        if let Some(index) = &self.replay_index {
-            index.lock().note_miss(request);
+        // Cookies expire by the response's date, so a replay of this replay needs the recorded one.
+        timing.date = recorded.date;
+        timing.waited = Duration::from_millis(self.elapsed_ms().saturating_sub(timing.sent_ms));
+        match response {
+            Ok(response) if response.delivery.is_some() => {
+                let player = StreamPlayer::new(self.clone(), playback.clone(), (recorded, response), (timing, request));
+                Answer::Stream(Box::new(player))
+            }
+            response => {
+                self.record(HttpExchange { timing, request, response: response.clone() });
+                response.map_or_else(Answer::Gap, |response| Answer::Whole(response, recorded.date))
+            }
         }
     }
 
     /// Returns how well the archive has served the episode, if the pages come from one.
     pub fn usage(&self) -> Option<ArchiveUsage> {
-        Some(self.replay_index.as_ref()?.lock().usage.clone())
+        Some(self.playback.as_ref()?.usage())
     }
 
-    /// Waits until every recorded exchange is on disk.
+    /// Waits until every recorded exchange is on disk, and the timeline after them.
     pub async fn finish(&self) -> io::Result<()> {
         let Some(writer) = self.writer.lock().take() else { return Ok(()) };
-        writer.finish().await
+        let timeline = std::mem::take(&mut self.state.lock().timeline);
+        writer.finish(timeline).await
     }
+}
+
+fn new_seed() -> String {
+    Uuid::new_v4().simple().to_string()
 }
 
 /// Compresses and writes exchanges on another thread, so that the browser's events are not delayed.
 struct BackgroundWriter {
     sender: mpsc::Sender<HttpExchange>,
-    task: JoinHandle<io::Result<()>>,
+    task: JoinHandle<io::Result<WarcWriter>>,
 }
 
 impl BackgroundWriter {
@@ -193,14 +234,15 @@ impl BackgroundWriter {
             for exchange in receiver {
                 writer.add(&exchange)?;
             }
-            writer.finish()
+            Ok(writer)
         });
         Self { sender, task }
     }
 
-    async fn finish(self) -> io::Result<()> {
+    async fn finish(self, timeline: Timeline) -> io::Result<()> {
         // Closing the channel ends the thread's loop.
         drop(self.sender);
-        self.task.await?
+        let writer = self.task.await??;
+        tokio::task::spawn_blocking(move || writer.finish(&timeline)).await?
     }
 }

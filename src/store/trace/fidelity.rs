@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::verdict::Verdict;
+
 /// The result of comparing a replay with the original episode.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fidelity {
@@ -11,7 +13,10 @@ pub struct Fidelity {
     pub steps: usize,
     /// The number of those steps that matched the original.
     pub faithful: usize,
-    /// The mean share of a screen that was not compared, because it moves by itself.
+    /// The number of steps that showed no difference, but had too much of their screen masked to count as faithful.
+    #[serde(default)]
+    pub not_compared: usize,
+    /// The mean share of a screen that was masked, because it moves by itself and was not the same.
     pub masked: f64,
     /// The differences, in order. A step that was never reached has none, but it is not faithful.
     pub divergences: Vec<Divergence>,
@@ -39,6 +44,28 @@ pub enum DivergenceKind {
     Element,
     /// How the episode ended, or what its check found.
     Outcome,
+}
+
+impl Fidelity {
+    /// Returns the verdict that a replay may show. Its actions and its answer are the original's, so once it has
+    /// diverged, a pass is not its own.
+    pub fn own_verdict(&self, verdict: Verdict) -> Verdict {
+        let Some(divergence) = self.divergences.first().filter(|_| verdict.success == Some(true)) else {
+            return verdict;
+        };
+        let reason =
+            format!("the replay diverged at step {}, so it does not confirm the original's pass", divergence.step);
+        Verdict { success: None, reasons: vec![reason], ..verdict }
+    }
+}
+
+impl Divergence {
+    /// The detail of a replay whose check passes, although the original's did not.
+    pub const NEW_PASS: &str = "its check now passes";
+
+    pub fn is_new_pass(&self) -> bool {
+        self.aspect == DivergenceKind::Outcome && self.detail == Self::NEW_PASS
+    }
 }
 
 impl fmt::Display for Divergence {

@@ -22,6 +22,7 @@ pub const OPEN_CALLS: &str = "open-calls";
 pub const LABELS_FILE: &str = "labels.sqlite";
 pub const EPISODES: &str = "episodes";
 pub const ATTEMPTS: &str = "attempts";
+pub const BODIES: &str = "bodies";
 
 // These are in each episode's folder.
 pub const EPISODE_FILE: &str = "episode.json";

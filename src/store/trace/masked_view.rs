@@ -43,7 +43,7 @@ impl Run {
         Ok(Self { manifest, masked_view: Some(Arc::new(view)), ..self.clone() })
     }
 
-    pub(super) fn unmasked(&self) -> &Self {
+    pub fn unmasked(&self) -> &Self {
         self.masked_view.as_ref().map_or(self, |view| &view.unmasked)
     }
 

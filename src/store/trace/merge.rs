@@ -45,6 +45,7 @@ impl RunWriter {
         }
         let mut accepted = None;
         for source in plan.other_folders.iter().chain(&plan.final_folder).map(source_in) {
+            self.take_bodies(&source)?;
             let mut earlier_attempts: Vec<_> = layout::children(source.attempts_folder(episode_id)).collect();
             // Their names are numbers, so a shorter one is lower.
             earlier_attempts.sort_by_key(|attempt| (attempt.as_os_str().len(), attempt.clone()));
@@ -61,6 +62,16 @@ impl RunWriter {
             }
         }
         Ok(accepted)
+    }
+
+    /// Moves the source's bodies into this run. Each is named by its content, so it may replace one that is here.
+    fn take_bodies(&self, source: &Run) -> io::Result<()> {
+        let folder = self.run.bodies().folder;
+        for body in layout::children(source.bodies().folder) {
+            fs::create_dir_all(&folder)?;
+            fs::rename(&body, folder.join(body.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
     }
 
     /// Adds the lines that the ledger does not have after this offset. Their times make all lines distinct.
@@ -84,6 +95,7 @@ impl RunWriter {
         layout::write_json(&episode_path, &episode)?;
         layout::create_parent_folder(destination)?;
         fs::rename(attempt_folder, destination)?;
+        self.pictures.deduplicate(destination);
         Ok(episode)
     }
 }

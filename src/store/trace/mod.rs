@@ -27,6 +27,7 @@ mod resuming;
 mod sealing;
 mod secrets;
 mod shards;
+mod shared_pictures;
 mod step;
 mod steps_file;
 mod totals;
@@ -48,7 +49,7 @@ pub use fidelity::{Divergence, DivergenceKind, Fidelity};
 pub use labels::LabelStore;
 pub use layout::{ARCHIVE_FILE, EPISODE_FILE, STEPS_FILE, file_name, is_hidden};
 #[cfg(feature = "temporal")]
-pub use layout::{OPEN_CALLS, SPENDING_FILE};
+pub use layout::{BODIES, OPEN_CALLS, SPENDING_FILE};
 #[cfg(feature = "temporal")]
 pub use ledger::has_answered;
 pub use ledger::{CostScope, Ledger, LedgerBackup, Spending, spent_towards_cap};
@@ -61,12 +62,15 @@ pub use outcome::{ErrorSource, FaultOwner, Limit, Outcome, Status};
 pub use recorder::Recorder;
 pub use sealing::AnswerSealer;
 pub use secrets::add_local_folders;
+pub use shared_pictures::SharedPictures;
 pub use step::{ActionRecord, Step, Timings, Turn};
 pub use totals::{SearchUsage, Totals};
 pub use withholding::{WITHHELD, withhold};
 pub use writer::{ExclusiveWork, RunWriter, require_no_run_file};
 
 use crate::domain::verdict::JudgeId;
+use crate::files::FileAccess;
+use crate::store::archive::{Archive, BodyStore};
 use damage::{DamageLog, Remedy};
 use layout::{ATTEMPTS, EPISODES, MANIFEST, MANIFEST_COPY};
 use masked_view::MaskedView;
@@ -176,6 +180,16 @@ impl Run {
 
     pub fn archive_path(&self, episode_id: &EpisodeId) -> PathBuf {
         self.episode_folder(episode_id).join(ARCHIVE_FILE)
+    }
+
+    pub fn archive(&self, episode_id: &EpisodeId) -> Archive {
+        Archive { path: self.archive_path(episode_id), bodies: self.shard_of(episode_id).bodies() }
+    }
+
+    /// Only a bundle's bodies are masked, so only those are for others to read.
+    fn bodies(&self) -> BodyStore {
+        let access = if self.manifest.masked { FileAccess::Umask } else { FileAccess::Owner };
+        BodyStore::new(self.folder.join(layout::BODIES), access)
     }
 
     pub fn verdict_path(&self, episode_id: &EpisodeId, judge: &JudgeId) -> PathBuf {

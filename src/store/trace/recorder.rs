@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::episode::Inventory;
 use super::layout::{self, ABANDONED, ARCHIVE_FILE, EPISODE_FILE, SCREENSHOTS, SECRETS, STEPS_FILE};
 use super::requests::RequestEncoder;
-use super::{Episode, Step};
+use super::{Episode, SharedPictures, Step};
 use crate::domain::chat::ChatRequest;
 use crate::domain::verdict::{MATCH, Verdict};
 use crate::files;
@@ -20,15 +21,16 @@ pub struct Recorder {
     pub folder: PathBuf,
     steps_file: File,
     requests: RequestEncoder,
+    pictures: Arc<SharedPictures>,
     /// Attempts are counted from 1.
     pub attempt: u32,
 }
 
 impl Recorder {
-    pub(super) fn create(folder: PathBuf, attempt: u32) -> io::Result<Self> {
+    pub(super) fn create(folder: PathBuf, attempt: u32, pictures: Arc<SharedPictures>) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
         let steps_file = files::create_private(&folder.join(STEPS_FILE))?;
-        Ok(Self { folder, steps_file, requests: RequestEncoder::default(), attempt })
+        Ok(Self { folder, steps_file, requests: RequestEncoder::default(), pictures, attempt })
     }
 
     /// Returns the name of the screenshot that is taken before step `index`.
@@ -67,7 +69,7 @@ impl Recorder {
     }
 
     fn inventory(&self, verdict: Option<&Verdict>) -> io::Result<Inventory> {
-        let archive = self.archive_path();
+        let archive = self.folder.join(ARCHIVE_FILE);
         Ok(Inventory {
             judge: verdict.map(|verdict| verdict.judge.name.clone()),
             success: verdict.filter(|verdict| verdict.judge != MATCH).and_then(|verdict| verdict.success),
@@ -86,10 +88,6 @@ impl Recorder {
         layout::write_json(&self.folder.join(SECRETS), secrets)
     }
 
-    pub fn archive_path(&self) -> PathBuf {
-        self.folder.join(ARCHIVE_FILE)
-    }
-
     /// Hard-links an image that never changes and that many episodes share. If that fails, `append` writes a copy.
     pub fn link_image(&self, image: &Image, original: &Path) {
         let path = self.folder.join(&image.name);
@@ -97,8 +95,6 @@ impl Recorder {
     }
 
     pub fn save_image(&self, image: &Image) -> io::Result<()> {
-        let path = self.folder.join(&image.name);
-        layout::create_parent_folder(&path)?;
-        files::create_private(&path)?.write_all(&image.data)
+        self.pictures.save(&self.folder.join(&image.name), &image.data)
     }
 }

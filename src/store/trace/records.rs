@@ -14,8 +14,8 @@ use super::damage::Remedy;
 use super::episode::Inventory;
 use super::layout::{self, ABANDONED, EPISODE_FILE, LOCK, SECRETS, VERDICTS};
 use super::sealing::{self, AnswerSealer};
-use super::{Episode, EpisodeId, Run};
-use crate::store::archive;
+use super::{Episode, EpisodeId, Fidelity, Run};
+use crate::store::archive::WarcReader;
 use crate::text::digest_of_files;
 
 /// The part of `episode.json` that says what the episode's other files should hold.
@@ -24,6 +24,7 @@ pub(super) struct EpisodeOutline {
     pub steps: usize,
     #[serde(default)]
     pub inventory: Inventory,
+    pub replay: Option<Fidelity>,
 }
 
 impl Run {
@@ -105,22 +106,38 @@ impl Run {
         Ok(None)
     }
 
-    /// Returns whether the network archive is as it was recorded, and names it if not. An episode may have none.
+    /// Returns whether the network archive and its bodies are as they were recorded, and names what is not.
+    ///
+    /// An episode may have none.
     pub fn has_whole_archive(&self, episode: &Episode) -> Result<bool> {
-        let path = self.archive_path(&episode.id());
+        let archive = self.archive(&episode.id());
+        let path = archive.path.clone();
         let recorded = self.episode_outline(&episode.id()).and_then(|outline| outline.inventory.archive_sha256);
         let is_whole = match &recorded {
             _ if !path.exists() => Ok(recorded.is_none()),
             _ if !path.is_file() => Ok(false),
             Some(recorded) => digest_of_files(std::slice::from_ref(&path)).map(|digest| digest == *recorded),
-            None => archive::is_whole(&path),
+            None => WarcReader::open(&archive).map(|reader| !reader.is_truncated),
         };
         let is_whole = is_whole.with_context(|| format!("cannot read {}", path.display()))?;
         if !is_whole {
             let remedy = if path.exists() { Remedy::Retry } else { Remedy::Restore };
             self.note_damage(self.damage(&path, "it is torn or changed", remedy));
         }
-        Ok(is_whole)
+        if !is_whole || !path.exists() {
+            return Ok(is_whole);
+        }
+        let damaged_bodies = WarcReader::open(&archive)?.damaged_bodies();
+        // A folder that is gone is named once, and not for each of its bodies.
+        let named = if archive.bodies.folder.exists() {
+            &damaged_bodies[..]
+        } else {
+            std::slice::from_ref(&archive.bodies.folder)
+        };
+        for path in named.iter().take(damaged_bodies.len()) {
+            self.note_damage(self.damage(path, "it is not the body that was recorded", Remedy::Retry));
+        }
+        Ok(damaged_bodies.is_empty())
     }
 
     /// Reads one of the episode's JSON files. The remedy is for the case that it is damaged or missing.

@@ -7,6 +7,7 @@ use super::damage::{Remedy, warn_once};
 use super::layout::{EPISODE_FILE, SCREENSHOTS};
 use super::{Episode, EpisodeId, Run};
 use crate::domain::verdict::CHECK;
+use crate::store::archive::{Archive, WarcReader};
 
 impl Run {
     /// Returns whether the episode must still be played: it is not finished, or its result or its steps are damaged.
@@ -38,15 +39,22 @@ impl Run {
         Ok(!is_whole)
     }
 
-    /// People delete all screenshots or archives to save space. That must not make the whole run play again.
+    /// People delete all screenshots, archives or bodies to save space. That must not make the whole run play again.
     fn has_whole_evidence(&self, episode: &Episode) -> Result<bool> {
         let episode_id = episode.id();
         let keeps_screenshots = self.episode_folder(&episode_id).join(SCREENSHOTS).exists();
+        let archive = self.archive(&episode_id);
+        let keeps_archive = archive.path.exists() && (archive.bodies.folder.exists() || !needs_bodies(&archive));
         let has_lost_check = episode.inventory.judge.is_none()
             && self.verdicts(&episode_id)?.iter().any(|verdict| verdict.damaged && verdict.judge == CHECK);
         Ok(!has_lost_check
             && self.skip_damaged(self.listed_secrets(&episode_id))?.is_some()
             && (!keeps_screenshots || self.has_whole_screenshots(episode)?)
-            && (!self.archive_path(&episode_id).exists() || self.has_whole_archive(episode)?))
+            && (!keeps_archive || self.has_whole_archive(episode)?))
     }
+}
+
+/// Returns whether the archive names a body that is missing or damaged.
+fn needs_bodies(archive: &Archive) -> bool {
+    WarcReader::open(archive).is_ok_and(|reader| !reader.damaged_bodies().is_empty())
 }

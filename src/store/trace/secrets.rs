@@ -78,8 +78,8 @@ impl Run {
         for (index, step) in steps.iter().enumerate() {
             add_typed_passwords(secrets, step, observations.get(index + 1).copied());
         }
-        let archive_path = self.archive_path(&episode_id);
-        let is_searched = archive_path.is_file() && archive::collect_secrets(&archive_path, secrets)?;
+        let archive = self.archive(&episode_id);
+        let is_searched = archive.path.is_file() && archive::collect_secrets(&archive, secrets)?;
         let has_whole_archive = is_searched || self.has_whole_archive(episode)?;
         Ok(has_whole_steps && has_whole_archive)
     }

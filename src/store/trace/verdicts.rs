@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::damage::Remedy;
 use super::layout::{self, JUDGE_LOCK, LOCK, VERDICTS};
-use super::{EpisodeId, Run, lines};
+use super::{Episode, EpisodeId, Run, lines};
 use crate::domain::verdict::{CHECK, JudgeCall, JudgeId, MATCH, NO_RESULT, PEOPLE, Verdict};
 
 /// These give their verdict when the episode is written, and call no model.
@@ -30,6 +30,11 @@ impl Run {
         }
         verdicts.sort_by(|(a, _), (b, _)| a.judge.cmp(&b.judge));
         Ok(verdicts)
+    }
+
+    /// Returns whether the episode has its original's answer, but not its pages. No judge is asked about it.
+    pub fn is_diverged_replay(&self, episode: &Episode) -> bool {
+        self.manifest.settings.archive.replay && episode.has_diverged()
     }
 
     pub fn add_verdict(&self, episode_id: &EpisodeId, verdict: &Verdict) -> Result<()> {
@@ -106,6 +111,12 @@ impl Run {
         };
         if verdict.damaged {
             self.note_damage(self.damage(path, "it was damaged before the run was exported", remedy()));
+        }
+        // gilnun 0.1.0 stored the original's pass for a replay that diverged.
+        if self.manifest.settings.archive.replay
+            && let Some(fidelity) = self.episode_outline(episode_id).and_then(|outline| outline.replay)
+        {
+            return Ok(fidelity.own_verdict(verdict));
         }
         Ok(verdict)
     }

@@ -3,22 +3,24 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::layout::{
-    self, ATTEMPTS, EPISODES, JUDGE_LOCK, LABELS_FILE, LOCK, MANIFEST, MANIFEST_COPY, OPEN_CALLS, SPENDING_FILE,
-    VERDICTS,
+    self, ATTEMPTS, BODIES, EPISODES, JUDGE_LOCK, LABELS_FILE, LOCK, MANIFEST, MANIFEST_COPY, OPEN_CALLS,
+    SPENDING_FILE, VERDICTS,
 };
-use super::{Episode, EpisodeId, Manifest, Outcome, Recorder, Run};
+use super::{Episode, EpisodeId, Manifest, Outcome, Recorder, Run, SharedPictures};
 use crate::files::{self, FileAccess, FileLock, draft};
 
 /// A run folder that only this process may write to.
 #[derive(Debug)]
 pub struct RunWriter {
     pub run: Run,
+    pub pictures: Arc<SharedPictures>,
     locks: Vec<FileLock>,
 }
 
@@ -56,7 +58,7 @@ impl RunWriter {
         }
         let run = Run::new(folder, manifest);
         run.reserve_labelled_attempts()?;
-        Ok(Self { run, locks: vec![lock] })
+        Ok(Self { run, pictures: Arc::default(), locks: vec![lock] })
     }
 
     /// Keeps other commands from judging the run while it is written.
@@ -68,7 +70,11 @@ impl RunWriter {
     /// Begins a new attempt at the episode.
     pub fn begin_attempt(&self, episode_id: &EpisodeId) -> io::Result<Recorder> {
         self.reopen_episode(episode_id)?;
-        Recorder::create(self.run.episode_folder(episode_id), self.next_attempt(episode_id))
+        // An earlier command may have played the first repeat, whose pictures are the likeliest to come again.
+        if episode_id.repeat > 1 {
+            self.pictures.offer(&self.run.episode_folder(&EpisodeId { repeat: 1, ..episode_id.clone() }));
+        }
+        Recorder::create(self.run.episode_folder(episode_id), self.next_attempt(episode_id), self.pictures.clone())
     }
 
     /// Changes a finished episode's outcome, when later evidence has shown whose fault it was.
@@ -160,7 +166,8 @@ fn resolve_links(path: &Path) -> io::Result<PathBuf> {
 /// Returns whether a run uses this name for one of its own files or folders.
 fn has_reserved_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [MANIFEST, SPENDING_FILE, OPEN_CALLS, EPISODES, ATTEMPTS].contains(&name.as_str()) || name.starts_with(LABELS_FILE)
+    [MANIFEST, SPENDING_FILE, OPEN_CALLS, EPISODES, ATTEMPTS, BODIES].contains(&name.as_str())
+        || name.starts_with(LABELS_FILE)
 }
 
 /// Looks inside `run.json`, because other programs write a file of that name too.

@@ -2,6 +2,7 @@
 //!
 //! A value is collected once, at a place where it is known to be secret. It is then masked wherever it appears.
 
+mod drawn;
 mod escapes;
 mod mask;
 mod names;
@@ -17,6 +18,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+pub use drawn::Drawn;
 pub use mask::{MaskScope, SecretMask};
 pub use names::{is_password_name, is_secret_name};
 
@@ -38,6 +40,9 @@ pub struct Secrets {
     keys: BTreeSet<String>,
     /// The tokens from cookies, other addresses and replies. They belong to one episode's session.
     tokens: BTreeSet<String>,
+    /// These belong to one episode's session too. A replay gives them to its pages again.
+    #[serde(skip_serializing_if = "Drawn::is_empty")]
+    pub drawn: Drawn,
     /// Local folders, each with its trailing slash.
     #[serde(skip)]
     folders: BTreeSet<String>,
@@ -61,7 +66,20 @@ impl Secrets {
 
     /// Returns only the secrets that end with their session.
     pub fn session_only(&self) -> Self {
-        Self { tokens: self.tokens.clone(), ..Self::default() }
+        Self { tokens: self.tokens.clone(), drawn: self.drawn.clone(), ..Self::default() }
+    }
+
+    /// Returns only the secrets that cannot have come from a page's `Math.random`, although no site issued them.
+    pub fn not_from_seed(&self) -> Self {
+        Self { keys: self.keys.clone(), drawn: self.drawn.clone(), ..Self::default() }
+    }
+
+    pub fn has_password(&self) -> bool {
+        !self.passwords.is_empty()
+    }
+
+    pub fn into_tokens(self) -> BTreeSet<String> {
+        self.tokens
     }
 
     /// Returns the number of passwords, and then the number of keys and tokens together.

@@ -15,6 +15,8 @@ use crate::text::digest;
 
 /// A shorter secret may appear inside another word by chance.
 const MIN_DISTINCT_BYTES: usize = 12;
+/// Fewer random bytes may be in a picture by chance.
+const MIN_DRAWN_BYTES: usize = 8;
 const DIGITS: &str = "123456789";
 const LOWER: &str = "ghijklmnopqrstuvwxyz";
 const UPPER: &str = "GHIJKLMNOPQRSTUVWXYZ";
@@ -72,7 +74,25 @@ pub fn of(secrets: &Secrets) -> Vec<Needle> {
             add_encodings(token, &replacement, &mut add);
         }
     }
+    for (number, value) in secrets.drawn.values().filter(|value| value.len() >= MIN_DRAWN_BYTES).enumerate() {
+        let replacement = Vec::from_iter(numbers_from(&format!("drawn {number}")).take(value.len()));
+        for (form, replacement) in drawn_forms(&value).iter().zip(drawn_forms(&replacement)) {
+            add(form, &replacement, MatchRule::Anywhere);
+        }
+    }
     needles
+}
+
+/// Returns the usual forms in which pages send random bytes.
+fn drawn_forms(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let mut texts =
+        vec![hex::encode(bytes), BASE64_STANDARD_NO_PAD.encode(bytes), BASE64_URL_SAFE_NO_PAD.encode(bytes)];
+    texts.push(hex::encode_upper(bytes));
+    if let Ok(bytes) = bytes.try_into() {
+        let uuid = uuid::Builder::from_random_bytes(bytes).into_uuid();
+        texts.extend([uuid.hyphenated().to_string(), uuid.simple().to_string()]);
+    }
+    texts.into_iter().map(String::into_bytes).chain([bytes.to_vec()]).collect()
 }
 
 fn match_rule_for(secret: &str) -> MatchRule {
@@ -176,6 +196,11 @@ fn token_replacement(token: &str, series: &str, parts: &mut HashMap<String, Stri
 
 /// Picks one character from each of the sets. The result depends only on the seed.
 fn pick_characters<'a>(sets: impl Iterator<Item = &'a str>, seed: &str) -> String {
-    let numbers = (0..).flat_map(|block| Sha256::digest(format!("{seed} {block}")));
-    sets.zip(numbers).map(|(set, number)| char::from(set.as_bytes()[usize::from(number) % set.len()])).collect()
+    sets.zip(numbers_from(seed))
+        .map(|(set, number)| char::from(set.as_bytes()[usize::from(number) % set.len()]))
+        .collect()
+}
+
+fn numbers_from(seed: &str) -> impl Iterator<Item = u8> {
+    (0..).flat_map(move |block| Sha256::digest(format!("{seed} {block}")))
 }

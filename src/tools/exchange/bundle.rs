@@ -1,7 +1,7 @@
 //! This module copies a run for other people, with its gold answers sealed. On request it also leaves out pages and
 //! answers. The caller must have masked the run's secrets.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
@@ -10,39 +10,54 @@ use serde::Serialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::file_io::{write_file, write_json};
-use super::{ExportOptions, notes};
+use super::file_io::{read_json, write_file, write_json};
+use super::{ExportOptions, checksums, notes};
 use crate::domain::action::Action;
 use crate::domain::observation::{ActionResult, Observation};
 use crate::domain::task::Rubric;
 use crate::domain::verdict::Verdict;
+use crate::eval::report::{Format, JudgeChoice, Report};
 use crate::files::FileAccess;
-use crate::store::archive;
-use crate::store::trace::{AnswerSealer, EPISODE_FILE, Episode, LabelStore, Run, STEPS_FILE, Step, Turn, withhold};
+use crate::store::archive::MaskedArchive;
+use crate::store::trace::{
+    AnswerSealer, EPISODE_FILE, Episode, LabelStore, Run, STEPS_FILE, SharedPictures, Step, Turn, withhold,
+};
 use crate::text::secret::MaskScope;
+
+const REPORT_FILE: &str = "report.json";
 
 pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<String>> {
     let withholds_content = options.without_content || options.without_answers;
-    let bundle = Run::new(out, run.manifest.for_bundle(withholds_content));
+    let mut manifest = run.manifest.for_bundle(withholds_content);
+    if !options.only.is_empty() {
+        run.episodes(&options.only)?;
+        manifest.planned.retain(|episode_id| options.only.contains(&episode_id.task));
+    }
+    let bundle = Run::new(out, manifest);
     write_json(&out.join("run.json"), &bundle.manifest)?;
     let spending = run.spending_lines()?;
-    if !spending.is_empty() {
+    // The ledger does not say which episode made a call. Without it, a report adds up what the episodes used.
+    if !spending.is_empty() && options.only.is_empty() {
         write_file(&bundle.spending_path(), spending)?;
     }
 
+    let pictures = SharedPictures::default();
     let mut written = 0;
-    for episode_id in &run.manifest.planned {
+    let mut withheld_seeds = 0;
+    for episode_id in &bundle.manifest.planned {
         let Some(episode) = run.episode(episode_id)? else { continue };
-        let copier = EpisodeCopier { run, bundle: &bundle, spoilers: AnswerSealer::of(&episode) };
+        let copier = EpisodeCopier { run, bundle: &bundle, pictures: &pictures, spoilers: AnswerSealer::of(&episode) };
         if withholds_content {
             copier.copy_without_content(episode, options.without_answers)?;
         } else {
-            copier.copy_whole(&episode)?;
+            let seed = copier.copy_whole(&episode)?;
+            withheld_seeds += usize::from(seed != episode.seed);
         }
         written += 1;
     }
 
     let mut labels = run.readable_labels()?;
+    labels.retain(|label| options.only.is_empty() || options.only.contains(&label.task));
     if withholds_content {
         for label in &mut labels {
             withhold(&mut label.ruling.note);
@@ -51,25 +66,62 @@ pub fn write(run: &Run, options: &ExportOptions, out: &Path) -> Result<Vec<Strin
     if !labels.is_empty() {
         LabelStore::create(&bundle, FileAccess::Umask)?.add(&labels)?;
     }
-    Ok(vec![notes::episodes_written(written, run)])
+    write_stated_report(run, out)?;
+    let digest = checksums::write(out)?;
+    let seeds =
+        format!("Episodes whose random seed is withheld, because a secret might follow from it: {withheld_seeds}.");
+    let digest =
+        format!("Publish this digest with the bundle, so that `gilnun verify` can be compared with it: {digest}");
+    Ok([vec![notes::episodes_written(written, &bundle)], notes::nonzero([(withheld_seeds, seeds)]), vec![digest]]
+        .concat())
+}
+
+/// Writes what `report --json` gives for the bundle, which is what `verify` must find again.
+fn write_stated_report(run: &Run, bundle_folder: &Path) -> Result<()> {
+    let bundle = [Run::open(bundle_folder)?];
+    match Report::of(&bundle, JudgeChoice::default()) {
+        Ok(mut report) => {
+            report.summaries[0].name = run.name();
+            write_file(&bundle_folder.join(REPORT_FILE), report.render(Format::Json)? + "\n")
+        }
+        Err(error) => {
+            tracing::warn!("the bundle states no figures: {error:#}");
+            Ok(())
+        }
+    }
+}
+
+/// Returns the summary of the run that a bundle states, if it states one.
+pub fn read_stated_report(bundle_folder: &Path) -> Result<Option<Value>> {
+    let path = bundle_folder.join(REPORT_FILE);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let summaries: Value =
+        read_json(&path).with_context(|| format!("{} is damaged; get the bundle again", path.display()))?;
+    Ok(summaries.get(0).cloned())
 }
 
 /// Copies one episode into the bundle, and seals whatever gives its gold answer away.
 struct EpisodeCopier<'a> {
     run: &'a Run,
     bundle: &'a Run,
+    pictures: &'a SharedPictures,
     spoilers: AnswerSealer,
 }
 
 impl EpisodeCopier<'_> {
     /// Copies only the kinds of file that are known here, because secrets could not be masked in any other. A
-    /// damaged picture or archive is left out.
-    fn copy_whole(&self, episode: &Episode) -> Result<()> {
+    /// damaged picture or archive is left out. Returns the seed that the copy has.
+    fn copy_whole(&self, episode: &Episode) -> Result<Option<String>> {
         let Self { run, bundle, .. } = self;
         let episode_id = &episode.id();
         let from = run.episode_folder(episode_id);
         let to = bundle.episode_folder(episode_id);
-        self.write_episode(episode.clone())?;
+        fs::create_dir_all(&to).with_context(|| format!("cannot write {}", to.display()))?;
+        let may_share_seed = self.copy_archive(episode)?;
+        let seed = episode.seed.clone().filter(|_| may_share_seed);
+        self.write_episode(Episode { seed: seed.clone(), ..episode.clone() })?;
         let steps_path = to.join(STEPS_FILE);
         let cannot_write = || format!("cannot write {}", steps_path.display());
         let mut steps_file = File::create(&steps_path).with_context(cannot_write)?;
@@ -93,13 +145,27 @@ impl EpisodeCopier<'_> {
                 write_file(&to.join(&name), run.picture(episode_id, &name)?)?;
             }
         }
+        self.pictures.deduplicate(&to);
         self.copy_uploads(episode)?;
-        let archive_path = run.archive_path(episode_id);
-        if run.has_whole_archive(episode)? && archive_path.exists() {
-            archive::copy_masked(&archive_path, &bundle.archive_path(episode_id), &run.mask(episode_id)?)
-                .with_context(|| format!("cannot copy {}", archive_path.display()))?;
+        Ok(seed)
+    }
+
+    /// Returns whether the episode's seed may be shared. Without the archive, nothing shows that it may.
+    fn copy_archive(&self, episode: &Episode) -> Result<bool> {
+        let episode_id = &episode.id();
+        let archive = self.run.archive(episode_id);
+        if !self.run.has_whole_archive(episode)? || !archive.path.exists() {
+            return Ok(false);
         }
-        Ok(())
+        let cannot_copy = || format!("cannot copy {}", archive.path.display());
+        let mut masked = MaskedArchive::open(&archive, self.run.mask(episode_id)?).with_context(cannot_copy)?;
+        masked.copy_to(&self.bundle.archive(episode_id)).with_context(cannot_copy)?;
+        // A bundle's secrets are placeholders, and its seeds have been examined already.
+        if self.run.manifest.masked {
+            return Ok(true);
+        }
+        let secrets = self.run.unmasked().secrets(episode_id)?.found;
+        Ok(!masked.has_secret_from_seed(&secrets).with_context(cannot_copy)?)
     }
 
     /// A file that is damaged or that holds a secret is left out, since a masked file would be another file.

@@ -70,21 +70,27 @@ impl<'a> OutputDraft<'a> {
     /// Makes a zip of the folder the output.
     pub fn persist_as_zip(self) -> Result<()> {
         let path = self.scratch_path("draft.zip");
-        let mut archive = ZipWriter::new(File::create(&path)?);
-        // Most of the bytes are screenshots, which are compressed already.
-        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        for entry in WalkDir::new(&self.folder).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                archive.start_file(entry.path().strip_prefix(&self.folder)?.to_string_lossy(), options)?;
-                io::copy(&mut File::open(entry.path())?, &mut archive)?;
-            }
-        }
-        archive.finish()?;
+        zip_folder(&self.folder, &path).with_context(|| self.cannot_write())?;
         self.persist_file(&path)
     }
 
     fn cannot_write(&self) -> String {
         format!("cannot write to {}", self.out.display())
     }
+}
+
+/// The files are stored as they are. Most of their bytes are pictures and archives, which are compressed already.
+pub fn zip_folder(folder: &Path, path: &Path) -> Result<()> {
+    let mut archive = ZipWriter::new(File::create(path)?);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            let options = options.large_file(entry.metadata()?.len() >= u32::MAX.into());
+            archive.start_file(entry.path().strip_prefix(folder)?.to_string_lossy(), options)?;
+            io::copy(&mut File::open(entry.path())?, &mut archive)?;
+        }
+    }
+    archive.finish()?;
+    Ok(())
 }

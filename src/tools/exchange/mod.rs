@@ -3,6 +3,7 @@
 
 mod atif;
 mod bundle;
+pub mod checksums;
 mod draft;
 mod file_io;
 mod gif;
@@ -11,6 +12,7 @@ mod imported_run;
 pub mod labels;
 mod mind2web;
 mod notes;
+mod traffic;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -18,11 +20,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use strum::{Display, EnumMessage, VariantArray};
 
+pub use bundle::read_stated_report;
+
 use crate::datasets::Suite;
 use crate::files::unpack;
 use crate::store::trace::{EpisodeId, Run};
 use draft::OutputDraft;
 use file_io::{has_extension, write_file};
+use traffic::{har, wacz};
 
 #[derive(Debug, Clone, Copy, PartialEq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -41,8 +46,19 @@ pub enum ExportFormat {
     Gif,
     /// The run itself, for others to check, judge and replay
     Bundle,
+    /// The recorded pages as a web archive, which pywb and ReplayWeb.page open
+    Wacz,
+    /// The recorded traffic in HAR 1.2, which Playwright and WebArena-Verified read
+    Har,
     /// People's labels with their history, as a file that ends in .xlsx, .csv or .jsonl
     Labels,
+}
+
+impl ExportFormat {
+    /// Returns whether the export can be limited to some of the run's tasks.
+    pub fn can_choose_tasks(self) -> bool {
+        matches!(self, Self::Gif | Self::Bundle | Self::Wacz | Self::Har)
+    }
 }
 
 /// The options of an export.
@@ -54,7 +70,7 @@ pub struct ExportOptions {
     pub partial: bool,
     /// The reference length that a submission states for tasks that have none.
     pub reference_length: Option<u32>,
-    /// The ids of the tasks to animate. An empty list means all tasks.
+    /// The ids of the tasks to export. An empty list means all tasks.
     pub only: Vec<String>,
     /// Whether a bundle leaves out what pages and models said.
     pub without_content: bool,
@@ -96,7 +112,7 @@ fn damaged_episodes(run: &Run, options: &ExportOptions) -> Result<HashSet<Episod
         return Ok(damaged);
     }
     // A bundle is still of use without a picture, and whoever opens it is told that the picture is missing.
-    let needs_screenshots = options.format != ExportFormat::Bundle;
+    let needs_screenshots = !matches!(options.format, ExportFormat::Bundle | ExportFormat::Wacz | ExportFormat::Har);
     for episode_id in
         run.manifest.planned.iter().filter(|id| options.only.is_empty() || options.only.contains(&id.task))
     {
@@ -120,6 +136,21 @@ async fn write_export(run: &Run, options: &ExportOptions, draft: OutputDraft<'_>
         ExportFormat::Atif => atif::write(run, &draft.folder)?,
         ExportFormat::GuiWorld => gui_world::write(run, &draft.folder).await?,
         ExportFormat::Bundle => bundle::write(run, options, &draft.folder)?,
+        ExportFormat::Wacz if has_extension(out, "wacz") => {
+            let notes = wacz::write(run, &options.only, &draft.folder)?;
+            return draft.persist_as_zip().map(|()| notes);
+        }
+        ExportFormat::Wacz => {
+            let package = draft.scratch_path("package");
+            let notes = wacz::write(run, &options.only, &package)?;
+            draft::zip_folder(&package, &draft.folder.join("pages.wacz"))?;
+            notes
+        }
+        ExportFormat::Har if has_extension(out, "har") => {
+            let (file, notes) = har::write_one(run, &options.only, &draft.folder)?;
+            return draft.persist_file(&file).map(|()| notes);
+        }
+        ExportFormat::Har => har::write_each(run, &options.only, &draft.folder)?,
         ExportFormat::Labels => {
             let exported = labels::export(run, out)?;
             let file = draft.folder.join("labels");

@@ -3,6 +3,7 @@
 //! The generated types reject an event when a newer Chromium adds a value to any of its enums.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::WINDOWS_1252;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -40,20 +41,22 @@ pub enum Event {
     DialogClosed {},
     #[serde(rename = "Page.fileChooserOpened")]
     FileChooserOpened { backend_node_id: Option<i64>, mode: String },
-    /// The payload is the address of a blob, a space, and its content as a `data:` address. There is no other binding.
+    /// The shim has reported something.
     #[serde(rename = "Runtime.bindingCalled")]
-    PdfMade { payload: String },
+    BindingCalled { name: String, payload: String },
 
     #[serde(rename = "Network.requestWillBeSent")]
     RequestSent(RequestSent),
     #[serde(rename = "Network.requestWillBeSentExtraInfo")]
     RawRequestHeaders { headers: Map<String, Value> },
     #[serde(rename = "Network.responseReceived")]
-    ResponseReceived { request_id: String, response: ResponseInfo },
+    ResponseReceived(ResponseReceived),
+    #[serde(rename = "Network.requestServedFromCache")]
+    ServedFromMemory { request_id: String },
     #[serde(rename = "Network.responseReceivedExtraInfo")]
-    RawResponseHeaders { request_id: String, headers: Map<String, Value> },
+    RawResponseHeaders { request_id: String, status_code: u16, headers: Map<String, Value> },
     #[serde(rename = "Network.dataReceived")]
-    DataReceived { request_id: String, data_length: u64 },
+    DataReceived { request_id: String, data_length: u64, data: Option<String> },
     #[serde(rename = "Network.loadingFinished")]
     LoadingFinished { request_id: String },
     #[serde(rename = "Network.loadingFailed")]
@@ -64,11 +67,13 @@ pub enum Event {
     #[serde(rename = "Network.webSocketCreated")]
     SocketOpened { request_id: String, url: String },
     #[serde(rename = "Network.webSocketHandshakeResponseReceived")]
-    SocketConnected { request_id: String },
+    SocketConnected { request_id: String, response: ResponseInfo },
     #[serde(rename = "Network.webSocketFrameSent")]
-    SocketSent { request_id: String },
+    SocketSent { request_id: String, response: SocketMessage },
     #[serde(rename = "Network.webSocketFrameReceived")]
-    SocketReceived { request_id: String },
+    SocketReceived { request_id: String, response: SocketMessage },
+    #[serde(rename = "Network.webSocketFrameError")]
+    SocketFailed { request_id: String },
     #[serde(rename = "Network.webSocketClosed")]
     SocketClosed { request_id: String },
 
@@ -98,6 +103,7 @@ pub struct TargetInfo {
     pub target_id: String,
     pub r#type: String,
     pub title: String,
+    pub url: String,
     pub opener_id: Option<String>,
     pub browser_context_id: Option<String>,
 }
@@ -125,12 +131,27 @@ pub struct RequestSent {
     pub initiator: Value,
     pub has_user_gesture: Option<bool>,
     /// The response that sent the browser here, if the request follows a redirect.
-    pub redirect_response: Option<RedirectInfo>,
+    pub redirect_response: Option<ResponseInfo>,
+    #[serde(default)]
+    pub redirect_has_extra_info: bool,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct RedirectInfo {
-    pub url: String,
+#[serde(rename_all = "camelCase")]
+pub struct ResponseReceived {
+    pub request_id: String,
+    pub response: ResponseInfo,
+    /// Whether the response's raw headers come in an event of their own.
+    #[serde(default)]
+    pub has_extra_info: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SocketMessage {
+    pub opcode: u8,
+    /// The text itself, or Base64 if the message is binary.
+    pub payload_data: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -138,24 +159,29 @@ pub struct RedirectInfo {
 pub struct RequestInfo {
     pub method: String,
     pub url: String,
-    pub url_fragment: Option<String>,
     pub headers: Map<String, Value>,
     #[serde(default)]
     post_data_entries: Vec<Value>,
-    #[serde(rename = "postData")]
-    pub form: Option<String>,
 }
 
 impl RequestInfo {
     pub fn to_http_request(&self) -> HttpRequest {
-        let parts =
-            self.post_data_entries.iter().filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
         HttpRequest {
             method: self.method.clone(),
             url: self.url.clone(),
             headers: parse_headers(&self.headers),
-            body: parts.flatten().collect(),
+            body: self.body(),
         }
+    }
+
+    /// Returns the body as text, if there is one.
+    pub fn form(&self) -> Option<String> {
+        (!self.post_data_entries.is_empty()).then(|| String::from_utf8_lossy(&self.body()).into_owned())
+    }
+
+    fn body(&self) -> Vec<u8> {
+        let decode = |part: &Value| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok();
+        Vec::from_iter(self.post_data_entries.iter().filter_map(decode)).concat()
     }
 }
 
@@ -164,17 +190,43 @@ pub fn parse_headers(fields: &Map<String, Value>) -> Headers {
     let mut headers = Vec::new();
     for (name, values) in fields {
         for value in values.as_str().unwrap_or_default().split('\n') {
-            headers.push((name.clone(), value.to_owned()));
+            headers.push((name.clone(), value.into()));
         }
     }
     Headers(headers)
+}
+
+/// Like [`parse_headers`], with each value's original bytes. The Network domain gives one character for each byte: by
+/// Windows-1252 in some events, and by Latin-1 in others.
+pub fn parse_response_headers(fields: &Map<String, Value>) -> Headers {
+    let to_bytes = |character: char| match u8::try_from(character) {
+        Ok(byte) => vec![byte],
+        Err(_) => WINDOWS_1252.encode(&character.to_string()).0.into_owned(),
+    };
+    let mut headers = parse_headers(fields);
+    for (_, value) in headers.0.iter_mut().filter(|(_, value)| !value.is_ascii()) {
+        *value = String::from_utf8_lossy(value).chars().flat_map(to_bytes).collect();
+    }
+    headers
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResponseInfo {
     pub status: u16,
+    #[serde(default)]
+    status_text: String,
     pub headers: Map<String, Value>,
+    #[serde(default)]
+    pub from_service_worker: bool,
+}
+
+impl ResponseInfo {
+    /// The response has no body, and lacks the cookies of an HTTP response.
+    pub fn to_http_response(&self) -> HttpResponse {
+        let headers = parse_response_headers(&self.headers);
+        HttpResponse { status: self.status, reason: self.status_text.clone(), headers, ..HttpResponse::default() }
+    }
 }
 
 /// A request that the Fetch domain holds, either before it is sent or when its response begins.
@@ -208,16 +260,16 @@ impl PausedRequest {
         self.resource_type == "Document"
     }
 
+    /// Returns whether the request has been sent, and has been answered or has failed.
+    pub fn has_response(&self) -> bool {
+        self.response_status_code.is_some() || self.response_error_reason.is_some()
+    }
+
     /// Returns the response, if it has begun. It has no body, and no cookies, since the browser leaves them out here.
     pub fn response(&self) -> Option<HttpResponse> {
-        let fields = self.response_headers.iter().map(|field| (field.name.clone(), field.value.clone()));
+        let fields = self.response_headers.iter().map(|field| (field.name.clone(), field.value.clone().into_bytes()));
         let headers = Headers(fields.collect());
         let reason = self.response_status_text.clone().unwrap_or_default();
-        Some(HttpResponse { status: self.response_status_code?, reason, headers, body: Vec::new() })
+        Some(HttpResponse { status: self.response_status_code?, reason, headers, ..HttpResponse::default() })
     }
-}
-
-/// Returns the length that a response's headers state for its body.
-pub fn content_length(headers: &Headers) -> Option<usize> {
-    headers.get("content-length")?.trim().parse().ok()
 }

@@ -2,7 +2,7 @@
 //!
 //! A new action gets an arm in `BrowserContext::dispatch`, which calls the code for it in `input/`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::page::ResetNavigationHistoryParams;
 use url::Url;
@@ -20,6 +20,7 @@ use crate::env::browser::network::Interceptor;
 use crate::env::browser::page::{Hit, Window};
 use crate::env::browser::settle::unfreeze;
 use crate::env::browser::state::OpenPrompt;
+use crate::store::archive::CheckpointKind;
 use crate::text::{decode_form_field, fold};
 
 const MAX_WAIT_SECONDS: f64 = 30.0;
@@ -37,6 +38,9 @@ impl BrowserContext {
         let mut result = ActionResult::default();
         let state = self.window.state.clone();
         let earlier_downloads = state.lock().downloads.len();
+        if state.lock().prompt.is_some() {
+            self.archive.pass(CheckpointKind::Action, Instant::now());
+        }
         match self.offer_to_prompt(action) {
             Ok(PromptUse::LeftAction) => {
                 let ended = state.unless_prompted(self.perform_and_settle(action, &mut result)).await.transpose()?;
@@ -108,6 +112,7 @@ impl BrowserContext {
     async fn open_page(&mut self, url: &Url) -> Result<Option<String>, BrowserError> {
         let earlier_loader_id = self.window.active_tab()?.loader_id;
         let earlier_downloads = self.window.state.lock().downloads.len();
+        self.pass_action_checkpoint().await;
         self.window.state.lock().traffic.begin_action();
         navigator(&self.window, &self.interceptor).navigate(url).await?;
         self.settler.settle().await?;
@@ -155,6 +160,7 @@ impl BrowserContext {
                 .map_err(|_| feedback("\"seconds\" cannot be negative."))?;
             tokio::time::sleep(pause).await;
         }
+        self.pass_action_checkpoint().await;
         self.window.state.lock().file_chooser.begin_action(action);
         self.window.ensure_tab().await?;
         self.settler.begin_action().await?;

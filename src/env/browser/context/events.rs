@@ -13,7 +13,7 @@ use crate::domain::settings::Dialogs;
 use crate::env::browser::cdp::event::{Event, FrameInfo};
 use crate::env::browser::cdp::{CdpSession, EventListener};
 use crate::env::browser::network::{Interceptor, SiteLogin, answer_auth_challenge, secrets};
-use crate::env::browser::page::{Shim, Window};
+use crate::env::browser::page::{KEEP_PDF_BINDING, Shim, Window};
 use crate::env::browser::payment::PaymentGuard;
 use crate::env::browser::state::{DownloadStatus, OpenPrompt};
 use crate::store::archive::ArchiveSession;
@@ -37,7 +37,12 @@ pub struct EventHandler {
 impl EventListener for EventHandler {
     fn on_event(&self, session: CdpSession, event: Event) {
         secrets::collect_from_event(&event, &self.archive.secrets);
-        self.interceptor.recorder.on_event(&event);
+        self.interceptor.recorder.on_event(&session, &event);
+        if let Event::SocketOpened { url, .. } = &event
+            && self.archive.is_offline()
+        {
+            self.interceptor.replay_server.announce_socket(url);
+        }
         self.window.state.lock().download_names.on_event(&event);
         self.dispatch(session, event);
         self.window.state.notify_changed();
@@ -77,10 +82,13 @@ impl EventHandler {
                 // A shared browser also reports the downloads of other episodes.
                 if !self.is_shared_browser || state.traffic.has_navigated(&frame_id) {
                     let name = state.download_names.name_download(&url, &suggested_filename);
-                    state.on_download_began(&frame_id, guid, &name);
+                    state.on_download_began(&frame_id, guid, url, &name);
                 }
             }
-            Event::PdfMade { payload } => self.interceptor.pdfs.save_blob(&payload),
+            Event::BindingCalled { name, payload } if name == KEEP_PDF_BINDING => {
+                self.interceptor.pdfs.save_blob(&payload)
+            }
+            Event::BindingCalled { payload, .. } => self.shim.on_report(&payload),
             Event::DownloadProgress { guid, received_bytes, state: progress } => {
                 self.on_download_progress(&session, guid, received_bytes as u64, &progress);
             }

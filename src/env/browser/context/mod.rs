@@ -1,9 +1,10 @@
 //! Wires the browser layer's parts together for one episode, and offers them as [`BrowserContext`].
 //!
-//! This file builds and ends a context. `act`, `observe` and `prompt` add its other methods, and `events` answers the browser's
-//! events. No part below this one knows the context.
+//! This file builds and ends a context. `events` answers the browser's events, and the other files add its other
+//! methods. No part below this one knows the context.
 
 mod act;
+mod catch_up;
 mod events;
 mod health;
 mod observe;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
+use chromiumoxide::cdp::browser_protocol::security::SetIgnoreCertificateErrorsParams;
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use url::Url;
@@ -26,8 +28,8 @@ use super::cdp::{CdpClient, CdpError, EventListener};
 use super::error::BrowserError;
 use super::input::{Dropdown, Toolbar};
 use super::network::{
-    AddressPolicy, Interceptor, NavigationPolicy, NetworkRules, OwnPages, PdfStore, SiteLogin, SocksProxy,
-    TrafficRecorder, interception_params, secrets,
+    AddressPolicy, Interceptor, NavigationPolicy, NetworkRules, OwnPages, PdfStore, ReplayServer, SiteLogin,
+    SocksProxy, TrafficRecorder, interception_params, secrets,
 };
 use super::observe::PageScan;
 use super::page::{Shim, Window};
@@ -87,7 +89,8 @@ impl BrowserContext {
         let address_policy = AddressPolicy::new(options.network.clone(), options.start, options.archive.is_offline());
         let address_policy = Arc::new(address_policy);
         let downloads = Draft::folder_in(&options.temp_folder)?;
-        let socks_proxy = SocksProxy::open(address_policy.clone()).await?;
+        let replay_server = Arc::new(ReplayServer::new(options.archive.clone()));
+        let socks_proxy = SocksProxy::open(address_policy.clone(), replay_server.clone()).await?;
 
         let mut params = CreateBrowserContextParams { dispose_on_detach: Some(true), ..Default::default() };
         if options.uses_socks_proxy {
@@ -100,7 +103,7 @@ impl BrowserContext {
         let state = Arc::new(SharedState::new(options.timeouts.clone()));
         let window = Window { browser, context_id, viewport: options.settings.viewport, state };
 
-        let mut context = Self::assemble(&options, window, address_policy, socks_proxy, downloads);
+        let mut context = Self::assemble(&options, window, address_policy, replay_server, socks_proxy, downloads);
         context.start(client, options.is_shared_browser).await?;
         context.health.check_processes().await?;
         Ok(context)
@@ -111,6 +114,7 @@ impl BrowserContext {
         options: &ContextOptions<'_>,
         window: Window,
         address_policy: Arc<AddressPolicy>,
+        replay_server: Arc<ReplayServer>,
         socks_proxy: SocksProxy,
         downloads: Draft,
     ) -> Self {
@@ -118,13 +122,15 @@ impl BrowserContext {
         let shim = Arc::new(Shim::new(archive.clone()));
         let payment_guard = Arc::new(PaymentGuard::new(window.clone(), options.settings.allow_commit));
         let pdfs = PdfStore::new(downloads.path().to_owned());
+        let own_pages = Arc::new(OwnPages::default());
         let interceptor = Arc::new(Interceptor {
             state: window.state.clone(),
             address_policy,
             navigation_policy: options.navigation_policy.clone(),
             payment_guard: payment_guard.clone(),
-            own_pages: OwnPages::default(),
-            recorder: TrafficRecorder::new(archive.clone(), pdfs.clone(), window.state.clone()),
+            recorder: TrafficRecorder::new(archive.clone(), window.state.clone(), own_pages.clone()),
+            own_pages,
+            replay_server,
             pdfs,
             archive: archive.clone(),
         });
@@ -135,6 +141,7 @@ impl BrowserContext {
             interception: interception_params(options.uses_socks_proxy, &archive),
             archive: archive.clone(),
             shim: shim.clone(),
+            workers: Default::default(),
         };
         let event_handler = Arc::new(EventHandler {
             window: window.clone(),
@@ -180,6 +187,8 @@ impl BrowserContext {
         tokio::try_join!(browser.call(auto_attach_params()), browser.call(keep_downloads))?;
         // In a shared browser, each of our own targets is intercepted instead, so that others' requests are left alone.
         if !is_shared_browser {
+            // The replay server's certificate must pass in shared and service workers too, and only in a replay.
+            browser.send(SetIgnoreCertificateErrorsParams::new(self.archive.is_offline()));
             browser.call(interception_params(true, &self.archive)).await?;
         }
         self.window.new_tab().await
@@ -259,6 +268,7 @@ impl BrowserContext {
     pub async fn end_recording(&self) -> std::io::Result<()> {
         secrets::collect_from_cookies(&self.window.browser, &self.window.context_id, &self.archive.secrets).await;
         self.interceptor.recorder.finish().await;
+        self.interceptor.replay_server.close().await;
         self.archive.finish().await
     }
 

@@ -1,5 +1,7 @@
 //! Observes a context's active tab. It tries again if the page is replaced or freezes meanwhile.
 
+use std::time::Instant;
+
 use super::BrowserContext;
 use crate::domain::observation::Observation;
 use crate::env::browser::cdp::CdpError;
@@ -8,6 +10,7 @@ use crate::env::browser::observe::{Observer, PageScan, PageSnapshot, plain_texts
 use crate::env::browser::settle::{unfreeze, wait_for_navigation};
 use crate::env::browser::state::Tab;
 use crate::files::image::Image;
+use crate::store::archive::CheckpointKind;
 
 /// If the page is replaced during an observation, it is observed again, up to this many times in all.
 const MAX_ATTEMPTS: usize = 6;
@@ -23,12 +26,14 @@ impl BrowserContext {
     /// Observes the active tab as it is now. Its screenshot gets the given name.
     pub async fn observe(&mut self, screenshot_name: &str) -> Result<Observation, BrowserError> {
         let state = self.window.state.clone();
+        state.unless_prompted(self.catch_up(CheckpointKind::Observation)).await;
         loop {
             if let Some(observed) = state.unless_prompted(self.observe_page(screenshot_name)).await {
                 return observed;
             }
             if let Some(observation) = self.observe_prompt(screenshot_name)? {
                 self.scan = PageScan::default();
+                self.archive.pass(CheckpointKind::Observation, Instant::now());
                 return Ok(observation);
             }
         }
@@ -45,8 +50,9 @@ impl BrowserContext {
             let observed = self.observe_once(&tab, screenshot_name).await;
             let is_same_page = self.window.active_tab().is_ok_and(|now| now.has_same_document(&tab));
             match observed {
-                Ok(observation) if is_same_page || attempts >= MAX_ATTEMPTS => {
+                Ok((observation, taken)) if is_same_page || attempts >= MAX_ATTEMPTS => {
                     self.check_upstream_proxy(&observation)?;
+                    self.pass_checkpoint(CheckpointKind::Observation, taken).await;
                     return Ok(observation);
                 }
                 Err(CdpError::Timeout(_)) if !has_unfrozen => {
@@ -99,11 +105,13 @@ impl BrowserContext {
         }
     }
 
-    async fn observe_once(&mut self, tab: &Tab, screenshot_name: &str) -> Result<Observation, CdpError> {
+    /// Returns the observation, and when its screenshot was taken.
+    async fn observe_once(&mut self, tab: &Tab, screenshot_name: &str) -> Result<(Observation, Instant), CdpError> {
         let snapshot = match self.settler.take_snapshot_of(tab) {
             Some(snapshot) => snapshot,
             None => PageSnapshot::take(&self.window, tab).await?,
         };
+        let taken = snapshot.taken;
         let observer = Observer {
             window: &self.window,
             own_pages: &self.interceptor.own_pages,
@@ -116,7 +124,7 @@ impl BrowserContext {
         let screenshot = observation.screenshot.clone();
         self.last_screen =
             screenshot.map(|screenshot| LastScreen { tab: tab.clone(), title: observation.title.clone(), screenshot });
-        Ok(observation)
+        Ok((observation, taken))
     }
 
     /// Fails if the page did not load because the user's proxy failed. That must not pass for the site's fault.

@@ -2,11 +2,13 @@
 //!
 //! A new target waits until it is told to run, and some answer no command before that. So nothing here is awaited.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, SetAutoAttachParams};
-use chromiumoxide::cdp::browser_protocol::{emulation, fetch, network, page, security};
+use chromiumoxide::cdp::browser_protocol::{emulation, fetch, page, security};
 use chromiumoxide::cdp::js_protocol::runtime;
+use parking_lot::Mutex;
 
 use crate::domain::settings::BrowserSettings;
 use crate::env::browser::cdp::CdpSession;
@@ -31,6 +33,8 @@ pub struct TargetSetup {
     pub interception: fetch::EnableParams,
     pub archive: Arc<ArchiveSession>,
     pub shim: Arc<Shim>,
+    /// The target ids of the workers that have been set up.
+    pub workers: Mutex<HashSet<String>>,
 }
 
 impl TargetSetup {
@@ -53,21 +57,18 @@ impl TargetSetup {
         let is_dedicated_worker = info.r#type == "worker";
         // Service workers and shared workers belong to no one tab.
         let belongs_to_tab = has_document || is_dedicated_worker;
-        let is_recorded = self.archive.records_network() && (belongs_to_tab || info.r#type.ends_with("_worker"));
+        // A service worker is attached to once by the browser, and once more by each of its tabs.
+        let is_new_worker = info.r#type.ends_with("worker") && self.workers.lock().insert(info.target_id.clone());
 
         if self.is_shared_browser && !is_dedicated_worker {
             session.send(self.interception.clone());
         }
-        if belongs_to_tab || is_recorded {
-            session.send(network::EnableParams {
-                max_total_buffer_size: Some(0),
-                max_resource_buffer_size: Some(0),
-                max_post_data_size: Some(0),
-                ..Default::default()
-            });
+        let uses_archive = self.archive.records_network() || self.archive.is_offline();
+        if belongs_to_tab || (is_new_worker && uses_archive) {
+            TrafficRecorder::set_up(session, self.archive.records_network());
         }
-        if is_recorded {
-            TrafficRecorder::set_up(session);
+        if is_new_worker && !self.settings.no_shim {
+            self.shim.install_in_worker(session, &info.url);
         }
         if !belongs_to_tab {
             return;
@@ -99,7 +100,8 @@ impl TargetSetup {
                 ..emulation::SetUserAgentOverrideParams::new(user_agent)
             });
         }
-        if self.settings.ignore_certificate_errors {
+        // In a replay, the only server is the replay server, whose certificate is for no site.
+        if self.settings.ignore_certificate_errors || self.archive.is_offline() {
             session.send(security::SetIgnoreCertificateErrorsParams::new(true));
         }
         session.send(runtime::EnableParams {});

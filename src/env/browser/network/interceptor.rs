@@ -17,9 +17,10 @@ use url::Url;
 use super::address_policy::AddressPolicy;
 use super::navigation_policy::NavigationPolicy;
 use super::own_pages::OwnPages;
-use super::pdf::PdfStore;
+use super::pdf::{PdfStore, is_shown_pdf};
 use super::playback::Playback;
-use super::record::TrafficRecorder;
+use super::record::{TrafficRecorder, read_held_body};
+use super::replay_server::ReplayServer;
 use crate::domain::observation::Notice;
 use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::PausedRequest;
@@ -39,9 +40,8 @@ const JSONP_MARK: &str = "allback=";
 pub fn interception_params(uses_socks_proxy: bool, archive: &ArchiveSession) -> EnableParams {
     let pattern =
         |resource_type, stage| RequestPattern { resource_type, request_stage: Some(stage), url_pattern: None };
-    // A recording needs every response. Otherwise only documents are paused, since one may be a PDF to keep.
-    let response_type = if archive.records_network() { None } else { Some(ResourceType::Document) };
-    let mut patterns = vec![pattern(response_type, RequestStage::Response)];
+    // A document may be a PDF to keep, or a download to name.
+    let mut patterns = vec![pattern(Some(ResourceType::Document), RequestStage::Response)];
     if uses_socks_proxy && !archive.is_offline() {
         patterns.extend(TYPES_THAT_COULD_PAY.map(|kind| pattern(Some(kind), RequestStage::Request)));
         let scripts = pattern(Some(ResourceType::Script), RequestStage::Request);
@@ -63,16 +63,17 @@ pub struct Interceptor {
     pub address_policy: Arc<AddressPolicy>,
     pub navigation_policy: Option<Arc<dyn NavigationPolicy>>,
     pub payment_guard: Arc<PaymentGuard>,
-    pub own_pages: OwnPages,
+    pub own_pages: Arc<OwnPages>,
     pub pdfs: PdfStore,
     pub archive: Arc<ArchiveSession>,
-    pub recorder: TrafficRecorder,
+    pub recorder: Arc<TrafficRecorder>,
+    pub replay_server: Arc<ReplayServer>,
 }
 
 impl Interceptor {
     pub async fn on_paused(&self, session: CdpSession, paused: PausedRequest) {
-        if paused.response().is_some() || paused.response_error_reason.is_some() {
-            return self.recorder.on_response(session, paused).await;
+        if paused.has_response() {
+            return self.on_response(&session, paused).await;
         }
         if let Some(html) = self.own_pages.html(&paused.request.url) {
             return session.send(FulfillRequestParams {
@@ -87,7 +88,8 @@ impl Interceptor {
         if !self.allows(&paused, &url).await {
             session.send(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
         } else if self.archive.is_offline() {
-            Playback { archive: &self.archive, pdfs: &self.pdfs, state: &self.state }.answer(&session, paused).await;
+            let Self { archive, replay_server, pdfs, state, .. } = self;
+            Playback { archive, server: replay_server, pdfs, state }.answer(&session, paused).await;
         } else {
             session.send(ContinueRequestParams::new(paused.request_id));
         }
@@ -107,11 +109,24 @@ impl Interceptor {
         }
     }
 
+    /// Lets a document's response or failure go on. A PDF is copied first, since its viewer gives no text.
+    async fn on_response(&self, session: &CdpSession, paused: PausedRequest) {
+        if self.recorder.is_untracked(&paused) {
+            return self.recorder.record_untracked(session, &paused).await;
+        }
+        if paused.response().is_some_and(|response| is_shown_pdf(&paused, &response.headers))
+            && let Some(body) = read_held_body(session, &paused).await
+        {
+            self.pdfs.save(&paused.request.url, &body);
+        }
+        session.send(ContinueRequestParams::new(paused.request_id));
+    }
+
     /// Asks the address policy, the navigation policy and the payment guard, in that order.
     async fn allows(&self, paused: &PausedRequest, url: &Url) -> bool {
         let ruling = match self.address_policy.refusal(url).await {
             Some(reason) => Err(Notice::Refused { url: paused.request.url.clone(), reason: reason.to_owned() }),
-            None if paused.is_document() => self.admit(&paused.frame_id, url, paused.request.form.as_deref()),
+            None if paused.is_document() => self.admit(&paused.frame_id, url, paused.request.form().as_deref()),
             None => Ok(()),
         };
         if let Err(notice) = ruling {

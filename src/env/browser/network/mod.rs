@@ -5,7 +5,7 @@
 
 mod address_policy;
 mod connectivity;
-mod download_name;
+mod cookies;
 mod interceptor;
 mod login;
 mod navigation_policy;
@@ -13,6 +13,7 @@ mod own_pages;
 mod pdf;
 mod playback;
 mod record;
+mod replay_server;
 pub mod secrets;
 mod socks_proxy;
 mod upstream_proxy;
@@ -24,5 +25,6 @@ pub use navigation_policy::NavigationPolicy;
 pub use own_pages::OwnPages;
 pub use pdf::PdfStore;
 pub use record::TrafficRecorder;
+pub use replay_server::ReplayServer;
 pub use socks_proxy::SocksProxy;
 pub use upstream_proxy::UpstreamProxy;

@@ -12,7 +12,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
-use crate::env::browser::cdp::event::{PausedRequest, content_length};
+use crate::env::browser::cdp::event::PausedRequest;
 use crate::store::archive::Headers;
 use crate::text;
 
@@ -38,7 +38,7 @@ impl PdfStore {
         self.save_with(url, move || body);
     }
 
-    /// Saves a PDF that a page made, from the payload of `Event::PdfMade`. It does not block.
+    /// Saves a PDF that a page made, from what `pdf_blobs.js` reports. It does not block.
     pub fn save_blob(&self, payload: &str) {
         let Some((url, content)) = payload.split_once(' ') else { return };
         let content = content.to_owned();
@@ -78,10 +78,9 @@ fn data_of(url: &str) -> Vec<u8> {
 
 /// Returns whether a response with these headers is a PDF that the browser will show, and is small enough to keep.
 pub fn is_shown_pdf(paused: &PausedRequest, headers: &Headers) -> bool {
-    let starts_with =
-        |name, start| headers.get(name).is_some_and(|value| value.trim().to_lowercase().starts_with(start));
+    let starts_with = |name, start| headers.lower_case(name).starts_with(start);
     paused.is_document()
-        && content_length(headers).is_none_or(|length| length <= MAX_PDF_BYTES)
+        && headers.content_length().is_none_or(|length| length <= MAX_PDF_BYTES)
         && starts_with("content-type", "application/pdf")
         && !starts_with("content-disposition", "attachment")
 }

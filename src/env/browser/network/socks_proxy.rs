@@ -1,7 +1,7 @@
 //! Runs a SOCKS5 proxy on loopback that carries every connection of one episode, WebSockets and workers included.
 //!
 //! It connects only where the address policy allows. It copies bytes without reading them, so TLS and HTTP stay the
-//! browser's own.
+//! browser's own. In a replay it connects nowhere, and hands each connection to the replay server.
 
 use std::collections::HashMap;
 use std::io;
@@ -20,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::{Host, Url};
 
 use super::address_policy::{AddressPolicy, Route, host_and_port};
+use super::replay_server::ReplayServer;
 use super::upstream_proxy::SiteUnreachable;
 use crate::files::descriptors;
 
@@ -63,11 +64,11 @@ pub struct SocksProxy {
 }
 
 impl SocksProxy {
-    pub async fn open(policy: Arc<AddressPolicy>) -> io::Result<Self> {
+    pub async fn open(policy: Arc<AddressPolicy>, replay: Arc<ReplayServer>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let failures = ConnectFailures::default();
-        let task = tokio::spawn(accept(listener, policy, failures.clone()));
+        let task = tokio::spawn(accept(listener, policy, replay, failures.clone()));
         Ok(Self { address, failures, _task: AbortOnDropHandle::new(task) })
     }
 
@@ -89,11 +90,16 @@ impl ProxyFailures {
     }
 }
 
-async fn accept(listener: TcpListener, policy: Arc<AddressPolicy>, failures: ConnectFailures) {
+async fn accept(
+    listener: TcpListener,
+    policy: Arc<AddressPolicy>,
+    replay: Arc<ReplayServer>,
+    failures: ConnectFailures,
+) {
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((browser, _)) => _ = connections.spawn(relay(browser, policy.clone(), failures.clone())),
+            Ok((browser, _)) => _ = connections.spawn(relay(browser, policy.clone(), replay.clone(), failures.clone())),
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 failures.lock().note_machine_fault(&error);
@@ -104,10 +110,18 @@ async fn accept(listener: TcpListener, policy: Arc<AddressPolicy>, failures: Con
     }
 }
 
-async fn relay(browser: TcpStream, policy: Arc<AddressPolicy>, failures: ConnectFailures) -> anyhow::Result<()> {
+async fn relay(
+    browser: TcpStream,
+    policy: Arc<AddressPolicy>,
+    replay: Arc<ReplayServer>,
+    failures: ConnectFailures,
+) -> anyhow::Result<()> {
     browser.set_nodelay(true)?;
     let (request, command, target) = Socks5ServerProtocol::accept_no_auth(browser).await?.read_command().await?;
     anyhow::ensure!(command == Socks5Command::TCPConnect, "not a connection request");
+    if policy.is_offline {
+        return replay.serve(request.reply_success((Ipv4Addr::LOCALHOST, 0).into()).await?).await;
+    }
     let server = requested_server(target)?;
     match connect(&policy, &server).await {
         Ok(mut site) => {

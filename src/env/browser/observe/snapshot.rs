@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Cursor;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams};
@@ -25,6 +25,7 @@ const MAX_PDF_POLLS: usize = 10;
 /// What a tab showed at one time.
 pub struct PageSnapshot {
     tab: Tab,
+    pub taken: Instant,
     pub(super) scan: PageScan,
     pub(super) screenshot: Image,
     /// All the browser's targets, which give the titles of the tabs.
@@ -36,8 +37,9 @@ impl PageSnapshot {
     ///
     /// This changes nothing in the page, so it can be cancelled half-way, and its result can be thrown away.
     pub async fn take(window: &Window, tab: &Tab) -> Result<Self> {
+        let taken = Instant::now();
         let ((screenshot, scan), targets) = tokio::try_join!(screenshot_and_scan(window, tab), targets(window))?;
-        Ok(Self { tab: tab.clone(), scan, screenshot, targets })
+        Ok(Self { tab: tab.clone(), taken, scan, screenshot, targets })
     }
 
     /// Returns whether this is a snapshot of the document that the tab has now.

@@ -26,6 +26,7 @@ const MODULES: &[&str] = &[
     include_str!("scripts/progress.js"),
     include_str!("scripts/browser_ui.js"),
     include_str!("scripts/activity.js"),
+    include_str!("scripts/catch_up.js"),
     include_str!("scripts/summary.js"),
     include_str!("scripts/controls.js"),
     include_str!("scripts/scan.js"),

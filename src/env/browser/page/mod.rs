@@ -10,5 +10,5 @@ mod window;
 
 pub use bundle::{EARLY_SCRIPT, JQUERY_TARGETS, LIBRARY, WORLD_NAME};
 pub use frame::{Frame, Hit, Node};
-pub use shim::Shim;
+pub use shim::{KEEP_PDF_BINDING, Shim};
 pub use window::Window;

@@ -10,7 +10,9 @@ const PREFIX: &str = "gilnun-profile-";
 
 /// An address for another program would start that program, or raise a question over the page that takes all further
 /// input. `external_links.js` drops most such links, and this policy catches those in new frames and windows.
-const PREFERENCES: &str = r#"{"policy": {
+///
+/// Prediction is off, because a page that the browser has fetched in advance is neither intercepted nor recorded.
+const PREFERENCES: &str = r#"{"net": {"network_prediction_options": 2}, "policy": {
     "url_blocklist": ["*"],
     "url_allowlist": ["http://*", "https://*", "about://*", "blob://*", "data://*", "javascript://*",
         "chrome://*", "chrome-extension://*", "chrome-untrusted://*"]

@@ -104,6 +104,11 @@ impl Settler {
         self.snapshot.take().filter(|snapshot| snapshot.is_of(tab))
     }
 
+    /// Drops the snapshot that the latest wait ended on, because the page may have changed since.
+    pub fn drop_snapshot(&mut self) {
+        self.snapshot = None;
+    }
+
     fn callable_opener(&self, tab: &Tab) -> Option<Tab> {
         let state = self.window.state.lock();
         let opener = state.tabs.get(tab.opener_id.as_deref()?)?;

@@ -85,6 +85,7 @@ struct ExpectedPopup {
 pub struct Download {
     /// The browser's id for the download, which is also the name of its file.
     pub guid: String,
+    url: String,
     /// The name that the site gave the file.
     pub name: String,
     /// The id of the document that the agent was on.
@@ -141,14 +142,14 @@ impl ContextState {
                 }
             }
             Event::RequestSent(request) => self.on_request(&tab_id, request),
-            Event::ResponseReceived { request_id, response } => self.traffic.on_response(&request_id, response),
-            Event::DataReceived { request_id, data_length } => self.traffic.on_data(&request_id, data_length),
-            Event::ServerEventReceived { request_id } | Event::SocketReceived { request_id } => {
+            Event::ResponseReceived(received) => self.traffic.on_response(&received.request_id, received.response),
+            Event::DataReceived { request_id, data_length, .. } => self.traffic.on_data(&request_id, data_length),
+            Event::ServerEventReceived { request_id } | Event::SocketReceived { request_id, .. } => {
                 self.traffic.on_message(&request_id);
             }
             Event::SocketOpened { request_id, url } => self.traffic.on_socket_opened(&tab_id, request_id, &url),
-            Event::SocketConnected { request_id } => self.traffic.on_socket_connected(&request_id),
-            Event::SocketSent { request_id } => self.traffic.on_socket_sent(&request_id),
+            Event::SocketConnected { request_id, .. } => self.traffic.on_socket_connected(&request_id),
+            Event::SocketSent { request_id, .. } => self.traffic.on_socket_sent(&request_id),
             Event::SocketClosed { request_id } => self.traffic.on_socket_closed(&request_id),
             Event::DialogClosed {} => _ = self.prompt.take_if(|prompt| prompt.session.id() == session.id()),
             Event::LoadingFinished { request_id } => self.traffic.on_ended(&request_id, None),
@@ -260,15 +261,22 @@ impl ContextState {
         }
     }
 
-    pub fn on_download_began(&mut self, frame_id: &str, guid: String, suggested_name: &str) {
+    pub fn on_download_began(&mut self, frame_id: &str, guid: String, url: String, suggested_name: &str) {
         self.close_if_blank(frame_id);
         self.downloads.push(Download {
             guid,
+            url,
             name: text::nfc(suggested_name),
             loader_id: self.tabs.active().and_then(|tab| tab.loader_id.clone()),
             status: DownloadStatus::InProgress,
             since: Instant::now(),
         });
+    }
+
+    /// Returns whether the latest download from this address has failed.
+    pub fn has_failed_download(&self, url: &str) -> bool {
+        let latest = self.downloads.iter().rfind(|download| download.url == url);
+        latest.is_some_and(|download| download.status == DownloadStatus::Failed)
     }
 
     /// Lets `read` find the downloads from this index on, although the window that began them has closed or moved on.

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use encoding_rs::WINDOWS_1252;
 use percent_encoding::{CONTROLS, percent_encode};
 use regex::Regex;
 
-use crate::env::browser::cdp::event::{Event, parse_headers};
+use crate::env::browser::cdp::event::{Event, parse_response_headers};
+use crate::store::archive::Headers;
 use crate::text::{nfc, pattern, percent_decode};
 
 const HEADER: &str = "content-disposition";
@@ -25,11 +25,10 @@ pub struct DownloadNames {
 impl DownloadNames {
     pub fn on_event(&mut self, event: &Event) {
         match event {
-            Event::RawResponseHeaders { request_id, headers } => {
-                if let Some(header) = parse_headers(headers).get(HEADER).filter(|header| !header.is_ascii()) {
-                    // The browser reads the bytes as Windows-1252.
-                    let bytes = WINDOWS_1252.encode(header).0;
-                    self.raw_headers.insert(request_id.clone(), percent_encode(&bytes, CONTROLS).to_string());
+            Event::RawResponseHeaders { request_id, headers, .. } => {
+                if let Some(header) = parse_response_headers(headers).bytes(HEADER).filter(|header| !header.is_ascii())
+                {
+                    self.raw_headers.insert(request_id.clone(), percent_encode(header, CONTROLS).to_string());
                 }
             }
             Event::RequestPaused(paused) if paused.is_document() => {
@@ -37,10 +36,17 @@ impl DownloadNames {
                 self.responses.remove(url);
                 self.names.remove(url);
                 if let Some(header) = paused.response().as_ref().and_then(|response| response.headers.get(HEADER)) {
-                    self.responses.insert(url.clone(), (paused.network_id.clone(), header.to_owned()));
+                    self.responses.insert(url.clone(), (paused.network_id.clone(), header.into_owned()));
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Takes the headers of a document's response from an archive, of which no event tells.
+    pub fn on_replayed(&mut self, url: &str, headers: &Headers) {
+        if let Some(header) = headers.bytes(HEADER) {
+            self.responses.insert(url.to_owned(), (None, percent_encode(header, CONTROLS).to_string()));
         }
     }
 
@@ -82,7 +88,7 @@ fn is_escaped(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{EUC_KR, UTF_8};
+    use encoding_rs::{EUC_KR, UTF_8, WINDOWS_1252};
     use serde_json::json;
 
     use super::*;
@@ -91,7 +97,7 @@ mod tests {
     fn name_for(header: &[u8]) -> String {
         let header = WINDOWS_1252.decode_without_bom_handling(header).0;
         let mut names = DownloadNames::default();
-        let headers = json!({"requestId": "1", "headers": {"Content-Disposition": header}});
+        let headers = json!({"requestId": "1", "statusCode": 200, "headers": {"Content-Disposition": header}});
         names.on_event(&Event::decode("Network.responseReceivedExtraInfo", headers).unwrap());
         names.responses.insert("http://a/".to_owned(), (Some("1".to_owned()), header.into_owned()));
         names.name_download("http://a/", "own")

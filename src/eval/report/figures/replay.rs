@@ -34,9 +34,13 @@ pub struct ReplayFidelity {
     pub steps: usize,
     /// The steps that matched the original.
     pub faithful: usize,
+    /// The steps that showed no difference, but had too much of their screen masked to count as faithful.
+    pub not_compared: usize,
+    /// The episodes in which every step was faithful.
+    pub faithful_episodes: usize,
     /// The faithful steps as a share of all steps.
     pub share: f64,
-    /// The mean share of a screen that was not compared, because it changes by itself.
+    /// The mean share of a screen that was masked, because it moves by itself and was not the same.
     pub masked: f64,
     pub diverged: Vec<DivergedEpisode>,
 }
@@ -98,6 +102,8 @@ impl ReplayFidelity {
             episodes: replays.len(),
             steps,
             faithful,
+            not_compared: replays.iter().map(|replay| replay.not_compared).sum(),
+            faithful_episodes: replays.iter().filter(|replay| replay.faithful == replay.steps).count(),
             share: faithful as f64 / steps as f64,
             masked: replays.iter().map(|replay| replay.masked * replay.steps as f64).sum::<f64>() / steps as f64,
             diverged: episodes.iter().filter_map(|episode| DivergedEpisode::of(run, episode)).collect(),

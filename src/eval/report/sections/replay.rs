@@ -53,17 +53,17 @@ fn archive_notes(archive: &ArchiveTotals) -> [Option<String>; 2] {
     [Some(requests + "."), count_note("Recorded pages and data that may not reflect the agent's actions", doubtful)]
 }
 
-fn fidelity_notes(replay: &ReplayFidelity) -> [Option<String>; 2] {
-    let ReplayFidelity { episodes, steps, faithful, .. } = replay;
+fn fidelity_notes(replay: &ReplayFidelity) -> [Option<String>; 3] {
+    let ReplayFidelity { episodes, steps, faithful, faithful_episodes, .. } = replay;
     let share = percent(replay.share);
     let masked = percent(replay.masked);
-    let faithful_episodes = episodes - replay.diverged.len();
     [
         Some(format!(
             "Faithful: {faithful} of {steps} steps ({share}), and {faithful_episodes} of {episodes} episodes."
         )),
+        count_note("Steps that were not compared, because much of their screen moves by itself", replay.not_compared),
         (replay.masked > 0.0)
-            .then(|| format!("On average, {masked} of the screen was not compared, because it changes by itself.")),
+            .then(|| format!("On average, {masked} of the screen was masked, because it moves by itself.")),
     ]
 }
 

@@ -64,16 +64,29 @@ pub fn screen_text_difference(
     describe_change(lost.first(), gained.first())
 }
 
-/// Returns the screen's texts, except those that lie at least half inside a moving area. The values of controls may
-/// count as texts.
+/// Returns whether the texts that lie in this area are not the same on both screens.
+pub fn text_differs_in(area: Rect, recorded: &Observation, replayed: &Observation, with_values: bool) -> bool {
+    let inside =
+        |observation| texts(observation, with_values).filter(|(_, rect)| lies_in(area, *rect)).map(|(text, _)| text);
+    !inside(recorded).eq(inside(replayed))
+}
+
+/// Returns the screen's texts, except those that lie in a moving area.
 fn still_texts(observation: &Observation, moving: &[Rect], with_values: bool) -> Vec<String> {
-    let mut texts: Vec<_> = observation.scene.lines.iter().map(|line| (&line.text, line.rect)).collect();
-    if with_values {
-        let controls = observation.controls.iter();
-        texts.extend(controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect))));
-    }
-    let is_moving = |rect: Rect| moving.iter().any(|area| 2.0 * area.overlap_area(rect) >= rect.area().max(1.0));
-    texts.into_iter().filter(|(_, rect)| !is_moving(*rect)).map(|(text, _)| without_clocks(text)).collect()
+    let still = texts(observation, with_values).filter(|(_, rect)| !moving.iter().any(|area| lies_in(*area, *rect)));
+    still.map(|(text, _)| without_clocks(text)).collect()
+}
+
+/// Returns each text of the screen with its box. The values of controls may count as texts.
+fn texts(observation: &Observation, with_values: bool) -> impl Iterator<Item = (&String, Rect)> {
+    let controls = observation.controls.iter().filter(move |_| with_values);
+    let values = controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect)));
+    observation.scene.lines.iter().map(|line| (&line.text, line.rect)).chain(values)
+}
+
+/// Returns whether at least half of the box is inside the area.
+fn lies_in(area: Rect, rect: Rect) -> bool {
+    2.0 * area.overlap_area(rect) >= rect.area().max(1.0)
 }
 
 /// Returns the first difference between two results of the same action: in whether it failed, in the element that it

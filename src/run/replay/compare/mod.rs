@@ -1,4 +1,4 @@
-//! Compares a replay with its original episode, step by step. It ignores whatever moves by itself in either of them.
+//! Compares a replay with its original episode, step by step. It masks what moves by itself, wherever that differs.
 
 mod differences;
 
@@ -14,11 +14,14 @@ use crate::files::image::Image;
 use crate::store::archive::RequestNormalizer;
 use crate::store::trace::{Divergence, DivergenceKind, Episode, Fidelity, Outcome, Run, Step};
 use crate::text::{readable_address, truncate};
-use differences::{Difference, action_difference, moving_areas, screen_text_difference};
+use differences::{Difference, action_difference, moving_areas, screen_text_difference, text_differs_in};
 
 /// This share of the screen may differ. A caret or a spinner is smaller, and a small change that matters is found by
 /// comparing the text.
 const TOLERATED_SCREEN_SHARE: f64 = 0.005;
+
+/// A step is not compared if more than this share of its screen is masked.
+const MAX_MASKED_SHARE: f64 = 0.25;
 
 /// What has been found so far in comparing one replayed episode.
 struct ReplayComparison<'a> {
@@ -30,8 +33,8 @@ struct ReplayComparison<'a> {
     divergences: Vec<Divergence>,
     /// The picture of the first divergence.
     picture: Option<Image>,
-    /// For each screen, the share that was not compared because it moves.
-    masked_shares: Vec<f64>,
+    /// For each screen, its step and the share of it that was masked.
+    masked_shares: Vec<(usize, f64)>,
 }
 
 impl OriginalEpisode<'_> {
@@ -103,7 +106,7 @@ impl OriginalEpisode<'_> {
         }
         Ok(Some(match check.reasons.first() {
             Some(reason) => format!("its check now finds that {reason}"),
-            None => "its check now passes".to_owned(),
+            None => Divergence::NEW_PASS.to_owned(),
         }))
     }
 }
@@ -160,14 +163,22 @@ impl<'a> ReplayComparison<'a> {
         let mut moving = moving_areas(recorded, replayed);
         moving.extend(self.original.areas_moving_later(step, recorded));
         let with_values = !is_live && self.has_same_descriptions();
+        let mut diff = self.screenshot_diff(recorded, replayed)?;
+        // A moving area that is the same in both is compared like the rest of the screen.
+        moving.retain(|area| {
+            let looks_different = diff.as_ref().is_some_and(|diff| diff.differs_near(*area));
+            looks_different || text_differs_in(*area, recorded, replayed, with_values)
+        });
+        if let Some(diff) = &mut diff {
+            diff.mask(&moving);
+        }
         if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &moving, is_live, with_values)
         {
             differences.push(Difference { aspect: DivergenceKind::Text, detail });
         }
 
-        let diff = self.screenshot_diff(recorded, replayed, &moving)?;
         let share_of = |state| diff.as_ref().map_or(0.0, |diff| diff.share(state));
-        self.masked_shares.push(share_of(CellState::Moving));
+        self.masked_shares.push((step, share_of(CellState::Masked)));
         let different_share = share_of(CellState::Different);
         if is_comparable && !is_live && different_share > TOLERATED_SCREEN_SHARE {
             let detail = format!("{:.1}% of the screen differs", 100.0 * different_share);
@@ -188,12 +199,7 @@ impl<'a> ReplayComparison<'a> {
         }
     }
 
-    fn screenshot_diff(
-        &self,
-        recorded: &Observation,
-        replayed: &Observation,
-        moving: &[Rect],
-    ) -> Result<Option<ScreenshotDiff>> {
+    fn screenshot_diff(&self, recorded: &Observation, replayed: &Observation) -> Result<Option<ScreenshotDiff>> {
         let Some(recorded) = &recorded.screenshot else { return Ok(None) };
         let Some(replayed) = &replayed.screenshot else { return Ok(None) };
         // The replay's final screenshot is not on disk yet.
@@ -205,20 +211,25 @@ impl<'a> ReplayComparison<'a> {
         let original = self.original;
         let recorded =
             original.run.picture(&original.episode.id(), &recorded.name).map_err(|error| anyhow!("{error:#}"))?;
-        ScreenshotDiff::new(&recorded, &replayed, moving).map(Some)
+        ScreenshotDiff::new(&recorded, &replayed).map(Some)
     }
 
-    /// A step is faithful if it was reached and nothing diverged at it. The final screen counts towards the last step.
+    /// A step is faithful if it was reached, was compared, and did not diverge. The final screen counts towards the last
+    /// step.
     fn finish(self, reached: usize) -> (Fidelity, Option<Image>) {
         let Self { original, divergences, picture, masked_shares, .. } = self;
         let to_repeat = original.repeated().len();
         let steps = to_repeat.max(1);
         let diverged = divergences.iter().map(|divergence| divergence.step.min(steps - 1));
         let unfaithful: BTreeSet<_> = diverged.chain(reached..to_repeat).collect();
+        let much_masked = masked_shares.iter().filter(|(_, share)| *share > MAX_MASKED_SHARE);
+        let much_masked: BTreeSet<_> = much_masked.map(|(step, _)| (*step).min(steps - 1)).collect();
+        let not_compared = much_masked.difference(&unfaithful).count();
         let fidelity = Fidelity {
             steps,
-            faithful: steps - unfaithful.len(),
-            masked: masked_shares.iter().sum::<f64>() / masked_shares.len().max(1) as f64,
+            faithful: steps - unfaithful.len() - not_compared,
+            not_compared,
+            masked: masked_shares.iter().map(|(_, share)| share).sum::<f64>() / masked_shares.len().max(1) as f64,
             divergences,
             picture: picture.as_ref().map(|picture| picture.name.clone()),
         };

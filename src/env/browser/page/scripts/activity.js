@@ -99,11 +99,11 @@ observeDocument();
 
 /**
  * Sends a message to the shim. It runs in the page's own world, which shares nothing but events with this one.
- * @param {"new-action" | "action-begin" | "action-end" | "busy" | "animating"} message
- * @param {number | null} detail
+ * @param {"new-action" | "action-begin" | "action-end" | "busy" | "animating" | "ticks" | "run-tick" | "awaits-tick"} message
+ * @param {number | string | null} detail
  * @returns {boolean} whether the shim said yes
  */
-function messageShim(message, detail = null) {
+export function messageShim(message, detail = null) {
   return !dispatchEvent(new CustomEvent(`gilnun:${message}`, { cancelable: true, detail }));
 }
 

@@ -9,7 +9,7 @@ const MAX_MOVING_ELEMENTS = 100;
 const MOVING_AFTER_MS = 1000;
 const STILL_AFTER_MS = 15_000;
 const ALWAYS_MOVING = "video, marquee, img[src*='.gif' i]";
-// Leaving out more than this share of the screen would leave nothing to compare.
+// An element that fills more than this share of the screen holds the whole page, and only a part of it moves.
 const MAX_MOVING_SHARE = 0.75;
 
 /** @type {WeakMap<Element, number>} when each element first changed by itself */
@@ -95,10 +95,11 @@ function isMovingMedia(element) {
   return element.matches(ALWAYS_MOVING) && element.clientWidth * element.clientHeight > 2500;
 }
 
-/** @param {Rect} rect */
-function canBeLeftOut({ width, height }) {
+/** @param {Element} element */
+function holdsPage(element) {
+  const { width, height } = element.getBoundingClientRect();
   const areaOnScreen = Math.min(width, innerWidth) * Math.min(height, innerHeight);
-  return width * height > 0 && areaOnScreen <= MAX_MOVING_SHARE * screen.width * screen.height;
+  return areaOnScreen > MAX_MOVING_SHARE * screen.width * screen.height;
 }
 
 /** @param {Element[]} visible */
@@ -107,9 +108,14 @@ export function scene(visible) {
   forgetStillElements();
   // `timer_changes.js` keeps this set.
   const changedByTimers = elementsHolding(Reflect.get(globalThis, Symbol.for("gilnun.changedByTimers")) ?? []);
-  const movingMedia = visible.filter(isMovingMedia);
-  const movingElements = new Set([...lastMoved.keys(), ...changedByTimers, ...endlesslyAnimated(), ...movingMedia]);
-  const moving = [...movingElements].map(wholePixels).filter(canBeLeftOut);
+  const changed = new Set([...lastMoved.keys(), ...changedByTimers]);
+  const animated = new Set([...endlesslyAnimated(), ...visible.filter(isMovingMedia)]);
+  const moving = [
+    ...[...changed].filter((element) => element instanceof HTMLCanvasElement || !holdsPage(element)),
+    ...animated,
+  ]
+    .map(wholePixels)
+    .filter(({ width, height }) => width * height > 0);
   // The PDF viewer's bar shows the address of a blob, which is random.
   const showsBlobPdf = document.contentType === "application/pdf" && location.protocol === "blob:";
   if (showsBlobPdf) moving.push({ x: 0, y: 0, width: innerWidth, height: 56 });

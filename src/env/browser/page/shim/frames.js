@@ -1,7 +1,8 @@
 // Watches animation frames, so that a step can wait for a drawing that its action began. It changes no frame's timing.
 
-import { Map, apply, isInInputEvent, listen, now, wrap } from "./natives.js";
-import { mayBeCausedByAction } from "./timers.js";
+import { isInInputEvent, listen } from "./events.js";
+import { Map, apply, wrap } from "./natives.js";
+import { mayBeCausedByAction, now } from "./timers.js";
 
 // Frames that keep being asked for this long after the action belong to a loop that never ends.
 const ENDLESS_AFTER_MS = 2500;

@@ -1,24 +1,22 @@
-// Saves the browser's own functions before a page can replace them, and exchanges events with the isolated world.
+// Saves the browser's own functions before a page can replace them, and reports to the harness.
 //
 // The files of this folder are the only script that stays in the page's own world. They share a scope, and leave no
-// global behind.
+// global behind. This one also runs in workers.
 
 export const { apply } = Reflect;
-export const { setTimeout } = window;
-export const now = performance.now.bind(performance);
-const { Event, Proxy, UIEvent } = window;
+const { Proxy } = globalThis;
 const { setPrototypeOf } = Object;
-const dispatch = dispatchEvent.bind(window);
-const addListener = addEventListener.bind(window);
-const eventGetter = Object.getOwnPropertyDescriptor(window, "event")?.get;
+/** @type {((payload: string) => void) | undefined} */
+const reportBinding = Reflect.get(globalThis, "gilnunReport");
+Reflect.deleteProperty(globalThis, "gilnunReport");
 
 /**
  * Older libraries add their own `get` and `size` to `Map.prototype`, so this class has copies of the browser's.
  * @template K, V
  * @extends {globalThis.Map<K, V>}
  */
-export class Map extends window.Map {}
-Object.defineProperties(Map.prototype, Object.getOwnPropertyDescriptors(window.Map.prototype));
+export class Map extends globalThis.Map {}
+Object.defineProperties(Map.prototype, Object.getOwnPropertyDescriptors(globalThis.Map.prototype));
 
 /**
  * @template {object} T
@@ -30,34 +28,12 @@ export function wrap(native, traps) {
   return new Proxy(native, setPrototypeOf(traps, null));
 }
 
-/** @type {Map<(event: Event) => void, string>} the type of event that each of the shim's listeners is for */
-const listeners = new Map();
-
 /**
- * @param {string} type
- * @param {(event: Event) => void} listener
+ * Tells the harness something that a replay must repeat. It does nothing if the episode is not recorded.
+ * @param {"tick" | "drawn"} kind
+ * @param {string} name
+ * @param {string | number} value
  */
-export function listen(type, listener) {
-  listeners.set(listener, type);
-  addListener(type, listener);
-}
-
-// `document.open`, with which editors and adverts fill their frames, removes every listener along with the content.
-new MutationObserver(() => {
-  listeners.forEach((type, listener) => addListener(type, listener));
-}).observe(document, { childList: true });
-
-/** @param {string} type */
-export function sendEvent(type) {
-  dispatch(new Event(type));
-}
-
-/** @returns {Event | undefined} the event whose listener is running */
-export function currentEvent() {
-  return eventGetter && apply(eventGetter, window, []);
-}
-
-export function isInInputEvent() {
-  const event = currentEvent();
-  return event instanceof UIEvent && event.isTrusted;
+export function report(kind, name, value) {
+  reportBinding?.(`${kind} ${name} ${value}`);
 }

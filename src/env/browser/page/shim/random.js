@@ -1,20 +1,19 @@
-// Makes the page's random numbers follow from the episode's seed, so that a replay draws the same ones.
-// Each timer and each kind of event has a stream of its own, which restarts at each action. So a carousel that turned
-// more often while the model thought does not change what a click draws.
+// Makes a replay draw the same random numbers as its recording. This file also runs in workers.
+//
+// `Math.random` follows from the episode's seed. The secure generator does not, because whoever had the seed could then
+// work out a page's keys. Its values are the browser's own, and are reported, so that a replay can be given them.
 
-import { Map, listen, wrap } from "./natives.js";
-import { currentTrigger } from "./timers.js";
+import { Map, apply, report, wrap } from "./natives.js";
 
 const { imul } = Math;
+const { Uint8Array, parseInt } = globalThis;
 
-/** @typedef {{seed: string, visits: Record<string, number>, turn: number}} Settings */
-/** @type {Settings | undefined} */
-let settings;
-/** @type {{of: Document, seed: string} | undefined} */
-let page;
-let actionCount = 0;
-/** @type {Map<string, () => number>} */
-let streams = new Map();
+/**
+ * @typedef {object} RandomSettings
+ * @property {string} seed
+ * @property {Record<string, string[]>} drawn the recorded values of the secure generator, by their stream's hash
+ * @property {boolean} seedsSecure whether the recording is of format 1, in which the seed gave those values too
+ */
 
 /**
  * @param {string} text
@@ -39,74 +38,87 @@ function createStream(text) {
   return next;
 }
 
-/** A new frame's first page may take over the blank one's window, so the seed is chosen only when a number is drawn. */
-function pageSeed() {
-  if (page?.of !== document) {
-    const address = location.origin + location.pathname;
-    // Frames load side by side in any order, so a count of them would differ in a replay.
-    const load = window === top ? (settings?.visits[address] ?? 0) : `${settings?.turn} ${framePath(window)}`;
-    page = { of: document, seed: `${settings?.seed} ${address} ${load}` };
-    streams = new Map();
-  }
-  return page.seed;
-}
-
-function currentStream() {
-  const start = pageSeed();
-  const key = currentTrigger();
-  const stream = streams.get(key) ?? createStream(`${start} ${actionCount} ${key}`);
-  streams.set(key, stream);
-  return stream;
+/**
+ * @param {string} text
+ * @returns {string} a short name that does not show the text
+ */
+export function hashOf(text) {
+  const next = createStream(text);
+  return next().toString(36) + next().toString(36);
 }
 
 /**
- * Replaces a function's result with seeded numbers. The browser's own function runs first, so that it still refuses
- * the arguments that it would refuse.
+ * Replaces a function's result. The browser's own function runs first, so that it still refuses the arguments that it
+ * would refuse.
  * @param {object} owner
  * @param {string} name
- * @param {(given: any, next: () => number) => unknown} redraw
+ * @param {(given: any) => unknown} redraw
  */
-function seedFunction(owner, name, redraw) {
-  const call = Reflect.apply;
+function replaceResult(owner, name, redraw) {
   const native = Reflect.get(owner, name);
-  if (!native) return;
-  const seeded = wrap(native, {
-    apply: (target, self, args) => redraw(call(target, self, args), currentStream()),
-  });
-  Reflect.set(owner, name, seeded);
+  if (native) Reflect.set(owner, name, wrap(native, { apply: (target, self, args) => redraw(apply(target, self, args)) }));
 }
 
-function seedAll() {
-  seedFunction(Math, "random", (_, next) => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53);
-  seedFunction(Crypto.prototype, "getRandomValues", (/** @type {ArrayBufferView} */ array, next) => {
-    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
-    for (let index = 0; index < bytes.length; index++) bytes[index] = next();
-    return array;
-  });
-  seedFunction(Crypto.prototype, "randomUUID", (_, next) =>
-    "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, (mark) => {
-      const digit = mark === "x" ? next() & 15 : 8 + (next() & 3);
-      return digit.toString(16);
-    }),
-  );
+/** @param {Uint8Array} bytes */
+function toHexadecimal(bytes) {
+  let text = "";
+  for (let index = 0; index < bytes.length; index++) text += (256 + bytes[index]).toString(16).slice(1);
+  return text;
 }
 
 /**
- * @param {Window} frame
- * @returns {string} its index among the frames of each of its ancestors
+ * @param {RandomSettings} settings
+ * @param {() => string} currentStreamName names the code that is running, in the same way in a replay
  */
-function framePath(frame) {
-  if (frame === frame.parent) return "";
-  let index = 0;
-  while (index < frame.parent.length && frame.parent[index] !== frame) index++;
-  return `${framePath(frame.parent)}/${index}`;
-}
+export function controlRandomNumbers({ seed, drawn, seedsSecure }, currentStreamName) {
+  const MAX_STREAMS = 10_000;
+  const MAX_REPORTS = 4096;
+  const MAX_REPORTED_BYTES = 256;
+  /** @type {Map<string, {next: () => number, hash: string, drawCount: number}>} */
+  const streams = new Map();
+  let reportCount = 0;
 
-addEventListener("gilnun:settings", (event) => {
-  if (!settings) seedAll();
-  settings = /** @type {CustomEvent<Settings>} */ (event).detail;
-});
-listen("gilnun:new-action", () => {
-  actionCount++;
-  streams = new Map();
-});
+  function currentStream() {
+    const name = currentStreamName();
+    const stream = streams.get(name) ?? { next: createStream(`${seed} ${name}`), hash: "", drawCount: 0 };
+    stream.hash ||= hashOf(name);
+    if (streams.size > MAX_STREAMS) streams.clear();
+    streams.set(name, stream);
+    return stream;
+  }
+
+  /**
+   * @param {string} own a value of the browser's generator, in hexadecimal
+   * @returns {string} the recorded value, if this is a replay that has one
+   */
+  function secureValue(own) {
+    const stream = currentStream();
+    const recorded = drawn[stream.hash]?.[stream.drawCount++];
+    const value = recorded?.length === own.length ? recorded : own;
+    if (reportCount++ < MAX_REPORTS) report("drawn", stream.hash, value);
+    return value;
+  }
+
+  replaceResult(Math, "random", () => {
+    const { next } = currentStream();
+    return (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
+  });
+  replaceResult(Crypto.prototype, "getRandomValues", (/** @type {ArrayBufferView} */ array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    if (seedsSecure) {
+      const { next } = currentStream();
+      for (let index = 0; index < bytes.length; index++) bytes[index] = next();
+    } else if (bytes.length <= MAX_REPORTED_BYTES) {
+      const value = secureValue(toHexadecimal(bytes));
+      for (let index = 0; index < bytes.length; index++) bytes[index] = parseInt(value.substr(2 * index, 2), 16);
+    }
+    return array;
+  });
+  replaceResult(Crypto.prototype, "randomUUID", (/** @type {string} */ own) => {
+    if (!seedsSecure) return secureValue(own.replace(/-/g, "")).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+    const { next } = currentStream();
+    return "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, (mark) =>
+      (mark === "x" ? next() & 15 : 8 + (next() & 3)).toString(16),
+    );
+  });
+}

@@ -1,8 +1,12 @@
-// Watches timers, so that a step can wait for those that its action set. It changes no timer's delay, order or
-// arguments.
+// Watches timers, so that a step can wait for those that its action set. On a live page, it changes no timer's delay,
+// order or arguments.
 
-import { Map, apply, currentEvent, isInInputEvent, listen, now, sendEvent, setTimeout, wrap } from "./natives.js";
+import { currentEvent, isInInputEvent, listen, sendEvent } from "./events.js";
+import { Map, apply, wrap } from "./natives.js";
 
+export const now = performance.now.bind(performance);
+const clearNativeTimer = clearTimeout.bind(window);
+const evaluate = eval;
 const sourceOf = Function.prototype.toString;
 
 // A timer that keeps being set again for this long is a ticker.
@@ -12,8 +16,12 @@ const FAST_INTERVAL_MS = 500;
 /**
  * @typedef {object} Timer
  * @property {string} key its delay and its source, which are the same each time that the same code sets it
+ * @property {string} source
+ * @property {string} [id] its name in a recording, once that is needed
  * @property {number} delay
  * @property {number} since when it was set
+ * @property {number} lastRun when it last ran, or else when it was set
+ * @property {() => void} run runs it now, whether or not its time has come
  * @property {boolean} repeats whether it is an interval
  * @property {boolean} recurs whether it is an interval, or has set itself again
  * @property {boolean} caused whether the current action set it
@@ -27,6 +35,8 @@ let backgroundTimers = new Map();
 let firstSet = new Map();
 /** @type {Timer | null} the timer whose callback is running */
 let running = null;
+/** @type {(timer: Timer) => void} gets each timer whose time has come */
+let gate = (timer) => timer.run();
 let inAction = true;
 let hasActed = false;
 
@@ -53,10 +63,28 @@ function isCaused(key, repeats) {
  * This function's name shows in the stack of a request, which tells the harness that no action caused the request.
  * @param {Function} callback
  * @param {unknown} self
- * @param {IArguments} args
+ * @param {unknown[]} args
  */
 function gilnunIdleTimer(callback, self, args) {
   return apply(callback, self, args);
+}
+
+/**
+ * @param {Timer} timer
+ * @param {Function} callback
+ * @param {unknown[]} args
+ */
+function runTimer(timer, callback, args) {
+  timer.lastRun = now();
+  running = timer;
+  try {
+    if (timer.caused) apply(callback, window, args);
+    else gilnunIdleTimer(callback, window, args);
+  } finally {
+    running = null;
+    if (inAction && !timer.caused) sendEvent("gilnun:background-timer");
+    if (timer.recurs && !timer.caused) sendEvent("gilnun:repeating-timer");
+  }
 }
 
 /**
@@ -66,33 +94,27 @@ function gilnunIdleTimer(callback, self, args) {
 const watchSetting = (native, repeats) =>
   wrap(native, {
     apply(target, self, args) {
-      const callback = args[0];
+      const code = args[0];
+      if (typeof code !== "function" && typeof code !== "string") return apply(target, self, args);
+      // Older pages give their code as a string.
+      const callback = typeof code === "string" ? () => evaluate(code) : code;
+      const source = typeof code === "string" ? code : apply(sourceOf, code, []);
       const delay = (typeof args[1] === "object" ? 0 : +args[1]) || 0;
-      const isFunction = typeof callback === "function";
-      const source = isFunction ? apply(sourceOf, callback, []) : typeof callback === "string" && callback;
       const key = `${delay} ${source}`;
-      const timer = { key, delay, since: now(), repeats, recurs: repeats, caused: isCaused(key, repeats) };
-      if (running?.key === key) running.recurs = true;
-      const markDone = () => {
-        if (!repeats) pending.delete(id);
+      /** @type {unknown[]} */
+      const callbackArgs = [];
+      for (let index = 2; index < args.length; index++) callbackArgs[index - 2] = args[index];
+      const run = () => {
+        if (!repeats && pending.delete(id)) clearNativeTimer(id);
+        runTimer(timer, callback, callbackArgs);
       };
-      if (isFunction) {
-        args[0] = function () {
-          markDone();
-          running = timer;
-          try {
-            return timer.caused ? apply(callback, this, arguments) : gilnunIdleTimer(callback, this, arguments);
-          } finally {
-            running = null;
-            if (inAction && !timer.caused) sendEvent("gilnun:background-timer");
-            if (timer.recurs && !timer.caused) sendEvent("gilnun:repeating-timer");
-          }
-        };
-      }
+      const since = now();
+      const caused = isCaused(key, repeats);
+      const timer = { key, source, delay, since, lastRun: since, run, repeats, recurs: repeats, caused };
+      if (running?.key === key) running.recurs = true;
+      args[0] = () => gate(timer);
       const id = apply(target, self, args);
       pending.set(id, timer);
-      // Code in a string cannot be wrapped, so a second timer marks its end.
-      if (!isFunction) setTimeout(markDone, delay);
       return id;
     },
   });
@@ -101,7 +123,7 @@ const watchSetting = (native, repeats) =>
 const watchClearing = (native) =>
   wrap(native, {
     apply(target, self, args) {
-      pending.delete(args[0]);
+      if (typeof args[0] !== "object") pending.delete(+args[0]);
       return apply(target, self, args);
     },
   });
@@ -141,6 +163,18 @@ listen("gilnun:busy", (question) => {
     if (caused && isShort) question.preventDefault();
   });
 });
+
+/** @param {(timer: Timer) => void} newGate */
+export function setTimerGate(newGate) {
+  gate = newGate;
+}
+
+export function pendingTimers() {
+  /** @type {Timer[]} */
+  const timers = [];
+  pending.forEach((timer) => timers.push(timer));
+  return timers;
+}
 
 /** @returns {string} the key of the timer, or the type of the event, whose code is running; or else an empty string */
 export function currentTrigger() {

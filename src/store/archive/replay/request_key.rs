@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::{Captures, Regex};
 
-use super::HttpRequest;
+use crate::store::archive::HttpRequest;
 use crate::text::pattern;
 use crate::text::secret::is_password_name;
 
@@ -30,8 +30,8 @@ static CALLBACK: LazyLock<Regex> =
 
 /// Removes the volatile parts of the requests of one recorded episode.
 pub struct RequestNormalizer {
-    /// The Unix seconds that count as "now". There are two ranges, because a page's clock is the recording's and a
-    /// worker's clock is the real one.
+    /// The Unix seconds that count as "now". There are two ranges, because the pages' clock is the recording's only
+    /// if they have the page script.
     periods: [RangeInclusive<i64>; 2],
 }
 
@@ -48,7 +48,7 @@ impl RequestNormalizer {
         });
         let mut key = exact_key(request);
         if let Some(boundary) = multipart_boundary(request) {
-            key = key.replace(boundary, "*");
+            key = key.replace(&boundary, "*");
         }
         if let Some(name) = jsonp_callback(&request.url) {
             key = key.replacen(&format!("={name}"), "=*", 1);
@@ -68,6 +68,12 @@ impl RequestNormalizer {
             // A page may encrypt a password differently each time, and in a bundle the password is a placeholder.
             looks_random(value) || (value.len() >= 6 && LIKELY_NONCE.is_match(name)) || is_password_name(name)
         })
+    }
+
+    /// Returns a header's value without timestamps, or `*` if its name is that of a nonce.
+    pub(super) fn normalized_header(&self, name: &str, value: &str) -> String {
+        let is_nonce = NONCE.is_match(name) || LIKELY_NONCE.is_match(name.trim_start_matches("x-"));
+        if is_nonce { "*".to_owned() } else { self.normalized_key(&HttpRequest::get(value)) }
     }
 
     /// Returns whether two addresses that the same actions led to are the same page.
@@ -104,9 +110,10 @@ pub(super) fn jsonp_callback(url: &str) -> Option<&str> {
     Some(CALLBACK.captures(url)?.get(1)?.as_str())
 }
 
-fn multipart_boundary(request: &HttpRequest) -> Option<&str> {
-    let (_, boundary) = request.headers.get("content-type")?.split_once("boundary=")?;
-    Some(boundary.trim_matches('"')).filter(|boundary| !boundary.is_empty())
+fn multipart_boundary(request: &HttpRequest) -> Option<String> {
+    let content_type = request.headers.get("content-type")?;
+    let (_, boundary) = content_type.split_once("boundary=")?;
+    Some(boundary.trim_matches('"').to_owned()).filter(|boundary| !boundary.is_empty())
 }
 
 /// Returns whether the value is a long token that mixes letters and digits.

@@ -1,0 +1,393 @@
+//! Chooses which recorded exchange answers a request. It never uses the network.
+//!
+//! One address can give different responses as an episode goes on, so each exchange belongs to a phase of the episode.
+//! While the agent repeats the recorded actions, the phase is the number of actions that had begun. For an agent that
+//! chooses its own actions, the phase is the number of changes, such as POSTs, that had been sent to the site.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+
+use super::content_headers::{self, HeaderMatch};
+use super::request_key::{self, RequestNormalizer};
+use super::site_state::Sites;
+use super::tokens::{IssuedTokens, Renaming, request_text, without_tokens};
+use super::usage::ArchiveUsage;
+use crate::store::archive::{Ending, HttpExchange, HttpRequest, HttpResponse, ResponseGap, WarcReader};
+use crate::text;
+
+/// The exchanges of one archive, ready to be looked up. An exchange's number is its place in the order of requests.
+pub struct ReplayIndex {
+    reader: WarcReader,
+    pub normalizer: RequestNormalizer,
+    /// The archive is a bundle's, whose requests have lost most of their headers.
+    is_masked: bool,
+    /// The state of each exchange, by its number.
+    exchanges: Vec<ExchangeState>,
+    /// The exchanges' numbers by the digest of each kind of key: exact, normalized and loose, in that order.
+    numbers_by_key: [HashMap<String, Vec<usize>>; 3],
+    /// These are found only when they are first needed, since that reads the whole archive.
+    issued: Option<IssuedTokens>,
+    pub renaming: Renaming,
+    pub sites: Sites,
+    pub usage: ArchiveUsage,
+}
+
+struct ExchangeState {
+    actions_begun: usize,
+    /// The number of changes that had been sent to the site before this request.
+    earlier_changes: usize,
+    /// The exchange has no response to give, so any other that matches is better.
+    is_last_choice: bool,
+    is_used: bool,
+}
+
+/// The recorded exchange that answers a request.
+pub struct ReplayMatch {
+    pub exchange: HttpExchange,
+    /// The exchange has answered an earlier request too.
+    pub is_repeat: bool,
+}
+
+/// The exchanges that match a request equally well.
+struct Candidates {
+    numbers: Vec<usize>,
+    is_exact: bool,
+}
+
+impl ReplayIndex {
+    /// Indexes the archive of an episode whose pages' clock started at `recorded`.
+    pub fn new(reader: WarcReader, recorded: Timestamp, is_masked: bool) -> Self {
+        let normalizer = RequestNormalizer::around(recorded);
+        let timeline = &reader.timeline;
+        let mut exchanges = Vec::new();
+        let mut numbers_by_key: [HashMap<_, Vec<_>>; 3] = Default::default();
+        let mut sites = Sites::default();
+        for (number, exchange) in reader.exchanges().enumerate() {
+            let HttpExchange { timing, request, response } = exchange;
+            exchanges.push(ExchangeState {
+                actions_begun: if timeline.checkpoints.is_empty() {
+                    timing.steps_begun
+                } else {
+                    timeline.actions_at(timing.sent_ms)
+                },
+                earlier_changes: sites.add_recorded(number, exchange, timeline),
+                is_last_choice: matches!(response, Err(ResponseGap::Cancelled | ResponseGap::Lost)),
+                is_used: false,
+            });
+            if *response != Err(ResponseGap::Missed) {
+                for (numbers, key) in numbers_by_key.iter_mut().zip(key_digests(&normalizer, request)) {
+                    numbers.entry(key).or_default().push(number);
+                }
+            }
+        }
+        Self {
+            reader,
+            normalizer,
+            is_masked,
+            exchanges,
+            numbers_by_key,
+            issued: None,
+            renaming: Renaming::default(),
+            sites,
+            usage: ArchiveUsage::default(),
+        }
+    }
+
+    /// Returns the exchange that answers a request, and marks it as used.
+    ///
+    /// `actions_begun` is given only while the agent repeats the recorded actions.
+    pub fn take(&mut self, request: &HttpRequest, actions_begun: Option<usize>) -> Option<ReplayMatch> {
+        let follows_recording = actions_begun.is_some();
+        let wanted = self.with_recorded_tokens(request);
+        let candidates = self.candidates(&wanted, actions_begun);
+        let changes = self.sites.changes_sent(&request.url);
+        let number =
+            candidates.as_ref().and_then(|found| choose(&found.numbers, &self.exchanges, actions_begun, changes));
+        if !follows_recording && request.is_change() && number.is_none_or(|number| self.exchanges[number].is_used) {
+            self.sites.note_unrecorded_change(&request.url);
+        }
+        let (number, candidates) = number.zip(candidates)?;
+        let mut exchange = self.reader.exchange_with_body(number)?;
+
+        let state = &mut self.exchanges[number];
+        let is_repeat = std::mem::replace(&mut state.is_used, true);
+        self.usage.doubtful += usize::from(!follows_recording && self.sites.is_doubtful(&exchange));
+        if request.is_change() {
+            self.sites.note_change(&request.url, number, state.earlier_changes);
+        } else {
+            self.sites.note_made(&request.url, &candidates.numbers);
+        }
+        if !candidates.is_exact {
+            self.learn_tokens(&request_text(&exchange.request), &request_text(request));
+        }
+        if let Ok(response) = &mut exchange.response {
+            self.usage.answered += 1;
+            self.usage.loose += usize::from(!candidates.is_exact || wanted != *request);
+            self.adapt(response, &exchange.request.url, &request.url);
+        }
+        Some(ReplayMatch { exchange, is_repeat })
+    }
+
+    /// Returns whether the new request or message names something else that the site has issued.
+    pub fn asks_for_another(&mut self, recorded: &[u8], new: &[u8]) -> bool {
+        self.issued.get_or_insert_with(|| IssuedTokens::of(&mut self.reader)).tell_apart(recorded, new)
+    }
+
+    /// Notes the tokens that the page has made up anew, from a request or a message and its recorded match.
+    pub fn learn_tokens(&mut self, recorded: &[u8], new: &[u8]) {
+        let issued = self.issued.get_or_insert_with(|| IssuedTokens::of(&mut self.reader));
+        self.renaming.learn(recorded, new, issued);
+    }
+
+    fn with_recorded_tokens(&self, request: &HttpRequest) -> HttpRequest {
+        let url = String::from_utf8_lossy(&self.renaming.to_recorded(request.url.as_bytes())).into_owned();
+        HttpRequest { url, body: self.renaming.to_recorded(&request.body).into_owned(), ..request.clone() }
+    }
+
+    /// Makes a response repeat the tokens and the JSONP callback that the page has now.
+    fn adapt(&self, response: &mut HttpResponse, recorded_url: &str, url: &str) {
+        if let Some(old) = request_key::jsonp_callback(recorded_url)
+            && let Some(new) = request_key::jsonp_callback(url)
+            && response.ending() == Ending::Whole
+        {
+            let body = rename_callback(&response.body, old, new);
+            *response = std::mem::take(response).with_body(body);
+        }
+        // A stream is renamed part by part, because the page may make up more tokens while it is open.
+        if response.delivery.is_none() && !response.is_media() {
+            response.body = self.renaming.to_new(&response.body).into_owned();
+        }
+        for (_, value) in &mut response.headers.0 {
+            *value = self.renaming.to_new(value).into_owned();
+        }
+    }
+
+    /// Returns the best matches. The loose key is safe only while the agent repeats the recorded actions.
+    fn candidates(&mut self, request: &HttpRequest, actions_begun: Option<usize>) -> Option<Candidates> {
+        let usable_keys = if actions_begun.is_some() { 3 } else { 2 };
+        let mut uncertain = Vec::new();
+        for (level, key) in key_digests(&self.normalizer, request).iter().enumerate().take(usable_keys) {
+            let numbers = self.numbers_by_key[level].get(key).cloned().unwrap_or_default();
+            let mut matches = self.header_matches(&numbers, request);
+            matches.retain(|(number, headers)| match headers {
+                HeaderMatch::Different => false,
+                HeaderMatch::Same if level < 2 => true,
+                _ => !self.names_another(*number, request),
+            });
+            let Some(best) = matches.iter().map(|(_, headers)| *headers).min() else { continue };
+            let numbers = Vec::from_iter(matches.iter().filter(|(_, headers)| *headers == best).map(|found| found.0));
+            match best {
+                HeaderMatch::Same => return Some(Candidates { numbers, is_exact: level == 0 }),
+                HeaderMatch::Volatile => return Some(Candidates { numbers, is_exact: false }),
+                HeaderMatch::Uncertain if uncertain.is_empty() => uncertain = numbers,
+                HeaderMatch::Uncertain | HeaderMatch::Different => {}
+            }
+        }
+        // An unknown header is taken for noise only if this very action got one content, whatever that header was.
+        uncertain.retain(|number| Some(self.exchanges[*number].actions_begun) == actions_begun);
+        let contents = BTreeSet::from_iter(uncertain.iter().map(|number| self.reader.body_digest(*number)));
+        uncertain.retain(|number| contents.len() == 1 && !self.exchanges[*number].is_used);
+        (!uncertain.is_empty()).then_some(Candidates { numbers: uncertain, is_exact: false })
+    }
+
+    fn names_another(&mut self, number: usize, request: &HttpRequest) -> bool {
+        let recorded = &self.reader.exchange(number).request;
+        // A bundle's request has lost the headers with the site's tokens, so they must not count against it.
+        let request = if self.is_masked {
+            HttpRequest { headers: recorded.headers.clone(), ..request.clone() }
+        } else {
+            request.clone()
+        };
+        self.asks_for_another(&request_text(recorded), &request_text(&request))
+    }
+
+    fn header_matches(&self, numbers: &[usize], request: &HttpRequest) -> Vec<(usize, HeaderMatch)> {
+        let recorded = || numbers.iter().map(|number| (*number, self.reader.exchange(*number)));
+        let kept_names = self.is_masked.then(|| {
+            recorded()
+                .flat_map(|(_, exchange)| content_headers::of(&exchange.request).0)
+                .map(|(name, _)| name)
+                .collect()
+        });
+        let compare = |exchange| content_headers::compare(exchange, request, kept_names.as_ref(), &self.normalizer);
+        recorded().map(|(number, exchange)| (number, compare(exchange))).collect()
+    }
+}
+
+/// Chooses among exchanges that match a request equally well.
+///
+/// The best is the next unused exchange of the current phase. After it comes the latest exchange up to this phase, and
+/// then the first one of a later phase.
+fn choose(
+    numbers: &[usize],
+    exchanges: &[ExchangeState],
+    actions_begun: Option<usize>,
+    site_changes: usize,
+) -> Option<usize> {
+    let current_phase = actions_begun.unwrap_or(site_changes);
+    numbers.iter().copied().min_by_key(|number| {
+        let state = &exchanges[*number];
+        let phase = if actions_begun.is_some() { state.actions_begun } else { state.earlier_changes };
+        let order = *number as i64;
+        let rank = if phase == current_phase && !state.is_used {
+            (0, order)
+        } else if phase <= current_phase {
+            (1, -order)
+        } else {
+            (2, order)
+        };
+        (state.is_last_choice, rank)
+    })
+}
+
+fn key_digests(normalizer: &RequestNormalizer, request: &HttpRequest) -> [String; 3] {
+    let loose = without_tokens(normalizer.loose_key(request).as_bytes());
+    [request_key::exact_key(request).into_bytes(), normalizer.normalized_key(request).into_bytes(), loose]
+        .map(text::digest)
+}
+
+/// Makes a JSONP response call another function. Only the part before its data is changed.
+fn rename_callback(body: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let call = format!("{old}(");
+    let call_start = body.windows(call.len()).position(|part| part == call.as_bytes());
+    let (prefix, data) = body.split_at(call_start.map_or(0, |start| start + call.len()));
+    [String::from_utf8_lossy(prefix).replace(old, new).as_bytes(), data].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::archive::timeline::Timeline;
+    use crate::store::archive::warc::tests::archive_of;
+    use crate::store::archive::{HttpResponse, RequestTiming};
+
+    /// A line has a method and a path, and may end with a header in the form `NAME:VALUE`.
+    fn request(line: &str) -> HttpRequest {
+        let words = Vec::from_iter(line.split(' '));
+        let mut request = HttpRequest::get(&format!("http://a.test{}", words[1]));
+        request.method = words[0].to_owned();
+        if let Some((name, value)) = words.get(2).and_then(|header| header.split_once(':')) {
+            request.headers.add(name, value);
+        }
+        request
+    }
+
+    fn index_of(recorded: &[(usize, &str, &str)]) -> ReplayIndex {
+        let exchange = |(&(steps_begun, line, body), order): (&(usize, &str, &str), u64)| {
+            let status = if line.contains("If-None-Match") { 304 } else { 200 };
+            let mut response = HttpResponse { status, body: body.into(), ..HttpResponse::default() };
+            response.headers.add("Content-Type", "application/json");
+            let timing = RequestTiming { order, steps_begun, ..RequestTiming::default() };
+            HttpExchange { timing, request: request(line), response: Ok(response) }
+        };
+        let (_folder, archive) =
+            archive_of(&Vec::from_iter(recorded.iter().zip(0..).map(exchange)), &Timeline::default());
+        ReplayIndex::new(WarcReader::open(&archive).unwrap(), Timestamp::default(), false)
+    }
+
+    /// Joins the bodies that the requests get. A miss gives `-`.
+    fn bodies(index: &mut ReplayIndex, requests: &[(Option<usize>, &str)]) -> String {
+        let mut bodies = String::new();
+        for (steps_begun, line) in requests {
+            match index.take(&request(line), *steps_begun) {
+                Some(found) => bodies += str::from_utf8(&found.exchange.response.unwrap().body).unwrap(),
+                None => bodies += "-",
+            }
+        }
+        bodies
+    }
+
+    const CART: &str = "GET /cart";
+    const ADD: &str = "POST /add";
+
+    #[test]
+    fn a_replay_that_polls_more_or_less_often_still_gets_each_steps_responses() {
+        let mut index =
+            index_of(&[(0, CART, "0"), (0, CART, "0"), (0, CART, "0"), (1, CART, "1"), (1, CART, "2"), (3, CART, "3")]);
+        assert_eq!(bodies(&mut index, &[0, 1, 1, 1, 2, 3].map(|step| (Some(step), CART))), "012223");
+    }
+
+    #[test]
+    fn another_agent_sees_a_change_only_once_it_has_made_it() {
+        let recorded = [(0, CART, "0"), (1, ADD, "+"), (1, CART, "1"), (2, "GET /receipt", "r")];
+        let mut index = index_of(&recorded);
+        assert_eq!(
+            bodies(&mut index, &[CART, CART, "GET /other", "GET /receipt", CART, ADD, CART].map(|line| (None, line))),
+            "00-r0+1"
+        );
+        assert_eq!((index.usage.answered, index.usage.doubtful), (6, 1));
+    }
+
+    #[test]
+    fn a_page_is_doubtful_after_anything_skipped_or_added() {
+        let recorded = [(1, "GET /add?apple", ""), (2, "POST /pear", ""), (3, "POST /plum", ""), (4, CART, "")];
+        for (requests, is_doubtful) in [
+            (&["GET /add?apple", "POST /pear", "POST /plum"][..], false),
+            (&["POST /pear", "POST /plum"], true),
+            (&["GET /add?apple", "POST /plum"], true),
+            (&["GET /add?apple", "POST /pear", "POST /plum", "POST /plum"], true),
+            (&["GET /add?apple", "POST /pear", "POST /plum", "POST /empty"], true),
+        ] {
+            let mut index = index_of(&recorded);
+            for line in requests.iter().chain([&CART]) {
+                index.take(&request(line), None);
+            }
+            assert_eq!(index.usage.doubtful > 0, is_doubtful, "{requests:?}");
+        }
+    }
+
+    #[test]
+    fn a_jsonp_reply_calls_the_new_function() {
+        let mut index = index_of(&[(0, "GET /j?callback=f1", "f1 && f1({f1: 'f1('})")]);
+        assert_eq!(bodies(&mut index, &[(None, "GET /j?callback=g22")]), "g22 && g22({f1: 'f1('})");
+        assert_eq!(index.usage.loose, 1);
+    }
+
+    #[test]
+    fn headers_that_choose_the_content_choose_the_response() {
+        let recorded = [
+            (0, "GET /v Range:bytes=0-9", "a"),
+            (0, "GET /v Range:bytes=10-19", "b"),
+            (0, "GET /p Accept:text/csv", "c"),
+            (0, "GET /p Accept:application/json", "j"),
+            (0, "GET /l X-Page:1", "1"),
+            (0, "GET /l X-Page:2", "2"),
+            (0, "GET /e", "e"),
+            (0, "GET /e If-None-Match:1", "n"),
+        ];
+        for phase in [None, Some(0)] {
+            let mut index = index_of(&recorded);
+            let mut ask = |lines: &[&str]| bodies(&mut index, &Vec::from_iter(lines.iter().map(|line| (phase, *line))));
+            assert_eq!(ask(&["GET /v Range:bytes=10-19", "GET /v Range:bytes=5-", "GET /v"]), "b--");
+            assert_eq!(ask(&["GET /p Accept:application/json", "GET /p Accept:text/xml"]), "j-");
+            assert_eq!(ask(&["GET /l X-Page:3", "GET /l X-Page:2", "GET /l X-Page:1"]), "-21");
+            assert_eq!(ask(&["GET /e", "GET /e", "GET /e If-None-Match:1"]), "een");
+            assert_eq!(index.usage.loose, 0);
+        }
+    }
+
+    #[test]
+    fn a_header_that_differs_for_no_known_reason_is_never_an_exact_match() {
+        let recorded = [(0, "GET /a X-Elapsed:12", "a"), (0, "GET /b X-Request-Id:7", "b")];
+        let requests =
+            |phase| ["GET /a X-Elapsed:15", "GET /a X-Elapsed:16", "GET /b X-Request-Id:8"].map(|line| (phase, line));
+        let mut index = index_of(&recorded);
+        assert_eq!(bodies(&mut index, &requests(Some(0))), "a-b");
+        assert_eq!(index.usage.loose, 2);
+        assert_eq!(bodies(&mut index_of(&recorded), &requests(None)), "--b");
+    }
+
+    #[test]
+    fn a_value_that_the_page_made_up_may_differ_and_one_that_the_site_issued_may_not() {
+        let mut index = index_of(&[
+            (0, "GET /list", "apple00001 pear000002"),
+            (1, "GET /item?id=apple00001", "a"),
+            (1, "POST /job?id=made1up1one", "made1up1one"),
+            (1, "GET /job/made1up1one", "!"),
+        ]);
+        let requests = ["GET /item?id=pear000002", "POST /job?id=made2up2two", "GET /job/made2up2two"];
+        assert_eq!(bodies(&mut index, &requests.map(|line| (Some(1), line))), "-made2up2two!");
+        assert_eq!(index.usage.loose, 2);
+    }
+}
