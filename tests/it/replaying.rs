@@ -95,7 +95,7 @@ fn the_clock_is_the_recorded_one_and_cookies_outlive_the_real_date() {
 #[test]
 fn a_ticking_banner_is_tolerated_and_a_late_popup_is_waited_for() {
     let page =
-        "<div id=banner style=\"height:200px\">광고</div><button onclick=\"note.textContent = '눌림'\">단추</button>\
+        "<div id=banner style=\"height:100px\">광고</div><button onclick=\"note.textContent = '눌림'\">단추</button>\
         <p id=note></p><script>
         setInterval(() => { banner.textContent = performance.now(); \
         banner.style.background = `hsl(${performance.now() % 360} 90% 50%)` }, 40)</script>";
@@ -135,6 +135,7 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
     image::imageops::replace(&mut picture, &image::RgbImage::new(120, 80), 600, 300);
     let hash = || hex::encode(Sha256::digest(rig.read("run/episodes/t/screenshots/000.jpg")));
     let recorded = hash();
+    rig.write("run/episodes/t/screenshots/000.jpg", "");
     picture.save(rig.out().join("episodes/t/screenshots/000.jpg")).unwrap();
     let named = |hash: &str| format!(r#"000.jpg","width":1280,"height":720,"sha256":"{hash}"#);
     edit(&rig, "steps.jsonl", |text| text.replace(&named(&recorded), &named(&hash())));
@@ -170,9 +171,29 @@ fn a_torn_archive_serves_up_to_the_tear_and_nothing_goes_live() {
     rig.write(path, torn_at("/done", &rig.read(path)));
     let output = rig.exec("replay run --out again").exits(1);
     assert_has(&output.stderr, &["is torn"]);
-    assert_has(&output.stdout, &["diverged at step 1: it is at", "Misses: 2"]);
+    assert_has(&output.stdout, &["diverged at step 1: it is at", "Misses: 1"]);
     assert_has(&rig.trace_in("again").archive(), &["not-recorded: missed", "/socket"]);
     assert_eq!(rig.site.requests().len(), requests);
+}
+
+#[test]
+fn a_replay_that_diverged_does_not_show_the_originals_pass() {
+    let rig = Rig::headless_shell()
+        .one_task("<p>운임은 100원", json!([answer("100원", 90)]))
+        .with_field("check", json!({"on": "answer", "contains": "100원"}));
+    assert_eq!(rig.solve().verdict().unwrap()["success"], true);
+    edit(&rig, "steps.jsonl", |text| text.replace("운임은", "요금은"));
+    rig.exec("replay run --out again").exits(1);
+    let verdict = rig.trace_in("again").verdict().unwrap();
+    assert!(verdict["success"].is_null() && verdict["reasons"].to_string().contains("diverged at step 0"), "{verdict}");
+
+    let judge = Model::replying(|_| "Status: success".to_owned());
+    rig.exec(&format!("judge again --method webjudge {}", judge.flags()));
+    assert!(judge.calls().is_empty());
+    // An earlier release stored the pass.
+    rig.write("again/episodes/t/verdicts/check.json", rig.read("run/episodes/t/verdicts/check.json"));
+    let report = &rig.exec("report again --json").json()[0];
+    assert_eq!(json!([report["successes"], report["unjudged"]]), json!([0, 1]));
 }
 
 #[test]

@@ -59,6 +59,7 @@ fn assert_no_export_has_a_secret(rig: &Rig) {
     for (command, out) in [
         ("export run --format bundle", "bundle"),
         ("export run --format bundle --without-content", "bare"),
+        ("export run --format har", "har"),
         ("export run --format atif", "atif"),
         ("export run --format online-mind2web-v1", "v1"),
         ("export run --format online-mind2web-v2", "v2"),

@@ -71,3 +71,43 @@ fn an_animation_has_a_frame_for_each_action_with_its_mark() {
     rig.exec("export run --format gif --out all").exits(0);
     assert_eq!(files_under(&rig.folder.path().join("all")).len(), 2);
 }
+
+#[test]
+fn no_key_that_a_page_drew_can_be_worked_out_from_a_bundle() {
+    let page = "<p>쪽<script>
+        const key = crypto.getRandomValues(new Uint8Array(16));
+        const hex = [...key].map(byte => byte.toString(16).padStart(2, 0)).join('');
+        fetch('done?' + [hex, crypto.randomUUID(), btoa(String.fromCharCode(...key)).replace(/[+/]/g, c => c == '+' ? '-' : '_').slice(0, 22)]);
+        document.title = Math.random()</script>";
+    let rig = Rig::headless_shell().one_task(page, json!([]));
+    let title = |trace: &Trace| trace.steps[0]["observation"]["title"].clone();
+    let trace = rig.solve();
+    let sent = rig.received().remove(0);
+    let drawn = Vec::from_iter(sent.split(','));
+    assert_has(&rig.replay().archive(), &drawn);
+    assert_has(&String::from_utf8(rig.read("run/episodes/t/secrets.json")).unwrap(), &drawn[..1]);
+
+    rig.exec("replay run --live --out live").exits(0);
+    assert_lacks(&rig.received()[1], &drawn);
+    rig.exec("export run --format bundle --out shared").exits(0);
+    rig.exec("replay shared --out from-bundle").exits(0);
+    let again = rig.trace_in("from-bundle");
+    assert_lacks(&(rig.trace_in("shared").archive() + &all_text(&rig, "shared") + &again.archive()), &drawn);
+    assert_eq!((title(&again), &again.episode["archive"]["misses"]), (title(&trace), &json!(0)));
+}
+
+#[test]
+fn a_bundle_has_no_seed_from_which_a_secret_might_follow() {
+    let token = "Math.random().toString(36).slice(2) + 'a1b2'";
+    let issued = Page::from("<script>fetch('done?session_id=k3j4h5g6f7d8s9a0')</script>");
+    let rig = Rig::headless_shell()
+        .case(format!("<script>fetch('done?session_id=' + {token})</script>"), json!([]))
+        .case("<input type=password aria-label=비밀번호>", json!([type_in("비밀번호", "x9!kq2-zzpl")]))
+        .case(format!("<script>document.cookie = '_visitor=' + {token}; fetch('done')</script>"), json!([]))
+        .case(issued, json!([]));
+    rig.solve_all("");
+    assert_has(&rig.exec("export run --format bundle --out shared").exits(0).stderr, &["seed is withheld", ": 2."]);
+    let has_seed = rig.traces_in("shared").into_iter().map(|trace| trace.episode["seed"].is_string());
+    assert_eq!(Vec::from_iter(has_seed), [false, false, true, true]);
+    rig.exec("replay shared").exits(0);
+}

@@ -1,10 +1,6 @@
 //! Tests that a screenshot waits for a result that comes in parts, on a stream or on a canvas, and not for a stream
 //! that only stays open.
 
-use std::net::{SocketAddr, TcpListener};
-use std::time::Duration;
-
-use async_tungstenite::tungstenite;
 use serde_json::json;
 
 use crate::rig::*;
@@ -23,31 +19,9 @@ fn events(first: &str) -> Page {
     Page::bytes("text/event-stream", format!("{first}\n\n"))
 }
 
-/// Starts a WebSocket server. It answers a message such as `0:접수 900:끝` with each text after that many milliseconds.
-fn scripted_socket() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let serve = |stream| {
-        let mut socket = tungstenite::accept(stream).ok()?;
-        loop {
-            let script = socket.read().ok()?.into_text().ok()?;
-            for (delay, text) in script.split(' ').filter_map(|part| part.split_once(':')) {
-                std::thread::sleep(Duration::from_millis(delay.parse().unwrap()));
-                socket.send(text.into()).ok()?;
-            }
-        }
-    };
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            std::thread::spawn(move || -> Option<()> { serve(stream) });
-        }
-    });
-    address
-}
-
 #[test]
 fn a_result_that_comes_late_or_in_parts_is_waited_for() {
-    let socket = scripted_socket();
+    let socket = ScriptedSocket::start().address;
     let connect = format!("const socket = new WebSocket('ws://{socket}'); socket.onmessage = receive");
     let cases = [
         (
@@ -88,7 +62,7 @@ fn a_result_that_comes_late_or_in_parts_is_waited_for() {
 
 #[test]
 fn a_stream_that_stays_open_is_not_waited_for() {
-    let socket = scripted_socket();
+    let socket = ScriptedSocket::start().address;
     let ticks = (0..200).fold(events("data: 0"), |page, tick| page.then_after(200, &format!("data: {tick}\n\n")));
     let on_load = format!(
         "new EventSource('ticks').onmessage = receive; new EventSource('silent'); fetch('silent');

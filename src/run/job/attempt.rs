@@ -14,22 +14,34 @@ use crate::env::search::SearchBudget;
 use crate::env::{Env, EnvConfig, EnvResult, StepListener};
 use crate::eval::judge;
 use crate::run::replay::OriginalEpisode;
-use crate::store::archive::ArchiveSession;
+use crate::store::archive::{ArchiveSession, ReplayPace};
 
 pub struct Attempt<'a> {
     context: &'a RunContext,
     job: &'a Job,
     /// The earlier episode whose pages or actions are used again.
     original: Option<&'a OriginalEpisode<'a>>,
-    /// Whether repeated actions and recorded responses take as long as they first did.
-    pub is_paced: bool,
+    pace: ReplayPace,
 }
 
 impl<'a> Attempt<'a> {
     pub fn new(context: &'a RunContext, job: &'a Job, original: Option<&'a OriginalEpisode<'a>>) -> Self {
         // Only an offline replay is tried at full speed first, since a second try costs nothing and sends nothing.
         let archive = &context.settings().archive;
-        Self { context, job, original, is_paced: archive.live || archive.from_step.is_some() }
+        let is_offline_replay = archive.replay && archive.is_offline();
+        let pace =
+            ReplayPace { is_paced: archive.live || archive.from_step.is_some(), replays_timers: is_offline_replay };
+        Self { context, job, original, pace }
+    }
+
+    /// Makes the next attempt at a replay closer to the real time. Returns false if it cannot be any closer.
+    pub fn slow_down(&mut self) -> bool {
+        if !self.pace.is_paced {
+            self.pace.is_paced = true;
+            return true;
+        }
+        // A page may have needed a timer that it did not need in the recording.
+        std::mem::take(&mut self.pace.replays_timers) && self.original.is_some_and(OriginalEpisode::has_timers)
     }
 
     /// Plays the episode with the run's own agent.
@@ -48,7 +60,7 @@ impl<'a> Attempt<'a> {
         let mut env = Env::open(self.env_config(screenshots_kept, on_step)?, browser).await;
         env.reset().await?;
         if let Some(original) = self.original {
-            Recorded { steps: original.repeated(), is_paced: self.is_paced }.drive(&mut env).await?;
+            Recorded { steps: original.repeated(), is_paced: self.pace.is_paced }.drive(&mut env).await?;
             match self.context.pages {
                 Pages::Replay(_) => env.end(original.episode.outcome.clone()),
                 Pages::Archive(_) if env.view().is_some() => env.archive().stop_following_recording(),
@@ -139,7 +151,7 @@ impl<'a> Attempt<'a> {
             session.secrets.lock().add_start_address(address);
         }
         match self.original {
-            Some(original) => original.serve(session, self.is_paced),
+            Some(original) => original.serve(session, self.pace),
             None => Ok(session),
         }
     }

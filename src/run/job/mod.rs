@@ -102,8 +102,7 @@ impl Worker {
                 tracing::warn!("{}: {cause}; starting the episode again", printable(&job.task.id, 60));
                 recorder.abandon(&episode)?;
                 context.wait_for_machine().await?;
-            } else if episode.has_diverged() && !attempt.is_paced {
-                attempt.is_paced = true;
+            } else if episode.has_diverged() && attempt.slow_down() {
                 recorder.abandon(&episode)?;
             } else {
                 save(context, recorder, &episode, verdict.as_ref()).await?;

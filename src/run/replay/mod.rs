@@ -11,7 +11,7 @@ use crate::domain::action::Action;
 use crate::domain::settings::ArchiveSettings;
 use crate::domain::task::TaskFile;
 use crate::net::site;
-use crate::store::archive::{Archive, ArchiveSession, Playback, ReplayOptions};
+use crate::store::archive::{Archive, ArchiveSession, Playback, ReplayOptions, ReplayPace, WarcReader};
 use crate::store::trace::{Episode, EpisodeId, Run, Step};
 
 /// The earlier episode.
@@ -102,13 +102,18 @@ impl<'a> OriginalEpisode<'a> {
         self.run.archive(&self.episode.id())
     }
 
+    /// Returns whether any of its pages' timers ran that a replay could hold back.
+    pub fn has_timers(&self) -> bool {
+        WarcReader::open(&self.archive()).is_ok_and(|reader| reader.has_ticks())
+    }
+
     /// The steps whose actions are repeated.
     pub fn repeated(&self) -> &[Step] {
         if self.settings.replay { &self.steps } else { &self.steps[..self.settings.from_step.unwrap_or(0)] }
     }
 
     /// Makes the session answer requests from this episode's archive, unless the actions are repeated live.
-    pub fn serve(&self, session: ArchiveSession, is_paced: bool) -> Result<ArchiveSession> {
+    pub fn serve(&self, session: ArchiveSession, pace: ReplayPace) -> Result<ArchiveSession> {
         // The repeated steps may quote this episode's secrets.
         let secrets = self.run.secrets(&self.episode.id())?.found;
         session.secrets.lock().extend(&secrets);
@@ -120,8 +125,7 @@ impl<'a> OriginalEpisode<'a> {
         }
         let options = ReplayOptions {
             started: self.episode.page_time(),
-            is_paced,
-            replays_timers: self.settings.replay && !is_paced,
+            pace,
             is_masked: self.run.manifest.masked,
             drawn: secrets.drawn,
         };

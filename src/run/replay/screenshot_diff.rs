@@ -50,14 +50,14 @@ impl Cell {
         (top..top + CELL_SIDE).flat_map(move |y| (left..left + CELL_SIDE).map(move |x| (x, y)))
     }
 
-    fn is_near(self, areas: &[Rect]) -> bool {
+    fn is_near(self, area: Rect) -> bool {
         let with_margins = Rect {
             x: f64::from(self.left) - MOVING_MARGIN_X,
             y: f64::from(self.top) - MOVING_MARGIN_Y,
             width: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_X,
             height: f64::from(CELL_SIDE) + 2.0 * MOVING_MARGIN_Y,
         };
-        areas.iter().any(|area| area.overlap_area(with_margins) > 0.0)
+        area.overlap_area(with_margins) > 0.0
     }
 }
 
@@ -84,11 +84,11 @@ impl ScreenshotDiff {
     }
 
     pub fn differs_near(&self, area: Rect) -> bool {
-        self.cells.iter().any(|(cell, state)| *state == CellState::Different && cell.is_near(&[area]))
+        self.cells.iter().any(|(cell, state)| *state == CellState::Different && cell.is_near(area))
     }
 
-    pub fn mask(&mut self, areas: &[Rect]) {
-        for (_, state) in self.cells.iter_mut().filter(|(cell, _)| cell.is_near(areas)) {
+    pub fn mask(&mut self, area: Rect) {
+        for (_, state) in self.cells.iter_mut().filter(|(cell, _)| cell.is_near(area)) {
             *state = CellState::Masked;
         }
     }

@@ -16,7 +16,9 @@ pub use exchange::{
     Delivery, Ending, HttpExchange, HttpRequest, HttpResponse, Part, PartKind, RequestTiming, ResponseGap,
 };
 pub use headers::Headers;
-pub use replay::{Answer, ArchiveUsage, Playback, ReplayOptions, RequestNormalizer, StreamEvent, StreamPlayer};
+pub use replay::{
+    Answer, ArchiveUsage, Playback, ReplayOptions, ReplayPace, RequestNormalizer, StreamEvent, StreamPlayer,
+};
 pub use secrets::{MaskedArchive, collect_secrets};
 pub use session::ArchiveSession;
 pub use timeline::{CheckpointKind, Tick};

@@ -23,6 +23,7 @@ mod recording;
 mod review;
 mod search;
 mod server;
+mod socket;
 mod tab;
 mod trace;
 
@@ -43,11 +44,16 @@ pub use process::{ChildGuard, StderrLines, signal};
 pub use review::Review;
 pub use search::{SEARCH_KEY, Search};
 pub use server::{HttpRequest, Page, Server};
+pub use socket::ScriptedSocket;
 pub use tab::Tab;
 pub use trace::Trace;
 
 /// The text of every question. It is long enough for the leak filter to recognise it on a page.
 pub const QUESTION: &str = "바다가 내려다보이는 언덕에 있고, 큰불을 겪은 뒤 옛 그림을 보고 다시 지은 절의 이름은?";
+
+/// Gives a page the function `show`, which adds a paragraph with a text.
+pub const SHOW: &str = "<script>show = text => \
+    document.body.append(Object.assign(document.createElement('p'), {textContent: text}))</script>";
 
 /// The tools that take the place of those that KORMo-Web was trained with.
 pub const TRAINED_TOOLS: &str = r#"[{"type": "function",
@@ -91,7 +97,11 @@ impl Rig {
             outside: Server::start(),
             model: Model::start(),
             search: Search::start(),
-            folder: tempfile::Builder::new().prefix("t").tempdir().unwrap(),
+            folder: tempfile::Builder::new()
+                .prefix("t")
+                .disable_cleanup(std::env::var_os("KEEP_TEST_FOLDERS").is_some())
+                .tempdir()
+                .unwrap(),
             browser,
             timeouts: None,
             tasks: Vec::new(),
@@ -220,6 +230,10 @@ impl Rig {
         self.task_ids().into_iter().map(|id| self.trace(id)).collect()
     }
 
+    pub fn traces_in(&self, run: &str) -> Vec<Trace> {
+        self.task_ids().into_iter().map(|id| Trace::find(&self.folder.path().join(run), id).unwrap()).collect()
+    }
+
     /// Returns the first task's trace in another run.
     pub fn trace_in(&self, run: &str) -> Trace {
         Trace::find(&self.folder.path().join(run), self.task_ids()[0]).unwrap()
@@ -251,6 +265,8 @@ impl Rig {
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let path = self.folder.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // The file may be a link to a picture that other episodes share.
+        _ = std::fs::remove_file(&path);
         std::fs::write(path, content).unwrap();
     }
 

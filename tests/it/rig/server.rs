@@ -48,12 +48,14 @@ pub struct Page {
     body: Vec<u8>,
     /// The milliseconds before the headers.
     delay: u64,
+    signal: Option<Arc<Notify>>,
     /// The milliseconds between the headers and the body.
     body_delay: u64,
     body_signal: Option<Arc<Notify>>,
     /// Further parts of the body, each with the milliseconds before it.
     later_parts: Box<[(u64, String)]>,
     ends: bool,
+    is_cut: bool,
 }
 
 impl<T: AsRef<str>> From<T> for Page {
@@ -70,10 +72,12 @@ impl Page {
             headers,
             body: body.into(),
             delay: 0,
+            signal: None,
             body_delay: 0,
             body_signal: None,
             later_parts: Box::default(),
             ends: true,
+            is_cut: false,
         }
     }
 
@@ -108,6 +112,11 @@ impl Page {
         Self { delay: milliseconds, ..self }
     }
 
+    /// Sends nothing until the signal is given.
+    pub fn after(self, signal: Arc<Notify>) -> Self {
+        Self { signal: Some(signal), ..self }
+    }
+
     pub fn body_delayed(self, milliseconds: u64) -> Self {
         Self { body_delay: milliseconds, ..self }
     }
@@ -120,6 +129,11 @@ impl Page {
     /// Sends the body, and then keeps the response open for ever.
     pub fn never_ending(self) -> Self {
         Self { ends: false, ..self }
+    }
+
+    /// Sends the body, and then breaks the connection.
+    pub fn cut_off(self) -> Self {
+        Self { is_cut: true, ..self.then_after(200, "") }
     }
 
     pub fn never_answering() -> Self {
@@ -141,6 +155,7 @@ impl Page {
             tokio::time::sleep(Duration::from_millis(milliseconds)).await;
             Ok(part.into_bytes())
         }));
+        let content = content.chain(stream::iter(self.is_cut.then(|| Err(std::io::ErrorKind::BrokenPipe.into()))));
         if self.ends { Body::from_stream(content) } else { Body::from_stream(content.chain(stream::pending())) }
     }
 
@@ -219,6 +234,9 @@ async fn respond(state: Arc<Mutex<State>>, method: Method, uri: Uri, headers: He
         .map_or_else(|| Page::from("없는 페이지").status(404), |route| tokio::task::block_in_place(|| route(&request)));
     if page.delay > 0 {
         tokio::time::sleep(Duration::from_millis(page.delay)).await;
+    }
+    if let Some(signal) = &page.signal {
+        signal.notified().await;
     }
     let mut response = Response::builder().status(page.status);
     for (name, value) in &page.headers {

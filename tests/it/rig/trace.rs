@@ -64,12 +64,17 @@ impl Trace {
         controls.iter().map(|control| control["label"].as_str().unwrap()).collect()
     }
 
-    /// Returns the network archive, unzipped. Each byte becomes one character.
+    /// Returns each body that the network archive names and then the archive itself, unzipped. Each byte becomes one character.
     pub fn archive(&self) -> String {
-        let file = std::fs::File::open(self.folder.join("network.warc.gz")).unwrap();
-        let mut bytes = Vec::new();
-        flate2::read::MultiGzDecoder::new(file).read_to_end(&mut bytes).unwrap();
-        bytes.into_iter().map(char::from).collect()
+        let unzip = |path: &Path| {
+            let mut bytes = Vec::new();
+            flate2::read::MultiGzDecoder::new(std::fs::File::open(path).unwrap()).read_to_end(&mut bytes).unwrap();
+            String::from_iter(bytes.into_iter().map(char::from))
+        };
+        let records = unzip(&self.folder.join("network.warc.gz"));
+        let digests = records.lines().filter_map(|line| line.strip_prefix("WARC-Payload-Digest: sha256:"));
+        let bodies = digests.map(|digest| self.folder.join(format!("../../bodies/{digest}.gz")));
+        String::from_iter(bodies.filter(|body| body.exists()).map(|body| unzip(&body))) + &records
     }
 
     /// Returns the text that was on the screen before this step.

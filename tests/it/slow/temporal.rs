@@ -204,7 +204,7 @@ fn a_store_that_is_down_or_slow_costs_no_episode() {
     link.set_down(false);
     CommandOutput::of(&mut submitter()).exits(0);
     assert_eq!(json!([rig.trace("t").episode["attempt"], rig.model.calls().len()]), json!([1, 2]));
-    assert!(rig.read("run/episodes/t/network.warc.gz").len() > 6 << 20);
+    assert!(rig.trace("t").archive().len() > 6 << 20);
 }
 
 #[test]

@@ -262,6 +262,7 @@ impl ContextState {
     }
 
     pub fn on_download_began(&mut self, frame_id: &str, guid: String, url: String, suggested_name: &str) {
+        self.traffic.on_download_began(frame_id);
         self.close_if_blank(frame_id);
         self.downloads.push(Download {
             guid,

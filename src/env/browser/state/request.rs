@@ -17,6 +17,8 @@ pub struct OpenRequest {
     /// Whether the request is for a tab's own page, and that page has not begun to arrive.
     pub is_navigation: bool,
     pub is_document: bool,
+    /// Whether the document has taken its frame, or has become a download.
+    pub is_taken: bool,
     pub reader: BodyReader,
     pub may_block_rendering: bool,
     /// When to stop waiting for the request, or `None` if it is not waited for at all.

@@ -35,6 +35,8 @@ enum Trigger {
     Requested,
     /// The page has set a time for the navigation, as a refresh does.
     Scheduled,
+    /// A document's response was not shown, so it is about to become a download.
+    Download,
 }
 
 struct ExpectedNavigation {
@@ -124,6 +126,7 @@ impl Traffic {
             signature: RequestSignature::new(&event.request.url, &event.initiator["stack"]["callFrames"]),
             url: event.request.url,
             is_document,
+            is_taken: false,
             reader: match resource_type.as_str() {
                 "Fetch" => BodyReader::Fetch,
                 "XHR" => BodyReader::XmlHttpRequest,
@@ -224,7 +227,25 @@ impl Traffic {
         if error.is_none() {
             self.causes.never_ending.remove(&request.signature);
         } else if request.is_document {
-            self.document_results.entry(request.loader_id).or_default().error = error;
+            let result = self.document_results.entry(request.loader_id).or_default();
+            let has_content = result.status.is_some_and(|status| (200..204).contains(&status));
+            let is_download = has_content && !request.is_taken && error.as_deref() == Some("net::ERR_ABORTED");
+            result.error = error;
+            if is_download && let Some(frame_id) = &request.frame_id {
+                self.expect(&request.tab_id, frame_id, Trigger::Download, Duration::ZERO);
+            }
+        }
+    }
+
+    /// The browser reports a download a little before or after the end of its document's request.
+    pub fn on_download_began(&mut self, frame_id: &str) {
+        self.stop_expecting(frame_id, Trigger::Download);
+        self.mark_taken(|request| request.frame_id.as_deref() == Some(frame_id));
+    }
+
+    fn mark_taken(&mut self, is_it: impl Fn(&OpenRequest) -> bool) {
+        for request in self.requests.values_mut().filter(|request| is_it(request)) {
+            request.is_taken = true;
         }
     }
 
@@ -278,6 +299,7 @@ impl Traffic {
                 request.deadline = Some(Instant::now() + self.timeouts.request);
             }
         }
+        self.mark_taken(|request| request.loader_id == loader_id);
         self.streams.forget_tab(frame_id);
         self.navigated_frames.insert(frame_id.to_owned());
         self.expected_navigations.retain(|(id, _), expected| id != frame_id && expected.tab_id != frame_id);
@@ -289,8 +311,7 @@ impl Traffic {
     }
 
     pub fn on_frame_removed(&mut self, frame_id: &str) {
-        self.stop_expecting(frame_id, Trigger::Requested);
-        self.stop_expecting(frame_id, Trigger::Scheduled);
+        self.expected_navigations.retain(|(id, _), _| id != frame_id);
         self.requests.retain(|_, request| !request.belongs_to(frame_id));
         self.streams.forget_tab(frame_id);
     }

@@ -15,8 +15,10 @@ const TOLERATED_READ_SHARE: f64 = 0.1;
 /// A taller block of text is not treated as moving just because it has a time in it.
 const MAX_CLOCK_HEIGHT: f64 = 100.0;
 
-/// A time with seconds is treated as a clock, even if the page wrote it only once.
-static CLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]{1,2}:[0-9]{2}:[0-9]{2}\b"));
+/// A time with seconds is treated as a clock, even if the page wrote it only once. So is an age such as "5초 전".
+static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b[0-9]{1,2}:[0-9]{2}:[0-9]{2}\b|[0-9]+ ?(초|분) ?전|[0-9]+ ?(s|m|sec|min|seconds?|minutes?)\.? ago")
+});
 
 /// One way in which a replayed step is not like the recorded one.
 pub struct Difference {
@@ -41,13 +43,13 @@ pub fn moving_areas(recorded: &Observation, replayed: &Observation) -> Vec<Rect>
 pub fn screen_text_difference(
     recorded: &Observation,
     replayed: &Observation,
-    moving: &[Rect],
+    masked: &[Rect],
     is_live: bool,
     with_values: bool,
 ) -> Option<String> {
     let mut lost = Vec::new();
-    let mut gained = still_texts(replayed, moving, with_values);
-    for text in still_texts(recorded, moving, with_values) {
+    let mut gained = still_texts(replayed, masked, with_values);
+    for text in still_texts(recorded, masked, with_values) {
         if let Some(index) = gained.iter().position(|other| *other == text) {
             gained.remove(index);
         } else {
@@ -64,24 +66,30 @@ pub fn screen_text_difference(
     describe_change(lost.first(), gained.first())
 }
 
-/// Returns whether the texts that lie in this area are not the same on both screens.
-pub fn text_differs_in(area: Rect, recorded: &Observation, replayed: &Observation, with_values: bool) -> bool {
-    let inside =
-        |observation| texts(observation, with_values).filter(|(_, rect)| lies_in(area, *rect)).map(|(text, _)| text);
-    !inside(recorded).eq(inside(replayed))
+/// Returns whether the texts in this area, apart from those that are masked already, differ between two screens.
+pub fn text_differs_in(area: Rect, screens: [&Observation; 2], masked: &[Rect], with_values: bool) -> bool {
+    let [recorded, replayed] = screens.map(|screen| {
+        let inside = unmasked_texts(screen, masked, with_values).filter(|(_, rect)| lies_in(area, *rect));
+        inside.map(|(text, _)| text)
+    });
+    !recorded.eq(replayed)
 }
 
-/// Returns the screen's texts, except those that lie in a moving area.
-fn still_texts(observation: &Observation, moving: &[Rect], with_values: bool) -> Vec<String> {
-    let still = texts(observation, with_values).filter(|(_, rect)| !moving.iter().any(|area| lies_in(*area, *rect)));
-    still.map(|(text, _)| without_clocks(text)).collect()
+fn still_texts(observation: &Observation, masked: &[Rect], with_values: bool) -> Vec<String> {
+    unmasked_texts(observation, masked, with_values).map(|(text, _)| text).collect()
 }
 
-/// Returns each text of the screen with its box. The values of controls may count as texts.
-fn texts(observation: &Observation, with_values: bool) -> impl Iterator<Item = (&String, Rect)> {
+/// Returns each text outside the masked areas, with its box. The values of controls may count as texts.
+fn unmasked_texts(
+    observation: &Observation,
+    masked: &[Rect],
+    with_values: bool,
+) -> impl Iterator<Item = (String, Rect)> {
     let controls = observation.controls.iter().filter(move |_| with_values);
     let values = controls.filter_map(|control| Some((control.element.value.as_ref()?, control.rect)));
-    observation.scene.lines.iter().map(|line| (&line.text, line.rect)).chain(values)
+    let texts = observation.scene.lines.iter().map(|line| (&line.text, line.rect)).chain(values);
+    let unmasked = texts.filter(|(_, rect)| !masked.iter().any(|area| lies_in(*area, *rect)));
+    unmasked.map(|(text, rect)| (without_clocks(text), rect))
 }
 
 /// Returns whether at least half of the box is inside the area.

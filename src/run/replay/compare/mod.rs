@@ -164,15 +164,19 @@ impl<'a> ReplayComparison<'a> {
         moving.extend(self.original.areas_moving_later(step, recorded));
         let with_values = !is_live && self.has_same_descriptions();
         let mut diff = self.screenshot_diff(recorded, replayed)?;
-        // A moving area that is the same in both is compared like the rest of the screen.
-        moving.retain(|area| {
-            let looks_different = diff.as_ref().is_some_and(|diff| diff.differs_near(*area));
-            looks_different || text_differs_in(*area, recorded, replayed, with_values)
-        });
-        if let Some(diff) = &mut diff {
-            diff.mask(&moving);
+        // Only what is needed to explain the differences is masked, so small areas are tried before those around them.
+        moving.sort_by(|a, b| a.area().total_cmp(&b.area()));
+        let mut masked = Vec::new();
+        for area in moving {
+            let looks_different = diff.as_ref().is_some_and(|diff| diff.differs_near(area));
+            if looks_different || text_differs_in(area, [recorded, replayed], &masked, with_values) {
+                masked.push(area);
+                if let Some(diff) = &mut diff {
+                    diff.mask(area);
+                }
+            }
         }
-        if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &moving, is_live, with_values)
+        if is_comparable && let Some(detail) = screen_text_difference(recorded, replayed, &masked, is_live, with_values)
         {
             differences.push(Difference { aspect: DivergenceKind::Text, detail });
         }

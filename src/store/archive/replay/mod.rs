@@ -33,13 +33,18 @@ use playhead::{Anchor, Due, Playhead};
 /// A request that took longer than this was a long poll. If it were answered at once, the page would repeat it forever.
 const LONG_POLL: Duration = Duration::from_secs(5);
 
-pub struct ReplayOptions {
-    /// When the recorded pages' clock started.
-    pub started: Timestamp,
-    /// Each response takes as long as the recorded one did.
+#[derive(Clone, Copy)]
+pub struct ReplayPace {
+    /// Repeated actions and recorded responses take as long as they first did.
     pub is_paced: bool,
     /// The pages' timers run as they did in the recording, and not by themselves.
     pub replays_timers: bool,
+}
+
+pub struct ReplayOptions {
+    /// When the recorded pages' clock started.
+    pub started: Timestamp,
+    pub pace: ReplayPace,
     /// The archive is a bundle's.
     pub is_masked: bool,
     /// What the recorded pages drew from the browser's secure generator.
@@ -128,7 +133,7 @@ impl Playback {
     /// Returns `None` if timers are to run by themselves.
     pub fn ticks(&self) -> Option<RecordedTicks> {
         let state = self.state.lock();
-        let (number, ticks) = state.playhead.ticks().filter(|_| self.options.replays_timers)?;
+        let (number, ticks) = state.playhead.ticks().filter(|_| self.options.pace.replays_timers)?;
         Some(RecordedTicks { number, ticks: ticks.to_vec() })
     }
 
@@ -173,7 +178,7 @@ impl Playback {
             let previous = Anchor::now(opened_ms);
             self.wait_for(Cue { url: &request.url, opened_ms, at_ms: timing.answered_ms(), previous, unsent_ms: None })
                 .await;
-        } else if exchange.response.is_ok() && (self.options.is_paced || is_repeat || timing.waited > LONG_POLL) {
+        } else if exchange.response.is_ok() && (self.options.pace.is_paced || is_repeat || timing.waited > LONG_POLL) {
             // Without this wait, a page that asks again as soon as it is answered would loop at full speed.
             tokio::time::sleep(timing.waited).await;
         }

@@ -52,6 +52,10 @@ impl WarcReader {
         self.exchanges.iter().map(|(exchange, _)| exchange)
     }
 
+    pub fn has_ticks(&self) -> bool {
+        self.timeline.ticks.as_ref().is_some_and(|ticks| !ticks.is_empty())
+    }
+
     pub fn numbers(&self) -> Range<usize> {
         0..self.exchanges.len()
     }

@@ -116,6 +116,7 @@ struct State {
     scripts: HashMap<String, Vec<Value>>,
     calls: Vec<Call>,
     interceptor: Option<Interceptor>,
+    first_reply_delay: u64,
 }
 
 pub struct Model {
@@ -166,6 +167,11 @@ impl Model {
         self.state.lock().interceptor = Some(Box::new(reply));
     }
 
+    /// Makes the model think for this many milliseconds before the first step of each task.
+    pub fn delay_first_call(&self, milliseconds: u64) {
+        self.state.lock().first_reply_delay = milliseconds;
+    }
+
     /// Starts a model, such as a judge, whose every reply is the text that this function returns.
     pub fn replying(mut reply: impl FnMut(&Call) -> String + Send + 'static) -> Self {
         let model = Self::start();
@@ -205,7 +211,7 @@ impl State {
                 .unwrap_or(json!({"action": "give_up", "text": format!("cannot see {planned}")}))
                 .to_string(),
         };
-        Page::json(call.reply_body(&text, &[]))
+        Page::json(call.reply_body(&text, &[])).delayed(if call.step == 0 { self.first_reply_delay } else { 0 })
     }
 }
 

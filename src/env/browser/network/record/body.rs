@@ -113,7 +113,11 @@ impl TrafficRecorder {
             Ending::Open if streamed.is_some() && noted_bytes > 0 => None,
             Ending::Open | Ending::Cut => self.browser_copy(id, PARTIAL_COPY_TIMEOUT).await,
         };
+        // Without a copy of its own, the browser may give the page's, which it has converted to UTF-8.
+        let is_as_received = |body: &Vec<u8>| body.len() == noted_bytes || noted_bytes == 0 || ending != Ending::Whole;
+        let copy = copy.filter(|body| is_as_received(body) || tracked.resource_type == "Document");
         match (copy.or(streamed), ending) {
+            (_, Ending::Open) if *end == RequestEnd::Aborted && tracked.is_emptied => Ok((Vec::new(), Ending::Whole)),
             (Some(body), _) => Ok((body, ending)),
             (None, Ending::TooLong) => Err(ResponseGap::Large),
             (None, Ending::Open) if *end == RequestEnd::Aborted => Err(ResponseGap::Cancelled),

@@ -68,19 +68,20 @@ impl TrafficRecorder {
 
     /// Turns on a target's network events. If it is recorded, the browser also keeps copies of its bodies.
     pub fn set_up(session: &CdpSession, is_recorded: bool) {
-        let stream_buffer = Some(if is_recorded { STREAM_BUFFER_BYTES } else { 0 });
-        session.send(network::EnableParams {
-            max_total_buffer_size: stream_buffer,
-            max_resource_buffer_size: stream_buffer,
+        let enable = |buffer_bytes, resource_bytes| network::EnableParams {
+            max_total_buffer_size: Some(buffer_bytes),
+            max_resource_buffer_size: Some(resource_bytes),
             max_post_data_size: Some(0),
             ..Default::default()
-        });
-        if is_recorded {
-            session.send(network::ConfigureDurableMessagesParams {
-                max_total_buffer_size: Some(BODY_BUFFER_BYTES),
-                max_resource_buffer_size: Some(MAX_BODY_BYTES as i64),
-            });
+        };
+        if !is_recorded {
+            return session.send(enable(0, 0));
         }
+        // `configureDurableMessages` would turn off the buffer in the page's process, which alone has the start of an
+        // open stream. The second command makes only that buffer smaller.
+        let copies = enable(BODY_BUFFER_BYTES, MAX_BODY_BYTES as i64);
+        session.send(network::EnableParams { enable_durable_messages: Some(true), ..copies });
+        session.send(enable(STREAM_BUFFER_BYTES, STREAM_BUFFER_BYTES));
     }
 
     pub fn on_event(self: &Arc<Self>, session: &CdpSession, event: &Event) {

@@ -15,7 +15,7 @@ use crate::store::archive::{
 
 /// A page may use a resource of these types before all of it has arrived.
 const PROGRESSIVE_TYPES: [&str; 5] = ["Document", "XHR", "Fetch", "EventSource", "Media"];
-/// The later chunks of a body are added to the last of these.
+/// The later chunks of a body are kept as one part.
 const MAX_PARTS: usize = 20_000;
 
 #[derive(Default)]
@@ -32,6 +32,8 @@ pub struct TrackedRequest {
     /// The chunks of the body that have reached the page.
     pub parts: Vec<Part>,
     pub received_bytes: usize,
+    /// The browser has emptied the response, because the page may not read another site's data.
+    pub is_emptied: bool,
     pub streamed: Option<StreamedCopy>,
     /// How and when it ended.
     pub end: Option<(RequestEnd, u64)>,
@@ -91,6 +93,7 @@ impl TrackedRequest {
 
     pub fn on_response(&mut self, session: &CdpSession, received: &ResponseReceived, now_ms: u64) {
         self.session = Some(session.clone());
+        self.is_emptied = received.response.headers.is_empty() && self.resource_type == "Fetch";
         self.set_response(&received.response, received.has_extra_info, now_ms);
     }
 
@@ -101,8 +104,9 @@ impl TrackedRequest {
         if length == 0 || self.received_bytes > MAX_BODY_BYTES {
             return;
         }
-        if self.parts.len() < MAX_PARTS {
-            self.parts.push(Part { at_ms: now_ms, length, kind: PartKind::Chunk });
+        match self.parts.get_mut(MAX_PARTS) {
+            Some(last) => last.length += length,
+            None => self.parts.push(Part { at_ms: now_ms, length, kind: PartKind::Chunk }),
         }
         if let Some((streamed, data)) = self.streamed.as_mut().zip(data) {
             _ = BASE64_STANDARD.decode_vec(data, &mut streamed.later);

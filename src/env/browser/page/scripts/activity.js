@@ -4,7 +4,7 @@ import { noteInvalidField, takeBrowserUi } from "./browser_ui.js";
 import { redrawnCanvases, visibleCanvases } from "./canvas.js";
 import { guarded, overlap, viewport } from "./dom.js";
 import { isProgressAnimation, isProgressSign } from "./progress.js";
-import { noteBackgroundChanges } from "./scene.js";
+import { noteBackgroundChanges, noteMoving } from "./scene.js";
 
 // A node that goes on changing for longer than this is a ticker, not a transition.
 const TRANSITION_MS = 1200;
@@ -50,6 +50,7 @@ function noteChange(node) {
   firstChange.set(node, first);
   const transition = node instanceof HTMLCanvasElement ? CANVAS_TRANSITION_MS : TRANSITION_MS;
   if (backgroundNodes.has(node) || performance.now() - first >= transition) tickingNodes.add(node);
+  if (node instanceof HTMLCanvasElement && inAction && tickingNodes.has(node)) noteMoving(node);
   if (backgroundNodes.has(node)) return;
   changedSinceAction = true;
   if (tickingNodes.has(node)) return;

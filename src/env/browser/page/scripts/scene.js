@@ -43,9 +43,13 @@ export function noteBackgroundChanges(nodes) {
   for (const element of elementsHolding(nodes)) {
     const first = firstMoved.get(element) ?? performance.now();
     firstMoved.set(element, first);
-    const hasRoom = lastMoved.has(element) || lastMoved.size < MAX_MOVING_ELEMENTS;
-    if (hasRoom && performance.now() - first > MOVING_AFTER_MS) lastMoved.set(element, performance.now());
+    if (performance.now() - first > MOVING_AFTER_MS) noteMoving(element);
   }
+}
+
+/** @param {Element} element */
+export function noteMoving(element) {
+  if (lastMoved.has(element) || lastMoved.size < MAX_MOVING_ELEMENTS) lastMoved.set(element, performance.now());
 }
 
 /**
