@@ -120,6 +120,7 @@ fn describe(episode: &Episode, success: Option<bool>) -> String {
     let line = format!("{} ({steps} step{plural}{ruling}) {}", episode.id().name(), episode.outcome.status().name());
     let fidelity = episode.replay.as_ref().map(|replay| match replay.divergences.first() {
         Some(first) => format!("diverged at {first}"),
+        None if replay.not_compared > 0 => format!("{} of its steps not compared", replay.not_compared),
         None => "faithful".to_owned(),
     });
     match fidelity.as_deref().or(episode.outcome.detail()).or(episode.answer.as_deref()) {

@@ -37,6 +37,19 @@ fn carousels_clocks_and_late_messages_are_replayed_and_not_masked() {
 }
 
 #[test]
+fn a_css_animation_is_where_it_was_at_each_action_and_screenshot() {
+    let page = "<style>@keyframes turn { 0%, 10% { left: 0 } 10.1%, 100% { left: -1000px } }
+        #track { position: absolute; width: 2000px; animation: turn 40s infinite }
+        a { float: left; width: 1000px; height: 500px; font-size: 99px }</style>
+        <div id=track><a href=#one>하나</a><a href=#two style='background: pink'>둘</a></div>";
+    let rig = Rig::chromium().one_task(page, json!([{"action": "click", "x": 500, "y": 300}]));
+    rig.model.delay_first_call(5000);
+    assert_eq!(rig.solve().result(0)["hit"]["label"], "둘");
+    let again = rig.replay().episode;
+    assert_eq!(json!([again["attempt"], again["replay"]["masked"]]), json!([1, 0.0]));
+}
+
+#[test]
 fn a_step_with_much_of_its_screen_masked_is_not_compared() {
     let noise = |height: u32| {
         format!(

@@ -30,6 +30,7 @@ fn site() -> Rig {
         .page("/poll", Page::never_answering())
         .page("/drip", Page::bytes("text/plain", "끝").body_delayed(600))
         .page("/refresh", "<meta http-equiv=refresh content='1;url=script'>")
+        .page("/header", Page::from("잠시만").header("refresh", "1; url=script"))
         .page("/script", "<script>setTimeout(\"location.replace('shown')\", 200)</script>")
         .page(
             "/shown",
@@ -71,6 +72,7 @@ fn requests_timers_and_navigations_that_an_action_causes_are_waited_for() {
         ("setTimeout(show, 2500)", "timer"),
         ("let n = 0; const t = setInterval(() => ++n == 4 && (clearInterval(t), show()), 200)", "timer"),
         ("location = 'refresh'", "navigation"),
+        ("location = 'header'", "navigation"),
         ("document.body.innerHTML = '<iframe src={other}/shown></iframe>'", "navigation"),
     ];
     let results = click_each(sleep, cases.map(|(on_click, _)| on_click));

@@ -1,5 +1,8 @@
 """What gilnun writes for other programs, read by those programs' own code."""
 
+import gzip
+import hashlib
+
 import pytest
 from harbor.utils.trajectory_validator import TrajectoryValidator
 from warcio.archiveiterator import ArchiveIterator
@@ -15,7 +18,11 @@ def test_warcio_reads_every_archive_and_its_digests_hold(practice):
                 body = record.content_stream().read()
                 if record.rec_type == "response":
                     assert record.digest_checker.passed, archive
-                    pages.append(body.lower())
+                elif record.rec_type == "revisit":
+                    digest = record.rec_headers["WARC-Payload-Digest"].removeprefix("sha256:")
+                    body = gzip.decompress((practice / "bodies" / f"{digest}.gz").read_bytes())
+                    assert hashlib.sha256(body).hexdigest() == digest
+                pages.append(body.lower())
         assert any(b"<title>" in page for page in pages), archive
 
 

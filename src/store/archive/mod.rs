@@ -21,7 +21,7 @@ pub use replay::{
 };
 pub use secrets::{MaskedArchive, collect_secrets};
 pub use session::ArchiveSession;
-pub use timeline::{CheckpointKind, Tick};
+pub use timeline::{AnimationTimes, CheckpointKind, Tick};
 pub use warc::{PortableWarc, RecordPlace, WarcReader};
 
 /// A larger body reaches the page, but is not recorded.

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use super::replay::{Answer, ArchiveUsage, Playback, StreamPlayer};
-use super::timeline::{Checkpoint, CheckpointKind, Tick, Timeline};
+use super::replay::{Answer, ArchiveUsage, Playback, ReplayedRequest, StreamPlayer};
+use super::timeline::{AnimationTimes, Checkpoint, CheckpointKind, Tick, Timeline};
 use super::warc::WarcWriter;
 use super::{Archive, HttpExchange, HttpRequest, RequestTiming, ResponseGap};
 use crate::files;
@@ -138,13 +138,13 @@ impl ArchiveSession {
     }
 
     /// Notes that an action began, or that a screenshot was taken, at this time.
-    pub fn pass(&self, kind: CheckpointKind, time: Instant) {
+    pub fn pass(&self, kind: CheckpointKind, time: Instant, animations: AnimationTimes) {
         let mut state = self.state.lock();
         let steps_begun = state.steps_begun;
         let checkpoints = &mut state.timeline.checkpoints;
         let at_ms = time.saturating_duration_since(self.began).as_millis() as u64;
         let at_ms = at_ms.max(checkpoints.last().map_or(0, |last| last.at_ms));
-        checkpoints.push(Checkpoint { at_ms, steps_begun, kind });
+        checkpoints.push(Checkpoint { at_ms, steps_begun, kind, animations });
         drop(state);
         if let Some(playback) = &self.playback {
             playback.pass(kind, steps_begun);
@@ -194,8 +194,10 @@ impl ArchiveSession {
         timing.waited = Duration::from_millis(self.elapsed_ms().saturating_sub(timing.sent_ms));
         match response {
             Ok(response) if response.delivery.is_some() => {
-                let player = StreamPlayer::new(self.clone(), playback.clone(), (recorded, response), (timing, request));
-                Answer::Stream(Box::new(player))
+                let session = self.clone();
+                let record = Box::new(move |exchange| session.record(exchange));
+                let replayed = ReplayedRequest { timing, request, episode_began: self.began, record };
+                Answer::Stream(Box::new(StreamPlayer::new(playback.clone(), recorded, response, replayed)))
             }
             response => {
                 self.record(HttpExchange { timing, request, response: response.clone() });

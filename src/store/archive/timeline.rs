@@ -3,6 +3,8 @@
 //! A replay is faster than its recording. The timeline tells it which messages and timers belong before each action and
 //! each screenshot. Times are counted from the start of the episode.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -14,12 +16,18 @@ pub struct Timeline {
     pub ticks: Option<Vec<Tick>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// How many milliseconds each long CSS animation had run, by a name that the page's script gives it.
+pub type AnimationTimes = BTreeMap<String, u64>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub at_ms: u64,
     /// See [`RequestTiming::steps_begun`](super::RequestTiming::steps_begun).
     pub steps_begun: usize,
     pub kind: CheckpointKind,
+    /// Only an observation has these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub animations: AnimationTimes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

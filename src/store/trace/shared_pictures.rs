@@ -26,7 +26,9 @@ impl SharedPictures {
     pub fn save(&self, path: &Path, picture: &[u8]) -> io::Result<()> {
         layout::create_parent_folder(path)?;
         // Writing into a file that is there already would change the episodes that share it.
-        _ = fs::remove_file(path);
+        if path.is_file() {
+            fs::remove_file(path)?;
+        }
         if !self.link(path, picture) {
             files::create_private(path)?.write_all(picture)?;
             self.add(path, picture);

@@ -1,6 +1,6 @@
 //! An HTTP server on loopback that remembers every request.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -44,7 +44,7 @@ impl HttpRequest {
 #[derive(Clone)]
 pub struct Page {
     status: u16,
-    headers: HashMap<&'static str, Vec<u8>>,
+    headers: BTreeMap<&'static str, Vec<u8>>,
     body: Vec<u8>,
     /// The milliseconds before the headers.
     delay: u64,
@@ -66,7 +66,7 @@ impl<T: AsRef<str>> From<T> for Page {
 
 impl Page {
     pub fn bytes(kind: &str, body: impl Into<Vec<u8>>) -> Self {
-        let headers = HashMap::from([("content-type", kind.into()), ("cache-control", "no-store".into())]);
+        let headers = BTreeMap::from([("content-type", kind.into()), ("cache-control", "no-store".into())]);
         Self {
             status: 200,
             headers,

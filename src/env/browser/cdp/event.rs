@@ -19,10 +19,6 @@ pub enum Event {
     #[serde(rename = "Inspector.targetCrashed")]
     Crashed {},
 
-    #[serde(rename = "Page.frameScheduledNavigation")]
-    NavigationScheduled { frame_id: String, delay: f64 },
-    #[serde(rename = "Page.frameClearedScheduledNavigation")]
-    ScheduleCleared { frame_id: String },
     #[serde(rename = "Page.frameRequestedNavigation")]
     NavigationRequested { frame_id: String, url: String, disposition: String },
     #[serde(rename = "Page.frameNavigated")]
@@ -222,6 +218,11 @@ pub struct ResponseInfo {
 }
 
 impl ResponseInfo {
+    pub fn header(&self, wanted: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+        value.as_str()
+    }
+
     /// The response has no body, and lacks the cookies of an HTTP response.
     pub fn to_http_response(&self) -> HttpResponse {
         let headers = parse_response_headers(&self.headers);

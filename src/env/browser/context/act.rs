@@ -39,7 +39,7 @@ impl BrowserContext {
         let state = self.window.state.clone();
         let earlier_downloads = state.lock().downloads.len();
         if state.lock().prompt.is_some() {
-            self.archive.pass(CheckpointKind::Action, Instant::now());
+            self.archive.pass(CheckpointKind::Action, Instant::now(), Default::default());
         }
         match self.offer_to_prompt(action) {
             Ok(PromptUse::LeftAction) => {

@@ -1,5 +1,6 @@
 //! Marks each action and each screenshot in the archive's timeline. In a replay, it first lets the pages get whatever
-//! they had got by then in the recording: the messages on their streams, and the runs of their timers.
+//! they had got by then in the recording: the messages on their streams, the runs of their timers, and the progress of
+//! their animations.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use futures::future::join_all;
 
 use super::BrowserContext;
 use crate::env::browser::page::Frame;
-use crate::store::archive::{CheckpointKind, Playback};
+use crate::store::archive::{AnimationTimes, CheckpointKind, Playback};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// The pages have taken in what they were given when no request has followed for this long.
@@ -20,12 +21,12 @@ const MAX_TIMER_TIME: Duration = Duration::from_secs(120);
 impl BrowserContext {
     pub(super) async fn pass_action_checkpoint(&mut self) {
         self.catch_up(CheckpointKind::Action).await;
-        self.pass_checkpoint(CheckpointKind::Action, Instant::now()).await;
+        self.pass_checkpoint(CheckpointKind::Action, Instant::now(), AnimationTimes::new()).await;
     }
 
     /// Notes the checkpoint. In a replay, the pages then learn which timers may run until the next one.
-    pub(super) async fn pass_checkpoint(&self, kind: CheckpointKind, time: Instant) {
-        self.archive.pass(kind, time);
+    pub(super) async fn pass_checkpoint(&self, kind: CheckpointKind, time: Instant, animations: AnimationTimes) {
+        self.archive.pass(kind, time, animations);
         let Some(ticks) = self.archive.playback.as_ref().and_then(|playback| playback.ticks()) else { return };
         self.event_handler.shim.update_settings();
         if !ticks.ticks.is_empty() {
@@ -38,12 +39,23 @@ impl BrowserContext {
         let archive = self.archive.clone();
         let Some(playback) = archive.approach(kind) else { return };
         let has_ticks = playback.ticks().is_some_and(|recorded| !recorded.ticks.is_empty());
-        if !has_ticks && !playback.has_streamed() {
-            return;
-        }
         if has_ticks {
             join_all(self.all_frames().await.iter().map(run_ticks)).await;
         }
+        if has_ticks || playback.has_streamed() {
+            self.wait_until_still(playback, kind).await;
+            self.settler.drop_snapshot();
+        }
+        let times = playback.animation_times();
+        if !times.is_empty() {
+            join_all(self.all_frames().await.iter().map(|frame| frame.call::<()>("setAnimationTimes", (&times,))))
+                .await;
+            self.settler.drop_snapshot();
+        }
+    }
+
+    /// Waits until the pages have got all that is due, and have stopped reacting to it.
+    async fn wait_until_still(&self, playback: &Playback, kind: CheckpointKind) {
         let deadline = Instant::now() + MAX_TRAFFIC_TIME;
         while Instant::now() < deadline {
             // Between two actions, a page sends only such things as heartbeats, which need not be repeated.
@@ -57,7 +69,6 @@ impl BrowserContext {
                 break;
             }
         }
-        self.settler.drop_snapshot();
     }
 
     /// Returns the frames of every tab that can be called now.

@@ -104,7 +104,7 @@ impl BrowserContext {
         let window = Window { browser, context_id, viewport: options.settings.viewport, state };
 
         let mut context = Self::assemble(&options, window, address_policy, replay_server, socks_proxy, downloads);
-        context.start(client, options.is_shared_browser).await?;
+        context.start(client, &options).await?;
         context.health.check_processes().await?;
         Ok(context)
     }
@@ -174,7 +174,7 @@ impl BrowserContext {
     }
 
     /// Starts listening to the browser, and opens the first tab.
-    async fn start(&self, client: &CdpClient, is_shared_browser: bool) -> Result<(), CdpError> {
+    async fn start(&self, client: &CdpClient, options: &ContextOptions<'_>) -> Result<(), CdpError> {
         let listener: Arc<dyn EventListener> = self.event_handler.clone();
         client.set_listener(Arc::downgrade(&listener));
         let browser = &self.window.browser;
@@ -186,9 +186,10 @@ impl BrowserContext {
         };
         tokio::try_join!(browser.call(auto_attach_params()), browser.call(keep_downloads))?;
         // In a shared browser, each of our own targets is intercepted instead, so that others' requests are left alone.
-        if !is_shared_browser {
-            // The replay server's certificate must pass in shared and service workers too, and only in a replay.
-            browser.send(SetIgnoreCertificateErrorsParams::new(self.archive.is_offline()));
+        if !options.is_shared_browser {
+            // Only this setting of the whole browser reaches shared and service workers.
+            let ignores_errors = options.settings.ignore_certificate_errors || self.archive.is_offline();
+            browser.send(SetIgnoreCertificateErrorsParams::new(ignores_errors));
             browser.call(interception_params(true, &self.archive)).await?;
         }
         self.window.new_tab().await

@@ -33,7 +33,7 @@ impl BrowserContext {
             }
             if let Some(observation) = self.observe_prompt(screenshot_name)? {
                 self.scan = PageScan::default();
-                self.archive.pass(CheckpointKind::Observation, Instant::now());
+                self.archive.pass(CheckpointKind::Observation, Instant::now(), Default::default());
                 return Ok(observation);
             }
         }
@@ -52,7 +52,7 @@ impl BrowserContext {
             match observed {
                 Ok((observation, taken)) if is_same_page || attempts >= MAX_ATTEMPTS => {
                     self.check_upstream_proxy(&observation)?;
-                    self.pass_checkpoint(CheckpointKind::Observation, taken).await;
+                    self.pass_checkpoint(CheckpointKind::Observation, taken, self.scan.animations.clone()).await;
                     return Ok(observation);
                 }
                 Err(CdpError::Timeout(_)) if !has_unfrozen => {

@@ -9,6 +9,7 @@ use crate::domain::action::{Direction, Point};
 use crate::domain::observation::{Control, PageContent, Rect, ScrollPosition};
 use crate::env::browser::cdp::{CdpError, Result};
 use crate::env::browser::page::{Frame, Node};
+use crate::store::archive::AnimationTimes;
 
 /// A scrolling area with this share of the largest one's size, or a frame with this share of the screen, is a main part
 /// of the page. A smaller one is a side panel or an advert.
@@ -19,6 +20,7 @@ const MAIN_PART_SHARE: f64 = 0.4;
 pub struct PageScan {
     pub controls: Vec<ScannedControl>,
     pub scene: PageContent,
+    pub animations: AnimationTimes,
     /// The visible frames that have a process of their own.
     pub cross_site_frames: Vec<Frame>,
     scroll_areas: Vec<(Node, ScrollArea)>,
@@ -77,6 +79,7 @@ struct FrameScan {
     scrollers: Vec<ScrollArea>,
     summary: FrameSummary,
     scene: PageContent,
+    animations: AnimationTimes,
 }
 
 /// A control, or a frame element with the part of it that is visible.
@@ -91,9 +94,11 @@ impl PageScan {
     /// Scans the part of the frame that is within `clip`, or else all of it.
     pub async fn of(frame: &Frame, clip: Option<Rect>) -> Result<Self> {
         let listeners = inspect_elements(frame, clip).await?;
-        let FrameScan { elements, scrollers, summary, scene } = frame.call("scanFrame", (clip, listeners)).await?;
+        let FrameScan { elements, scrollers, summary, scene, animations } =
+            frame.call("scanFrame", (clip, listeners)).await?;
         let scroll_areas = scrollers.into_iter().map(|area| (frame.node(area.handle.clone()), area)).collect();
-        let mut scan = Self { scene, scroll_areas, frames: vec![ScannedFrame { clip, summary }], ..Self::default() };
+        let mut scan =
+            Self { scene, animations, scroll_areas, frames: vec![ScannedFrame { clip, summary }], ..Self::default() };
         for part in join_all(elements.into_iter().map(|element| Self::of_element(frame, element))).await {
             scan.append(part);
         }
@@ -147,6 +152,7 @@ impl PageScan {
         self.frames.extend(other.frames);
         self.scene.lines.extend(other.scene.lines);
         self.scene.moving.extend(other.scene.moving);
+        self.animations.extend(other.animations);
     }
 
     /// Moves the controls without a name, such as a heat map's cells, to the end, if a prompt has no room for all.

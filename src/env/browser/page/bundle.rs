@@ -25,6 +25,8 @@ const MODULES: &[&str] = &[
     include_str!("scripts/canvas.js"),
     include_str!("scripts/progress.js"),
     include_str!("scripts/browser_ui.js"),
+    include_str!("scripts/long_animations.js"),
+    include_str!("scripts/refresh.js"),
     include_str!("scripts/activity.js"),
     include_str!("scripts/catch_up.js"),
     include_str!("scripts/summary.js"),

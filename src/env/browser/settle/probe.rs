@@ -22,6 +22,8 @@ pub enum ProbePeriod {
 struct FrameActivity {
     /// The document is still being parsed, or its window is closing.
     loading: bool,
+    /// A `meta` element is about to load another page.
+    refreshes: bool,
     /// A timer that the action set is still to fire.
     timer: bool,
     /// The same for a longer timer, which counts only while no result is shown.
@@ -70,7 +72,7 @@ impl TabActivity {
             StreamWait::Recent => shows_no_result,
             StreamWait::Late => shows_progress,
         };
-        if self.frames[0].loading {
+        if self.frames[0].loading || self.frames.iter().any(|frame| frame.refreshes) {
             Some(PageActivity::Navigation)
         } else if awaits_message {
             Some(PageActivity::Request)

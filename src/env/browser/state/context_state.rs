@@ -16,8 +16,6 @@ use crate::text;
 
 /// A page that raises dialogs in a loop must not fill the trace.
 const MAX_NOTICES: usize = 30;
-/// A page that says "you will be redirected in 3 seconds" is waited for.
-const MAX_REFRESH_DELAY: Duration = Duration::from_secs(3);
 /// How long to wait for a window after a page has asked for it.
 const POPUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a step waits for a download to end.
@@ -111,14 +109,6 @@ impl ContextState {
         let tab_id = self.tabs.owner(session.id()).map(|tab| tab.id.clone()).unwrap_or_default();
         match event {
             Event::Crashed {} => self.on_crashed(session),
-            Event::NavigationScheduled { frame_id, delay } => {
-                if let Ok(delay) = Duration::try_from_secs_f64(delay)
-                    && delay <= MAX_REFRESH_DELAY
-                {
-                    self.traffic.expect_scheduled_navigation(&tab_id, &frame_id, delay);
-                }
-            }
-            Event::ScheduleCleared { frame_id } => self.traffic.on_schedule_cleared(&frame_id),
             Event::NavigationRequested { frame_id, url, disposition } => match disposition.as_str() {
                 "currentTab" if url.starts_with("http") => self.traffic.expect_navigation(&tab_id, &frame_id),
                 "newTab" | "newWindow" if self.expected_popups.is_empty() => self.expect_popup(&url, true),

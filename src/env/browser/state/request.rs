@@ -7,6 +7,8 @@ use crate::env::browser::cdp::event::ResponseInfo;
 
 /// A script that never reads a response's body leaves its request open for good, so silence has to end the wait too.
 const BODY_IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
+/// A page that says "you will be redirected in 3 seconds" is waited for. `refresh.js` does the same for `meta` elements.
+const MAX_REFRESH_SECONDS: u64 = 3;
 
 pub struct OpenRequest {
     pub tab_id: String,
@@ -19,6 +21,7 @@ pub struct OpenRequest {
     pub is_document: bool,
     /// Whether the document has taken its frame, or has become a download.
     pub is_taken: bool,
+    pub refresh_delay: Option<Duration>,
     pub reader: BodyReader,
     pub may_block_rendering: bool,
     /// When to stop waiting for the request, or `None` if it is not waited for at all.
@@ -57,15 +60,17 @@ impl OpenRequest {
 
 /// Returns the length of the decoded body, if the headers tell it.
 pub fn body_length(response: &ResponseInfo) -> Option<u64> {
-    let header = |wanted: &str| {
-        let (_, value) = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
-        value.as_str()
-    };
     if response.status == 204 {
         Some(0)
-    } else if header("content-encoding").is_some() {
+    } else if response.header("content-encoding").is_some() {
         None
     } else {
-        header("content-length")?.parse().ok()
+        response.header("content-length")?.parse().ok()
     }
+}
+
+/// Returns the delay in a `Refresh` header, if it is short enough to wait for.
+pub fn refresh_delay(response: &ResponseInfo) -> Option<Duration> {
+    let seconds = response.header("refresh")?.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+    (seconds <= MAX_REFRESH_SECONDS).then(|| Duration::from_secs(seconds))
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::causes::{RequestCauses, RequestSignature};
-use super::request::{BodyReader, OpenRequest, body_length};
+use super::request::{BodyReader, OpenRequest, body_length, refresh_delay};
 use super::streams::{Opener, StreamWait, Streams};
 use crate::domain::observation::PageActivity;
 use crate::env::browser::cdp::event::{RequestSent, ResponseInfo};
@@ -33,8 +33,8 @@ pub struct Traffic {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Trigger {
     Requested,
-    /// The page has set a time for the navigation, as a refresh does.
-    Scheduled,
+    /// The document came with a `Refresh` header.
+    Refresh,
     /// A document's response was not shown, so it is about to become a download.
     Download,
 }
@@ -91,10 +91,6 @@ impl Traffic {
         self.expect(tab_id, frame_id, Trigger::Requested, Duration::ZERO);
     }
 
-    pub fn expect_scheduled_navigation(&mut self, tab_id: &str, frame_id: &str, delay: Duration) {
-        self.expect(tab_id, frame_id, Trigger::Scheduled, delay);
-    }
-
     fn expect(&mut self, tab_id: &str, frame_id: &str, trigger: Trigger, delay: Duration) {
         self.epoch += 1;
         let deadline = Instant::now() + delay + EXPECTED_NAVIGATION_TIMEOUT;
@@ -106,16 +102,13 @@ impl Traffic {
         self.expected_navigations.remove(&(frame_id.to_owned(), trigger));
     }
 
-    pub fn on_schedule_cleared(&mut self, frame_id: &str) {
-        self.stop_expecting(frame_id, Trigger::Scheduled);
-    }
-
     pub fn on_request(&mut self, tab_id: &str, event: RequestSent) {
         let now = Instant::now();
         let resource_type = event.r#type.unwrap_or_default();
         let is_document = resource_type == "Document";
         if is_document && let Some(frame_id) = &event.frame_id {
             self.stop_expecting(frame_id, Trigger::Requested);
+            self.stop_expecting(frame_id, Trigger::Refresh);
             self.navigated_frames.insert(frame_id.clone());
         }
         let mut request = OpenRequest {
@@ -127,6 +120,7 @@ impl Traffic {
             url: event.request.url,
             is_document,
             is_taken: false,
+            refresh_delay: None,
             reader: match resource_type.as_str() {
                 "Fetch" => BodyReader::Fetch,
                 "XHR" => BodyReader::XmlHttpRequest,
@@ -175,6 +169,7 @@ impl Traffic {
         let Some(request) = self.requests.get_mut(request_id) else { return };
         request.bytes_left = body_length(&response);
         if request.is_document {
+            request.refresh_delay = refresh_delay(&response);
             let result = DocumentResult { status: Some(response.status), error: None };
             self.document_results.insert(request.loader_id.clone(), result);
         }
@@ -226,6 +221,9 @@ impl Traffic {
         }
         if error.is_none() {
             self.causes.never_ending.remove(&request.signature);
+            if let Some((frame_id, delay)) = request.frame_id.as_ref().zip(request.refresh_delay) {
+                self.expect(&request.tab_id, frame_id, Trigger::Refresh, delay);
+            }
         } else if request.is_document {
             let result = self.document_results.entry(request.loader_id).or_default();
             let has_content = result.status.is_some_and(|status| (200..204).contains(&status));

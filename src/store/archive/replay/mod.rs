@@ -7,6 +7,7 @@ mod request_key;
 mod sent_messages;
 mod site_state;
 mod stream;
+mod token_origins;
 mod tokens;
 mod usage;
 
@@ -21,10 +22,10 @@ use tokio::sync::Notify;
 
 pub use content_headers::of as content_headers_of;
 pub use request_key::RequestNormalizer;
-pub use stream::{StreamEvent, StreamPlayer};
+pub use stream::{ReplayedRequest, StreamEvent, StreamPlayer};
 pub use usage::ArchiveUsage;
 
-use super::timeline::{CheckpointKind, Tick};
+use super::timeline::{AnimationTimes, CheckpointKind, Tick};
 use super::{Archive, Ending, HttpExchange, HttpRequest, HttpResponse, ResponseGap, WarcReader};
 use crate::text::secret::Drawn;
 use index::{ReplayIndex, ReplayMatch};
@@ -135,6 +136,11 @@ impl Playback {
         let state = self.state.lock();
         let (number, ticks) = state.playhead.ticks().filter(|_| self.options.pace.replays_timers)?;
         Some(RecordedTicks { number, ticks: ticks.to_vec() })
+    }
+
+    /// Returns how far the animations had come at the checkpoint that is being approached.
+    pub fn animation_times(&self) -> AnimationTimes {
+        self.state.lock().playhead.animation_times()
     }
 
     /// Returns whether a response or a part that is due at once has not been given yet.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::store::archive::timeline::{CheckpointKind, Tick, Timeline, count_actions};
+use crate::store::archive::timeline::{AnimationTimes, CheckpointKind, Tick, Timeline, count_actions};
 
 pub struct Playhead {
     pub timeline: Timeline,
@@ -107,6 +107,17 @@ impl Playhead {
         Some((self.passed, ticks.get(range).unwrap_or_default()))
     }
 
+    /// Returns how far the animations had come at the checkpoint that is being approached.
+    pub fn animation_times(&self) -> AnimationTimes {
+        let passed = self.timeline.passed_at(self.flushed_ms);
+        let Some(observation) = passed.iter().rev().take(2).find(|passed| passed.kind == CheckpointKind::Observation)
+        else {
+            return AnimationTimes::new();
+        };
+        let since_ms = self.flushed_ms.saturating_sub(observation.at_ms);
+        observation.animations.iter().map(|(name, ms)| (name.clone(), ms.saturating_add(since_ms))).collect()
+    }
+
     fn next_checkpoint_ms(&self) -> u64 {
         self.timeline.checkpoints.get(self.passed).map_or(u64::MAX, |next| next.at_ms)
     }
@@ -125,8 +136,9 @@ mod tests {
 
     #[test]
     fn what_came_while_the_agent_thought_is_due_after_the_screenshot_and_before_the_action() {
-        let checkpoints = [(10, 0, Action), (500, 0, Observation), (9000, 1, Action), (9400, 1, Observation)]
-            .map(|(at_ms, steps_begun, kind)| Checkpoint { at_ms, steps_begun, kind });
+        let checkpoints = [(10, 0, Action), (500, 0, Observation), (9000, 1, Action), (9400, 1, Observation)].map(
+            |(at_ms, steps_begun, kind)| Checkpoint { at_ms, steps_begun, kind, animations: AnimationTimes::new() },
+        );
         let mut playhead = Playhead::new(Timeline { checkpoints: checkpoints.to_vec(), ticks: None });
         let opened = Anchor::now(100);
         playhead.pass(Action, 0);

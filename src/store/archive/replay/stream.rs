@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::playhead::Anchor;
 use super::sent_messages::{MessageMatch, SentMessages};
 use super::{Cue, Playback};
 use crate::store::archive::{
-    ArchiveSession, Delivery, Ending, HttpExchange, HttpRequest, HttpResponse, MAX_BODY_BYTES, Part, PartKind,
-    RequestTiming,
+    Delivery, Ending, HttpExchange, HttpRequest, HttpResponse, MAX_BODY_BYTES, Part, PartKind, RequestTiming,
 };
 
 /// A page may have closed a WebSocket itself, which the recording does not tell. It gets this long to do so again,
@@ -19,7 +19,6 @@ use crate::store::archive::{
 const CLOSING_GRACE_MS: u64 = 1000;
 
 pub struct StreamPlayer {
-    session: Arc<ArchiveSession>,
     playback: Arc<Playback>,
     pub recorded: RequestTiming,
     pub response: HttpResponse,
@@ -29,11 +28,18 @@ pub struct StreamPlayer {
     /// The place of the next part to consider.
     next: usize,
     previous: Anchor,
-    /// The request as it was made now, and what has passed since. It is recorded when the player is dropped.
-    timing: RequestTiming,
-    pub request: HttpRequest,
+    replayed: ReplayedRequest,
+    /// What has passed so far. It is recorded when the player is dropped.
     passed_body: Vec<u8>,
     passed: Delivery,
+}
+
+/// The request as it was made in the replay, and the way to the replay's own archive.
+pub struct ReplayedRequest {
+    pub timing: RequestTiming,
+    pub request: HttpRequest,
+    pub episode_began: Instant,
+    pub record: Box<dyn Fn(HttpExchange) + Send + Sync>,
 }
 
 pub enum StreamEvent {
@@ -44,10 +50,10 @@ pub enum StreamEvent {
 
 impl StreamPlayer {
     pub(in crate::store::archive) fn new(
-        session: Arc<ArchiveSession>,
         playback: Arc<Playback>,
-        (recorded, response): (RequestTiming, HttpResponse),
-        (timing, request): (RequestTiming, HttpRequest),
+        recorded: RequestTiming,
+        response: HttpResponse,
+        replayed: ReplayedRequest,
     ) -> Self {
         let state = playback.state.lock();
         let sent = SentMessages::of(&response, &state.playhead.timeline, &state.index);
@@ -63,13 +69,11 @@ impl StreamPlayer {
             passed: Delivery { parts: Vec::new(), ending: Ending::Open, ended_ms: 0 },
             passed_body: Vec::new(),
             next: 0,
-            session,
             playback,
             recorded,
             response,
             sent,
-            timing,
-            request,
+            replayed,
         }
     }
 
@@ -85,7 +89,8 @@ impl StreamPlayer {
         let bytes = self.playback.update(|state| {
             let passed = state.playhead.timeline.passed_at(part.at_ms);
             let steps_begun = passed.last().map_or(0, |checkpoint| checkpoint.steps_begun);
-            if !state.follows_recording && state.index.sites.has_left_recording(&self.request.url, steps_begun) {
+            if !state.follows_recording && state.index.sites.has_left_recording(&self.replayed.request.url, steps_begun)
+            {
                 state.index.usage.doubtful += 1;
             }
             state.index.renaming.to_new(&self.response.body[range]).into_owned()
@@ -97,7 +102,7 @@ impl StreamPlayer {
     /// Takes a message that the page has sent on the WebSocket.
     pub fn on_sent(&mut self, kind: PartKind, bytes: &[u8]) {
         self.note_passed(kind, bytes);
-        let url = &self.request.url;
+        let url = &self.replayed.request.url;
         self.playback.update(|state| {
             state.activity += 1;
             let follows_recording = state.follows_recording;
@@ -131,7 +136,7 @@ impl StreamPlayer {
         else {
             return std::future::pending().await;
         };
-        let grace_ms = if self.request.is_websocket() { CLOSING_GRACE_MS } else { 0 };
+        let grace_ms = if self.replayed.request.is_websocket() { CLOSING_GRACE_MS } else { 0 };
         let latest_ms = self.playback.state.lock().playhead.timeline.last_ms_before_checkpoint(ended_ms);
         self.wait_for(ended_ms.saturating_add(grace_ms).min(latest_ms)).await;
         self.passed.ending = ending;
@@ -144,13 +149,17 @@ impl StreamPlayer {
         let unsent_ms = unsent.map(|place| self.parts[place].0.at_ms);
         let opened_ms = self.recorded.sent_ms;
         self.playback
-            .wait_for(Cue { url: &self.request.url, opened_ms, at_ms, previous: self.previous, unsent_ms })
+            .wait_for(Cue { url: &self.replayed.request.url, opened_ms, at_ms, previous: self.previous, unsent_ms })
             .await;
+    }
+
+    fn elapsed_ms(&self) -> u64 {
+        self.replayed.episode_began.elapsed().as_millis() as u64
     }
 
     fn note_passed(&mut self, kind: PartKind, bytes: &[u8]) {
         if self.passed_body.len() + bytes.len() <= MAX_BODY_BYTES {
-            self.passed.parts.push(Part { at_ms: self.session.elapsed_ms(), length: bytes.len(), kind });
+            self.passed.parts.push(Part { at_ms: self.elapsed_ms(), length: bytes.len(), kind });
             self.passed_body.extend(bytes);
         }
     }
@@ -158,10 +167,10 @@ impl StreamPlayer {
 
 impl Drop for StreamPlayer {
     fn drop(&mut self) {
-        let delivery = Delivery { ended_ms: self.session.elapsed_ms(), ..self.passed.clone() };
+        let delivery = Delivery { ended_ms: self.elapsed_ms(), ..self.passed.clone() };
         let body = std::mem::take(&mut self.passed_body);
         let response = HttpResponse { body, delivery: Some(delivery), ..std::mem::take(&mut self.response) };
-        let request = std::mem::take(&mut self.request);
-        self.session.record(HttpExchange { timing: self.timing, request, response: Ok(response) });
+        let request = std::mem::take(&mut self.replayed.request);
+        (self.replayed.record)(HttpExchange { timing: self.replayed.timing, request, response: Ok(response) });
     }
 }

@@ -1,19 +1,13 @@
-//! Tells the random-looking values that a site issued from those that a page made up, and follows the latter.
-//!
-//! A value that the site issued, such as a product's code, is the same in a replay. So a request with another such value
-//! is another request. A value that the page made up, such as a message's id, may be new. The replies that repeat it
-//! must then repeat the new one.
+//! Finds the random-looking values in any bytes.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use crate::store::archive::{HttpRequest, WarcReader};
-use crate::text::digest;
+use crate::text::byte_pattern;
 
-static RUN: LazyLock<Regex> = LazyLock::new(|| crate::text::byte_pattern("[A-Za-z0-9][A-Za-z0-9_-]{9,}"));
+static RUN: LazyLock<Regex> = LazyLock::new(|| byte_pattern("[A-Za-z0-9][A-Za-z0-9_-]{9,}"));
 
 /// Returns the long runs that mix letters and digits.
 pub fn tokens_in(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -28,93 +22,10 @@ fn is_mixed(run: &[u8]) -> bool {
     run.iter().any(u8::is_ascii_digit) && run.iter().any(u8::is_ascii_alphabetic)
 }
 
-fn replace<'a, 'b>(bytes: &'a [u8], replacement: impl Fn(&[u8]) -> Option<&'b [u8]>) -> Cow<'a, [u8]> {
+/// Replaces each token for which `replacement` gives another.
+pub fn replace<'a, 'b>(bytes: &'a [u8], replacement: impl Fn(&[u8]) -> Option<&'b [u8]>) -> Cow<'a, [u8]> {
     RUN.replace_all(bytes, |run: &Captures| {
         let replaced = if is_mixed(&run[0]) { replacement(&run[0]) } else { None };
         replaced.unwrap_or(&run[0]).to_vec()
     })
-}
-
-/// The tokens that came from a site before any page sent them.
-pub struct IssuedTokens(HashSet<String>);
-
-impl IssuedTokens {
-    /// Reads every body of the archive that is text.
-    pub fn of(reader: &mut WarcReader) -> Self {
-        let mut is_issued = HashMap::new();
-        let mut note = |bytes: &[u8], is_from_site: bool| {
-            for token in tokens_in(bytes) {
-                is_issued.entry(String::from_utf8_lossy(token).into_owned()).or_insert(is_from_site);
-            }
-        };
-        let mut bodies_read = HashSet::new();
-        for number in reader.numbers() {
-            let exchange = reader.exchange(number);
-            note(&request_text(&exchange.request), false);
-            let Ok(response) = &exchange.response else { continue };
-            note(&response.headers.to_head(""), true);
-            if response.is_media() || !bodies_read.insert(reader.body_digest(number).map(digest)) {
-                continue;
-            }
-            let Some(Ok(response)) = reader.exchange_with_body(number).map(|whole| whole.response) else { continue };
-            if response.status == 101 {
-                response.parts().for_each(|(part, bytes)| note(bytes, !part.kind.is_sent()));
-            } else {
-                note(&response.body, true);
-            }
-        }
-        Self(is_issued.into_iter().filter_map(|(token, is_issued)| is_issued.then_some(token)).collect())
-    }
-
-    /// Returns whether `new` has an issued token that `recorded` lacks, and so asks for something else.
-    pub fn tell_apart(&self, recorded: &[u8], new: &[u8]) -> bool {
-        let recorded: HashSet<_> = tokens_in(recorded).collect();
-        tokens_in(new).any(|token| !recorded.contains(token) && self.contains(token))
-    }
-
-    fn contains(&self, token: &[u8]) -> bool {
-        str::from_utf8(token).is_ok_and(|token| self.0.contains(token))
-    }
-}
-
-/// Returns everything that a page chose of a request.
-pub fn request_text(request: &HttpRequest) -> Vec<u8> {
-    let headers = super::content_headers::of(request).to_head(&request.url);
-    [headers.as_slice(), &request.body].concat()
-}
-
-/// The tokens that pages have made up anew, each with the one that it stands for in the recording.
-#[derive(Default)]
-pub struct Renaming {
-    new_by_recorded: HashMap<Vec<u8>, Vec<u8>>,
-    recorded_by_new: HashMap<Vec<u8>, Vec<u8>>,
-}
-
-impl Renaming {
-    /// Learns from a request or a message, and the recorded one that it matched.
-    ///
-    /// Only tokens of equal length are paired, since a binary message may state the lengths of its fields.
-    pub fn learn(&mut self, recorded: &[u8], new: &[u8], issued: &IssuedTokens) {
-        if tokens_in(recorded).count() != tokens_in(new).count() {
-            return;
-        }
-        for (recorded, new) in tokens_in(recorded).zip(tokens_in(new)) {
-            if recorded != new && recorded.len() == new.len() && !issued.contains(recorded) {
-                self.new_by_recorded.insert(recorded.to_vec(), new.to_vec());
-                self.recorded_by_new.insert(new.to_vec(), recorded.to_vec());
-            }
-        }
-    }
-
-    pub fn to_new<'a>(&self, recorded: &'a [u8]) -> Cow<'a, [u8]> {
-        rename(recorded, &self.new_by_recorded)
-    }
-
-    pub fn to_recorded<'a>(&self, new: &'a [u8]) -> Cow<'a, [u8]> {
-        rename(new, &self.recorded_by_new)
-    }
-}
-
-fn rename<'a>(bytes: &'a [u8], names: &HashMap<Vec<u8>, Vec<u8>>) -> Cow<'a, [u8]> {
-    if names.is_empty() { Cow::Borrowed(bytes) } else { replace(bytes, |token| names.get(token).map(Vec::as_slice)) }
 }

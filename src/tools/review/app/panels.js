@@ -158,6 +158,7 @@ export function replayPanel({ row, episode }, showStep) {
     {},
     h("h2", {}, t("replay"), pictureLink),
     h("p", {}, t("faithful", replay.faithful, replay.steps)),
+    replay.not_compared > 0 && h("p", {}, t("not_compared", replay.not_compared)),
     h("ul", "entries", divergences),
   );
 }

@@ -222,6 +222,10 @@ export const TRANSLATIONS = {
   findings: ["Findings: {0}", "세부 판정 {0}개"],
   no_verdicts: ["This episode has no verdict yet.", "아직 판정이 없습니다."],
   faithful: ["Faithful at {0} of {1} steps.", "{1}단계 중 {0}단계가 원본과 같습니다."],
+  not_compared: [
+    "Steps that were not compared, because much of their screen moves by itself: {0}.",
+    "화면의 많은 부분이 저절로 움직여서 비교하지 못한 단계: {0}개.",
+  ],
   difference: ["Difference", "차이 보기"],
 
   viewing: ["Viewing", "보기"],

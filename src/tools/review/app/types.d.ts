@@ -150,6 +150,7 @@ export type Episode = {
     replay: {
       steps: number;
       faithful: number;
+      not_compared: number;
       picture: string | null;
       divergences: { step: number; detail: string }[];
     } | null;

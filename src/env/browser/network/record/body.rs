@@ -5,8 +5,6 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::{fetch, network};
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use serde::Deserialize;
 
 use super::TrafficRecorder;
@@ -24,22 +22,6 @@ const PARTIAL_COPY_TIMEOUT: Duration = Duration::from_secs(5);
 const CHUNKED_DATA_MS: u64 = 50;
 /// The same for a document, which a server may write bit by bit to show its progress.
 const CHUNKED_DOCUMENT_MS: u64 = 1000;
-
-/// The bytes of a body that its page's process has passed on.
-pub struct StreamedCopy {
-    /// What had come when it was asked.
-    earlier: BoxFuture<'static, Option<Vec<u8>>>,
-    pub later: Vec<u8>,
-}
-
-impl StreamedCopy {
-    pub fn start(session: &CdpSession, id: &str) -> Self {
-        let command = network::StreamResourceContentParams::new(id.to_owned());
-        let reply = session.with_timeout(PARTIAL_COPY_TIMEOUT).call(command);
-        let earlier = reply.map(|reply| BASE64_STANDARD.decode(AsRef::<str>::as_ref(&reply.ok()?.buffered_data)).ok());
-        Self { earlier: earlier.boxed(), later: Vec::new() }
-    }
-}
 
 impl TrafficRecorder {
     pub(super) async fn with_body(
@@ -101,8 +83,8 @@ impl TrafficRecorder {
         };
         let noted_bytes: usize = tracked.parts.iter().map(|part| part.length).sum();
         let mut streamed = None;
-        if let Some(StreamedCopy { earlier, later }) = tracked.streamed.take() {
-            streamed = earlier.await.map(|earlier| [earlier, later].concat()).filter(|body| body.len() >= noted_bytes);
+        if let Some(copy) = tracked.streamed.take() {
+            streamed = copy.into_bytes().await.filter(|body| body.len() >= noted_bytes);
         }
         let copy = match ending {
             Ending::TooLong if *end == RequestEnd::Finished => return Err(ResponseGap::Large),

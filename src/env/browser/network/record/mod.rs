@@ -5,6 +5,7 @@
 
 mod body;
 mod download_name;
+mod streamed;
 mod tracked;
 mod untracked;
 mod websocket;
@@ -31,8 +32,10 @@ use websocket::OpenSockets;
 /// The browser has one buffer for all bodies, and drops the oldest when it is full. This is the largest that it accepts.
 /// It takes only as much memory as the episode's bodies, and is freed with the episode's tabs.
 const BODY_BUFFER_BYTES: i64 = i32::MAX as i64;
-/// A page's process keeps this much of the streams that have just begun, until it is asked to pass their data on.
-const STREAM_BUFFER_BYTES: i64 = 4 << 20;
+/// A page's process keeps the streams that have just begun, until it is asked to pass their data on. One body may take
+/// only a small part of that buffer, so that a large one does not push the others out.
+const STREAM_BUFFER_BYTES: i64 = 32 << 20;
+const STREAM_START_BYTES: i64 = 2 << 20;
 /// A body that has not ended after this time may never do so.
 const STREAM_AFTER: Duration = Duration::from_millis(100);
 /// A response's raw headers come in an event of their own, which may be the last of all.
@@ -81,7 +84,7 @@ impl TrafficRecorder {
         // open stream. The second command makes only that buffer smaller.
         let copies = enable(BODY_BUFFER_BYTES, MAX_BODY_BYTES as i64);
         session.send(network::EnableParams { enable_durable_messages: Some(true), ..copies });
-        session.send(enable(STREAM_BUFFER_BYTES, STREAM_BUFFER_BYTES));
+        session.send(enable(STREAM_BUFFER_BYTES, STREAM_START_BYTES));
     }
 
     pub fn on_event(self: &Arc<Self>, session: &CdpSession, event: &Event) {

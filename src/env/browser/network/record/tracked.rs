@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use serde_json::{Map, Value};
 
-use super::body::StreamedCopy;
+use super::streamed::StreamedCopy;
 use crate::env::browser::cdp::CdpSession;
 use crate::env::browser::cdp::event::{RequestSent, ResponseInfo, ResponseReceived, parse_response_headers};
 use crate::store::archive::{
@@ -109,7 +108,7 @@ impl TrackedRequest {
             None => self.parts.push(Part { at_ms: now_ms, length, kind: PartKind::Chunk }),
         }
         if let Some((streamed, data)) = self.streamed.as_mut().zip(data) {
-            _ = BASE64_STANDARD.decode_vec(data, &mut streamed.later);
+            streamed.add(data);
         }
     }
 
@@ -119,7 +118,6 @@ impl TrackedRequest {
             && response.headers.content_length().is_none_or(|length| length <= MAX_BODY_BYTES)
     }
 
-    /// Asks the page's process for the body so far, and for each further chunk as it comes.
     pub fn follow_stream(&mut self, id: &str) {
         if let Some(session) = self.session.as_ref().filter(|_| self.streamed.is_none()) {
             self.streamed = Some(StreamedCopy::start(session, id));

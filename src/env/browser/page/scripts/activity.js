@@ -3,7 +3,9 @@
 import { noteInvalidField, takeBrowserUi } from "./browser_ui.js";
 import { redrawnCanvases, visibleCanvases } from "./canvas.js";
 import { guarded, overlap, viewport } from "./dom.js";
+import { SHORT_ANIMATION_MS } from "./long_animations.js";
 import { isProgressAnimation, isProgressSign } from "./progress.js";
+import { isAboutToRefresh } from "./refresh.js";
 import { noteBackgroundChanges, noteMoving } from "./scene.js";
 
 // A node that goes on changing for longer than this is a ticker, not a transition.
@@ -12,7 +14,6 @@ const TRANSITION_MS = 1200;
 const CANVAS_TRANSITION_MS = 2500;
 // A canvas that was drawn on this recently may be between two steps of a slow animation.
 const CANVAS_FRAME_MS = 200;
-const MAX_ANIMATION_MS = 2000;
 // A timer up to this long is waited for. Longer timers mostly hide a message that the model should see.
 const TIMER_MS = 1500;
 // Until something has changed there is no such message, and a longer timer may be all that the action did.
@@ -151,7 +152,7 @@ function isAwaitedAnimation(animation) {
   const { effect } = animation;
   if (animation.playState !== "running" || earlierAnimations.has(animation)) return false;
   if (!(effect instanceof KeyframeEffect) || !effect.target) return false;
-  const isShort = Number(effect.getComputedTiming().endTime) <= MAX_ANIMATION_MS;
+  const isShort = Number(effect.getComputedTiming().endTime) <= SHORT_ANIMATION_MS;
   if (!isShort) return false;
   if (overlap(guarded(effect.target).getBoundingClientRect(), viewport())) return true;
   // An animation that moves its element may be bringing it in from outside the screen.
@@ -245,6 +246,7 @@ export async function probeActivity(duringNextDraw) {
   const report = {
     // A document that is still arriving when the agent acts on it may never end.
     loading: (document.readyState === "loading" && !hasActed) || closed,
+    refreshes: isAboutToRefresh(),
     timer: messageShim("busy", TIMER_MS),
     slowTimer: messageShim("busy", SLOW_TIMER_MS),
     animation: document.getAnimations().some(isAwaitedAnimation) || isDrawing,

@@ -2,6 +2,7 @@
 // `ticks.js`.
 
 import { messageShim, waitForDraw } from "./activity.js";
+import { SHORT_ANIMATION_MS } from "./long_animations.js";
 
 // One call returns after this time, so that it is not taken for a frozen page.
 const CATCH_UP_CALL_MS = 1500;
@@ -9,7 +10,6 @@ const CATCH_UP_CALL_MS = 1500;
 const NEXT_TIMER_MS = 1000;
 // A script's animation is given this long to end.
 const STILL_TIMEOUT_MS = 800;
-const MAX_SKIPPED_ANIMATION_MS = 2000;
 
 /** @param {unknown} recorded the timers that may run until the next action or screenshot */
 export function setTicks(recorded) {
@@ -19,7 +19,7 @@ export function setTicks(recorded) {
 /** Brings the short CSS animations to their ends, as the time that the replay skips would have done. */
 function finishAnimations() {
   for (const animation of document.getAnimations()) {
-    const isShort = Number(animation.effect?.getComputedTiming().endTime) <= MAX_SKIPPED_ANIMATION_MS;
+    const isShort = Number(animation.effect?.getComputedTiming().endTime) <= SHORT_ANIMATION_MS;
     if (isShort && animation.playState === "running" && animation.playbackRate !== 0) animation.finish();
   }
 }

@@ -7,6 +7,7 @@ import { describe, roleOf } from "./describe.js";
 import { allElements, elementOf, handleOf, isFrame, oneLine, overlap, shadowOf, unguarded, viewport } from "./dom.js";
 import { selfAndAncestors } from "./dom.js";
 import { clipInside, findClickPoint } from "./hit_test.js";
+import { animationTimes } from "./long_animations.js";
 import { scene } from "./scene.js";
 import { scrollers } from "./scroll.js";
 import { summarize } from "./summary.js";
@@ -103,7 +104,13 @@ export function scanFrame(givenClip, report) {
   }
   const content = scene(visible);
   tellTwinsApart(elements, content.lines);
-  return { elements, scrollers: scrollers(visible, clip), summary: summarize(), scene: content };
+  return {
+    elements,
+    scrollers: scrollers(visible, clip),
+    summary: summarize(),
+    scene: content,
+    animations: animationTimes(),
+  };
 }
 
 /**

@@ -47,11 +47,15 @@ function documentName() {
 
 // Each timer and each kind of event has a stream of its own, which restarts at each action. So a carousel that turned
 // more often while the model thought does not change what a click draws.
-addEventListener("gilnun:random", (event) => {
-  const { detail } = /** @type {CustomEvent<RandomSettings>} */ (event);
-  controlRandomNumbers(detail, () => `${documentName()} ${actionCount} ${currentTrigger()}`);
-  watchTicks(documentName);
-}, { once: true });
+addEventListener(
+  "gilnun:random",
+  (event) => {
+    const { detail } = /** @type {CustomEvent<RandomSettings>} */ (event);
+    controlRandomNumbers(detail, () => `${documentName()} ${actionCount} ${currentTrigger()}`);
+    watchTicks(documentName);
+  },
+  { once: true },
+);
 addEventListener("gilnun:settings", (event) => {
   settings = /** @type {CustomEvent<DocumentSettings>} */ (event).detail;
   setShift(settings.shift);

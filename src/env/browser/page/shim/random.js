@@ -56,7 +56,8 @@ export function hashOf(text) {
  */
 function replaceResult(owner, name, redraw) {
   const native = Reflect.get(owner, name);
-  if (native) Reflect.set(owner, name, wrap(native, { apply: (target, self, args) => redraw(apply(target, self, args)) }));
+  if (native)
+    Reflect.set(owner, name, wrap(native, { apply: (target, self, args) => redraw(apply(target, self, args)) }));
 }
 
 /** @param {Uint8Array} bytes */
