@@ -51,10 +51,7 @@ def test_a_workbook_that_a_person_laid_out_is_read(gilnun, folder):
 
     gilnun("import filled.xlsx --into filled")
     own = {label["task"]: label for label in labels(gilnun, folder, "filled") if label["annotator"] == "가"}
-    assert {task: (label["outcome"], label["primary"]) for task, label in own.items()} == {
-        "a": (0, "F4"),
-        "b": (1, None),
-    }
+    assert {task: (label["outcome"], label["primary"]) for task, label in own.items()} == {"a": (0, "F4"), "b": (1, None)}
     assert datetime.fromisoformat(own["a"]["made"]) == made
 
 

@@ -35,6 +35,12 @@ fn play(rig: &Rig, tasks: &str, arguments: &[&str]) {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
+/// Requires that every step is faithful. The application has stopped by now.
+fn replay(rig: &Rig) {
+    let replay = rig.exec("replay run --out again --jobs 1 --json").json()["replay"].take();
+    assert!(replay["share"] == 1.0 && replay["masked"].as_f64() < Some(0.1), "{replay}");
+}
+
 fn fault_of(trace: &Trace) -> Option<String> {
     let id = &trace.episode["task"]["id"];
     let verdict = trace.verdict().unwrap_or_default();
@@ -78,17 +84,21 @@ fn djangos_admin_site_can_be_used() {
 }
 
 #[test]
-fn a_streamlit_dashboard_shows_its_late_results() {
+fn a_streamlit_dashboard_shows_its_late_results_and_is_replayed() {
     let script = in_repository("tests/apps/streamlit_sales.py");
     let flags = "--server.address 127.0.0.1 --server.port {port} --server.headless true --server.fileWatcherType none \
         --browser.serverAddress 127.0.0.1 --browser.gatherUsageStats false";
     let arguments = ["-m", "streamlit", "run", script.to_str().unwrap()].into_iter().chain(flags.split(' '));
-    play(&Rig::chromium(), "streamlit", &Vec::from_iter(arguments));
+    let rig = Rig::chromium();
+    play(&rig, "streamlit", &Vec::from_iter(arguments));
+    replay(&rig);
 }
 
 #[test]
-fn a_shiny_task_button_is_waited_for_only_while_it_works() {
+fn a_shiny_task_button_is_waited_for_only_while_it_works_and_is_replayed() {
     let script = in_repository("tests/apps/shiny_orders.py");
     let arguments = ["-B", "-m", "shiny", "run", "--host", "127.0.0.1", "--port", "{port}", script.to_str().unwrap()];
-    play(&Rig::chromium(), "shiny", &arguments);
+    let rig = Rig::chromium();
+    play(&rig, "shiny", &arguments);
+    replay(&rig);
 }

@@ -2,6 +2,7 @@
 
 mod content_headers;
 mod index;
+mod mediawiki;
 mod playhead;
 mod request_key;
 mod sent_messages;

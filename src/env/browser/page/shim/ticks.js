@@ -14,6 +14,8 @@ import { pendingTimers, setTimerGate } from "./timers.js";
 
 // Pages use faster timers to wait for their own work, which may take longer in a replay.
 const MAX_FREE_DELAY_MS = 200;
+// A step waits for a timer up to this long that its action set, so such a timer always runs.
+const MAX_AWAITED_DELAY_MS = 1500;
 // A programmer writes a round delay. Any other is computed, and differs each time.
 const ROUND_DELAY_MS = 50;
 
@@ -44,7 +46,7 @@ function takeTick(id) {
 }
 
 /**
- * Runs a timer whose time has come, unless it is held back. One that the action set always runs.
+ * Runs a timer whose time has come, unless it is held back.
  * @param {Timer} timer
  */
 function runOrHold(timer) {
@@ -54,8 +56,10 @@ function runOrHold(timer) {
     report("tick", idOf(timer), pageNow());
     timer.run();
   };
-  if (timer.caused || !ticksLeft) run();
+  if (!ticksLeft || (timer.caused && (tick || timer.delay <= MAX_AWAITED_DELAY_MS))) run();
   else if (tick) runAtDate(tick.date, run);
+  // A timer that is held back must not be waited for.
+  else timer.caused = false;
 }
 
 /** @returns {Timer | undefined} the timer that is set, and whose recorded run comes first */
