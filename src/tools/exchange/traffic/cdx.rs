@@ -15,6 +15,7 @@ use crate::store::archive::{HttpExchange, HttpRequest, HttpResponse, RecordPlace
 use crate::text::pattern;
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%');
+const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 const MAX_BODY_CHARS: usize = 4096;
 
 /// Returns `None` if the request's address is not valid.
@@ -35,7 +36,10 @@ pub fn line(exchange: &HttpExchange, response: &HttpResponse, place: &RecordPlac
         let body = String::from_iter(body_as_query(request).chars().take(MAX_BODY_CHARS));
         added_query = format!("__wb_method={}{}{body}", request.method, if body.is_empty() { "" } else { "&" });
         fields["method"] = json!(request.method);
-        fields["requestBody"] = json!(body);
+        // ReplayWeb.page reads this field and not the key. It expects a form as it was sent.
+        let is_form = request.headers.lower_case("content-type").starts_with(FORM_TYPE);
+        let form = str::from_utf8(&request.body).ok().filter(|form| is_form && form.len() <= MAX_BODY_CHARS);
+        fields["requestBody"] = json!(form.unwrap_or(&body));
     }
     let key = surt(&Url::parse(&request.url).ok()?, &added_query)?;
     Some(format!("{key} {} {fields}\n", exchange.timing.date.strftime("%Y%m%d%H%M%S")))
@@ -79,7 +83,7 @@ fn body_as_query(HttpRequest { method, headers, body, .. }: &HttpRequest) -> Str
     let is = |media_type| content_type.starts_with(media_type);
     let as_json = || Some(json_as_query(&serde_json::from_slice(body).ok()?));
     let query = match str::from_utf8(body) {
-        Ok(form) if is("application/x-www-form-urlencoded") => {
+        Ok(form) if is(FORM_TYPE) => {
             Some(percent_decode(form.replace('+', " ").as_bytes()).decode_utf8_lossy().into_owned())
         }
         Ok(form) if is("multipart/") => Some(multipart_as_query(form)),
