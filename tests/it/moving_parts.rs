@@ -37,6 +37,28 @@ fn carousels_clocks_and_late_messages_are_replayed_and_not_masked() {
 }
 
 #[test]
+fn a_sliding_carousel_is_shown_at_rest_and_so_is_replayed() {
+    let page =
+        "<style>body {margin: 0} #track {display: flex; transition: transform .9s}
+         #track p {flex: 0 0 100%; height: 400px}</style>
+        <div style='overflow: hidden'><div id=track></div></div><script>
+        for (let n = 0; n < 30; n++) track.innerHTML += `<p style='background: hsl(${n * 70} 80% 60%)'>행사 ${n}`;
+        let slide = 0;
+        const turnSoon = () => setTimeout(() => track.style.transform = `translateX(${--slide * 100}%)`, 3100);
+        track.ontransitionend = turnSoon;
+        turnSoon()</script>";
+    // A slide turns for 0.9 s of every 4 s, so these screenshots meet at least two turns.
+    let moves = json!(vec![json!({"action": "wait", "seconds": 0.5}); 16]);
+    let rig = Rig::chromium().one_task(page, moves);
+    let trace = rig.solve();
+    let half_way = (0..trace.steps.len()).filter(|step| trace.visible_text(*step).matches("행사").count() > 1);
+    assert_eq!(half_way.count(), 0);
+    let again = rig.replay().episode;
+    // A slide may begin to turn between the scan of the page and its screenshot.
+    assert!(again["replay"]["faithful"].as_u64().unwrap() >= 16, "{again}");
+}
+
+#[test]
 fn a_css_animation_is_where_it_was_at_each_action_and_screenshot() {
     let page = "<style>@keyframes turn { 0%, 10% { left: 0 } 10.1%, 100% { left: -1000px } }
         #track { position: absolute; width: 2000px; animation: turn 40s infinite }

@@ -101,6 +101,26 @@ fn a_reply_repeats_the_id_that_the_page_has_made_up_anew() {
 }
 
 #[test]
+fn short_ids_may_differ_in_a_sockets_address_and_in_its_messages() {
+    let socket = ScriptedSocket::start();
+    let page = format!(
+        "{SHOW}<button onclick=\"socket.send('0:' + (asked = newId()))\">묻기</button><script>
+        const newId = () => String.fromCharCode(...crypto.getRandomValues(new Uint8Array(7)).map(n => 97 + n % 26));
+        const socket = new WebSocket('ws://{}/?tab=' + newId());
+        let asked;
+        socket.onmessage = ({{data}}) => show(data == asked ? '내 답' : '남의 답');
+        </script>",
+        socket.address
+    );
+    let rig = Rig::chromium().one_task(page, json!([click("묻기"), click("묻기")]));
+    rig.solve_with(&format!("--allow-host {}", socket.address));
+    rig.exec("export run --format bundle --out shared").exits(0);
+    rig.exec("replay shared --out from-bundle").exits(0);
+    let again = rig.trace_in("from-bundle");
+    assert_eq!((again.visible_text(2).matches("내 답").count(), &again.episode["archive"]["loose"]), (2, &json!(3)));
+}
+
+#[test]
 fn pushed_events_and_long_polls_wait_for_the_action_that_caused_them() {
     let page = format!(
         "{SHOW}<button>가만히</button><button onclick=\"fetch('order', {{method: 'POST'}})\">주문</button><script>

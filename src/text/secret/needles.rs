@@ -4,14 +4,17 @@
 //! therefore sends exactly the bytes of its masked requests, and they match. It reveals nothing else about the secret.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+use regex::bytes::{Captures, Regex};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Secrets;
 use super::escapes::Unescaped;
-use crate::text::digest;
+use crate::text::{byte_pattern, digest};
 
 /// A shorter secret may appear inside another word by chance.
 const MIN_DISTINCT_BYTES: usize = 12;
@@ -177,6 +180,49 @@ fn password_replacement(password: &str, seed: &str) -> String {
 /// Makes a token's replacement, in which digits stay digits and hexadecimal stays hexadecimal. `parts` holds the
 /// replacements so far, because tokens can share a part.
 fn token_replacement(token: &str, series: &str, parts: &mut HashMap<String, String>) -> String {
+    let mut replace = |part: &str, make: fn(&str, &str) -> String| {
+        let seed = format!("{series} {}", parts.len());
+        parts.entry(part.to_owned()).or_insert_with(|| make(part, &seed)).clone()
+    };
+    let sections = token.split('.').map(|section| {
+        if decoded_json(section).is_some() {
+            return replace(section, json_replacement);
+        }
+        let with_separator = |piece: &str| {
+            let part = piece.trim_end_matches(['_', '-']);
+            replace(part, similar_characters) + &piece[part.len()..]
+        };
+        section.split_inclusive(['_', '-']).map(with_separator).collect()
+    });
+    Vec::from_iter(sections).join(".")
+}
+
+/// Returns the JSON object that the text is in Base64, if it is one.
+fn decoded_json(text: &str) -> Option<Vec<u8>> {
+    let json = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
+    serde_json::from_slice::<Map<String, Value>>(&json).is_ok().then_some(json)
+}
+
+/// Replaces the values in a token that is JSON in Base64. Its form and its field names stay, because a page may read it.
+fn json_replacement(token: &str, seed: &str) -> String {
+    static PIECE: LazyLock<Regex> =
+        LazyLock::new(|| byte_pattern(r#"(?-u)(?<name>"[A-Za-z_]{1,24}"\s*:)|"(?<text>(?:\\.|[^"\\])*)"|[0-9]+"#));
+    let replace = |found: &Captures| {
+        let similar = |bytes: &[u8]| {
+            let text = String::from_iter(bytes.iter().copied().map(char::from));
+            similar_characters(&text, &format!("{seed} {}", found.get_match().start()))
+        };
+        match (found.name("name"), found.name("text")) {
+            (Some(name), _) => name.as_bytes().to_vec(),
+            (_, Some(text)) => format!("\"{}\"", similar(text.as_bytes())).into_bytes(),
+            _ => similar(&found[0]).into_bytes(),
+        }
+    };
+    BASE64_URL_SAFE_NO_PAD.encode(PIECE.replace_all(&decoded_json(token).unwrap_or_default(), replace))
+}
+
+/// Picks a character of the same kind for each one of the text.
+fn similar_characters(text: &str, seed: &str) -> String {
     let kind = |c: char| match c {
         '0'..='9' => DIGITS,
         'a'..='f' => "abcdef",
@@ -184,14 +230,7 @@ fn token_replacement(token: &str, series: &str, parts: &mut HashMap<String, Stri
         'G'..='Z' => UPPER,
         _ => LOWER,
     };
-    let mut replacement = String::new();
-    for piece in token.split_inclusive(['_', '.', '-']) {
-        let part = piece.trim_end_matches(['_', '.', '-']);
-        let seed = format!("{series} {}", parts.len());
-        replacement += parts.entry(part.to_owned()).or_insert_with(|| pick_characters(part.chars().map(kind), &seed));
-        replacement += &piece[part.len()..];
-    }
-    replacement
+    pick_characters(text.chars().map(kind), seed)
 }
 
 /// Picks one character from each of the sets. The result depends only on the seed.

@@ -216,3 +216,19 @@ fn a_token_that_a_page_hands_out_is_found_and_its_code_is_left_alone() {
         format!(r#"token=base64UrlEncodeString(a); token = "X-Requested-With-Name"; "nextPageToken": "{SESSION}""#);
     assert!(mask_of(|secrets| secrets.add_issued_tokens(&code)).is_empty());
 }
+
+#[test]
+fn a_token_that_is_json_in_base64_keeps_its_fields_and_loses_its_values() {
+    let fields =
+        json!({"session_id": SESSION, "expiry": 4_102_444_817_u64, "user": {"name": "홍\"길동", SESSION: true}});
+    let token = format!("{}.{SESSION}", BASE64_URL_SAFE_NO_PAD.encode(fields.to_string()));
+    let masked = mask_of(|secrets| secrets.add_issued_tokens(&json!({"token": token}).to_string()))
+        .text(&token, MaskScope::Page);
+    assert_eq!(masked.len(), token.len());
+    let (data, signature) = masked.split_once('.').unwrap();
+    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(data).unwrap()).unwrap();
+    let masked_fields: serde_json::Value = serde_json::from_str(&text).unwrap();
+    assert!(masked_fields["session_id"].is_string() && masked_fields["expiry"].is_u64(), "{text}");
+    assert!(masked_fields["user"]["name"].is_string(), "{text}");
+    assert!([SESSION, "4102444817", "길동"].iter().all(|secret| !text.contains(secret)) && signature != SESSION);
+}

@@ -111,6 +111,7 @@ impl BrowserContext {
             Some(snapshot) => snapshot,
             None => PageSnapshot::take(&self.window, tab).await?,
         };
+        let snapshot = snapshot.with_slides_at_rest(&self.window).await?;
         let taken = snapshot.taken;
         let observer = Observer {
             window: &self.window,

@@ -21,6 +21,8 @@ pub struct PageScan {
     pub controls: Vec<ScannedControl>,
     pub scene: PageContent,
     pub animations: AnimationTimes,
+    /// The milliseconds until the carousels that are turning have come to rest.
+    pub slides_ms: u64,
     /// The visible frames that have a process of their own.
     pub cross_site_frames: Vec<Frame>,
     scroll_areas: Vec<(Node, ScrollArea)>,
@@ -80,6 +82,7 @@ struct FrameScan {
     summary: FrameSummary,
     scene: PageContent,
     animations: AnimationTimes,
+    slides_ms: u64,
 }
 
 /// A control, or a frame element with the part of it that is visible.
@@ -94,11 +97,11 @@ impl PageScan {
     /// Scans the part of the frame that is within `clip`, or else all of it.
     pub async fn of(frame: &Frame, clip: Option<Rect>) -> Result<Self> {
         let listeners = inspect_elements(frame, clip).await?;
-        let FrameScan { elements, scrollers, summary, scene, animations } =
+        let FrameScan { elements, scrollers, summary, scene, animations, slides_ms } =
             frame.call("scanFrame", (clip, listeners)).await?;
         let scroll_areas = scrollers.into_iter().map(|area| (frame.node(area.handle.clone()), area)).collect();
-        let mut scan =
-            Self { scene, animations, scroll_areas, frames: vec![ScannedFrame { clip, summary }], ..Self::default() };
+        let frames = vec![ScannedFrame { clip, summary }];
+        let mut scan = Self { scene, animations, slides_ms, scroll_areas, frames, ..Self::default() };
         for part in join_all(elements.into_iter().map(|element| Self::of_element(frame, element))).await {
             scan.append(part);
         }
@@ -153,6 +156,7 @@ impl PageScan {
         self.scene.lines.extend(other.scene.lines);
         self.scene.moving.extend(other.scene.moving);
         self.animations.extend(other.animations);
+        self.slides_ms = self.slides_ms.max(other.slides_ms);
     }
 
     /// Moves the controls without a name, such as a heat map's cells, to the end, if a prompt has no room for all.

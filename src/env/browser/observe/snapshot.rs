@@ -21,6 +21,8 @@ use crate::files::image::Image;
 const JPEG_QUALITY: i64 = 85;
 const PDF_POLL_INTERVAL: Duration = Duration::from_millis(400);
 const MAX_PDF_POLLS: usize = 10;
+/// An animation begins and ends with a frame, so it may take this much longer than it says.
+const SLIDE_MARGIN: Duration = Duration::from_millis(50);
 
 /// What a tab showed at one time.
 pub struct PageSnapshot {
@@ -40,6 +42,15 @@ impl PageSnapshot {
         let taken = Instant::now();
         let ((screenshot, scan), targets) = tokio::try_join!(screenshot_and_scan(window, tab), targets(window))?;
         Ok(Self { tab: tab.clone(), taken, scan, screenshot, targets })
+    }
+
+    /// If this shows a carousel half-way between two slides, takes another when that has come to rest.
+    pub async fn with_slides_at_rest(self, window: &Window) -> Result<Self> {
+        if self.scan.slides_ms == 0 {
+            return Ok(self);
+        }
+        tokio::time::sleep(Duration::from_millis(self.scan.slides_ms) + SLIDE_MARGIN).await;
+        Self::take(window, &self.tab).await
     }
 
     /// Returns whether this is a snapshot of the document that the tab has now.

@@ -26,6 +26,7 @@ const MODULES: &[&str] = &[
     include_str!("scripts/progress.js"),
     include_str!("scripts/browser_ui.js"),
     include_str!("scripts/long_animations.js"),
+    include_str!("scripts/slides.js"),
     include_str!("scripts/refresh.js"),
     include_str!("scripts/activity.js"),
     include_str!("scripts/catch_up.js"),

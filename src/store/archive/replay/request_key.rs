@@ -53,7 +53,9 @@ impl RequestNormalizer {
         if let Some(name) = jsonp_callback(&request.url) {
             key = key.replacen(&format!("={name}"), "=*", 1);
         }
-        let key = blank_fields(&key, |name, _| NONCE.is_match(name));
+        // Engine.IO, which carries Socket.IO, gives each request the time in a code of its own.
+        let is_engine_io = request.url.contains("EIO=");
+        let key = blank_fields(&key, |name, _| NONCE.is_match(name) || (is_engine_io && name == "t"));
         let blank_number =
             |found: &Captures| if self.is_volatile_number(&found[0]) { "*".to_owned() } else { found[0].to_owned() };
         NUMBER.replace_all(&key, blank_number).into_owned()
@@ -159,6 +161,7 @@ mod tests {
             ("/a?t=1778112001234", "/a?t=1778112061999"),
             ("/a/1778112001.js?0.123456789", "/a/1778112007.js?0.9876543210123"),
             ("/a?callback=jQuery1_2&q=1", "/a?callback=jQuery9_8&q=1"),
+            ("/socket.io/?EIO=4&t=Pk3xQ1a", "/socket.io/?EIO=4&t=Pk3xQ9z.0"),
             ("/a _csrf=ab&q=1", "/a _csrf=cd&q=1"),
             (
                 r#"/a {"at": "2026-05-07T00:00:01.5Z", "nonce": "x"}"#,
@@ -176,6 +179,7 @@ mod tests {
             ("/a?q=%BC%AD%BF%EF&_=1", "/a?q=%BA%CE%BB%EA&_=1"),
             ("/a?brand=1", "/a?brand=2"),
             ("/a?requestId=101", "/a?requestId=102"),
+            ("/a?t=red", "/a?t=blue"),
             ("/a?cb=1", "/a?cb=2"),
             ("/a?item=1234567890", "/a?item=1234567891"),
             ("/a?leaves=1778115600000", "/a?leaves=1778119200000"),

@@ -1,7 +1,7 @@
 //! Matches the messages that a page sends on a WebSocket with those that it sent in the recording.
 
 use super::index::ReplayIndex;
-use super::tokens::without_tokens;
+use super::tokens::{without_tokens, without_words};
 use crate::store::archive::timeline::Timeline;
 use crate::store::archive::{HttpRequest, HttpResponse, PartKind};
 use crate::text::digest;
@@ -19,9 +19,11 @@ struct SentMessage {
     is_matched: bool,
 }
 
-/// The digests of a message in four forms, each of which lets more of it differ: nothing, its times and nonces, its
-/// random-looking values, and its other numbers. In the last form, a binary message is only its length.
-type Keys = [String; 4];
+/// The digests of a message in five forms, which let these parts of it differ: nothing, its times and nonces, its
+/// random-looking values, its other numbers, and any word that could be an id. In the fourth form, a binary message is
+/// only its length.
+type Keys = [String; 5];
+const FORM_WITHOUT_WORDS: usize = 4;
 
 pub enum MessageMatch {
     New {
@@ -51,7 +53,7 @@ impl SentMessages {
 
     /// Finds the recorded message that this one repeats, and marks it as sent.
     ///
-    /// `actions_begun` is given only while the agent repeats the recorded actions. The two loosest forms count only
+    /// `actions_begun` is given only while the agent repeats the recorded actions. The last three forms count only
     /// then, and only for the messages of the current action.
     pub fn take(
         &mut self,
@@ -77,6 +79,10 @@ impl SentMessages {
             if form >= 2 && index.asks_for_another(&message.bytes, &wanted) {
                 continue;
             }
+            if form == FORM_WITHOUT_WORDS && !index.has_only_new_ids(&as_request(&message.bytes), &as_request(&wanted))
+            {
+                continue;
+            }
             if form > 0 {
                 index.learn_tokens(&message.bytes, bytes);
             }
@@ -100,12 +106,18 @@ impl SentMessages {
 }
 
 fn keys_of(kind: PartKind, bytes: &[u8], index: &ReplayIndex) -> Keys {
-    let request = HttpRequest { body: bytes.to_vec(), ..HttpRequest::default() };
+    let request = as_request(bytes);
+    let normalized = index.normalizer.normalized_key(&request).into_bytes();
     let loose = without_tokens(index.normalizer.loose_key(&request).as_bytes());
     let shape = if kind == PartKind::SentBinary {
         bytes.len().to_string().into_bytes()
     } else {
         loose.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect()
     };
-    [bytes.to_vec(), index.normalizer.normalized_key(&request).into_bytes(), loose, shape].map(digest)
+    let outline = without_words(&normalized);
+    [bytes.to_vec(), normalized, loose, shape, outline].map(digest)
+}
+
+fn as_request(message: &[u8]) -> HttpRequest {
+    HttpRequest { body: message.to_vec(), ..HttpRequest::default() }
 }

@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::content_headers;
-use super::tokens::{replace, tokens_in};
+use super::tokens::{could_be_one_id, replace_words, tokens_in, without_words, words_in};
 use crate::store::archive::{HttpRequest, WarcReader};
 
-/// The tokens that came from a site before any page sent them.
+/// The words that came from a site before any page sent them.
 pub struct IssuedTokens(HashSet<String>);
 
 impl IssuedTokens {
@@ -19,8 +19,8 @@ impl IssuedTokens {
     pub fn of(reader: &mut WarcReader) -> Self {
         let mut is_issued = HashMap::new();
         let mut note = |bytes: &[u8], is_from_site: bool| {
-            for token in tokens_in(bytes) {
-                is_issued.entry(String::from_utf8_lossy(token).into_owned()).or_insert(is_from_site);
+            for word in words_in(bytes) {
+                is_issued.entry(String::from_utf8_lossy(word).into_owned()).or_insert(is_from_site);
             }
         };
         let mut bodies_read = HashSet::new();
@@ -48,6 +48,16 @@ impl IssuedTokens {
         tokens_in(new).any(|token| !recorded.contains(token) && self.contains(token))
     }
 
+    /// Returns whether the texts differ in nothing but ids that a page has made up.
+    pub fn differ_only_in_ids(&self, recorded: &[u8], new: &[u8]) -> bool {
+        without_words(recorded) == without_words(new)
+            && words_in(recorded).zip(words_in(new)).all(|(old, new)| old == new || self.are_one_id(old, new))
+    }
+
+    fn are_one_id(&self, recorded: &[u8], new: &[u8]) -> bool {
+        could_be_one_id(recorded, new) && !self.contains(recorded) && !self.contains(new)
+    }
+
     fn contains(&self, token: &[u8]) -> bool {
         str::from_utf8(token).is_ok_and(|token| self.0.contains(token))
     }
@@ -71,14 +81,12 @@ impl Renaming {
     ///
     /// Only tokens of equal length are paired, since a binary message may state the lengths of its fields.
     pub fn learn(&mut self, recorded: &[u8], new: &[u8], issued: &IssuedTokens) {
-        if tokens_in(recorded).count() != tokens_in(new).count() {
-            return;
-        }
-        for (recorded, new) in tokens_in(recorded).zip(tokens_in(new)) {
-            if recorded != new && recorded.len() == new.len() && !issued.contains(recorded) {
-                self.new_by_recorded.insert(recorded.to_vec(), new.to_vec());
-                self.recorded_by_new.insert(new.to_vec(), recorded.to_vec());
-            }
+        let tokens = pairs(tokens_in(recorded), tokens_in(new))
+            .filter(|(recorded, new)| recorded.len() == new.len() && !issued.contains(recorded));
+        let ids = pairs(words_in(recorded), words_in(new)).filter(|(recorded, new)| issued.are_one_id(recorded, new));
+        for (recorded, new) in tokens.chain(ids).filter(|(recorded, new)| recorded != new) {
+            self.new_by_recorded.insert(recorded.to_vec(), new.to_vec());
+            self.recorded_by_new.insert(new.to_vec(), recorded.to_vec());
         }
     }
 
@@ -91,6 +99,17 @@ impl Renaming {
     }
 }
 
+/// Pairs the items of two lists, or none of them if one list is longer.
+fn pairs<T>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> impl Iterator<Item = (T, T)> {
+    let (a, b) = (Vec::from_iter(a), Vec::from_iter(b));
+    let count = if a.len() == b.len() { a.len() } else { 0 };
+    a.into_iter().zip(b).take(count)
+}
+
 fn rename<'a>(bytes: &'a [u8], names: &HashMap<Vec<u8>, Vec<u8>>) -> Cow<'a, [u8]> {
-    if names.is_empty() { Cow::Borrowed(bytes) } else { replace(bytes, |token| names.get(token).map(Vec::as_slice)) }
+    if names.is_empty() {
+        Cow::Borrowed(bytes)
+    } else {
+        replace_words(bytes, |word| names.get(word).map(Vec::as_slice))
+    }
 }

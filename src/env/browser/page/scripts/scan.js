@@ -10,6 +10,7 @@ import { clipInside, findClickPoint } from "./hit_test.js";
 import { animationTimes } from "./long_animations.js";
 import { scene } from "./scene.js";
 import { scrollers } from "./scroll.js";
+import { slidesTimeLeft } from "./slides.js";
 import { summarize } from "./summary.js";
 import { mayHideRoot } from "./text.js";
 
@@ -110,6 +111,7 @@ export function scanFrame(givenClip, report) {
     summary: summarize(),
     scene: content,
     animations: animationTimes(),
+    slides_ms: slidesTimeLeft(),
   };
 }
 

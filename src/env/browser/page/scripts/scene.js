@@ -1,6 +1,7 @@
 // Gathers what a replay is compared by: the text on screen, and the parts of the page that move by themselves.
 
 import { allElements, guarded, oneLine } from "./dom.js";
+import { windowOf } from "./slides.js";
 
 /** @import {Rect} from "./dom.js" */
 
@@ -81,12 +82,12 @@ export function allLines() {
   return [...texts].slice(0, 20 * MAX_LINES);
 }
 
-/** @returns {Element[]} the elements that have an animation which never ends */
-function endlesslyAnimated() {
+/** @returns {Element[]} the elements that an animation is changing */
+function animatedElements() {
   const elements = [];
-  for (const { effect } of document.getAnimations()) {
-    const isEndless = effect?.getTiming().iterations === Infinity;
-    if (isEndless && effect instanceof KeyframeEffect && effect.target) elements.push(guarded(effect.target));
+  for (const { effect, playState } of document.getAnimations()) {
+    const isChanging = playState === "running" || effect?.getTiming().iterations === Infinity;
+    if (isChanging && effect instanceof KeyframeEffect && effect.target) elements.push(guarded(effect.target));
   }
   return elements;
 }
@@ -113,11 +114,12 @@ export function scene(visible) {
   // `timer_changes.js` keeps this set.
   const changedByTimers = elementsHolding(Reflect.get(globalThis, Symbol.for("gilnun.changedByTimers")) ?? []);
   const changed = new Set([...lastMoved.keys(), ...changedByTimers]);
-  const animated = new Set([...endlesslyAnimated(), ...visible.filter(isMovingMedia)]);
+  const animated = new Set([...animatedElements(), ...visible.filter(isMovingMedia)]);
   const moving = [
     ...[...changed].filter((element) => element instanceof HTMLCanvasElement || !holdsPage(element)),
     ...animated,
   ]
+    .flatMap((element) => [...new Set([element, holdsPage(windowOf(element)) ? element : windowOf(element)])])
     .map(wholePixels)
     .filter(({ width, height }) => width * height > 0);
   // The PDF viewer's bar shows the address of a blob, which is random.

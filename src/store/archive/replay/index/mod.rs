@@ -10,10 +10,10 @@ use jiff::Timestamp;
 
 use super::content_headers::{self, HeaderMatch};
 use super::mediawiki;
-use super::request_key::{self, RequestNormalizer};
+use super::request_key::{self, RequestNormalizer, exact_key};
 use super::site_state::Sites;
 use super::token_origins::{IssuedTokens, Renaming, request_text};
-use super::tokens::without_tokens;
+use super::tokens::{without_tokens, without_words};
 use super::usage::ArchiveUsage;
 use crate::store::archive::{Ending, HttpExchange, HttpRequest, HttpResponse, ResponseGap, WarcReader};
 use crate::text;
@@ -26,8 +26,9 @@ pub struct ReplayIndex {
     is_masked: bool,
     /// The state of each exchange, by its number.
     exchanges: Vec<ExchangeState>,
-    /// The exchanges' numbers by the digest of each kind of key: exact, normalized and loose, in that order.
-    numbers_by_key: [HashMap<String, Vec<usize>>; 3],
+    /// The exchanges' numbers by the digest of each kind of key: exact, normalized, loose, and without any word that
+    /// could be an id, in that order.
+    numbers_by_key: [HashMap<String, Vec<usize>>; 4],
     /// These are found only when they are first needed, since that reads the whole archive.
     issued: Option<IssuedTokens>,
     pub renaming: Renaming,
@@ -63,7 +64,7 @@ impl ReplayIndex {
         let normalizer = RequestNormalizer::around(recorded);
         let timeline = &reader.timeline;
         let mut exchanges = Vec::new();
-        let mut numbers_by_key: [HashMap<_, Vec<_>>; 3] = Default::default();
+        let mut numbers_by_key: [HashMap<_, Vec<_>>; 4] = Default::default();
         let mut sites = Sites::default();
         for (number, exchange) in reader.exchanges().enumerate() {
             let HttpExchange { timing, request, response } = exchange;
@@ -102,7 +103,8 @@ impl ReplayIndex {
     pub fn take(&mut self, request: &HttpRequest, actions_begun: Option<usize>) -> Option<ReplayMatch> {
         let follows_recording = actions_begun.is_some();
         let wanted = self.with_recorded_tokens(request);
-        let candidates = self.candidates(&wanted, actions_begun);
+        let candidates =
+            self.candidates(&wanted, actions_begun).or_else(|| self.with_other_ids(&wanted, actions_begun?));
         let changes = self.sites.changes_sent(&request.url);
         let number =
             candidates.as_ref().and_then(|found| choose(&found.numbers, &self.exchanges, actions_begun, changes));
@@ -136,6 +138,13 @@ impl ReplayIndex {
         self.issued.get_or_insert_with(|| IssuedTokens::of(&mut self.reader)).tell_apart(recorded, new)
     }
 
+    /// Returns whether the new request or message is the recorded one, with ids that the page has made up anew.
+    pub fn has_only_new_ids(&mut self, recorded: &HttpRequest, new: &HttpRequest) -> bool {
+        let [recorded, new] = [recorded, new].map(|request| self.normalizer.normalized_key(request));
+        let issued = self.issued.get_or_insert_with(|| IssuedTokens::of(&mut self.reader));
+        issued.differ_only_in_ids(recorded.as_bytes(), new.as_bytes())
+    }
+
     /// Notes the tokens that the page has made up anew, from a request or a message and its recorded match.
     pub fn learn_tokens(&mut self, recorded: &[u8], new: &[u8]) {
         let issued = self.issued.get_or_insert_with(|| IssuedTokens::of(&mut self.reader));
@@ -151,7 +160,12 @@ impl ReplayIndex {
 
     fn with_recorded_tokens(&self, request: &HttpRequest) -> HttpRequest {
         let url = String::from_utf8_lossy(&self.renaming.to_recorded(request.url.as_bytes())).into_owned();
-        HttpRequest { url, body: self.renaming.to_recorded(&request.body).into_owned(), ..request.clone() }
+        let mut wanted =
+            HttpRequest { url, body: self.renaming.to_recorded(&request.body).into_owned(), ..request.clone() };
+        for (_, value) in &mut wanted.headers.0 {
+            *value = self.renaming.to_recorded(value).into_owned();
+        }
+        wanted
     }
 
     /// Makes a response repeat the tokens and the JSONP callback that the page has now.
@@ -211,6 +225,26 @@ impl ReplayIndex {
         self.asks_for_another(&request_text(recorded), &request_text(&request))
     }
 
+    /// Returns this action's unused exchanges that differ from the request in ids too short to look random.
+    fn with_other_ids(&mut self, request: &HttpRequest, actions_begun: usize) -> Option<Candidates> {
+        let [.., key] = key_digests(&self.normalizer, request);
+        let mut numbers = self.numbers_by_key[3].get(&key)?.clone();
+        numbers.retain(|number| {
+            let state = &self.exchanges[*number];
+            state.actions_begun == actions_begun && !state.is_used
+        });
+        let mut matches = self.header_matches(&numbers, request);
+        matches.retain(|(number, headers)| {
+            let recorded = self.reader.exchange(*number).request.clone();
+            *headers != HeaderMatch::Different
+                && exact_key(&recorded) != exact_key(request)
+                && self.has_only_new_ids(&recorded, request)
+                && !self.names_another(*number, request)
+        });
+        let numbers = Vec::from_iter(matches.into_iter().map(|(number, _)| number));
+        (!numbers.is_empty()).then_some(Candidates { numbers, is_exact: false })
+    }
+
     fn header_matches(&self, numbers: &[usize], request: &HttpRequest) -> Vec<(usize, HeaderMatch)> {
         let recorded = || numbers.iter().map(|number| (*number, self.reader.exchange(*number)));
         let kept_names = self.is_masked.then(|| {
@@ -250,10 +284,11 @@ fn choose(
     })
 }
 
-fn key_digests(normalizer: &RequestNormalizer, request: &HttpRequest) -> [String; 3] {
+fn key_digests(normalizer: &RequestNormalizer, request: &HttpRequest) -> [String; 4] {
+    let normalized = normalizer.normalized_key(request).into_bytes();
     let loose = without_tokens(normalizer.loose_key(request).as_bytes());
-    [request_key::exact_key(request).into_bytes(), normalizer.normalized_key(request).into_bytes(), loose]
-        .map(text::digest)
+    let outline = without_words(&normalized);
+    [exact_key(request).into_bytes(), normalized, loose, outline].map(text::digest)
 }
 
 /// Makes a JSONP response call another function. Only the part before its data is changed.

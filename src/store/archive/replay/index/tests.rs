@@ -132,6 +132,36 @@ fn a_value_that_the_page_made_up_may_differ_and_one_that_the_site_issued_may_not
 }
 
 #[test]
+fn a_short_id_that_the_page_made_up_may_differ_once_and_is_then_followed() {
+    let recorded = [
+        (0, "GET /", "newest,oldest"),
+        (1, "GET /open?session=s_fjrp4e", "hello s_fjrp4e"),
+        (1, "GET /list?sort=newest", "n"),
+        (1, "GET /tile/r_1_col5", "t"),
+        (1, "GET /item/123456", "i"),
+        (2, "POST /set Session:s_fjrp4e", "set"),
+    ];
+    for (actions_begun, line) in [
+        (Some(1), "GET /list?sort=oldest"),
+        (Some(1), "GET /tile/r_2_col5"),
+        (Some(1), "GET /item/654321"),
+        (Some(1), "GET /open?session=s_fpz1nmx"),
+        (Some(2), "GET /open?session=s_fpzqnm"),
+        (None, "GET /open?session=s_fpzqnm"),
+    ] {
+        assert_eq!(bodies(&mut index_of(&recorded), &[(actions_begun, line)]), "-", "{line}");
+    }
+    let mut index = index_of(&recorded);
+    let requests = [
+        (Some(1), "GET /open?session=s_fpzqnm"),
+        (Some(1), "GET /open?session=s_other1"),
+        (Some(3), "POST /set Session:s_fpzqnm"),
+    ];
+    assert_eq!(bodies(&mut index, &requests), "hello s_fpzqnm-set");
+    assert_eq!((index.usage.answered, index.usage.loose), (2, 2));
+}
+
+#[test]
 fn mediawikis_loader_gets_exactly_the_modules_that_it_asks_for() {
     let [a, b] = ["x.a", "x.b"].map(|name| format!(r#"mw.loader.implement("{name}@1",function(){{}});"#));
     let c = r#"mw.loader.impl(function(){return["@w/c@2",""];});"#;
