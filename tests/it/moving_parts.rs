@@ -38,8 +38,7 @@ fn carousels_clocks_and_late_messages_are_replayed_and_not_masked() {
 
 #[test]
 fn a_sliding_carousel_is_shown_at_rest_and_so_is_replayed() {
-    let page =
-        "<style>body {margin: 0} #track {display: flex; transition: transform .9s}
+    let page = "<style>body {margin: 0} #track {display: flex; transition: transform .9s}
          #track p {flex: 0 0 100%; height: 400px}</style>
         <div style='overflow: hidden'><div id=track></div></div><script>
         for (let n = 0; n < 30; n++) track.innerHTML += `<p style='background: hsl(${n * 70} 80% 60%)'>행사 ${n}`;

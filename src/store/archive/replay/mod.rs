@@ -1,6 +1,7 @@
 //! Answers an episode's requests from an earlier episode's archive, each when it is due.
 
 mod content_headers;
+mod engine_io;
 mod index;
 mod mediawiki;
 mod playhead;

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::{Captures, Regex};
 
+use super::engine_io;
 use crate::store::archive::HttpRequest;
 use crate::text::pattern;
 use crate::text::secret::is_password_name;
@@ -53,9 +54,7 @@ impl RequestNormalizer {
         if let Some(name) = jsonp_callback(&request.url) {
             key = key.replacen(&format!("={name}"), "=*", 1);
         }
-        // Engine.IO, which carries Socket.IO, gives each request the time in a code of its own.
-        let is_engine_io = request.url.contains("EIO=");
-        let key = blank_fields(&key, |name, _| NONCE.is_match(name) || (is_engine_io && name == "t"));
+        let key = blank_fields(&key, |name, _| NONCE.is_match(name) || engine_io::is_time_field(request, name));
         let blank_number =
             |found: &Captures| if self.is_volatile_number(&found[0]) { "*".to_owned() } else { found[0].to_owned() };
         NUMBER.replace_all(&key, blank_number).into_owned()

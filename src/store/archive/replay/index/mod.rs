@@ -9,12 +9,12 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 
 use super::content_headers::{self, HeaderMatch};
-use super::mediawiki;
 use super::request_key::{self, RequestNormalizer, exact_key};
 use super::site_state::Sites;
 use super::token_origins::{IssuedTokens, Renaming, request_text};
 use super::tokens::{without_tokens, without_words};
 use super::usage::ArchiveUsage;
+use super::{engine_io, mediawiki};
 use crate::store::archive::{Ending, HttpExchange, HttpRequest, HttpResponse, ResponseGap, WarcReader};
 use crate::text;
 
@@ -129,6 +129,10 @@ impl ReplayIndex {
             self.usage.answered += 1;
             self.usage.loose += usize::from(!candidates.is_exact || wanted != *request);
             self.adapt(response, &exchange.request.url, &request.url);
+            if let Some(body) = engine_io::empty_poll(request).filter(|_| is_repeat) {
+                *response = std::mem::take(response).with_body(body.to_vec());
+                exchange.timing.waited = engine_io::EMPTY_POLL_TIME;
+            }
         }
         Some(ReplayMatch { exchange, is_repeat })
     }

@@ -162,6 +162,16 @@ fn a_short_id_that_the_page_made_up_may_differ_once_and_is_then_followed() {
 }
 
 #[test]
+fn socket_io_gets_each_message_once_however_often_it_polls() {
+    let poll = |version: u8, time: &str| format!("GET /socket.io/?EIO={version}&transport=polling&t={time}&sid=x");
+    for (version, expected) in [(4, "42[]6"), (3, "42[]1:6")] {
+        let mut index = index_of(&[(0, &poll(version, "Pk3xQ1a"), "42[]")]);
+        let again = poll(version, "Pk3xQ9z");
+        assert_eq!(bodies(&mut index, &[(Some(0), &again), (Some(0), &again)]), expected);
+    }
+}
+
+#[test]
 fn mediawikis_loader_gets_exactly_the_modules_that_it_asks_for() {
     let [a, b] = ["x.a", "x.b"].map(|name| format!(r#"mw.loader.implement("{name}@1",function(){{}});"#));
     let c = r#"mw.loader.impl(function(){return["@w/c@2",""];});"#;
