@@ -125,6 +125,7 @@ fn one_changed_digit_or_colour_is_named_with_its_step_and_pictured() {
         &[
             "2 of 3 steps (66.7%)",
             r#"t diverged at step 1: the text "운임은 700원" is gone"#,
+            "Episodes that took more than one attempt: 1.",
             "run-replay/episodes/t/difference.jpg",
         ],
     );

@@ -38,6 +38,8 @@ pub struct ReplayFidelity {
     pub not_compared: usize,
     /// The episodes in which every step was faithful.
     pub faithful_episodes: usize,
+    /// The episodes that took more than one attempt. Only the last one counts.
+    pub retried: usize,
     /// The faithful steps as a share of all steps.
     pub share: f64,
     /// The mean share of a screen that was masked, because it moves by itself and was not the same.
@@ -104,6 +106,7 @@ impl ReplayFidelity {
             faithful,
             not_compared: replays.iter().map(|replay| replay.not_compared).sum(),
             faithful_episodes: replays.iter().filter(|replay| replay.faithful == replay.steps).count(),
+            retried: episodes.iter().filter(|episode| episode.replay.is_some() && episode.attempt > 1).count(),
             share: faithful as f64 / steps as f64,
             masked: replays.iter().map(|replay| replay.masked * replay.steps as f64).sum::<f64>() / steps as f64,
             diverged: episodes.iter().filter_map(|episode| DivergedEpisode::of(run, episode)).collect(),

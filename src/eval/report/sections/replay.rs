@@ -53,7 +53,7 @@ fn archive_notes(archive: &ArchiveTotals) -> [Option<String>; 2] {
     [Some(requests + "."), count_note("Recorded pages and data that may not reflect the agent's actions", doubtful)]
 }
 
-fn fidelity_notes(replay: &ReplayFidelity) -> [Option<String>; 3] {
+fn fidelity_notes(replay: &ReplayFidelity) -> [Option<String>; 4] {
     let ReplayFidelity { episodes, steps, faithful, faithful_episodes, .. } = replay;
     let share = percent(replay.share);
     let masked = percent(replay.masked);
@@ -62,6 +62,7 @@ fn fidelity_notes(replay: &ReplayFidelity) -> [Option<String>; 3] {
             "Faithful: {faithful} of {steps} steps ({share}), and {faithful_episodes} of {episodes} episodes."
         )),
         count_note("Steps that were not compared, because much of their screen moves by itself", replay.not_compared),
+        count_note("Episodes that took more than one attempt", replay.retried),
         (replay.masked > 0.0)
             .then(|| format!("On average, {masked} of the screen was masked, because it moves by itself.")),
     ]
