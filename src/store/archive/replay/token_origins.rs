@@ -16,30 +16,38 @@ pub struct IssuedTokens(HashSet<String>);
 
 impl IssuedTokens {
     /// Reads every body of the archive that is text.
+    ///
+    /// A stream may repeat what the page sent later or elsewhere, so each of its parts counts at its own time.
     pub fn of(reader: &mut WarcReader) -> Self {
-        let mut is_issued = HashMap::new();
-        let mut note = |bytes: &[u8], is_from_site: bool| {
+        let mut first_seen = HashMap::new();
+        let mut note = |bytes: &[u8], at_ms: u64, is_from_site: bool| {
+            // Within one millisecond, the order of the exchanges decides.
             for word in words_in(bytes) {
-                is_issued.entry(String::from_utf8_lossy(word).into_owned()).or_insert(is_from_site);
+                let first =
+                    first_seen.entry(String::from_utf8_lossy(word).into_owned()).or_insert((at_ms, is_from_site));
+                if at_ms < first.0 {
+                    *first = (at_ms, is_from_site);
+                }
             }
         };
         let mut bodies_read = HashSet::new();
         for number in reader.numbers() {
             let exchange = reader.exchange(number);
-            note(&request_text(&exchange.request), false);
+            let timing = exchange.timing;
+            note(&request_text(&exchange.request), timing.sent_ms, false);
             let Ok(response) = &exchange.response else { continue };
-            note(&response.headers.to_head(""), true);
+            note(&response.headers.to_head(""), timing.answered_ms(), true);
             if response.is_media() || !bodies_read.insert(reader.body_digest(number).map(str::to_owned)) {
                 continue;
             }
             let Some(Ok(response)) = reader.exchange_with_body(number).map(|whole| whole.response) else { continue };
-            if response.status == 101 {
-                response.parts().for_each(|(part, bytes)| note(bytes, !part.kind.is_sent()));
+            if response.delivery.is_some() {
+                response.parts().for_each(|(part, bytes)| note(bytes, part.at_ms, !part.kind.is_sent()));
             } else {
-                note(&response.body, true);
+                note(&response.body, timing.answered_ms(), true);
             }
         }
-        Self(is_issued.into_iter().filter_map(|(token, is_issued)| is_issued.then_some(token)).collect())
+        Self(first_seen.into_iter().filter_map(|(word, (_, is_from_site))| is_from_site.then_some(word)).collect())
     }
 
     /// Returns whether `new` has an issued token that `recorded` lacks, and so asks for something else.
@@ -111,5 +119,36 @@ fn rename<'a>(bytes: &'a [u8], names: &HashMap<Vec<u8>, Vec<u8>>) -> Cow<'a, [u8
         Cow::Borrowed(bytes)
     } else {
         replace_words(bytes, |word| names.get(word).map(Vec::as_slice))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::archive::timeline::Timeline;
+    use crate::store::archive::warc::tests::archive_of;
+    use crate::store::archive::{Delivery, Ending, HttpExchange, HttpResponse, Part, PartKind, RequestTiming};
+
+    fn socket(order: u64, messages: [(u64, PartKind, &str); 2]) -> HttpExchange {
+        let parts = Vec::from(messages.map(|(at_ms, kind, text)| Part { at_ms, length: text.len(), kind }));
+        let response = HttpResponse {
+            status: 101,
+            body: messages.map(|(_, _, text)| text).concat().into_bytes(),
+            delivery: Some(Delivery { parts, ending: Ending::Open, ended_ms: 100 }),
+            ..HttpResponse::default()
+        };
+        let timing = RequestTiming { order, ..RequestTiming::default() };
+        HttpExchange { timing, request: HttpRequest::get("ws://a.test/"), response: Ok(response) }
+    }
+
+    #[test]
+    fn an_id_that_the_site_repeats_on_an_older_socket_is_still_the_pages_own() {
+        let exchanges = [
+            socket(0, [(10, PartKind::SentText, "hello"), (30, PartKind::ReceivedText, "made4up5id6 issued7by8site")]),
+            socket(1, [(20, PartKind::SentText, "made4up5id6"), (40, PartKind::SentText, "issued7by8site")]),
+        ];
+        let (_folder, archive) = archive_of(&exchanges, &Timeline::default());
+        let issued = IssuedTokens::of(&mut WarcReader::open(&archive).unwrap());
+        assert!(!issued.contains(b"made4up5id6") && issued.contains(b"issued7by8site"));
     }
 }
