@@ -1,6 +1,6 @@
 // Finds the slides that are turning, so that a screenshot need not show a carousel half-way between two of them.
 
-import { guarded, overlap, parentOf, unguarded, viewport } from "./dom.js";
+import { guarded, overlap, parentOf, styleOf, viewport } from "./dom.js";
 
 const MAX_SLIDE_MS = 1000;
 // A smaller area is a line of news or an icon, and is not worth the wait.
@@ -13,8 +13,8 @@ const MIN_SLIDE_SHARE = 0.05;
  */
 export function windowOf(element) {
   const parent = parentOf(element);
-  if (!parent || parent === document.body || getComputedStyle(unguarded(element)).transform === "none") return element;
-  return getComputedStyle(unguarded(parent)).overflow === "hidden" ? parent : element;
+  if (!parent || parent === document.body || styleOf(element).transform === "none") return element;
+  return styleOf(parent).overflow === "hidden" ? parent : element;
 }
 
 /**
